@@ -1,0 +1,1 @@
+"""Bundled experiments, tasks and fixtures."""

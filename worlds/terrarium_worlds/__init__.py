@@ -1,0 +1,1 @@
+"""The bundled worlds, found through the entry-point group ``terrarium.worlds``."""
