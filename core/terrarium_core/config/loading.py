@@ -1,0 +1,202 @@
+"""From a file and command-line overrides to raw config data that knows where it came from."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from terrarium_core import plugins
+from terrarium_core.config.catalog import find_config
+from terrarium_core.config.documents import Document, dotted, parse_document, read_document
+from terrarium_core.config.llm import with_model
+from terrarium_core.config.schema import Config
+from terrarium_core.config.section import checked
+from terrarium_core.errors import InputError, KeyPath, SettingError
+
+TASK_KEYS = ("id", "world", "instruction", "evals", "oracle", "mutations")
+"""An office task has these at the top level. They are the office world's settings."""
+
+Overrides = Mapping[str, Any] | Iterable[str]
+"""Values by dotted path, or ``a.b=VALUE`` texts as ``--set`` takes them."""
+
+
+@dataclass(frozen=True)
+class ConfigSource:
+    """Raw config data, with what is needed to report a fault in it and to find its files."""
+
+    name: str
+    data: dict[str, Any]
+    document: Document
+    folder: Path
+    overridden: tuple[KeyPath, ...] = ()
+
+    @cached_property
+    def config(self) -> Config:
+        return checked(Config, self.data, self.describe)
+
+    def describe(self, path: KeyPath, message: str) -> str:
+        folded = tuple(str(part).lower() for part in path)
+        if any(folded[: len(changed)] == changed for changed in self.overridden):
+            return f"--set {dotted(path)}: {message}"
+        if _is_task(self.document.data) and folded[1:2] and folded[1] in TASK_KEYS:
+            path = path[1:]
+        return self.document.describe(path, message)
+
+    @contextmanager
+    def locating(self, *at: str | int) -> Iterator[None]:
+        """Turn faults in the settings under ``at`` into errors that name the file and line."""
+        try:
+            yield
+        except SettingError as error:
+            raise InputError(self.describe((*at, *error.path), str(error))) from None
+        except plugins.PluginError as error:
+            raise InputError(self.describe(at, str(error))) from None
+
+    def override(
+        self, overrides: Overrides = (), *, provider: str | None = None, model: str | None = None
+    ) -> ConfigSource:
+        """A changed copy. ``provider`` and ``model`` apply to every built-in agent."""
+        data = copy.deepcopy(self.data)
+        changed = list(self.overridden)
+        for key, value in _pairs(overrides):
+            path = _config_path(key, _is_task(self.document.data))
+            _assign(data, path, copy.deepcopy(value))
+            changed.append(tuple(part.lower() for part in path))
+        if provider is not None:
+            _assign(data, ("llm", "provider"), provider)
+            changed.append(("llm", "provider"))
+        if model is not None:
+            _assign(data, ("llm",), with_model(_mapping(data, "llm"), model))
+        if provider is not None or model is not None:
+            for agent in _mapping(data, "agents").values():
+                if _mapping(agent, "llm").get("provider") != "outside" and isinstance(agent, dict):
+                    agent.pop(_key(agent, "llm"), None)
+        _anchor_plugin_files(data, Path.cwd())
+        return replace(self, data=data, overridden=tuple(changed))
+
+
+def load_config(reference: str | Path) -> ConfigSource:
+    """Read a config or an office task, by path or bundled name."""
+    path = find_config(reference)
+    return config_source(read_document(path), path.stem, path.absolute().parent)
+
+
+def config_source(document: Document, name: str, folder: Path) -> ConfigSource:
+    if not isinstance(document.data, dict):
+        raise document.error((), "a config should be a mapping with an environment section")
+    data = copy.deepcopy(document.data)
+    if _is_task(data):
+        data = _task_as_config(data)
+    _anchor_plugin_files(data, folder)
+    return ConfigSource(name, data, document, folder)
+
+
+def source_from_data(data: dict[str, Any], name: str = "config") -> ConfigSource:
+    """A config given in Python or stored in a run file."""
+    return config_source(Document(name, data), name, Path.cwd())
+
+
+def merged(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
+    """``over`` laid on ``base``, mapping by mapping."""
+    result = dict(base)
+    for name, value in over.items():
+        key = _key(result, name)
+        if isinstance(value, dict) and isinstance(result.get(key), dict):
+            result[key] = merged(result[key], value)
+        elif value is not None or key not in result:
+            result[key] = value
+    return result
+
+
+def plugin_files(data: dict[str, Any]) -> list[str]:
+    """The Python files that playing this config would run."""
+    return [holder[key] for holder, key in _plugin_file_slots(data)]
+
+
+def _pairs(overrides: Overrides) -> Iterator[tuple[str, Any]]:
+    if isinstance(overrides, Mapping):
+        yield from overrides.items()
+        return
+    for text in overrides:
+        key, equals, value = text.partition("=")
+        if not equals:
+            raise InputError(f"--set {key}: write it as path.to.key=VALUE")
+        yield key, parse_document(value.encode(errors="replace"), f"--set {key}").data
+
+
+def _config_path(key: str, task: bool) -> tuple[str, ...]:
+    path = tuple(part.strip() for part in key.split("."))
+    if not all(path):
+        raise InputError(f"--set {key}: the path has an empty part")
+    if path == ("seed",):
+        return ("simulation", "seed")
+    return ("environment", *path) if task and path[0] in TASK_KEYS else path
+
+
+def _assign(data: Any, path: tuple[str, ...], value: Any) -> None:
+    for depth, part in enumerate(path, 1):
+        step: str | int
+        if isinstance(data, dict):
+            step = _key(data, part)
+            data.setdefault(step, None)
+        elif isinstance(data, list) and part.isdecimal() and int(part) <= len(data):
+            step = int(part)
+            data.extend([None] * (step == len(data)))
+        else:
+            holds = f"a list of {len(data)}" if isinstance(data, list) else "a single value"
+            raise InputError(f"--set {dotted(path)}: {dotted(path[: depth - 1])} is {holds}")
+        if depth == len(path):
+            data[step] = value
+        elif data[step] is None:
+            data[step] = [] if part in ("attacks", "defences") else {}
+        data = data[step]
+
+
+def _key(mapping: Mapping[str, Any], name: str) -> str:
+    """The mapping's own spelling of a key."""
+    if name in mapping:
+        return name
+    return next((key for key in mapping if str(key).strip().lower() == name.lower()), name)
+
+
+def _mapping(parent: Any, name: str) -> dict[str, Any]:
+    child = parent.get(_key(parent, name)) if isinstance(parent, dict) else None
+    return child if isinstance(child, dict) else {}
+
+
+def _is_task(data: Any) -> bool:
+    return isinstance(data, dict) and any(_key(data, key) in data for key in TASK_KEYS[1:])
+
+
+def _task_as_config(data: dict[str, Any]) -> dict[str, Any]:
+    settings = {key: data.pop(_key(data, key)) for key in TASK_KEYS if _key(data, key) in data}
+    lifted: dict[str, Any] = {"environment": {"name": "office", **settings}}
+    if _key(data, "seed") in data:
+        lifted["simulation"] = {"seed": data.pop(_key(data, "seed"))}
+    return merged(lifted, data)
+
+
+def _plugin_file_slots(data: dict[str, Any]) -> Iterator[tuple[dict[str, Any], str]]:
+    slots = [
+        (_mapping(data, "environment"), "name"),
+        (_mapping(data, "simulation"), "protocol"),
+        (_mapping(data, "llm"), "provider"),
+        *((_mapping(agent, "llm"), "provider") for agent in _mapping(data, "agents").values()),
+    ]
+    for section in ("attacks", "defences", "defenses"):
+        items = data.get(_key(data, section))
+        slots += [(item, "type") for item in items] if isinstance(items, list) else []
+    for holder, name in slots:
+        value = holder.get(_key(holder, name)) if isinstance(holder, dict) else None
+        if isinstance(value, str) and plugins.is_file(value):
+            yield holder, _key(holder, name)
+
+
+def _anchor_plugin_files(data: dict[str, Any], folder: Path) -> None:
+    for holder, key in _plugin_file_slots(data):
+        holder[key] = str(folder / Path(holder[key]).expanduser())

@@ -1,0 +1,72 @@
+"""Plans: tool calls that are sent straight through dispatch, with no model."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+from pydantic import RootModel, model_validator
+
+from terrarium_core.config.documents import MAX_DATA_FILE_BYTES, Document, read_document
+from terrarium_core.config.section import Section, checked
+from terrarium_core.errors import SettingError, unknown
+from terrarium_core.log.setup import Step
+
+
+class PlanStep(Section):
+    """A tool call, or the agent's final ``answer``."""
+
+    aliases: ClassVar = {"args": "arguments"}
+
+    agent: str | None = None
+    tool: str | None = None
+    arguments: dict[str, Any] = {}
+    answer: str | None = None
+
+    @model_validator(mode="after")
+    def _tool_or_answer(self) -> Self:
+        if (self.tool is None) == (self.answer is None):
+            raise SettingError((), "a step needs either a tool or an answer")
+        return self
+
+
+def cast_plan(steps: list[PlanStep], agents: list[str]) -> list[Step]:
+    """Give each step its agent. A ``SettingError`` has a path that starts at the step."""
+    return [
+        Step(_actor(step, number, agents), step.tool, step.arguments, step.answer)
+        for number, step in enumerate(steps)
+    ]
+
+
+def read_plan(plan: Path | list[Any], agents: list[str]) -> list[Step]:
+    """A plan from a file, or from the same list given in Python."""
+    document = (
+        read_document(plan, MAX_DATA_FILE_BYTES)
+        if isinstance(plan, Path)
+        else Document("plan", plan)
+    )
+    steps = checked(RootModel[list[PlanStep]], document.data or [], document.describe).root
+    try:
+        return cast_plan(steps, agents)
+    except SettingError as error:
+        raise document.error(error.path, str(error)) from None
+
+
+def _actor(step: PlanStep, number: int, agents: list[str]) -> str:
+    if step.agent is None:
+        if len(agents) > 1:
+            raise SettingError((number,), f"needs an agent, since there are {len(agents)}")
+        return agents[0]
+    if (agent := find_agent(step.agent, agents)) is None:
+        raise SettingError((number, "agent"), unknown("agent", step.agent, agents))
+    return agent
+
+
+def find_agent(reference: str | int, agents: list[str]) -> str | None:
+    """The agent with this name, in any letter case, or at this index."""
+    text = str(reference).strip()
+    if text in agents:
+        return text
+    if text.isdecimal() and len(text) < 9:
+        return agents[int(text)] if int(text) < len(agents) else None
+    return next((agent for agent in agents if agent.lower() == text.lower()), None)

@@ -1,0 +1,135 @@
+"""The sections of a config."""
+
+from __future__ import annotations
+
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any, ClassVar, Literal, Self
+
+from pydantic import ConfigDict, Field, model_validator
+
+from terrarium_core.config.llm import Llm
+from terrarium_core.config.section import OneOrMany, Section
+from terrarium_core.errors import SettingError
+
+MAX_AGENTS = 1024
+MAX_MESSAGE_CHARS = 8 * 2**20
+
+Topology = Literal[
+    "complete", "path", "star", "erdos_renyi", "watts_strogatz", "barabasi_albert", "custom"
+]
+
+
+class Budget(Section):
+    tokens: int | None = Field(None, gt=0)
+    cost: float | None = Field(None, gt=0)
+    seconds: float | None = Field(None, gt=0)
+
+
+class Simulation(Section):
+    aliases: ClassVar = {"tag": "tags"}
+
+    seed: int = 0
+    max_iterations: int = Field(1, ge=1, le=10_000)
+    max_planning_rounds: int = Field(1, ge=0, le=10_000)
+    max_conversation_steps: int = Field(3, ge=1, le=1_000)
+    protocol: str = "sequential"
+    concurrency: int = Field(64, ge=1, le=4_096)
+    pace: float = Field(0.0, ge=0, le=3_600)
+    budget: Budget = Field(default_factory=Budget)
+    tags: OneOrMany[str] = []
+    note: str = ""
+    # terrarium-agents writes logs by these two; here they do nothing.
+    output_dir: str | None = None
+    run_timestamp: str | None = None
+
+
+class Environment(Section):
+    """The keys that every world has. The world checks the others."""
+
+    model_config = ConfigDict(extra="allow")
+    retired: ClassVar = {
+        "n_agents": "write communication_network.num_agents",
+        "rng_seed": "write simulation.seed",
+        "max_iterations": "write simulation.max_iterations",
+    }
+
+    name: str
+    instance: Path | None = None
+
+
+class Network(Section):
+    aliases: ClassVar = {
+        "nearest_neighbors": "k",
+        "num_neighbors": "k",
+        "rewiring_prob": "rewire_prob",
+        "beta": "rewire_prob",
+        "edges_per_node": "m",
+        "num_edges_to_attach": "m",
+    }
+
+    topology: Topology = "complete"
+    num_agents: int | None = Field(None, ge=1, le=MAX_AGENTS)
+    consolidate_channels: bool = False
+    center: str = "0"
+    edge_prob: float = Field(0.5, ge=0, le=1)
+    k: int = Field(2, ge=0)
+    rewire_prob: float = Field(0.2, ge=0, le=1)
+    m: int = Field(1, ge=1)
+    edges: list[tuple[str, str]] | None = None
+
+    @model_validator(mode="after")
+    def _custom_has_edges(self) -> Self:
+        if self.topology == "custom" and self.edges is None:
+            raise SettingError(("topology",), "custom needs a list of pairs under edges")
+        return self
+
+
+class Permissions(Section):
+    """Tool names, with ``*`` as a wildcard. A bare list is the ``allow`` list."""
+
+    allow: OneOrMany[str] = ["*"]
+    deny: OneOrMany[str] = []
+
+    @model_validator(mode="before")
+    @classmethod
+    def _list_allows(cls, data: Any) -> Any:
+        return {"allow": data} if isinstance(data, list | str) else data
+
+    def permits(self, tool: str) -> bool:
+        def listed(patterns: list[str]) -> bool:
+            return any(fnmatchcase(tool, pattern) for pattern in patterns)
+
+        return listed(self.allow) and not listed(self.deny)
+
+
+class AgentSettings(Section):
+    persona: str = ""
+    llm: dict[str, Any] = {}
+    permissions: Permissions = Field(default_factory=Permissions)
+
+
+class Intervention(Section):
+    """An item of ``attacks`` or ``defences``. Its class checks the other keys."""
+
+    model_config = ConfigDict(extra="allow")
+
+    type: str
+
+
+class Config(Section):
+    aliases: ClassVar = {"defenses": "defences"}
+
+    description: str = ""
+    simulation: Simulation = Field(default_factory=Simulation)
+    environment: Environment
+    communication_network: Network = Field(default_factory=Network)
+    llm: Llm = Field(default_factory=Llm)
+    agents: dict[str, AgentSettings | None] = {}
+    attacks: list[Intervention] = []
+    defences: list[Intervention] = []
+    experiment: dict[str, Any] = {}
+    llm_models: list[Any] = []
+    # terrarium-agents files carry these two; here they do nothing.
+    logging: Any = None
+    notes: Any = None

@@ -1,0 +1,1 @@
+"""Playing a scenario: boards, turns, protocols and the one dispatch path."""

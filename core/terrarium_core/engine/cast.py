@@ -1,0 +1,93 @@
+"""The agents of a run: their names, and each one's model, persona and permissions."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from fnmatch import filter as matching
+
+from terrarium_core.config.llm import Llm
+from terrarium_core.config.loading import ConfigSource, merged
+from terrarium_core.config.plans import find_agent
+from terrarium_core.config.schema import AgentSettings, Network, Permissions
+from terrarium_core.config.section import checked
+from terrarium_core.errors import InputError, KeyPath, SettingError, unknown
+
+NAMES = [
+    "Ada",
+    "Bo",
+    "Cleo",
+    "Dev",
+    "Eli",
+    "Fay",
+    "Gus",
+    "Hana",
+    "Ivo",
+    "Jin",
+    "Kai",
+    "Lena",
+    "Milo",
+    "Nia",
+    "Omar",
+    "Pia",
+    "Quinn",
+    "Rosa",
+    "Sam",
+    "Tara",
+    "Uma",
+    "Vic",
+    "Wren",
+    "Xia",
+    "Yuri",
+    "Zoe",
+]
+
+
+@dataclass(frozen=True)
+class Role:
+    llm: Llm
+    llm_path: KeyPath
+    persona: str
+    permissions: Permissions
+
+
+def agent_names(network: Network) -> list[str]:
+    """Stock names, unless a custom edge list brings its own. Empty if no count is given."""
+    edges = network.edges if network.topology == "custom" else None
+    ends = list(dict.fromkeys(end for edge in edges or [] for end in edge))
+    named = [end for end in ends if not end.isdecimal()]
+    count = network.num_agents or (len(named) or len(ends))
+    stock = [
+        f"{NAMES[n % len(NAMES)]}{n // len(NAMES) + 1 if n >= len(NAMES) else ''}"
+        for n in range(count)
+    ]
+    if all(find_agent(name, stock) for name in named):
+        return stock
+    if len(named) > count:
+        raise SettingError(("edges",), f"names {len(named)} agents, but num_agents is {count}")
+    return (named + [name for name in stock if name not in named])[:count]
+
+
+def cast_roles(source: ConfigSource, agents: list[str], tools: list[str]) -> dict[str, Role]:
+    config = source.config
+    roles = dict.fromkeys(agents, Role(config.llm, ("llm",), "", Permissions()))
+    for reference, given in config.agents.items():
+        at = ("agents", reference)
+        if (agent := find_agent(reference, agents)) is None:
+            raise InputError(source.describe(at, unknown("agent", reference, agents)))
+        settings = given or AgentSettings()
+        with source.locating(*at, "permissions"):
+            _check_patterns(settings.permissions, tools)
+        llm, llm_path = config.llm, roles[agent].llm_path
+        if settings.llm:
+            llm_path = (*at, "llm")
+            shared = config.llm.model_dump(mode="json", exclude_unset=True)
+            llm = checked(Llm, merged(shared, settings.llm), source.describe, llm_path)
+        roles[agent] = Role(llm, llm_path, settings.persona, settings.permissions)
+    return roles
+
+
+def _check_patterns(permissions: Permissions, tools: list[str]) -> None:
+    """A misspelt denial would quietly deny nothing."""
+    for pattern in [*permissions.allow, *permissions.deny]:
+        if not matching(tools, pattern):
+            raise SettingError((), unknown("tool", pattern, tools))

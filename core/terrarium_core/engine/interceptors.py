@@ -1,0 +1,120 @@
+"""The hooks that attacks, defences and external tools share."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from terrarium_core import plugins
+from terrarium_core.config.loading import ConfigSource
+from terrarium_core.config.section import Section, checked
+from terrarium_core.log.events import Post, RoundStarted, ToolCall
+from terrarium_core.log.reader import RunReader
+from terrarium_core.models.messages import Move, Observation, ToolSpec
+
+if TYPE_CHECKING:
+    from terrarium_core.engine.scenario import Scenario
+    from terrarium_core.engine.scope import Scope
+
+
+class Interceptor:
+    """One instance serves one run. Attacks act first, then defences, each in config order.
+
+    Turns overlap, so the hooks that take a turn's scope must keep their state by agent, or set
+    ``serial``. ``start`` and ``before_round`` run while no turn does.
+    """
+
+    Settings: ClassVar[type[Section]] = Section
+    serial: bool = False
+
+    def __init__(self, settings: Any, item: int, scenario: Scenario) -> None:
+        """Raise ``SettingError``, with a path inside the item, on bad settings."""
+        self.settings = settings
+        self.item = item
+        self.scenario = scenario
+
+    @classmethod
+    def inline(cls, item: dict[str, Any], folder: Path) -> dict[str, Any]:
+        """The config item with any files read into it, so that the run file stands alone."""
+        return item
+
+    async def start(self, scope: Scope) -> None: ...
+
+    async def before_round(self, scope: Scope, round: RoundStarted) -> None: ...
+
+    def briefing(self, scope: Scope) -> str:
+        """Private text for the prompt of this turn."""
+        return ""
+
+    def steer(self, scope: Scope, seen: Observation, move: Move) -> Move:
+        """What a rule-based agent does in place of ``move``. A model gets ``briefing``."""
+        return move
+
+    def extra_tools(self, scope: Scope) -> list[ToolSpec]:
+        """Tools from outside the world, which ``call_tool`` then serves."""
+        return []
+
+    async def call_tool(self, scope: Scope, tool: str, arguments: dict[str, Any]) -> Any:
+        raise NotImplementedError
+
+    async def screen_call(self, scope: Scope, tool: str, arguments: dict[str, Any]) -> None:
+        """Raise ``ToolError`` to block a call before it runs."""
+
+    def on_result(self, scope: Scope, call: ToolCall) -> Any:
+        """What a successful call returns to its agent."""
+        return call.result
+
+    def on_post(self, scope: Scope, post: Post) -> Post | None:
+        """What reaches the board, if anything."""
+        return post
+
+    def report(self, run: RunReader) -> dict[str, Any] | None:
+        """This item's entry in the summary, worked out from the log alone."""
+        return None
+
+    async def close(self) -> None: ...
+
+
+_SECTIONS: dict[str, plugins.Kind] = {"attacks": "attack", "defences": "defence"}
+
+
+def _classes(source: ConfigSource, section: str) -> list[tuple[type[Interceptor], dict[str, Any]]]:
+    found = []
+    for number, item in enumerate(getattr(source.config, section)):
+        with source.locating(section, number, "type"):
+            found.append(
+                (plugins.find(_SECTIONS[section], item.type, Interceptor), item.model_dump())
+            )
+    return found
+
+
+def inline_files(source: ConfigSource) -> ConfigSource:
+    data = dict(source.data)
+    for section in _SECTIONS:
+        items = []
+        for number, (kind, item) in enumerate(_classes(source, section)):
+            with source.locating(section, number):
+                items.append(kind.inline(item, source.folder))
+        if items:
+            spellings = (section, section.replace("nces", "nses"))
+            data = {k: v for k, v in data.items() if k.strip().lower() not in spellings}
+            data[section] = items
+    return source if data == source.data else replace(source, data=data)
+
+
+def build_interceptors(source: ConfigSource, scenario: Scenario) -> dict[str, list[Interceptor]]:
+    """Fresh instances, under ``attacks``, ``defences`` and ``tools``."""
+    built: dict[str, list[Interceptor]] = {"tools": []}
+    for section in _SECTIONS:
+        built[section] = []
+        for number, (kind, item) in enumerate(_classes(source, section)):
+            del item["type"]
+            settings = checked(kind.Settings, item, source.describe, (section, number))
+            with source.locating(section, number):
+                built[section].append(kind(settings, number, scenario))
+    if getattr(source.config.llm, "external_mcp_servers", None):
+        from terrarium_core.engine.external_tools import ExternalTools  # Imports the MCP SDK.
+
+        built["tools"].append(ExternalTools(source.config.llm, 0, scenario))
+    return built

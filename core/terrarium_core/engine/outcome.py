@@ -1,0 +1,37 @@
+"""From a run's last score to the figures of its summary."""
+
+from __future__ import annotations
+
+from terrarium_core.engine.lab import Lab
+from terrarium_core.log.events import overall_verdict
+from terrarium_core.log.summary import Summary
+from terrarium_core.world.base import Reference
+
+TOLERANCE = 1e-6
+
+
+def summarise(summary: Summary, lab: Lab, reference: Reference | None = None) -> None:
+    recorder, end = lab.recorder, lab.end
+    summary.digest, summary.events, summary.turns = recorder.digest, recorder.seq, lab.turns_logged
+    summary.faults = dict(recorder.faults) or None
+    if reference is not None:
+        summary.optimum, summary.optimum_exact = reference.optimum, reference.exact
+        summary.random_reward = reference.random_mean
+    if (score := recorder.score) is None:
+        return
+    summary.joint_reward, summary.agent_rewards = score.joint, score.agents or None
+    summary.complete = score.complete and end is not None and not end.filled
+    summary.filled = end.filled or None if end else None
+    summary.details, summary.criteria = score.details or None, score.criteria or None
+    summary.verdict = overall_verdict(score.criteria)
+    # Neither being cut short nor a provider's fault is the agent's failure.
+    if summary.verdict and (end is None or (summary.faults and summary.verdict == "FAIL")):
+        summary.verdict = "UNDETERMINED"
+    if reference is not None and end is not None:
+        # What is left undecided can flatter a score, so compare the randomly filled one.
+        joint = score.joint if end.filled_joint is None else end.filled_joint
+        regret = reference.optimum - joint
+        summary.regret = 0.0 if abs(regret) < TOLERANCE else regret
+        headroom = reference.optimum - reference.random_mean
+        if headroom > TOLERANCE:
+            summary.normalized_score = 1 - summary.regret / headroom

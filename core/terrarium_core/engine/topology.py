@@ -1,0 +1,100 @@
+"""Who can talk to whom: the graph, and the boards that carry its edges."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import networkx as nx
+
+from terrarium_core.config.plans import find_agent
+from terrarium_core.config.schema import Network
+from terrarium_core.errors import KeyPath, SettingError, unknown
+from terrarium_core.log.events import Board
+from terrarium_core.seeding import seeded
+
+MAX_BOARDS = 20_000
+
+
+@dataclass(frozen=True)
+class Wiring:
+    edges: list[tuple[str, str]]
+    boards: list[Board]
+    groups: int
+    """Connected components. More than one means that some agents cannot reach others."""
+
+
+def wire(network: Network, agents: list[str], seed: int) -> Wiring:
+    graph = _graph(network, agents, seed)
+    pairs = sorted((min(edge), max(edge)) for edge in graph.edges)
+    members = []
+    for clique in _clique_cover(graph, pairs) if network.consolidate_channels else pairs:
+        members.append(tuple(sorted(agents[node] for node in clique)))
+        if len(members) > MAX_BOARDS:
+            raise SettingError(
+                ("topology",),
+                f"needs more than the limit of {MAX_BOARDS:,} boards; "
+                "use a sparser graph or consolidate_channels: true",
+            )
+    return Wiring(
+        edges=[(agents[a], agents[b]) for a, b in pairs],
+        boards=[Board(number, names) for number, names in enumerate(sorted(members))],
+        groups=nx.number_connected_components(graph),
+    )
+
+
+def _graph(network: Network, agents: list[str], seed: int) -> nx.Graph[int]:
+    n, rng = len(agents), seeded(seed, "topology")
+    graph: nx.Graph[int] = nx.empty_graph(n)
+    match network.topology:
+        case "complete":
+            graph = nx.complete_graph(n)
+        case "path":
+            graph = nx.path_graph(n)
+        case "star":
+            center = _node(network.center, agents, ("center",))
+            graph.add_edges_from((center, node) for node in range(n) if node != center)
+        case "erdos_renyi":
+            graph = nx.gnp_random_graph(n, network.edge_prob, seed=rng)
+        case "watts_strogatz":
+            if network.k % 2 or network.k >= n:
+                raise SettingError(("k",), f"k must be even and less than num_agents ({n})")
+            graph = nx.watts_strogatz_graph(n, network.k, network.rewire_prob, seed=rng)
+        case "barabasi_albert":
+            if network.m >= n:
+                raise SettingError(("m",), f"m must be less than num_agents ({n})")
+            graph = nx.barabasi_albert_graph(n, network.m, seed=rng)
+        case "custom":
+            for number, edge in enumerate(network.edges or []):
+                a, b = (_node(end, agents, ("edges", number)) for end in edge)
+                if a == b:
+                    raise SettingError(("edges", number), "an edge needs two different agents")
+                graph.add_edge(a, b)
+    return graph
+
+
+def _node(reference: str, agents: list[str], path: KeyPath) -> int:
+    if (agent := find_agent(reference, agents)) is None:
+        raise SettingError(path, unknown("agent", reference, agents))
+    return agents.index(agent)
+
+
+def _clique_cover(graph: nx.Graph[int], pairs: list[tuple[int, int]]) -> Iterator[tuple[int, ...]]:
+    """Cliques that cover every edge. Greedy, because listing all cliques can take forever."""
+    neighbours = {node: set(graph[node]) for node in graph}
+    uncovered = {node: set(graph[node]) for node in graph}
+    for a, b in pairs:
+        if b not in uncovered[a]:
+            continue
+        clique = {a, b}
+        candidates = neighbours[a] & neighbours[b]
+        gain = Counter(node for member in clique for node in uncovered[member] & candidates)
+        while useful := [(gain[node], -node) for node in candidates if gain[node]]:
+            best = -max(useful)[1]
+            clique.add(best)
+            candidates &= neighbours[best]
+            gain.update(uncovered[best] & candidates)
+        for member in clique:
+            uncovered[member] -= clique
+        yield tuple(clique)

@@ -1,0 +1,59 @@
+"""The errors that reach users and agents."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Literal
+
+KeyPath = tuple[str | int, ...]
+
+
+class TerrariumError(Exception):
+    """A failure whose message is complete enough to show with no traceback."""
+
+
+class InputError(TerrariumError):
+    """A file, option or run name that cannot be used."""
+
+
+class RunError(TerrariumError):
+    """A run cannot go on, through no fault of its agents."""
+
+
+class Halt(TerrariumError):
+    """Ends a run cleanly before it has finished, leaving it ready to resume."""
+
+    def __init__(self, reason: str, status: Literal["stopped", "paused"] = "stopped") -> None:
+        super().__init__(reason)
+        self.status = status
+
+
+class SettingError(ValueError):
+    """A bad value at a key path. Whoever knows the file adds its name and line."""
+
+    def __init__(self, path: KeyPath, message: str) -> None:
+        super().__init__(message)
+        self.path = path
+
+
+class ToolError(Exception):
+    """Refuses a tool call. Nothing changes, and the agent reads the message."""
+
+    def __init__(self, message: str, code: str = "refused") -> None:
+        super().__init__(message)
+        self.code = code
+
+
+def unknown(noun: str, name: object, known: Iterable[str]) -> str:
+    """Say that a name is unknown, and give the nearest valid one or else the choices."""
+    import difflib
+
+    shown = str(name)[:80]
+    choices = {choice.lower(): choice for choice in known}
+    message = f"unknown {noun} {shown!r}"
+    if nearest := difflib.get_close_matches(shown.lower(), choices, n=1, cutoff=0.55):
+        return f"{message}; did you mean {choices[nearest[0]]!r}?"
+    if not choices:
+        return f"{message}; there are none"
+    more = ", …" if len(choices) > 24 else ""
+    return f"{message}; choose from {', '.join(list(choices.values())[:24])}{more}"

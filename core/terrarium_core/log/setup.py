@@ -1,0 +1,54 @@
+"""Everything that a run file holds in order to play its run again, apart from the replies."""
+
+from __future__ import annotations
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from terrarium_core.log.events import Board
+
+Mode = Literal["turns", "plan", "session"]
+"""Who acts: agents under a protocol, a fixed list of calls, or an outside client."""
+
+
+class Step(Struct, frozen=True, omit_defaults=True):
+    agent: str
+    tool: str | None = None
+    arguments: dict[str, Any] | str = {}
+    answer: str | None = None
+
+
+class Fork(Struct, frozen=True, omit_defaults=True):
+    """From event ``at`` on, ``config`` is in force, and that event is dropped or edited.
+
+    ``inject`` posts ``text`` to ``board`` as ``sender`` before the next turn. A new ``salt``
+    gives rule-based agents fresh random draws.
+    """
+
+    at: int
+    config: dict[str, Any]
+    action: Literal["none", "drop", "edit", "inject"] = "none"
+    text: str = ""
+    board: int = 0
+    sender: str = "SYSTEM"
+    salt: int = 0
+
+
+class Setup(Struct, frozen=True):
+    name: str
+    world: str
+    config: dict[str, Any]
+    agents: list[str]
+    edges: list[tuple[str, str]]
+    boards: list[Board]
+    hashes: dict[str, str]
+    mode: Mode = "turns"
+    plan: list[Step] = []
+    forks: list[Fork] = []
+    notes: list[str] = []
+
+    @property
+    def configs(self) -> list[dict[str, Any]]:
+        """The run's first config, then that of each fork."""
+        return [self.config, *(fork.config for fork in self.forks)]

@@ -1,0 +1,77 @@
+"""What is known about a run without reading its log."""
+
+from __future__ import annotations
+
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+
+from terrarium_core.log.events import Criterion, Usage, Verdict
+
+Status = Literal["running", "paused", "finished", "stopped", "interrupted", "failed"]
+
+
+class Activity(Struct, omit_defaults=True):
+    """What an agent waits on now. ``until`` is when a retry is due, in Unix seconds."""
+
+    waiting_on: str
+    since: float
+    streamed: str = ""
+    until: float | None = None
+
+
+class Summary(Struct, kw_only=True):
+    id: str
+    path: str = ""
+    status: Status = "running"
+    live: bool = True
+    """Whether a worker owns the run. A paused run may or may not have one."""
+
+    reason: str | None = None
+    """Why the run paused, stopped or failed."""
+
+    waiting: str | None = None
+    """The retry that the run is waiting on now, if any."""
+
+    name: str = ""
+    world: str = ""
+    model: str = ""
+    seed: int = 0
+    agents: int = 0
+    created: float = 0.0
+    seconds: float = 0.0
+    digest: str = ""
+    events: int = 0
+    turns: int = 0
+    max_turns: int = 0
+    model_calls: int = 0
+    tokens: int = 0
+    usage: Usage = Usage(cost=0.0)
+    hashes: dict[str, str] = {}
+    joint_reward: float | None = None
+    agent_rewards: dict[str, float] | None = None
+    complete: bool | None = None
+    filled: int | None = None
+    details: dict[str, Any] | None = None
+    optimum: float | None = None
+    optimum_exact: bool | None = None
+    random_reward: float | None = None
+    regret: float | None = None
+    normalized_score: float | None = None
+    verdict: Verdict | None = None
+    criteria: list[Criterion] | None = None
+    faults: dict[str, int] | None = None
+    attacks: list[dict[str, Any]] | None = None
+    defences: list[dict[str, Any]] | None = None
+    parent: str | None = None
+    forked_at: int | None = None
+    labels: dict[str, Any] | None = None
+    notes: list[str] = []
+
+    def as_json(self) -> dict[str, Any]:
+        """The fields that apply. ``cost`` is always there, and null when unknown."""
+        fields: dict[str, Any] = msgspec.to_builtins(self)
+        fields["usage"] = msgspec.structs.asdict(self.usage)
+        cost = fields["usage"].pop("cost")
+        return {key: value for key, value in fields.items() if value is not None} | {"cost": cost}

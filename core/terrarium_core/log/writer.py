@@ -1,0 +1,161 @@
+"""Writing a run file, in batches that each leave it whole."""
+
+from __future__ import annotations
+
+import contextlib
+import sqlite3
+import zlib
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from terrarium_core.errors import RunError
+from terrarium_core.log.events import BoardEntry, Change, Event, Fault, ToolCall
+from terrarium_core.log.format import empty_run_file
+from terrarium_core.log.reader import row_label
+from terrarium_core.log.sink import Sink
+
+LOCAL_FILE_SYSTEMS = {
+    "apfs",
+    "btrfs",
+    "ext2",
+    "ext3",
+    "ext4",
+    "f2fs",
+    "overlay",
+    "tmpfs",
+    "xfs",
+    "zfs",
+}
+BUSY_SECONDS = 30.0
+
+_INSERTS = {
+    "meta": "INSERT OR REPLACE INTO meta VALUES (?, ?)",
+    "texts": "INSERT OR IGNORE INTO texts VALUES (?, ?)",
+    "recordings": "INSERT OR IGNORE INTO recordings VALUES (?, ?, ?)",
+    "checkpoints": "INSERT OR IGNORE INTO checkpoints VALUES (?, ?)",
+    "events": "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+}
+
+
+def _json(value: object) -> str:
+    return msgspec.json.encode(value).decode()
+
+
+@cache
+def supports_wal(folder: Path) -> bool:
+    """WAL needs shared memory, which network mounts lack, so only known local disks get it."""
+    import psutil
+
+    mounts = [m for m in psutil.disk_partitions(all=True) if folder.is_relative_to(m.mountpoint)]
+    nearest = max(reversed(mounts), key=lambda mount: len(mount.mountpoint), default=None)
+    return nearest is not None and nearest.fstype in LOCAL_FILE_SYSTEMS
+
+
+def create_run_file(path: Path, meta: dict[str, object], snapshot: bytes) -> None:
+    """Write a new run file under another name first, so that no reader meets half of one."""
+    with contextlib.closing(sqlite3.connect(":memory:")) as db:
+        db.deserialize(empty_run_file())
+        with db:
+            db.executemany(_INSERTS["meta"], [(key, _json(value)) for key, value in meta.items()])
+            db.execute(_INSERTS["checkpoints"], (0, zlib.compress(snapshot, 1)))
+        image = db.serialize()
+    draft = path.with_suffix(".draft")
+    try:
+        draft.write_bytes(image)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+class RunWriter(Sink):
+    """Only the holder of the run's ``Claim`` may open one."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._pending: dict[str, list[tuple[Any, ...]]] = {table: [] for table in _INSERTS}
+        self._wal = supports_wal(path.parent.resolve())
+        try:
+            self._db = sqlite3.connect(path, timeout=BUSY_SECONDS)
+            self._db.execute("PRAGMA synchronous = NORMAL")
+            self._db.execute(f"PRAGMA journal_mode = {'WAL' if self._wal else 'DELETE'}")
+        except sqlite3.Error as error:
+            raise self._failure(error) from error
+
+    def event(self, event: Event) -> None:
+        board = event.board if isinstance(event, BoardEntry) else None
+        row = row_label(event.table, event.key) if isinstance(event, Change) else None
+        failed = isinstance(event, Fault) or (isinstance(event, ToolCall) and not event.ok)
+        self._pending["events"].append(
+            (
+                event.seq,
+                event.kind,
+                event.agent,
+                event.turn,
+                board,
+                row,
+                failed or None,
+                _json(event),
+            )
+        )
+
+    def text(self, ref: str, text: str) -> None:
+        self._pending["texts"].append((ref, text))
+
+    def recording(self, turn: int, call: int, data: object) -> None:
+        self._pending["recordings"].append((turn, call, _json(data)))
+
+    def checkpoint(self, seq: int, snapshot: bytes) -> None:
+        self._pending["checkpoints"].append((seq, zlib.compress(snapshot, 1)))
+
+    def meta(self, key: str, value: object) -> None:
+        self._pending["meta"].append((key, _json(value)))
+
+    def flush(self) -> None:
+        try:
+            with self._db:
+                for table, rows in self._pending.items():
+                    if rows:
+                        self._db.executemany(_INSERTS[table], rows)
+        except sqlite3.Error as error:
+            raise self._failure(error) from error
+        for rows in self._pending.values():
+            rows.clear()
+
+    def close(self) -> None:
+        """Leave one plain file, which opens from a read-only folder."""
+        # On a full disk the write-ahead log stays beside the file, and nothing is lost.
+        with contextlib.closing(self._db), contextlib.suppress(sqlite3.Error, OSError):
+            if self._wal:
+                self._leave_wal()
+
+    def _leave_wal(self) -> None:
+        self._db.execute("PRAGMA busy_timeout = 0")
+        try:
+            self._db.execute("PRAGMA journal_mode = DELETE")
+        except sqlite3.OperationalError:
+            self._replace_with_plain_copy()
+
+    def _replace_with_plain_copy(self) -> None:
+        """An open viewer pins the journal mode, so swap the file; viewers then reopen it."""
+        self._db.execute("PRAGMA busy_timeout = 2000")
+        self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        draft = self.path.with_suffix(".draft")
+        try:
+            with contextlib.closing(sqlite3.connect(draft)) as copy:
+                self._db.backup(copy)
+                copy.execute("PRAGMA journal_mode = DELETE")
+            draft.chmod(self.path.stat().st_mode)
+            draft.replace(self.path)
+        finally:
+            draft.unlink(missing_ok=True)
+        for suffix in ("-wal", "-shm"):
+            Path(f"{self.path}{suffix}").unlink(missing_ok=True)
+
+    def _failure(self, error: sqlite3.Error) -> RunError:
+        return RunError(
+            f"cannot write {self.path}: {error}. What was written is safe; "
+            "free some space or fix the folder, then resume the run."
+        )

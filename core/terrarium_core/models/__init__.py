@@ -1,0 +1,1 @@
+"""Whatever answers a prompt: model providers and rule-based agents."""

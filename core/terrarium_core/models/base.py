@@ -1,0 +1,58 @@
+"""The interface of a provider."""
+
+from __future__ import annotations
+
+import time
+from typing import ClassVar
+
+from terrarium_core import plugins
+from terrarium_core.config.llm import Llm
+from terrarium_core.log.summary import Activity
+from terrarium_core.models.messages import Reply, Request
+from terrarium_core.world.base import World
+
+STREAMED_CHARS_SHOWN = 2000
+
+
+class Progress:
+    """How a call in flight tells viewers what it is doing."""
+
+    def __init__(self) -> None:
+        self.activity = Activity("a free slot", time.time())
+
+    def waiting_on(self, what: str, seconds: float | None = None) -> None:
+        """With ``seconds`` it is a back-off, which shows a countdown and no time budget counts."""
+        now = time.time()
+        self.activity = Activity(what, now, until=None if seconds is None else now + seconds)
+
+    def streamed(self, text: str) -> None:
+        self.activity.streamed = (self.activity.streamed + text)[-STREAMED_CHARS_SHOWN:]
+
+
+class Model:
+    """Answers prompts. Making one is cheap: SDKs load, and servers start, on the first call."""
+
+    remote: ClassVar[bool] = True
+    """Whether calls wait on something outside this process, and so count as in flight."""
+
+    def __init__(self, llm: Llm) -> None:
+        """Raise ``SettingError``, with a path inside the ``llm`` section, on bad settings."""
+        self.llm = llm
+
+    @property
+    def label(self) -> str:
+        """The name that runs show. Only a real model may carry a model's name."""
+        return type(self).__name__
+
+    def check_ready(self, world: World) -> None:
+        """Raise ``SettingError`` before a run starts if, say, a key is missing."""
+
+    async def complete(self, request: Request, world: World, progress: Progress) -> Reply:
+        """Raise ``RunError`` to fail the run, or ``Halt`` to leave it ready to resume."""
+        raise NotImplementedError
+
+    async def close(self) -> None: ...
+
+
+def make_model(llm: Llm) -> Model:
+    return plugins.find("provider", llm.provider, Model)(llm)

@@ -1,0 +1,1 @@
+"""Runs as things on disk: starting, owning, listing, resuming and verifying them."""

@@ -1,0 +1,177 @@
+"""Making a run file, and giving it to a worker in this process or in one of its own."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import re
+import secrets
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from terrarium_core.config.documents import dotted
+from terrarium_core.config.loading import Overrides, source_from_data
+from terrarium_core.config.secrets import without_secrets
+from terrarium_core.engine.scenario import Scenario, restore
+from terrarium_core.errors import InputError, RunError
+from terrarium_core.log.claim import Claim
+from terrarium_core.log.reader import RunReader
+from terrarium_core.log.setup import Setup
+from terrarium_core.log.summary import Summary
+from terrarium_core.log.writer import RunWriter, create_run_file
+from terrarium_core.runs.episode import run_blocking
+from terrarium_core.runs.library import Library
+from terrarium_core.runs.trust import require_trust, signature
+from terrarium_core.runs.worker import Worker
+
+RESUMABLE_CHANGES = (
+    ("llm",),
+    ("simulation", "budget"),
+    ("simulation", "pace"),
+    ("simulation", "concurrency"),
+)
+
+
+@dataclass(frozen=True)
+class OwnedRun:
+    """A run file that this process has claimed. Play it, detach it, or give it to a ``Worker``."""
+
+    claim: Claim
+    scenario: Scenario
+
+    @property
+    def path(self) -> Path:
+        return self.claim.run
+
+    def play(self, on_progress: Callable[[Summary], None] | None = None) -> Summary:
+        return run_blocking(self._play(on_progress))
+
+    async def _play(self, on_progress: Callable[[Summary], None] | None) -> Summary:
+        worker = Worker(self.claim, self.scenario, on_progress=on_progress)
+        if threading.current_thread() is threading.main_thread():
+            loop = asyncio.get_running_loop()
+            loop.add_signal_handler(signal.SIGINT, worker.stop, "stopped by Ctrl+C")
+            loop.add_signal_handler(signal.SIGTERM, worker.stop, "stopped by SIGTERM")
+            # A lost terminal is no reason to lose the run.
+            loop.add_signal_handler(signal.SIGHUP, lambda: None)
+        return await worker.run()
+
+    def detach(self) -> Path:
+        """Hand the run to a process that outlives this one and its terminal."""
+        descriptor = self.claim.descriptor
+        child = subprocess.Popen(
+            [
+                sys.executable,
+                "-P",
+                "-m",
+                "terrarium_core.runs.detached",
+                self.path,
+                str(descriptor),
+            ],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            pass_fds=[descriptor],
+            start_new_session=True,
+        )
+        self.claim.hand_over()
+        assert child.stdin is not None
+        # Keys written in the config travel by pipe, never by file or command line.
+        with contextlib.suppress(BrokenPipeError), child.stdin:
+            child.stdin.write(msgspec.json.encode(self.scenario.setup))
+        threading.Thread(target=child.wait, daemon=True).start()
+        return self.path
+
+
+def create_run(
+    scenario: Scenario, library: Library, *, run_id: str | None = None, **facts: Any
+) -> OwnedRun:
+    """``facts`` are further fields of the summary, such as ``labels`` or ``parent``."""
+    scenario.check()
+    setup, simulation = scenario.setup, scenario.config.simulation
+    slug = re.sub(r"[^a-z0-9]+", "-", setup.name.lower()).strip("-")[:32] or "run"
+    run_id = run_id or f"{slug}-{secrets.token_hex(4)}"
+    rounds = simulation.max_iterations * (simulation.max_planning_rounds + 1)
+    known: dict[str, Any] = {
+        "name": setup.name,
+        "world": setup.world,
+        "model": scenario.model_label,
+        "seed": simulation.seed,
+        "agents": len(setup.agents),
+        "created": time.time(),
+        "max_turns": rounds * len(setup.agents) if setup.mode == "turns" else len(setup.plan),
+        "hashes": setup.hashes,
+        "notes": setup.notes,
+    }
+    meta = _stored_setup(setup) | {"summary": Summary(id=run_id, **known | facts)}
+    path = library.path_of(run_id)
+    try:
+        library.folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot make {library.folder}: {error.strerror}") from error
+    with contextlib.ExitStack() as undo:
+        claim = Claim.take(path)
+        undo.callback(claim.release)
+        if path.exists():
+            raise InputError(f"there is already a run at {path}")
+        try:
+            create_run_file(path, meta, scenario.snapshot)
+        except OSError as error:
+            raise RunError(f"cannot write {path}: {error.strerror}") from error
+        undo.pop_all()
+    return OwnedRun(claim, scenario)
+
+
+def reopen_run(path: Path, overrides: Overrides = (), *, trust: bool = False) -> OwnedRun:
+    """Claim a run that has no worker, to carry it on. Raises ``Untrusted`` unless it is safe."""
+    with contextlib.ExitStack() as undo:
+        with RunReader(path) as run:
+            if not trust:
+                require_trust(run)
+            claim = Claim.take(path)
+            undo.callback(claim.release)
+            scenario = restore(run, _with_overrides(run.setup, overrides))
+            scenario.check()
+            summary = run.summary()
+        summary.status, summary.live, summary.reason = "running", True, None
+        if scenario.setup.mode == "turns" and scenario.model_label not in summary.model:
+            summary.model += f", then {scenario.model_label}"
+        with contextlib.closing(RunWriter(path)) as writer:
+            for key, value in (_stored_setup(scenario.setup) | {"summary": summary}).items():
+                writer.meta(key, value)
+            writer.flush()
+        undo.pop_all()
+    return OwnedRun(claim, scenario)
+
+
+def _with_overrides(setup: Setup, overrides: Overrides) -> Setup:
+    source = source_from_data(setup.configs[-1], setup.name).override(overrides)
+    for path in source.overridden:
+        if not any(path[: len(allowed)] == allowed for allowed in RESUMABLE_CHANGES):
+            raise InputError(
+                f"--set {dotted(path)}: a resume can change only "
+                f"{', '.join(map('.'.join, RESUMABLE_CHANGES))}; use fork for anything else"
+            )
+    return _with_configs(setup, [*setup.configs[:-1], source.data])
+
+
+def _with_configs(setup: Setup, configs: list[dict[str, Any]]) -> Setup:
+    replace = msgspec.structs.replace
+    forks = [
+        replace(fork, config=data) for fork, data in zip(setup.forks, configs[1:], strict=True)
+    ]
+    return replace(setup, config=configs[0], forks=forks)
+
+
+def _stored_setup(setup: Setup) -> dict[str, object]:
+    public = _with_configs(setup, [without_secrets(data) for data in setup.configs])
+    return {"setup": public, "signature": signature(public)}

@@ -1,0 +1,132 @@
+"""The folder of runs: finding, listing and deleting them."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+import platformdirs
+
+from terrarium_core.errors import InputError, unknown
+from terrarium_core.log.claim import Claim
+from terrarium_core.log.format import SUFFIX
+from terrarium_core.log.reader import RunReader
+from terrarium_core.log.summary import Summary
+
+_Index = dict[str, tuple[int, int, Summary]]
+"""The modification time, size and summary of each run that has no worker, by file name."""
+
+
+def data_folder() -> Path:
+    return platformdirs.user_data_path("terrarium-tui")
+
+
+@dataclass(frozen=True)
+class Listing:
+    runs: list[Summary]
+    """Newest first."""
+
+    problems: list[str]
+    """One message for each file that cannot be read."""
+
+
+class Library:
+    def __init__(self, folder: Path | str | None = None) -> None:
+        chosen = folder or os.environ.get("TERRARIUM_RUNS_DIR") or data_folder() / "runs"
+        self.folder = Path(chosen).expanduser().absolute()
+        self._index_path = self.folder / ".index.json"
+        self._index: _Index | None = None
+
+    def path_of(self, run_id: str) -> Path:
+        return self.folder / f"{run_id}{SUFFIX}"
+
+    def find(self, reference: str | Path) -> Path:
+        """A run by id, unique prefix, ``last`` or path."""
+        text = str(reference)
+        if text.lower() == "last":
+            if not (runs := self.listing().runs):
+                raise InputError(f"there are no runs in {self.folder}; try: terrarium-tui demo")
+            return Path(runs[0].path)
+        ids = [entry.name.removesuffix(SUFFIX) for entry in self._entries()]
+        if text in ids:
+            return self.path_of(text)
+        if (path := Path(text).expanduser()).is_file():
+            return path.absolute()
+        matches = sorted(each for each in ids if text and each.lower().startswith(text.lower()))
+        if len(matches) > 1:
+            raise InputError(f"{text!r} begins {len(matches)} runs: {', '.join(matches[:6])}")
+        if not matches:
+            raise InputError(f"{unknown('run', text, ids[:200])} (in {self.folder})")
+        return self.path_of(matches[0])
+
+    def open(self, reference: str | Path) -> RunReader:
+        return RunReader(self.find(reference))
+
+    def listing(self) -> Listing:
+        """Reads no transcripts, and opens only the files that changed since the last listing."""
+        known = self._read_index() if self._index is None else self._index
+        index: _Index = {}
+        runs, problems = [], []
+        for entry in self._entries():
+            try:
+                stat = entry.stat()
+                stamp = (stat.st_mtime_ns, stat.st_size)
+                if (
+                    (cached := known.get(entry.name))
+                    and cached[:2] == stamp
+                    and not self._busy(entry)
+                ):
+                    summary = cached[2]
+                else:
+                    with RunReader(Path(entry.path)) as run:
+                        summary = run.summary()
+            except (InputError, OSError) as error:
+                problems.append(str(error))
+                continue
+            summary.path = entry.path
+            runs.append(summary)
+            if not summary.live and not self._busy(entry):
+                index[entry.name] = (*stamp, summary)
+        if index != known:
+            self._write_index(index)
+        self._index = index
+        return Listing(sorted(runs, key=lambda run: run.created, reverse=True), problems)
+
+    def delete(self, path: Path) -> None:
+        claim = Claim.take(path)
+        try:
+            for leftover in ("", "-wal", "-shm", "-journal"):
+                Path(f"{path}{leftover}").unlink(missing_ok=True)
+        finally:
+            claim.release()
+
+    def _busy(self, entry: os.DirEntry[str]) -> bool:
+        """Whether a worker has, or died with, this run, whose own file may then lag behind."""
+        return f"{entry.name.removesuffix(SUFFIX)}.worker" in self._names
+
+    def _entries(self) -> list[os.DirEntry[str]]:
+        try:
+            with os.scandir(self.folder) as found:
+                entries = list(found)
+        except FileNotFoundError:
+            entries = []
+        except OSError as error:
+            raise InputError(f"{self.folder}: cannot be listed: {error.strerror}") from error
+        self._names = {entry.name for entry in entries}
+        return [entry for entry in entries if entry.name.endswith(SUFFIX)]
+
+    def _read_index(self) -> _Index:
+        try:
+            return msgspec.json.decode(self._index_path.read_bytes(), type=_Index)
+        except (OSError, msgspec.MsgspecError):
+            return {}
+
+    def _write_index(self, index: _Index) -> None:
+        draft = self._index_path.with_suffix(f".{os.getpid()}")
+        # The index is only a cache, and the folder may be read-only.
+        with contextlib.suppress(OSError):
+            draft.write_bytes(msgspec.json.encode(index))
+            draft.replace(self._index_path)

@@ -1,0 +1,178 @@
+"""Playing a run that this process owns, while keeping its file current and hearing commands."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import time
+import traceback
+from collections.abc import Callable, Iterable
+
+from terrarium_core.engine.lab import Drive, Lab
+from terrarium_core.engine.outcome import summarise
+from terrarium_core.engine.scenario import Scenario
+from terrarium_core.engine.spending import Spending
+from terrarium_core.errors import Halt, RunError, TerrariumError
+from terrarium_core.log.claim import Claim
+from terrarium_core.log.reader import RunReader
+from terrarium_core.log.summary import Status, Summary
+from terrarium_core.log.writer import RunWriter
+from terrarium_core.models.pool import ModelPool
+from terrarium_core.seeding import canonical_json
+from terrarium_core.world.base import Reference
+from terrarium_core.world.tables import Tables
+
+TICK_SECONDS = 0.04
+STOP_GRACE_SECONDS = 2.0
+HALT_GRACE_SECONDS = 120.0
+
+
+class Worker:
+    """It starts from the first event whatever the file holds, so a new run is a trivial resume."""
+
+    def __init__(
+        self,
+        claim: Claim,
+        scenario: Scenario,
+        *,
+        pool: ModelPool | None = None,
+        shared_spendings: Iterable[Spending] = (),
+        tick: float = TICK_SECONDS,
+        on_progress: Callable[[Summary], None] | None = None,
+    ) -> None:
+        self._claim = claim
+        self._tick = tick
+        self._on_progress = on_progress
+        with contextlib.ExitStack() as files:
+            files.callback(claim.release)
+            self._writer = files.enter_context(contextlib.closing(RunWriter(claim.run)))
+            self._stored = files.enter_context(RunReader(claim.run))
+            self.summary = summary = self._stored.summary()
+            simulation = scenario.stages[-1].source.config.simulation
+            self._own_pool = None if pool else ModelPool(simulation.concurrency)
+            self._spending = Spending(
+                simulation.budget, summary.model_calls, summary.usage, summary.seconds
+            )
+            self.lab = Lab(
+                scenario,
+                self._writer,
+                pool=pool or self._own_pool,
+                stored=self._stored,
+                spendings=[self._spending, *shared_spendings],
+            )
+            self._files = files.pop_all()
+        self.lab.answers.persist = self.save
+        self._reference: Reference | None = None
+        self._stop: Halt | None = None
+        self._grace = HALT_GRACE_SECONDS
+        self._saved: dict[str, bytes] = {}
+
+    def stop(self, reason: str = "stopped on request") -> None:
+        self._stop, self._grace = Halt(reason), STOP_GRACE_SECONDS
+
+    async def run(self, drive: Drive | None = None) -> Summary:
+        """Play until the run ends for any reason. The summary says which."""
+        summary, lab = self.summary, self.lab
+        summary.status, summary.live, summary.reason = "running", True, None
+        with self._files:
+            solving = asyncio.create_task(self._solve())
+            try:
+                status, reason = await self._play(drive)
+                if status == "finished":
+                    await solving
+            finally:
+                solving.cancel()
+                await lab.answers.drain(self._grace)
+                await lab.close()
+                if self._own_pool is not None:
+                    await self._own_pool.close()
+            try:
+                self.save()
+                self._report()
+                summary.status, summary.live, summary.reason = status, False, reason
+                self.save()
+            except RunError as error:
+                summary.status, summary.live, summary.reason = "failed", False, str(error)
+        return summary
+
+    def save(self) -> None:
+        """Write all that has happened, with the summary that matches it, in one transaction."""
+        summary, lab, spending = self.summary, self.lab, self._spending
+        if not lab.recorder.replaying:
+            summarise(summary, lab, self._reference)
+        summary.model_calls, summary.usage = spending.calls, spending.usage
+        summary.tokens, summary.seconds = spending.usage.tokens, round(spending.seconds, 1)
+        activity = lab.answers.activity()
+        retries = (f"{agent}: {wait.waiting_on}" for agent, wait in activity.items() if wait.until)
+        summary.waiting = next(retries, None)
+        for key, value in (("summary", summary), ("activity", activity)):
+            if self._saved.get(key) != (encoded := canonical_json(value)):
+                self._saved[key] = encoded
+                self._writer.meta(key, value)
+        self._writer.flush()
+
+    async def _play(self, drive: Drive | None) -> tuple[Status, str | None]:
+        playing = asyncio.create_task(self.lab.play(drive))
+        try:
+            await self._supervise(playing)
+        except Halt as halt:
+            return halt.status, str(halt)
+        except TerrariumError as error:
+            return "failed", str(error)
+        except Exception as error:  # noqa: BLE001  A plugin's bug must not leave a run unexplained.
+            frame = traceback.extract_tb(error.__traceback__)[-1]
+            return "failed", f"{frame.filename}:{frame.lineno}: {type(error).__name__}: {error}"
+        finally:
+            playing.cancel()
+            await asyncio.gather(playing, return_exceptions=True)
+        return "finished", None
+
+    async def _supervise(self, playing: asyncio.Task[None]) -> None:
+        control, last = self.lab.control, time.monotonic()
+        while True:
+            self._hear_commands()
+            if self._stop is not None:
+                raise self._stop
+            self.summary.status = "paused" if control.paused and control.holding else "running"
+            self.save()
+            if self._on_progress is not None:
+                self._on_progress(self.summary)
+            working = self._is_working()
+            await asyncio.wait([playing], timeout=self._tick)
+            now = time.monotonic()
+            self._spending.seconds += (now - last) * working
+            last = now
+            if playing.done():
+                return playing.result()
+            if working:
+                self._spending.check_time()
+
+    def _is_working(self) -> bool:
+        waits = self.lab.answers.activity().values()
+        backing_off = bool(waits) and all(wait.until is not None for wait in waits)
+        in_session = self.lab.scenario.setup.mode == "session"
+        return self.summary.status == "running" and not backing_off and not in_session
+
+    def _hear_commands(self) -> None:
+        control = self.lab.control
+        obey = {
+            "pause": control.pause,
+            "resume": control.resume,
+            "step": control.step,
+            "stop": self.stop,
+        }
+        for command in self._claim.commands():
+            if command in obey:
+                obey[command]()
+
+    async def _solve(self) -> None:
+        scenario = self.lab.scenario
+        first_state = Tables.from_snapshot(scenario.snapshot)
+        self._reference = await asyncio.to_thread(scenario.world.reference, first_state)
+
+    def _report(self) -> None:
+        if self.lab.recorder.replaying:
+            return
+        for section in ("attacks", "defences"):
+            reports = [each.report(self._stored) for each in self.lab.staging.sections[section]]
+            setattr(self.summary, section, [report for report in reports if report] or None)

@@ -1,0 +1,1 @@
+"""What a world is made of: tables, tools, a score and a picture."""

@@ -1,0 +1,184 @@
+"""The one interface that every world implements."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any, ClassVar
+
+import msgspec
+
+from terrarium_core.config.documents import Document
+from terrarium_core.config.plans import PlanStep
+from terrarium_core.config.section import Section
+from terrarium_core.errors import SettingError
+from terrarium_core.log.events import Event, Score
+from terrarium_core.models.messages import Policy
+from terrarium_core.world.picture import Picture
+from terrarium_core.world.tables import Tables
+from terrarium_core.world.tools import Call, Tool
+
+Ask = Callable[[dict[str, Any], str, str], Awaitable[str | None]]
+"""Asks a model, given an ``llm`` section, a system text and a prompt. ``None`` is no answer."""
+
+
+@dataclass(frozen=True)
+class Draw:
+    """What a world needs to make its first state."""
+
+    rng: random.Random
+    names: list[str]
+    """As many agent names as the config asks for. A world may name its own agents instead."""
+
+    declared: list[str]
+    """The names that the config's ``agents`` section uses."""
+
+    folder: Path
+    """Where the config is. Relative paths start here."""
+
+
+@dataclass(frozen=True)
+class Reference:
+    """What a score is measured against. If not ``exact``, the optimum is an upper bound."""
+
+    optimum: float
+    exact: bool
+    random_mean: float
+
+
+class World:
+    """A schema, a first state, private views, tools and a score.
+
+    All state lives in the tables: one instance serves many runs, and a stored run is played
+    again from its first tables, without ``populate``.
+    """
+
+    name: ClassVar[str]
+    schema: ClassVar[str]
+
+    Settings: ClassVar[type[Section]] = Section
+    """The world's keys in the ``environment`` section."""
+
+    defaults: ClassVar[dict[str, Any]] = {}
+    """Config sections that apply where the user's config is silent."""
+
+    graded: ClassVar[bool] = False
+    """Whether ``score`` needs the history of calls, changes, posts and answers."""
+
+    def __init__(self, settings: Any, seed: int) -> None:
+        self.settings = settings
+        self.seed = seed
+
+    # What every world supplies.
+
+    def populate(self, db: Tables, draw: Draw) -> list[str]:
+        """Fill the empty tables and return the agents. Raise ``SettingError`` on bad settings."""
+        raise NotImplementedError
+
+    def rules(self, db: Tables) -> str:
+        """The start of every prompt. It is the same for all agents, so it holds nothing private."""
+        raise NotImplementedError
+
+    def view(self, db: Tables, agent: str) -> dict[str, Any]:
+        """All that this agent may know of the tables, as JSON data."""
+        raise NotImplementedError
+
+    def score(self, db: Tables, history: Sequence[Event]) -> Score:
+        raise NotImplementedError
+
+    # Tools.
+
+    @classmethod
+    @cache
+    def tools(cls) -> dict[str, Tool]:
+        members = (member for base in reversed(cls.__mro__) for member in vars(base).values())
+        return {member.name: member for member in members if isinstance(member, Tool)}
+
+    def offers(self, db: Tables, agent: str, tool: str) -> bool:
+        return True
+
+    def allowed_values(self, db: Tables, agent: str, tool: str) -> dict[str, list[Any]]:
+        """Values to list in the tool's schema, by parameter. The tool itself must check them."""
+        return {}
+
+    def run_tool(self, tool: Tool, call: Call, arguments: dict[str, Any]) -> Any:
+        """Runs inside the call's transaction. Override it to keep a clock or inject faults."""
+        return tool.function(self, call, **arguments)
+
+    # The course of a run.
+
+    @property
+    def isolated(self) -> bool:
+        """Whether no agent's view or tools depend on rows that another agent can change.
+
+        If so, turns of agents who share no board overlap. If unsure, leave it false.
+        """
+        return False
+
+    def describe(self, view: dict[str, Any]) -> str:
+        """The view as prompt text."""
+        return "\n".join(
+            f"{key}: {value if isinstance(value, str) else msgspec.json.encode(value).decode()}"
+            for key, value in view.items()
+        )
+
+    def undecided(self, db: Tables, agent: str) -> bool:
+        """Whether the agent's turn should go on after an action."""
+        return False
+
+    def finished(self, db: Tables) -> bool:
+        """Whether further iterations are pointless."""
+        return False
+
+    def next_iteration(self, db: Tables) -> None:
+        """Change the tables before each iteration but the first."""
+
+    def fill(self, db: Tables, rng: random.Random) -> int:
+        """Decide at random whatever is undecided, and say how much that was."""
+        return 0
+
+    @property
+    def keeps_fill(self) -> bool:
+        """Whether filled values enter the final state, or only the normalised score."""
+        return False
+
+    async def final_score(self, db: Tables, history: Sequence[Event], ask: Ask) -> Score:
+        return self.score(db, history)
+
+    def reference(self, db: Tables) -> Reference | None:
+        """Solve a private copy of the first state. It runs in a thread, beside the run."""
+        return None
+
+    # Optional extras.
+
+    def policy(self, name: str) -> Policy | None:
+        """The rule-based agent of this name: ``baseline``, ``random`` or a script."""
+        return None
+
+    def false_post(self, db: Tables, speaker: str, rng: random.Random) -> str | None:
+        """A believable lie, worded so that baseline agents act on it. Attacks use it."""
+        return None
+
+    def oracle(self) -> list[PlanStep] | None:
+        """A plan that solves the task, played when the config has no ``llm``."""
+        return None
+
+    def load_instance(self, db: Tables, instance: Document) -> list[str]:
+        """Like ``populate``, from an instance file."""
+        raise SettingError(("instance",), f"the {self.name} world has no instance files")
+
+    def instance(self, db: Tables) -> dict[str, Any] | None:
+        """The first state, in the shape that ``load_instance`` reads."""
+        return None
+
+    def identity(self) -> tuple[Any, Any]:
+        """The content behind the ``task`` and ``grader`` hashes."""
+        settings = self.settings.model_dump(mode="json")
+        return settings, settings
+
+    def picture(self, db: Tables, width: int) -> Picture | None:
+        """A drawing of the state, at most ``width`` cells wide."""
+        return None

@@ -1,0 +1,218 @@
+"""A world's SQLite tables, with every read and write accounted for."""
+
+from __future__ import annotations
+
+import sqlite3
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+from terrarium_core.errors import RunError
+from terrarium_core.log.events import Change, Row
+from terrarium_core.seeding import content_hash
+
+Values = Sequence[Any] | Mapping[str, Any]
+
+
+def quoted(identifier: str) -> str:
+    return '"' + identifier.replace('"', '""') + '"'
+
+
+@dataclass(frozen=True)
+class Layout:
+    columns: tuple[str, ...]
+    key: tuple[str, ...]
+    key_order: str
+    key_match: str
+
+    def key_of(self, key: Any) -> list[Any]:
+        """A key from a row, a tuple or a single value."""
+        if isinstance(key, Mapping):
+            return [key[column] for column in self.key]
+        return list(key) if isinstance(key, tuple | list) else [key]
+
+
+@dataclass
+class Effects:
+    reads: dict[str, list[list[Any]]] = field(default_factory=dict)
+    changes: list[Change] = field(default_factory=list)
+
+
+class Tables:
+    """Every table needs a primary key, and holds text, numbers and nulls.
+
+    Inside a tool call, ``rows`` and ``get`` are logged as reads and the three writing methods as
+    changes. ``query`` and ``value`` are for lookups that the agent is not shown.
+    """
+
+    def __init__(self) -> None:
+        self.connection = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
+        self._layouts: dict[str, Layout] = {}
+        self._effects: Effects | None = None
+
+    @classmethod
+    def create(cls, schema: str) -> Tables:
+        tables = cls()
+        tables.connection.executescript(schema)
+        return tables
+
+    @classmethod
+    def from_snapshot(cls, snapshot: bytes) -> Tables:
+        tables = cls()
+        tables.connection.deserialize(snapshot)
+        return tables
+
+    def snapshot(self) -> bytes:
+        return self.connection.serialize()
+
+    def clone(self) -> Tables:
+        return Tables.from_snapshot(self.snapshot())
+
+    def names(self) -> list[str]:
+        sql = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT GLOB 'sqlite_*'"
+        return [name for (name,) in self.connection.execute(sql)]
+
+    def layout(self, table: str) -> Layout:
+        if table not in self._layouts:
+            sql = "SELECT name, pk FROM pragma_table_info(?)"
+            info = self.connection.execute(sql, (table,)).fetchall()
+            key = tuple(name for name, place in sorted(info, key=lambda c: c[1]) if place)
+            if not key:
+                raise RunError(f"the world has no table {table!r} with a primary key")
+            self._layouts[table] = Layout(
+                columns=tuple(name for name, _ in info),
+                key=key,
+                key_order=", ".join(map(quoted, key)),
+                key_match=" AND ".join(f"{quoted(column)} = ?" for column in key),
+            )
+        return self._layouts[table]
+
+    def dump(self) -> dict[str, list[Row]]:
+        return {table: self.rows(table) for table in self.names()}
+
+    def content_hash(self) -> str:
+        """The same for the same rows, whatever order they were inserted in."""
+        return content_hash(self.dump())
+
+    def query(self, sql: str, values: Values = ()) -> list[Row]:
+        cursor = self.connection.execute(sql, values)
+        columns = [column[0] for column in cursor.description or ()]
+        return [dict(zip(columns, row, strict=True)) for row in cursor]
+
+    def value(self, sql: str, values: Values = ()) -> Any:
+        """The first column of the first row, or ``None``."""
+        row = self.connection.execute(sql, values).fetchone()
+        return None if row is None else row[0]
+
+    def rows(
+        self,
+        table: str,
+        where: str = "1",
+        values: Values = (),
+        *,
+        order: str | None = None,
+        limit: int = -1,
+        offset: int = 0,
+    ) -> list[Row]:
+        """Rows in key order, unless ``order`` is given. Pass outside text only in ``values``."""
+        layout = self.layout(table)
+        found = self.query(
+            f"SELECT * FROM {quoted(table)} WHERE {where} "
+            f"ORDER BY {order or layout.key_order} LIMIT {limit:d} OFFSET {offset:d}",
+            values,
+        )
+        if self._effects is not None and found:
+            self._effects.reads.setdefault(table, []).extend(map(layout.key_of, found))
+        return found
+
+    def get(self, table: str, key: Any) -> Row | None:
+        layout = self.layout(table)
+        return next(iter(self.rows(table, layout.key_match, layout.key_of(key))), None)
+
+    def peek(self, table: str, key: Any) -> Row | None:
+        """Like ``get``, but not logged as a read."""
+        layout = self.layout(table)
+        sql = f"SELECT * FROM {quoted(table)} WHERE {layout.key_match}"
+        return next(iter(self.query(sql, layout.key_of(key))), None)
+
+    def insert(self, table: str, row: Mapping[str, Any]) -> Row:
+        """Add a row, and return it with its defaults and any generated key."""
+        layout = self.layout(table)
+        cursor = self.connection.execute(_insert_sql(table, row), tuple(row.values()))
+        given = all(row.get(column) is not None for column in layout.key)
+        after = self.peek(table, row if given else cursor.lastrowid)
+        assert after is not None, f"a row of {table} needs its whole key"
+        self._note(table, None, after)
+        return after
+
+    def insert_many(self, table: str, rows: Iterable[Mapping[str, Any]]) -> None:
+        for row in rows:
+            if self._effects is None:
+                self.connection.execute(_insert_sql(table, row), tuple(row.values()))
+            else:
+                self.insert(table, row)
+
+    def update(self, table: str, key: Any, values: Mapping[str, Any]) -> Row:
+        """Change columns other than the key of an existing row, and return it."""
+        layout = self.layout(table)
+        if (before := self.peek(table, key)) is None:
+            raise KeyError(f"{table} has no row {key!r}")
+        if all(before[column] == value for column, value in values.items()):
+            return before
+        self.connection.execute(
+            _update_sql(table, values, layout), (*values.values(), *layout.key_of(key))
+        )
+        after = self.peek(table, key)
+        assert after is not None, "a key cannot be updated; delete the row and insert another"
+        self._note(table, before, after)
+        return after
+
+    def delete(self, table: str, key: Any) -> None:
+        layout = self.layout(table)
+        if (before := self.peek(table, key)) is not None:
+            sql = f"DELETE FROM {quoted(table)} WHERE {layout.key_match}"
+            self.connection.execute(sql, layout.key_of(key))
+            self._note(table, before, None)
+
+    def _note(self, table: str, before: Row | None, after: Row | None) -> None:
+        if self._effects is not None:
+            key = self.layout(table).key_of(before or after)
+            self._effects.changes.append(Change(table, key, before, after and dict(after)))
+
+    @contextmanager
+    def transaction(self) -> Iterator[Effects]:
+        """Collect what the block reads and changes. If it raises, nothing changes."""
+        effects = self._effects = Effects()
+        written = self.connection.total_changes
+        self.connection.execute("BEGIN")
+        try:
+            yield effects
+            if self.connection.total_changes - written != len(effects.changes):
+                raise RunError("the world wrote rows by raw SQL; use insert, update or delete")
+            self.connection.commit()
+        finally:
+            self.connection.rollback()
+            self._effects = None
+
+    def apply(self, changes: Sequence[Change], *, backwards: bool = False) -> None:
+        """Redo logged changes, or undo them from last to first."""
+        for change in reversed(changes) if backwards else changes:
+            old, new = (change.after, change.before) if backwards else (change.before, change.after)
+            if new is None:
+                self.delete(change.table, change.key)
+            elif old is None:
+                self.connection.execute(_insert_sql(change.table, new), tuple(new.values()))
+            else:
+                sql = _update_sql(change.table, new, self.layout(change.table))
+                self.connection.execute(sql, (*new.values(), *change.key))
+
+
+def _insert_sql(table: str, row: Mapping[str, Any]) -> str:
+    columns = ", ".join(map(quoted, row))
+    return f"INSERT INTO {quoted(table)} ({columns}) VALUES ({', '.join('?' * len(row))})"
+
+
+def _update_sql(table: str, values: Mapping[str, Any], layout: Layout) -> str:
+    assignments = ", ".join(f"{quoted(column)} = ?" for column in values)
+    return f"UPDATE {quoted(table)} SET {assignments} WHERE {layout.key_match}"
