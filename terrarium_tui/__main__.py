@@ -1,0 +1,3 @@
+from terrarium_tui.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""The command line. Each module imports the engine only when its command runs."""

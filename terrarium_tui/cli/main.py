@@ -1,0 +1,92 @@
+"""The entry point, and the table of commands."""
+
+from __future__ import annotations
+
+import importlib
+import os
+import sys
+from typing import Any
+
+import click
+
+from terrarium_core.errors import InputError, TerrariumError, unknown
+from terrarium_tui.cli.options import runs_dir_option
+from terrarium_tui.display import display
+
+COMMANDS = {
+    "demo": "viewing",
+    "run": "running",
+    "attach": "viewing",
+    "replay": "viewing",
+    "ls": "reading",
+    "show": "reading",
+    "events": "reading",
+    "state": "reading",
+    "pause": "running",
+    "step": "running",
+    "stop": "running",
+    "resume": "running",
+    "verify": "reading",
+    "fork": "forking",
+    "diff": "comparing",
+    "validate": "validating",
+    "new-task": "validating",
+    "instance": "authoring",
+    "check-world": "authoring",
+    "sweep": "sweeping",
+    "report": "sharing",
+    "export": "sharing",
+    "serve": "serving",
+    "doctor": "doctor",
+}
+"""Each command's module in this package. Its function has the command's name."""
+
+EXIT_BAD_INPUT = 2
+EXIT_RUN_FAILED = 3
+
+
+class LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            if ctx.resilient_parsing:
+                return None
+            ctx.fail(display(unknown("command", cmd_name, COMMANDS)))
+        module = importlib.import_module(f"terrarium_tui.cli.{COMMANDS[cmd_name]}")
+        command: click.Command = getattr(module, cmd_name.replace("-", "_"))
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except TerrariumError as error:
+            click.echo(f"error: {display(error)}", err=True)
+            ctx.exit(EXIT_BAD_INPUT if isinstance(error, InputError) else EXIT_RUN_FAILED)
+
+
+@click.group(
+    "terrarium-tui",
+    cls=LazyGroup,
+    invoke_without_command=True,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(package_name="terrarium-tui")
+@runs_dir_option
+@click.pass_context
+def cli(context: click.Context) -> None:
+    """A terminal laboratory for LLM agents. With no command, open the lab.
+
+    CONFIG is a path or a bundled name. RUN is an id, a unique prefix, "last" or a path.
+    """
+    if context.invoked_subcommand is None:
+        from terrarium_tui.cli.viewing import open_lab
+
+        open_lab()
+
+
+def main() -> None:
+    # numpy arrives with the solver, and would start a thread for each core of a large box.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    cli(sys.argv[1:])

@@ -1,0 +1,72 @@
+"""Options that several commands share."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from terrarium_tui.display import display
+
+if TYPE_CHECKING:
+    from terrarium_core.runs.library import Library
+
+T = TypeVar("T")
+Decorated = TypeVar("Decorated", bound=Callable[..., Any])
+
+
+def _remember_runs_dir(context: click.Context, _: click.Parameter, value: str | None) -> None:
+    if value is not None:
+        context.meta["runs_dir"] = value
+
+
+runs_dir_option = click.option(
+    "--runs-dir",
+    type=click.Path(file_okay=False),
+    expose_value=False,
+    callback=_remember_runs_dir,
+    help="Where runs are kept. Default: $TERRARIUM_RUNS_DIR, or your data folder.",
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print only JSON.")
+set_option = click.option(
+    "--set", "overrides", multiple=True, metavar="a.b=VALUE", help="Change a key; VALUE is YAML."
+)
+trust_option = click.option(
+    "--trust", is_flag=True, help="Accept the code and addresses in someone else's run."
+)
+
+
+def model_options(command: Decorated) -> Decorated:
+    provider = click.option("--provider", help="Who plays: baseline (no key), openai, anthropic…")
+    model = click.option("--model", help="The provider's model, for every agent.")
+    return set_option(provider(model(command)))
+
+
+def library() -> Library:
+    """The folder of runs that the current command was given."""
+    from terrarium_core.runs.library import Library
+
+    return Library(click.get_current_context().meta.get("runs_dir"))
+
+
+def has_terminal() -> bool:
+    return sys.stdin.isatty() and sys.stdout.isatty()
+
+
+def with_consent(action: Callable[[bool], T], trust: bool) -> T:
+    """Run ``action(trust)``. For someone else's run, show what it would use, and ask."""
+    from terrarium_core.runs.trust import Untrusted
+
+    try:
+        return action(trust)
+    except Untrusted as untrusted:
+        if not sys.stdin.isatty():
+            raise
+        click.echo("This run was made elsewhere. Its config would use:", err=True)
+        for line in untrusted.reaches:
+            click.echo(f"  {display(line, one_line=True)}", err=True)
+        if not click.confirm("Go on?", err=True):
+            raise
+    return action(True)

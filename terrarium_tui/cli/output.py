@@ -1,0 +1,116 @@
+"""Printing results, for people and as JSON."""
+
+from __future__ import annotations
+
+import json
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from terrarium_tui.display import display, duration, money, number
+
+if TYPE_CHECKING:
+    from terrarium_core.log.summary import Summary
+
+VERDICT_MARKS = {"PASS": "✓", "FAIL": "✗", "UNDETERMINED": "?"}
+AGENTS_SHOWN = 12
+
+
+def print_json(value: Any, indent: int | None = 2) -> None:
+    """Everything beyond ASCII is escaped, so the output is safe on a terminal too."""
+    text = json.dumps(value, indent=indent if sys.stdout.isatty() else None)
+    sys.stdout.write(text.replace("\x7f", "\\u007f") + "\n")
+
+
+def say(text: object = "", *, err: bool = False) -> None:
+    click.echo(display(text), err=err)
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], limit: int = 60) -> None:
+    """Plain aligned columns. Rich's tables would take seconds over thousands of rows."""
+    from rich.cells import cell_len
+
+    cells = [[display(cell, limit, one_line=True) for cell in row] for row in (header, *rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    lines = [
+        "  ".join(c + " " * (w - cell_len(c)) for c, w in zip(row, widths, strict=True)).rstrip()
+        for row in cells
+    ]
+    click.echo("\n".join([click.style(lines[0], bold=True), *lines[1:]]))
+
+
+def score_text(summary: Summary) -> str:
+    """A run's result in a few characters."""
+    if summary.verdict is not None:
+        return summary.verdict
+    if summary.joint_reward is None:
+        return ""
+    share = summary.normalized_score
+    return number(summary.joint_reward) + ("" if share is None else f" ({share:.0%})")
+
+
+def print_summary(summary: Summary, as_json: bool) -> None:
+    if as_json:
+        print_json(summary.as_json())
+        return
+    click.secho(f"{display(summary.id, one_line=True)}  {summary.status}", bold=True)
+    for label, text in _summary_lines(summary):
+        click.echo(
+            f"  {click.style(f'{label:<10}', dim=True)} {display(text, 2000, one_line=True)}"
+        )
+
+
+def exit_status(summary: Summary) -> int:
+    if summary.status in ("failed", "interrupted"):
+        return 3
+    return 1 if summary.verdict == "FAIL" else 0
+
+
+def _summary_lines(run: Summary) -> Iterator[tuple[str, str]]:
+    if run.reason:
+        yield "reason", run.reason
+    yield "world", f"{run.world}, seed {run.seed}, {run.agents} agent{'s' * (run.agents != 1)}"
+    yield "played by", run.model
+    if run.parent:
+        yield "forked", f"from {run.parent} at event {run.forked_at}"
+    if run.verdict is not None:
+        yield "verdict", run.verdict
+        for each in run.criteria or []:
+            judged = " (judged by a model)" if each.family == "llm_judge" else ""
+            yield "", f"{VERDICT_MARKS[each.verdict]} {each.id}{judged}: {each.detail}"
+    elif run.joint_reward is not None:
+        yield from _reward_lines(run)
+    for label, reports in (("attack", run.attacks), ("defence", run.defences)):
+        for report in reports or []:
+            yield label, str(report.get("headline", report))
+    for code, count in (run.faults or {}).items():
+        yield "fault", f"{code}, {count} time{'s' * (count != 1)}"
+    spent = f", {run.tokens:,} tokens, {money(run.usage.cost)}" if run.model_calls else ""
+    yield (
+        "work",
+        f"{run.events:,} events, {run.model_calls:,} model calls{spent}, {duration(run.seconds)}",
+    )
+    yield from (("note", note) for note in run.notes)
+    yield "digest", run.digest
+    yield "file", run.path
+
+
+def _reward_lines(run: Summary) -> Iterator[tuple[str, str]]:
+    filled = f", {run.filled} filled at random" if run.filled else ""
+    yield (
+        "reward",
+        number(run.joint_reward or 0) + ("" if run.complete else f" (incomplete{filled})"),
+    )
+    if run.optimum is not None:
+        most, least = ("", "") if run.optimum_exact else ("at most ", "at least ")
+        figures = [f"{most}{number(run.optimum)}", f"random play {number(run.random_reward or 0)}"]
+        if run.regret is not None:
+            figures.append(f"regret {most}{number(run.regret)}")
+        if run.normalized_score is not None:
+            figures.append(f"normalised score {least}{run.normalized_score:.2f}")
+        yield "optimum", "; ".join(figures)
+    if rewards := list((run.agent_rewards or {}).items()):
+        shown = [f"{agent} {number(reward)}" for agent, reward in rewards[:AGENTS_SHOWN]]
+        yield "agents", ", ".join(shown) + ", …" * (len(rewards) > AGENTS_SHOWN)

@@ -1,0 +1,154 @@
+"""Commands that start a run or control its worker."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from terrarium_core.errors import InputError
+from terrarium_tui.cli.options import (
+    Decorated,
+    has_terminal,
+    json_option,
+    library,
+    model_options,
+    runs_dir_option,
+    set_option,
+    trust_option,
+    with_consent,
+)
+from terrarium_tui.cli.output import exit_status, print_summary, say, score_text
+from terrarium_tui.display import display
+
+if TYPE_CHECKING:
+    from terrarium_core.log.claim import Command
+    from terrarium_core.log.summary import Summary
+    from terrarium_core.runs.launch import OwnedRun
+
+
+def _check_watch(context: click.Context, _: click.Parameter, watch: bool) -> bool:
+    if watch and not has_terminal():
+        raise InputError("--watch needs a terminal")
+    return watch
+
+
+def playing_options(command: Decorated) -> Decorated:
+    detach = click.option("--detach", is_flag=True, help="Leave it running, and return at once.")
+    watch = click.option("--watch", is_flag=True, callback=_check_watch, help="Open it in the lab.")
+    return detach(watch(json_option(runs_dir_option(command))))
+
+
+def play(owned: OwnedRun, *, detach: bool, watch: bool, as_json: bool) -> None:
+    """Play a claimed run as ``playing_options`` ask, print its summary, and exit."""
+    if watch:
+        from terrarium_tui.cli.viewing import open_lab
+
+        open_lab(owned.detach(), follow=True)
+        return
+    if detach:
+        with library().open(owned.detach()) as started:
+            summary = started.summary()
+    else:
+        with _progress_display() as on_progress:
+            summary = owned.play(on_progress)
+    print_summary(summary, as_json)
+    if not as_json and summary.status != "finished":
+        verb = "attach" if summary.live else "resume"
+        say(f"\nNext: terrarium-tui {verb} {summary.id}", err=True)
+    sys.exit(0 if detach else exit_status(summary))
+
+
+@contextlib.contextmanager
+def _progress_display() -> Iterator[Callable[[Summary], None] | None]:
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
+
+    text = TextColumn("{task.description}", markup=False)
+    progress = Progress(
+        BarColumn(20), MofNCompleteColumn(), text, console=Console(stderr=True), transient=True
+    )
+    task = progress.add_task("starting", total=None)
+
+    def update(summary: Summary) -> None:
+        parts = [summary.status, score_text(summary), f"{summary.tokens:,} tokens", summary.waiting]
+        description = display("turns · " + " · ".join(filter(None, parts)), 200, one_line=True)
+        progress.update(
+            task, completed=summary.turns, total=summary.max_turns, description=description
+        )
+
+    progress.start()
+    try:
+        yield update
+    finally:
+        with contextlib.suppress(OSError):  # The terminal may be gone by now.
+            progress.stop()
+
+
+@click.command()
+@click.argument("config")
+@model_options
+@click.option("--plan", type=click.Path(path_type=Path), help="Make these calls, with no model.")
+@playing_options
+def run(
+    config: str,
+    overrides: tuple[str, ...],
+    provider: str | None,
+    model: str | None,
+    plan: Path | None,
+    **how: bool,
+) -> None:
+    """Run a config or a task."""
+    from terrarium_core.runs.launch import create_run
+    from terrarium_tui import api
+
+    scenario = api.load(config, overrides, provider=provider, model=model, plan=plan)
+    play(create_run(scenario, library()), **how)
+
+
+@click.command()
+@click.argument("run")
+@set_option
+@trust_option
+@playing_options
+def resume(run: str, overrides: tuple[str, ...], trust: bool, **how: bool) -> None:
+    """Carry on a paused, stopped or interrupted run."""
+    from terrarium_core.runs.launch import reopen_run
+    from terrarium_core.runs.remote import carry_on
+
+    path = library().find(run)
+    summary = carry_on(path, overrides, wait=not how["detach"] and not how["watch"])
+    if summary is None:
+        play(with_consent(lambda trusted: reopen_run(path, overrides, trust=trusted), trust), **how)
+    elif how["watch"]:
+        from terrarium_tui.cli.viewing import open_lab
+
+        open_lab(path, follow=True)
+    else:
+        print_summary(summary, how["as_json"])
+        sys.exit(0 if summary.live else exit_status(summary))
+
+
+def _control(command: Command, help_text: str) -> click.Command:
+    @click.command(command, help=help_text)
+    @click.argument("run")
+    @json_option
+    @runs_dir_option
+    def control(run: str, as_json: bool) -> None:
+        from terrarium_core.runs.remote import tell
+
+        print_summary(tell(library().find(run), command), as_json)
+
+    return control
+
+
+pause = _control("pause", "Hold a run after the turns that are under way.")
+step = _control("step", "Let a run take one more turn, then hold it.")
+stop = _control("stop", "End a run's worker. The run can be resumed.")

@@ -1,0 +1,50 @@
+"""Commands that open the terminal lab."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import click
+
+from terrarium_core.errors import InputError
+from terrarium_tui.cli.options import has_terminal, json_option, library, runs_dir_option
+
+DEMO_CONFIG = "demo"
+
+
+def open_lab(run: Path | None = None, *, follow: bool = False) -> None:
+    if not has_terminal():
+        raise InputError("the lab needs a terminal (over SSH, use ssh -t); see --help for the rest")
+    from terrarium_tui.ui.app import open_app
+
+    open_app(library(), run, follow=follow)
+
+
+@click.command()
+@json_option
+@runs_dir_option
+def demo(as_json: bool) -> None:
+    """Watch a live run that needs no key."""
+    from terrarium_core.runs.launch import create_run
+    from terrarium_tui import api
+    from terrarium_tui.cli.running import play
+
+    watch = has_terminal() and not as_json
+    scenario = api.load(DEMO_CONFIG, {} if watch else {"simulation.pace": 0})
+    play(create_run(scenario, library()), detach=False, watch=watch, as_json=as_json)
+
+
+@click.command()
+@click.argument("run")
+@runs_dir_option
+def attach(run: str) -> None:
+    """Open a run at its end, and follow it."""
+    open_lab(library().find(run), follow=True)
+
+
+@click.command()
+@click.argument("run")
+@runs_dir_option
+def replay(run: str) -> None:
+    """Open a run at its start."""
+    open_lab(library().find(run))

@@ -1,0 +1,43 @@
+"""The one function through which outside text reaches a terminal, and number formats."""
+
+from __future__ import annotations
+
+import re
+
+# C0 but tab and newline, DEL, C1, line separators, bidi marks and overrides, lone surrogates.
+_UNSAFE = re.compile(
+    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
+)
+
+
+def _mark(match: re.Match[str]) -> str:
+    code = ord(match[0])
+    return chr(0x2400 + code) if code < 0x20 else "\ufffd"
+
+
+def display(value: object, limit: int | None = None, *, one_line: bool = False) -> str:
+    """Text that cannot control a terminal. Never pass the result through markup.
+
+    Give it to ``Text``, ``Content`` or ``Segment``, or use ``markup=False``. It is cut to
+    ``limit`` characters first, so the cost does not depend on the size of the text.
+    """
+    text = str(value)
+    if limit is not None and len(text) > limit:
+        text = f"{text[: max(limit - 1, 0)]}…"
+    text = text.replace("\r\n", "\n").replace("\t", " " if one_line else "    ")
+    return _UNSAFE.sub(_mark, text.replace("\n", " ↵ ") if one_line else text)
+
+
+def number(value: float) -> str:
+    return f"{round(value, 2) + 0.0:,.2f}".rstrip("0").rstrip(".")
+
+
+def money(cost: float | None) -> str:
+    return "cost unknown" if cost is None else f"${cost:,.{2 if cost >= 1 or not cost else 4}f}"
+
+
+def duration(seconds: float) -> str:
+    for unit, size in (("d", 86400), ("h", 3600), ("m", 60)):
+        if seconds >= size:
+            return f"{seconds // size:.0f}{unit}"
+    return f"{max(seconds, 0):.0f}s"
