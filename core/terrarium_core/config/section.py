@@ -92,7 +92,7 @@ def checked(model: type[SectionT], data: Any, describe: Describe, at: KeyPath = 
 
 
 def problems(error: ValidationError, data: Any) -> Iterator[tuple[KeyPath, str]]:
-    """Each fault once, at its path as the user spelled it. Values are left out: one may be a key."""
+    """Each fault once, at its path as the user spelled it. No value is shown: it may be a key."""
     seen: set[KeyPath] = set()
     for item in error.errors(include_url=False):
         cause = item.get("ctx", {}).get("error")
