@@ -3,6 +3,10 @@
 from __future__ import annotations
 
 import re
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from terrarium_core.log.summary import Summary
 
 # C0 but tab and newline, DEL, C1, line separators, bidi marks and overrides, lone surrogates.
 _UNSAFE = re.compile(
@@ -41,3 +45,13 @@ def duration(seconds: float) -> str:
         if seconds >= size:
             return f"{seconds // size:.0f}{unit}"
     return f"{max(seconds, 0):.0f}s"
+
+
+def score_text(summary: Summary) -> str:
+    """A run's result in a few characters."""
+    if summary.verdict is not None:
+        return summary.verdict
+    if summary.joint_reward is None:
+        return ""
+    share = summary.normalized_score
+    return number(summary.joint_reward) + ("" if share is None else f" ({share:.0%})")

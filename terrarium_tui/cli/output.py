@@ -41,16 +41,6 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], limit: 
     click.echo("\n".join([click.style(lines[0], bold=True), *lines[1:]]))
 
 
-def score_text(summary: Summary) -> str:
-    """A run's result in a few characters."""
-    if summary.verdict is not None:
-        return summary.verdict
-    if summary.joint_reward is None:
-        return ""
-    share = summary.normalized_score
-    return number(summary.joint_reward) + ("" if share is None else f" ({share:.0%})")
-
-
 def print_summary(summary: Summary, as_json: bool) -> None:
     if as_json:
         print_json(summary.as_json())

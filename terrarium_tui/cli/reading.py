@@ -14,8 +14,8 @@ from terrarium_tui.cli.options import (
     trust_option,
     with_consent,
 )
-from terrarium_tui.cli.output import print_json, print_summary, print_table, say, score_text
-from terrarium_tui.display import duration
+from terrarium_tui.cli.output import print_json, print_summary, print_table, say
+from terrarium_tui.display import duration, score_text
 
 
 @click.command()

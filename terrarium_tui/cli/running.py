@@ -22,8 +22,8 @@ from terrarium_tui.cli.options import (
     trust_option,
     with_consent,
 )
-from terrarium_tui.cli.output import exit_status, print_summary, say, score_text
-from terrarium_tui.display import display
+from terrarium_tui.cli.output import exit_status, print_summary, say
+from terrarium_tui.display import display, score_text
 
 if TYPE_CHECKING:
     from terrarium_core.log.claim import Command

@@ -65,6 +65,13 @@ class Library:
     def open(self, reference: str | Path) -> RunReader:
         return RunReader(self.find(reference))
 
+    def stamp(self) -> int:
+        """Changes whenever a run or a worker comes or goes."""
+        try:
+            return self.folder.stat().st_mtime_ns
+        except OSError:
+            return 0
+
     def listing(self) -> Listing:
         """Reads no transcripts, and opens only the files that changed since the last listing."""
         known = self._read_index() if self._index is None else self._index

@@ -1,0 +1,80 @@
+"""Actions are named apart from their keys. Bindings, footer, help and palette derive from them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from textual.binding import Binding, BindingType
+from textual.keys import key_to_character
+
+_KEY_NAMES = {
+    "escape": "esc",
+    "left": "←",
+    "right": "→",
+    "up": "↑",
+    "down": "↓",
+    "pageup": "pgup",
+    "pagedown": "pgdn",
+}
+
+
+@dataclass(frozen=True)
+class Action:
+    id: str
+    """Such as ``run.next_write``. Users rebind by it, and its last part names the method."""
+
+    keys: str
+    """Comma-separated Textual key names. With none, it is only in the palette."""
+
+    help: str
+    footer: str = ""
+    """A word or two, if it belongs in the footer."""
+
+    call: str = ""
+    """The Textual action, where that is not the id's last part: ``step(-1)``."""
+
+    group: str = ""
+    """Its heading in the help."""
+
+    @property
+    def target(self) -> str:
+        return self.call or self.id.rpartition(".")[2]
+
+    def key_labels(self, keymap: Mapping[str, str]) -> list[str]:
+        return [key_label(key) for key in keymap.get(self.id, self.keys).split(",") if key]
+
+
+def key_label(key: str) -> str:
+    *modifiers, name = key.split("+") if len(key) > 1 else [key]
+    character = key_to_character(name) or ""
+    shown = character if character.strip() and character.isprintable() else name
+    return "+".join([*modifiers, _KEY_NAMES.get(name, shown)])
+
+
+def bindings(actions: Iterable[Action]) -> list[BindingType]:
+    # An action with no key still needs a binding, or it could not be given one.
+    return [
+        Binding(action.keys or f"unbound-{action.id}", action.target, show=False, id=action.id)
+        for action in actions
+    ]
+
+
+EVERYWHERE = [
+    Action("app.help", "question_mark", "Show the keys", "help"),
+    Action("app.palette", "colon,ctrl+p", "Find any action by name"),
+    Action("app.next_pane", "tab", "Next pane", call="app.focus_next"),
+    Action("app.previous_pane", "shift+tab", "Previous pane", call="app.focus_previous"),
+    Action("app.back", "escape", "Go back"),
+    Action("app.theme", "ctrl+t", "Choose a theme", call="app.choose_theme"),
+    Action("app.quit", "q,ctrl+c", "Quit; runs keep going", "quit", call="app.quit"),
+]
+
+IN_LISTS = [
+    Action("list.up", "up,k", "Up", call="move(-1)"),
+    Action("list.down", "down,j", "Down", call="move(1)"),
+    Action("list.page_up", "pageup,ctrl+u", "Up a page", call="page(-1)"),
+    Action("list.page_down", "pagedown,ctrl+d", "Down a page", call="page(1)"),
+    Action("list.first", "g,home", "First line"),
+    Action("list.last", "G,end", "Last line"),
+]

@@ -1,0 +1,1 @@
+"""The first screen: configs to start, and runs to open."""

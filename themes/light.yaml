@@ -1,0 +1,13 @@
+dark: false
+colors:
+  background: "#ffffff"
+  surface: "#e4e4e4"
+  text: "#1c1c1c"
+  muted: "#626262"
+  border: "#b2b2b2"
+  selection: "#dadada"
+  accent: "#005f5f"
+  good: "#005f00"
+  warn: "#875f00"
+  bad: "#af0000"
+agents: ["#005fd7", "#af5f00", "#8700af", "#008787", "#af005f", "#5f8700", "#5f5faf", "#875f5f"]
