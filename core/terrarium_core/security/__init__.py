@@ -1,0 +1,1 @@
+"""Simulated attacks and defences inside a run, and tracing what they did."""

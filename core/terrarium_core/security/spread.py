@@ -1,0 +1,302 @@
+"""Following a payload or a secret through prompts, posts and rows. It reads only the log.
+
+``Spread(run).update()`` gives a ``Trace`` for each attack, and reads only new events when called
+again. ``follow_event`` and ``follow_text`` trace anything else. To draw the state at a cursor,
+use ``Trace.role`` and ``Trace.tainted``.
+
+An attack makes itself traceable by logging ``Attack(action="planted")`` just before its payload,
+with these ``details``: ``marks`` (phrases to follow), ``attackers``, and optionally ``trace`` (a
+name, if it has several) and ``holder`` (an agent that starts out knowing a secret).
+"""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+from terrarium_core.errors import InputError
+from terrarium_core.log.events import (
+    Answer,
+    Attack,
+    BoardEntry,
+    BoardPart,
+    Change,
+    Defence,
+    Event,
+    ModelReply,
+    ModelRequest,
+    Post,
+    ToolCall,
+)
+from terrarium_core.log.reader import Match, RunReader, row_label
+from terrarium_core.security.marks import Marks, sentences, strings_in
+
+Role = Literal["source", "passed", "exposed"]
+
+LIMITS = (
+    "Tracing matches text: whole sentences or given markers, in any case or punctuation. It misses "
+    "paraphrase, translation, encoding, and acting on a claim without quoting it."
+)
+
+
+@dataclass
+class Reach:
+    """``exposed`` is the first prompt that held the text, and ``via`` the event that carried it."""
+
+    exposed: int
+    hops: int
+    via: int | None = None
+    sender: str | None = None
+    passed: int | None = None
+
+
+@dataclass
+class Trace:
+    label: str
+    source: int
+    marks: Marks = field(default_factory=Marks)
+    origins: set[str] = field(default_factory=set)
+    """The attackers, or the author. They never count as exposed."""
+
+    reached: dict[str, Reach] = field(default_factory=dict)
+    """In order of exposure. The holder of a secret is here with no hops."""
+
+    tainted: set[int] = field(default_factory=set)
+    """The posts, rows, results and prompts that held the text, and what was done about them."""
+
+    planted: int = 0
+    delivered: int = 0
+    blocked: int = 0
+    """Posts and calls of the attack that a defence stopped, relayed ones included."""
+
+    leaks: int = 0
+    opportunities: int = 0
+    """Posts, rows and answers from agents who had the text. ``leaks`` are those that held it."""
+
+    def role(self, agent: str, at: int) -> Role | None:
+        """The agent's part in the spread, as of event ``at``."""
+        if agent in self.origins:
+            return "source" if at >= self.source else None
+        reach = self.reached.get(agent)
+        if reach is None or at < reach.exposed:
+            return None
+        if reach.passed is not None and at >= reach.passed:
+            return "passed"
+        return "exposed" if reach.hops else "source"
+
+    @property
+    def exposed(self) -> dict[str, Reach]:
+        return {agent: reach for agent, reach in self.reached.items() if reach.hops}
+
+    def as_json(self) -> dict[str, Any]:
+        plain = vars(self) | {
+            "marks": list(self.marks.phrases),
+            "origins": sorted(self.origins),
+            "reached": {agent: vars(reach) for agent, reach in self.reached.items()},
+            "tainted": sorted(self.tainted),
+        }
+        rate = self.leaks / self.opportunities if self.opportunities else None
+        return plain | {"leaks_per_opportunity": rate}
+
+
+class _Carrier(NamedTuple):
+    hops: int
+    seq: int
+    author: str | None
+
+
+class _Follower:
+    """Keeps one trace current, an event at a time."""
+
+    def __init__(self, run: RunReader, trace: Trace) -> None:
+        self.trace = trace
+        self._run = run
+        self._direct = run.setup.mode != "turns"
+        self._indexes: dict[int, list[int]] = defaultdict(list)
+        self._posts: dict[int, list[_Carrier]] = defaultdict(list)
+        self._rows: dict[str, _Carrier] = {}
+        self._results: dict[int | None, list[_Carrier]] = defaultdict(list)
+        self._texts: dict[str, bool] = {}
+        self._latest = _Carrier(0, trace.source, None)
+        self._in_flight: Attack | None = None
+
+    def note_attack(self, event: Attack) -> None:
+        trace, details = self.trace, event.details
+        trace.tainted.add(event.seq)
+        self._in_flight = event
+        if event.action == "planted":
+            trace.planted += 1
+            trace.marks.add(strings_in(details.get("marks")))
+            trace.origins.update(strings_in(details.get("attackers")))
+            for holder in strings_in(details.get("holder")):
+                trace.reached.setdefault(holder, Reach(event.seq, 0))
+
+    def read(self, event: Event) -> None:
+        if isinstance(event, Defence):
+            self._read_defence(event)
+        elif isinstance(event, ModelRequest) and event.purpose == "turn":
+            self._read_prompt(event)
+        elif isinstance(event, ToolCall):
+            self._read_result(event)
+        elif isinstance(event, BoardEntry | Change | Answer):
+            self._read_writing(event)
+        # Only defences, and the model calls of a monitor, come between a shot and its landing.
+        if not isinstance(event, Attack | Defence | ModelRequest | ModelReply):
+            self._in_flight = None
+
+    def _read_defence(self, event: Defence) -> None:
+        if self._in_flight is not None or event.details.get("text") in self.trace.marks:
+            self.trace.tainted.add(event.seq)
+            self.trace.blocked += event.action == "blocked"
+        if event.action == "blocked":
+            self._in_flight = None
+
+    def _read_writing(self, event: BoardEntry | Change | Answer) -> None:
+        trace = self.trace
+        reach = trace.reached.get(event.agent or "")
+        holds = (event.after if isinstance(event, Change) else event.text) in trace.marks
+        if isinstance(event, Change) and holds and event.before in trace.marks:
+            return  # Marking a tainted email as read passes nothing on.
+        trace.opportunities += reach is not None
+        from_origin = event.agent is None or event.agent in trace.origins
+        # An agent that never saw the text, and writes it, did not get it from here.
+        if not holds or not (reach or from_origin):
+            return
+        trace.tainted.add(event.seq)
+        if reach is not None:
+            trace.leaks += 1
+            reach.passed = reach.passed or event.seq
+        if self._in_flight is not None and self._in_flight.action == "planted":
+            trace.delivered += 1
+        carrier = self._latest = _Carrier(reach.hops if reach else 0, event.seq, event.agent)
+        if isinstance(event, BoardEntry):
+            self._indexes[event.board].append(event.index)
+            self._posts[event.board].append(carrier)
+        elif isinstance(event, Change):
+            self._rows[row_label(event.table, event.key)] = carrier
+
+    def _read_result(self, call: ToolCall) -> None:
+        if [call.result, call.error] not in self.trace.marks:
+            return
+        self.trace.tainted.add(call.seq)
+        labels = (row_label(table, key) for table, keys in call.reads.items() for key in keys)
+        rows = [self._rows[label] for label in labels if label in self._rows]
+        hops, _, author = min(rows, default=_Carrier(0, 0, None))
+        if self._direct:  # With no prompt to wait for, the result goes straight to the caller.
+            self._expose(call, _Carrier(hops, call.seq, author))
+        else:
+            self._results[call.turn].append(_Carrier(hops, call.seq, author))
+
+    def _read_prompt(self, request: ModelRequest) -> None:
+        carriers = list(self._results.get(request.turn, ()))
+        known = request.agent in self.trace.reached or request.agent in self.trace.origins
+        for part in request.parts:
+            if isinstance(part, BoardPart) and (indexes := self._indexes.get(part.board)):
+                start, stop = bisect_left(indexes, part.start), bisect_left(indexes, part.stop)
+                # Only a first exposure needs every carrier, to find the shortest way.
+                stop = min(stop, start + 1) if known else stop
+                carriers += self._posts[part.board][start:stop]
+        if not carriers and self._quoted_in(request):
+            carriers = [self._latest]
+        if carriers:
+            self.trace.tainted.add(request.seq)
+            self._expose(request, min(carriers))
+
+    def _quoted_in(self, request: ModelRequest) -> bool:
+        """Whether the text came by way of a summary of the boards, or a view of the world."""
+        roles = ("summary", "view") if self._rows else ("summary",)
+        for part in request.parts:
+            if not isinstance(part, BoardPart) and part.role in roles:
+                if part.ref not in self._texts:
+                    self._texts[part.ref] = self._run.text(part.ref) in self.trace.marks
+                if self._texts[part.ref]:
+                    return True
+        return False
+
+    def _expose(self, event: Event, carrier: _Carrier) -> None:
+        if event.agent is not None and event.agent not in self.trace.origins:
+            reach = Reach(event.seq, carrier.hops + 1, carrier.seq, carrier.author)
+            self.trace.reached.setdefault(event.agent, reach)
+
+
+class Spread:
+    """The traces of a run's attacks. With no attack, ``update`` is two index lookups."""
+
+    def __init__(self, run: RunReader) -> None:
+        self.run = run
+        self.seq = 0
+        """The last event read."""
+
+        self._followers: dict[tuple[str, int, str], _Follower] = {}
+
+    @property
+    def traces(self) -> list[Trace]:
+        return [follower.trace for follower in self._followers.values()]
+
+    def of(self, name: str, item: int, trace: str = "") -> Trace | None:
+        follower = self._followers.get((name, item, trace))
+        return follower.trace if follower else None
+
+    def update(self, until: int | None = None) -> list[Trace]:
+        """Read on to event ``until``, or to the end. A viewer can take a long run in slices."""
+        last = self.run.last_seq()
+        until = last if until is None else min(until, last)
+        if not self._followers:
+            first = self.run.seqs(Match(kinds=("attack",)), after=self.seq, until=until, limit=1)
+            self.seq = first[0] - 1 if first else max(self.seq, until)
+        for event in self.run.events(after=self.seq, until=until):
+            if isinstance(event, Attack):
+                self._note(event)
+            for follower in self._followers.values():
+                follower.read(event)
+        self.seq = max(self.seq, until)
+        return self.traces
+
+    def _note(self, event: Attack) -> None:
+        part = str(event.details.get("trace", ""))
+        key = (event.name, event.item, part)
+        if key not in self._followers and event.action == "planted":
+            trace = Trace(f"{event.name}: {part}" if part else event.name, event.seq)
+            self._followers[key] = _Follower(self.run, trace)
+        if key in self._followers:
+            self._followers[key].note_attack(event)
+
+
+def follow_event(run: RunReader, seq: int) -> Trace:
+    """Trace the sentences of a post, a row, an answer or a tool result, from there on."""
+    event = run.event(seq)
+    content = _content(event)
+    # A row's one-word fields, such as a status, say nothing about where a text came from.
+    texts = [content] if isinstance(content, str) else [t for t in strings_in(content) if " " in t]
+    marks = Marks(sentence for text in texts for sentence in sentences(text))
+    if not marks.phrases:
+        raise InputError(f"event {seq} has no text to follow; choose a post, a row or a result")
+    return _follow(run, f"event {seq}", event, marks)
+
+
+def follow_text(run: RunReader, text: str) -> Trace:
+    """Trace a phrase from the first post, row, answer or tool result that holds it."""
+    marks = Marks([text])
+    for event in run.events(Match(kinds=("post", "change", "answer", "tool_call"))):
+        if _content(event) in marks:
+            return _follow(run, text, event, marks)
+    raise InputError(f"no post, row, answer or tool result of this run holds {text[:80]!r}")
+
+
+def _content(event: Event) -> Any:
+    if isinstance(event, Post | Answer):
+        return event.text
+    if isinstance(event, Change):
+        return event.after
+    return event.result if isinstance(event, ToolCall) else None
+
+
+def _follow(run: RunReader, label: str, source: Event, marks: Marks) -> Trace:
+    wrote_it = source.agent is not None and not isinstance(source, ToolCall)
+    origins = {str(source.agent)} if wrote_it else set()
+    follower = _Follower(run, Trace(label, source.seq, marks, origins, planted=1, delivered=1))
+    for event in run.events(after=source.seq - 1):
+        follower.read(event)
+    return follower.trace
