@@ -17,6 +17,7 @@ from terrarium_core.engine.dispatch import dispatch
 from terrarium_core.engine.recorder import Recorder
 from terrarium_core.engine.scenario import Scenario
 from terrarium_core.engine.scope import Scope
+from terrarium_core.engine.seats import Seat, SeatedTurn, outside_agents
 from terrarium_core.engine.spending import Spending
 from terrarium_core.engine.staging import Staging
 from terrarium_core.engine.turn import Turn
@@ -68,6 +69,8 @@ class Lab:
         self.engine = Scope(self, 0, None)
         """The scope of events that belong to no agent's turn."""
 
+        seated = outside_agents(scenario) if setup.mode == "turns" else []
+        self.seats = {agent: Seat(agent) for agent in seated}
         self.order = list(setup.agents)
         seeded(scenario.config.simulation.seed, "order").shuffle(self.order)
         self.calls_made: Counter[str] = Counter()
@@ -129,7 +132,8 @@ class Lab:
         return call
 
     def turns(self, round: RoundStarted) -> list[Turn]:
-        return [Turn(self, next(self._turn_numbers), agent, round) for agent in self.order]
+        kinds = ((agent, SeatedTurn if agent in self.seats else Turn) for agent in self.order)
+        return [kind(self, next(self._turn_numbers), agent, round) for agent, kind in kinds]
 
     async def admit(self, turn: Turn) -> None:
         """Make this the turn that writes to the log, once pace and pauses allow."""
@@ -186,15 +190,8 @@ class Lab:
                     await interceptor.before_round(self.engine, round)
                 await protocol.play(self, [round])
 
-    def _stored_steps(self) -> Iterator[Step]:
-        if self._stored is None:
-            return
-        made = Match(kinds=("tool_call", "answer"))
-        for event in self._stored.events(made, until=self.recorder.stored_events):
-            if isinstance(event, ToolCall) and event.agent in self.order:
-                yield Step(event.agent, event.tool, event.arguments)
-            elif isinstance(event, Answer) and event.agent in self.order:
-                yield Step(event.agent, answer=event.text)
+    def _stored_steps(self) -> Iterable[Step]:
+        return made_steps(self._stored) if self._stored else ()
 
     async def _finish(self) -> None:
         world, recorder = self.world, self.recorder
@@ -212,3 +209,13 @@ class Lab:
     async def _ask_judge(self, llm: dict[str, Any], system: str, prompt: str) -> str | None:
         reply = await self.engine.ask(Llm.model_validate(llm), system, prompt, "judge")
         return None if reply.fault else reply.text
+
+
+def made_steps(run: RunReader) -> Iterator[Step]:
+    """The calls and answers that a run's agents have made so far, as a plan."""
+    agents = set(run.setup.agents)
+    for event in run.events(Match(kinds=("tool_call", "answer")), until=run.last_seq()):
+        if isinstance(event, ToolCall) and event.agent in agents:
+            yield Step(event.agent, event.tool, event.arguments)
+        elif isinstance(event, Answer) and event.agent in agents:
+            yield Step(event.agent, answer=event.text)

@@ -8,7 +8,7 @@ from itertools import count
 from typing import TYPE_CHECKING
 
 from terrarium_core.config.llm import Llm
-from terrarium_core.engine.answers import Produce
+from terrarium_core.engine.answers import Key, Produce
 from terrarium_core.log.events import (
     BoardEntry,
     Event,
@@ -77,7 +77,7 @@ class Scope:
 
     async def reply(self, llm: Llm, request: Callable[[bool], Request], purpose: str) -> Reply:
         key = (self.number, next(self._answers))
-        reply = await self.lab.answers.from_model(key, self.agent, llm, request)
+        reply = await self.fetch(key, llm, request, purpose)
         self.emit(
             ModelReply(
                 model=reply.model,
@@ -93,6 +93,11 @@ class Scope:
         if reply.fault is not None:
             self.emit(Fault(*reply.fault))
         return reply
+
+    async def fetch(
+        self, key: Key, llm: Llm, request: Callable[[bool], Request], purpose: str
+    ) -> Reply:
+        return await self.lab.answers.from_model(key, self.agent, llm, request)
 
     async def recorded(self, produce: Produce) -> Reply:
         """Do something outside the world once. A replay gets the same result from the file."""

@@ -18,6 +18,7 @@ from terrarium_core.log.reader import RunReader
 from terrarium_core.log.summary import Status, Summary
 from terrarium_core.log.writer import RunWriter
 from terrarium_core.models.pool import ModelPool
+from terrarium_core.runs.seating import host_seats
 from terrarium_core.seeding import canonical_json
 from terrarium_core.world.base import Reference
 from terrarium_core.world.tables import Tables
@@ -114,7 +115,8 @@ class Worker:
     async def _play(self, drive: Drive | None) -> tuple[Status, str | None]:
         playing = asyncio.create_task(self.lab.play(drive))
         try:
-            await self._supervise(playing)
+            async with host_seats(self.lab.seats, self._writer):
+                await self._supervise(playing)
         except Halt as halt:
             return halt.status, str(halt)
         except TerrariumError as error:

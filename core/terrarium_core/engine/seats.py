@@ -1,0 +1,256 @@
+"""Seats: where a run waits for the moves of a player outside it.
+
+A move becomes a recorded reply, so turns, permissions, resuming and verifying work as for a model.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Literal
+
+import msgspec
+from msgspec import Struct
+
+from terrarium_core.config.llm import Llm
+from terrarium_core.engine.answers import Key
+from terrarium_core.engine.turn import Turn
+from terrarium_core.errors import RunError
+from terrarium_core.log.events import Phase, ToolCall
+from terrarium_core.models.base import Progress
+from terrarium_core.models.messages import Reply, Request, ToolSpec, ToolUse
+from terrarium_core.models.outside import OUTSIDE_LABEL, Outside, OutsideSettings, is_outside
+
+if TYPE_CHECKING:
+    from terrarium_core.engine.scenario import Scenario
+
+CLOCK_SECONDS = 0.1
+
+
+class CallResult(Struct, frozen=True):
+    """What an agent learns of its call. The event holds more, such as the rows that were read."""
+
+    tool: str
+    arguments: dict[str, Any] | str
+    result: Any = None
+    error: str | None = None
+    code: str | None = None
+
+    @classmethod
+    def of(cls, call: ToolCall) -> CallResult:
+        return cls(call.tool, call.arguments, call.result, call.error, call.code)
+
+
+class SeatView(Struct, frozen=True):
+    """All that a player sees: exactly the prompt and tools that a model would get."""
+
+    agent: str
+    status: Literal["your_turn", "waiting", "over"]
+    turn: int | None = None
+    phase: Phase | None = None
+    rules: str = ""
+    prompt: str = ""
+    tools: list[ToolSpec] = []
+    calls: list[CallResult] = []
+    seconds_left: float | None = None
+
+
+class SeatMove(Struct, frozen=True):
+    """A call, or with no ``tool`` the end of the turn.
+
+    It names its turn, so that a late move cannot land in one that the player has not read.
+    """
+
+    turn: int | None
+    tool: str | None = None
+    arguments: dict[str, Any] | str = {}
+    text: str = ""
+    by_person: bool = False
+
+
+class Played(Struct, frozen=True):
+    """A move that came outside its turn is not ``accepted``, and changes nothing."""
+
+    accepted: bool
+    turn_over: bool = True
+    call: CallResult | None = None
+
+
+class Seat:
+    def __init__(self, agent: str) -> None:
+        self.agent = agent
+        self.hosted = False
+        """Whether a player has a way to reach this seat."""
+
+        self._turn: SeatView | None = None
+        self._seconds_left = 0.0
+        self._move: asyncio.Future[Reply] | None = None
+        self._played: asyncio.Future[Played] | None = None
+        self._visited = self._absent = self._left = self._over = False
+        self._changed = asyncio.Event()
+
+    # The player's side.
+
+    async def look(self, seconds: float) -> SeatView:
+        """The current turn, after waiting up to ``seconds`` for one."""
+        self._visited = True
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self._until(lambda: self._turn is not None)
+        if self._over or self._left:
+            return SeatView(self.agent, "over")
+        if self._turn is None:
+            return SeatView(self.agent, "waiting")
+        return msgspec.structs.replace(self._turn, seconds_left=round(self._seconds_left, 1))
+
+    async def play(self, move: SeatMove) -> Played:
+        def in_turn() -> bool:
+            return self._turn is not None and self._turn.turn == move.turn
+
+        await self._until(lambda: self._move is not None or not in_turn())
+        if self._move is None or not in_turn() or self._left:
+            return Played(accepted=False)
+        assert self._turn is not None
+        wanted, self._move = self._move, None
+        wanted.set_result(_as_reply(move, f"call_{len(self._turn.calls)}"))
+        self._played = asyncio.get_running_loop().create_future()
+        return await asyncio.shield(self._played)
+
+    def leave(self) -> None:
+        """Pass this turn and every later one."""
+        self._left = True
+        self._wake()
+
+    # The run's side.
+
+    async def next_reply(
+        self, turn: Turn, request: Request, settings: OutsideSettings, progress: Progress
+    ) -> Reply:
+        if not self.hosted:
+            raise RunError(f"{self.agent} is an outside agent, which only a stored run can seat")
+        self._turn = _view(turn, request)
+        move = self._move = asyncio.get_running_loop().create_future()
+        self._wake()
+        try:
+            await self._run_clock(turn, move, settings, progress)
+        finally:
+            self._move = None
+        if move.done():
+            return move.result()
+        if self._left:
+            return Reply(model=OUTSIDE_LABEL)
+        self._absent = not self._visited
+        why = "nobody took the seat" if self._absent else f"no move in {settings.timeout:g} seconds"
+        return Reply(model=OUTSIDE_LABEL, fault=("outside_timeout", f"{self.agent}: {why}"))
+
+    def acted(self, turn: Turn) -> None:
+        """Hand the player the outcome of its move."""
+        if self._played is not None:
+            call = next(map(CallResult.of, turn.exchanges[-1].results), None)
+            self._played.set_result(Played(True, turn.done, call))
+            self._played = None
+        if turn.done:
+            self._turn = None
+            self._wake()
+
+    def close(self) -> None:
+        self._over = True
+        self._wake()
+        if self._played is not None:
+            # The move is recorded, and takes effect when the run is resumed.
+            self._played.set_result(Played(accepted=True))
+            self._played = None
+
+    async def _run_clock(
+        self, turn: Turn, move: asyncio.Future[Reply], settings: OutsideSettings, progress: Progress
+    ) -> None:
+        """Wait for the move while there is time. The clock stands still in a paused run."""
+        control, spent = turn.lab.control, 0.0
+        try:
+            while not move.done() and not self._left:
+                turn.lab.answers.check()
+                if self._visited:
+                    self._seconds_left = settings.timeout - spent
+                elif self._absent:  # One wait is enough for a seat that nobody has come to.
+                    return
+                else:
+                    self._seconds_left = (settings.join_timeout or settings.timeout) - spent
+                if self._seconds_left <= 0:
+                    return
+                self._show_wait(progress)
+                if turn.live:
+                    control.holding = control.paused
+                started = time.monotonic()
+                await asyncio.wait([move], timeout=min(CLOCK_SECONDS, self._seconds_left))
+                spent += 0 if control.paused else time.monotonic() - started
+        finally:
+            if turn.live:
+                control.holding = False
+
+    def _show_wait(self, progress: Progress) -> None:
+        what = "its outside player" if self._visited else "someone to take its seat"
+        if progress.activity.waiting_on != what:
+            progress.waiting_on(what, self._seconds_left)
+
+    async def _until(self, condition: Callable[[], bool]) -> None:
+        while not (condition() or self._over or self._left):
+            await self._changed.wait()
+
+    def _wake(self) -> None:
+        self._changed.set()
+        self._changed.clear()
+
+
+class SeatedTurn(Turn):
+    """The turn of an agent that has a seat. A fork may give the agent to a model, or back."""
+
+    async def fetch(
+        self, key: Key, llm: Llm, request: Callable[[bool], Request], purpose: str
+    ) -> Reply:
+        if purpose != "turn" or not is_outside(llm):
+            return await super().fetch(key, llm, request, purpose)
+        seat, settings = self.lab.seats[self.agent], Outside(llm).settings
+        if not self.exchanges:
+            self._steps_left = settings.max_calls
+        return await self.lab.answers.from_outside(
+            key,
+            self.agent,
+            lambda progress: seat.next_reply(self, request(False), settings, progress),
+        )
+
+    async def act(self) -> None:
+        await super().act()
+        self.lab.seats[self.agent].acted(self)
+
+
+def outside_agents(scenario: Scenario) -> list[str]:
+    """The agents that are played from outside at some point of the run."""
+    return [
+        agent
+        for agent in scenario.setup.agents
+        if any(is_outside(stage.roles[agent].llm) for stage in scenario.stages)
+    ]
+
+
+def _view(turn: Turn, request: Request) -> SeatView:
+    return SeatView(
+        agent=turn.agent,
+        status="your_turn",
+        turn=turn.number,
+        phase=turn.phase,
+        rules=request.system,
+        prompt="".join(request.opening),
+        tools=request.tools,
+        calls=[CallResult.of(call) for exchange in turn.exchanges for call in exchange.results],
+    )
+
+
+def _as_reply(move: SeatMove, call_id: str) -> Reply:
+    player = "person" if move.by_person else OUTSIDE_LABEL
+    if move.tool is None:
+        return Reply(model=player, text=move.text)
+    arguments = move.arguments
+    raw = arguments if isinstance(arguments, str) else msgspec.json.encode(arguments).decode()
+    return Reply(model=player, calls=[ToolUse(call_id, move.tool, raw)])
