@@ -44,6 +44,16 @@ class ToolError(Exception):
         self.code = code
 
 
+def explained(error: Exception) -> str:
+    """An error's message. For an unexpected one, such as a plugin's bug, also where it arose."""
+    if isinstance(error, TerrariumError):
+        return str(error)
+    import traceback
+
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    return f"{frame.filename}:{frame.lineno}: {type(error).__name__}: {error}"
+
+
 def unknown(noun: str, name: object, known: Iterable[str]) -> str:
     """Say that a name is unknown, and give the nearest valid one or else the choices."""
     import difflib

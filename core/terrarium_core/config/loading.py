@@ -58,9 +58,17 @@ class ConfigSource:
             raise InputError(self.describe(at, str(error))) from None
 
     def override(
-        self, overrides: Overrides = (), *, provider: str | None = None, model: str | None = None
+        self,
+        overrides: Overrides = (),
+        *,
+        provider: str | None = None,
+        model: str | None = None,
+        folder: Path | None = None,
     ) -> ConfigSource:
-        """A changed copy. ``provider`` and ``model`` apply to every built-in agent."""
+        """A changed copy. ``provider`` and ``model`` apply to every built-in agent.
+
+        A plugin file among the new values is found from ``folder``, or else the current one.
+        """
         data = copy.deepcopy(self.data)
         changed = list(self.overridden)
         for key, value in _pairs(overrides):
@@ -76,7 +84,7 @@ class ConfigSource:
             for agent in _mapping(data, "agents").values():
                 if _mapping(agent, "llm").get("provider") != "outside" and isinstance(agent, dict):
                     agent.pop(_key(agent, "llm"), None)
-        _anchor_plugin_files(data, Path.cwd())
+        _anchor_plugin_files(data, folder or Path.cwd())
         return replace(self, data=data, overridden=tuple(changed))
 
 

@@ -57,49 +57,63 @@ class OwnedRun:
 
     async def _play(self, on_progress: Callable[[Summary], None] | None) -> Summary:
         worker = Worker(self.claim, self.scenario, on_progress=on_progress)
-        if threading.current_thread() is threading.main_thread():
-            loop = asyncio.get_running_loop()
-            loop.add_signal_handler(signal.SIGINT, worker.stop, "stopped by Ctrl+C")
-            loop.add_signal_handler(signal.SIGTERM, worker.stop, "stopped by SIGTERM")
-            # A lost terminal is no reason to lose the run.
-            loop.add_signal_handler(signal.SIGHUP, lambda: None)
+        stop_on_signals(worker.stop)
         return await worker.run()
 
     def detach(self) -> Path:
         """Hand the run to a process that outlives this one and its terminal."""
-        descriptor = self.claim.descriptor
-        child = subprocess.Popen(
-            [
-                sys.executable,
-                "-P",
-                "-m",
-                "terrarium_core.runs.detached",
-                self.path,
-                str(descriptor),
-            ],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            pass_fds=[descriptor],
-            start_new_session=True,
-        )
-        self.claim.hand_over()
-        assert child.stdin is not None
-        # Keys written in the config travel by pipe, never by file or command line.
-        with contextlib.suppress(BrokenPipeError), child.stdin:
-            child.stdin.write(msgspec.json.encode(self.scenario.setup))
-        threading.Thread(target=child.wait, daemon=True).start()
+        setup = msgspec.json.encode(self.scenario.setup)
+        spawn_detached("terrarium_core.runs.detached", self.claim, setup)
         return self.path
 
 
+def stop_on_signals(stop: Callable[[str], None]) -> None:
+    if threading.current_thread() is threading.main_thread():
+        loop = asyncio.get_running_loop()
+        loop.add_signal_handler(signal.SIGINT, stop, "stopped by Ctrl+C")
+        loop.add_signal_handler(signal.SIGTERM, stop, "stopped by SIGTERM")
+        # A lost terminal is no reason to lose the run.
+        loop.add_signal_handler(signal.SIGHUP, lambda: None)
+
+
+def spawn_detached(module: str, claim: Claim, payload: bytes) -> None:
+    """Start ``module PATH DESCRIPTOR`` in a session of its own, and hand it the claim."""
+    child = subprocess.Popen(
+        [sys.executable, "-P", "-m", module, claim.run, str(claim.descriptor)],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        pass_fds=[claim.descriptor],
+        start_new_session=True,
+    )
+    claim.hand_over()
+    assert child.stdin is not None
+    # Keys written in the config travel by pipe, never by file or command line.
+    with contextlib.suppress(BrokenPipeError), child.stdin:
+        child.stdin.write(payload)
+    threading.Thread(target=child.wait, daemon=True).start()
+
+
+def slug(name: str) -> str:
+    return re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-")[:32] or "run"
+
+
 def create_run(
-    scenario: Scenario, library: Library, *, run_id: str | None = None, **facts: Any
+    scenario: Scenario,
+    library: Library,
+    *,
+    run_id: str | None = None,
+    ready: bool = True,
+    **facts: Any,
 ) -> OwnedRun:
-    """``facts`` are further fields of the summary, such as ``labels`` or ``parent``."""
-    scenario.check()
+    """``facts`` are further fields of the summary, such as ``labels`` or ``parent``.
+
+    Without ``ready``, keys are not looked for: the caller has checked, or will play it elsewhere.
+    """
+    if ready:
+        scenario.check()
     setup, simulation = scenario.setup, scenario.config.simulation
-    slug = re.sub(r"[^a-z0-9]+", "-", setup.name.lower()).strip("-")[:32] or "run"
-    run_id = run_id or f"{slug}-{secrets.token_hex(4)}"
+    run_id = run_id or f"{slug(setup.name)}-{secrets.token_hex(4)}"
     rounds = simulation.max_iterations * (simulation.max_planning_rounds + 1)
     known: dict[str, Any] = {
         "name": setup.name,

@@ -5,14 +5,13 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import time
-import traceback
 from collections.abc import Callable, Iterable
 
 from terrarium_core.engine.lab import Drive, Lab
 from terrarium_core.engine.outcome import summarise
 from terrarium_core.engine.scenario import Scenario
 from terrarium_core.engine.spending import Spending
-from terrarium_core.errors import Halt, RunError, TerrariumError
+from terrarium_core.errors import Halt, RunError, explained
 from terrarium_core.log.claim import Claim
 from terrarium_core.log.reader import RunReader
 from terrarium_core.log.summary import Status, Summary
@@ -119,11 +118,8 @@ class Worker:
                 await self._supervise(playing)
         except Halt as halt:
             return halt.status, str(halt)
-        except TerrariumError as error:
-            return "failed", str(error)
         except Exception as error:  # noqa: BLE001  A plugin's bug must not leave a run unexplained.
-            frame = traceback.extract_tb(error.__traceback__)[-1]
-            return "failed", f"{frame.filename}:{frame.lineno}: {type(error).__name__}: {error}"
+            return "failed", explained(error)
         finally:
             playing.cancel()
             await asyncio.gather(playing, return_exceptions=True)
