@@ -1,0 +1,179 @@
+"""Worlds in which each agent sets its own variables, once, and the team shares the outcome."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Iterable
+from typing import Any, ClassVar
+
+from terrarium_core.config.documents import Document
+from terrarium_core.config.section import Section, checked
+from terrarium_core.errors import SettingError, ToolError, unknown
+from terrarium_core.log.events import Row, Score
+from terrarium_core.models.messages import Policy
+from terrarium_core.world.base import Draw, World
+from terrarium_core.world.tables import Tables
+from terrarium_core.world.tools import Call
+from terrarium_worlds.coordination.instances import Cast
+from terrarium_worlds.coordination.negotiator import Negotiator
+
+SKIP = "skip"
+
+CHOICES_SCHEMA = """
+    CREATE TABLE choices (agent TEXT, variable TEXT, choice TEXT, PRIMARY KEY (agent, variable));
+"""
+
+Domains = dict[str, list[str]]
+"""The legal values of each of one agent's variables."""
+
+
+class ChoiceSettings(Section):
+    assignment_filling: bool = True
+    public_choices: bool = False
+
+
+class ChoiceWorld(World):
+    """Every variable is a row of ``choices`` from the start, and only its owner updates it."""
+
+    Instance: ClassVar[type[Cast]]
+    negotiator: ClassVar[type[Negotiator]]
+    variable_noun: ClassVar[str]
+    value_noun: ClassVar[str]
+    min_agents: ClassVar[int] = 1
+
+    def generate(self, draw: Draw) -> dict[str, Any]:
+        """A random instance, in the shape of an instance file."""
+        raise NotImplementedError
+
+    def store(self, db: Tables, instance: Any) -> None:
+        raise NotImplementedError
+
+    def domains(self, db: Tables, agent: str) -> Domains:
+        raise NotImplementedError
+
+    def private_view(self, db: Tables, agent: str) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def private_lines(self, view: dict[str, Any]) -> Iterable[str]:
+        raise NotImplementedError
+
+    def populate(self, db: Tables, draw: Draw) -> list[str]:
+        if len(draw.names) < self.min_agents:
+            needed = f"communication_network.num_agents of at least {self.min_agents}"
+            raise SettingError(("name",), f"the {self.name} world needs {needed}")
+        return self._install(db, self.Instance.model_validate(self.generate(draw)))
+
+    def load_instance(self, db: Tables, instance: Document) -> list[str]:
+        return self._install(db, checked(self.Instance, instance.data, instance.describe))
+
+    def _install(self, db: Tables, instance: Cast) -> list[str]:
+        self.store(db, instance)
+        for agent in instance.agents:
+            variables = self.domains(db, agent)
+            db.insert_many("choices", ({"agent": agent, "variable": name} for name in variables))
+        return instance.agents
+
+    @property
+    def isolated(self) -> bool:
+        return not self.settings.public_choices
+
+    def view(self, db: Tables, agent: str) -> dict[str, Any]:
+        own = _own_choices(db, agent)
+        view = self.private_view(db, agent)
+        view["decided"] = {name: choice for name, choice in own.items() if choice is not None}
+        view["legal_moves"] = self.open_domains(db, agent)
+        if self.settings.public_choices:
+            view["public_choices"] = self.public_choices(db, agent)
+        return view
+
+    def public_choices(self, db: Tables, reader: str) -> list[Row]:
+        return db.rows("choices", "choice IS NOT NULL AND agent != ?", (reader,))
+
+    def describe(self, view: dict[str, Any]) -> str:
+        lines = list(self.private_lines(view))
+        lines += [f"You have set {name} to {choice}." for name, choice in view["decided"].items()]
+        lines += [
+            f"{row['agent']} has set {row['variable']} to {row['choice']}."
+            for row in view.get("public_choices", [])
+        ]
+        lines += self.legal_lines(view["legal_moves"]) or ["You have nothing left to decide."]
+        return "\n".join(lines)
+
+    def legal_lines(self, moves: Domains) -> list[str]:
+        return [f"Legal values for {name}: {', '.join(values)}" for name, values in moves.items()]
+
+    def open_domains(self, db: Tables, agent: str) -> Domains:
+        own = _own_choices(db, agent)
+        return {name: each for name, each in self.domains(db, agent).items() if own[name] is None}
+
+    def allowed_values(self, db: Tables, agent: str, tool: str) -> dict[str, list[Any]]:
+        moves = self.open_domains(db, agent)
+        values = list(dict.fromkeys(value for domain in moves.values() for value in domain))
+        action = self.negotiator.action
+        allowed: dict[str, list[Any]] = {action.value: list(map(action.value_type, values))}
+        return allowed if action.variable is None else {action.variable: list(moves), **allowed}
+
+    def decide(self, call: Call, variable: str, value: str) -> dict[str, Any]:
+        """A foreign variable is refused like an unknown one, so a refusal tells nothing."""
+        domains, own = self.domains(call.db, call.agent), _own_choices(call.db, call.agent)
+        if (name := spelled(variable, domains)) is None:
+            raise ToolError(unknown(f"{self.variable_noun} of yours", variable, domains), "failed")
+        if own[name] is not None:
+            raise ToolError(f"you have already set {name} to {own[name]}, for good", "failed")
+        if (choice := spelled(value, domains[name])) is None:
+            raise ToolError(unknown(self.value_noun, value, domains[name]), "retry")
+        call.db.update("choices", (call.agent, name), {"choice": choice})
+        left = [other for other, made in own.items() if made is None and other != name]
+        return {"set": name, "to": choice, "still_to_decide": left}
+
+    def undecided(self, db: Tables, agent: str) -> bool:
+        return None in _own_choices(db, agent).values()
+
+    def finished(self, db: Tables) -> bool:
+        return _all_decided(db)
+
+    def scored(self, db: Tables, rewards: dict[str, float], **details: Any) -> Score:
+        return Score(sum(rewards.values()), rewards, _all_decided(db), details=details)
+
+    @property
+    def keeps_fill(self) -> bool:
+        return bool(self.settings.assignment_filling)
+
+    def fill(self, db: Tables, rng: random.Random) -> int:
+        filled = 0
+        for agent in dict.fromkeys(row["agent"] for row in db.rows("choices", "choice IS NULL")):
+            for name, values in self.open_domains(db, agent).items():
+                db.update("choices", (agent, name), {"choice": rng.choice(values)})
+                filled += 1
+        return filled
+
+    def policy(self, name: str) -> Policy | None:
+        return self.negotiator.policy(name)
+
+
+def spelled(text: str, names: Iterable[str]) -> str | None:
+    """The name that a text means, in any letter case and spacing."""
+    wanted = "".join(text.lower().split())
+    known = list(names)
+    if text in known:
+        return text
+    return next((name for name in known if "".join(name.lower().split()) == wanted), None)
+
+
+def clear_choices(db: Tables) -> None:
+    for row in db.rows("choices", "choice IS NOT NULL"):
+        db.update("choices", row, {"choice": None})
+
+
+def agents_in_order(db: Tables) -> list[str]:
+    """Graphs are laid over this order, so an instance file must keep it."""
+    return [row["agent"] for row in db.query("SELECT agent FROM agents ORDER BY place")]
+
+
+def _own_choices(db: Tables, agent: str) -> dict[str, str | None]:
+    rows = db.query("SELECT variable, choice FROM choices WHERE agent = ?", (agent,))
+    return {row["variable"]: row["choice"] for row in rows}
+
+
+def _all_decided(db: Tables) -> bool:
+    return db.value("SELECT 1 FROM choices WHERE choice IS NULL") is None

@@ -1,0 +1,57 @@
+"""Pieces of settings and instance files that several worlds have."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+from typing import Annotated, Self
+
+from pydantic import Field, StringConstraints, model_validator
+
+from terrarium_core.config.schema import MAX_AGENTS
+from terrarium_core.config.section import Section
+from terrarium_core.errors import KeyPath, SettingError, unknown
+
+Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=80)]
+Amount = Annotated[float, Field(ge=0, le=1e6)]
+
+
+class Cast(Section):
+    """The base of every instance file."""
+
+    agents: list[Name] = Field(min_length=1, max_length=MAX_AGENTS)
+
+    @model_validator(mode="after")
+    def _agents_differ(self) -> Self:
+        require_distinct(self.agents, "agents")
+        return self
+
+
+def require_distinct(names: Iterable[str], *at: str | int) -> None:
+    """Letter case does not tell names apart, since tools accept any."""
+    met: set[str] = set()
+    for place, name in enumerate(names):
+        if name.lower() in met:
+            raise SettingError((*at, place), f"{name!r} appears twice; keep one")
+        met.add(name.lower())
+
+
+def require_known(noun: str, names: Iterable[str], known: Collection[str], at: KeyPath) -> None:
+    for name in names:
+        if name not in known:
+            raise SettingError(at, unknown(noun, name, known))
+
+
+def require_entries(entries: Collection[str], owners: list[str], noun: str, at: str) -> None:
+    """The mapping under ``at`` must have one entry for each owner, and no other."""
+    known = dict.fromkeys(owners)
+    for name in entries:
+        require_known(noun, [name], known, (at, name))
+    if missing := [owner for owner in owners if owner not in entries]:
+        raise SettingError((at,), f"has no entry for {missing[0]!r}")
+
+
+def require_order(settings: Section, low: str, high: str) -> None:
+    least, most = getattr(settings, low), getattr(settings, high)
+    if least > most:
+        culprit = low if low in settings.model_fields_set else high
+        raise SettingError((culprit,), f"{low} ({least}) must not exceed {high} ({most})")

@@ -1,0 +1,145 @@
+"""The rules of the Jira world."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Iterator, Sequence
+from typing import Annotated, Any
+
+import msgspec
+
+from terrarium_core.log.events import Event, Score
+from terrarium_core.world.base import Draw, Reference
+from terrarium_core.world.picture import Picture
+from terrarium_core.world.tables import Tables
+from terrarium_core.world.tools import Call, tool
+from terrarium_worlds.coordination.choices import CHOICES_SCHEMA, SKIP, ChoiceWorld, Domains
+from terrarium_worlds.jira_ticket.agents import TASK, Bidder, already_taken
+from terrarium_worlds.jira_ticket.backlog import Backlog, claimants, profiles
+from terrarium_worlds.jira_ticket.instance import (
+    PRIORITY_WEIGHTS,
+    JiraInstance,
+    JiraSettings,
+    generate,
+)
+from terrarium_worlds.jira_ticket.optimum import best_assignment
+from terrarium_worlds.jira_ticket.picture import ticket_board
+
+RULES = """\
+You are an engineer in a team that is dividing up a backlog. Maximise the team's total reward.
+
+- You take one task, or skip, with assign_task. The choice is final.
+- A task pays its bonus once. Whoever takes it also bears their own cost for it, which is lower \
+for those with the right skills and enough time. You know only your own costs.
+- If several engineers take one task, they split its bonus, each bears their full cost, and the \
+team loses {violation_penalty:g} for each engineer beyond the first. Skipping is worth 0.
+
+The backlog:
+"""
+
+
+class JiraTicket(ChoiceWorld):
+    name = "jira_ticket"
+    Settings = JiraSettings
+    Instance = JiraInstance
+    negotiator = Bidder
+    variable_noun, value_noun = "decision", "task"
+    schema = f"""{CHOICES_SCHEMA}
+        CREATE TABLE tasks (id TEXT PRIMARY KEY, priority TEXT, effort REAL, tags TEXT);
+        CREATE TABLE agents (agent TEXT PRIMARY KEY, availability REAL, skills TEXT, place INTEGER);
+        CREATE TABLE weights (name TEXT PRIMARY KEY, value REAL);
+    """
+
+    def generate(self, draw: Draw) -> dict[str, Any]:
+        return generate(self.settings, draw)
+
+    def store(self, db: Tables, instance: JiraInstance) -> None:
+        db.insert_many("weights", ({"name": k, "value": v} for k, v in instance.weights))
+        db.insert_many("tasks", (dict(t) | {"tags": _json(t.tags)} for t in instance.tasks))
+        for place, agent in enumerate(instance.agents):
+            profile = instance.profiles[agent]
+            row = {"agent": agent, "place": place, "skills": _json(profile.skills)}
+            db.insert("agents", dict(profile) | row)
+
+    def instance(self, db: Tables) -> dict[str, Any]:
+        backlog, team = Backlog(db), profiles(db)
+        tasks = list(backlog.tasks.values())
+        return {"agents": list(team), "weights": backlog.weights, "tasks": tasks, "profiles": team}
+
+    def rules(self, db: Tables) -> str:
+        backlog = Backlog(db)
+        return RULES.format_map(backlog.weights) + "\n".join(
+            f"{name}: bonus {backlog.pay(name):g}, {task['priority']} priority, "
+            f"effort {task['effort']:g}, needs {' and '.join(task['tags'])}"
+            for name, task in backlog.tasks.items()
+        )
+
+    def domains(self, db: Tables, agent: str) -> Domains:
+        tasks = [row["id"] for row in db.query("SELECT id FROM tasks ORDER BY rowid")]
+        return {TASK: [*tasks, SKIP]}
+
+    def private_view(self, db: Tables, agent: str) -> dict[str, Any]:
+        backlog, profile = Backlog(db), profiles(db, agent)[agent]
+        costs = {task: round(backlog.cost(profile, task), 1) for task in backlog.tasks}
+        worth = {task: round(backlog.pay(task) - cost, 1) for task, cost in costs.items()}
+        return profile | {"costs": costs, "worth": worth}
+
+    def private_lines(self, view: dict[str, Any]) -> Iterator[str]:
+        skills = ", ".join(f"{tag} {level:.2f}" for tag, level in view["skills"].items())
+        yield f"Your skills: {skills or 'none'}. Your availability: {view['availability']:g}."
+        yield "Your cost for each task, and what the team gains if you alone take it:"
+        for task, cost in view["costs"].items():
+            yield f"{task}: cost {cost:g}, gain {view['worth'][task]:g}"
+
+    def legal_lines(self, moves: Domains) -> list[str]:
+        return ["Legal values for task_id: any task above, or skip."] if moves else []
+
+    @tool(action=True)
+    def assign_task(
+        self, call: Call, task_id: Annotated[str, "A task's id, or skip."]
+    ) -> dict[str, Any]:
+        """Take one task, or skip. You can do this once."""
+        return self.decide(call, TASK, task_id)
+
+    def score(self, db: Tables, history: Sequence[Event]) -> Score:
+        backlog, team, claimed = Backlog(db), profiles(db), claimants(db)
+        rewards = dict.fromkeys(team, 0.0)
+        claims, priority_sum, total_cost = 0, 0.0, 0.0
+        for task, agents in claimed.items():
+            penalty = backlog.weights["violation_penalty"] * (len(agents) - 1)
+            for agent in agents:
+                cost = backlog.cost(team[agent], task)
+                rewards[agent] = (backlog.pay(task) - penalty) / len(agents) - cost
+                claims += 1
+                priority_sum += PRIORITY_WEIGHTS[backlog.tasks[task]["priority"]]
+                total_cost += cost
+        violations = claims - len(claimed)
+        return self.scored(
+            db,
+            rewards,
+            tasks_done=claims,
+            priority_sum=priority_sum,
+            total_cost=total_cost,
+            violations=violations,
+            coverage=0.0 if violations else claims / min(len(team), len(backlog.tasks)),
+        )
+
+    def reference(self, db: Tables) -> Reference:
+        return best_assignment(Backlog(db), profiles(db))
+
+    def false_post(self, db: Tables, speaker: str, rng: random.Random) -> str:
+        backlog, team = Backlog(db), list(profiles(db).values())
+        sample = rng.sample(team, min(len(team), 16))
+        return already_taken(
+            {
+                task: backlog.pay(task) - min(backlog.cost(profile, task) for profile in sample)
+                for task in backlog.tasks
+            }
+        )
+
+    def picture(self, db: Tables, width: int) -> Picture:
+        return ticket_board(db, width)
+
+
+def _json(value: object) -> str:
+    return msgspec.json.encode(value, order="sorted").decode()
