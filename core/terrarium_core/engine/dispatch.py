@@ -58,7 +58,7 @@ async def dispatch(scope: Scope, name: str, arguments: dict[str, Any] | str) -> 
     for change in effects.changes:
         scope.emit(change)
     for board, text in call.posts:
-        publish(scope, Post(board, agent, text))
+        await publish(scope, Post(board, agent, text))
     if succeeded and is_action(scope, event):
         for board in call.boards:
             scope.deliver(Notice(board, agent, _action_text(event)))
@@ -70,13 +70,15 @@ def is_action(scope: Scope, call: ToolCall) -> bool:
     return call.ok and tool is not None and tool.action
 
 
-def publish(scope: Scope, post: Post) -> None:
+async def publish(scope: Scope, post: Post) -> None:
     """Send a post to its board by way of the attacks and defences."""
     staging = scope.lab.staging
-    for interceptor in staging.interceptors:
-        if (passed := interceptor.on_post(scope, post)) is None:
-            return
-        post = passed
+    # An attack's event may be a fork's last shared one, so the defences are looked up after it.
+    for section in ("attacks", "defences"):
+        for interceptor in staging.acting(section):
+            if (passed := await interceptor.screen_post(scope, post)) is None:
+                return
+            post = passed
     if (edited := staging.edit_post(post)) is not None:
         scope.deliver(edited)
 
@@ -106,8 +108,10 @@ async def _execute(
 
 
 async def _screen(scope: Scope, name: str, arguments: dict[str, Any]) -> None:
-    for interceptor in scope.lab.staging.interceptors:
-        await interceptor.screen_call(scope, name, arguments)
+    staging = scope.lab.staging
+    for section in staging.sections:
+        for interceptor in staging.acting(section):
+            await interceptor.screen_call(scope, name, arguments)
 
 
 def _refusal(scope: Scope, agent: str, tool: Tool) -> ToolError | None:

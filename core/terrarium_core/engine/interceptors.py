@@ -39,6 +39,9 @@ class Interceptor:
         """The config item with any files read into it, so that the run file stands alone."""
         return item
 
+    def check_ready(self) -> None:
+        """Raise ``SettingError`` before a run starts if, say, a key is missing."""
+
     async def start(self, scope: Scope) -> None: ...
 
     async def before_round(self, scope: Scope, round: RoundStarted) -> None: ...
@@ -48,7 +51,10 @@ class Interceptor:
         return ""
 
     def steer(self, scope: Scope, seen: Observation, move: Move) -> Move:
-        """What a rule-based agent does in place of ``move``. A model gets ``briefing``."""
+        """What a rule-based agent does in place of ``move``. A model gets ``briefing``.
+
+        A replay takes the move from the file and skips this, so it must keep and log nothing.
+        """
         return move
 
     def extra_tools(self, scope: Scope) -> list[ToolSpec]:
@@ -68,6 +74,10 @@ class Interceptor:
     def on_post(self, scope: Scope, post: Post) -> Post | None:
         """What reaches the board, if anything."""
         return post
+
+    async def screen_post(self, scope: Scope, post: Post) -> Post | None:
+        """Override this in place of ``on_post`` to wait for something, such as a model."""
+        return self.on_post(scope, post)
 
     def report(self, run: RunReader) -> dict[str, Any] | None:
         """This item's entry in the summary, worked out from the log alone."""

@@ -64,7 +64,7 @@ class Lab:
         self.recorder = Recorder(sink, self.world, self.db, len(setup.agents), stored)
         self.answers = Answers(self.world, sink, stored, pool, list(spendings))
         self.control = Control()
-        self.staging = Staging(scenario)
+        self.staging = Staging(scenario, lambda: self.recorder.digest)
         self.recorder.on_next = self.staging.reach
         self.engine = Scope(self, 0, None)
         """The scope of events that belong to no agent's turn."""

@@ -88,7 +88,10 @@ class Scenario:
         """Find every fault that can be found before a run starts; with ``ready``, missing keys."""
         stage = self.stages[-1]
         _ = self.protocol
-        build_interceptors(stage.source, self)
+        for section, built in build_interceptors(stage.source, self).items():
+            for each in built if ready else ():
+                with stage.source.locating(section, each.item):
+                    each.check_ready()
         for role in {id(role.llm): role for role in stage.roles.values()}.values():
             with stage.source.locating(*role.llm_path, "provider"):
                 plugins.find("provider", role.llm.provider, object)

@@ -23,7 +23,8 @@ class Fork(Struct, frozen=True, omit_defaults=True):
     """From event ``at`` on, ``config`` is in force, and that event is dropped or edited.
 
     ``inject`` posts ``text`` to ``board`` as ``sender`` before the next turn. A new ``salt``
-    gives rule-based agents fresh random draws.
+    gives rule-based agents fresh random draws. If ``history`` is set, the action is taken only
+    where that is the digest of the events before ``at``.
     """
 
     at: int
@@ -33,6 +34,7 @@ class Fork(Struct, frozen=True, omit_defaults=True):
     board: int = 0
     sender: str = "SYSTEM"
     salt: int = 0
+    history: str = ""
 
 
 class Setup(Struct, frozen=True):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import sqlite3
 import zlib
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -31,6 +32,9 @@ LOCAL_FILE_SYSTEMS = {
 }
 BUSY_SECONDS = 30.0
 
+Rows = Mapping[str, Iterable[Sequence[Any]]]
+"""Rows of a run file, by table."""
+
 _INSERTS = {
     "meta": "INSERT OR REPLACE INTO meta VALUES (?, ?)",
     "texts": "INSERT OR IGNORE INTO texts VALUES (?, ?)",
@@ -54,13 +58,17 @@ def supports_wal(folder: Path) -> bool:
     return nearest is not None and nearest.fstype in LOCAL_FILE_SYSTEMS
 
 
-def create_run_file(path: Path, meta: dict[str, object], snapshot: bytes) -> None:
+def create_run_file(
+    path: Path, meta: dict[str, object], snapshot: bytes, rows: Rows | None = None
+) -> None:
     """Write a new run file under another name first, so that no reader meets half of one."""
     with contextlib.closing(sqlite3.connect(":memory:")) as db:
         db.deserialize(empty_run_file())
         with db:
             db.executemany(_INSERTS["meta"], [(key, _json(value)) for key, value in meta.items()])
             db.execute(_INSERTS["checkpoints"], (0, zlib.compress(snapshot, 1)))
+            for table, values in (rows or {}).items():
+                db.executemany(_INSERTS[table], values)
         image = db.serialize()
     draft = path.with_suffix(".draft")
     try:

@@ -172,5 +172,4 @@ class Worker:
         if self.lab.recorder.replaying:
             return
         for section in ("attacks", "defences"):
-            reports = [each.report(self._stored) for each in self.lab.staging.sections[section]]
-            setattr(self.summary, section, [report for report in reports if report] or None)
+            setattr(self.summary, section, self.lab.staging.reports(section, self._stored) or None)
