@@ -1,0 +1,227 @@
+"""Seeing a claimed sweep through: here, on more cores or on a cluster."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import os
+import time
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from terrarium_core.errors import Halt, InputError, TerrariumError
+from terrarium_core.log.claim import Claim
+from terrarium_core.log.events import Usage
+from terrarium_core.runs.library import Library
+from terrarium_core.sweeps.batches import BatchResult, Lanes, Share
+from terrarium_core.sweeps.plan import Plan
+from terrarium_core.sweeps.player import Allowance, Job, Played, Player
+from terrarium_core.sweeps.record import Sweep, write_sweep
+
+TICK_SECONDS = 0.25
+RULE_BASED_RUNS_AT_ONCE = 2
+"""They never wait, but one can play while another's solver works."""
+
+MAX_BATCH = 16
+BUSY_CPU_SHARE = 0.9
+SECONDS_WORTH_MORE_CORES = 4.0
+
+
+@dataclass(frozen=True)
+class Work:
+    """What is left of a sweep, and where to do it. ``processes`` is automatic when null."""
+
+    plan: Plan
+    pending: list[tuple[str, int, str]]
+    """The stem, seed and id of each run. Seeds go in order, so a part of a sweep is paired too."""
+
+    spent: Usage
+    scheduler: str | None = None
+    processes: int | None = None
+
+
+class Conductor:
+    def __init__(
+        self,
+        claim: Claim,
+        work: Work,
+        library: Library,
+        on_progress: Callable[[Sweep], None] | None = None,
+    ) -> None:
+        plan = work.plan
+        self.sweep = sweep = plan.sweep
+        self._claim = claim
+        self._work = work
+        self._library = library
+        self._on_progress = on_progress
+        self._jobs = deque(
+            Job(run_id, plan.recipes[stem], seed, sweep.name) for stem, seed, run_id in work.pending
+        )
+        self._remote = any(job.recipe.remote for job in self._jobs)
+        self._allowance = Allowance(plan.budget, usage=work.spent, seconds=sweep.seconds)
+        # Twice as many runs as calls keeps every slot busy, up to the last runs.
+        width = 2 * plan.concurrency if self._remote else RULE_BASED_RUNS_AT_ONCE
+        self._player = Player(
+            library, plan.concurrency, plan.max_runs_at_once or width, self._allowance, self._note
+        )
+        self._lanes: Lanes | None = None
+        self._lanes_told = False
+        self._lane_count: int | None = None
+        self._ended = 0
+        self._cut_short = 0
+
+    def stop(self, reason: str = "stopped on request") -> None:
+        self._player.stop(reason)
+
+    async def run(self) -> Sweep:
+        sweep = self.sweep
+        with contextlib.ExitStack() as claimed:
+            claimed.callback(self._claim.release)
+            try:
+                await self._supervise(asyncio.create_task(self._play_all()))
+            except TerrariumError as error:
+                self._end(Halt(str(error)), failed=True)
+                if isinstance(error, InputError):
+                    raise
+            else:
+                self._end(self._allowance.halted() if self._jobs or self._cut_short else None)
+        return sweep
+
+    def _end(self, halt: Halt | None, *, failed: bool = False) -> None:
+        sweep = self.sweep
+        sweep.status = "failed" if failed else halt.status if halt else "finished"
+        sweep.live, sweep.reason = False, str(halt) if halt else None
+        sweep.seconds_left = sweep.waiting = None
+        self._publish()
+
+    async def _supervise(self, playing: asyncio.Task[None]) -> None:
+        sweep, earlier = self.sweep, self.sweep.seconds
+        started, cpu_at_start = time.monotonic(), time.process_time()
+        try:
+            while not (await asyncio.wait([playing], timeout=TICK_SECONDS))[0]:
+                elapsed = time.monotonic() - started
+                self._allowance.seconds = earlier + elapsed
+                if self._ended:
+                    sweep.seconds_left = (sweep.total - sweep.done) * elapsed / self._ended
+                idle = self._lane_count == 0
+                sweep.waiting = "waiting for Dask workers" if idle else self._player.waiting()
+                self._publish()
+                self._consider_more_cores(elapsed, time.process_time() - cpu_at_start)
+                await self._obey()
+        finally:
+            if not playing.done():
+                self.stop("the sweep could not go on")
+            await playing
+            self._allowance.seconds = earlier + time.monotonic() - started
+
+    def _publish(self) -> None:
+        self.sweep.tokens = self._allowance.usage.tokens
+        self.sweep.seconds = round(self._allowance.seconds, 1)
+        write_sweep(self._claim.run, self.sweep)
+        if self._on_progress is not None:
+            self._on_progress(self.sweep)
+
+    async def _obey(self) -> None:
+        if "stop" in self._claim.commands():
+            self.stop()
+        try:
+            self._allowance.check_time()
+        except Halt as halt:
+            self.stop(str(halt))
+        if self._lanes is not None and self._allowance.halt is not None and not self._lanes_told:
+            self._lanes_told = True
+            await self._lanes.stop()
+
+    def _spare_cores(self) -> int:
+        usable = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else None
+        # A model server that can keep a core busy is likely to need one itself.
+        return (len(usable) if usable else os.cpu_count() or 1) - self._remote
+
+    def _consider_more_cores(self, elapsed: float, cpu: float) -> None:
+        busy = not self._remote or cpu > BUSY_CPU_SHARE * elapsed
+        long = elapsed > 1 and (self.sweep.seconds_left or 0) > SECONDS_WORTH_MORE_CORES
+        if busy and long and self._work.processes is None and self._spare_cores() > 1:
+            self._player.admitting = False
+
+    async def _play_all(self) -> None:
+        work = self._work
+        if work.scheduler is None and (work.processes or 1) == 1:
+            await self._player.play(self._jobs)
+        if not self._jobs or self._allowance.halted():
+            return
+        if work.scheduler is None:
+            from terrarium_core.sweeps.cores import Cores
+
+            lanes: Lanes = Cores(self._library, work.processes or self._spare_cores())
+        else:
+            from terrarium_core.sweeps.cluster import Cluster
+
+            lanes = await Cluster.connect(work.scheduler, self._library)
+        self._lanes = lanes
+        try:
+            await self._spread(lanes)
+        finally:
+            self._lanes = None
+            await lanes.close()
+
+    async def _spread(self, lanes: Lanes) -> None:
+        """Keep every lane busy. The shares that are out never add up to more than the whole."""
+        out: dict[asyncio.Task[BatchResult], tuple[list[Job], Share]] = {}
+        try:
+            while out or (self._jobs and not self._allowance.halted()):
+                self._lane_count = await lanes.count()
+                while batch := self._next_batch(self._lane_count, [s for _, s in out.values()]):
+                    out[asyncio.create_task(lanes.play(*batch))] = batch
+                if not out:
+                    await asyncio.sleep(TICK_SECONDS)
+                    continue
+                done, _ = await asyncio.wait(out, timeout=1, return_when=asyncio.FIRST_COMPLETED)
+                for task in done:
+                    self._take_back(out.pop(task)[0], task.result())
+        finally:
+            for task in out:
+                task.cancel()
+            await asyncio.gather(*out, return_exceptions=True)
+
+    def _next_batch(self, lanes: int, out: list[Share]) -> tuple[list[Job], Share] | None:
+        plan = self._work.plan
+        runs_at_once = plan.max_runs_at_once or max(lanes * MAX_BATCH, 2 * plan.concurrency)
+        lanes = min(lanes, plan.concurrency, runs_at_once)
+        free = min(lanes - len(out), len(self._jobs))
+        calls = plan.concurrency - sum(share.concurrency for share in out)
+        runs = runs_at_once - sum(share.width for share in out)
+        if min(free, calls, runs) < 1 or self._allowance.halted():
+            return None
+        if (budget := self._allowance.share(free, [share.budget for share in out])) is None:
+            return None
+        calls = max(1, calls // free)
+        width = min(max(1, runs // free), calls if self._remote else RULE_BASED_RUNS_AT_ONCE)
+        # Batches shrink towards the end, so that lanes finish together.
+        size = width if self._remote else min(MAX_BATCH, len(self._jobs) // (4 * lanes) + 1)
+        size = min(size, -(-len(self._jobs) // free))
+        return [self._jobs.popleft() for _ in range(size)], Share(calls, width, budget)
+
+    def _take_back(self, jobs: list[Job], result: BatchResult) -> None:
+        self._allowance.usage += result.usage
+        again = {job.run_id: job for job in jobs}
+        for played in result.played:
+            status = played.summary.status if played.summary else "failed"
+            if played.summary is not None and status == "paused":
+                halt = Halt(played.summary.reason or "", "paused")
+                self._allowance.halt = self._allowance.halt or halt
+            if not (status == "stopped" and result.share_spent):
+                del again[played.run_id]
+                self._note(played)
+        self._jobs.extendleft(reversed(again.values()))
+
+    def _note(self, played: Played) -> None:
+        status = played.summary.status if played.summary else "failed"
+        if status in ("stopped", "paused") and self._allowance.halted():
+            self._cut_short += 1
+            return
+        self._ended += 1
+        self.sweep.done += 1
+        self.sweep.failed += status == "failed"
+        if played.error is not None:
+            self.sweep.errors[played.run_id] = played.error

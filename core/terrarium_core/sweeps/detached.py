@@ -1,0 +1,23 @@
+"""The program of a detached sweep: ``SWEEP DESCRIPTOR``, with its work on standard input."""
+
+from __future__ import annotations
+
+import pickle
+import sys
+from pathlib import Path
+
+
+def main() -> None:
+    # The parent waits until this is read, so read it before the slow imports.
+    payload = sys.stdin.buffer.read()
+
+    from terrarium_core.log.claim import Claim
+    from terrarium_core.runs.library import Library
+    from terrarium_core.sweeps.launch import OwnedSweep
+
+    work, folder = pickle.loads(payload)
+    OwnedSweep(Claim(Path(sys.argv[1]), int(sys.argv[2])), work, Library(folder)).play()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,101 @@
+"""A sweep's own small file: its grid and its progress. Results are only ever in the run files."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta, Struct
+
+from terrarium_core.errors import InputError, RunError
+from terrarium_core.log.claim import is_claimed
+from terrarium_core.log.summary import Status
+from terrarium_core.runs.library import Library
+
+SUFFIX = ".sweep"
+ARM = "arm"
+"""The key whose values tell twins apart."""
+
+
+class Condition(Struct, frozen=True, omit_defaults=True):
+    """One value on each axis. With ``problem`` set, those values make no valid config."""
+
+    labels: dict[str, str]
+    stem: Annotated[str, Meta(pattern=r"^[a-z0-9-]+$")]
+    problem: str | None = None
+
+    def run_id(self, seed: int) -> str:
+        return f"{self.stem}-s{seed}"
+
+
+class Sweep(Struct, kw_only=True):
+    id: str
+    name: str
+    seeds: list[int]
+    conditions: list[Condition]
+    path: str = ""
+    status: Status = "running"
+    live: bool = True
+    reason: str | None = None
+    started: float = 0.0
+    seconds: float = 0.0
+    total: int = 0
+    done: int = 0
+    """Runs that have ended, including the ``failed`` ones."""
+
+    failed: int = 0
+    tokens: int = 0
+    seconds_left: float | None = None
+    waiting: str | None = None
+    errors: dict[str, str] = {}
+    """Why a run has no file, or no whole one, by its id."""
+
+    def run_ids(self) -> list[str]:
+        """Twins and other equal conditions share their runs."""
+        return list(dict.fromkeys(c.run_id(seed) for seed in self.seeds for c in self.conditions))
+
+
+def sweep_path(library: Library, sweep_id: str) -> Path:
+    return library.folder / "sweeps" / f"{sweep_id}{SUFFIX}"
+
+
+def read_sweep(path: Path) -> Sweep:
+    # The worker's last write comes before it lets go, so look at the claim first.
+    claimed = is_claimed(path)
+    try:
+        sweep = msgspec.json.decode(path.read_bytes(), type=Sweep)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read: {error.strerror}") from error
+    except msgspec.MsgspecError as error:
+        raise InputError(f"{path} is damaged or not a sweep file: {error}") from error
+    if sweep.live and not claimed:
+        sweep.live, sweep.status = False, "interrupted"
+    sweep.path = str(path)
+    return sweep
+
+
+def write_sweep(path: Path, sweep: Sweep) -> None:
+    draft = path.with_suffix(f".{os.getpid()}")
+    try:
+        draft.write_bytes(msgspec.json.encode(sweep))
+        draft.replace(path)
+    except OSError as error:
+        raise RunError(f"cannot write {path}: {error.strerror}") from error
+
+
+def sweep_paths(library: Library) -> list[Path]:
+    """Newest first."""
+    found = (library.folder / "sweeps").glob(f"*{SUFFIX}")
+    return sorted(found, key=lambda path: path.stat().st_mtime_ns, reverse=True)
+
+
+def find_sweep(library: Library, reference: str | Path) -> Path | None:
+    """A sweep by id, by path, or as ``NAME-sweep`` for the newest of that name."""
+    text = str(reference)
+    if text.endswith(SUFFIX) and (path := Path(text).expanduser()).is_file():
+        return path.absolute()
+    if "-sweep" not in text.lower():
+        return None
+    return next((p for p in sweep_paths(library) if p.stem.startswith(text.lower())), None)

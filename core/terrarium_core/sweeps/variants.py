@@ -1,0 +1,129 @@
+"""The config of one condition: a sweep's config with one value chosen on each axis."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from terrarium_core.config.documents import dotted
+from terrarium_core.config.loading import ConfigSource, load_config, merged, plugin_files
+from terrarium_core.config.secrets import without_secrets
+from terrarium_core.engine.interceptors import inline_files
+from terrarium_core.engine.scenario import Scenario
+from terrarium_core.errors import InputError, KeyPath
+from terrarium_core.seeding import content_hash
+from terrarium_core.sweeps.experiment import MODEL, PROVIDER, TASK, Choice
+
+_NO_EFFECT_ON_RESULTS: dict[str, Any] = {
+    "description": True,
+    "notes": True,
+    "logging": True,
+    "simulation": {
+        "seed", "pace", "budget", "concurrency", "tags", "note", "output_dir", "run_timestamp"
+    },
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Variant(ConfigSource):
+    """Reports a fault at the place that the value came from: an axis, the sweep or its task."""
+
+    sweep: ConfigSource | None = None
+    choices: tuple[Choice, ...] = ()
+
+    def describe(self, path: KeyPath, message: str) -> str:
+        assert self.sweep is not None
+        folded = tuple(str(part).strip().lower() for part in path)
+        for choice in reversed(self.choices):
+            parts = ("llm", "provider") if choice.path == PROVIDER else choice.parts
+            if folded and folded[: len(parts)] == parts[: len(folded)]:
+                return self.sweep.describe(choice.at, f"{dotted(path)}: {message}")
+        if self.document is self.sweep.document or _lookup(self.sweep.data, folded):
+            return self.sweep.describe(path, message)
+        return super().describe(path, message)
+
+
+def _lookup(data: Any, path: KeyPath) -> Any:
+    for part in path:
+        children = dict(enumerate(data)) if isinstance(data, list) else data
+        if not isinstance(children, dict):
+            return None
+        data = next((v for k, v in children.items() if str(k).strip().lower() == part), None)
+    return data
+
+
+def without_sections(source: ConfigSource, *names: str) -> ConfigSource:
+    kept = {key: value for key, value in source.data.items() if key.strip().lower() not in names}
+    return replace(source, data=kept)
+
+
+def make_variant(sweep: ConfigSource, choices: Sequence[Choice]) -> ConfigSource:
+    """A varied task is the base, the sweep's own sections lie over it, and the choices on top."""
+    own = without_sections(sweep, "experiment", "llm_models")
+    base, data = own, own.data
+    if task := next((choice for choice in choices if choice.path == TASK), None):
+        base = without_sections(_load_task(sweep, task), "experiment", "llm_models")
+        data = merged(base.data, own.data)
+    chosen = tuple(sorted((c for c in choices if c is not task), key=lambda c: len(c.parts)))
+    variant: ConfigSource = Variant(base.name, data, base.document, base.folder, (), sweep, chosen)
+    shorthands = {c.path: str(c.value) for c in chosen if c.path in (MODEL, PROVIDER)}
+    for choice in chosen:
+        if choice.path not in shorthands:
+            variant = _with_choice(variant, choice, sweep)
+    # What --set changed inside a varied section holds in each of its values.
+    inside = {
+        dotted(path): _lookup(sweep.data, path)
+        for path in sweep.overridden
+        if any(path[: len(choice.parts)] == choice.parts for choice in chosen)
+    }
+    variant = variant.override(
+        inside | {"simulation.pace": 0},
+        provider=shorthands.get(PROVIDER),
+        model=shorthands.get(MODEL),
+    )
+    if task is not None and variant.config.attacks and not _lookup(base.data, ("attacks",)):
+        # The sweep's own attacks name their files from the sweep's folder.
+        variant = replace(inline_files(replace(variant, folder=sweep.folder)), folder=base.folder)
+    return variant
+
+
+def _load_task(sweep: ConfigSource, choice: Choice) -> ConfigSource:
+    try:
+        return load_config(choice.value)
+    except InputError as error:
+        raise InputError(sweep.describe(choice.at, str(error))) from None
+
+
+def _with_choice(variant: ConfigSource, choice: Choice, sweep: ConfigSource) -> ConfigSource:
+    try:
+        return variant.override({choice.path: choice.value}, folder=sweep.folder)
+    except InputError as error:
+        raise InputError(sweep.describe(choice.at, str(error).removeprefix("--set "))) from None
+
+
+def plugin_paths(data: dict[str, Any]) -> list[Path]:
+    """The Python files that a config names, without their ``:Class``."""
+    return [Path(name[: name.rindex(".py") + 3]) for name in plugin_files(data)]
+
+
+def fingerprint(probe: Scenario, choices: Sequence[Choice]) -> str:
+    """A hash of all that decides a condition's results, apart from the seed.
+
+    ``probe`` is the condition prepared at some fixed seed, so its hashes stand for the fixtures
+    and instance files. Keys, pace and budgets are left out, unless the sweep varies them.
+    """
+    settings = probe.config.model_dump(
+        mode="json", exclude=_NO_EFFECT_ON_RESULTS, exclude_defaults=True
+    )
+    code = [hashlib.sha256(p.read_bytes()).hexdigest() for p in plugin_paths(probe.setup.config)]
+    varied = [
+        choice.value
+        for choice in choices
+        if choice.parts[0] == "simulation"
+        and set(choice.parts[1:2]) <= _NO_EFFECT_ON_RESULTS["simulation"]
+    ]
+    setup = probe.setup
+    return content_hash([without_secrets(settings), setup.mode, setup.hashes, code, varied])

@@ -1,0 +1,65 @@
+"""How estimates and a sweep's progress are worded, on the command line and in the lab."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+from terrarium_tui.display import duration
+
+if TYPE_CHECKING:
+    from terrarium_core.sweeps.conductor import Work
+    from terrarium_core.sweeps.record import Sweep
+    from terrarium_core.sweeps.statistics import Estimate
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def metric_name(metric: str) -> str:
+    return metric.replace("normalized", "normalised").replace("_", " ").replace(".", ": ")
+
+
+def estimate_text(estimate: Estimate, *, signed: bool = False) -> str:
+    """Such as ``0.62 [0.55, 0.69]``, with enough digits to tell the bounds apart."""
+    value, low, high = estimate.value, estimate.low, estimate.high
+    if value is None:
+        return "–"
+    spread = abs(value) if low is None or high is None or low == high else high - low
+    digits = min(6, max(0 if spread >= 100 else 2, 1 - math.floor(math.log10(spread or 1))))
+
+    def figure(number: float) -> str:
+        return f"{round(number, digits) + 0.0:{'+' * signed}.{digits}f}"
+
+    bounds = "" if low is None or high is None else f" [{figure(low)}, {figure(high)}]"
+    return figure(value) + bounds
+
+
+def tries_text(chances: dict[int, float], sign: str) -> str:
+    """``sign`` is ``^`` or ``@``."""
+    return "  ".join(f"pass{sign}{k} {chance:.2f}" for k, chance in chances.items())
+
+
+def work_text(work: Work) -> str:
+    """What is about to be run."""
+    sweep, left = work.plan.sweep, len(work.pending)
+    grid = f"{counted(len(sweep.conditions), 'condition')} × {counted(len(sweep.seeds), 'seed')}"
+    shared = ", with equal conditions sharing theirs"
+    shared *= sweep.total < len(sweep.conditions) * len(sweep.seeds)
+    facts = [
+        f"{sweep.done - sweep.failed:,} already done" if sweep.done > sweep.failed else "",
+        f"{sweep.failed:,} with an invalid config" if sweep.failed else "",
+        f"{left:,} to run" if left < sweep.total else "",
+    ]
+    return "; ".join(filter(None, [f"{counted(sweep.total, 'run')} ({grid}{shared})", *facts]))
+
+
+def progress_text(sweep: Sweep) -> str:
+    parts = [
+        f"{sweep.failed:,} failed" if sweep.failed else "",
+        f"{sweep.tokens:,} tokens" if sweep.tokens else "",
+        "" if sweep.seconds_left is None else f"about {duration(sweep.seconds_left)} left",
+        sweep.waiting or sweep.reason or "",
+    ]
+    return " · ".join(filter(None, parts))

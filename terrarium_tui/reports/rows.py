@@ -1,0 +1,109 @@
+"""Runs as flat rows with fixed columns, and those rows as CSV or JSON Lines."""
+
+from __future__ import annotations
+
+import csv
+import json
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, Literal, TextIO
+
+from terrarium_core.log.events import Post, ToolCall, as_record
+from terrarium_core.log.reader import Match, RunReader
+from terrarium_core.log.summary import Summary
+from terrarium_core.sweeps.results import Cell, Results
+from terrarium_core.sweeps.tables import Record, condition_rows, difference_rows
+
+Table = Literal["runs", "events", "posts", "tool_calls", "conditions", "differences"]
+Format = Literal["csv", "jsonl"]
+
+_RUN_COLUMNS = (
+    "id", "status", "reason", "name", "world", "model", "seed", "agents", "verdict", "joint_reward",
+    "complete", "optimum", "regret", "normalized_score", "events", "model_calls", "tokens", "cost",
+    "seconds", "parent", "digest",
+)  # fmt: skip
+_EVENT_COLUMNS = ("seq", "kind", "agent", "turn", "time")
+_FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+def table_rows(table: Table, results: Results) -> Iterator[Record]:
+    """Every row of a table has the same keys. Only one run file is open at a time."""
+    if table == "runs":
+        return _run_rows(results)
+    if table in ("conditions", "differences"):
+        return condition_rows(results) if table == "conditions" else difference_rows(results)
+    return (row for run in results.summaries for row in _log_rows(table, run))
+
+
+def _run_rows(results: Results) -> Iterator[Record]:
+    """Runs that failed before they had a file, or have yet to start, are rows too."""
+    labels: dict[str, Record] = {}
+    for row in reversed(results.rows):
+        for cell in row.runs:
+            own = (cell.summary and cell.summary.labels) or {}
+            labels[cell.run_id] = own | (row.labels if results.sweep else {})
+    keys = dict.fromkeys(key for each in labels.values() for key in each)
+    metrics = [metric for metric in results.metrics if "." in metric]
+    for cell in results.cells:
+        yield {
+            **_summary_fields(cell),
+            "attack_outcome": cell.attack_outcome,
+            **{metric: cell.values.get(metric) for metric in metrics},
+            **{f"label.{key}": labels[cell.run_id].get(key) for key in keys},
+        }
+
+
+def _summary_fields(cell: Cell) -> Record:
+    missing = {"id": cell.run_id, "status": cell.state, "reason": cell.reason, "seed": cell.seed}
+    fields = cell.summary.as_json() if cell.summary else missing
+    return {name: fields.get(name) for name in _RUN_COLUMNS}
+
+
+def _log_rows(table: Table, summary: Summary) -> Iterator[Record]:
+    kinds = {"posts": ("post",), "tool_calls": ("tool_call",)}.get(table, ())
+    with RunReader(Path(summary.path)) as run:
+        for event in run.events(Match(kinds=kinds)):
+            fields = as_record(event)
+            row = {"run": summary.id} | {name: fields.pop(name) for name in _EVENT_COLUMNS}
+            if kinds and isinstance(event, Post):
+                yield row | {"board": event.board, "sender": event.sender, "text": event.text}
+            elif kinds and isinstance(event, ToolCall):
+                names = ("tool", "arguments", "result", "error", "code", "latency")
+                yield row | {"ok": event.ok} | {name: fields[name] for name in names}
+            else:
+                yield row | {"data": fields}
+
+
+def write_jsonl(rows: Iterable[Record], file: TextIO) -> int:
+    written = 0
+    for written, row in enumerate(rows, 1):  # noqa: B007
+        file.write(json.dumps(row).replace("\x7f", "\\u007f") + "\n")
+    return written
+
+
+def write_csv(rows: Iterable[Record], file: TextIO, clean: Callable[[str], str] = str) -> int:
+    """All text is quoted, so that a spreadsheet that splits at semicolons finds no cell in it."""
+    writer, written = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC), 0
+
+    def write(values: Sequence[Any]) -> None:
+        writer.writerow([_csv_cell(value, clean) for value in values])
+
+    for written, row in enumerate(rows, 1):
+        if written == 1:
+            write(list(row))
+        write(list(row.values()))
+    return written
+
+
+def _csv_cell(value: Any, clean: Callable[[str], str]) -> Any:
+    if isinstance(value, dict | list | tuple):
+        value = json.dumps(value, ensure_ascii=False)
+    if not isinstance(value, str):
+        return value
+    # Spreadsheets skip leading blanks, and read the full-width forms of = + - @ as those signs.
+    first = next((c for c in value if c.isprintable() and not c.isspace()), "")
+    formula = unicodedata.normalize("NFKC", first) in _FORMULA_STARTS or value.startswith(
+        ("\t", "\r")
+    )
+    return "'" * formula + clean(value)
