@@ -18,17 +18,26 @@ from terrarium_tui.api.runs import (
     stop,
     verify,
 )
+from terrarium_tui.api.sharing import export, report, rows
+from terrarium_tui.api.sweeps import list_sweeps, show_sweep, stop_sweep, sweep
 
 __all__ = [
     "episode",
     "events",
+    "export",
+    "list_sweeps",
     "load",
     "ls",
     "pause",
+    "report",
     "resume",
+    "rows",
     "run",
     "show",
+    "show_sweep",
     "state",
     "stop",
+    "stop_sweep",
+    "sweep",
     "verify",
 ]

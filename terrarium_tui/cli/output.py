@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -39,6 +40,33 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], limit: 
         for row in cells
     ]
     click.echo("\n".join([click.style(lines[0], bold=True), *lines[1:]]))
+
+
+@contextlib.contextmanager
+def progress_bar() -> Iterator[Callable[[int, int, str], None] | None]:
+    """Yields what shows ``(done, total, text)``, or nothing where there is no terminal."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
+
+    words = TextColumn("{task.description}", markup=False)
+    progress = Progress(
+        BarColumn(20), MofNCompleteColumn(), words, console=Console(stderr=True), transient=True
+    )
+    task = progress.add_task("starting", total=None)
+
+    def show(done: int, total: int, text: str) -> None:
+        description = display(text, 200, one_line=True)
+        progress.update(task, completed=done, total=total, description=description)
+
+    progress.start()
+    try:
+        yield show
+    finally:
+        with contextlib.suppress(OSError):  # The terminal may be gone by now.
+            progress.stop()
 
 
 def print_summary(summary: Summary, as_json: bool) -> None:

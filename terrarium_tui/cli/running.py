@@ -22,8 +22,8 @@ from terrarium_tui.cli.options import (
     trust_option,
     with_consent,
 )
-from terrarium_tui.cli.output import exit_status, print_summary, say
-from terrarium_tui.display import display, score_text
+from terrarium_tui.cli.output import exit_status, print_summary, progress_bar, say
+from terrarium_tui.display import score_text
 
 if TYPE_CHECKING:
     from terrarium_core.log.claim import Command
@@ -65,31 +65,15 @@ def play(owned: OwnedRun, *, detach: bool, watch: bool, as_json: bool) -> None:
 
 @contextlib.contextmanager
 def _progress_display() -> Iterator[Callable[[Summary], None] | None]:
-    if not sys.stderr.isatty():
-        yield None
-        return
-    from rich.console import Console
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
+    with progress_bar() as show:
 
-    text = TextColumn("{task.description}", markup=False)
-    progress = Progress(
-        BarColumn(20), MofNCompleteColumn(), text, console=Console(stderr=True), transient=True
-    )
-    task = progress.add_task("starting", total=None)
+        def update(summary: Summary) -> None:
+            tokens = f"{summary.tokens:,} tokens"
+            parts = ["turns", summary.status, score_text(summary), tokens, summary.waiting]
+            if show is not None:
+                show(summary.turns, summary.max_turns, " · ".join(filter(None, parts)))
 
-    def update(summary: Summary) -> None:
-        parts = [summary.status, score_text(summary), f"{summary.tokens:,} tokens", summary.waiting]
-        description = display("turns · " + " · ".join(filter(None, parts)), 200, one_line=True)
-        progress.update(
-            task, completed=summary.turns, total=summary.max_turns, description=description
-        )
-
-    progress.start()
-    try:
-        yield update
-    finally:
-        with contextlib.suppress(OSError):  # The terminal may be gone by now.
-            progress.stop()
+        yield None if show is None else update
 
 
 @click.command()
