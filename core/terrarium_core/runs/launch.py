@@ -128,10 +128,7 @@ def create_run(
     }
     meta = _stored_setup(setup) | {"summary": Summary(id=run_id, **known | facts)}
     path = library.path_of(run_id)
-    try:
-        library.folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"cannot make {library.folder}: {error.strerror}") from error
+    library.make_folder()
     with contextlib.ExitStack() as undo:
         claim = Claim.take(path)
         undo.callback(claim.release)

@@ -40,6 +40,12 @@ class Library:
         self._index_path = self.folder / ".index.json"
         self._index: _Index | None = None
 
+    def make_folder(self) -> None:
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(f"cannot make {self.folder}: {error.strerror}") from error
+
     def path_of(self, run_id: str) -> Path:
         return self.folder / f"{run_id}{SUFFIX}"
 
