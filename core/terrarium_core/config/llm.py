@@ -2,26 +2,186 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, ClassVar, Literal, Self
 
-from pydantic import ConfigDict
+from pydantic import ConfigDict, Field, field_validator, model_validator
 
-from terrarium_core.config.section import Section
+from terrarium_core import plugins
+from terrarium_core.config.section import OneOrMany, Section
+from terrarium_core.config.services import (
+    FoundryService,
+    Name,
+    OpenAiService,
+    Service,
+    Variable,
+    VllmService,
+    checked_url,
+)
+from terrarium_core.errors import SettingError, unknown
+
+PROVIDER_ALIASES = {
+    "firework": "fireworks",
+    "xai": "grok",
+    "x_ai": "grok",
+    "official_grok": "grok",
+    "foundary": "foundry",
+    "azure": "foundry",
+    "azure_foundry": "foundry",
+    "microsoft_foundry": "foundry",
+    "google": "gemini",
+    "llama.cpp": "llama_cpp",
+    "llamacpp": "llama_cpp",
+}
+DEFAULT_REPLY_TOKENS = 1024
+
+
+class Context(Section):
+    """What to do with a prompt that would not fit in ``window`` tokens."""
+
+    policy: Literal["fail", "drop_oldest", "summarise", "summarize"] = "fail"
+    window: int | None = Field(None, ge=256)
+    bytes_per_token: float = Field(3.0, ge=1, le=10)
+
+    @model_validator(mode="after")
+    def _has_a_window(self) -> Self:
+        if self.policy != "fail" and self.window is None:
+            raise SettingError(("policy",), f"{self.policy} needs the model's window, in tokens")
+        return self
+
+
+class McpServer(Section):
+    """``url`` is an address, or with no ``command`` the path of a server's Python file."""
+
+    aliases: ClassVar = {"transport": "url"}
+
+    name: Name = ""
+    url: Name = ""
+    command: str = ""
+    args: list[str] = Field([], repr=False)
+    env: dict[str, str] = Field({}, repr=False)
+    auth: Name = Field("", repr=False)
+    auth_env_var: Variable | None = None
+    enabled: bool = True
+    tool_prefix: str = ""
+    include_tools: OneOrMany[str] | None = None
+    exclude_tools: OneOrMany[str] = []
+    timeout_seconds: float = Field(30.0, gt=0)
+
+    @field_validator("url")
+    @classmethod
+    def _address_or_script(cls, url: str) -> str:
+        return url if url.endswith(".py") and "://" not in url else checked_url(url)
+
+    @model_validator(mode="after")
+    def _one_way_in(self) -> Self:
+        if bool(self.url) == bool(self.command):
+            raise SettingError((), "give either a url or a command")
+        return self
 
 
 class Llm(Section):
-    """``provider`` selects the block of that name; the other blocks wait unused."""
+    """``provider`` selects the block of that name; the other blocks wait unused.
+
+    A plugin provider's block is kept as it is written, for the plugin's class to check.
+    """
 
     model_config = ConfigDict(extra="allow")
+    aliases: ClassVar = PROVIDER_ALIASES
 
     provider: str = "baseline"
+    context: Context = Field(default_factory=Context)
+    external_mcp_servers: list[McpServer] = []
+    openai: OpenAiService | None = None
+    anthropic: Service | None = None
+    gemini: Service | None = None
+    foundry: FoundryService | None = None
+    together: OpenAiService | None = None
+    fireworks: OpenAiService | None = None
+    grok: OpenAiService | None = None
+    vllm: VllmService | None = None
+    llama_cpp: OpenAiService | None = None
+    ollama: OpenAiService | None = None
+    openai_compatible: OpenAiService | None = None
+
+    @field_validator("provider")
+    @classmethod
+    def _one_spelling(cls, provider: str) -> str:
+        return provider if plugins.is_file(provider) else provider_name(provider)
+
+    @model_validator(mode="after")
+    def _blocks_have_providers(self) -> Self:
+        for key, block in (self.model_extra or {}).items():
+            if provider_name(key) not in {self.block_name, *map(provider_name, _installed())}:
+                raise SettingError((key,), self._misplaced(key))
+            if not isinstance(block, dict | None):
+                raise SettingError((key,), "should be a mapping of keys to values")
+        return self
+
+    def _misplaced(self, key: str) -> str:
+        name = key.strip().lower()
+        if name in OpenAiService.model_fields:
+            return f"belongs in the provider's own block, as {self.block_name}: {{{name}: …}}"
+        return unknown("key", key, [*type(self).model_fields, *_installed()])
+
+    @property
+    def block_name(self) -> str:
+        return block_name(self.provider)
 
     @property
     def block(self) -> dict[str, Any]:
-        return (self.model_extra or {}).get(self.provider) or {}
+        """The raw block of a plugin provider."""
+        blocks = (self.model_extra or {}).items()
+        return next((b for key, b in blocks if provider_name(key) == self.block_name), None) or {}
+
+    @property
+    def service(self) -> Service | None:
+        """The typed block of a built-in provider, if the config has one."""
+        block = getattr(self, self.provider, None)
+        if isinstance(block, VllmService):
+            return block.flattened()
+        return block if isinstance(block, Service) else None
+
+    @property
+    def prompt_bytes(self) -> int | None:
+        """How large a prompt may be, leaving room in the declared window for the reply."""
+        if (window := self.context.window) is None:
+            return None
+        asked = self.service.params.max_tokens if self.service else None
+        reply = asked or min(DEFAULT_REPLY_TOKENS, window // 4)
+        return int((window - reply) * self.context.bytes_per_token)
+
+    @model_validator(mode="after")
+    def _window_holds_a_reply(self) -> Self:
+        if self.prompt_bytes is not None and self.prompt_bytes <= 0:
+            raise SettingError(("context", "window"), "should be larger than params.max_tokens")
+        return self
+
+
+def _installed() -> list[str]:
+    return plugins.installed("provider")
+
+
+def provider_name(spelling: object) -> str:
+    name = str(spelling).strip().lower().replace("-", "_").replace(" ", "_")
+    return PROVIDER_ALIASES.get(name, name)
+
+
+def block_name(provider: str) -> str:
+    """A provider in a Python file has the block named after that file."""
+    if plugins.is_file(provider):
+        provider = provider.rpartition(".py")[0].rpartition("/")[2]
+    return provider_name(provider)
 
 
 def with_model(llm: dict[str, Any], model: str) -> dict[str, Any]:
     """A raw ``llm`` section whose chosen provider uses another model."""
-    provider = llm.get("provider", "baseline")
-    return llm | {provider: (llm.get(provider) or {}) | {"model": model}}
+    chosen = next((value for key, value in llm.items() if provider_name(key) == "provider"), None)
+    name = block_name(str(chosen or "baseline"))
+    key = next((key for key in llm if provider_name(key) == name), name)
+    if not isinstance(block := llm.get(key) or {}, dict):
+        return llm
+    of_the_old_model = (
+        "model", "checkpoint", "model_name", "served_model_name", "served_name", "base_model",
+    )  # fmt: skip
+    kept = {k: v for k, v in block.items() if provider_name(k) not in of_the_old_model}
+    return llm | {key: kept | {"model": model}}

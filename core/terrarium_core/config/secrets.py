@@ -1,16 +1,107 @@
-"""Keeping credentials that are written in a config out of run files."""
+"""Where credentials come from, and keeping them out of run files and messages."""
 
 from __future__ import annotations
 
+import os
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
-_SECRET_KEYS = {"api_key", "auth"}
+from terrarium_core.config.llm import Llm, provider_name
+from terrarium_core.errors import InputError
+
+SHORTEST_SECRET = 6
+"""Shorter values, such as vLLM's customary ``EMPTY``, would blank out ordinary words."""
+
+_MODEL_SECTIONS = {"llm", *Llm.model_fields} - {"provider", "context"}
+_SECRET_NAME = re.compile(
+    r"(^|[\W_])(api[-_]?key|key|token|secret|password|passwd|credentials?|auth|authorization|sig)$",
+    re.IGNORECASE,
+)
+_URL = re.compile(r"(?P<scheme>\w+://)(?:[^/?#\s]*@)?(?P<rest>[^?#\s]*)(?:\?(?P<query>[^#\s]*))?")
+_COMMAND_KEYS = {"args", "additional_args", "launch_command"}
 
 
-def without_secrets(data: Any) -> Any:
-    """A copy of raw config data that is safe to store."""
-    if isinstance(data, dict):
-        return {k: without_secrets(v) for k, v in data.items() if k.lower() not in _SECRET_KEYS}
+def dotenv_file() -> dict[str, str]:
+    """The variables in ``.env`` in the working folder. The environment is never changed."""
+    if not (path := Path(".env")).is_file():
+        return {}
+    from dotenv import dotenv_values
+
+    try:
+        values = dotenv_values(path, encoding="utf-8-sig")
+    except (OSError, UnicodeDecodeError) as error:
+        cause = error.strerror if isinstance(error, OSError) else "save it as UTF-8"
+        raise InputError(f"{path.absolute()}: cannot be read: {cause}") from None
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def variable(*names: str) -> tuple[str, Mapping[str, str]]:
+    """The first of these variables that has a value, and where it was found."""
+    for source in (os.environ, dotenv_file()) if names else ():
+        for name in names:
+            if value := source.get(name, "").strip():
+                return value, source
+    return "", {}
+
+
+def is_secret_name(name: object) -> bool:
+    return _SECRET_NAME.search(str(name).strip()) is not None
+
+
+def redacted(text: str, secrets: Iterable[str]) -> str:
+    for secret in secrets:
+        if len(secret) >= SHORTEST_SECRET:
+            text = text.replace(secret, "[redacted]")
+    return public_urls(text)
+
+
+def public_urls(text: str) -> str:
+    """The text with no user, password or secret query value in any address."""
+
+    def public(url: re.Match[str]) -> str:
+        pairs = (url["query"] or "").split("&")
+        query = "&".join(pair for pair in pairs if not is_secret_name(pair.partition("=")[0]))
+        return url["scheme"] + url["rest"] + (f"?{query}" if query else "")
+
+    return _URL.sub(public, text) if "://" in text else text
+
+
+def without_secrets(data: Any, *, of_a_model: bool = False) -> Any:
+    """A copy of raw config data that is safe to store.
+
+    Only the settings of models and servers lose anything. A task may well be about an
+    ``api_key``, and must be graded the same from its stored config.
+    """
     if isinstance(data, list):
-        return [without_secrets(item) for item in data]
-    return data
+        return [without_secrets(item, of_a_model=of_a_model) for item in data]
+    if not isinstance(data, dict):
+        return public_urls(data) if of_a_model and isinstance(data, str) else data
+    public = {}
+    for key, value in data.items():
+        # A sweep's axes are dotted paths, such as llm.openai.api_key.
+        *parents, name = map(provider_name, str(key).split("."))
+        inside = of_a_model or not _MODEL_SECTIONS.isdisjoint(parents)
+        if inside and is_secret_name(name):
+            continue
+        if inside and name in _COMMAND_KEYS:
+            value = _public_command(value)
+        public[key] = without_secrets(value, of_a_model=inside or name in _MODEL_SECTIONS)
+    return public
+
+
+def _public_command(command: Any) -> Any:
+    """A command line without options such as ``--api-key VALUE`` and ``HF_TOKEN=VALUE``."""
+    if isinstance(command, str):
+        return " ".join(_public_command(re.findall(r"""(?:"[^"]*"|'[^']*'|\S)+""", command)))
+    if not isinstance(command, list):
+        return command
+    kept, words = [], iter(command)
+    for word in words:
+        name, *value = re.split(r"[=:\s]", str(word), maxsplit=1)
+        if not is_secret_name(name) or not (value or name.startswith("-")):
+            kept.append(_public_command(word) if isinstance(word, list) else word)
+        elif not value:
+            next(words, None)
+    return kept

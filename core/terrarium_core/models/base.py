@@ -7,11 +7,25 @@ from typing import ClassVar
 
 from terrarium_core import plugins
 from terrarium_core.config.llm import Llm
+from terrarium_core.config.services import Retries
 from terrarium_core.log.summary import Activity
 from terrarium_core.models.messages import Reply, Request
 from terrarium_core.world.base import World
 
 STREAMED_CHARS_SHOWN = 2000
+LEFT_OUT = "left out "
+"""Begins a reply's note about a parameter, which the run's summary then shows too."""
+
+
+class Transient(Exception):
+    """A call failed in a way that may pass. The pool waits, shows why, and calls again."""
+
+    def __init__(
+        self, reason: str, retry_after: float | None = None, *, rate_limited: bool = False
+    ) -> None:
+        super().__init__(reason)
+        self.retry_after = retry_after
+        self.rate_limited = rate_limited
 
 
 class Progress:
@@ -26,6 +40,7 @@ class Progress:
         self.activity = Activity(what, now, until=None if seconds is None else now + seconds)
 
     def streamed(self, text: str) -> None:
+        text = text.encode(errors="replace").decode()  # A chunk can end in half a character.
         self.activity.streamed = (self.activity.streamed + text)[-STREAMED_CHARS_SHOWN:]
 
 
@@ -44,11 +59,21 @@ class Model:
         """The name that runs show. Only a real model may carry a model's name."""
         return type(self).__name__
 
+    @property
+    def retries(self) -> Retries:
+        return self.llm.service or Retries()
+
     def check_ready(self, world: World) -> None:
         """Raise ``SettingError`` before a run starts if, say, a key is missing."""
 
+    def check_priced(self) -> None:
+        """Raise ``SettingError`` if calls would have no known cost, for a run that budgets it."""
+
+    async def connect(self, progress: Progress) -> None:
+        """Runs before every call and outside its latency: the place to start things, once."""
+
     async def complete(self, request: Request, world: World, progress: Progress) -> Reply:
-        """Raise ``RunError`` to fail the run, or ``Halt`` to leave it ready to resume."""
+        """Raise ``Transient`` to be retried, ``RunError`` to fail, or ``Halt`` to resume later."""
         raise NotImplementedError
 
     async def close(self) -> None: ...

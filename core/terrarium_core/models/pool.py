@@ -1,14 +1,16 @@
-"""Models and one limit on calls in flight, shared by every run in an event loop."""
+"""Models, retries and the limits on calls in flight, shared by every run in an event loop."""
 
 from __future__ import annotations
 
 import asyncio
 import time
+from collections import defaultdict
 from collections.abc import Callable
 
 from terrarium_core.config.llm import Llm
-from terrarium_core.models.base import Model, Progress, make_model
+from terrarium_core.models.base import Model, Progress, Transient, make_model
 from terrarium_core.models.messages import Reply, Request
+from terrarium_core.models.throttle import Throttle, back_off
 from terrarium_core.world.base import World
 
 
@@ -16,6 +18,7 @@ class ModelPool:
     def __init__(self, concurrency: int) -> None:
         self._slots = asyncio.Semaphore(concurrency)
         self._models: dict[str, Model] = {}
+        self._throttles: dict[tuple[str, str], Throttle] = defaultdict(Throttle)
 
     def model(self, llm: Llm) -> Model:
         key = llm.model_dump_json()
@@ -32,14 +35,38 @@ class ModelPool:
         before_call: Callable[[], None],
     ) -> Reply:
         """``before_call`` runs just before money is spent, and raises to prevent that."""
-        async with self._slots:
-            before_call()
-            progress.waiting_on(model.label)
-            started = time.perf_counter()
-            reply = await model.complete(request, world, progress)
-            reply.latency = round(time.perf_counter() - started, 4)
-            return reply
+        throttle = self._throttles[model.llm.provider, model.label]
+        retries = model.retries
+        notes: list[str] = []
+        attempt, successes = 0, throttle.successes
+        while True:
+            try:
+                async with throttle, self._slots:
+                    before_call()
+                    reply = await _timed(model, request, world, progress)
+            except Transient as fault:
+                # A rate limit that lets other calls through is a queue, and no reason to give up.
+                queued = fault.rate_limited and throttle.successes > successes
+                attempt, successes = max(1, attempt + (not queued)), throttle.successes
+                seconds = back_off(fault, attempt, retries, model.label)
+                notes.append(f"retry {attempt} of {retries.max_retries}: {fault}")
+                before_call()
+                progress.waiting_on(notes[-1], seconds)
+                await asyncio.sleep(seconds)
+                progress.waiting_on("a free slot")
+            else:
+                reply.notes = notes + reply.notes
+                return reply
 
     async def close(self) -> None:
         for model in self._models.values():
             await model.close()
+
+
+async def _timed(model: Model, request: Request, world: World, progress: Progress) -> Reply:
+    await model.connect(progress)
+    progress.waiting_on(model.label)
+    started = time.perf_counter()
+    reply = await model.complete(request, world, progress)
+    reply.latency = round(time.perf_counter() - started, 4)
+    return reply

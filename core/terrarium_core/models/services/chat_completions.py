@@ -1,0 +1,159 @@
+"""The Chat Completions API, as OpenAI and the servers that copy it speak it."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+
+from terrarium_core.log.events import Usage
+from terrarium_core.models.messages import Reply, ToolUse
+from terrarium_core.models.services import faults
+from terrarium_core.models.services.adapter import count
+from terrarium_core.models.services.conversation import (
+    Conversation,
+    Json,
+    PastReply,
+    arguments_text,
+)
+
+PATH = "/chat/completions"
+WIRE_NAMES = {
+    name: name
+    for name in (
+        "max_tokens", "temperature", "top_p", "top_k", "seed", "stop", "frequency_penalty",
+        "presence_penalty", "reasoning_effort", "verbosity", "tool_choice", "parallel_tool_calls",
+        "reasoning", "thinking",
+    )
+}  # fmt: skip
+
+_REASONING_FIELDS = ("reasoning_content", "reasoning")
+_SIGNED_FIELDS = ("extra_content", "reasoning_details")
+_CALL_FIELDS = ("index", "id", "type", "function")
+_FAULTS = {"length": faults.OUTPUT_LIMIT, "content_filter": faults.REFUSED}
+
+
+def body(talk: Conversation, *, strip_reasoning: bool) -> Json:
+    messages: list[Json] = [
+        {"role": "system", "content": talk.system},
+        {"role": "user", "content": talk.prompt},
+    ]
+    for past in talk.history:
+        messages.append(_assistant_message(past, strip_reasoning))
+        messages += [
+            {"role": "tool", "tool_call_id": call.id, "content": call.result} for call in past.calls
+        ]
+    tools = [{"type": "function", "function": tool} for tool in talk.tools]
+    return {"messages": messages} | ({"tools": tools} if tools else {})
+
+
+def _assistant_message(past: PastReply, strip_reasoning: bool) -> Json:
+    opaque = past.opaque or {"message": {}, "calls": [{}] * len(past.calls)}
+    dropped = _REASONING_FIELDS if strip_reasoning else ()
+    calls = [
+        {"id": c.id, "type": "function", "function": {"name": c.name, "arguments": c.arguments}}
+        | extras
+        for c, extras in zip(past.calls, opaque["calls"], strict=True)
+    ]
+    kept = {name: value for name, value in opaque["message"].items() if name not in dropped}
+    return {"role": "assistant", "content": past.text or None, "tool_calls": calls} | kept
+
+
+class Stream:
+    def __init__(self) -> None:
+        self._texts: dict[str, list[str]] = defaultdict(list)
+        self._signed: Json = {}
+        self._calls: list[Json] = []
+        self._by_index: dict[object, Json] = {}
+        self._finish_reason = None
+        self._usage = None
+
+    def add(self, event: Json) -> str | None:
+        self._usage = event.get("usage") or self._usage
+        if not event.get("choices"):
+            return None
+        choice = event["choices"][0]
+        self._finish_reason = choice.get("finish_reason") or self._finish_reason
+        shown = None
+        for name, value in (choice.get("delta") or {}).items():
+            if not value:
+                continue
+            if name in ("content", "refusal", *_REASONING_FIELDS):
+                self._texts[name].append(shown := _text(value))
+            elif name == "tool_calls":
+                shown = "".join(map(self._add_fragment, value))
+            elif name in _SIGNED_FIELDS:
+                earlier = self._signed.get(name, [])
+                self._signed[name] = earlier + value if isinstance(value, list) else value
+        return shown
+
+    def _add_fragment(self, fragment: Json) -> str:
+        """Fragments join by index. Servers that give every call one index give each its own id."""
+        function = fragment.get("function") or {}
+        call = self._by_index.get(fragment.get("index"))
+        if call is None or (
+            function.get("name") and call["id"] != (fragment.get("id") or call["id"])
+        ):
+            call = {"id": fragment.get("id"), "function": {"name": "", "arguments": []}}
+            self._by_index[fragment.get("index")] = call
+            self._calls.append(call)
+        call["id"] = call["id"] or fragment.get("id")
+        call["function"]["name"] = call["function"]["name"] or function.get("name") or ""
+        call["function"]["arguments"].append(piece := arguments_text(function.get("arguments")))
+        call |= _extras(fragment)
+        return piece
+
+    def whole(self) -> Json | None:
+        if self._finish_reason is None:
+            return None
+        for call in self._calls:
+            call["function"]["arguments"] = "".join(call["function"]["arguments"])
+        texts = {name: "".join(pieces) for name, pieces in self._texts.items()}
+        message = texts | self._signed | {"tool_calls": self._calls}
+        choice = {"message": message, "finish_reason": self._finish_reason}
+        return {"choices": [choice], "usage": self._usage}
+
+
+def reply(completion: Json) -> Reply:
+    choice, usage = completion["choices"][0], completion.get("usage")
+    message = choice["message"]
+    calls = message.get("tool_calls") or []
+    read, written = count(usage, "prompt_tokens"), count(usage, "completion_tokens")
+    return Reply(
+        text=_text(message.get("content") or message.get("refusal")),
+        reasoning=_text(message.get("reasoning_content") or message.get("reasoning")),
+        calls=[
+            ToolUse(
+                str(call.get("id") or ""),
+                str(call["function"].get("name") or ""),
+                arguments_text(call["function"].get("arguments")),
+            )
+            for call in calls
+        ],
+        opaque={
+            "message": {
+                name: message[name]
+                for name in (*_REASONING_FIELDS, *_SIGNED_FIELDS)
+                if message.get(name)
+            },
+            "calls": [_extras(call) for call in calls],
+        },
+        fault=_FAULTS.get(choice.get("finish_reason")),
+        usage=Usage(
+            input=read,
+            # xAI and Google count reasoning in the total, but not in the completion.
+            output=max(written, count(usage, "total_tokens") - read),
+            cached=count(usage, "prompt_tokens_details", "cached_tokens"),
+            cache_write=count(usage, "prompt_tokens_details", "cache_write_tokens"),
+            reasoning=count(usage, "completion_tokens_details", "reasoning_tokens"),
+        ),
+    )
+
+
+def _extras(call: Json) -> Json:
+    """Such as the ``extra_content`` in which Gemini signs a call."""
+    return {name: value for name, value in call.items() if value and name not in _CALL_FIELDS}
+
+
+def _text(content: object) -> str:
+    if isinstance(content, list):
+        return "".join(part.get("text", "") for part in content)
+    return str(content or "")

@@ -1,0 +1,106 @@
+"""A request in the terms that every API shares, with names and ids that all of them accept."""
+
+from __future__ import annotations
+
+import json
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from terrarium_core.log.prompts import result_text
+from terrarium_core.models.messages import Exchange, Request, ToolSpec
+from terrarium_core.seeding import content_hash
+
+Json = dict[str, Any]
+
+_LEGAL_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
+
+
+class ToolNames:
+    """MCP allows names such as ``gmail.send``, which model APIs refuse."""
+
+    def __init__(self, names: list[str]) -> None:
+        self._wire = {name: name for name in names if _LEGAL_NAME.fullmatch(name)}
+        self._real = dict(self._wire)
+        for name in names:
+            self.wire(name)
+
+    def wire(self, name: str) -> str:
+        if name not in self._wire:
+            plain = re.sub(r"[^A-Za-z0-9_-]|^(?![A-Za-z_])", "_", name)
+            if plain in self._real or not _LEGAL_NAME.fullmatch(plain):
+                plain = f"{plain[:55]}_{content_hash(name)[:8]}"
+            self._wire[name], self._real[plain] = plain, name
+        return self._wire[name]
+
+    def real(self, wire: str) -> str:
+        return self._real.get(wire, wire)
+
+
+@dataclass(frozen=True)
+class PastCall:
+    """``arguments`` is always a JSON object, as servers parse the history and refuse all else."""
+
+    id: str
+    name: str
+    arguments: str
+    result: str
+    failed: bool
+
+
+@dataclass(frozen=True)
+class PastReply:
+    text: str
+    calls: list[PastCall]
+    opaque: Any
+    """What this same model asked to have sent back; None after a change of model."""
+
+
+class Conversation:
+    def __init__(self, request: Request, api: str, model: str) -> None:
+        self.system = request.system
+        self.opening = request.opening
+        self.shared = request.shared
+        self.prompt = "".join(request.opening)
+        self.names = ToolNames([tool.name for tool in request.tools])
+        self.tools = [
+            ToolSpec(self.names.wire(tool.name), tool.description, tool.parameters)
+            for tool in request.tools
+        ]
+        self.history = [
+            self._past(step, exchange, api, model)
+            for step, exchange in enumerate(request.exchanges)
+        ]
+
+    @property
+    def texts(self) -> list[str]:
+        results = (call.result for past in self.history for call in past.calls)
+        return [self.system, self.prompt, *results]
+
+    def _past(self, step: int, exchange: Exchange, api: str, model: str) -> PastReply:
+        reply = exchange.reply
+        opaque = reply.opaque.get(api) if reply.model == model else None
+        calls = [
+            PastCall(
+                call.id if opaque is not None else f"past_{step}_{place}",
+                self.names.wire(call.tool),
+                _as_object(call.arguments, parsed=isinstance(result.arguments, dict)),
+                result_text(result),
+                not result.ok,
+            )
+            for place, (call, result) in enumerate(zip(reply.calls, exchange.results, strict=True))
+        ]
+        return PastReply(reply.text, calls, opaque)
+
+
+def _as_object(arguments: str, *, parsed: bool) -> str:
+    if not parsed:
+        return json.dumps({"invalid_json": arguments})
+    return arguments if arguments.strip() else "{}"
+
+
+def arguments_text(arguments: Any) -> str:
+    """Some servers send arguments as an object, where the API has a string."""
+    if isinstance(arguments, str | None):
+        return arguments or ""
+    return json.dumps(arguments, ensure_ascii=False)

@@ -1,0 +1,121 @@
+"""Requests through the OpenAI and Anthropic SDKs, whose clients have one shape.
+
+Their ``post`` method keeps the SDK's addressing, authentication and errors. It skips the typed
+layer, which costs more CPU than all the rest of a call and drops the fields of other vendors.
+"""
+
+from __future__ import annotations
+
+import json
+import ssl
+from collections.abc import Callable
+from functools import cache
+from types import ModuleType
+from typing import Any, Protocol
+
+import httpx2
+import msgspec
+
+from terrarium_core.errors import RunError
+from terrarium_core.models.base import Transient
+from terrarium_core.models.services.access import Access, is_loopback
+from terrarium_core.models.services.conversation import Json
+from terrarium_core.models.services.faults import Rejection
+
+CONNECT_SECONDS = 15.0
+MAX_REPLY_BYTES = 128 * 2**20
+
+
+class Assembler(Protocol):
+    """Joins a stream's events into the object that a plain request would have returned."""
+
+    def add(self, event: Json) -> str | None:
+        """Returns any text worth showing while the reply arrives."""
+
+    def whole(self) -> Json | None:
+        """None if the stream ended early."""
+
+
+@cache
+def _tls() -> ssl.SSLContext:
+    return httpx2.create_ssl_context()
+
+
+def http_client(url: str, seconds: float, headers: Json | None = None) -> httpx2.AsyncClient:
+    """It follows no redirect, which could carry a key elsewhere, and uses no proxy for loopback."""
+    return httpx2.AsyncClient(
+        verify=_tls(),
+        headers=headers,
+        timeout=httpx2.Timeout(seconds, connect=min(seconds, CONNECT_SECONDS)),
+        limits=httpx2.Limits(max_connections=None, max_keepalive_connections=None),
+        trust_env=not is_loopback(url),
+    )
+
+
+def connection_fault(access: Access, error: BaseException) -> Transient:
+    if isinstance(error, httpx2.TimeoutException):
+        return Transient(f"{access.shown_url} did not answer within request_timeout")
+    if isinstance(error, httpx2.ConnectError):
+        return Transient(f"cannot connect to {access.shown_url}: {error}")
+    return Transient(f"the connection to {access.shown_url} broke ({type(error).__name__})")
+
+
+async def post(
+    sdk: ModuleType,
+    client: Any,
+    access: Access,
+    request: tuple[str, Json, Json],
+    assembler: Assembler,
+    show: Callable[[str], None],
+) -> Json:
+    """Send a path, a body and headers. Returns the whole reply, streamed or not."""
+    path, body, headers = request
+    try:
+        response = await client.post(
+            path,
+            cast_to=httpx2.Response,
+            content=msgspec.json.encode(body),
+            options={"headers": headers},
+            stream=True,
+        )
+        try:
+            return await _read(response, assembler, show)
+        finally:
+            await response.aclose()
+    except sdk.APIStatusError as error:
+        raise Rejection(error.status_code, error.body, error.response.headers) from None
+    except sdk.APIConnectionError as error:
+        raise connection_fault(access, error.__cause__ or error) from None
+    except httpx2.RequestError as error:
+        raise connection_fault(access, error) from None
+
+
+async def _read(
+    response: httpx2.Response, assembler: Assembler, show: Callable[[str], None]
+) -> Json:
+    if "text/event-stream" not in response.headers.get("content-type", ""):
+        received = bytearray()
+        async for chunk in response.aiter_bytes():
+            received += chunk
+            _check_size(len(received))
+        return _no_error(json.loads(received))
+    async for event in httpx2.EventSource(response, MAX_REPLY_BYTES):
+        _check_size(response.num_bytes_downloaded)
+        if event.data not in ("", "[DONE]") and (
+            text := assembler.add(_no_error(json.loads(event.data)))
+        ):
+            show(text)
+    if (whole := assembler.whole()) is None:
+        raise Transient("the stream ended before the reply did")
+    return _no_error(whole)
+
+
+def _no_error(data: Json) -> Json:
+    if data.get("error") or "error" in (data.get("type"), data.get("object")):
+        raise Rejection(None, data)
+    return data
+
+
+def _check_size(size: int) -> None:
+    if size > MAX_REPLY_BYTES:
+        raise RunError(f"a reply is over {MAX_REPLY_BYTES >> 20} MiB; set params.max_tokens")

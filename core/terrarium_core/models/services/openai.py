@@ -1,0 +1,179 @@
+"""OpenAI, and every service that speaks one of its two APIs."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+from collections.abc import Awaitable, Callable
+from functools import cached_property
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+from urllib.parse import parse_qsl, urlsplit
+
+from terrarium_core.config.llm import Llm
+from terrarium_core.config.services import FoundryService, OpenAiService
+from terrarium_core.errors import RunError, SettingError
+from terrarium_core.models.base import LEFT_OUT, Progress
+from terrarium_core.models.messages import Reply
+from terrarium_core.models.services import chat_completions, responses
+from terrarium_core.models.services.access import Access, find_access
+from terrarium_core.models.services.adapter import Adapter, nested
+from terrarium_core.models.services.conversation import Conversation, Json
+from terrarium_core.models.services.faults import Rejection
+from terrarium_core.seeding import content_hash
+from terrarium_core.world.base import World
+
+if TYPE_CHECKING:
+    from openai import AsyncOpenAI
+
+_LIKE_OPENAI = ("openai", "foundry", "grok")
+"""These default to the Responses API, and name the output limit as OpenAI now does."""
+
+_LIMIT_NAMES = ("max_completion_tokens", "max_tokens")
+
+
+class OpenAi(Adapter):
+    Settings = OpenAiService
+    service: OpenAiService
+
+    def __init__(self, llm: Llm) -> None:
+        super().__init__(llm)
+        like_openai = llm.provider in _LIKE_OPENAI
+        self.api = self.service.api_style or ("responses" if like_openai else "chat_completions")
+        self._dialect = responses if self.api == "responses" else chat_completions
+        self.wire_names = self._dialect.WIRE_NAMES
+        self._limit_names = _LIMIT_NAMES if like_openai else _LIMIT_NAMES[::-1]
+        self._renamed_limit = ""
+        self._client: AsyncOpenAI | None = None
+
+    def base_url(self) -> str:
+        return self.access.url.partition("?")[0]
+
+    def credential(self) -> str | Callable[[], Awaitable[str]]:
+        # The SDK insists on a key, and would otherwise take OpenAI's from the environment.
+        return self.access.key or "none"
+
+    def open(self) -> None:
+        import openai
+
+        from terrarium_core.models.services.http import http_client
+
+        self._client = openai.AsyncOpenAI(
+            api_key=self.credential(),
+            base_url=self.base_url(),
+            default_query=dict(parse_qsl(urlsplit(self.access.url).query)),
+            max_retries=0,
+            http_client=http_client(self.access.url, self.service.request_timeout),
+        )
+
+    @cached_property
+    def _headers(self) -> Json:
+        """The SDK adds headers from the environment that are meant for OpenAI alone."""
+        from openai import omit
+
+        headers: Json = {"Content-Type": "application/json"}
+        if self.llm.provider != "openai" or (self.service.base_url and not self.access.official):
+            custom = os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines()
+            names = [line.partition(":")[0].strip() for line in custom]
+            headers |= dict.fromkeys(["OpenAI-Organization", "OpenAI-Project", *names], omit)
+            if isinstance(key := self.credential(), str):
+                headers["Authorization"] = f"Bearer {key}"
+        return headers
+
+    def options(self, talk: Conversation) -> Json:
+        options = super().options(talk)
+        if options.get("tool_choice") == "any":
+            options["tool_choice"] = "required"
+        if self.llm.provider in _LIKE_OPENAI:
+            # Requests with one key reach one cache. Agents on one board share a prefix.
+            options["prompt_cache_key"] = content_hash(
+                [talk.system, talk.opening[: min(1, talk.shared)]]
+            )[:32]
+        if self.api == "responses" and not self.service.strip_reasoning_content:
+            options["include"] = ["reasoning.encrypted_content"]
+        if self.api == "chat_completions" and self.service.stream:
+            options["stream_options"] = {"include_usage": True}
+        return options
+
+    async def exchange(self, talk: Conversation, options: Json, progress: Progress) -> Reply:
+        """Chat servers know the output limit by one of two names, so the other is tried too."""
+        if "max_tokens" not in options:
+            return await self._send(talk, options, progress)
+        rest = {path: value for path, value in options.items() if path != "max_tokens"}
+        usual, other = self._limit_names
+        if not (why := self._renamed_limit):
+            try:
+                return await self._send(talk, rest | {usual: options["max_tokens"]}, progress)
+            except Rejection as rejection:
+                if rejection.fault_code or rejection.blames([usual, *rest]) != usual:
+                    raise
+                why = self.quote(rejection)
+        reply = await self._send(talk, rest | {other: options["max_tokens"]}, progress)
+        self._renamed_limit = why
+        reply.notes.append(f"{LEFT_OUT}{usual}, and sent {other} in its place: {why}")
+        return reply
+
+    async def _send(self, talk: Conversation, options: Json, progress: Progress) -> Reply:
+        import openai
+
+        from terrarium_core.models.services.http import post
+
+        dialect, service = self._dialect, self.service
+        body = (
+            {"model": self.label, "stream": service.stream}
+            | dialect.body(talk, strip_reasoning=service.strip_reasoning_content)
+            | nested(options)
+            | service.params.extra_body
+        )
+        request = (dialect.PATH, body, self._headers)
+        whole = await post(
+            openai, self._client, self.access, request, dialect.Stream(), progress.streamed
+        )
+        reply: Reply = dialect.reply(whole)
+        return reply
+
+    async def close(self) -> None:
+        if self._client is not None:
+            await self._client.close()
+
+
+class Foundry(OpenAi):
+    """Azure's v1 API takes a key or an Entra token in the same header."""
+
+    Settings = FoundryService
+    service: FoundryService
+
+    @cached_property
+    def access(self) -> Access:
+        return find_access("foundry", self.service, needs_key=self.service.auth_mode == "api_key")
+
+    def check_ready(self, world: World | None = None) -> None:
+        super().check_ready(world)
+        if self.service.auth_mode == "entra" and not (
+            find_spec("azure") and find_spec("azure.identity")
+        ):
+            advice = "entra needs a package: pip install 'terrarium-tui[azure]'"
+            raise SettingError(("foundry", "auth_mode"), advice)
+
+    def base_url(self) -> str:
+        url = super().base_url().rstrip("/")
+        return url if url.endswith("/v1") else f"{url.removesuffix('/openai')}/openai/v1"
+
+    def credential(self) -> str | Callable[[], Awaitable[str]]:
+        return self._entra_token if self.service.auth_mode == "entra" else super().credential()
+
+    @cached_property
+    def _token_source(self) -> Callable[[], str]:
+        from azure.identity import DefaultAzureCredential, get_bearer_token_provider
+
+        scope = self.service.entra_scope
+        source: Callable[[], str] = get_bearer_token_provider(DefaultAzureCredential(), scope)
+        return source
+
+    async def _entra_token(self) -> str:
+        from azure.core.exceptions import AzureError
+
+        try:
+            return await asyncio.to_thread(self._token_source)
+        except AzureError as error:
+            raise RunError(f"Entra gave no token; try az login ({self.quote(error)})") from None
