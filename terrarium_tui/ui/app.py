@@ -9,6 +9,7 @@ import sys
 import threading
 from itertools import count
 from pathlib import Path
+from traceback import format_exception
 from typing import Any, Literal
 
 from textual.app import App
@@ -77,6 +78,13 @@ class LabApp(App[None], inherit_bindings=False):
             self.push_screen(self._home())
         for complaint in self._complaints:
             self.say(complaint, "error")
+
+    def _print_error_renderables(self) -> None:
+        """Textual's own crash report prints local variables, which may hold keys."""
+        if error := getattr(self._exception, "error", self._exception):
+            report = str(error) if isinstance(error, TerrariumError) else format_exception(error)
+            print(display("".join(report)), file=sys.stderr)
+        self._exit_renderables.clear()
 
     def _home(self) -> Screen[Any]:
         from terrarium_tui.ui.home.screen import HomeScreen

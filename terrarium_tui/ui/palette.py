@@ -19,8 +19,9 @@ from terrarium_tui.ui.preferences import config_folder
 DEFAULT_THEME = "dark"
 PLAIN_THEME = "16-colour"
 COLORS = (
-    "background", "surface", "text", "muted", "border", "selection", "accent", "good", "warn", "bad",
-)  # fmt: skip
+    *("background", "surface", "text", "muted", "border", "selection"),
+    *("accent", "good", "warn", "bad"),
+)
 _CHOICES: dict[str, dict[str, Any]] = {
     "dark": {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False},
     "glyphs": {"braille": "braille", "blocks": "blocks"},

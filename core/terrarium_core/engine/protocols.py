@@ -51,8 +51,10 @@ class Sequential(Protocol):
 
     @staticmethod
     async def _play_after(turn: Turn, blockers: list[Task]) -> None:
-        for blocker in blockers:
-            await blocker
+        if unfinished := [blocker for blocker in blockers if not blocker.done()]:
+            await asyncio.wait(unfinished)
+        if any(blocker.cancelled() or blocker.exception() for blocker in blockers):
+            raise asyncio.CancelledError  # The earlier turn reports the failure in its own place.
         control = turn.lab.control
         await control.until(lambda: turn.live or not control.paused)
         await turn.play()

@@ -1,0 +1,146 @@
+from pathlib import Path
+
+import pytest
+
+from support import tally_config
+from terrarium_core.config.documents import MAX_FILE_BYTES, parse_document
+from terrarium_core.errors import InputError
+from terrarium_tui import api
+
+CLEAN = f"""\
+simulation:
+  seed: 3
+  max_planning_rounds: 2
+environment:
+  name: {tally_config()["environment"]["name"]}
+  public: false
+communication_network:
+  topology: watts_strogatz
+  num_agents: 5
+  k: 2
+"""
+
+
+def saved(text, encoding="utf-8"):
+    Path("c.yaml").write_bytes(text.encode(encoding))
+    return "c.yaml"
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        (CLEAN, "utf-8-sig"),
+        (CLEAN, "utf-16"),
+        (CLEAN.replace("\n", "\r\n"), "utf-8"),
+        (CLEAN.replace("seed: 3", 'Seed: "3"').replace("simulation", "SIMULATION"), "utf-8"),
+        (CLEAN.replace("watts_strogatz", "Watts-Strogatz"), "utf-8"),
+        (CLEAN.replace("false", "no").replace("  k: 2", "  num_neighbors: 2.0"), "utf-8"),
+        (f"---\n{CLEAN}llm:\nattacks:\n---\n", "utf-8"),
+    ],
+)
+def test_a_config_as_people_save_it_gives_the_same_run(text, encoding):
+    clean = api.episode(saved(CLEAN)).summary.digest
+    assert api.episode(saved(text, encoding)).summary.digest == clean
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("  seed", "  sead", "c.yaml:2: simulation.sead: unknown key 'sead'; did you mean 'seed'?"),
+        (
+            "public",
+            "pubic",
+            "c.yaml:6: environment.pubic: unknown key 'pubic'; did you mean 'public'",
+        ),
+        (
+            "watts_strogatz",
+            "stra",
+            "c.yaml:8: communication_network.topology: unknown value 'stra'",
+        ),
+        (
+            "agents: 5",
+            "agents: many",
+            "c.yaml:9: communication_network.num_agents: should be a valid",
+        ),
+        ("agents: 5", "agents: 0", "c.yaml:9: communication_network.num_agents: should be greater"),
+        (
+            "agents: 5",
+            "agents: true",
+            "c.yaml:9: communication_network.num_agents: should be a number",
+        ),
+        ("agents: 5", "agents: 99999", "less than or equal to 1024"),
+        ("  num_agents: 5\n", "", "communication_network.num_agents must be from 1"),
+        ("k: 2", "k: 3", "c.yaml:10: communication_network.k: k must be even"),
+        ("k: 2", "beta: 7", "c.yaml:10: communication_network.beta: should be less"),
+        ("k: 2", "k: 2\n  k: 4", "c.yaml:11: the key 'k' appears twice"),
+        (
+            "k: 2",
+            "k: 2\n  num_neighbors: 4",
+            "c.yaml:11: communication_network.num_neighbors: means",
+        ),
+        ("  k: 2", "\tk: 2", "c.yaml:10: this line is indented with a tab"),
+        (
+            "public: false",
+            "n_agents: 4",
+            "c.yaml:6: environment.n_agents: this key is from an older",
+        ),
+        ("seed: 3", "seed: !!python/name:os.system x", "c.yaml:2: the tag"),
+        ("seed: 3", "protocol: sequental", "c.yaml:2: simulation.protocol: unknown protocol"),
+        ("k: 2", "k: 2\nagents: {Adda: {persona: x}}", "c.yaml:11: agents.Adda: unknown agent"),
+        ("k: 2", "k: 2\nagents: {0: {permissions: {deny: pik}}}", "did you mean 'pick'?"),
+    ],
+)
+def test_a_fault_is_named_with_its_file_line_and_cause(cli, old, new, message):
+    outcome = cli("run", saved(CLEAN.replace(old, new)), "--json")
+    assert (outcome.status, outcome.out) == (2, "")
+    assert message in outcome.err
+    assert api.ls() == []
+
+
+def test_yaml_traps_stay_text_and_exponents_are_numbers():
+    text = b"[no, on, 9:30, 2027-01-02, 007, 1e-3, .7, 1_000, ~, TRUE, '1']"
+    expected = ["no", "on", "9:30", "2027-01-02", "007", 0.001, 0.7, "1_000", None, True, "1"]
+    assert parse_document(text, "x").data == expected
+
+
+def test_anchors_merge_as_copies():
+    data = parse_document(b"a: &a {x: [1], y: 2}\nb: {<<: *a, y: 3}", "x").data
+    assert data["b"] == {"x": [1], "y": 3}
+    assert data["b"]["x"] is not data["a"]["x"]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("[" * 100_000 + "]" * 100_000, "nesting depth|nested deeper"),
+        ("[" * 40 + "]" * 40, "nested deeper"),
+        (
+            "a0: &a0 [x]\n"
+            + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}, *a{n}, *a{n}]\n" for n in range(25)),
+            "aliases expand past",
+        ),
+        ("a: &a [*a]", "names no earlier anchor"),
+        ("#" * (MAX_FILE_BYTES + 1), "larger than the limit"),
+        ('{"a": 1,\n "a": 2}', "c.yaml:2: the key 'a' appears twice"),
+        ("", "a config should be a mapping"),
+    ],
+    ids=range(7),
+)
+def test_files_past_a_limit_are_refused(text, message):
+    with pytest.raises(InputError, match=message):
+        api.load(saved(text))
+
+
+def test_another_encoding_is_named():
+    with pytest.raises(InputError, match=r"c\.yaml:11: .*UTF-8"):
+        api.load(saved(CLEAN + "description: café au lait\n", "latin-1"))
+
+
+def test_set_takes_yaml_and_names_itself_in_errors():
+    edges = "communication_network.edges=[[Ann, Bo], [Bo, Cy]]"
+    custom = ["communication_network.topology=custom", edges, "communication_network.num_agents=3"]
+    assert api.load(saved(CLEAN), custom).setup.edges == [("Ann", "Bo"), ("Bo", "Cy")]
+    with pytest.raises(InputError, match=r"--set simulation\.sed: .*did you mean 'seed'"):
+        api.load("c.yaml", ["simulation.sed=1"])
+    with pytest.raises(InputError, match=r"simulation\.seed is a single value"):
+        api.load("c.yaml", ["simulation.seed.x=1"])
