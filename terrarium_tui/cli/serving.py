@@ -1,0 +1,142 @@
+"""The command that lets outside agents drive a world."""
+
+from __future__ import annotations
+
+import contextlib
+import signal
+import sys
+import threading
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from terrarium_core.errors import InputError
+from terrarium_tui.cli.options import json_option, library, model_options, runs_dir_option
+from terrarium_tui.cli.output import print_json, print_summary, say
+from terrarium_tui.servers.limits import DEFAULT_HOST, DEFAULT_LIMITS, DEFAULT_PORT, Limits
+
+if TYPE_CHECKING:
+    from terrarium_core.log.summary import Summary
+    from terrarium_tui.servers.listening import Listening
+    from terrarium_tui.servers.venue import Venue
+
+PORT_OPTIONS = ("port", "host", "allow_hosts", "sessions", "batch", "body_bytes")
+
+
+def _limit_option(flag: str, field: str, about: str) -> Any:
+    default = getattr(DEFAULT_LIMITS, field)
+    kind = click.IntRange(1, 2**31)
+    return click.option(
+        flag, field, type=kind, default=default, metavar="N", help=f"{about} Default: {default}."
+    )
+
+
+@click.command()
+@click.argument("config")
+@click.option("--stdio", is_flag=True, help="Speak MCP on standard input and output.")
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=DEFAULT_PORT,
+    metavar="N",
+    help=f"Serve HTTP and MCP here. Default: {DEFAULT_PORT}; 0 takes a free port.",
+)
+@click.option(
+    "--agent",
+    "agents",
+    multiple=True,
+    metavar="NAME",
+    help="Play this agent from outside, in turns with its built-in teammates. Repeatable.",
+)
+@click.option("--name", default="", help="With --stdio, what to call your agent in the run.")
+@model_options
+@click.option("--host", default=DEFAULT_HOST, help=f"The address to bind. Default: {DEFAULT_HOST}.")
+@click.option(
+    "--allow-host", "allow_hosts", multiple=True, metavar="NAME", help="Also go by this host name."
+)
+@_limit_option("--max-sessions", "sessions", "Open sessions.")
+@_limit_option("--max-batch", "batch", "Actions in a batch.")
+@_limit_option("--max-body", "body_bytes", "Bytes in a request.")
+@json_option
+@runs_dir_option
+def serve(
+    config: str,
+    stdio: bool,
+    agents: tuple[str, ...],
+    name: str,
+    overrides: tuple[str, ...],
+    provider: str | None,
+    model: str | None,
+    as_json: bool,
+    port: int,
+    host: str,
+    allow_hosts: tuple[str, ...],
+    **limits: int,
+) -> None:
+    """Let your own agent drive a world, over MCP or HTTP."""
+    from terrarium_core.config.loading import load_config
+    from terrarium_tui.servers.venue import Venue, served_scenario
+
+    _check_options(stdio)
+    source = load_config(config).override(overrides, provider=provider, model=model)
+    venue = Venue(served_scenario(source, agents), library(), Limits(**limits))
+    if stdio:
+        _serve_stdio(venue, name, as_json)
+        return
+    from terrarium_tui.servers.listening import listen
+
+    ending = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: ending.set())
+    # A lost terminal is no reason to drop the sessions.
+    signal.signal(signal.SIGHUP, lambda *_: None)
+    with listen(venue, host, port, allow_hosts=allow_hosts) as server:
+        _announce(server, host, as_json)
+        ending.wait()
+
+
+def _check_options(stdio: bool) -> None:
+    context = click.get_current_context()
+    for option in context.command.params:
+        given = context.get_parameter_source(str(option.name)) != click.ParameterSource.DEFAULT
+        if given and stdio and option.name in PORT_OPTIONS:
+            raise InputError(f"{option.opts[0]} is for serving on a port, so not for --stdio")
+        if given and not stdio and option.name == "name":
+            raise InputError('--name is for --stdio; on a port, each session gives its "model"')
+
+
+def _serve_stdio(venue: Venue, name: str, as_json: bool) -> None:
+    import asyncio
+
+    from terrarium_tui.servers.stdio import serve_stdio
+
+    def tell(summary: Summary) -> None:
+        if summary.live and not as_json:
+            say(f"Watch it with: terrarium-tui attach {summary.id}", err=True)
+            return
+        with contextlib.redirect_stdout(sys.stderr):  # Standard output is the protocol's.
+            print_summary(summary, as_json)
+
+    summary = asyncio.run(serve_stdio(venue, name, tell))
+    sys.exit(3 if summary.status == "failed" else 0)
+
+
+def _announce(server: Listening, host: str, as_json: bool) -> None:
+    from terrarium_tui.servers.guard import is_loopback
+
+    venue = server.venue
+    if as_json:
+        token = {"token": server.token} if server.token_is_new else {}
+        addresses = {"url": server.url, "mcp_url": server.mcp_url}
+        print_json(addresses | token | {"outside_agents": venue.players}, indent=None)
+        sys.stdout.flush()
+    else:
+        how = "in turns" if venue.takes_turns else "with direct calls"
+        say(f"Serving {venue.task_id} at {server.url}")
+        say(f"  token    {server.token if server.token_is_new else 'as in $TERRARIUM_TOKEN'}")
+        say(f"  MCP      {server.mcp_url}")
+        say(f"  OpenAPI  {server.url}/docs")
+        say(f"  outside  {', '.join(venue.players)}, {how}")
+        say("Sessions appear live in terrarium-tui. Ctrl+C stops the server and keeps them.")
+    if not is_loopback(host):
+        say("warning: tokens cross the network unencrypted; an SSH tunnel is safer", err=True)

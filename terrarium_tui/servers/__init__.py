@@ -1,0 +1,1 @@
+"""Letting outside agents drive a world, over HTTP and MCP."""

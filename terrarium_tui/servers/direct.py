@@ -1,0 +1,140 @@
+"""A session with no turns: each call goes straight through dispatch, as a plan's calls do."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import time
+from dataclasses import dataclass
+
+from terrarium_core.engine.lab import Drive, Lab, made_steps
+from terrarium_core.engine.seats import CallResult, Played, SeatView
+from terrarium_core.log.reader import RunReader
+from terrarium_core.log.setup import Step
+from terrarium_core.log.summary import Summary
+from terrarium_core.models.messages import ToolSpec
+from terrarium_core.runs.worker import Worker
+from terrarium_tui.servers.limits import conflict
+from terrarium_tui.servers.session import Session, closed
+from terrarium_tui.servers.venue import tools_of
+
+STEPS_BETWEEN_BREATHS = 16
+"""A long batch lets other sessions' requests through this often."""
+
+
+@dataclass(frozen=True)
+class _Job:
+    steps: list[Step]
+    deadline: float
+    done: asyncio.Future[list[Played] | None]
+    """``None`` if the run stayed paused until the deadline."""
+
+    stop_at_error: bool
+
+
+class DirectSession(Session):
+    """Calls run in the worker's task, so a client that hangs up never cuts one in half."""
+
+    _jobs: asyncio.Queue[_Job | None]
+
+    async def look(self, agent: str, seconds: float, *, operator: bool) -> SeatView:
+        async with self._lock:
+            if not self.is_open and self.summary().status == "finished":
+                return SeatView(agent, "over")
+            await self._wake(operator=operator)
+            return direct_view(await self._caught_up(operator=operator), agent)
+
+    async def tools(self, agent: str) -> list[ToolSpec]:
+        async with self._lock:
+            lab = await self._caught_up(operator=False) if self.is_open else self.venue.untouched
+            return tools_of(lab, agent)
+
+    async def perform(self, steps: list[Step], *, operator: bool) -> list[Played]:
+        deadline = time.monotonic() + self.venue.limits.paused_seconds
+        async with self._lock:
+            await self._wake(operator=operator)
+            return await self._submit(steps, deadline, operator=operator)
+
+    async def _caught_up(self, *, operator: bool) -> Lab:
+        """The lab, once it has made again the calls that its file holds."""
+        await self._submit([], 0, operator=operator)
+        assert self._running is not None
+        return self._running.worker.lab
+
+    async def _submit(
+        self, steps: list[Step], deadline: float, *, operator: bool, stop_at_error: bool = True
+    ) -> list[Played]:
+        assert self._running is not None
+        ended = self._running.task
+        job = _Job(steps, deadline, asyncio.get_running_loop().create_future(), stop_at_error)
+        self._jobs.put_nowait(job)
+        await asyncio.wait([job.done, ended], return_when=asyncio.FIRST_COMPLETED)
+        if not job.done.done():
+            raise closed(ended.result(), operator=operator)
+        if (played := job.done.result()) is None:
+            raise conflict("session_paused", "the session is paused; nothing was done, try later")
+        return played
+
+    def _runs_elsewhere(self) -> bool:
+        return False  # Only this process can feed a run direct calls; reopening it will say so.
+
+    def _drive(self, worker: Worker) -> Drive:
+        jobs = self._jobs = asyncio.Queue()
+
+        async def drive(lab: Lab) -> None:
+            while True:
+                lab.control.holding = True
+                if (job := await jobs.get()) is None:
+                    return
+                played = await _play(lab, job) if await _admitted(lab, job) else None
+                worker.save()
+                job.done.set_result(played)
+
+        return drive
+
+    async def _go_on_from(self, graded: Summary) -> None:
+        """A graded run is final, so further calls go to a new run that repeats its calls first."""
+        with RunReader(self.path) as run:
+            steps = list(made_steps(run))
+        self.open(owned := self._next_run(parent=graded.id, forked_at=graded.events))
+        await self._submit(steps, 0, operator=True, stop_at_error=False)
+        self._make_current(owned)
+
+    async def _finish(self) -> None:
+        assert self._running is not None
+        self._jobs.put_nowait(None)
+        await asyncio.wait([self._running.task])
+
+
+def direct_view(lab: Lab, agent: str) -> SeatView:
+    persona = lab.staging.stage.roles[agent].persona
+    boards = [block for part in lab.boards.parts(agent) for block in lab.boards.blocks(part)]
+    private = [
+        f"## You are {agent}\n{persona}".rstrip(),
+        lab.world.describe(lab.world.view(lab.db, agent)),
+    ]
+    prompt = "\n\n".join(filter(None, ["".join(boards), *private]))
+    rules = lab.world.rules(lab.db)
+    return SeatView(agent, "your_turn", rules=rules, prompt=prompt, tools=tools_of(lab, agent))
+
+
+async def _admitted(lab: Lab, job: _Job) -> bool:
+    if not job.steps or not lab.control.paused:
+        return True
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(job.deadline - time.monotonic()):
+            await lab.control.admit(0)
+            return True
+    return False
+
+
+async def _play(lab: Lab, job: _Job) -> list[Played]:
+    played = []
+    for number, step in enumerate(job.steps, 1):
+        call = await lab.perform(step)
+        played.append(Played(True, turn_over=False, call=call and CallResult.of(call)))
+        if job.stop_at_error and call is not None and not call.ok:
+            break
+        if number % STEPS_BETWEEN_BREATHS == 0:
+            await asyncio.sleep(0)
+    return played

@@ -1,0 +1,134 @@
+"""The checks that every request passes before any route sees it, the cheapest first."""
+
+from __future__ import annotations
+
+import codecs
+import ipaddress
+import re
+import secrets
+import socket
+from collections.abc import Iterable
+from functools import lru_cache
+from http import HTTPStatus
+
+from pydantic_core import from_json
+from starlette.requests import ClientDisconnect, Request
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from terrarium_tui.servers.limits import Refusal
+from terrarium_tui.servers.replies import refuse
+from terrarium_tui.servers.service import Caller, Service
+
+DOCS_ASSETS = "/docs/assets"
+PUBLIC_PATHS = {"/", "/healthz", "/readyz", "/docs", "/openapi.json"}
+MCP_PATH = "/mcp"
+
+_REQUEST_ID = re.compile(r"[!-~]{1,128}")
+_HOST = re.compile(r"(?:\[(?P<six>[0-9a-f:.]+)\]|(?P<name>[a-z0-9._-]+))(?::[0-9]{1,5})?")
+
+
+def _address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
+    try:
+        return ipaddress.ip_address(host)
+    except ValueError:
+        return None
+
+
+def is_loopback(host: str) -> bool:
+    return host.lower() == "localhost" or bool((ip := _address(host)) and ip.is_loopback)
+
+
+class Hosts:
+    """The names under which the server may be addressed, against DNS rebinding.
+
+    Any port will do, since a forwarded port need not be the bound one.
+    """
+
+    def __init__(self, bound: str, also: Iterable[str] = ()) -> None:
+        self._public = not is_loopback(bound)
+        own = [socket.gethostname()] if self._public else []
+        self._names = {name.lower() for name in (bound, *own, *also)}
+        self.allows = lru_cache(maxsize=64)(self._allows)
+
+    def _allows(self, header: str) -> bool:
+        if (match := _HOST.fullmatch(header.lower())) is None:
+            return False
+        host = match["six"] or match["name"]
+        # Only a name can be rebound, so a server on the network takes any address.
+        return host in self._names or is_loopback(host) or (self._public and bool(_address(host)))
+
+
+class Guard:
+    """It puts ``request_id`` in the scope, and ``caller`` unless the path is public."""
+
+    def __init__(self, app: ASGIApp, service: Service, hosts: Hosts) -> None:
+        self._app = app
+        self._service = service
+        self._hosts = hosts
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        headers = {name: value.decode("latin-1") for name, value in scope["headers"]}
+        given = headers.get(b"x-request-id", "")
+        scope["request_id"] = given if _REQUEST_ID.fullmatch(given) else secrets.token_hex(16)
+        try:
+            self._check_address(headers)
+            body = b""
+            if scope["path"] not in PUBLIC_PATHS and not scope["path"].startswith(DOCS_ASSETS):
+                scope["caller"] = self._caller(headers.get(b"authorization", ""))
+                body = await self._body(Request(scope, receive), headers)
+        except Refusal as refusal:
+            return await refuse(scope, refusal)(scope, receive, send)
+        except ClientDisconnect:
+            return None
+        unread: list[Message] = [{"type": "http.request", "body": body}]
+
+        async def receive_again() -> Message:
+            return unread.pop() if unread else await receive()
+
+        return await self._app(scope, receive_again, send)
+
+    def _check_address(self, headers: dict[bytes, str]) -> None:
+        host, origin = headers.get(b"host", ""), headers.get(b"origin")
+        if not self._hosts.allows(host):
+            message = "this server does not go by that Host; see serve --allow-host"
+            raise Refusal(HTTPStatus.MISDIRECTED_REQUEST, "host_not_allowed", message)
+        if origin is not None and origin.partition("://")[2].lower() != host.lower():
+            message = "only this server's own pages may call it from a browser"
+            raise Refusal(HTTPStatus.FORBIDDEN, "origin_not_allowed", message)
+
+    def _caller(self, authorization: str) -> Caller:
+        scheme, _, token = authorization.partition(" ")
+        if scheme.lower() == "bearer" and (caller := self._service.identify(token.strip())):
+            return caller
+        message = "send a valid token, as the header Authorization: Bearer TOKEN"
+        raise Refusal(HTTPStatus.UNAUTHORIZED, "unauthorized", message)
+
+    async def _body(self, request: Request, headers: dict[bytes, str]) -> bytes:
+        self._check_size(int(headers.get(b"content-length", "0")))
+        received = bytearray()
+        async for chunk in request.stream():
+            received += chunk
+            self._check_size(len(received))
+        body = bytes(received).removeprefix(codecs.BOM_UTF8)
+        if body and request.scope["path"] != MCP_PATH:  # MCP words its own errors.
+            _check_json(body, headers.get(b"content-type", ""))
+        return body
+
+    def _check_size(self, size: int) -> None:
+        if size > (limit := self._service.venue.limits.body_bytes):
+            message = f"a request body may have at most {limit:,} bytes"
+            raise Refusal(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, "body_too_large", message)
+
+
+def _check_json(body: bytes, content_type: str) -> None:
+    """FastAPI's parser would let in what no log can hold: NaN, half a character, deep nesting."""
+    if content_type.partition(";")[0].strip().lower() != "application/json":
+        message = "send the body as JSON, with the header Content-Type: application/json"
+        raise Refusal(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, "json_required", message)
+    try:
+        from_json(body, allow_inf_nan=False)
+    except ValueError as error:
+        message = f"the body is not valid JSON: {error}"
+        raise Refusal(HTTPStatus.BAD_REQUEST, "invalid_json", message) from None

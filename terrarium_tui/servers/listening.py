@@ -1,0 +1,116 @@
+"""Binding a port, and running the web application on a thread of its own."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import resource
+import secrets
+import socket
+import threading
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+import uvicorn
+
+from terrarium_core.errors import InputError, RunError
+from terrarium_tui.servers.app import build_app
+from terrarium_tui.servers.guard import MCP_PATH, Hosts, is_loopback
+from terrarium_tui.servers.service import Service
+from terrarium_tui.servers.venue import Venue
+
+TOKEN_VARIABLE = "TERRARIUM_TOKEN"
+MIN_NETWORK_TOKEN_CHARS = 16
+FILES_PER_SESSION = 12
+SPARE_FILES = 256
+KEEP_ALIVE_SECONDS = 75
+SHUTDOWN_SECONDS = 1
+
+
+@dataclass(frozen=True)
+class Listening:
+    url: str
+    token: str = field(repr=False)
+    """The operator's."""
+
+    token_is_new: bool
+    venue: Venue = field(repr=False)
+
+    @property
+    def mcp_url(self) -> str:
+        return self.url + MCP_PATH
+
+
+@contextlib.contextmanager
+def listen(
+    venue: Venue, host: str, port: int, token: str | None = None, allow_hosts: Sequence[str] = ()
+) -> Iterator[Listening]:
+    """Serve until the block ends. Open sessions then rest, and a later server carries them on."""
+    given = (token or os.environ.get(TOKEN_VARIABLE, "")).strip()
+    token = _checked_token(given, host) if given else secrets.token_urlsafe(32)
+    venue.library.make_folder()
+    _allow_open_files(SPARE_FILES + FILES_PER_SESSION * venue.limits.sessions)
+    config = uvicorn.Config(
+        build_app(Service(venue, token), Hosts(host, allow_hosts)),
+        http="h11",
+        ws="none",
+        lifespan="on",
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        proxy_headers=False,
+        timeout_keep_alive=KEEP_ALIVE_SECONDS,
+        timeout_graceful_shutdown=SHUTDOWN_SECONDS,
+    )
+    server = uvicorn.Server(config)
+    with _bound(host, port) as bound:
+        url = _url(bound)
+        thread = threading.Thread(target=server.run, args=([bound],), name="serve", daemon=True)
+        thread.start()
+        try:
+            while not server.started:
+                thread.join(0.005)
+                if not thread.is_alive():
+                    raise RunError("the server failed to start")
+            yield Listening(url, token, not given, venue)
+        finally:
+            server.should_exit = True
+            thread.join()
+
+
+def _checked_token(token: str, host: str) -> str:
+    if not (token.isascii() and token.isprintable()):
+        raise InputError(f"{TOKEN_VARIABLE} must be printable ASCII, to fit in a header")
+    if len(token) < MIN_NETWORK_TOKEN_CHARS and not is_loopback(host):
+        raise InputError(
+            f"{TOKEN_VARIABLE} needs at least {MIN_NETWORK_TOKEN_CHARS} characters to guard a "
+            "server that the network can reach; unset it to have one made"
+        )
+    return token
+
+
+def _bound(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        bound = socket.create_server((host, port), family=family)
+    except OSError as error:
+        advice = "choose another --host or --port"
+        raise InputError(
+            f"cannot listen on {host} port {port}: {error.strerror}; {advice}"
+        ) from None
+    # Connections inherit this. Without it, a reply's body waits 40 ms for the ack of its headers.
+    bound.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return bound
+
+
+def _url(bound: socket.socket) -> str:
+    address, port = bound.getsockname()[:2]
+    return f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
+
+
+def _allow_open_files(wanted: int) -> None:
+    """Shells commonly start with a soft limit of 256 or 1,024."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if soft != resource.RLIM_INFINITY and soft < wanted:
+        raised = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (raised, hard))

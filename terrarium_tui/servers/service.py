@@ -1,0 +1,125 @@
+"""The sessions of one server, and who is who."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import hmac
+import time
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from http import HTTPStatus
+
+from terrarium_core.config.plans import find_agent
+from terrarium_core.errors import unknown
+from terrarium_tui.servers.direct import DirectSession
+from terrarium_tui.servers.limits import Refusal, forbidden, invalid
+from terrarium_tui.servers.register import Entry, session_of_token, token_hash
+from terrarium_tui.servers.session import Session
+from terrarium_tui.servers.team import TeamSession
+from terrarium_tui.servers.venue import Venue
+
+IDLE_CHECKS_PER_LIMIT = 10
+
+
+@dataclass(frozen=True)
+class Caller:
+    """The operator, or one agent of one session."""
+
+    session: str | None = None
+    agent: str | None = None
+
+    @property
+    def is_operator(self) -> bool:
+        return self.session is None
+
+
+class Service:
+    def __init__(self, venue: Venue, operator_token: str | None = None) -> None:
+        self.venue = venue
+        self._operator_hash = token_hash(operator_token) if operator_token else ""
+        self._sessions: dict[str, Session] = {}
+
+    def identify(self, token: str) -> Caller | None:
+        hashed = token_hash(token)
+        if hmac.compare_digest(hashed, self._operator_hash):
+            return Caller()
+        session = self._find(session_of_token(token))
+        agent = session.entry.agents_by_token.get(hashed) if session else None
+        return Caller(session.entry.id, agent) if session and agent is not None else None
+
+    def create(self, name: str, *, detach: bool = False) -> tuple[Session, dict[str, str]]:
+        """A new session, and each player's token. Only their hashes are kept."""
+        venue = self.venue
+        venue.require_room()
+        owned = venue.new_run(name)
+        entry = Entry(owned.path.stem, name, [owned.path.stem])
+        tokens = {agent: entry.issue_token(agent) for agent in venue.players}
+        try:
+            venue.register.write(entry)
+        except BaseException:
+            owned.claim.release()
+            raise
+        session = self._adopt(entry)
+        if detach:
+            owned.detach()
+        else:
+            session.open(owned)
+        return session, tokens
+
+    def session(self, caller: Caller, session_id: str) -> Session:
+        if caller.session not in (None, session_id):
+            raise forbidden("this token belongs to another session")
+        if (session := self._find(session_id)) is None:
+            raise Refusal(HTTPStatus.NOT_FOUND, "session_not_found", "there is no such session")
+        return session
+
+    def actor(self, caller: Caller, named: str | None) -> str:
+        """The agent that a request acts as."""
+        players = self.venue.players
+        if named is None:
+            if caller.agent is None and len(players) > 1:
+                raise invalid(f"name an agent, or use its token; choose from {', '.join(players)}")
+            return caller.agent or players[0]
+        agent = find_agent(named, self.venue.scenario.setup.agents)
+        if caller.agent not in (None, agent):
+            raise forbidden(f"this token acts only as {caller.agent}")
+        if agent is None or agent not in players:
+            raise invalid(unknown("outside agent", named, players))
+        return agent
+
+    @contextlib.asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        watching = asyncio.create_task(self._watch_for_idleness())
+        try:
+            yield
+        finally:
+            watching.cancel()
+            await self._put_away(idle_since=float("inf"))
+
+    async def _watch_for_idleness(self) -> None:
+        seconds = self.venue.limits.idle_seconds
+        while True:
+            await asyncio.sleep(seconds / IDLE_CHECKS_PER_LIMIT)
+            # A team run ends by itself, since its seats have time-outs.
+            if not self.venue.takes_turns:
+                await self._put_away(idle_since=time.monotonic() - seconds)
+
+    async def _put_away(self, idle_since: float) -> None:
+        idle = [s for s in self._sessions.values() if s.is_open and s.last_used <= idle_since]
+        abandoned = not self.venue.takes_turns
+        await asyncio.gather(
+            *(s.grade() if abandoned and s.ends_with_client else s.rest() for s in idle),
+            return_exceptions=True,
+        )
+
+    def _find(self, session_id: str) -> Session | None:
+        if session_id in self._sessions:
+            return self._sessions[session_id]
+        entry = self.venue.register.read(session_id)
+        return self._adopt(entry) if entry else None
+
+    def _adopt(self, entry: Entry) -> Session:
+        kind = TeamSession if self.venue.takes_turns else DirectSession
+        session = self._sessions[entry.id] = kind(self.venue, entry)
+        return session

@@ -1,0 +1,167 @@
+"""A session: an id and tokens that last, over one current run and the runs before it."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from terrarium_core.engine.lab import Drive
+from terrarium_core.engine.seats import Played, SeatView
+from terrarium_core.log.claim import is_claimed
+from terrarium_core.log.reader import RunReader
+from terrarium_core.log.setup import Step
+from terrarium_core.log.summary import Summary
+from terrarium_core.models.messages import ToolSpec
+from terrarium_core.runs.launch import OwnedRun, reopen_run
+from terrarium_core.runs.worker import Worker
+from terrarium_tui.servers.limits import Refusal, conflict
+from terrarium_tui.servers.register import Entry
+from terrarium_tui.servers.venue import Venue
+
+RESTING = "its server let it rest; the session's next request carries it on"
+
+
+@dataclass(frozen=True)
+class Running:
+    worker: Worker
+    task: asyncio.Task[Summary]
+
+
+class Session:
+    """A worker is started when a request needs one, so a restart has nothing special to do.
+
+    ``operator`` says that a request has the operator's token. An agent's token never undoes a
+    grade or a stop.
+    """
+
+    def __init__(self, venue: Venue, entry: Entry) -> None:
+        self.venue = venue
+        self.entry = entry
+        self.last_used = time.monotonic()
+        self.ends_with_client = False
+        """Whether an MCP connection made the session, so that nobody else will grade it."""
+
+        self._running: Running | None = None
+        self._lock = asyncio.Lock()
+
+    @property
+    def path(self) -> Path:
+        return self.venue.library.path_of(self.entry.runs[-1])
+
+    @property
+    def is_open(self) -> bool:
+        return self._running is not None and not self._running.task.done()
+
+    def summary(self) -> Summary:
+        with RunReader(self.path) as run:
+            return run.summary()
+
+    def event_count(self) -> int:
+        return self._running.worker.lab.recorder.seq if self._running else self.summary().events
+
+    async def look(self, agent: str, seconds: float, *, operator: bool) -> SeatView:
+        """The agent's prompt and tools, after waiting up to ``seconds`` for its turn."""
+        raise NotImplementedError
+
+    async def tools(self, agent: str) -> list[ToolSpec]:
+        """Every tool that the agent may come to use."""
+        raise NotImplementedError
+
+    async def perform(self, steps: list[Step], *, operator: bool) -> list[Played]:
+        """Make the moves, up to the first that fails. All are on disk when this returns."""
+        raise NotImplementedError
+
+    def open(self, owned: OwnedRun) -> None:
+        worker = self.venue.worker(owned)
+        running = self._running = Running(worker, self.venue.start(worker, self._drive(worker)))
+
+        def forget(_: object) -> None:
+            if self._running is running:
+                self._running = None
+
+        running.task.add_done_callback(forget)
+
+    async def grade(self) -> None:
+        """End the current run, unless it has ended."""
+        async with self._lock:
+            if self.summary().status != "finished":
+                if not self.is_open and not self._runs_elsewhere():
+                    self.open(reopen_run(self.path))
+                await self._finish()
+
+    async def leave(self, agent: str) -> None:
+        """The agent's client has gone for good."""
+        await self.grade()
+
+    async def reset(self) -> None:
+        """Start again from the first state, in a new run. The earlier run stays as evidence."""
+        async with self._lock:
+            if self.is_open:
+                await self._retire()
+            else:
+                self.venue.require_room()
+            self.open(owned := self._next_run())
+            self.entry.reset_count += 1
+            self._make_current(owned)
+
+    async def rest(self) -> None:
+        """Let go of the worker, with nothing graded."""
+        async with self._lock:
+            if (running := self._running) is not None:
+                running.worker.stop(RESTING)
+                await asyncio.wait([running.task])
+
+    async def _wake(self, *, operator: bool) -> None:
+        """See that the run has a worker. Call it with the lock held."""
+        self.last_used = time.monotonic()
+        if self.is_open or self._runs_elsewhere():
+            return
+        summary = self.summary()
+        if not (operator or summary.status == "interrupted" or summary.reason == RESTING):
+            raise closed(summary, operator=False)
+        self.venue.require_room()
+        if summary.status == "finished":
+            await self._go_on_from(summary)
+        else:
+            self.open(reopen_run(self.path))
+
+    def _runs_elsewhere(self) -> bool:
+        return is_claimed(self.path)
+
+    def _next_run(self, **facts: object) -> OwnedRun:
+        number = len(self.entry.runs) + 1
+        # A server that was killed half way through this may have left a file behind.
+        while self.venue.library.path_of(run_id := f"{self.entry.id}-{number}").exists():
+            number += 1
+        return self.venue.new_run(self.entry.name, run_id, **facts)
+
+    def _make_current(self, owned: OwnedRun) -> None:
+        self.entry.runs.append(owned.path.stem)
+        self.venue.register.write(self.entry)
+
+    def _drive(self, worker: Worker) -> Drive | None:
+        return None
+
+    async def _go_on_from(self, graded: Summary) -> None:
+        raise closed(graded, operator=True)
+
+    async def _finish(self) -> None:
+        raise NotImplementedError
+
+    async def _retire(self) -> None:
+        await self._finish()
+
+
+def closed(summary: Summary, *, operator: bool) -> Refusal:
+    """A reason can name files and budgets, so only the operator is given it."""
+    reason = f": {summary.reason}" if operator and summary.reason else ""
+    return conflict("session_closed", f"the session's run is {summary.status}{reason}")
+
+
+def unplayed(played: Played, how_to_wait: str) -> tuple[str, str]:
+    """The code and message for a call that has no outcome."""
+    if played.accepted:
+        return "session_closed", "the run has stopped; this call takes effect if it is resumed"
+    return "not_your_turn", f"nothing was done: read your next turn first, with {how_to_wait}"

@@ -1,0 +1,66 @@
+"""One session over standard input and output, for as long as its MCP client stays."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import signal
+from collections.abc import Callable
+
+from mcp.server.stdio import stdio_server
+
+from terrarium_core.errors import InputError
+from terrarium_core.log.summary import Summary
+from terrarium_core.runs.remote import wait_for
+from terrarium_tui.servers.mcp_server import mcp_server
+from terrarium_tui.servers.service import Service
+from terrarium_tui.servers.session import Session
+from terrarium_tui.servers.venue import Venue
+
+LINGER_SECONDS = 1.0
+"""How long to wait for teammates to finish. Clients kill a server that stays for two."""
+
+_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+async def serve_stdio(venue: Venue, name: str, tell: Callable[[Summary], None]) -> Summary:
+    """``tell`` gets the run's summary at the start and at the end."""
+    if len(venue.players) > 1:
+        raise InputError(
+            f"standard input serves one agent, and {len(venue.players)} would be outside; "
+            "mark one with --agent NAME, or serve several with --port"
+        )
+    [agent] = venue.players
+    # Teammates play on after the client has ended this process, so they get one of their own.
+    session, _ = Service(venue).create(name, detach=venue.takes_turns)
+    loop = asyncio.get_running_loop()
+    ending: asyncio.Future[int | None] = loop.create_future()
+
+    def end(number: int | None = None) -> None:
+        if not ending.done():
+            ending.set_result(number)
+
+    for number in _SIGNALS:
+        loop.add_signal_handler(number, end, number)
+    tell(session.summary())
+    talking = asyncio.create_task(_talk(session, agent))
+    talking.add_done_callback(lambda _: end())
+    signalled = await ending
+    await session.leave(agent)
+    summary = await asyncio.to_thread(wait_for, session.path, lambda _: False, LINGER_SECONDS)
+    with contextlib.suppress(OSError):  # The client may have closed standard error too.
+        tell(summary)
+    if signalled is not None:
+        # The thread that reads standard input cannot be cancelled, and would keep us alive.
+        signal.signal(signalled, signal.SIG_DFL)
+        signal.raise_signal(signalled)
+    return summary
+
+
+async def _talk(session: Session, agent: str) -> None:
+    server = mcp_server(session.venue, lambda _: (session, agent))
+    try:
+        async with stdio_server() as (incoming, outgoing):
+            await server.run(incoming, outgoing, server.create_initialization_options())
+    except* BrokenPipeError:
+        pass  # The client left without reading its last result.

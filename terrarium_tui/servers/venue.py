@@ -1,0 +1,118 @@
+"""The served config, and the workers that its sessions have open."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import Any
+
+from terrarium_core.config.loading import ConfigSource
+from terrarium_core.config.plans import find_agent
+from terrarium_core.config.secrets import without_secrets
+from terrarium_core.engine.dispatch import offered_tools
+from terrarium_core.engine.lab import Drive, Lab
+from terrarium_core.engine.scenario import Scenario, prepare
+from terrarium_core.engine.scope import Scope
+from terrarium_core.engine.seats import outside_agents
+from terrarium_core.errors import InputError, unknown
+from terrarium_core.log.sink import Sink
+from terrarium_core.log.summary import Summary
+from terrarium_core.models.messages import ToolSpec
+from terrarium_core.models.outside import OUTSIDE, OUTSIDE_LABEL
+from terrarium_core.runs.launch import OwnedRun, create_run
+from terrarium_core.runs.library import Library
+from terrarium_core.runs.worker import Worker
+from terrarium_core.seeding import content_hash
+from terrarium_tui.servers.limits import Limits, conflict
+from terrarium_tui.servers.register import Register
+
+TICK_SECONDS = 0.25
+"""A session saves after every call, so its worker's tick only has commands to hear."""
+
+
+def served_scenario(source: ConfigSource, outside: Sequence[str] = ()) -> Scenario:
+    """Outside agents take turns if they have teammates. Otherwise they make direct calls."""
+    scenario = prepare(source, mode="session")
+    agents = scenario.setup.agents
+    marks: dict[str, str] = {}
+    for reference in outside:
+        if (agent := find_agent(reference, agents)) is None:
+            raise InputError(f"--agent: {unknown('agent', reference, agents)}")
+        spellings = [key for key in source.config.agents if find_agent(key, agents) == agent]
+        key = spellings[-1] if spellings else agents.index(agent)
+        marks[f"agents.{key}.llm.provider"] = OUTSIDE
+    if len(agents) == 1 or not (marks or outside_agents(scenario)):
+        return scenario
+    scenario = prepare(source.override(marks), mode="turns")
+    scenario.check()
+    return scenario
+
+
+class Venue:
+    def __init__(self, scenario: Scenario, library: Library, limits: Limits) -> None:
+        self.scenario = scenario
+        self.library = library
+        self.limits = limits
+        setup = scenario.setup
+        self.takes_turns = setup.mode == "turns"
+        self.players = outside_agents(scenario) if self.takes_turns else setup.agents
+        """The agents that clients play."""
+
+        # Servers of different configs may share a folder of runs, and never see one another.
+        identity = content_hash([without_secrets(setup.config), setup.hashes, setup.mode])
+        self.register = Register(library.folder / ".sessions" / identity[:16])
+        self._working: set[asyncio.Task[Summary]] = set()
+
+    @cached_property
+    def untouched(self) -> Lab:
+        """The first state, for questions that belong to no session."""
+        return Lab(self.scenario, Sink(), pool=None)
+
+    @property
+    def task_id(self) -> str:
+        return getattr(self.scenario.world.settings, "id", None) or self.scenario.setup.name
+
+    @cached_property
+    def instruction(self) -> str:
+        """What every agent may be told: a task's instruction, or else the world's rules."""
+        stated = getattr(self.scenario.world.settings, "instruction", None)
+        return stated if isinstance(stated, str) else self.untouched.system_text
+
+    async def validity(self) -> dict[str, Any]:
+        return {"valid": True}
+
+    def in_general(self, specs: Iterable[ToolSpec]) -> list[ToolSpec]:
+        """Each tool once, without the allowed values of any one agent or moment."""
+        known = self.scenario.tools
+        return list(
+            {s.name: known[s.name].spec() if s.name in known else s for s in specs}.values()
+        )
+
+    def require_room(self) -> None:
+        if len(self._working) >= self.limits.sessions:
+            raise conflict(
+                "session_limit",
+                f"{self.limits.sessions} sessions are open, which is the limit; grade one first",
+            )
+
+    def new_run(self, name: str, run_id: str | None = None, **facts: Any) -> OwnedRun:
+        model = self.scenario.model_label
+        if name:
+            model = f"{model}, named {name}" if self.takes_turns else f"{name} ({OUTSIDE_LABEL})"
+        return create_run(self.scenario, self.library, run_id=run_id, model=model, **facts)
+
+    def worker(self, owned: OwnedRun) -> Worker:
+        if self.takes_turns:
+            return Worker(owned.claim, owned.scenario)
+        return Worker(owned.claim, owned.scenario, tick=TICK_SECONDS)
+
+    def start(self, worker: Worker, drive: Drive | None) -> asyncio.Task[Summary]:
+        self._working.add(task := asyncio.create_task(worker.run(drive)))
+        task.add_done_callback(self._working.discard)
+        return task
+
+
+def tools_of(lab: Lab, agent: str) -> list[ToolSpec]:
+    """What the agent may call, in any phase."""
+    return offered_tools(Scope(lab, 0, agent))
