@@ -27,7 +27,7 @@ from terrarium_core.log.claim import Claim
 from terrarium_core.log.reader import RunReader
 from terrarium_core.log.setup import Setup
 from terrarium_core.log.summary import Summary
-from terrarium_core.log.writer import RunWriter, create_run_file
+from terrarium_core.log.writer import Rows, RunWriter, create_run_file
 from terrarium_core.runs.episode import run_blocking
 from terrarium_core.runs.library import Library
 from terrarium_core.runs.trust import require_trust, signature
@@ -104,6 +104,7 @@ def create_run(
     *,
     run_id: str | None = None,
     ready: bool = True,
+    history: Rows | None = None,
     **facts: Any,
 ) -> OwnedRun:
     """``facts`` are further fields of the summary, such as ``labels`` or ``parent``.
@@ -135,7 +136,7 @@ def create_run(
         if path.exists():
             raise InputError(f"there is already a run at {path}")
         try:
-            create_run_file(path, meta, scenario.snapshot)
+            create_run_file(path, meta, scenario.snapshot, history)
         except OSError as error:
             raise RunError(f"cannot write {path}: {error.strerror}") from error
         undo.pop_all()
