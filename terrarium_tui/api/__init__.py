@@ -5,6 +5,7 @@
 >>> posts = api.events(summary, kinds=["post"])
 """
 
+from terrarium_tui.api.forking import context, fork, fork_effect, spread
 from terrarium_tui.api.runs import (
     episode,
     events,
@@ -23,9 +24,12 @@ from terrarium_tui.api.sharing import export, report, rows
 from terrarium_tui.api.sweeps import list_sweeps, show_sweep, stop_sweep, sweep
 
 __all__ = [
+    "context",
     "episode",
     "events",
     "export",
+    "fork",
+    "fork_effect",
     "list_sweeps",
     "load",
     "ls",
@@ -37,6 +41,7 @@ __all__ = [
     "serve",
     "show",
     "show_sweep",
+    "spread",
     "state",
     "stop",
     "stop_sweep",

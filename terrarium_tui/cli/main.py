@@ -28,6 +28,8 @@ COMMANDS = {
     "resume": "running",
     "verify": "reading",
     "fork": "forking",
+    "spread": "tracing",
+    "context": "tracing",
     "diff": "comparing",
     "validate": "validating",
     "new-task": "validating",

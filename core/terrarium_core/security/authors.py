@@ -4,7 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from terrarium_core.errors import InputError
+from terrarium_core.log.events import ModelReply, ModelRequest
 from terrarium_core.log.prompts import Passage, Prompt
+from terrarium_core.log.reader import Match, RunReader
 
 _OWNERS = {"result": "(tool results)", "summary": "(summary)", "briefing": "(briefing)"}
 
@@ -43,3 +46,16 @@ def context_by_author(prompt: Prompt) -> list[Share]:
         share.cut_chars += len(passage.text)
         share.cut_events += filter(None, [passage.seq])
     return sorted(shares.values(), key=lambda share: -share.chars - share.cut_chars)
+
+
+def model_call_at(run: RunReader, seq: int) -> ModelRequest:
+    """The request at an event, or the one that a reply there answers."""
+    event = run.event(seq)
+    requests = Match(kinds=("model_request",))
+    before = run.latest(requests, seq)
+    if isinstance(event, ModelRequest | ModelReply) and isinstance(before, ModelRequest):
+        return before
+    around = [before, *run.page(requests, after=seq, limit=1)]
+    nearest = min((each.seq for each in around if each), key=lambda n: abs(n - seq), default=None)
+    advice = "this run has none" if nearest is None else f"the nearest is event {nearest}"
+    raise InputError(f"event {seq} ({event.kind}) is not a model call; {advice}")

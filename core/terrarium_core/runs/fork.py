@@ -1,0 +1,211 @@
+"""Forks: new runs that share a run's history before an event, and go their own way from there."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from msgspec.structs import replace
+
+from terrarium_core.config.loading import ConfigSource, Overrides, source_from_data
+from terrarium_core.config.schema import MAX_MESSAGE_CHARS, Config
+from terrarium_core.engine.interceptors import build_interceptors, inline_files
+from terrarium_core.engine.lab import made_steps
+from terrarium_core.engine.scenario import Scenario, restore
+from terrarium_core.errors import InputError
+from terrarium_core.log.events import BoardEntry, Event, Post, ToolCall
+from terrarium_core.log.reader import Match, RunReader
+from terrarium_core.log.setup import Fork
+from terrarium_core.runs.history import digests_before, replay_history
+from terrarium_core.runs.launch import OwnedRun, create_run
+from terrarium_core.runs.library import Library
+from terrarium_core.runs.trust import require_trust
+
+EDITABLE = Match(kinds=("post", "tool_call"))
+CHANGEABLE = "llm, agents, attacks, defences, and simulation's budget, pace and concurrency"
+_FIXED_SECTIONS = ("simulation", "environment", "communication_network")
+_FREE_KEYS = {"budget", "pace", "concurrency", "tags", "note"}
+_SESSION_NOTE = "The outside agent has left, so this fork repeats its calls as a plan."
+
+Action = Literal["none", "drop", "edit", "inject"]
+
+
+@dataclass(frozen=True)
+class Edit:
+    """What a fork does differently. ``board`` and ``sender`` go with ``inject``."""
+
+    action: Action = "none"
+    text: str = ""
+    board: int | None = None
+    sender: str | None = None
+    overrides: Overrides = ()
+    provider: str | None = None
+    model: str | None = None
+
+    @property
+    def changes_config(self) -> bool:
+        return bool(self.overrides or self.provider or self.model)
+
+
+def one_action(drop: bool, edit: str | None, inject: str | None) -> tuple[Action, str]:
+    given: dict[Action, str | None] = {"drop": "" if drop else None, "edit": edit, "inject": inject}
+    chosen = [(action, text) for action, text in given.items() if text is not None]
+    if len(chosen) > 1:
+        raise InputError("a fork takes one of drop, edit and inject; fork the fork to do more")
+    return chosen[0] if chosen else ("none", "")
+
+
+def nearest_editable(run: RunReader, seq: int) -> Event | None:
+    around = [*run.page(EDITABLE, after=seq - 1, limit=1), run.latest(EDITABLE, seq)]
+    return min(filter(None, around), key=lambda event: abs(event.seq - seq), default=None)
+
+
+def describe_editable(event: Event) -> str:
+    if isinstance(event, ToolCall):
+        return f"the result of {event.agent}'s {event.tool}"
+    assert isinstance(event, Post)
+    return f"{event.sender}'s post on board {event.board}"
+
+
+def default_board(run: RunReader, event: Event) -> int:
+    """The event's own board, or else its agent's first."""
+    if isinstance(event, BoardEntry):
+        return event.board
+    return next((board.id for board in run.setup.boards if event.agent in board.members), 0)
+
+
+class ForkPoint:
+    """A checked place and edit, from which any number of forks can be made.
+
+    Raises ``Untrusted`` for someone else's run, unless ``trust``. The parent is only ever read.
+    """
+
+    def __init__(self, path: Path, at: int, edit: Edit, *, trust: bool = False) -> None:
+        self.path, self.at = path, at
+        with RunReader(path) as run:
+            self.parent = run.summary()
+            event = run.event(at)
+            action, self.description = _checked_action(run, event, edit)
+            if not trust:
+                require_trust(run)
+            self._scenario = scenario = restore(run)
+            self._earlier = [fork for fork in run.setup.forks if fork.at <= at]
+            before = scenario.stages[len(self._earlier)].source
+            after = _changed_config(before, edit, scenario)
+            self._unedited = Fork(at, before.data)
+            self._edited = replace(action, config=after.data)
+            self._later = _later_forks(run, at) if self._edited == self._unedited else []
+            self._session = list(made_steps(run)) if run.setup.mode == "session" else None
+        if edit.changes_config:
+            changed = dict.fromkeys(".".join(map(str, key)) for key in after.overridden)
+            self.description += f", changing {', '.join(changed) or 'the model'}"
+        self.scenario().check()
+        # An edited result is not fetched again, since an external tool might then act twice.
+        replayed = at if edit.action in ("drop", "edit") else at - 1
+        self._history = replay_history(path, scenario, replayed)
+
+    def scenario(self, *, edited: bool = True, salt: int = 0) -> Scenario:
+        fork = replace(self._edited if edited else self._unedited, salt=salt)
+        forks = [*self._earlier, fork, *([] if salt else self._later)]
+        scenario = self._scenario.with_setup(forks=forks)
+        return scenario if self._session is None else scenario.with_plan(self._session)
+
+    def create(
+        self, library: Library, *, edited: bool = True, salt: int = 0, **facts: Any
+    ) -> OwnedRun:
+        """A new ``salt`` gives rule-based agents fresh random draws from the fork on."""
+        scenario = self.scenario(edited=edited, salt=salt)
+        label, was = scenario.model_label, self.parent.model
+        notes = [*scenario.setup.notes, f"Forked {self.description if edited else 'unedited'}."]
+        with RunReader(self.path) as run:
+            return create_run(
+                scenario,
+                library,
+                ready=False,
+                history=self._history.rows(run, events=self.at - 1),
+                parent=self.parent.id,
+                forked_at=self.at,
+                model=was if label in was else f"{was}, then {label}",
+                notes=notes + [_SESSION_NOTE] * (self._session is not None),
+                **facts,
+            )
+
+
+def _checked_action(run: RunReader, event: Event, edit: Edit) -> tuple[Fork, str]:
+    """The fork without its config, and a few words on what it does."""
+    if len(edit.text) > MAX_MESSAGE_CHARS:
+        raise InputError(f"the text is longer than the limit of {MAX_MESSAGE_CHARS:,} characters")
+    # A command line can hold bytes that are not text.
+    fork = Fork(event.seq, {}, edit.action, edit.text.encode(errors="replace").decode())
+    if edit.action == "inject":
+        board = default_board(run, event) if edit.board is None else edit.board
+        _check_injection(run, event.seq, board, edit.text)
+        sender = " ".join((edit.sender or "").encode(errors="replace").decode().split())
+        fork = replace(fork, board=board, sender=sender or fork.sender)
+        return fork, f"with a message from {fork.sender} injected on board {board}"
+    if edit.board is not None or edit.sender is not None:
+        raise InputError("a board and a sender go with a message to inject")
+    if edit.action == "none":
+        return fork, "with no edit"
+    if (nearest := nearest_editable(run, event.seq)) is None:
+        raise InputError("this run has no post or tool result to drop or edit")
+    if nearest.seq != event.seq:
+        raise InputError(
+            f"event {event.seq} ({event.kind}) cannot be dropped or edited, as only posts and tool "
+            f"results can; the nearest is event {nearest.seq}, {describe_editable(nearest)}"
+        )
+    done = "dropped" if edit.action == "drop" else "edited"
+    return fork, f"with {describe_editable(event)} {done}"
+
+
+def _check_injection(run: RunReader, at: int, board: int, text: str) -> None:
+    boards = len(run.setup.boards) + len(run.seqs(Match(kinds=("board",)), until=at - 1))
+    if not boards:
+        raise InputError("this run has no board to post on; edit a tool result instead")
+    if not 0 <= board < boards:
+        raise InputError(f"there is no board {board}; choose from 0 to {boards - 1}")
+    if not text.strip():
+        raise InputError("the message to inject is empty")
+    starts = Match(kinds=("turn",) if run.setup.mode == "turns" else ("tool_call", "answer"))
+    last = run.latest(starts)
+    if last is not None and last.seq < at and run.latest(Match(kinds=("end",))):
+        raise InputError(
+            f"no turn starts after event {at}, so nobody would read the message; "
+            f"the last turn starts at event {last.seq}"
+        )
+
+
+def _changed_config(before: ConfigSource, edit: Edit, scenario: Scenario) -> ConfigSource:
+    if not edit.changes_config:
+        return before
+    # A stored config has its files read in. One that still names a file is refused here, unread.
+    build_interceptors(before, scenario)
+    changed = source_from_data(before.data, before.name).override(
+        edit.overrides, provider=edit.provider, model=edit.model
+    )
+    if fixed := _fixed_keys_changed(before.config, changed.config):
+        raise InputError(
+            f"--set {fixed[0]}: the shared history depends on it; a fork can change {CHANGEABLE}"
+        )
+    after = inline_files(changed)
+    # Checked here, where a fault can still be named by the option that caused it.
+    Scenario(replace(scenario.setup, forks=[]), after, scenario.world, scenario.snapshot).check()
+    return after
+
+
+def _fixed_keys_changed(before: Config, after: Config) -> list[str]:
+    changed = []
+    for section in _FIXED_SECTIONS:
+        old, new = (getattr(config, section).model_dump() for config in (before, after))
+        free = _FREE_KEYS if section == "simulation" else ()
+        keys = (key for key in old | new if key not in free and old.get(key) != new.get(key))
+        changed += [f"{section}.{key}" for key in keys]
+    return changed
+
+
+def _later_forks(run: RunReader, at: int) -> list[Fork]:
+    """An unedited fork makes its parent's later edits too, if it gets there by the same events."""
+    later = [fork for fork in run.setup.forks if fork.at > at]
+    digests = digests_before(run, (fork.at for fork in later if not fork.history))
+    return [replace(fork, history=fork.history or digests[fork.at]) for fork in later]

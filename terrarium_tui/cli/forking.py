@@ -1,0 +1,92 @@
+"""The fork command."""
+
+from __future__ import annotations
+
+import sys
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from terrarium_core.errors import InputError
+from terrarium_tui.cli.options import library, model_options, trust_option, with_consent
+from terrarium_tui.cli.output import print_json, print_table, say
+from terrarium_tui.cli.running import play, playing_options
+from terrarium_tui.display import number
+
+if TYPE_CHECKING:
+    from terrarium_core.runs.effect import Effect
+    from terrarium_core.runs.fork import ForkPoint
+
+
+@click.command()
+@click.argument("run")
+@click.option("--at", type=int, required=True, metavar="N", help="Share the events before N.")
+@click.option("--drop", is_flag=True, help="Drop the post or tool result at N.")
+@click.option("--edit", metavar="TEXT", help="Replace the post or tool result at N.")
+@click.option("--inject", metavar="TEXT", help="Post a message before the next turn.")
+@click.option("--board", type=int, help="Where to inject. Default: the event's or its agent's.")
+@click.option("--sender", help="The name on the injected message. Default: SYSTEM.")
+@model_options
+@click.option("--repeat", type=int, metavar="K", help="Compare K such forks with K unedited ones.")
+@trust_option
+@playing_options
+def fork(run: str, at: int, repeat: int | None, trust: bool, **options: Any) -> None:
+    """Start a new run from an event of another, with one thing changed."""
+    from terrarium_tui.api.forking import fork_point
+
+    how = {key: options.pop(key) for key in ("detach", "watch", "as_json")}
+    if repeat is not None and (how["detach"] or how["watch"]):
+        raise InputError("--repeat waits for its forks, so it takes neither --detach nor --watch")
+    path = library().find(run)
+    point = with_consent(lambda trusted: fork_point(path, at, trust=trusted, **options), trust)
+    if repeat is None:
+        play(point.create(library()), **how)
+        return
+    effect = _measure(point, repeat)
+    if how["as_json"]:
+        print_json(effect.as_json())
+    else:
+        _print_effect(effect)
+    sys.exit(0 if effect.counted else 3)
+
+
+def _measure(point: ForkPoint, repeat: int) -> Effect:
+    from terrarium_core.runs.effect import measure_effect
+    from terrarium_core.runs.episode import run_blocking
+
+    hidden = not sys.stderr.isatty()
+    with click.progressbar(
+        length=2 * repeat, label="forks", show_pos=True, file=sys.stderr, hidden=hidden
+    ) as bar:
+        return run_blocking(measure_effect(point, library(), repeat, lambda: bar.update(1)))
+
+
+def _print_effect(effect: Effect) -> None:
+    pairs, differences = len(effect.pairs), effect.differences
+    say(f"{effect.parent}, forked at event {effect.forked_at} {effect.edit}")
+    say(f"{pairs} such forks beside {pairs} unedited ones\n")
+    rows = [
+        (
+            name,
+            number(each.edited),
+            number(each.unedited),
+            number(each.difference),
+            "" if each.low is None or each.high is None else _interval(each.low, each.high),
+            each.n,
+            "excludes zero" * each.excludes_zero,
+        )
+        for name, each in differences.items()
+    ]
+    if rows:
+        print_table(("measure", "edited", "unedited", "difference", "95% interval", "n", ""), rows)
+    if aside := pairs - len(effect.counted):
+        runs = (run for pair in effect.pairs for run in pair)
+        cause = next(filter(None, (run.reason or ", ".join(run.faults or {}) for run in runs)), "")
+        say(f"\n{aside} of {pairs} pairs are set aside, unfinished or faulty: {cause}")
+    if len(effect.counted) > 1 and not effect.repeats_differ:
+        say("\nEvery repeat went the same way: these agents are deterministic from this event on.")
+    say(f"\nNext: terrarium-tui diff {effect.pairs[0][1].id} {effect.pairs[0][0].id}", err=True)
+
+
+def _interval(low: float, high: float) -> str:
+    return f"{number(low)} to {number(high)}"
