@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from itertools import takewhile
 from typing import TYPE_CHECKING, Any, cast
 
 from rich.text import Text
@@ -53,8 +54,8 @@ class Canvas(Widget):
             self.refresh()
             return
         for y, (old, new) in enumerate(zip(before, self._strips, strict=True)):
-            if old != new:
-                self.refresh(Region(0, y, self.size.width, 1))
+            if old is not new and old != new:
+                self.refresh(Region(0, y, self.size.width - _same_ending(old, new), 1))
 
     def render_line(self, y: int) -> Strip:
         if self._drawn_for != self._conditions():
@@ -64,17 +65,26 @@ class Canvas(Widget):
     def _conditions(self) -> object:
         return self.size, self.palette.name, self.has_focus
 
+    def strips(self, width: int, height: int) -> list[Strip]:
+        """Override this in place of ``lines`` to keep strips from one repaint to the next."""
+        base, console = self.rich_style, self.app.console
+        return [
+            Strip(text.render(console)).apply_style(base + console.get_style(text.style))
+            for text in list(self.lines(width, height))[:height]
+        ]
+
     def _draw(self) -> None:
         width, height = self.size
-        base, console = self.rich_style, self.app.console
-        texts = list(self.lines(width, height))[:height]
-        strips = [
-            Strip(text.render(console)).apply_style(base + console.get_style(text.style))
-            for text in texts
-        ]
+        base, strips = self.rich_style, self.strips(width, height)
         strips += [Strip([], 0)] * (height - len(strips))
         self._strips = [strip.adjust_cell_length(width, base) for strip in strips]
         self._drawn_for = self._conditions()
+
+
+def _same_ending(old: Strip, new: Strip) -> int:
+    """How many cells at the end need not be sent. Textual always sends a line from its start."""
+    pairs = zip(reversed(old), reversed(new), strict=False)
+    return sum(a.cell_length for a, _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
 
 
 class Label(Canvas):
