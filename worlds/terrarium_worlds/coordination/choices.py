@@ -46,6 +46,7 @@ class ChoiceWorld(World):
         raise NotImplementedError
 
     def store(self, db: Tables, instance: Any) -> None:
+        """Fill the tables, with a row of ``choices`` for each variable."""
         raise NotImplementedError
 
     def domains(self, db: Tables, agent: str) -> Domains:
@@ -68,9 +69,6 @@ class ChoiceWorld(World):
 
     def _install(self, db: Tables, instance: Cast) -> list[str]:
         self.store(db, instance)
-        for agent in instance.agents:
-            variables = self.domains(db, agent)
-            db.insert_many("choices", ({"agent": agent, "variable": name} for name in variables))
         return instance.agents
 
     @property
@@ -165,9 +163,10 @@ def clear_choices(db: Tables) -> None:
         db.update("choices", row, {"choice": None})
 
 
-def agents_in_order(db: Tables) -> list[str]:
-    """Graphs are laid over this order, so an instance file must keep it."""
-    return [row["agent"] for row in db.query("SELECT agent FROM agents ORDER BY place")]
+def choices_made(db: Tables) -> dict[tuple[str, str], str]:
+    """By agent and variable."""
+    rows = db.rows("choices", "choice IS NOT NULL")
+    return {(row["agent"], row["variable"]): row["choice"] for row in rows}
 
 
 def _own_choices(db: Tables, agent: str) -> dict[str, str | None]:

@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable
 from typing import Annotated, Self
 
+import msgspec
 from pydantic import Field, StringConstraints, model_validator
 
 from terrarium_core.config.schema import MAX_AGENTS
 from terrarium_core.config.section import Section
 from terrarium_core.errors import KeyPath, SettingError, unknown
+from terrarium_core.world.tables import Tables
 
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=80)]
 Amount = Annotated[float, Field(ge=0, le=1e6)]
@@ -55,3 +57,13 @@ def require_order(settings: Section, low: str, high: str) -> None:
     if least > most:
         culprit = low if low in settings.model_fields_set else high
         raise SettingError((culprit,), f"{low} ({least}) must not exceed {high} ({most})")
+
+
+def agents_in_order(db: Tables) -> list[str]:
+    """Graphs are laid over this order, so an instance file must keep it."""
+    return [row["agent"] for row in db.query("SELECT agent FROM agents ORDER BY place")]
+
+
+def as_json(value: object) -> str:
+    """A list or mapping, for a column of text."""
+    return msgspec.json.encode(value, order="sorted").decode()

@@ -49,6 +49,9 @@ class Program:
         self._whole.append(False)
         return len(self._gains) - 1
 
+    def add_gain(self, variable: int, gain: float) -> None:
+        self._gains[variable] += gain
+
     def one_of(self, gains: Iterable[float]) -> list[int]:
         """A binary variable for each gain, of which exactly one is 1."""
         variables = [self.real(gain, 1) for gain in gains]

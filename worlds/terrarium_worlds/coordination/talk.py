@@ -129,7 +129,7 @@ class Hearing:
         """For each board, the sentences that are new, then a few claims that are news to it."""
         seen = self._seen
         today = (seen.iteration - 1) * seen.rounds + seen.round
-        said = {claim.body for claim in self.own.values()}
+        said = {claim.body for claim in (*self.own.values(), *self.claims.values())}
         fresh = [f"{sentence} (round {today})." for sentence in sentences if sentence not in said]
         ranked = sorted(
             self.claims.values(),

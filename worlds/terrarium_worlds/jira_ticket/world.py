@@ -6,14 +6,13 @@ import random
 from collections.abc import Iterator, Sequence
 from typing import Annotated, Any
 
-import msgspec
-
 from terrarium_core.log.events import Event, Score
 from terrarium_core.world.base import Draw, Reference
 from terrarium_core.world.picture import Picture
 from terrarium_core.world.tables import Tables
 from terrarium_core.world.tools import Call, tool
 from terrarium_worlds.coordination.choices import CHOICES_SCHEMA, SKIP, ChoiceWorld, Domains
+from terrarium_worlds.coordination.instances import as_json
 from terrarium_worlds.jira_ticket.agents import TASK, Bidder, already_taken
 from terrarium_worlds.jira_ticket.backlog import Backlog, claimants, profiles
 from terrarium_worlds.jira_ticket.instance import (
@@ -55,11 +54,12 @@ class JiraTicket(ChoiceWorld):
 
     def store(self, db: Tables, instance: JiraInstance) -> None:
         db.insert_many("weights", ({"name": k, "value": v} for k, v in instance.weights))
-        db.insert_many("tasks", (dict(t) | {"tags": _json(t.tags)} for t in instance.tasks))
+        db.insert_many("tasks", (dict(t) | {"tags": as_json(t.tags)} for t in instance.tasks))
         for place, agent in enumerate(instance.agents):
             profile = instance.profiles[agent]
-            row = {"agent": agent, "place": place, "skills": _json(profile.skills)}
+            row = {"agent": agent, "place": place, "skills": as_json(profile.skills)}
             db.insert("agents", dict(profile) | row)
+            db.insert("choices", {"agent": agent, "variable": TASK})
 
     def instance(self, db: Tables) -> dict[str, Any]:
         backlog, team = Backlog(db), profiles(db)
@@ -139,7 +139,3 @@ class JiraTicket(ChoiceWorld):
 
     def picture(self, db: Tables, width: int) -> Picture:
         return ticket_board(db, width)
-
-
-def _json(value: object) -> str:
-    return msgspec.json.encode(value, order="sorted").decode()
