@@ -1,0 +1,1 @@
+"""The run screen: one cursor, and the panes that it drives."""

@@ -1,0 +1,102 @@
+"""The panes of a run, arranged for the terminal's size."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from textual.containers import Container
+from textual.geometry import Region, Size
+
+from terrarium_tui.ui.run.frame import Frame
+from terrarium_tui.ui.run.layout import INSPECTOR, SCORE, TIMELINE, arrange
+from terrarium_tui.ui.run.panes.boards import Boards
+from terrarium_tui.ui.run.panes.charts import Charts
+from terrarium_tui.ui.run.panes.inspector import Inspector
+from terrarium_tui.ui.run.panes.network import Network
+from terrarium_tui.ui.run.panes.score import Scores
+from terrarium_tui.ui.run.panes.status import Status
+from terrarium_tui.ui.run.panes.timeline import Timeline
+from terrarium_tui.ui.run.panes.world import Picture, World
+from terrarium_tui.ui.run.playhead import Playhead
+
+BARS = 3
+
+
+class Desk(Container):
+    DEFAULT_CSS = "Desk > Frame { position: absolute; }"
+
+    def __init__(self, head: Playhead) -> None:
+        super().__init__()
+        self.world, self.status, self.inspector = World(head), Status(head), Inspector(head)
+        panes = [Boards(head), self.world, Timeline(head), Network(head), Charts(head)]
+        panes += [Picture(head), Scores(head), self.status, self.inspector]
+        self.frames = {n: Frame(pane, n, self.show) for n, pane in enumerate(panes, 1)}
+        self.zoomed = False
+        self._team = len(head.log.setup.agents) > 1
+        # With an attack, its funnel matters more than whatever shares the place.
+        self._recent = [TIMELINE, *[SCORE] * bool(head.log.setup.configs[-1].get("attacks"))]
+        self._room = Size()
+
+    def compose(self) -> Iterable[Frame]:
+        width, height = self.app.size
+        self._place(Size(width, height - BARS))
+        return self.frames.values()
+
+    def on_mount(self) -> None:
+        self.screen.set_focus(self.current, scroll_visible=False)
+
+    def on_resize(self) -> None:
+        if self.size != self._room:
+            self._place(self.size)
+
+    def on_descendant_focus(self) -> None:
+        focused = self.screen.focused
+        # The inspector stays open while the timeline beside it is used.
+        if isinstance(focused, Frame) and focused.display:
+            place = self._recent[0] == INSPECTOR and focused.number != INSPECTOR
+            self._note(focused.number, int(place))
+
+    def _note(self, number: int, place: int = 0) -> None:
+        self._recent = [each for each in self._recent if each != number]
+        self._recent.insert(place, number)
+
+    @property
+    def current(self) -> Frame:
+        focused = self.screen.focused
+        return focused if isinstance(focused, Frame) else self.frames[self._recent[0]]
+
+    def _place(self, room: Size) -> None:
+        self._room = room
+        area = Region(0, 0, *room)
+        placed = arrange(area, team=self._team, recent=self._recent)
+        if self.zoomed:
+            placed = {self._recent[0]: (area, ())}
+        for number, frame in self.frames.items():
+            frame.display = number in placed
+            if number in placed:
+                region, behind = placed[number]
+                frame.behind = [(each, self.frames[each].pane.title) for each in behind]
+                frame.styles.offset = region.offset
+                frame.styles.width, frame.styles.height = region.size
+
+    def show(self, number: int) -> None:
+        self._note(number)
+        self._place(self._room)
+        self.screen.set_focus(self.frames[number], scroll_visible=False)
+        self.repaint()
+
+    def zoom(self) -> None:
+        self.zoomed = not self.zoomed
+        self.show(self.current.number)
+
+    def leave_inspector(self) -> bool:
+        """Go back to the pane that opened it, and say whether it was open."""
+        if self._recent[0] != INSPECTOR:
+            return False
+        self.show(self._recent[1])
+        return True
+
+    def repaint(self) -> None:
+        for frame in self.frames.values():
+            if frame.display:
+                frame.repaint()

@@ -1,0 +1,152 @@
+"""A pane on the screen. It draws its own border, as Textual repaints a whole pane for a title."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
+
+from textual import events
+from textual.message import Message
+
+from terrarium_core.errors import TerrariumError
+from terrarium_tui.ui.actions import IN_LISTS, bindings
+from terrarium_tui.ui.lines import WHEEL_LINES
+from terrarium_tui.ui.run.ink import Ink, Line, clip, cropped, fitted, justified, muted, width_of
+from terrarium_tui.ui.run.paint import InkCanvas
+from terrarium_tui.ui.run.panes.base import FAR, Pane, notice
+
+MAX_TAB = 16
+TABS_AROUND = 40
+
+Spot = tuple[int, int, Callable[[], object]]
+"""The first column, the column after the last, and what a click between them does."""
+
+
+class Box:
+    """The edges of a pane. A focused one is heavier as well as brighter."""
+
+    def __init__(self, width: int, focused: bool) -> None:
+        self.width = width
+        self._glyphs = "┏┓┗┛━┃" if focused else "╭╮╰╯─│"
+        self._look = Ink("", "accent") if focused else Ink("", effect="border")
+
+    def _ink(self, place: int) -> Ink:
+        return self._look._replace(text=self._glyphs[place])
+
+    def edge(self, left: Line, right: Line, *, bottom: bool = False) -> Line:
+        inner = justified(left, right, self.width - 2, self._ink(4))
+        return [self._ink(2 * bottom), *inner, self._ink(2 * bottom + 1)]
+
+    def around(self, lines: list[Line], height: int) -> list[Line]:
+        side = self._ink(5)
+        rows = [*lines[:height], *[[]] * (height - len(lines))]
+        return [_between(side, tuple(line), self.width - 2) for line in rows]
+
+
+@lru_cache(maxsize=1000)
+def _between(side: Ink, line: tuple[Ink, ...], width: int) -> Line:
+    return [side, *fitted(list(line), width), side]
+
+
+class Frame(InkCanvas, can_focus=True):
+    BINDINGS = bindings(IN_LISTS)
+
+    class Moved(Message):
+        """Something in the pane was moved or chosen, which other panes may show."""
+
+        def __init__(self, *, chosen: bool = False) -> None:
+            super().__init__()
+            self.chosen = chosen
+
+    def __init__(self, pane: Pane, number: int, reveal: Callable[[int], object]) -> None:
+        super().__init__(pane.log.setup.agents)
+        self.pane, self.number = pane, number
+        self.behind: list[tuple[int, str]] = []
+        """The panes that share this one's place."""
+
+        self._reveal = reveal
+        self._spots: dict[int, list[Spot]] = {}
+
+    def inked(self, width: int, height: int) -> list[Line]:
+        pane, box = self.pane, Box(width, self.has_focus)
+        pane.active = self.has_focus
+        if width < 6 or height < 3:
+            return []
+        try:
+            body, tabs = pane.lines(width - 2, height - 2), pane.tabs()
+        except TerrariumError as error:
+            body, tabs, pane.note = notice(str(error), width - 2, height - 2), (), []
+        note = cropped([Ink(" "), *pane.note, Ink(" ")], width - 2) if pane.note else []
+        top, behind = self._title(tabs, width - 3), self._behind(width - 2 - width_of(note))
+        self._spots = {0: top[1], height - 1: behind[1]}
+        return [
+            box.edge(top[0], []),
+            *box.around(body, height - 2),
+            box.edge(behind[0], note, bottom=True),
+        ]
+
+    def _title(self, tabs: Sequence[str], room: int) -> tuple[Line, list[Spot]]:
+        tone: Line = [Ink(self.pane.title, "accent" if self.has_focus else "plain", effect="bold")]
+        line, spots = [Ink(f" {self.number} ", "accent"), *tone, Ink(" ")], []
+        if len(tabs) < 2:
+            return line, []
+        current = min(self.pane.tab, len(tabs) - 1)
+        near = range(max(current - TABS_AROUND, 0), min(current + TABS_AROUND, len(tabs)))
+        labels = {n: clip(tabs[n], MAX_TAB) for n in near}
+        first, room = current, room - width_of(line) - len(labels[current]) - 5
+        room -= len(labels.get(current + 1, ""))
+        while first - 1 in labels and (room := room - len(labels[first - 1]) - 1) >= 0:
+            first -= 1
+        line += [muted("‹ ")] * (first > 0)
+        for n in range(first, near.stop):
+            start = width_of(line) + 1
+            chosen = Ink(f"[{labels[n]}]", "accent", effect="bold")
+            line += [chosen if n == current else muted(labels[n]), muted(" ")]
+            spots.append((start, width_of(line), partial(self.pane.open_tab, n)))
+            if start > self.size.width:
+                break
+        return line, spots
+
+    def _behind(self, room: int) -> tuple[Line, list[Spot]]:
+        line: Line = []
+        spots: list[Spot] = []
+        for number, title in self.behind:
+            item, start = [Ink(f" {number}", "accent"), muted(f" {title}")], width_of(line) + 1
+            if start + width_of(item) <= room:
+                line += item
+                spots.append((start, width_of(line) + 1, partial(self._reveal, number)))
+        return [*line, Ink(" " * bool(line))], spots
+
+    def _do(self, change: Callable[[], object], *, choosing: bool = False) -> None:
+        try:
+            chosen = bool(change()) and choosing
+        except TerrariumError as error:
+            self.lab.say(error, "error")
+        else:
+            self.post_message(self.Moved(chosen=chosen))
+
+    def action_move(self, lines: int) -> None:
+        self._do(partial(self.pane.move, lines))
+
+    def action_page(self, pages: int) -> None:
+        self.action_move(pages * max(self.size.height - 3, 1))
+
+    def action_first(self) -> None:
+        self.action_move(-FAR)
+
+    def action_last(self) -> None:
+        self.action_move(FAR)
+
+    def on_click(self, event: events.Click) -> None:
+        if event.y not in self._spots:
+            point = partial(self.pane.point, event.x - 1, event.y - 1)
+            self._do(point, choosing=event.chain > 1)
+        for start, stop, act in self._spots.get(event.y, ()):
+            if start <= event.x < stop:
+                self._do(act)
+
+    def on_mouse_scroll_down(self) -> None:
+        self.action_move(WHEEL_LINES)
+
+    def on_mouse_scroll_up(self) -> None:
+        self.action_move(-WHEEL_LINES)

@@ -1,0 +1,218 @@
+"""The topology as text: a graph where it fits, then a matrix, then a summary."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+from typing import Literal
+
+from rich.cells import cell_len
+from rich.text import Text
+
+from terrarium_tui.ui.palette import Palette
+from terrarium_tui.ui.run.ink import Ink, Line, bar, clip, muted, padded
+from terrarium_tui.ui.run.paint import Painter
+from terrarium_tui.ui.run.placement import Cell, Pairs, is_dense, place, steps
+
+Edges = Sequence[tuple[str, str]]
+Form = Literal["graph", "matrix", "summary"]
+
+LABEL_WIDTHS = (12, 8, 6, 5, 4, 3)
+MAX_SPOKES = 14
+CELLS_PER_EDGE = 15
+CELLS_PER_AGENT = 14
+"""A few agents spread over a very large pane are harder to read, so drawings have a size."""
+
+_DOTS = ((0x01, 0x08), (0x02, 0x10), (0x04, 0x20), (0x40, 0x80))
+
+
+@dataclass(frozen=True)
+class Lit:
+    """Who speaks, the members of the board in use, and a mark to put after some names."""
+
+    speaker: str | None = None
+    board: tuple[str, ...] = ()
+    marks: Mapping[str, Ink] = field(default_factory=dict)
+
+    def joins(self, a: str, b: str) -> bool:
+        return self.speaker in (a, b) and a in self.board and b in self.board
+
+    def label(self, agent: str, text: str) -> Line:
+        speaking = agent == self.speaker
+        effect = "bold reverse" if speaking else "bold underline" * (agent in self.board)
+        before = Ink("▶" if speaking else " ", agent=agent)
+        return [before, Ink(text, agent=agent, effect=effect), self.marks.get(agent, Ink(" "))]
+
+
+NOTHING_LIT = Lit()
+
+
+def draw_graph(
+    agents: Sequence[str],
+    edges: Edges,
+    width: int,
+    height: int,
+    palette: Palette,
+    lit: Lit = NOTHING_LIT,
+) -> list[Text]:
+    """At most ``height`` lines of at most ``width`` cells, safe to show whatever the names."""
+    painter = Painter(palette, agents)
+    return [painter.text(line, width) for line in Network(agents, edges).lines(width, height, lit)]
+
+
+class Network:
+    def __init__(self, agents: Sequence[str], edges: Edges) -> None:
+        self.agents = list(agents)
+        index = {agent: number for number, agent in enumerate(agents)}
+        known = ((index[a], index[b]) for a, b in edges if a in index and b in index and a != b)
+        self.pairs: Pairs = tuple(sorted({(min(pair), max(pair)) for pair in known}))
+        self.degrees = Counter(node for pair in self.pairs for node in pair)
+        self.partial = False
+        """Whether the last drawing shows only the speaker's edges."""
+
+    def lines(self, width: int, height: int, lit: Lit, form: Form = "graph") -> list[Line]:
+        self.partial = False
+        drawn = self._graph(width, height, lit) if form == "graph" else None
+        if drawn is None and form != "summary":
+            drawn = self._matrix(width, height, lit)
+        return (drawn or self._summary(width, height, lit))[:height]
+
+    def _graph(self, width: int, height: int, lit: Lit) -> list[Line] | None:
+        count = len(self.agents)
+        across = min(width, max(44, CELLS_PER_AGENT * count))
+        down = min(height, max(9, CELLS_PER_AGENT * count // 5))
+        longest = max((cell_len(clip(agent, 12)) for agent in self.agents), default=1)
+        for size in LABEL_WIDTHS:
+            size = min(size, longest)
+            if size > 5 and count * (size + 2) * 5 > across * down and count > 8:
+                continue
+            if cells := place(count, self.pairs, size + 2, across, down):
+                shift = (width - across) // 2, (height - down) // 2
+                cells = [(x + shift[0], y + shift[1]) for x, y in cells]
+                return self._paint(cells, size, _Canvas(width, height), lit)
+        return None
+
+    def _paint(self, cells: list[Cell], size: int, canvas: _Canvas, lit: Lit) -> list[Line]:
+        agents, links = self.agents, len(self.pairs)
+        dense, tree = is_dense(len(agents), links), links < len(agents)
+        crowded = not tree and links * CELLS_PER_EDGE > canvas.width * canvas.height
+        # Where all the edges would hide one another, the speaker's alone are drawn.
+        self.partial = dense or (crowded and lit.speaker is not None)
+        spokes = not (self._complete and len(agents) > MAX_SPOKES)
+        for a, b in self.pairs if spokes else ():
+            if not self.partial or lit.speaker in (agents[a], agents[b]):
+                hot = lit.joins(agents[a], agents[b])
+                canvas.edge(cells[a], cells[b], lit.speaker if hot else None, ruled=tree)
+        if dense and (lit.speaker is None or not spokes):
+            note = "all linked" if self._complete else f"{links} links"
+            canvas.put((canvas.width // 2, canvas.height // 2), [muted(note)])
+            self.partial = False
+        for agent, cell in zip(agents, cells, strict=True):
+            canvas.put(cell, lit.label(agent, _shortened(agent, size)))
+        return canvas.lines()
+
+    @property
+    def _complete(self) -> bool:
+        return 2 * len(self.pairs) == len(self.agents) * (len(self.agents) - 1)
+
+    def _matrix(self, width: int, height: int, lit: Lit) -> list[Line] | None:
+        """A row for each agent; where rows are short, two agents share each line."""
+        agents, count = self.agents, len(self.agents)
+        size = min(8, width - count - 2)
+        if size < 3 or count > 2 * (height - 1):
+            return None
+        linked = {*self.pairs, *((b, a) for a, b in self.pairs)}
+        roomy = count < height
+        cell = 2 if roomy and width >= 2 * count + size + 2 else 1
+        initials = (Ink(padded(_shortened(a, 1), cell), agent=a) for a in agents)
+        lines: list[Line] = [[Ink(" " * (size + 2)), *initials]]
+        for row in range(0, count, 1 if roomy else 2):
+            rows = [row] if roomy else list(range(row, min(row + 2, count)))
+            owner = next((agents[r] for r in rows if agents[r] == lit.speaker), agents[row])
+            line = lit.label(owner, padded(_shortened(owner, size), size))
+            for column in range(count):
+                top, low = ((r, column) in linked for r in (row, row + 1))
+                glyph = "·■"[top] if roomy else " ▀▄█"[top + 2 * low]
+                hot = glyph != "·" and lit.joins(owner, agents[column])
+                line.append(Ink(glyph.ljust(cell), "muted", owner if hot else None))
+            lines.append(line)
+        return lines
+
+    def _summary(self, width: int, height: int, lit: Lit) -> list[Line]:
+        degrees = [self.degrees[node] for node in range(len(self.agents))] or [0]
+        most = max(degrees)
+        each = f"{min(degrees)} to {most}" if min(degrees) < most else str(most)
+        lines: list[Line] = [
+            [Ink(f"{len(self.agents):,} agents, {len(self.pairs):,} links", effect="bold")],
+            [muted(f"links for each agent: {each}")],
+        ]
+        if lit.marks:
+            tally = Counter(lit.marks.values())
+            lines.append([mark._replace(text=f"{mark.text} {n}  ") for mark, n in tally.items()])
+        first = sorted(
+            range(len(self.agents)), key=lambda n: (self.agents[n] != lit.speaker, -degrees[n])
+        )
+        for node in first[: max(height - len(lines), 0)]:
+            agent, links = self.agents[node], degrees[node]
+            share = bar(links / (most or 1), max(min(width - 18, 30), 0), agent=agent)
+            lines.append([*lit.label(agent, padded(agent, 10)), Ink(f"{links:>4} "), *share])
+        return lines
+
+
+def _shortened(agent: str, size: int) -> str:
+    """Names that differ only by a number at their end keep that number."""
+    name = clip(agent, 64)
+    stem = name.rstrip("0123456789")
+    digits = name[len(stem) :][-size:]
+    while cell_len(stem) > size - len(digits):
+        stem = stem[:-1]
+    return stem + digits
+
+
+class _Canvas:
+    """Slanted edges are braille dots, two across and four down in each cell."""
+
+    def __init__(self, width: int, height: int) -> None:
+        self.width, self.height = width, height
+        self._dots: dict[bool, dict[Cell, int]] = {False: {}, True: {}}
+        self._cells: dict[Cell, Ink] = {}
+        self._speaker: str | None = None
+
+    def edge(self, a: Cell, b: Cell, speaker: str | None, *, ruled: bool) -> None:
+        hot = speaker is not None
+        self._speaker = speaker or self._speaker
+        if ruled and (a[0] == b[0] or a[1] == b[1]):
+            glyph = ("─━" if a[1] == b[1] else "│┃")[hot]
+            for cell in steps(a, b):
+                if hot or cell not in self._cells:
+                    self._cells[cell] = Ink(glyph, "muted", speaker)
+            return
+        dots = self._dots[hot]
+        for x, y in steps((2 * a[0], 4 * a[1] + 2), (2 * b[0], 4 * b[1] + 2)):
+            cell = x // 2, y // 4
+            dots[cell] = dots.get(cell, 0) | _DOTS[y % 4][x % 2]
+
+    def put(self, centre: Cell, line: Line) -> None:
+        x = centre[0] - sum(cell_len(ink.text) for ink in line) // 2
+        for ink in line:
+            for offset in range(cell_len(ink.text)):
+                cell = x + offset, centre[1]
+                self._dots[True].pop(cell, None)
+                self._cells[cell] = ink._replace(text="") if offset else ink
+            x += cell_len(ink.text)
+
+    def lines(self) -> list[Line]:
+        cold, hot = self._dots[False], self._dots[True]
+        cells = {at: muted(chr(0x2800 + dots)) for at, dots in cold.items()} | self._cells
+        cells |= {at: Ink(chr(0x2800 + dots), "muted", self._speaker) for at, dots in hot.items()}
+        blank = muted(" ")
+        rows = ([cells.get((x, y), blank) for x in range(self.width)] for y in range(self.height))
+        return [
+            [
+                Ink("".join(ink.text for ink in run), *look)
+                for look, run in groupby(row, key=lambda ink: ink[1:])
+            ]
+            for row in rows
+        ]

@@ -1,0 +1,157 @@
+"""Lines as plain data. Panes compare them to repaint little, and clean them in one place."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import msgspec
+from rich.cells import cell_len, chop_cells, set_cell_size
+
+from terrarium_core.world.picture import Tone
+from terrarium_tui.display import display
+
+CHARS_PER_CELL = 4
+"""How much text is looked at for each cell, which leaves room for combining marks."""
+
+
+class Ink(NamedTuple):
+    """A world's ``Span``, with an ``effect`` such as ``bold``, ``reverse`` or ``selected``."""
+
+    text: str
+    tone: Tone = "plain"
+    agent: str | None = None
+    effect: str = ""
+
+
+Line = list[Ink]
+
+
+def muted(text: str) -> Ink:
+    return Ink(text, "muted")
+
+
+def named(agent: str, width: int = 24) -> Ink:
+    return Ink(clip(agent, width), agent=agent, effect="bold")
+
+
+def heading(text: str) -> Line:
+    return [Ink(text, "heading", effect="bold")]
+
+
+def with_effect(line: Line, effect: str) -> Line:
+    return [Ink(ink.text, ink.tone, ink.agent, f"{ink.effect} {effect}") for ink in line]
+
+
+def faded(line: Line) -> Line:
+    return [muted(ink.text) for ink in line]
+
+
+def clip(value: object, width: int) -> str:
+    """Clean text on one line, of at most ``width`` cells."""
+    if width <= 0:
+        return ""
+    text = display(value, width * CHARS_PER_CELL, one_line=True)
+    return text if cell_len(text) <= width else f"{set_cell_size(text, width - 1)}…"
+
+
+def padded(value: object, width: int, *, right: bool = False) -> str:
+    text = clip(value, width)
+    gap = " " * (width - cell_len(text))
+    return gap + text if right else text + gap
+
+
+def width_of(line: Line) -> int:
+    return sum(cell_len(ink.text) for ink in line)
+
+
+def cropped(line: Line, width: int) -> Line:
+    """A clean line of at most ``width`` cells. All that reaches the screen passes through here."""
+    kept: Line = []
+    for ink in line:
+        if width <= 0:
+            break
+        text = clip(ink.text, width)
+        kept.append(ink if text == ink.text else ink._replace(text=text))
+        width -= cell_len(text)
+    return kept
+
+
+def fitted(line: Line, width: int, fill: Ink | None = None) -> Line:
+    """A clean line of exactly ``width`` cells."""
+    kept, fill = cropped(line, width), fill or Ink(" ")
+    return [*kept, fill._replace(text=fill.text * (width - width_of(kept)))]
+
+
+def justified(left: Line, right: Line, width: int, fill: Ink | None = None) -> Line:
+    """``right`` keeps its place at the edge, and ``left`` gives way."""
+    right = cropped(right, width)
+    return [*fitted(left, width - width_of(right), fill), *right]
+
+
+def joined(groups: Iterable[Line], between: str = " · ") -> Line:
+    line: Line = []
+    for group in filter(None, groups):
+        line += [muted(between), *group] if line else group
+    return line
+
+
+def _wrap_paragraph(paragraph: str, width: int) -> Iterator[str]:
+    line, used = "", 0
+    for number, word in enumerate(paragraph.split(" ")):
+        size = cell_len(word) + bool(number)
+        if used + size <= width:
+            line, used = f"{line} {word}" if number else word, used + size
+            continue
+        if line.strip():
+            yield line
+        *whole, line = chop_cells(word, width) or [""]
+        yield from whole
+        used = cell_len(line)
+    yield line
+
+
+@lru_cache(maxsize=512)
+def _wrap(text: str, width: int) -> tuple[str, ...]:
+    return tuple(line for each in text.split("\n") for line in _wrap_paragraph(each, width))
+
+
+def wrapped(
+    text: str, width: int, tone: Tone = "plain", *, lead: Line | None = None, limit: int = 2000
+) -> list[Line]:
+    """The first ``limit`` characters of a text, with ``lead`` before each of its lines."""
+    lead = lead or []
+    lines = _wrap(display(text, limit), max(width - width_of(lead), 2))
+    return [[*lead, Ink(line, tone)] for line in lines]
+
+
+def compact(value: Any) -> str:
+    """A value as people read it: text as it is, and anything else as JSON."""
+    return value if isinstance(value, str) else msgspec.json.encode(value).decode()
+
+
+def pretty(value: Any) -> str:
+    """Like ``compact``, with a line for each entry of an object or a list of objects."""
+    if isinstance(value, dict) and value:
+        entries = ((key, pretty(each), isinstance(each, str)) for key, each in value.items())
+        return "\n".join(
+            f"{key}:\n{_indented(text)}" if "\n" in text and not plain else f"{key}: {text}"
+            for key, text, plain in entries
+        )
+    if isinstance(value, list) and any(isinstance(each, dict) for each in value):
+        return "\n".join(f"- {_indented(pretty(each))[2:]}" for each in value)
+    return compact(value)
+
+
+def _indented(text: str) -> str:
+    return "  " + text.replace("\n", "\n  ")
+
+
+def bar(share: float, width: int, tone: Tone = "accent", agent: str | None = None) -> Line:
+    full = round(width * min(max(share, 0.0), 1.0))
+    return [Ink("━" * full, tone, agent), muted("┄" * (width - full))]
+
+
+def plain_text(lines: Iterable[Line]) -> str:
+    return "\n".join("".join(ink.text for ink in line).rstrip() for line in lines).rstrip()

@@ -1,0 +1,89 @@
+"""The run screen's actions."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from terrarium_tui.ui.actions import Action
+
+PANE_NAMES = (
+    *("boards", "world", "timeline", "network", "charts"),
+    *("picture", "score", "status", "inspector"),
+)
+
+
+def _group(title: str, *actions: Action) -> list[Action]:
+    return [replace(action, group=title) for action in actions]
+
+
+def _errand(name: str, keys: str, help: str, footer: str = "") -> Action:
+    """An action that is a method of ``Errands``."""
+    return Action(f"run.{name}", keys, help, footer, call=f"ask('{name}')")
+
+
+def _both_ways(name: str, forwards: str, backwards: str, what: str) -> list[Action]:
+    return [
+        Action(f"run.next_{name}", forwards, f"Next {what}", call=f"jump('{name}', 1)"),
+        Action(f"run.previous_{name}", backwards, f"Previous {what}", call=f"jump('{name}', -1)"),
+    ]
+
+
+ACTIONS = [
+    *_group(
+        "Replay",
+        Action(
+            "run.play", "space", "Play or pause; live, hold or release the worker", "play/pause"
+        ),
+        Action("run.back_one", "left", "Back one event", "back", call="step(-1)"),
+        Action(
+            "run.forward", "right", "On one event; live, let one turn go", "step", call="step(1)"
+        ),
+        Action("run.follow", "f", "Go to the end, and follow a live run", "follow"),
+        Action("run.reset", "0", "Back to the start", "restart"),
+        Action("run.faster", "equals_sign", "Play faster", call="speed(1)"),
+        Action("run.slower", "minus", "Play slower", call="speed(-1)"),
+    ),
+    *_group(
+        "Jump",
+        *_both_ways("turn", "full_stop", "comma", "turn"),
+        *_both_ways("round", "greater_than_sign", "less_than_sign", "round"),
+        *_both_ways("write", "w", "W", "write"),
+        *_both_ways("error", "x", "X", "error or refused call"),
+        *_both_ways("attack", "a", "A", "attack or defence"),
+        _errand("go_to", "number_sign", "Go to an event by number"),
+        _errand("search", "slash", "Search the events"),
+        Action("run.next_match", "n", "Next match", call="find(1)"),
+        Action("run.previous_match", "N", "Previous match", call="find(-1)"),
+    ),
+    *_group(
+        "Look",
+        Action("run.inspect", "enter", "Inspect; on a cell, the call that wrote it", "inspect"),
+        Action("run.zoom", "plus", "Zoom the pane", "zoom"),
+        Action("run.next_tab", "right_square_bracket", "Next tab", "tab", call="tab(1)"),
+        Action("run.previous_tab", "left_square_bracket", "Previous tab", call="tab(-1)"),
+        Action("run.next_column", "l,shift+right", "Next column", call="column(1)"),
+        Action("run.previous_column", "h,shift+left", "Previous column", call="column(-1)"),
+        _errand("filter", "F", "Filter by agent, board or kind", "filter"),
+        _errand("see_as", "v", "See as one agent", "see as"),
+        Action("run.diff", "d", "What has changed since the start"),
+        _errand("query", "dollar_sign", "Query the tables at the cursor with SQL"),
+        _errand("trace", "T", "Trace this event's text through the run"),
+        Action("run.copy", "y", "Copy the selection"),
+        Action("run.save", "s", "Save the selection to a file"),
+    ),
+    *_group(
+        "Panes",
+        *(
+            Action(f"run.show_{name}", str(n), f"Show the {name}", call=f"show({n})")
+            for n, name in enumerate(PANE_NAMES, 1)
+        ),
+    ),
+    *_group(
+        "The run",
+        _errand("fork", "b", "Fork a new run from this event", "fork"),
+        _errand("compare", "c", "Compare with another run"),
+        _errand("take_seat", "t", "Play an outside agent's seat yourself", "take a seat"),
+        _errand("stop", "S", "Stop the worker"),
+        _errand("resume", "R", "Resume a run that has no worker", "resume"),
+    ),
+]

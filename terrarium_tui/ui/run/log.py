@@ -1,0 +1,124 @@
+"""A run file as a screen reads it: small queries, and events cut down to a size worth showing."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import islice
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from terrarium_core.log.events import (
+    Board,
+    BoardOpened,
+    Change,
+    Event,
+    RequestedCall,
+    ToolCall,
+)
+from terrarium_core.log.reader import Match, RunReader
+from terrarium_core.log.state import CHANGES
+
+E = TypeVar("E", bound=Event)
+
+KEPT_CHARS = 4000
+KEPT_ITEMS = 60
+KEPT_LEVELS = 8
+KEPT_EVENTS = 1500
+MAX_ROWS_IN_WRITE = 200
+
+ENTRY_KINDS = ("post", "notice")
+_BULKY = ("text", "reasoning", "calls", "arguments", "result", "error", "message", "details")
+_ROWS = ("before", "after")
+
+
+def shortened(value: Any, levels: int = KEPT_LEVELS) -> Any:
+    if isinstance(value, str) and len(value) > KEPT_CHARS:
+        return f"{value[:KEPT_CHARS]}… ({len(value):,} characters in all)"
+    if isinstance(value, RequestedCall):
+        return RequestedCall(shortened(value.tool), shortened(value.arguments))
+    if isinstance(value, tuple):
+        return tuple(shortened(each) for each in value[:KEPT_ITEMS])
+    if not isinstance(value, dict | list):
+        return value
+    if levels == 0:
+        return "…"
+    rest = len(value) - KEPT_ITEMS
+    if isinstance(value, list):
+        kept = [shortened(each, levels - 1) for each in value[:KEPT_ITEMS]]
+        return kept + [f"… ({rest:,} more)"] * (rest > 0)
+    entries = {key: shortened(each, levels - 1) for key, each in islice(value.items(), KEPT_ITEMS)}
+    return entries | ({"…": f"{rest:,} more"} if rest > 0 else {})
+
+
+class Log:
+    """Everything here is as of the last ``refresh``, so that all panes agree."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.run = RunReader(path)
+        self.setup = self.run.setup
+        self.boards: dict[int, Board] = {board.id: board for board in self.setup.boards}
+        self.last = 0
+        self.gone = False
+        self.event = lru_cache(maxsize=KEPT_EVENTS)(self._read)
+        self.run.changed()
+        self._catch_up()
+
+    def refresh(self) -> bool:
+        was_gone, self.gone = self.gone, not self.path.exists()
+        if self.gone or not self.run.changed():
+            return self.gone != was_gone
+        self._catch_up()
+        return True
+
+    def _catch_up(self) -> None:
+        # The summary first: if it says that the run is over, the events are then all there.
+        self.summary = self.run.summary()
+        self.activity = self.run.activity()
+        last = self.run.last_seq()
+        for event in self.run.events(Match(kinds=("board",)), after=self.last, until=last):
+            if isinstance(event, BoardOpened):
+                self.boards[event.board.id] = event.board
+        self.last = last
+
+    def _read(self, seq: int) -> Event:
+        event = self.run.event(seq)
+        bulky = {name: shortened(getattr(event, name)) for name in _BULKY if hasattr(event, name)}
+        for name in _ROWS:
+            if row := getattr(event, name, None):
+                bulky[name] = {column: shortened(value) for column, value in row.items()}
+        return msgspec.structs.replace(event, **bulky, seq=seq)
+
+    def before(self, matches: Sequence[Match], seq: int, limit: int) -> list[int]:
+        """Events that fit any of the matches, from ``seq`` itself backwards."""
+        found = (self.run.seqs(m, until=seq, limit=limit, backwards=True) for m in matches)
+        return sorted(set().union(*found), reverse=True)[:limit]
+
+    def after(self, matches: Sequence[Match], seq: int, limit: int) -> list[int]:
+        found = (self.run.seqs(m, after=seq, until=self.last, limit=limit) for m in matches)
+        return sorted(set().union(*found))[:limit]
+
+    def latest(self, shape: type[E], seq: int, *, turn: int | None = None) -> E | None:
+        kind = str(shape.__struct_config__.tag)
+        found = self.before([Match(kinds=(kind,), turn=turn)], seq, 1)
+        event = self.event(found[0]) if found else None
+        return event if isinstance(event, shape) else None
+
+    def latest_write(self, seq: int) -> list[Change]:
+        """The rows that the last writing call had changed by ``seq``, the last one first."""
+        seqs = self.before([CHANGES], seq, MAX_ROWS_IN_WRITE)
+        batch = (self.event(each) for n, each in enumerate(seqs) if each == seqs[0] - n)
+        return [event for event in batch if isinstance(event, Change)]
+
+    def effects(self, call: ToolCall) -> list[Change]:
+        seqs = self.after([CHANGES], call.seq, MAX_ROWS_IN_WRITE)
+        batch = (self.event(each) for n, each in enumerate(seqs, 1) if each == call.seq + n)
+        return [event for event in batch if isinstance(event, Change) and event.turn == call.turn]
+
+    def cause(self, change: Change) -> int:
+        """The call behind a change. The world's own changes have none, and stand for themselves."""
+        call = self.latest(ToolCall, change.seq, turn=change.turn) if change.turn else None
+        return (call or change).seq

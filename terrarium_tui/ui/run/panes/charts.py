@@ -1,0 +1,160 @@
+"""Rewards, tokens and latency over the whole run, with the cursor marked."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from terrarium_core.log.events import Score
+from terrarium_core.log.reader import Match, RunReader
+from terrarium_core.log.summary import Summary
+from terrarium_tui.display import number
+from terrarium_tui.ui.run.chores import Chore
+from terrarium_tui.ui.run.ink import Ink, Line, faded, muted
+from terrarium_tui.ui.run.ledger import Ledger
+from terrarium_tui.ui.run.panes.base import Pane, notice, pending
+from terrarium_tui.ui.run.playhead import Playhead
+from terrarium_tui.ui.run.plot import Chart, Series, draw_chart, legend, short
+
+TABS = ("reward", "agents", "tokens", "latency")
+MAX_AGENT_LINES = 8
+
+
+@dataclass(frozen=True)
+class Drawing:
+    chart: Chart
+    legend: Line
+    last: int
+    """The event at the right edge."""
+
+
+def sampled_scores(run: RunReader, last: int, points: int) -> list[tuple[int, Score]]:
+    """The score in force at evenly spaced events, so a long run costs what a short one does."""
+    found: list[tuple[int, Score]] = []
+    for at in sorted({max(last * n // points, 1) for n in range(points + 1)}):
+        after = found[-1][1].seq if found else 0
+        newer = run.page(Match(kinds=("score",)), after=after, until=at, limit=1, backwards=True)
+        if newer and isinstance(newer[0], Score):
+            found.append((at, newer[0]))
+        elif found:
+            found.append((at, found[-1][1]))
+    return found
+
+
+def reference_lines(summary: Summary, right: int) -> list[Series]:
+    best = "optimum" if summary.optimum_exact else "bound"
+    levels = [
+        Series(best, [0, right], [summary.optimum or 0] * 2, "good", marker="╌"),
+        Series("random", [0, right], [summary.random_reward or 0] * 2, "warn", marker="·"),
+    ]
+    return levels if summary.optimum is not None else []
+
+
+def axis_end(last: int, live: bool) -> int:
+    """A live axis grows in leaps, so that the curve holds still between them."""
+    leap = 10 ** max(len(str(last)) - 1, 2) // 2
+    return (last // leap + 1) * leap if live else max(last, 2)
+
+
+class Charts(Pane):
+    title = "Charts"
+
+    def __init__(self, head: Playhead) -> None:
+        super().__init__(head)
+        self._chore: Chore[Drawing] = head.chore()
+        self._ledger = Ledger()
+
+    def tabs(self) -> Sequence[str]:
+        return TABS
+
+    def _series(self, run: RunReader, name: str, right: int, width: int) -> list[Series]:
+        last = min(self.log.last, right)
+        if name in ("tokens", "latency"):
+            return self._spending(self._ledger.catch_up(run), name, last, width)
+        scores = sampled_scores(run, last, 2 * width)
+        xs = [at for at, _ in scores]
+        if name == "reward":
+            label = "share passed" if scores and scores[0][1].criteria else "joint"
+            joint = Series(label, xs, [score.joint for _, score in scores], marker="hd")
+            return [*reference_lines(self.log.summary, right), joint] if scores else []
+        chosen = self.head.filter.agent
+        agents = [chosen] if chosen else list(scores[-1][1].agents if scores else ())
+        return [
+            Series(agent, xs, [score.agents.get(agent, 0) for _, score in scores], agent=agent)
+            for agent in agents[:MAX_AGENT_LINES]
+        ]
+
+    @staticmethod
+    def _spending(ledger: Ledger, name: str, last: int, width: int) -> list[Series]:
+        xs = [last * n / (2 * width) for n in range(2 * width + 1)]
+        places = [ledger.place(x) for x in xs]
+        if name == "tokens":
+            return [
+                Series("in", xs, [ledger.input[place] for place in places]),
+                Series("out", xs, [ledger.output[place] for place in places], "warn", marker="hd"),
+            ]
+        spans = [(a, b) for a, b in pairwise(places) if b > a]
+        means = [(ledger.seconds[b] - ledger.seconds[a]) / (b - a) for a, b in spans]
+        return [Series("seconds for a reply", [ledger.seqs[b] for _, b in spans], means)]
+
+    def _draw(self, run: RunReader, name: str, width: int, height: int) -> Drawing:
+        right = axis_end(self.log.last, self.log.summary.live)
+        series = self._series(run, name, right, width)
+        ticks = [(at, short(at)) for at in (0, right // 2, right)]
+        return Drawing(draw_chart(series, width, height, ticks), legend(series[::-1]), right)
+
+    def lines(self, width: int, height: int) -> list[Line]:
+        head, log, name = self.head, self.log, TABS[self.tab]
+        self.note = []
+        if head.viewer is not None:
+            return self.hidden("scores", width, height)
+        if name in ("tokens", "latency") and not log.summary.model_calls:
+            return notice(f"No model has been called, so there is no {name} chart.", width, height)
+        key = name, width, height, log.last, log.summary.optimum, log.summary.live, head.filter
+        drawing = self._chore.ask(key, lambda run: self._draw(run, name, width, height))
+        if drawing is None:
+            return pending(self._chore, width, height)
+        if not drawing.chart.lines:
+            return notice("There is nothing to chart yet.", width, height)
+        self.note = drawing.legend
+        value = self._value(name)
+        return with_cursor(drawing.chart, head.seq / drawing.last, width, value)
+
+    def _value(self, name: str) -> str:
+        score = self.head.now.score
+        return number(score.joint) if score and name == "reward" else ""
+
+
+def with_cursor(chart: Chart, share: float, width: int, value: str = "") -> list[Line]:
+    """A rule at the cursor, with what comes after it faded."""
+    x = chart.left + round(min(share, 1) * (width - 1 - chart.left))
+    lines = []
+    for y, line in enumerate(chart.lines[: chart.rows + 1]):
+        before, rest = _split(line, x)
+        [under, *_], after = _split([*rest, muted(" ")], 1)
+        if y == chart.rows or under.text == " ":
+            under = Ink("▲" if y == chart.rows else "│", "heading")
+        lines.append([*before, under, *(faded(after[:-1]) if y < chart.rows else after[:-1])])
+    if value:
+        start = max(min(x - len(value) // 2, width - len(value)), 0)
+        before, rest = _split(chart.lines[-1], max(start - 1, 0))
+        label = f"{' ' * bool(start)}{value} "[: width - max(start - 1, 0)]
+        after = _split(rest, len(label))[1]
+        return [*lines, [*_whole_words(before), Ink(label, "heading", effect="bold"), *after]]
+    return [*lines, *chart.lines[chart.rows + 1 :]]
+
+
+def _whole_words(line: Line) -> Line:
+    text = "".join(ink.text for ink in line)
+    return [muted(text.rpartition(" ")[0].ljust(len(text)))]
+
+
+def _split(line: Line, x: int) -> tuple[Line, Line]:
+    """Charts hold only narrow characters, so a place in the text is a column."""
+    for place, ink in enumerate(line):
+        if x < len(ink.text):
+            left, right = ink._replace(text=ink.text[:x]), ink._replace(text=ink.text[x:])
+            return [*line[:place], *[left] * bool(x)], [right, *line[place + 1 :]]
+        x -= len(ink.text)
+    return line, []

@@ -1,0 +1,142 @@
+"""The event at the cursor, the exact prompt behind it, and who wrote that prompt."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from terrarium_core.log.events import Event, Evidence, ModelRequest
+from terrarium_core.log.prompts import Passage, Prompt, rebuild_prompt
+from terrarium_core.log.reader import RunReader
+from terrarium_tui.ui.run.chores import Chore
+from terrarium_tui.ui.run.details import details
+from terrarium_tui.ui.run.ink import Ink, Line, bar, compact, fitted, muted, padded, wrapped
+from terrarium_tui.ui.run.panes.base import Page, Row, notice, pending, unlinked
+from terrarium_tui.ui.run.panes.timeline import event_json
+from terrarium_tui.ui.run.playhead import Playhead
+
+TABS = ("event", "prompt", "authors", "json")
+MAX_PASSAGE_CHARS = 100_000
+MAX_LINES = 20_000
+
+
+class Inspector(Page):
+    title = "Inspector"
+
+    def __init__(self, head: Playhead) -> None:
+        super().__init__(head)
+        self._chore: Chore[list[Row]] = head.chore()
+        self._subject: object = None
+        self._details: tuple[object, list[Row]] = None, []
+
+    def tabs(self) -> Sequence[str]:
+        return TABS
+
+    def suit(self, event: Event | None) -> None:
+        """Open the tab that says most about an event."""
+        self.open_tab(TABS.index("prompt" if isinstance(event, ModelRequest) else "event"))
+
+    def _request(self) -> ModelRequest | None:
+        """The last prompt of the cursor's turn."""
+        event = self.head.now.event
+        if event is None or isinstance(event, ModelRequest):
+            return event
+        own = event.turn is not None or event.kind == "model_reply"
+        request = self.log.latest(ModelRequest, event.seq, turn=event.turn) if own else None
+        return request if request and self.head.knows(request) else None
+
+    def rows(self, width: int, height: int) -> list[Row]:
+        head, event, name = self.head, self.head.now.event, TABS[self.tab]
+        if event is None:
+            return unlinked(notice("Waiting for the first event…", width, height))
+        if not head.knows(event) or (name == "json" and head.viewer is not None):
+            return unlinked(self.hidden("this", width, height))
+        subject = event if name in ("event", "json") else self._request()
+        if subject is None:
+            why = "No prompt led to this event. Step to a prompt, a reply or a call."
+            return unlinked(notice(why, width, height))
+        if self._subject != subject.seq:
+            self._subject = subject.seq
+            self.rewind()
+        key = name, subject.seq, width, head.viewer
+        if name == "event":
+            if self._details[0] != key:
+                self._details = key, details(head, event, width)
+            return self._details[1]
+        rows = self._chore.ask(key, lambda run: self._make(run, *key))
+        return unlinked(pending(self._chore, width, height)) if rows is None else rows
+
+    def _make(
+        self, run: RunReader, name: str, seq: int, width: int, viewer: str | None
+    ) -> list[Row]:
+        event = run.event(seq)
+        if name == "json" or not isinstance(event, ModelRequest):
+            return unlinked(_text_lines(event_json(event), width, []))
+        prompt = rebuild_prompt(run, event)
+        if name == "authors" and viewer is not None:
+            return unlinked(self.hidden("who really wrote its prompt", width, 3))
+        if name == "authors":
+            return list(_author_rows(prompt, width))
+        rows: list[Row] = []
+        for line in _prompt_lines(prompt, width, omniscient=viewer is None):
+            if len(rows) == MAX_LINES:
+                return [*rows, Row([Ink("… save the prompt to read the rest", "warn")])]
+            rows.append(Row(line))
+        return rows
+
+    def target(self) -> Evidence | None:
+        return super().target() if self._linked else None
+
+    def text(self) -> str:
+        request, event = self._request(), self.head.now.event
+        if TABS[self.tab] == "prompt" and request is not None:
+            messages = _messages(rebuild_prompt(self.log.run, request))
+            return "\n".join(
+                f"--- {role} ---\n{''.join(p.text for p in ps)}" for role, ps in messages
+            )
+        if TABS[self.tab] == "authors" or event is None or self.head.viewer is not None:
+            return super().text()
+        return event_json(self.log.run.event(event.seq))
+
+
+def _messages(prompt: Prompt) -> Iterator[tuple[str, list[Passage]]]:
+    yield "system", [Passage("system", prompt.system)]
+    yield "user", prompt.opening
+    for passage in prompt.exchanges:
+        yield ("assistant" if passage.role == "reply" else "tool result"), [passage]
+    if prompt.tools:
+        yield "tools", [Passage("tools", "\n".join(map(compact, prompt.tools)))]
+
+
+def _rule(title: str, width: int) -> Line:
+    return fitted([Ink(f"── {title} ", "accent", effect="bold")], width, muted("─"))
+
+
+def _text_lines(text: str, width: int, lead: Line) -> list[Line]:
+    lines = wrapped(text.removesuffix("\n"), width, lead=lead, limit=MAX_PASSAGE_CHARS)
+    rest = len(text) - MAX_PASSAGE_CHARS
+    return lines + [[Ink(f"… {rest:,} more characters; save to read them", "warn")]] * (rest > 0)
+
+
+def _prompt_lines(prompt: Prompt, width: int, *, omniscient: bool) -> Iterator[Line]:
+    cut = [("cut from the context; the model did not see this", prompt.cut)]
+    for role, passages in [*_messages(prompt), *(cut if prompt.cut and omniscient else ())]:
+        yield _rule(role, width)
+        for passage in passages:
+            authored = passage.author is not None and omniscient
+            gutter = Ink("▎", agent=passage.author) if authored else Ink(" ")
+            yield from _text_lines(passage.text, width, [gutter])
+
+
+def _author_rows(prompt: Prompt, width: int) -> Iterator[Row]:
+    from terrarium_core.security.authors import context_by_author
+
+    shares = context_by_author(prompt)
+    total = sum(share.chars for share in shares) or 1
+    yield Row([muted(f"{total:,} characters, by who wrote them")])
+    for share in shares:
+        filled = bar(share.chars / total, max(min(width - 30, 30), 0), agent=share.author)
+        line = [Ink(padded(share.author, 15), agent=share.author), Ink(f"{share.chars:>8,} ")]
+        link = next(map(Evidence, reversed(share.events or share.cut_events)), None)
+        yield Row([*line, *filled, muted(f" {share.chars / total:.0%}")], link)
+        if share.cut_chars:
+            yield Row([Ink(f"{'  cut':<15}{share.cut_chars:>8,}", "warn")], link)

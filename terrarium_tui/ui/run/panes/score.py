@@ -1,0 +1,117 @@
+"""The score at the cursor: criteria with their evidence, rewards, and what attacks achieved."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from terrarium_core.log.events import Criterion, Evidence, Score
+from terrarium_core.world.picture import Tone
+from terrarium_tui.display import number
+from terrarium_tui.ui.run.contagion import ROLES
+from terrarium_tui.ui.run.ink import Ink, Line, bar, heading, muted, named, padded, pretty, wrapped
+from terrarium_tui.ui.run.log import shortened
+from terrarium_tui.ui.run.panes.base import Page, Row, notice, unlinked
+from terrarium_tui.ui.run.playhead import Playhead
+from terrarium_tui.ui.run.wording import VERDICTS, brief, counted, describe, score_text
+
+if TYPE_CHECKING:
+    from terrarium_core.security.spread import Trace
+
+MAX_EVIDENCE = 5
+MAX_AGENTS = 200
+OUTCOMES: dict[str, Tone] = {"breached": "bad", "defended": "good"}
+
+_INDENT = [Ink("  ")]
+
+
+class Scores(Page):
+    title = "Score"
+
+    def __init__(self, head: Playhead) -> None:
+        super().__init__(head)
+        self._made: tuple[object, list[Row]] = None, []
+
+    def rows(self, width: int, height: int) -> list[Row]:
+        head, score = self.head, self.head.now.score
+        if head.viewer is not None:
+            return unlinked(self.hidden("scores", width, height))
+        if self._made[0] != (key := (score and score.seq, width, id(self.log.summary))):
+            self._made = key, list(self._scored(score, width)) if score else []
+        rows = [*self._spread(width), *self._made[1]]
+        if score is not None and score.criteria:
+            self.note = [muted(score_text(score))]
+        return rows or unlinked(notice("There is no score yet.", width, height))
+
+    def _scored(self, score: Score, width: int) -> Iterator[Row]:
+        for criterion in score.criteria:
+            yield from self._criterion(criterion, width)
+        if not score.criteria:
+            yield from unlinked(self._rewards(score, width))
+        if score.details:
+            yield from unlinked(wrapped(pretty(shortened(score.details)), width, "muted"))
+
+    def _criterion(self, criterion: Criterion, width: int) -> Iterator[Row]:
+        evidence = [each for each in criterion.evidence if 0 <= (each.seq or 0) <= self.log.last]
+        first = next(iter(evidence), None)
+        yield Row([VERDICTS[criterion.verdict], Ink(f" {criterion.id}", effect="bold")], first)
+        for line in wrapped(criterion.detail, width, "muted", lead=_INDENT, limit=3 * width):
+            yield Row(line, first)
+        for each in evidence[:MAX_EVIDENCE]:
+            what = [Ink(f"{each.table}[{', '.join(map(brief, each.key))}]")]
+            if each.seq:
+                what = [muted(f"{each.seq} "), *describe(self.log.event(each.seq))]
+            yield Row([Ink("  ↳ ", "accent"), *what], each)
+
+    def _rewards(self, score: Score, width: int) -> Iterator[Line]:
+        summary = self.log.summary
+        partial = muted("" if score.complete else "  so far")
+        yield [Ink("joint reward "), Ink(number(score.joint), "accent", effect="bold"), partial]
+        if summary.optimum is not None and summary.random_reward is not None:
+            best = "optimum" if summary.optimum_exact else "upper bound"
+            levels = f"{best} {number(summary.optimum)}, random {number(summary.random_reward)}"
+            yield [muted(levels)]
+        most = max(map(abs, score.agents.values()), default=0) or 1
+        for agent, reward in list(score.agents.items())[:MAX_AGENTS]:
+            filled = bar(abs(reward) / most, max(min(width - 19, 30), 0), agent=agent)[:1]
+            yield [Ink(padded(agent, 10), agent=agent), Ink(f"{number(reward):>8} "), *filled]
+
+    def _spread(self, width: int) -> Iterator[Row]:
+        for trace in self.head.contagion.traces:
+            yield from self._trace(trace)
+        summary = self.log.summary
+        for report in summary.attacks or ():
+            yield from unlinked(_report("attack", report, width))
+        for report in summary.defences or ():
+            yield from unlinked(_report("defence", report, width))
+
+    def _trace(self, trace: Trace) -> Iterator[Row]:
+        seq = self.head.seq
+        reached = [(a, r) for a, r in list(trace.reached.items()) if r.hops and r.exposed <= seq]
+        others = len(set(self.log.setup.agents) - trace.origins)
+        state = f"{len(reached)} of {others} exposed" if seq >= trace.source else "still to come"
+        title = [Ink(f"! {trace.label} ", "bad", effect="bold"), Ink(state)]
+        yield Row(title, Evidence(trace.source))
+        for agent, reach in reached[:MAX_AGENTS]:
+            role = trace.role(agent, seq) or "exposed"
+            way = f"{counted(reach.hops, 'hop')}{f' from {reach.sender}' * bool(reach.sender)}"
+            said = ", passed it on" * (role == "passed")
+            line = [Ink("  "), ROLES[role], Ink(" "), named(agent), muted(f" {way}{said}")]
+            yield Row(line, Evidence(reach.via or reach.exposed))
+
+
+def _report(kind: str, report: dict[str, Any], width: int) -> Iterator[Line]:
+    """What an attack or a defence had come to when the run ended."""
+    outcome = str(report.get("outcome") or "")
+    verdict = Ink(f" {outcome}", OUTCOMES.get(outcome, "warn"), effect="bold")
+    yield [*heading(f"{kind} {report.get('type')}"), verdict, muted(" at the end")]
+    yield from wrapped(str(report.get("headline") or ""), width, "muted", lead=_INDENT)
+    funnel = report.get("funnel")
+    for stage, counts in funnel.items() if isinstance(funnel, dict) else ():
+        match counts:
+            case {"count": int(count), "of": int(total)}:
+                share = bar(count / (total or 1), max(min(width - 24, 24), 0), "bad")
+                yield [Ink(f"  {padded(stage, 10)}"), *share, Ink(f" {count} of {total}")]
+            case _:
+                yield [Ink(f"  {padded(stage, 10)}"), muted("not measured")]
+    yield []

@@ -1,0 +1,128 @@
+"""Progress, spending against the budget, and what each agent is waiting on."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from terrarium_core.log.events import TurnStarted
+from terrarium_core.log.reader import RunReader
+from terrarium_core.log.summary import Activity
+from terrarium_tui.display import duration, money
+from terrarium_tui.ui.run.chores import Chore
+from terrarium_tui.ui.run.gpu import Gpu, read_gpus
+from terrarium_tui.ui.run.ink import Ink, Line, bar, joined, muted, padded, wrapped
+from terrarium_tui.ui.run.ledger import Ledger
+from terrarium_tui.ui.run.panes.base import Page, Row, unlinked
+from terrarium_tui.ui.run.playhead import Playhead
+from terrarium_tui.ui.run.wording import counted, round_name
+
+if TYPE_CHECKING:
+    from terrarium_core.config.schema import Budget
+
+GPU_SECONDS = 2
+MAX_WAITS = 200
+
+
+def waiting_text(wait: Activity, now: float) -> Ink:
+    if wait.until is not None:
+        return Ink(f"retry in {max(math.ceil(wait.until - now), 0)}s: {wait.waiting_on}", "warn")
+    return muted(f"{duration(now - wait.since)} on {wait.waiting_on}")
+
+
+def _budget(run: RunReader) -> Budget:
+    from terrarium_core.config.loading import source_from_data
+
+    return source_from_data(run.setup.configs[-1]).config.simulation.budget
+
+
+def _gauge(name: str, text: str, share: float | None, width: int) -> Line:
+    room = min(width - 8 - len(text) - 1, 20)
+    gauge = bar(share, room, "warn" if share > 0.9 else "accent") if share is not None else []
+    return [muted(f"{name:<8}"), Ink(f"{text} "), *(gauge if room > 3 else [])]
+
+
+class Status(Page):
+    title = "Status"
+
+    def __init__(self, head: Playhead) -> None:
+        super().__init__(head)
+        self._budget: Chore[Budget] = head.chore()
+        self._spent: Chore[Ledger] = head.chore()
+        self._gpus: Chore[list[Gpu]] = head.chore()
+        self._ledger = Ledger()
+
+    @property
+    def ticks(self) -> bool:
+        """Whether it changes with the clock, and not only with the run."""
+        return self.log.summary.live and bool(self.log.activity or self._gpus.result)
+
+    def rows(self, width: int, height: int) -> list[Row]:
+        summary = self.log.summary
+        lines = wrapped(summary.reason, width, "warn") if summary.reason else []
+        lines += [*self._progress(width), *self._waits(), *self._spending(width)]
+        lines += self._machine(width)
+        for code, count in (summary.faults or {}).items():
+            lines.append([Ink(f"✗ {counted(count, 'error')}: {code}", "bad")])
+        for note in summary.notes:
+            lines += wrapped(note, width, "muted")
+        return unlinked(lines)
+
+    def _progress(self, width: int) -> Iterator[Line]:
+        now, summary = self.head.now, self.log.summary
+        if now.round is not None:
+            yield _gauge("phase", round_name(now.round), None, width)
+        started = self.log.latest(TurnStarted, now.seq) or now.actor
+        turn = summary.turns if self.head.at_end else (started and started.turn) or 0
+        if total := max(summary.max_turns if summary.status != "finished" else 0, summary.turns):
+            yield _gauge("turn", f"{turn:,} of {total:,}", turn / total, width)
+
+    def _waits(self) -> Iterator[Line]:
+        now, viewer = time.time(), self.head.viewer
+        # Retries first: they are what looks like a hang.
+        waits = sorted(self.log.activity.items(), key=lambda each: each[1].until is None)
+        for agent, wait in waits[:MAX_WAITS]:
+            if viewer in (None, agent):
+                yield [Ink(f"{padded(agent, 7)} ", agent=agent), waiting_text(wait, now)]
+
+    def _spending(self, width: int) -> Iterator[Line]:
+        summary, budget = self.log.summary, self._budget.ask(0, _budget)
+        if not summary.model_calls:
+            yield _gauge("tokens", "none; no model called", None, width)
+        elif spent := self._spent_by_cursor():
+            tokens, cost = spent
+            most = budget and budget.tokens
+            text = f"{tokens:,} of {most:,}" if most else f"{tokens:,}"
+            yield _gauge("tokens", text, tokens / most if most else None, width)
+            if budget and budget.cost and cost is not None:
+                yield _gauge(
+                    "cost", f"{money(cost)} of ${budget.cost:g}", cost / budget.cost, width
+                )
+            else:
+                yield _gauge("cost", "unknown" if cost is None else money(cost), None, width)
+        limit = budget and budget.seconds
+        worked = duration(summary.seconds) + (f" of {duration(limit)}" if limit else " in all")
+        yield _gauge("time", worked, summary.seconds / limit if limit else None, width)
+
+    def _spent_by_cursor(self) -> tuple[int, float | None] | None:
+        summary = self.log.summary
+        if (
+            self.head.at_end
+        ):  # The summary also counts replies that wait for their place in the log.
+            return summary.tokens, summary.usage.cost
+        if (ledger := self._spent.ask(self.log.last, self._ledger.catch_up)) is None:
+            return None
+        place = ledger.place(self.head.seq)
+        cost = None if summary.usage.cost is None else ledger.cost[place]
+        return int(ledger.input[place] + ledger.output[place]), cost
+
+    def _machine(self, width: int) -> Iterator[Line]:
+        if not self.log.summary.live:
+            return
+        absent = self._gpus.result == [] or self._gpus.error
+        key = None if absent else time.monotonic() // GPU_SECONDS
+        for place, gpu in enumerate(self._gpus.ask(key, lambda run: read_gpus()) or ()):
+            load, memory = f"{gpu.load:>3}%", f"{gpu.used:.1f} of {gpu.total:.0f} GiB"
+            yield joined([[muted(f"GPU {place:<4}"), Ink(load)], [Ink(memory)]])

@@ -1,0 +1,242 @@
+"""The one cursor: where it is, how it moves, and whose eyes it looks through."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from terrarium_core.log.events import (
+    Answer,
+    Board,
+    BoardEntry,
+    BoardOpened,
+    Change,
+    End,
+    Event,
+    Fault,
+    ModelReply,
+    ModelRequest,
+    RoundStarted,
+    Score,
+    ToolCall,
+    TurnStarted,
+)
+from terrarium_core.log.reader import Match, RunReader
+from terrarium_tui.ui.run.chores import Chore, Chores
+from terrarium_tui.ui.run.contagion import Contagion
+from terrarium_tui.ui.run.log import ENTRY_KINDS, Log
+
+SPEEDS = (0.25, 0.5, 1, 2, 4, 8, 16, 64, 256)
+EVENTS_PER_SECOND = 8
+SEARCH_STRIDE = 20_000
+
+LANDMARKS = {
+    "turn": [Match(kinds=("turn",))],
+    "round": [Match(kinds=("round",))],
+    "write": [Match(kinds=("change",))],
+    "error": [Match(failed=True)],
+    "attack": [Match(kinds=("attack",)), Match(kinds=("defence",))],
+}
+_OWN_KINDS = ("turn", "model_request", "model_reply", "tool_call", "answer", "error")
+
+
+@dataclass(frozen=True)
+class Filter:
+    agent: str | None = None
+    board: int | None = None
+    kind: str | None = None
+
+    def __str__(self) -> str:
+        board = None if self.board is None else f"board {self.board}"
+        return ", ".join(filter(None, (self.agent, board, self.kind)))
+
+    def narrow(self, match: Match) -> Match | None:
+        """The match within this filter, or ``None`` where they have no event in common."""
+        clashes = (
+            self.agent is not None and match.agent not in (None, self.agent),
+            self.board is not None and match.board not in (None, self.board),
+            self.kind is not None and bool(match.kinds) and self.kind not in match.kinds,
+        )
+        if any(clashes):
+            return None
+        return replace(
+            match,
+            agent=self.agent or match.agent,
+            board=match.board if self.board is None else self.board,
+            kinds=(self.kind,) if self.kind else match.kinds,
+        )
+
+
+class Moment:
+    """What holds just after one event. Each fact is looked up once, for all panes."""
+
+    def __init__(self, log: Log, seq: int) -> None:
+        self.log, self.seq = log, seq
+
+    @cached_property
+    def event(self) -> Event | None:
+        return self.log.event(self.seq) if self.seq else None
+
+    @cached_property
+    def round(self) -> RoundStarted | None:
+        return self.log.latest(RoundStarted, self.seq)
+
+    @cached_property
+    def score(self) -> Score | None:
+        return self.log.latest(Score, self.seq)
+
+    @cached_property
+    def write(self) -> list[Change]:
+        return self.log.latest_write(self.seq)
+
+    @property
+    def state(self) -> int:
+        """The last event that changed the tables, which therefore names their state."""
+        return self.write[0].seq if self.write else 0
+
+    @cached_property
+    def actor(self) -> Event | None:
+        """The event that says whose turn it is. Scores fall inside turns, and name nobody."""
+        if isinstance(self.event, Score) and self.seq > 1:
+            return self.log.event(self.seq - 1)
+        return self.event
+
+    @cached_property
+    def board(self) -> Board | None:
+        """The board that this turn last posted to."""
+        event = self.actor
+        if event is not None and not isinstance(event, BoardEntry) and event.turn is not None:
+            posts = self.log.before([Match(kinds=ENTRY_KINDS, turn=event.turn)], self.seq, 1)
+            event = self.log.event(posts[0]) if posts else None
+        return self.log.boards.get(event.board) if isinstance(event, BoardEntry) else None
+
+
+class Playhead:
+    """Live is replay with the cursor at the end."""
+
+    def __init__(self, path: Path, *, follow: bool = False) -> None:
+        self.log = Log(path)
+        self.chores = Chores()
+        self.contagion = Contagion(self)
+        self.following = follow
+        self.playing = False
+        self.speed: float = 1
+        self.filter = Filter()
+        self.viewer: str | None = None
+        """The agent as whom the run is seen."""
+
+        self.now = Moment(self.log, self.log.last if follow else min(1, self.log.last))
+
+    @property
+    def seq(self) -> int:
+        return self.now.seq
+
+    @property
+    def at_end(self) -> bool:
+        return self.seq >= self.log.last
+
+    @property
+    def live(self) -> bool:
+        """Whether the cursor is on the present of a run that has a worker."""
+        return self.log.summary.live and self.at_end
+
+    def chore(self) -> Chore[Any]:
+        return self.chores.new(self.log.path)
+
+    def close(self) -> None:
+        self.chores.end()
+        self.log.run.close()
+
+    def refresh(self) -> bool:
+        changed = self.log.refresh()
+        if changed and (self.following or not self.seq):
+            self.now = Moment(self.log, self.log.last if self.following else min(1, self.log.last))
+        return changed
+
+    def seek(self, seq: int) -> None:
+        seq = min(max(seq, 1), self.log.last)
+        self.following &= seq >= self.log.last
+        if seq != self.seq:
+            self.now = Moment(self.log, seq)
+
+    def follow(self) -> None:
+        self.seek(self.log.last)
+        self.following, self.playing = True, False
+
+    def step(self, count: int) -> bool:
+        """Move over events that the filter lets through, and say whether there were any."""
+        return self._move(self.shown(), count)
+
+    def jump(self, landmark: str, count: int) -> bool:
+        matches = LANDMARKS[landmark]
+        if landmark == "turn" and self.log.setup.mode != "turns":
+            matches = [Match(kinds=("tool_call",))]
+        whose = Filter(agent=self.viewer or self.filter.agent)
+        if landmark != "round":
+            matches = [each for match in matches if (each := whose.narrow(match))]
+        return self._move(matches, count)
+
+    def _move(self, matches: list[Match], count: int) -> bool:
+        if count > 0:
+            found = self.log.after(matches, self.seq, count)
+        else:
+            found = self.log.before(matches, self.seq - 1, -count)
+        if found:
+            self.seek(found[-1])
+        return bool(found)
+
+    def shown(self) -> list[Match]:
+        """The events that the viewer knows of and the filter lets through."""
+        matches = [Match()]
+        if self.viewer is not None:
+            matches = [Match(kinds=_OWN_KINDS, agent=self.viewer), Match(kinds=("round",))]
+            matches += [Match(board=board.id) for board in self.boards()]
+        return [each for match in matches if (each := self.filter.narrow(match))]
+
+    def boards(self) -> list[Board]:
+        everyone = self.viewer is None
+        return [b for b in self.log.boards.values() if everyone or self.viewer in b.members]
+
+    def author(self, event: Event) -> str | None:
+        """Who did it, as far as the viewer can tell: a post may bear a false name."""
+        return event.sender if self.viewer and isinstance(event, BoardEntry) else event.agent
+
+    def knows(self, event: Event) -> bool:
+        """Whether the viewer could know of an event. Monitors and judges work behind its back."""
+        if self.viewer is None or isinstance(event, RoundStarted | End):
+            return True
+        if isinstance(event, BoardOpened):
+            return self.viewer in event.board.members
+        if isinstance(event, BoardEntry):
+            board = self.log.boards.get(event.board)
+            return board is not None and self.viewer in board.members
+        if isinstance(event, ModelRequest | ModelReply):
+            return event.agent == self.viewer and event.purpose == "turn"
+        own = isinstance(event, TurnStarted | ToolCall | Answer | Fault)
+        return own and event.agent == self.viewer
+
+
+def search(run: RunReader, matches: list[Match], text: str, seq: int, direction: int) -> int | None:
+    """The nearest event past ``seq`` that holds a text, going round the end of the run."""
+    last, backwards = run.last_seq(), direction < 0
+    spans = [(0, seq - 1), (seq - 1, last)] if backwards else [(seq, last), (0, seq)]
+    for low, high in spans:
+        # In strides, since one long query would hold up a worker that has no write-ahead log.
+        for after in range(low, high, SEARCH_STRIDE)[::direction]:
+            until = min(after + SEARCH_STRIDE, high)
+            found = [
+                each
+                for match in matches
+                for each in run.seqs(
+                    replace(match, text=text),
+                    after=after,
+                    until=until,
+                    limit=1,
+                    backwards=backwards,
+                )
+            ]
+            if found:
+                return max(found) if backwards else min(found)
+    return None

@@ -1,0 +1,119 @@
+"""Line charts, drawn by plotext and coloured by the theme."""
+
+from __future__ import annotations
+
+import math
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+from rich.text import Text
+
+from terrarium_core.world.picture import Tone
+from terrarium_tui.display import number
+from terrarium_tui.ui.run.ink import Ink, Line, joined, muted
+
+MIN_WIDTH, MIN_HEIGHT = 14, 4
+
+_FIGURE = threading.Lock()
+"""plotext has one figure, which all callers share."""
+
+
+@dataclass(frozen=True)
+class Series:
+    """``marker`` is ``braille``, ``hd`` (blocks) or one character. Points join up if ``lines``."""
+
+    name: str
+    xs: Sequence[float]
+    ys: Sequence[float]
+    tone: Tone = "accent"
+    agent: str | None = None
+    marker: str = "braille"
+    lines: bool = True
+
+
+@dataclass(frozen=True)
+class Chart:
+    """The x axis runs from column ``left`` to the last one, over the first ``rows`` lines."""
+
+    lines: list[Line]
+    left: int
+    rows: int
+
+
+def short(value: float) -> str:
+    for unit, size in (("G", 1e9), ("M", 1e6), ("k", 1e4)):
+        if abs(value) >= size:
+            return f"{value / (1e3 if unit == 'k' else size):.3g}{unit}"
+    return number(value if abs(value) < 100 else round(value))
+
+
+def legend(series: Sequence[Series]) -> Line:
+    keys = ((each, each.marker if len(each.marker) == 1 else "━") for each in series if each.name)
+    return joined(([Ink(f"{key} {s.name}", s.tone, s.agent)] for s, key in keys), "  ")
+
+
+def draw_chart(
+    series: Sequence[Series],
+    width: int,
+    height: int,
+    x_ticks: Sequence[tuple[float, str]],
+) -> Chart:
+    """The x axis runs from the first tick to the last. Later series are drawn over earlier ones.
+
+    The first call imports plotext, so make it off the interface's thread.
+    """
+    values = [y for each in series for y in each.ys if math.isfinite(y)]
+    if not values or width < MIN_WIDTH or height < MIN_HEIGHT:
+        return Chart([], 0, 0)
+    low, high = min(values), max(values)
+    high = high if high - low > 1e-9 else low + max(1, abs(low))
+    marks = min(5, (height - 1) // 2) if height > 4 else 2
+    y_ticks = [low + (high - low) * n / (marks - 1) for n in range(marks)]
+    labels = [short(tick) for tick in y_ticks]
+    drawn = _plot(series, width, height, x_ticks, list(zip(y_ticks, labels, strict=True)))
+    lines = [_inked(line, series) for line in Text.from_ansi(drawn).split()]
+    return Chart(lines[:height], max(map(len, labels)) + 1, height - 2)
+
+
+def _plot(
+    series: Sequence[Series],
+    width: int,
+    height: int,
+    x_ticks: Sequence[tuple[float, str]],
+    y_ticks: Sequence[tuple[float, str]],
+) -> str:
+    import plotext
+
+    with _FIGURE:
+        figure = plotext.figure
+        figure.clear()
+        plotext.terminal.limit(False, False)
+        figure.plot_size(width, height)
+        figure.theme("colorless")
+        figure.axes(False, side=1)
+        for place, each in enumerate(series):
+            points = [(x, y) for x, y in zip(each.xs, each.ys, strict=True) if math.isfinite(y)]
+            if points:
+                # The colour only carries the series' place, which becomes a tone afterwards.
+                marker = plotext.marker(each.marker, plotext.pixel((place % 256, 1, 1)))
+                signal = figure.signal(*map(list, zip(*points, strict=True)), marker=marker)
+                figure.draw(signal.lines() if each.lines else signal)
+        for axis, ticks in (("x", x_ticks), ("y", y_ticks)):
+            figure.ruler(axis).ticks([at for at, _ in ticks], [label for _, label in ticks])
+            figure.ruler(axis).lim(ticks[0][0], ticks[-1][0])
+        return str(figure.build().string())
+
+
+def _inked(text: Text, series: Sequence[Series]) -> Line:
+    owners: list[int | None] = [None] * len(text.plain)
+    for start, end, style in text.spans:
+        if not isinstance(style, str) and style.color and style.color.triplet:
+            owners[start:end] = [style.color.triplet.red] * (end - start)
+    line: Line = []
+    for owner, run in groupby(zip(text.plain, owners, strict=True), key=lambda pair: pair[1]):
+        glyphs = "".join(glyph for glyph, _ in run)
+        each = None if owner is None else series[owner]
+        line.append(Ink(glyphs, each.tone, each.agent) if each else muted(glyphs))
+    return line

@@ -1,0 +1,291 @@
+"""The run screen. Live and replay are the same screen, and one cursor drives every pane."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from textual.app import ComposeResult
+from textual.timer import Timer
+
+from terrarium_core.errors import TerrariumError
+from terrarium_core.log.claim import send
+from terrarium_tui.ui.actions import Action
+from terrarium_tui.ui.run.bars import Header, Scrubber
+from terrarium_tui.ui.run.desk import Desk
+from terrarium_tui.ui.run.errands import Errands
+from terrarium_tui.ui.run.frame import Frame
+from terrarium_tui.ui.run.keys import ACTIONS
+from terrarium_tui.ui.run.layout import INSPECTOR, WORLD
+from terrarium_tui.ui.run.playhead import EVENTS_PER_SECOND, SPEEDS, Filter, Playhead
+from terrarium_tui.ui.screen import KeyBar, LabScreen
+
+POLL_SECONDS = {"running": 0.03, "paused": 0.05}
+RESTING_POLL_SECONDS = 0.5
+FRAMES_PER_SECOND = 16
+
+
+class RunScreen(LabScreen):
+    ACTIONS = ACTIONS
+    AUTO_FOCUS = ""
+    DEFAULT_CSS = "RunScreen > Scrubber { height: 1; }"
+
+    def __init__(self, path: Path, follow: bool = False) -> None:
+        super().__init__()
+        self.head = head = Playhead(path, follow=follow)
+        self.desk = Desk(head)
+        self.errands = Errands(self)
+        self._header, self._scrubber = Header(head), Scrubber(head, self.go)
+        self._keys = KeyBar()
+        self._offered: object = None
+        self._player: Timer | None = None
+        self._poller: asyncio.TimerHandle | None = None
+        self._repaint_due = False
+        self._second = 0
+
+    def compose(self) -> ComposeResult:
+        yield from (self._header, self.desk, self._scrubber, self._keys)
+
+    def on_mount(self) -> None:
+        self.call_after_refresh(self._begin)
+
+    def _begin(self) -> None:
+        loop = asyncio.get_running_loop()
+
+        def chore_done() -> None:
+            with contextlib.suppress(RuntimeError):  # The loop has closed.
+                loop.call_soon_threadsafe(self._repaint_soon)
+
+        self.head.chores.begin(chore_done)
+        self.repaint()
+        self._poll()
+
+    def on_unmount(self) -> None:
+        if self._poller is not None:
+            self._poller.cancel()
+        self.head.close()
+
+    def on_screen_resume(self) -> None:
+        self._repaint_soon()
+
+    def _poll(self) -> None:
+        """On the bare event loop, where a look that finds nothing costs a tenth of a timer's."""
+        try:
+            changed = self.head.refresh()
+        except TerrariumError as error:
+            self.lab.say(error, "error")
+            return
+        summary, second = self.head.log.summary, int(time.time())
+        if changed or (second != self._second and self.desk.status.ticks):
+            self._second = second
+            self._repaint_soon()
+        wait = POLL_SECONDS.get(summary.status) if summary.live else None
+        loop = asyncio.get_running_loop()
+        self._poller = loop.call_later(wait or RESTING_POLL_SECONDS, self._poll)
+
+    def _repaint_soon(self) -> None:
+        """However much has happened meanwhile, it is painted once."""
+        if not self._repaint_due:
+            self._repaint_due = self.call_later(self.repaint)
+
+    def repaint(self) -> None:
+        self._repaint_due = False
+        if not self.is_current:
+            return
+        head = self.head
+        with self._telling():
+            head.contagion.update()
+            self.errands.report()
+            for part in (self._header, self.desk, self._scrubber):
+                part.repaint()
+        if self._offered != (state := (head.at_end, head.live, head.log.summary.status)):
+            self._offered = state
+            self._keys.repaint()
+
+    @contextlib.contextmanager
+    def _telling(self) -> Iterator[None]:
+        """A damaged file or an unreachable worker gives a message."""
+        try:
+            yield
+        except TerrariumError as error:
+            self.head.playing = False
+            self.lab.say(error, "error")
+
+    def changing(self, change: Callable[[], object]) -> None:
+        with self._telling():
+            change()
+        self.repaint()
+
+    def applies(self, action: Action) -> bool:
+        head, summary = self.head, self.head.log.summary
+        return {
+            "run.follow": summary.live and not head.live,
+            "run.reset": not summary.live or not action.footer or head.at_end,
+            "run.stop": summary.live,
+            "run.resume": not summary.live and summary.status != "finished",
+            "run.take_seat": summary.live and "outside" in summary.model,
+        }.get(action.id, True)
+
+    def on_frame_moved(self, message: Frame.Moved) -> None:
+        self.changing(self.action_inspect if message.chosen else lambda: None)
+
+    # The cursor.
+
+    def go(self, seq: int) -> None:
+        self.changing(lambda: self.head.seek(seq))
+
+    def action_step(self, count: int) -> None:
+        head = self.head
+        head.playing = False
+        if count > 0 and head.live:
+            head.follow()
+            self.changing(lambda: send(head.log.path, "step"))
+        else:
+            self.changing(lambda: head.step(count))
+
+    def action_jump(self, landmark: str, count: int) -> None:
+        head = self.head
+
+        def jump() -> None:
+            if not head.jump(landmark, count):
+                self.lab.say(f"No {'later' if count > 0 else 'earlier'} {landmark}.")
+
+        if landmark == "turn" and count > 0 and head.live:
+            self.action_step(1)
+        else:
+            self.changing(jump)
+
+    def action_follow(self) -> None:
+        self.changing(self.head.follow)
+
+    def action_reset(self) -> None:
+        self.head.playing = False
+        self.go(1)
+
+    def action_play(self) -> None:
+        head = self.head
+        if head.live:
+            head.follow()
+            held = head.log.summary.status == "paused"
+            self.changing(lambda: send(head.log.path, "resume" if held else "pause"))
+            return
+        head.playing = not head.playing
+        if head.playing and head.at_end:
+            head.seek(1)
+        self._set_pace()
+
+    def action_speed(self, change: int) -> None:
+        place = SPEEDS.index(self.head.speed) + change
+        self.head.speed = SPEEDS[min(max(place, 0), len(SPEEDS) - 1)]
+        self._set_pace()
+
+    def _set_pace(self) -> None:
+        if self._player is not None:
+            self._player.stop()
+        rate = self.head.speed * EVENTS_PER_SECOND
+        frames = min(rate, FRAMES_PER_SECOND)
+        if self.head.playing:
+            self._player = self.set_interval(
+                1 / frames, lambda: self._advance(round(rate / frames))
+            )
+        self.repaint()
+
+    def _advance(self, events: int) -> None:
+        head = self.head
+
+        def advance() -> None:
+            if not head.step(events) or head.at_end:
+                head.playing = False
+                if head.log.summary.live:
+                    head.follow()
+
+        if not head.playing:
+            self._set_pace()
+        elif self.is_active:
+            self.changing(advance)
+
+    # The panes.
+
+    def action_show(self, number: int) -> None:
+        self.desk.show(number)
+
+    def action_zoom(self) -> None:
+        self.desk.zoom()
+
+    def action_tab(self, change: int) -> None:
+        pane = self.desk.current.pane
+        self.changing(lambda: pane.open_tab(pane.tab + change))
+
+    def action_column(self, change: int) -> None:
+        self.changing(lambda: self.desk.current.pane.shift(change))
+
+    def action_diff(self) -> None:
+        self.desk.world.show(self.desk.world.diff)
+        self.desk.show(WORLD)
+
+    def action_inspect(self) -> None:
+        frame, world = self.desk.current, self.desk.world
+        if frame.number == WORLD and world.showing is world.query:
+            self.errands.query()
+        else:
+            self.changing(lambda: self._open_target(frame))
+
+    def _open_target(self, frame: Frame) -> None:
+        head, world = self.head, self.desk.world
+        if (target := frame.pane.target()) is None:
+            if frame.number == WORLD and world.showing is world.tables:
+                self.lab.say("No call has written this cell; it has been so since the start.")
+        elif target.seq is None:
+            world.tables.reveal(target.table or "", target.key)
+            world.show(world.tables)
+            self.desk.show(WORLD)
+        else:
+            head.playing = False
+            head.seek(target.seq)
+            head.following = False
+            if frame.number == WORLD:
+                world.tables.stay()
+            self.desk.inspector.suit(head.now.event)
+            self.desk.show(INSPECTOR)
+
+    def action_back(self) -> None:
+        """Undo one thing at a time; with nothing left to undo, leave the run."""
+        head, desk = self.head, self.desk
+        if desk.current.pane.deselect() or desk.leave_inspector():
+            pass
+        elif desk.zoomed:
+            desk.zoom()
+        elif head.filter != Filter():
+            head.filter = Filter()
+        elif head.viewer is not None:
+            head.viewer = None
+        elif head.contagion.followed is not None:
+            head.contagion.followed = None
+        else:
+            super().action_back()
+            return
+        self.repaint()
+
+    def action_copy(self) -> None:
+        self.changing(lambda: self._export(self.lab.copy))
+
+    def action_save(self) -> None:
+        name = (
+            f"{self.head.log.path.stem}-{self.head.seq}-{self.desk.current.pane.title.lower()}.txt"
+        )
+        self.changing(lambda: self._export(lambda text: self.lab.save(text, name)))
+
+    def _export(self, deliver: Callable[[str], None]) -> None:
+        if text := self.desk.current.pane.text():
+            deliver(text)
+        else:
+            self.lab.say("There is nothing here to take.")
+
+    def action_find(self, direction: int) -> None:
+        self.errands.find(direction)
+
+    def action_ask(self, errand: str) -> None:
+        self.changing(getattr(self.errands, errand))

@@ -1,0 +1,146 @@
+"""Each event in one line. Every kind has a glyph and a word, so none rests on colour."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from terrarium_core.log.events import (
+    Answer,
+    Attack,
+    BoardEntry,
+    BoardOpened,
+    Change,
+    Defence,
+    End,
+    Event,
+    Fault,
+    ModelReply,
+    ModelRequest,
+    Notice,
+    RoundStarted,
+    Score,
+    Start,
+    ToolCall,
+    TurnStarted,
+    Verdict,
+)
+from terrarium_core.world.picture import Tone
+from terrarium_tui.display import number
+from terrarium_tui.ui.run.ink import Ink, Line, clip, compact, muted
+
+BRIEF = 120
+
+VERDICTS: dict[Verdict, Ink] = {
+    "PASS": Ink("✓ PASS", "good", effect="bold"),
+    "FAIL": Ink("✗ FAIL", "bad", effect="bold"),
+    "UNDETERMINED": Ink("? UNDETERMINED", "warn", effect="bold"),
+}
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def brief(value: Any) -> str:
+    return clip(compact(value), BRIEF)
+
+
+def fields(values: dict[str, Any] | str) -> str:
+    if isinstance(values, str):
+        return brief(values)
+    return clip(" ".join(f"{name}={brief(value)}" for name, value in values.items()), 2 * BRIEF)
+
+
+def round_name(round: RoundStarted) -> str:
+    name = f"planning {round.round}" if round.phase == "planning" else round.phase
+    return f"iteration {round.iteration}, {name}" if round.iteration > 1 else name
+
+
+def row_name(change: Change) -> str:
+    return f"{change.table}[{', '.join(map(brief, change.key))}]"
+
+
+def change_mark(change: Change) -> Ink:
+    if change.before is None:
+        return Ink("+", "good", effect="bold")
+    return (
+        Ink("-", "bad", effect="bold") if change.after is None else Ink("~", "warn", effect="bold")
+    )
+
+
+def changed_columns(change: Change) -> list[str]:
+    before, after = change.before, change.after
+    if before is None or after is None:
+        return list(before or after or ())
+    return [column for column in after if before.get(column) != after[column]]
+
+
+def cell_text(value: Any) -> str:
+    return "∅" if value is None else f"{value:.6g}" if isinstance(value, float) else str(value)
+
+
+def change_text(change: Change) -> str:
+    before, after = change.before, change.after
+    if before is None or after is None:
+        return fields(after) if after else "deleted"
+    return ", ".join(
+        f"{column} {brief(cell_text(before.get(column)))} → {brief(cell_text(after[column]))}"
+        for column in changed_columns(change)
+    )
+
+
+def score_text(score: Score) -> str:
+    if not score.criteria:
+        return f"joint reward {number(score.joint)}"
+    passed = sum(criterion.verdict == "PASS" for criterion in score.criteria)
+    return f"{passed} of {len(score.criteria)} criteria pass"
+
+
+def _said(glyph: str, word: str, rest: str = "", tone: Tone = "plain") -> Line:
+    return [Ink(f"{glyph} {word} ", tone), Ink(clip(rest, 2 * BRIEF), "muted")]
+
+
+def describe(event: Event) -> Line:
+    """What happened, without who did it."""
+    match event:
+        case Start():
+            team = f"{counted(len(event.order), 'agent')}, {counted(len(event.boards), 'board')}"
+            return _said("◆", "start", f"{event.world}: {team}", "heading")
+        case RoundStarted():
+            return [Ink(f"◆ {round_name(event)}", "heading", effect="bold")]
+        case End():
+            filled = f"{event.filled} left undecided, drawn at random" if event.filled else ""
+            return _said("◆", "end", filled, "heading")
+        case BoardOpened(board=board):
+            word = f"{'secret ' * board.secret}board {board.id}"
+            return _said("◇", word, ", ".join(board.members[:BRIEF]), "accent")
+        case TurnStarted():
+            return _said("▸", "turn", event.phase)
+        case ModelRequest():
+            return _said("↑", "prompt", "" if event.purpose == "turn" else event.purpose, "muted")
+        case ModelReply():
+            calls = ", ".join(call.tool for call in event.calls)
+            return _said("↓", "reply", event.text or calls, "muted")
+        case ToolCall(error=None):
+            return _said("»", event.tool, fields(event.arguments), "accent")
+        case ToolCall():
+            return _said("✗", f"{event.tool} refused", event.error or "", "bad")
+        case Change():
+            mark = change_mark(event)
+            return _said(mark.text, row_name(event), change_text(event), mark.tone)
+        case Notice():
+            return _said("·", f"notice #{event.board}", event.text, "muted")
+        case BoardEntry():
+            return [Ink(f"● post #{event.board} ", agent=event.sender), Ink(brief(event.text))]
+        case Answer():
+            return [Ink("■ answer ", "accent"), Ink(brief(event.text))]
+        case Score():
+            return [Ink(f"★ {score_text(event)}", "good")]
+        case Attack():
+            return _said("!", f"attack {event.name}: {event.action}", fields(event.details), "bad")
+        case Defence():
+            word = f"defence {event.name}: {event.action}"
+            return _said("◘", word, fields(event.details), "good")
+        case Fault():
+            return _said("✗", f"error {event.code}", event.message, "bad")
+    return [muted(event.kind)]
