@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint
+.PHONY: run test lint bench docs
 
 run: .venv/.installed
 	$(BIN)/terrarium-tui demo
@@ -25,3 +25,9 @@ $(BIN)/pip:
 .venv/.installed-dev: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'
 	touch $@ .venv/.installed
+
+bench: .venv/.installed-dev
+	$(BIN)/python benchmarks/run_all.py
+
+docs: .venv/.installed-dev
+	$(BIN)/python docs/generate.py

@@ -6,17 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from textual.binding import Binding, BindingType
-from textual.keys import key_to_character
-
-_KEY_NAMES = {
-    "escape": "esc",
-    "left": "←",
-    "right": "→",
-    "up": "↑",
-    "down": "↓",
-    "pageup": "pgup",
-    "pagedown": "pgdn",
-}
+from textual.keys import format_key
 
 
 @dataclass(frozen=True)
@@ -47,9 +37,7 @@ class Action:
 
 def key_label(key: str) -> str:
     *modifiers, name = key.split("+") if len(key) > 1 else [key]
-    character = key_to_character(name) or ""
-    shown = character if character.strip() and character.isprintable() else name
-    return "+".join([*modifiers, _KEY_NAMES.get(name, shown)])
+    return "+".join([*modifiers, name if name == "enter" else format_key(name)])
 
 
 def bindings(actions: Iterable[Action]) -> list[BindingType]:

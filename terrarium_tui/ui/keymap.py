@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import importlib
 
-from textual.keys import Keys, key_to_character
+from textual.keys import Keys, format_key
 
 from terrarium_tui.ui.actions import EVERYWHERE, IN_LISTS, Action
 
@@ -27,7 +27,7 @@ def all_actions() -> dict[str, dict[str, Action]]:
 
 def is_key(key: str) -> bool:
     *modifiers, name = key.split("+") if len(key) > 1 else [key]
-    named = name in {each.value for each in Keys} or key_to_character(name) is not None
+    named = name in {each.value for each in Keys} or len(format_key(name)) == 1
     return named and _MODIFIERS.issuperset(modifiers)
 
 

@@ -35,13 +35,16 @@ def preview_of(path: Path) -> Preview:
     """Slow the first time, as it imports the engine: call it off the UI thread."""
     from terrarium_core.config.loading import load_config, plugin_files
     from terrarium_core.engine.scenario import prepare
+    from terrarium_core.sweeps import experiment
 
     try:
         source = load_config(path)
+        is_sweep = experiment.is_sweep(source)
+        if is_sweep and "environment" not in source.data:
+            return Preview(str(source.data.get("description", "")), "a sweep", is_sweep=True)
         config = source.config
         description = config.description or config.simulation.note
         description = description or str(source.data.get("environment", {}).get("instruction", ""))
-        is_sweep = bool(config.experiment or config.llm_models)
         if files := plugin_files(source.data):
             # Moving the cursor over a file must not run its code.
             return Preview(description, f"Starting it runs {', '.join(files)}", is_sweep=is_sweep)
@@ -51,7 +54,7 @@ def preview_of(path: Path) -> Preview:
     setup = scenario.setup
     team = f"{len(setup.agents)} agents, {config.communication_network.topology}"
     facts = [setup.world, team if len(setup.agents) > 1 else "1 agent", scenario.model_label]
-    facts += [f"⚠ {attack.type}" for attack in config.attacks]
+    facts += [f"⚠ {attack.type}" for attack in config.attacks] + ["a sweep"] * is_sweep
     return Preview(description, " · ".join(facts), "", setup.agents, setup.edges, is_sweep)
 
 

@@ -1,0 +1,95 @@
+"""What the benchmarks share: the stub server, peers' environments, timing and tables."""
+
+from __future__ import annotations
+
+import contextlib
+import http.client
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import platformdirs
+
+HERE = Path(__file__).parent
+LAB = str(Path(sys.executable).with_name("terrarium-tui"))
+
+
+@dataclass(frozen=True)
+class Cost:
+    """Of a whole process, with the children that it waited for."""
+
+    wall: float
+    cpu: float
+    megabytes: float
+    output: str
+
+
+def measure(*command: object) -> Cost:
+    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
+        started = time.perf_counter()
+        child = subprocess.Popen(
+            list(map(str, command)), stdin=subprocess.DEVNULL, stdout=output, stderr=errors
+        )
+        _, status, usage = os.wait4(child.pid, 0)
+        wall = time.perf_counter() - started
+        child.returncode = os.waitstatus_to_exitcode(status)
+        output.seek(0)
+        errors.seek(0)
+        if child.returncode:
+            raise SystemExit(f"{command} exited with {child.returncode}:\n{errors.read()[-2000:]}")
+        megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+        return Cost(wall, usage.ru_utime + usage.ru_stime, megabytes, output.read())
+
+
+def median_cost(*command: object, times: int = 3) -> Cost:
+    return sorted((measure(*command) for _ in range(times)), key=lambda cost: cost.wall)[times // 2]
+
+
+@contextlib.contextmanager
+def scratch() -> Iterator[Path]:
+    """An empty working folder that also holds the runs."""
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        os.environ["TERRARIUM_RUNS_DIR"] = f"{folder}/runs"
+        yield Path(folder)
+
+
+@contextlib.contextmanager
+def stub_server(latency: float = 0.0) -> Iterator[str]:
+    command = [sys.executable, str(HERE / "model_stub.py"), "--latency", str(latency)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as stub:
+        assert stub.stdout is not None
+        try:
+            yield stub.stdout.readline().strip()
+        finally:
+            stub.terminate()
+
+
+def stub_stats(base_url: str, *, reset: bool = False) -> Any:
+    with contextlib.closing(http.client.HTTPConnection(urlsplit(base_url).netloc)) as stub:
+        stub.request("POST" if reset else "GET", "/stats")
+        return json.load(stub.getresponse())
+
+
+def peer_environment(name: str, *requirements: str) -> Path:
+    """The ``bin`` folder of a peer's own virtual environment, which is made once."""
+    home = platformdirs.user_cache_path("terrarium-tui") / "peers" / name
+    if not (ready := home / "ready").exists():
+        subprocess.run([sys.executable, "-m", "venv", "--clear", home], check=True)
+        subprocess.run([home / "bin/pip", "install", "--quiet", *requirements], check=True)
+        ready.touch()
+    return home / "bin"
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    for row in (header, ["---"] * len(header)):
+        print(f"| {' | '.join(row)} |")
+    for cells in rows:
+        print(f"| {' | '.join(map(str, cells))} |", flush=True)
