@@ -11,7 +11,7 @@ import msgspec
 
 from terrarium_core import plugins
 from terrarium_core.config.documents import MAX_DATA_FILE_BYTES, read_document
-from terrarium_core.config.loading import ConfigSource, merged, source_from_data
+from terrarium_core.config.loading import ConfigSource, source_from_data
 from terrarium_core.config.plans import cast_plan, read_plan
 from terrarium_core.config.schema import MAX_AGENTS, Config
 from terrarium_core.config.section import checked
@@ -146,8 +146,8 @@ def build_world(source: ConfigSource) -> tuple[ConfigSource, World]:
     """The world that a config names, and the config with that world's defaults under it."""
     with source.locating("environment", "name"):
         kind = plugins.find("world", source.config.environment.name, World)
-    if kind.defaults:
-        source = replace(source, data=merged(kind.defaults, source.data))
+    if (data := kind.with_defaults(source)) != source.data:
+        source = replace(source, data=data)
     environment = source.config.environment
     settings = checked(kind.Settings, environment.model_extra, source.describe, ("environment",))
     with source.locating("environment"):

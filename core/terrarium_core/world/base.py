@@ -12,6 +12,7 @@ from typing import Any, ClassVar
 import msgspec
 
 from terrarium_core.config.documents import Document
+from terrarium_core.config.loading import ConfigSource, merged
 from terrarium_core.config.plans import PlanStep
 from terrarium_core.config.section import Section
 from terrarium_core.errors import SettingError
@@ -71,6 +72,11 @@ class World:
     def __init__(self, settings: Any, seed: int) -> None:
         self.settings = settings
         self.seed = seed
+
+    @classmethod
+    def with_defaults(cls, source: ConfigSource) -> dict[str, Any]:
+        """The config to run and to store. Given its own result, it must change nothing."""
+        return merged(cls.defaults, source.data)
 
     # What every world supplies.
 

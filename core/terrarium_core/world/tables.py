@@ -63,6 +63,12 @@ class Tables:
         tables.connection.deserialize(snapshot)
         return tables
 
+    @property
+    def effects(self) -> Effects:
+        """What the open transaction has read and changed so far."""
+        assert self._effects is not None, "no transaction is open"
+        return self._effects
+
     def snapshot(self) -> bytes:
         return self.connection.serialize()
 
