@@ -94,8 +94,8 @@ def spawn_detached(module: str, claim: Claim, payload: bytes) -> None:
     threading.Thread(target=child.wait, daemon=True).start()
 
 
-def slug(name: str) -> str:
-    return re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-")[:32] or "run"
+def slug(name: str, length: int = 32) -> str:
+    return re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-")[:length] or "run"
 
 
 def create_run(
