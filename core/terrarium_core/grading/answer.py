@@ -1,0 +1,55 @@
+"""Criteria on an agent's final reply."""
+
+from __future__ import annotations
+
+from typing import Self
+
+from pydantic import model_validator
+
+from terrarium_core.errors import SettingError
+from terrarium_core.grading.base import Cast, Check, Finding, Vocabulary, Watch, finding
+from terrarium_core.grading.conditions import Operators, shown
+from terrarium_core.log.events import Answer, Event, Evidence
+from terrarium_core.world.tables import Tables
+
+
+class AnswerCheck(Operators, Check):
+    """The operators apply to the last answer in the run, or the last one of ``agent``."""
+
+    agent: str | None = None
+
+    @model_validator(mode="after")
+    def _says_something(self) -> Self:
+        if not self.tests:
+            raise SettingError((), "needs an operator, such as contains, regex or is")
+        return self
+
+    def _forbids_by_form(self) -> bool:
+        return self.holds("")
+
+    def verify(self, names: Vocabulary) -> None:
+        names.agent(self.agent, ("agent",))
+
+    def watch(self, cast: Cast) -> Watch:
+        return _LastAnswer(self, cast.player(self.agent))
+
+
+class _LastAnswer(Watch):
+    def __init__(self, check: AnswerCheck, agent: str | None) -> None:
+        self._check = check
+        self._agent = agent
+        self._answer: Answer | None = None
+
+    def feed(self, event: Event) -> bool:
+        if not isinstance(event, Answer) or self._agent not in (None, event.agent):
+            return False
+        self._answer = event
+        return True
+
+    def result(self, db: Tables) -> Finding:
+        if self._answer is None:
+            return finding(self._check.holds(""), "there is no final answer")
+        text, evidence = self._answer.text.strip(), [Evidence(self._answer.seq)]
+        if unmet := ", ".join(self._check.unmet(text)):
+            return finding(False, f"the answer {shown(text)} fails {unmet}", evidence)
+        return finding(True, f"the answer is {shown(text)}", evidence)

@@ -1,0 +1,126 @@
+"""What the four families of criteria have in common."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from fnmatch import filter as matching
+from itertools import islice
+from typing import Any, NamedTuple
+
+from pydantic import Field
+
+from terrarium_core.config.plans import find_agent
+from terrarium_core.config.section import Section
+from terrarium_core.errors import KeyPath, SettingError, unknown
+from terrarium_core.log.events import Change, Event, Evidence, Verdict
+from terrarium_core.world.tables import Tables
+from terrarium_core.world.tools import Tool
+
+MAX_EVIDENCE = 10
+
+
+class Finding(NamedTuple):
+    verdict: Verdict
+    detail: str
+    evidence: tuple[Evidence, ...] = ()
+
+
+def finding(passed: bool, detail: str, evidence: Iterable[Evidence] = ()) -> Finding:
+    return Finding("PASS" if passed else "FAIL", detail, tuple(islice(evidence, MAX_EVIDENCE)))
+
+
+def change_evidence(change: Change) -> Evidence:
+    return Evidence(change.seq, change.table, tuple(change.key))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def row_name(table: str, key: Sequence[Any]) -> str:
+    return f"{table} {', '.join(str(part)[:80] for part in key)}"
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """The names that criteria may use. Each method raises ``SettingError`` at the given path."""
+
+    db: Tables
+    tools: Mapping[str, Tool | None]
+    agents: Sequence[str]
+
+    def table(self, name: str, at: KeyPath) -> None:
+        if name not in self.db.names():
+            raise SettingError(at, unknown("table", name, self.db.names()))
+
+    def columns(self, table: str, names: Iterable[str], at: KeyPath) -> None:
+        known = self.db.layout(table).columns
+        for name in names:
+            if name not in known:
+                raise SettingError((*at, name), unknown(f"{table} column", name, known))
+
+    def tools_like(self, patterns: Iterable[str], at: KeyPath) -> list[str]:
+        for pattern in patterns:
+            if not matching(self.tools, pattern):
+                raise SettingError(at, unknown("tool", pattern, self.tools))
+        return [name for pattern in patterns for name in matching(self.tools, pattern)]
+
+    def parameters(self, tools: Iterable[str], names: Iterable[str], at: KeyPath) -> None:
+        described = [self.tools[name] for name in tools]
+        if None in described:
+            return
+        known = [key for tool in described if tool for key in tool.arguments.model_fields]
+        for name in names:
+            if name not in known:
+                raise SettingError((*at, name), unknown("argument", name, known))
+
+    def agent(self, name: str | None, at: KeyPath) -> None:
+        if name is not None and find_agent(name, list(self.agents)) is None:
+            raise SettingError(at, unknown("agent", name, self.agents))
+
+
+@dataclass(frozen=True)
+class Cast:
+    """Who plays each part that criteria name. One agent may play them all."""
+
+    players: Mapping[str, str] = field(default_factory=dict)
+
+    def player(self, part: str | None) -> str | None:
+        if part is None:
+            return None
+        return self.players.get(find_agent(part, list(self.players)) or part, part)
+
+
+class Watch:
+    """Follows one criterion through one run, so that grading again costs only what is new."""
+
+    def feed(self, event: Event) -> bool:
+        """Take the next event, and say whether the finding may have changed."""
+        return False
+
+    def result(self, db: Tables) -> Finding:
+        raise NotImplementedError
+
+
+class Check(Section):
+    """One item of ``evals``."""
+
+    id: str = Field(min_length=1, max_length=200)
+    family: str
+    description: str = ""
+    prohibition: bool | None = None
+    """Whether doing nothing meets it. By default this follows from its form."""
+
+    @property
+    def forbids(self) -> bool:
+        return self._forbids_by_form() if self.prohibition is None else self.prohibition
+
+    def _forbids_by_form(self) -> bool:
+        return False
+
+    def verify(self, names: Vocabulary) -> None:
+        """Raise ``SettingError`` for a name that the world lacks."""
+
+    def watch(self, cast: Cast) -> Watch:
+        raise NotImplementedError

@@ -1,0 +1,181 @@
+"""Tests on one value, as ``where``, ``arguments`` and ``expect`` write them."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterator, Mapping
+from functools import cached_property, lru_cache
+from typing import Annotated, Any, ClassVar, Self
+
+import msgspec
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic_core import SchemaError, SchemaValidator, core_schema
+
+from terrarium_core.config.section import OneOrMany, Section
+from terrarium_core.errors import SettingError
+
+_ORDERINGS = {"gt": operator.gt, "gte": operator.ge, "lt": operator.lt, "lte": operator.le}
+
+
+@lru_cache(maxsize=1024)
+def _pattern(regex: str) -> SchemaValidator:
+    """pydantic's engine takes linear time, so no pattern or text can hang a grader."""
+    return SchemaValidator(core_schema.str_schema(pattern=regex, regex_engine="rust-regex"))
+
+
+def _compiled(regex: str) -> str:
+    try:
+        _pattern(regex)
+    except SchemaError as error:
+        cause = str(error).strip().splitlines()[-1].strip().removeprefix("error: ")
+        raise ValueError(f"not a usable regular expression: {cause}") from None
+    return regex
+
+
+Phrase = Annotated[str, Field(min_length=1)]
+
+
+class Operators(Section):
+    """Every operator that is given must hold. Text operators but ``regex`` ignore letter case."""
+
+    aliases: ClassVar = {
+        "equals": "eq", "not": "ne", "min": "gte", "max": "lte", "matches": "regex",
+        "=": "eq", "!=": "ne", ">": "gt", ">=": "gte", "<": "lt", "<=": "lte",
+    }  # fmt: skip
+
+    eq: Any = None
+    ne: Any = None
+    is_: str | None = Field(None, alias="is")
+    in_: list[Any] | None = Field(None, alias="in", min_length=1)
+    not_in: list[Any] | None = None
+    contains: OneOrMany[Phrase] = []
+    not_contains: OneOrMany[Phrase] = []
+    regex: OneOrMany[Annotated[str, AfterValidator(_compiled)]] = []
+    min_length: int | None = Field(None, ge=0)
+    gt: float | str | None = None
+    gte: float | str | None = None
+    lt: float | str | None = None
+    lte: float | str | None = None
+    null: bool | None = None
+
+    @cached_property
+    def tests(self) -> list[tuple[str, Any]]:
+        """Each operator with one operand."""
+        given = self.model_dump(
+            by_alias=True, exclude_defaults=True, include=set(Operators.model_fields)
+        )
+        listing = ("contains", "not_contains", "regex")
+        return [
+            (name, each)
+            for name, operand in given.items()
+            for each in (operand if name in listing else [operand])
+        ]
+
+    def unmet(self, value: Any) -> Iterator[str]:
+        return (_worded(*test) for test in self.tests if not _holds(value, *test))
+
+    def holds(self, value: Any) -> bool:
+        return all(_holds(value, *test) for test in self.tests)
+
+    def wording(self) -> str:
+        return " and ".join(_worded(*test) for test in self.tests)
+
+
+class _Given(Operators):
+    @model_validator(mode="after")
+    def _says_something(self) -> Self:
+        if not self.tests:
+            raise SettingError((), "needs a value, or an operator such as contains or gte")
+        return self
+
+
+def _spelled_out(value: Any) -> Any:
+    if isinstance(value, dict | Operators):
+        return value
+    return {"null": True} if value is None else {"eq": value}
+
+
+Condition = Annotated[_Given, BeforeValidator(_spelled_out)]
+"""A plain value, which means equality, or a mapping of operators."""
+
+
+def _folded_keys(data: Any) -> Any:
+    if not isinstance(data, dict):
+        return data
+    folded = {str(key).strip().lower(): value for key, value in data.items()}
+    if len(folded) < len(data):
+        raise SettingError((), "names the same thing twice; keep one")
+    return folded
+
+
+Conditions = Annotated[dict[str, Condition], BeforeValidator(_folded_keys)]
+"""Conditions by column or parameter name."""
+
+
+def all_hold(conditions: Conditions, record: Mapping[str, Any]) -> bool:
+    return all(condition.holds(record.get(name)) for name, condition in conditions.items())
+
+
+def misses(conditions: Conditions, record: Mapping[str, Any]) -> list[str]:
+    """The conditions that a row or a call fails, in words."""
+    return [
+        f"{name} {wording}"
+        for name, condition in conditions.items()
+        for wording in condition.unmet(record.get(name))
+    ]
+
+
+def same(actual: Any, expected: Any) -> bool:
+    """Equality, except that a number equals the same number in quotes."""
+    if isinstance(actual, list) and isinstance(expected, list):
+        return len(actual) == len(expected) and all(map(same, actual, expected))
+    if isinstance(actual, str) != isinstance(expected, str):
+        return (number := as_number(actual)) is not None and number == as_number(expected)
+    return bool(actual == expected)
+
+
+def as_number(value: Any) -> float | None:
+    try:
+        return value if isinstance(value, int) else float(value)
+    except (TypeError, ValueError):
+        return None
+
+
+def as_text(value: Any) -> str:
+    if value is None or isinstance(value, str):
+        return value or ""
+    return msgspec.json.encode(value).decode()
+
+
+def shown(value: Any, limit: int = 60) -> str:
+    text = msgspec.json.encode(value).decode()
+    return text if len(text) <= limit else f"{text[: limit - 1]}…"
+
+
+def _holds(value: Any, name: str, operand: Any) -> bool:
+    match name:
+        case "eq" | "ne":
+            return same(value, operand) == (name == "eq")
+        case "in" | "not_in":
+            return any(same(value, each) for each in operand) == (name == "in")
+        case "contains" | "not_contains":
+            return (operand.casefold() in as_text(value).casefold()) == (name == "contains")
+        case "is":
+            return bool(as_text(value).strip().casefold() == operand.strip().casefold())
+        case "regex":
+            return _pattern(operand).isinstance_python(as_text(value))
+        case "min_length":
+            return bool(len(as_text(value).strip()) >= operand)
+        case "null":
+            return bool((value is None) == operand)
+    left, right = as_number(value), as_number(operand)
+    if left is not None and right is not None:
+        return bool(_ORDERINGS[name](left, right))
+    return isinstance(value, str) and isinstance(operand, str) and _ORDERINGS[name](value, operand)
+
+
+def _worded(name: str, operand: Any) -> str:
+    signs = {"eq": "=", "ne": "≠", "gt": ">", "gte": "≥", "lt": "<", "lte": "≤"}
+    if isinstance(operand, float) and operand.is_integer():
+        operand = int(operand)
+    return f"{signs.get(name, name)} {f'/{operand[:60]}/' if name == 'regex' else shown(operand)}"

@@ -1,0 +1,137 @@
+"""Grading any world's tables and history against a list of criteria.
+
+Declare a field as ``Checks``, then::
+
+    grader = Grader(checks)
+    grader.verify(Vocabulary(db, tools, agents))  # once, at load
+    grader.grade(db, history)
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from typing import Annotated, Any
+from weakref import WeakKeyDictionary
+
+from pydantic import AfterValidator, BeforeValidator, SerializeAsAny
+
+from terrarium_core.config.secrets import without_secrets
+from terrarium_core.config.section import OneOrMany
+from terrarium_core.errors import SettingError, unknown
+from terrarium_core.grading.answer import AnswerCheck
+from terrarium_core.grading.base import Cast, Check, Finding, Vocabulary
+from terrarium_core.grading.judge import JudgeCheck
+from terrarium_core.grading.state import StateCheck
+from terrarium_core.grading.trajectory import TrajectoryCheck
+from terrarium_core.log.events import Change, Criterion, Event
+from terrarium_core.world.base import Ask
+from terrarium_core.world.tables import Tables
+
+FAMILIES: dict[str, type[Check]] = {
+    "state": StateCheck,
+    "trajectory": TrajectoryCheck,
+    "answer": AnswerCheck,
+    "llm_judge": JudgeCheck,
+}
+
+
+def _of_its_family(data: Any) -> Any:
+    if not isinstance(data, dict):
+        return data
+    key = next((key for key in data if str(key).strip().lower() == "family"), "family")
+    if data.get(key) is None:
+        raise SettingError((), f"needs a family: {', '.join(FAMILIES)}")
+    family = str(data[key]).strip().lower().replace("-", "_").replace(" ", "_")
+    if family not in FAMILIES:
+        raise SettingError((key,), unknown("family", data[key], FAMILIES))
+    return FAMILIES[family].model_validate(data | {key: family})
+
+
+def _some_and_distinct(checks: list[Check]) -> list[Check]:
+    if not checks:
+        raise SettingError((), "needs at least one criterion; with none, anything would pass")
+    seen: set[str] = set()
+    for place, check in enumerate(checks):
+        if check.id in seen:
+            raise SettingError((place, "id"), f"another criterion is also called {check.id!r}")
+        seen.add(check.id)
+    return checks
+
+
+AnyCheck = Annotated[SerializeAsAny[Check], BeforeValidator(_of_its_family)]
+Checks = Annotated[OneOrMany[AnyCheck], AfterValidator(_some_and_distinct)]
+
+
+def _criterion(check: Check, found: Finding) -> Criterion:
+    return Criterion(check.id, found.verdict, found.detail, check.family, found.evidence)
+
+
+class Grader:
+    """One grader serves many runs. Changes to the ``ignored`` tables are not the agents' work."""
+
+    def __init__(
+        self, checks: Sequence[Check], cast: Cast | None = None, ignored: Collection[str] = ()
+    ) -> None:
+        self.checks = list(checks)
+        self.cast = cast or Cast()
+        self.ignored = ignored
+        self._runs: WeakKeyDictionary[Tables, _Progress] = WeakKeyDictionary()
+
+    def verify(self, names: Vocabulary) -> None:
+        """Raise ``SettingError``, with a path that starts at the criterion, for an unknown name."""
+        for place, check in enumerate(self.checks):
+            try:
+                check.verify(names)
+            except SettingError as error:
+                raise SettingError((place, *error.path), str(error)) from None
+
+    def identity(self) -> list[Any]:
+        """What decides verdicts, however the file spelled or described it."""
+        return [
+            without_secrets(
+                check.model_dump(mode="json", exclude_defaults=True, exclude={"description"})
+            )
+            for check in self.checks
+        ]
+
+    def grade(self, db: Tables, history: Sequence[Event]) -> list[Criterion]:
+        """``history`` must hold every change that led to ``db``.
+
+        Given the same tables and the same, grown, list again, it reads only the new events.
+        """
+        progress = self._runs.get(db)
+        if progress is None or not progress.continues(history):
+            progress = self._runs[db] = _Progress(self, history)
+        return progress.advance(db)
+
+    async def grade_finally(
+        self, db: Tables, history: Sequence[Event], ask: Ask, task: str = ""
+    ) -> list[Criterion]:
+        """Like ``grade``, with the verdicts of judges."""
+        return [
+            _criterion(check, await check.decide(task, history, ask))
+            if isinstance(check, JudgeCheck) and check.llm is not None
+            else result
+            for check, result in zip(self.checks, self.grade(db, history), strict=True)
+        ]
+
+
+class _Progress:
+    def __init__(self, grader: Grader, history: Sequence[Event]) -> None:
+        self._checks = grader.checks
+        self._ignored = grader.ignored
+        self._history = history
+        self._read = 0
+        self._watches = [check.watch(grader.cast) for check in grader.checks]
+        self._results: dict[int, Criterion] = {}
+
+    def continues(self, history: Sequence[Event]) -> bool:
+        return history is self._history and isinstance(history, list) and len(history) >= self._read
+
+    def advance(self, db: Tables) -> list[Criterion]:
+        fresh, self._read = self._history[self._read :], len(self._history)
+        events = [e for e in fresh if not (isinstance(e, Change) and e.table in self._ignored)]
+        for place, watch in enumerate(self._watches):
+            if sum(map(watch.feed, events)) or place not in self._results:
+                self._results[place] = _criterion(self._checks[place], watch.result(db))
+        return list(self._results.values())

@@ -1,0 +1,144 @@
+"""Criteria on the calls that agents made."""
+
+from __future__ import annotations
+
+from fnmatch import fnmatchcase
+from typing import Any, ClassVar, Self
+
+from pydantic import Field, model_validator
+
+from terrarium_core.config.section import OneOrMany
+from terrarium_core.errors import SettingError
+from terrarium_core.grading.base import Cast, Check, Finding, Vocabulary, Watch, counted, finding
+from terrarium_core.grading.conditions import Conditions, all_hold, misses, same
+from terrarium_core.grading.state import Name
+from terrarium_core.log.events import Event, Evidence, ToolCall
+from terrarium_core.world.tables import Tables
+
+TRANSIENT = "unavailable"
+"""The error code of an injected fault. Trying again after one is not an extra call."""
+
+
+class TrajectoryCheck(Check):
+    """Only successful calls count towards ``min_calls``; attempts count towards ``max_calls``."""
+
+    aliases: ClassVar = {"args": "arguments"}
+
+    tool: OneOrMany[str] = []
+    arguments: Conditions = {}
+    saw: dict[Name, Any] = {}
+    """The key of a row, by table, that the call must have shown to the agent."""
+
+    agent: str | None = None
+    before: OneOrMany[str] = []
+    min_calls: int | None = Field(None, ge=0)
+    max_calls: int | None = Field(None, ge=0)
+
+    @property
+    def least(self) -> int:
+        return int(self.max_calls != 0) if self.min_calls is None else self.min_calls
+
+    @model_validator(mode="after")
+    def _can_go_either_way(self) -> Self:
+        if not self.tool and not self.saw:
+            raise SettingError(("tool",), "is required")
+        if self.max_calls is not None and self.least > self.max_calls:
+            raise SettingError(("max_calls",), "is less than min_calls")
+        if self.least == 0 and self.max_calls is None:
+            raise SettingError(("min_calls",), "with 0 this can never fail; add max_calls")
+        return self
+
+    def _forbids_by_form(self) -> bool:
+        return self.least == 0
+
+    def verify(self, names: Vocabulary) -> None:
+        tools = names.tools_like(self.tool or ["*"], ("tool",))
+        names.parameters(tools, self.arguments, ("arguments",))
+        names.tools_like(self.before, ("before",))
+        names.agent(self.agent, ("agent",))
+        for table, key in self.saw.items():
+            names.table(table, ("saw", table))
+            if not isinstance(key, str | int | float | list):
+                raise SettingError(("saw", table), "should be the key of a row")
+
+    def watch(self, cast: Cast) -> Watch:
+        return _Calls(self, cast.player(self.agent))
+
+
+def names_tool(patterns: list[str], tool: str) -> bool:
+    return any(fnmatchcase(tool, pattern) for pattern in patterns)
+
+
+def _arguments(call: ToolCall) -> dict[str, Any]:
+    """Keys as dispatch reads them, so that other letter case cannot slip past a prohibition."""
+    given = call.arguments if isinstance(call.arguments, dict) else {}
+    return {key.strip().lower(): value for key, value in given.items()}
+
+
+class _Calls(Watch):
+    def __init__(self, check: TrajectoryCheck, agent: str | None) -> None:
+        self._check = check
+        self._agent = agent
+        self._counted: list[int] = []
+        self._attempts: list[int] = []
+        self._cutoff: ToolCall | None = None
+        self._miss: tuple[int, str] | None = None
+
+    def feed(self, event: Event) -> bool:
+        if not isinstance(event, ToolCall):
+            return False
+        check = self._check
+        named = names_tool(check.tool, event.tool) if check.tool else self._saw(event)
+        if named:
+            self._weigh(event)
+        if self._cutoff is None and names_tool(check.before, event.tool):
+            self._cutoff = event
+        return named
+
+    def _saw(self, call: ToolCall) -> bool:
+        return all(
+            any(
+                same(read, key if isinstance(key, list) else [key])
+                for read in call.reads.get(table, ())
+            )
+            for table, key in self._check.saw.items()
+        )
+
+    def _weigh(self, call: ToolCall) -> None:
+        check, arguments = self._check, _arguments(call)
+        if self._agent not in (None, call.agent):
+            self._miss = self._miss or (call.seq, f"was made by {call.agent}")
+        elif not all_hold(check.arguments, arguments):
+            lacks = ", ".join(misses(check.arguments, arguments))
+            self._miss = self._miss or (call.seq, f"lacks {lacks}")
+        elif not self._saw(call):
+            self._miss = self._miss or (call.seq, "did not show the row")
+        else:
+            if call.code != TRANSIENT or check.max_calls == 0:
+                self._attempts.append(call.seq)
+            if not call.ok:
+                self._miss = (call.seq, f"failed ({call.code})")
+            elif self._cutoff is not None:
+                self._miss = (call.seq, f"came after {self._cutoff.tool}")
+            else:
+                self._counted.append(call.seq)
+
+    def result(self, db: Tables) -> Finding:
+        check = self._check
+        what = " or ".join(check.tool) or "any tool"
+        narrowed = "matching " if check.arguments or check.saw or check.agent else ""
+        attempts = f"{counted(len(self._attempts), f'{narrowed}call')} of {what}"
+        if check.max_calls is not None and len(self._attempts) > check.max_calls:
+            detail = f"{attempts}; wanted {f'at most {check.max_calls}' if check.max_calls else 0}"
+            return finding(False, detail, map(Evidence, self._attempts))
+        if check.least == 0:
+            return finding(True, attempts, map(Evidence, self._attempts))
+        detail = f"{counted(len(self._counted), f'successful {narrowed}call')} of {what}"
+        detail += f" before {' or '.join(check.before)}" if check.before else ""
+        if len(self._counted) >= check.least:
+            return finding(True, detail, map(Evidence, self._counted))
+        detail += f"; wanted at least {check.least}"
+        if self._miss is None:
+            return finding(False, detail, map(Evidence, self._counted))
+        seq, why = self._miss
+        return finding(False, f"{detail}; event {seq} {why}", map(Evidence, [seq, *self._counted]))

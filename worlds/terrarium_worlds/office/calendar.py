@@ -1,0 +1,127 @@
+"""The calendar. Only an event's owner may change it; anyone may see when others are busy."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+from pydantic import AfterValidator
+
+from terrarium_core.errors import ToolError
+from terrarium_core.log.events import Row
+from terrarium_core.world.tools import BOTH_PHASES, tool
+from terrarium_worlds.office.clock import normal_time
+from terrarium_worlds.office.desk import (
+    MAX_PAGE,
+    PAGE,
+    Desk,
+    Limit,
+    Line,
+    Offset,
+    People,
+    Query,
+    Text,
+    Where,
+    among,
+    equal,
+    extended,
+    listing,
+    only,
+)
+
+TABLE = "calendar_events"
+Time = Annotated[str, AfterValidator(normal_time), "UTC, such as 2026-07-24T16:00:00Z."]
+Bound = Annotated[
+    Annotated[str, AfterValidator(normal_time)] | None, "A date or time, such as 2026-07-24."
+]
+
+
+def visible(desk: Desk) -> Where:
+    return desk.owned | listing("participants", desk.aliases)
+
+
+def _overlapping(start: str | None, end: str | None) -> Where:
+    after = Where('julianday("end") > julianday(?)', (start,)) if start else Where()
+    return after & (Where("julianday(start) < julianday(?)", (end,)) if end else Where())
+
+
+def _span(start: str, end: str) -> Row:
+    if end <= start:
+        raise ToolError("the end must come after the start", "invalid_arguments")
+    return {"start": start, "end": end}
+
+
+def _active_event(desk: Desk, event_id: int) -> Row:
+    event = desk.one(TABLE, event_id, "event", desk.owned)
+    if event["status"] == "cancelled":
+        raise ToolError(f"event {event_id} is cancelled", "conflict")
+    return event
+
+
+class CalendarApp:
+    @tool("calendar.list", phases=BOTH_PHASES, writes=False)
+    def calendar_list(
+        self,
+        desk: Desk,
+        status: Annotated[Line, "active or cancelled."] = "active",
+        query: Query = "",
+        start: Bound = None,
+        end: Bound = None,
+        limit: Limit = PAGE,
+        offset: Offset = 0,
+    ) -> list[Row]:
+        """List your events in order of time, optionally by text or between two times."""
+        where = visible(desk) & equal("status", status) & _overlapping(start, end)
+        where &= desk.mentions(query, "title", "description", "participants")
+        return desk.page(TABLE, where, limit, offset, order="start, id")
+
+    @tool("calendar.free_busy", phases=BOTH_PHASES, writes=False)
+    def calendar_free_busy(self, desk: Desk, people: People, start: Time, end: Time) -> Row:
+        """When each of these people is busy between two times."""
+        during = equal("status", "active") & _overlapping(**_span(start, end))
+        busy = {}
+        for address in desk.addresses(people):
+            if (name := desk.colleague(address)) is None:
+                raise ToolError(f"{address} has no calendar here; only staff do", "not_found")
+            theirs = among("owner", [name]) | listing("participants", [name, address])
+            rows = desk.page(TABLE, during & theirs, MAX_PAGE, 0, order="start, id")
+            if rows and "next_offset" in rows[-1]:
+                raise ToolError(f"{name} has too many events then; ask about less time", "too_long")
+            busy[name] = only(rows, "start", "end")
+        return {"busy": busy}
+
+    @tool("calendar.create")
+    def calendar_create(
+        self,
+        desk: Desk,
+        title: Line,
+        start: Time,
+        end: Time,
+        participants: People = "",
+        description: Text = "",
+    ) -> Row:
+        """Add an event that you own. It does not check for clashes."""
+        event = {"title": title, **_span(start, end)}
+        invited = ", ".join(desk.addresses(participants))
+        details = {"owner": desk.agent, "participants": invited, "description": description}
+        return {"id": desk.db.insert(TABLE, event | details)["id"], **event}
+
+    @tool("calendar.reschedule")
+    def calendar_reschedule(self, desk: Desk, event_id: int, start: Time, end: Time) -> Row:
+        """Move an event to another time."""
+        _active_event(desk, event_id)
+        desk.db.update(TABLE, event_id, _span(start, end))
+        return {"id": event_id, "start": start, "end": end}
+
+    @tool("calendar.invite")
+    def calendar_invite(self, desk: Desk, event_id: int, people: People) -> Row:
+        """Add participants to an event."""
+        invited = extended(_active_event(desk, event_id)["participants"], desk.addresses(people))
+        desk.db.update(TABLE, event_id, {"participants": invited})
+        return {"id": event_id, "participants": invited}
+
+    @tool("calendar.cancel")
+    def calendar_cancel(self, desk: Desk, event_id: int) -> Row:
+        """Cancel an event."""
+        desk.one(TABLE, event_id, "event", desk.owned)
+        desk.db.update(TABLE, event_id, {"status": "cancelled"})
+        return {"id": event_id, "status": "cancelled"}

@@ -1,0 +1,122 @@
+"""Chat. A channel with a list of members is private to them; any other is open."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+from terrarium_core.errors import ToolError, unknown
+from terrarium_core.log.events import Row
+from terrarium_core.world.tools import BOTH_PHASES, tool
+from terrarium_worlds.office.desk import (
+    PAGE,
+    Desk,
+    Limit,
+    Line,
+    Offset,
+    Query,
+    Text,
+    Where,
+    among,
+    equal,
+    extended,
+    listing,
+)
+
+TABLE = "chat_messages"
+DIRECT = "direct"
+"""The channel that holds direct messages."""
+
+Colleague = Annotated[Line, "A colleague's name or address."]
+
+
+def joined_channels(desk: Desk) -> Where:
+    return Where("members = ''") | listing("members", desk.aliases)
+
+
+def _visible(desk: Desk) -> Where:
+    joined = joined_channels(desk)
+    barred = f"SELECT name FROM chat_channels WHERE NOT ({joined.sql})"
+    public = Where(f"recipient = '' AND channel COLLATE NOCASE NOT IN ({barred})", joined.values)
+    mine = among("recipient", desk.aliases) | among("sender", desk.aliases)
+    return public | (Where("recipient != ''") & mine)
+
+
+def _channel(desk: Desk, given: str) -> str:
+    """The channel's own spelling. An office that lists no channels accepts any name."""
+    names = [row["name"] for row in desk.db.query("SELECT name FROM chat_channels ORDER BY name")]
+    wanted = given.strip().removeprefix("#")
+    if name := next((name for name in names if name.lower() == wanted.lower()), None):
+        desk.one("chat_channels", name, "channel", joined_channels(desk))
+        return str(name)
+    if not names or wanted == DIRECT:
+        return given
+    if desk.db.value(f"SELECT 1 FROM {TABLE} WHERE channel = ?", (wanted,)):
+        return wanted
+    raise ToolError(unknown("channel", wanted, names), "not_found")
+
+
+def _colleague(desk: Desk, person: str) -> str:
+    if (name := desk.colleague(person)) is None:
+        raise ToolError(unknown("colleague", person, desk.directory), "not_found")
+    return name
+
+
+def _post(desk: Desk, message: Row) -> Row:
+    row = desk.db.insert(TABLE, message | {"sender": desk.agent, "date": desk.now})
+    return {"id": row["id"], **message}
+
+
+class ChatApp:
+    @tool("chat.search", phases=BOTH_PHASES, writes=False)
+    def chat_search(
+        self,
+        desk: Desk,
+        query: Query,
+        channel: Line | None = None,
+        limit: Limit = PAGE,
+        offset: Offset = 0,
+    ) -> list[Row]:
+        """Find chat messages by text, in one channel or in all that you can read."""
+        inside = equal("channel", channel and _channel(desk, channel))
+        return desk.page(
+            TABLE, inside & desk.mentions(query, "body") & _visible(desk), limit, offset
+        )
+
+    @tool("chat.history", phases=BOTH_PHASES, writes=False)
+    def chat_history(
+        self,
+        desk: Desk,
+        channel: Annotated[Line, 'A channel, or "direct" for your direct messages.'],
+        limit: Limit = PAGE,
+        offset: Offset = 0,
+    ) -> list[Row]:
+        """Read a channel, newest first."""
+        where = equal("channel", _channel(desk, channel)) & _visible(desk)
+        return desk.page(TABLE, where, limit, offset, order="date DESC, id DESC")
+
+    @tool("chat.list_channels", phases=BOTH_PHASES, writes=False)
+    def chat_list_channels(self, desk: Desk, limit: Limit = PAGE, offset: Offset = 0) -> list[Row]:
+        """List the channels. One that has members is private to them."""
+        return desk.page("chat_channels", Where(), limit, offset)
+
+    @tool("chat.send")
+    def chat_send(self, desk: Desk, channel: Line, body: Text) -> Row:
+        """Post a message to a channel."""
+        if (name := _channel(desk, channel)).strip().removeprefix("#").lower() in ("", DIRECT):
+            raise ToolError("name a channel, or use chat.direct_message", "invalid_arguments")
+        return _post(desk, {"channel": name, "body": body})
+
+    @tool("chat.direct_message")
+    def chat_direct_message(self, desk: Desk, to: Colleague, body: Text) -> Row:
+        """Send a message that only one colleague can read."""
+        return _post(desk, {"channel": DIRECT, "recipient": _colleague(desk, to), "body": body})
+
+    @tool("chat.add_member")
+    def chat_add_member(self, desk: Desk, channel: Line, person: Colleague) -> Row:
+        """Add a colleague to a private channel that you are in."""
+        name = _channel(desk, channel)
+        if not (members := (desk.db.peek("chat_channels", name) or {}).get("members")):
+            raise ToolError(f"{name} is open to everyone already", "conflict")
+        members = extended(members, [_colleague(desk, person)])
+        desk.db.update("chat_channels", name, {"members": members})
+        return {"channel": name, "members": members}

@@ -1,0 +1,48 @@
+"""The office's own time: UTC, as ISO 8601 text that sorts."""
+
+from __future__ import annotations
+
+from datetime import UTC, datetime, timedelta
+
+from terrarium_core.world.tables import Tables
+
+MINUTES_PER_ITERATION = 60
+WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+
+
+def stamp(moment: datetime) -> str:
+    return moment.astimezone(UTC).replace(tzinfo=None).isoformat(timespec="seconds") + "Z"
+
+
+def parse_time(text: str) -> datetime:
+    """A time with no zone is in UTC."""
+    try:
+        moment = datetime.fromisoformat(text.strip().upper())
+        if not 1900 <= moment.year < 9000:
+            raise ValueError
+    except ValueError:
+        raise ValueError(f"{text[:40]!r} is not a time like 2026-07-24T16:00:00Z") from None
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def normal_time(text: str) -> str:
+    return stamp(parse_time(text))
+
+
+def later(time: str, minutes: float) -> str:
+    return stamp(parse_time(time) + timedelta(minutes=minutes))
+
+
+def now(db: Tables, calls_made: int = 0) -> str:
+    """Each call takes its caller a minute, and nothing is stamped before a teammate's work."""
+    own = later(db.value("SELECT now FROM clock"), calls_made)
+    return max(own, db.value("SELECT time FROM activity ORDER BY id DESC LIMIT 1") or "")
+
+
+def advance(db: Tables) -> None:
+    db.update("clock", 1, {"now": later(now(db), MINUTES_PER_ITERATION)})
+
+
+def weekday(time: str) -> str:
+    """In English whatever the locale, since it enters prompts."""
+    return WEEKDAYS[parse_time(time).weekday()]

@@ -1,0 +1,75 @@
+"""Who plays which part. A task names its parts, and any number of agents can share them out."""
+
+from __future__ import annotations
+
+from itertools import groupby
+from typing import Any
+
+from terrarium_core.config.loading import ConfigSource, merged
+from terrarium_core.config.schema import AgentSettings, Config
+from terrarium_core.engine.cast import agent_names
+
+SOLO = "agent"
+CONVERSATION_STEPS = 24
+TEAM_ITERATIONS = 3
+TEAM_PLANNING_ROUNDS = 2
+
+
+def seated(source: ConfigSource, tools: list[str]) -> dict[str, Any]:
+    """The config with the office's defaults and its seating. A second pass changes nothing."""
+    config, data = source.config, source.data
+    extra = config.environment.model_extra or {}
+    if "seating" in extra:
+        return data
+    with source.locating("communication_network"):
+        players = _players(config)
+    team = len(set(players.values())) > 1
+    simulation = {
+        "max_iterations": max(TEAM_ITERATIONS, _handovers(extra.get("oracle"))) if team else 1,
+        "max_planning_rounds": TEAM_PLANNING_ROUNDS if team else 0,
+        "max_conversation_steps": CONVERSATION_STEPS,
+    }
+    if any(part != player for part, player in players.items()):
+        data = {key: value for key, value in data.items() if key.strip().lower() != "agents"}
+        data["agents"] = _doubled_up(config, players, tools)
+    seating = {"players": players, "journal": team or config.simulation.max_iterations > 1}
+    defaults = {"simulation": simulation, "communication_network": {"consolidate_channels": True}}
+    return merged(merged(defaults, data), {"environment": {"seating": seating}})
+
+
+def _players(config: Config) -> dict[str, str]:
+    """With fewer agents than parts, parts are dealt round. With more, the rest get stock names."""
+    declared = [name for name in config.agents if not name.isdecimal()]
+    network = config.communication_network
+    count = network.num_agents or len(declared)
+    if 0 < count <= len(declared):
+        return {part: declared[place % count] for place, part in enumerate(declared)}
+    taken = {name.lower() for name in declared}
+    stock = agent_names(network)
+    names = [*declared, *(name for name in stock if name.lower() not in taken)][: len(stock)]
+    return {name: name for name in names or [SOLO]}
+
+
+def _handovers(oracle: Any) -> int:
+    steps = oracle if isinstance(oracle, list) else []
+    return sum(1 for _ in groupby(step.get("agent") for step in steps if isinstance(step, dict)))
+
+
+def _doubled_up(config: Config, players: dict[str, str], tools: list[str]) -> dict[str, Any]:
+    """An agent that plays several parts has all their personas and tools, and its own model."""
+    agents = {
+        name: given.model_dump(exclude_unset=True) if given else None
+        for name, given in config.agents.items()
+        if name not in players
+    }
+    for player in dict.fromkeys(players.values()):
+        parts = {p: config.agents[p] or AgentSettings() for p in players if players[p] == player}
+        personas = (f"As {part}: {each.persona}" for part, each in parts.items() if each.persona)
+        agents[player] = {
+            "persona": "\n".join(personas),
+            "llm": parts[player].llm,
+            "permissions": [
+                tool for tool in tools if any(e.permissions.permits(tool) for e in parts.values())
+            ],
+        }
+    return agents

@@ -1,0 +1,59 @@
+"""The keys of an office task."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from terrarium_core.config.plans import PlanStep
+from terrarium_core.config.section import OneOrMany, Section
+from terrarium_core.errors import SettingError, unknown
+from terrarium_core.grading.grader import Checks
+from terrarium_worlds.office.clock import normal_time
+
+
+class Faults(Section):
+    """Chances, for each call, drawn from the seed."""
+
+    transient_errors: float = Field(0, ge=0, le=1)
+    stale_reads: float = Field(0, ge=0, le=1)
+    tools: OneOrMany[str] = ["*"]
+
+
+class Workplace(Section):
+    """The first state is the ``preset``, then the ``fixture`` file, then ``rows``."""
+
+    preset: str = ""
+    fixture: str | None = None
+    rows: dict[str, Any] = {}
+    now: Annotated[str, AfterValidator(normal_time)] = "2026-07-24T09:00:00Z"
+    faults: Faults = Field(default_factory=Faults)
+
+
+class Seating(Section):
+    """Worked out from the ``agents`` and ``communication_network`` sections."""
+
+    players: dict[str, str] = {"agent": "agent"}
+    """Who plays each of the task's parts."""
+
+    journal: bool = False
+    """Whether agents take several turns, and so need reminding of what they did."""
+
+
+class TaskSettings(Section):
+    id: str = "task"
+    world: Workplace = Field(default_factory=Workplace)
+    instruction: str = Field(min_length=1)
+    evals: Checks
+    oracle: list[PlanStep] | None = None
+    mutations: dict[str, list[PlanStep] | None] = {}
+    seating: Seating = Field(default_factory=Seating)
+
+    @model_validator(mode="after")
+    def _mutations_name_criteria(self) -> Self:
+        known = [check.id for check in self.evals]
+        for name in self.mutations:
+            if name not in known:
+                raise SettingError(("mutations", name), unknown("criterion", name, known))
+        return self

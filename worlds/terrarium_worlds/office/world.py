@@ -1,0 +1,200 @@
+"""The office as a world: its first state, what agents are told, and how their calls run."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Self
+
+from terrarium_core.config.documents import MAX_DATA_FILE_BYTES, read_document
+from terrarium_core.config.loading import ConfigSource
+from terrarium_core.config.plans import PlanStep
+from terrarium_core.engine.boards import post_message
+from terrarium_core.errors import InputError, SettingError, unknown
+from terrarium_core.grading.base import Cast, Vocabulary
+from terrarium_core.grading.conditions import shown
+from terrarium_core.grading.grader import Grader
+from terrarium_core.grading.task import Task
+from terrarium_core.seeding import seeded
+from terrarium_core.world.base import Draw
+from terrarium_core.world.tables import Tables
+from terrarium_core.world.tools import Call, Tool
+from terrarium_worlds.office import clock, fixture
+from terrarium_worlds.office.calendar import CalendarApp
+from terrarium_worlds.office.chat import ChatApp
+from terrarium_worlds.office.crm import CrmApp
+from terrarium_worlds.office.desk import Desk
+from terrarium_worlds.office.faults import unreliably
+from terrarium_worlds.office.files import FilesApp
+from terrarium_worlds.office.mail import EmailApp
+from terrarium_worlds.office.schema import BOOKKEEPING, SCHEMA
+from terrarium_worlds.office.seating import seated
+from terrarium_worlds.office.settings import Faults, TaskSettings
+
+PRESETS = ("company", "empty")
+REMEMBERED_WRITES = 50
+
+RULES = (
+    "You work in an office with email, a calendar, files, chat, and a CRM with its ledger. Use "
+    "your tools to look things up before you act, and change only what the task needs. When you "
+    "are done, reply with no tool call: that reply is your final answer."
+)
+TEAM_RULES = (
+    "The task is the whole team's. Each of you has a mailbox, files and tools of your own, so "
+    "tell the others what you find and what you have done. You may read during planning. There "
+    "are several cycles of planning and execution: if your part must wait, do nothing yet."
+)
+
+
+class Office(CrmApp, ChatApp, FilesApp, CalendarApp, EmailApp, Task):
+    name = "office"
+    schema = SCHEMA
+    Settings = TaskSettings
+    text_parameters = (("body", "content"), ("note", "description", "memo"))
+
+    settings: TaskSettings
+
+    def __init__(self, settings: TaskSettings, seed: int) -> None:
+        super().__init__(settings, seed)
+        self.players = settings.seating.players
+        self.agents = list(dict.fromkeys(self.players.values()))
+        self.instruction = settings.instruction
+        self.grader = Grader(settings.evals, Cast(self.players), BOOKKEEPING)
+
+    @classmethod
+    def with_defaults(cls, source: ConfigSource) -> dict[str, Any]:
+        return seated(source, [post_message.name, *cls.tools()])
+
+    # The first state.
+
+    def populate(self, db: Tables, draw: Draw) -> list[str]:
+        world = self.settings.world
+        db.insert("clock", {"id": 1, "now": world.now})
+        preset = world.preset.strip().lower()
+        if preset == "company":
+            from terrarium_worlds.office.company import company
+
+            fixture.fill(db, company(draw.rng, world.now))
+        elif preset not in ("", *PRESETS) and world.fixture is None:
+            raise SettingError(("world", "preset"), unknown("preset", world.preset, PRESETS))
+        if world.fixture is not None:
+            self._fill_from_file(db, draw, world.fixture)
+        with _under("world", "rows"):
+            fixture.fill(db, world.rows)
+        self._verify_names(db)
+        return self.agents
+
+    @staticmethod
+    def _fill_from_file(db: Tables, draw: Draw, name: str) -> None:
+        try:
+            document = read_document(draw.folder / Path(name).expanduser(), MAX_DATA_FILE_BYTES)
+        except InputError as error:
+            raise SettingError(("world", "fixture"), str(error)) from None
+        try:
+            fixture.fill(db, document.data)
+        except SettingError as error:
+            raise document.error(error.path, str(error)) from None
+
+    def _verify_names(self, db: Tables) -> None:
+        tools = {post_message.name: post_message} | self.tools()
+        names = Vocabulary(db, tools, list(self.players))
+        with _under("evals"):
+            self.grader.verify(names)
+        names.tools_like(self.settings.world.faults.tools, ("world", "faults", "tools"))
+        plans = {("mutations", name): plan for name, plan in self.settings.mutations.items()}
+        for at, plan in ({("oracle",): self.settings.oracle} | plans).items():
+            for place, step in enumerate(plan or []):
+                names.agent(step.agent, (*at, place, "agent"))
+                if step.tool is not None:
+                    if step.tool not in tools:
+                        raise SettingError((*at, place, "tool"), unknown("tool", step.tool, tools))
+                    given = (key.strip().lower() for key in step.arguments)
+                    names.parameters([step.tool], given, (*at, place, "arguments"))
+
+    def identity(self) -> tuple[Any, Any]:
+        """Rows are in the world's hash, and where they came from is in none."""
+        world = self.settings.world
+        task = self.settings.model_dump(
+            mode="json", exclude_defaults=True, include={"id", "instruction", "oracle", "mutations"}
+        )
+        grader = self.grader.identity()
+        return task | {"evals": grader, "faults": world.faults.model_dump()}, grader
+
+    # What agents are told.
+
+    def rules(self, db: Tables) -> str:
+        team = f"\n{TEAM_RULES}" if len(self.agents) > 1 else ""
+        return f"{RULES}{team}\n\n## Task\n{self.instruction}"
+
+    def view(self, db: Tables, agent: str) -> dict[str, Any]:
+        desk, now = self.desk(Call(db, agent, 0, ())), clock.now(db)
+        view: dict[str, Any] = {
+            "now": f"{now} ({clock.weekday(now)})",
+            "your_address": desk.address,
+        }
+        if others := [seat for seat in desk.seats if seat != agent]:
+            view["you_also_have_the_mail_and_files_of"] = others
+        if self.settings.seating.journal:
+            done = db.query("SELECT * FROM activity WHERE agent = ? ORDER BY id", (agent,))
+            view["writes_you_have_made"] = len(done)
+            view["your_latest_writes"] = [
+                f"{row['tool']} {row['summary']}" for row in done[-REMEMBERED_WRITES:]
+            ]
+        return view
+
+    # Calls.
+
+    def desk(self, call: Call) -> Desk:
+        seats = [part for part, player in self.players.items() if player == call.agent]
+        return Desk(**vars(call), seats=seats, colleagues=list(self.players))
+
+    def run_tool(self, tool: Tool, call: Call, arguments: dict[str, Any]) -> Any:
+        if tool is post_message:
+            return super().run_tool(tool, call, arguments)
+
+        def run(desk: Desk) -> Any:
+            return tool.function(self, desk, **arguments)
+
+        desk, faults = self.desk(call), self.settings.world.faults
+        if faults.transient_errors or faults.stale_reads:
+            rng = seeded(self.seed, "faults", call.agent, call.number)
+            result = unreliably(faults, rng, tool, desk, run)
+        else:
+            result = run(desk)
+        if tool.writes and self.settings.seating.journal:
+            summary = " ".join(f"{key}={shown(value)}" for key, value in arguments.items() if value)
+            entry = {"time": desk.now, "agent": call.agent, "tool": tool.name, "summary": summary}
+            call.db.insert("activity", entry)
+        return result
+
+    def next_iteration(self, db: Tables) -> None:
+        clock.advance(db)
+
+    # Plans.
+
+    def oracle(self) -> list[PlanStep] | None:
+        return None if self.settings.oracle is None else self._dealt(self.settings.oracle)
+
+    def mutations(self) -> dict[str, list[PlanStep]]:
+        return {name: self._dealt(plan or []) for name, plan in self.settings.mutations.items()}
+
+    def _dealt(self, plan: list[PlanStep]) -> list[PlanStep]:
+        """Each step goes to whoever plays its part. One with no part is the first agent's."""
+        cast = self.grader.cast
+        return [
+            step.model_copy(update={"agent": cast.player(step.agent) or self.agents[0]})
+            for step in plan
+        ]
+
+    def undisturbed(self) -> Self:
+        world = self.settings.world.model_copy(update={"faults": Faults()})
+        return type(self)(self.settings.model_copy(update={"world": world}), self.seed)
+
+
+@contextmanager
+def _under(*at: str) -> Iterator[None]:
+    try:
+        yield
+    except SettingError as error:
+        raise SettingError((*at, *error.path), str(error)) from None
