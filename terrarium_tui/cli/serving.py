@@ -6,12 +6,19 @@ import contextlib
 import signal
 import sys
 import threading
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 import click
 
 from terrarium_core.errors import InputError
-from terrarium_tui.cli.options import json_option, library, model_options, runs_dir_option
+from terrarium_tui.cli.options import (
+    Decorated,
+    json_option,
+    library,
+    model_options,
+    runs_dir_option,
+)
 from terrarium_tui.cli.output import print_json, print_summary, say
 from terrarium_tui.servers.limits import DEFAULT_HOST, DEFAULT_LIMITS, DEFAULT_PORT, Limits
 
@@ -23,7 +30,7 @@ if TYPE_CHECKING:
 PORT_OPTIONS = ("port", "host", "allow_hosts", "sessions", "batch", "body_bytes")
 
 
-def _limit_option(flag: str, field: str, about: str) -> Any:
+def _limit_option(flag: str, field: str, about: str) -> Callable[[Decorated], Decorated]:
     default = getattr(DEFAULT_LIMITS, field)
     kind = click.IntRange(1, 2**31)
     return click.option(
@@ -78,21 +85,24 @@ def serve(
     from terrarium_tui.servers.venue import Venue, served_scenario
 
     _check_options(stdio)
-    source = load_config(config).override(overrides, provider=provider, model=model)
-    venue = Venue(served_scenario(source, agents), library(), Limits(**limits))
-    if stdio:
-        _serve_stdio(venue, name, as_json)
-        return
+    # Standard output is for the protocol or the address, whatever a plugin prints.
+    with contextlib.redirect_stdout(sys.stderr):
+        source = load_config(config).override(overrides, provider=provider, model=model)
+        venue = Venue(served_scenario(source, agents), library(), Limits(**limits))
+        if stdio:
+            sys.exit(_serve_stdio(venue, name, as_json))
     from terrarium_tui.servers.listening import listen
 
-    ending = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: ending.set())
-    # A lost terminal is no reason to drop the sessions.
-    signal.signal(signal.SIGHUP, lambda *_: None)
-    with listen(venue, host, port, allow_hosts=allow_hosts) as server:
+    with (
+        contextlib.suppress(KeyboardInterrupt),
+        listen(venue, host, port, allow_hosts=allow_hosts) as server,
+    ):
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, signal.default_int_handler)
+        # A lost terminal is no reason to drop the sessions.
+        signal.signal(signal.SIGHUP, lambda *_: None)
         _announce(server, host, as_json)
-        ending.wait()
+        threading.Event().wait()
 
 
 def _check_options(stdio: bool) -> None:
@@ -105,7 +115,7 @@ def _check_options(stdio: bool) -> None:
             raise InputError('--name is for --stdio; on a port, each session gives its "model"')
 
 
-def _serve_stdio(venue: Venue, name: str, as_json: bool) -> None:
+def _serve_stdio(venue: Venue, name: str, as_json: bool) -> int:
     import asyncio
 
     from terrarium_tui.servers.stdio import serve_stdio
@@ -113,12 +123,11 @@ def _serve_stdio(venue: Venue, name: str, as_json: bool) -> None:
     def tell(summary: Summary) -> None:
         if summary.live and not as_json:
             say(f"Watch it with: terrarium-tui attach {summary.id}", err=True)
-            return
-        with contextlib.redirect_stdout(sys.stderr):  # Standard output is the protocol's.
+        else:
             print_summary(summary, as_json)
 
-    summary = asyncio.run(serve_stdio(venue, name, tell))
-    sys.exit(3 if summary.status == "failed" else 0)
+    # A verdict of FAIL is not an error of the server's, and MCP clients would report it as one.
+    return 3 if asyncio.run(serve_stdio(venue, name, tell)).status == "failed" else 0
 
 
 def _announce(server: Listening, host: str, as_json: bool) -> None:

@@ -6,6 +6,7 @@ import asyncio
 import contextlib
 import time
 from dataclasses import dataclass
+from typing import Any
 
 from terrarium_core.engine.lab import Drive, Lab, made_steps
 from terrarium_core.engine.seats import CallResult, Played, SeatView
@@ -68,7 +69,8 @@ class DirectSession(Session):
         ended = self._running.task
         job = _Job(steps, deadline, asyncio.get_running_loop().create_future(), stop_at_error)
         self._jobs.put_nowait(job)
-        await asyncio.wait([job.done, ended], return_when=asyncio.FIRST_COMPLETED)
+        either: list[asyncio.Future[Any]] = [job.done, ended]
+        await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
         if not job.done.done():
             raise closed(ended.result(), operator=operator)
         if (played := job.done.result()) is None:
@@ -132,7 +134,7 @@ async def _play(lab: Lab, job: _Job) -> list[Played]:
     played = []
     for number, step in enumerate(job.steps, 1):
         call = await lab.perform(step)
-        played.append(Played(True, turn_over=False, call=call and CallResult.of(call)))
+        played.append(Played(True, turn_over=False, call=CallResult.of(call) if call else None))
         if job.stop_at_error and call is not None and not call.ok:
             break
         if number % STEPS_BETWEEN_BREATHS == 0:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import signal
+import sys
 from collections.abc import Callable
 
 from mcp.server.stdio import stdio_server
@@ -54,13 +55,17 @@ async def serve_stdio(venue: Venue, name: str, tell: Callable[[Summary], None]) 
         # The thread that reads standard input cannot be cancelled, and would keep us alive.
         signal.signal(signalled, signal.SIG_DFL)
         signal.raise_signal(signalled)
+    await talking
     return summary
 
 
 async def _talk(session: Session, agent: str) -> None:
     server = mcp_server(session.venue, lambda _: (session, agent))
     try:
-        async with stdio_server() as (incoming, outgoing):
+        async with contextlib.AsyncExitStack() as stack:
+            # Only the transport gets the real standard output; the caller has diverted the rest.
+            with contextlib.redirect_stdout(sys.__stdout__):
+                incoming, outgoing = await stack.enter_async_context(stdio_server())
             await server.run(incoming, outgoing, server.create_initialization_options())
     except* BrokenPipeError:
         pass  # The client left without reading its last result.

@@ -131,7 +131,8 @@ class Seat:
         if not self.hosted:
             raise RunError(f"{self.agent} is an outside agent, which only a stored run can seat")
         self._turn = _view(turn, request)
-        move = self._move = asyncio.get_running_loop().create_future()
+        move: asyncio.Future[Reply] = asyncio.get_running_loop().create_future()
+        self._move = move
         self._wake()
         try:
             await self._run_clock(turn, move, settings, progress)

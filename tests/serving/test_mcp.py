@@ -1,0 +1,165 @@
+"""MCP, through the official Python client, the TypeScript one, and a raw pipe."""
+
+import asyncio
+import json
+import os
+import shutil
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+from mcp import Client, MCPError, StdioServerParameters
+from mcp.client.oauth import BearerAuth
+
+from support.serving import SERVE, served, solo_config, team_config
+from support.waiting import eventually
+from terrarium_tui import api
+from terrarium_tui.servers.limits import Limits
+
+TYPESCRIPT_SDK = os.environ.get("TERRARIUM_TEST_MCP_SDK")
+
+
+def saved(config):
+    Path("config.json").write_text(json.dumps(config))
+    return "config.json"
+
+
+def over_stdio(config, *options):
+    command = [*SERVE, saved(config), "--stdio", *options]
+    return Client(StdioServerParameters(command=command[0], args=command[1:], env=dict(os.environ)))
+
+
+async def finished():
+    def ended():
+        return next((run for run in api.ls() if run.status == "finished"), None)
+
+    return await asyncio.to_thread(eventually, ended)
+
+
+async def use_everything(client):
+    tools = {tool.name: tool for tool in (await client.list_tools()).tools}
+    assert tools.keys() == {"pick", "toggle", "final_answer"}
+    assert tools["pick"].input_schema["properties"]["number"]["type"] == "integer"
+    prompt = (await client.get_prompt("instruction")).messages[0].content.text
+    [resource] = (await client.list_resources()).resources
+    assert (await client.read_resource(resource.uri)).contents[0].text == prompt
+    assert "Pick a number" in prompt and client.instructions == prompt
+    with pytest.raises(MCPError, match="unknown prompt"):
+        await client.get_prompt("grader")
+
+    misspelt = await client.call_tool("pik", {})
+    assert misspelt.is_error and "did you mean 'pick'" in misspelt.content[0].text
+    mistyped = await client.call_tool("pick", {"number": "seven"})
+    assert mistyped.is_error and mistyped.structured_content["code"] == "invalid_arguments"
+    assert (await client.call_tool("final_answer", {"text": 5})).is_error
+    picked = await client.call_tool("pick", {"number": 7})
+    assert picked.structured_content == {"result": {"picked": 7}}
+    await client.call_tool("final_answer", {"text": "Seven."})
+    [live] = api.ls()
+    assert (live.status, live.joint_reward) == ("running", 7)
+
+
+async def test_stdio_is_graded_when_the_client_leaves():
+    async with over_stdio(solo_config(), "--name", "mine") as client:
+        await use_everything(client)
+    run = await finished()
+    assert (run.model, run.joint_reward) == ("mine (outside agent)", 7)
+    assert api.events(run, kinds=["answer"])[0]["text"] == "Seven."
+    assert api.verify(run).ok
+
+
+async def test_the_operators_token_gives_each_connection_a_session_graded_when_it_leaves():
+    with served(solo_config()) as operator:
+        server = operator.server
+        async with Client(server.mcp_url, auth=BearerAuth(server.token)) as client:
+            await use_everything(client)
+        assert [run.status for run in api.ls()] == ["finished"]
+        async with Client(server.mcp_url, auth=BearerAuth(server.token)) as client:
+            await client.call_tool("pick", {"number": 2})
+        assert [run.joint_reward for run in api.ls()] == [2, 7]
+
+
+async def test_a_connection_that_goes_quiet_is_graded():
+    with served(solo_config(), limits=Limits(idle_seconds=1)) as operator:
+        server = operator.server
+        async with Client(server.mcp_url, auth=BearerAuth(server.token)) as client:
+            await client.call_tool("pick", {"number": 2})
+            assert (await finished()).joint_reward == 2
+
+
+@pytest.mark.parametrize("mode", ["auto", "legacy"])
+async def test_an_agents_token_joins_its_session_until_the_operator_grades(mode):
+    with served(solo_config()) as operator:
+        session = operator.new_session()
+        auth = BearerAuth(session["agent_token"])
+        async with Client(operator.server.mcp_url, auth=auth, mode=mode) as client:
+            await use_everything(client)
+        async with Client(operator.server.mcp_url, auth=auth, mode=mode) as client:
+            assert not (await client.call_tool("pick", {"number": 8})).is_error
+            assert operator.data("POST", f"{session['at']}/grade")["joint_reward"] == 8
+            late = await client.call_tool("pick", {"number": 9})
+            assert late.structured_content["code"] == "session_closed"
+
+
+async def test_a_stdio_client_takes_turns_and_its_teammates_finish_after_it_leaves():
+    async with over_stdio(team_config(outside=()), "--agent", "Bo") as client:
+        names = {tool.name for tool in (await client.list_tools()).tools}
+        assert names == {"post_message", "pick", "toggle", "wait_for_turn", "end_turn"}
+        early = await client.call_tool("post_message", {"message": "hello"})
+        assert early.is_error and "wait_for_turn" in early.content[0].text
+        turn = await client.call_tool("wait_for_turn", {})
+        assert turn.structured_content["status"] == "your_turn"
+        assert "You are Bo" in turn.content[0].text
+        posted = await client.call_tool("post_message", {"message": "hello"})
+        assert posted.structured_content["turn_over"] is False
+        assert (await client.call_tool("end_turn", {})).structured_content == {"recorded": True}
+    run = await finished()
+    assert run.faults is None and run.agent_rewards["Bo"] == 0
+    assert [post["text"] for post in api.events(run, kinds=["post"], agent="Bo")] == ["hello"]
+
+
+def test_only_protocol_reaches_standard_output_and_a_signal_still_grades():
+    hello = {
+        "protocolVersion": "2025-06-18",
+        "capabilities": {},
+        "clientInfo": {"name": "pipe", "version": "1"},
+    }
+    pick = {"name": "pick", "arguments": {"number": 6}}
+    world = Path(solo_config()["environment"]["name"]).read_text()
+    Path("noisy.py").write_text(f"print('a plugin that chatters')\n{world}")
+    config = solo_config() | {"environment": {"name": "noisy.py"}}
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen([*SERVE, saved(config), "--stdio"], text=True, **pipes) as server:
+        for number, (method, params) in enumerate([("initialize", hello), ("tools/call", pick)]):
+            request = {"jsonrpc": "2.0", "id": number, "method": method, "params": params}
+            print(json.dumps(request), file=server.stdin, flush=True)
+            assert "result" in json.loads(server.stdout.readline())
+        server.send_signal(signal.SIGTERM)
+        server.wait(60)
+        assert server.stdout.read() == ""
+        assert "terrarium-tui attach" in server.stderr.read()
+    assert [(run.status, run.joint_reward) for run in api.ls()] == [("finished", 6)]
+
+
+@pytest.mark.skipif(
+    not (TYPESCRIPT_SDK and shutil.which("node")),
+    reason="set TERRARIUM_TEST_MCP_SDK to a folder where npm installed @modelcontextprotocol/sdk",
+)
+@pytest.mark.parametrize("way", ["stdio", "operator", "agent"])
+def test_the_typescript_client(way):
+    plan = [{"name": "pick", "arguments": {"number": number}} for number in (0, 4)]
+    job = {"sdk": TYPESCRIPT_SDK, "plan": plan}
+    with served(solo_config()) as operator:
+        if way == "stdio":
+            job["command"] = [*SERVE, saved(solo_config()), "--stdio"]
+        else:
+            token = operator.new_session()["agent_token"] if way == "agent" else None
+            job |= {"url": operator.server.mcp_url, "token": token or operator.server.token}
+        script = Path(__file__).with_name("typescript_client.mjs")
+        seen = json.loads(subprocess.check_output(["node", script, json.dumps(job)]))
+        [run] = api.ls()
+    assert "pick" in seen["tools"] and "Pick a number" in seen["instruction"]
+    refused, picked = seen["results"]
+    assert refused["isError"] and picked["structuredContent"] == {"result": {"picked": 4}}
+    assert (run.status, run.joint_reward) == ("running" if way == "agent" else "finished", 4)

@@ -1,0 +1,125 @@
+"""Outside agents among built-in ones."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from support.serving import served, team_config
+from support.waiting import eventually
+from terrarium_core.errors import RunError
+from terrarium_tui import api
+
+
+def next_turn(agent, session):
+    return agent.data("GET", f"{session['at']}/turn", wait=50)
+
+
+def end_turn(agent, session):
+    return agent.data("POST", f"{session['at']}/answer")
+
+
+def play(agent, session, number):
+    """Claim a number, as the baseline does, and return the turns that were seen."""
+    turns = []
+    while (turn := next_turn(agent, session))["status"] != "over":
+        turns.append(turn)
+        if turn["phase"] == "planning":
+            assert not agent.call(session, "post_message", message=f"I want {number}")["turn_over"]
+            assert end_turn(agent, session) == {"recorded": True, "turn_over": True}
+        else:
+            last = agent.call(session, "pick", number=number)
+            assert last == {"result": {"picked": number}, "turn_over": True}
+    return turns
+
+
+@pytest.mark.parametrize("protocol", ["sequential", "simultaneous"])
+def test_two_outside_agents_play_beside_built_in_ones(protocol):
+    # One slot for models: a waiting seat must not hold it.
+    changes = {"simulation.protocol": protocol, "simulation.concurrency": 1}
+    with served(team_config(["Ada", "Dev"], agents=4), changes) as operator:
+        session = operator.new_session()
+        players = {name: operator.holding(token) for name, token in session["agent_tokens"].items()}
+        with ThreadPoolExecutor(2) as threads:
+            ada, dev = threads.map(play, players.values(), [session] * 2, [1, 2])
+        graded = operator.data("POST", f"{session['at']}/grade")
+    assert graded["played_by"] == "outside agent + baseline (rule-based)"
+    assert (graded["agent_rewards"]["Ada"], graded["agent_rewards"]["Dev"]) == (1, 2)
+    assert [turn["phase"] for turn in ada] == ["planning", "planning", "execution"]
+    secrets = {row["agent"]: str(row["secret"]) for row in api.state(session["id"])["picks"]}
+    assert [name for name, secret in secrets.items() if secret in str(ada)] == ["Ada"]
+    assert "Bo: I want" in ada[-1]["prompt"] and "Dev: I want" not in ada[-1]["prompt"]
+    logged = api.events(session["id"], kinds=["model_request"], agent="Dev", prompts=True)[-1]
+    assert "".join(each["text"] for each in logged["prompt"]["opening"]) == dev[-1]["prompt"]
+    assert api.verify(session["id"]).ok
+
+
+def test_phases_boards_and_turns_bind_an_outside_agent():
+    with served(team_config(max_calls=3)) as operator:
+        session = operator.new_session()
+        ada, call = operator.holding(session["agent_token"]), f"{session['at']}/tools/call"
+        post = {"name": "post_message", "arguments": {"message": "hello"}}
+        assert ada.refusal("POST", call, post) == (409, "not_your_turn")
+        assert [tool["name"] for tool in next_turn(ada, session)["tools"]] == ["post_message"]
+
+        def cause(name, **arguments):
+            refused = ada.post(call, json={"name": name, "arguments": arguments})
+            return refused.json()["error"]["details"]["cause"]
+
+        assert cause("pick", number=1) == "wrong_phase"
+        assert cause("post_message", message="psst", blackboard_id=1) == "forbidden"
+        assert operator.refusal("POST", call, post | {"agent": "Bo"}) == (400, "invalid_request")
+        assert ada.data("POST", call, post)["turn_over"]
+        # Neither of these may touch the next turn, which the agent has not read.
+        assert ada.refusal("POST", call, post) == (409, "not_your_turn")
+        assert not end_turn(ada, session)["recorded"]
+        assert "round 2 of 2" in next_turn(ada, session)["prompt"]
+
+        graded = operator.data("POST", f"{session['at']}/grade")
+        assert (graded["status"], graded["complete"]) == ("finished", False)
+        assert "faults" not in graded and graded["agent_rewards"]["Bo"] > 0
+        assert next_turn(ada, session)["status"] == "over"
+
+
+def test_a_quiet_agent_loses_its_turns_as_faults():
+    with served(team_config(timeout=0.05, join_timeout=90)) as operator:
+        session = operator.new_session()
+        next_turn(operator, session)
+        eventually(lambda: api.show(session["id"]).status == "finished")
+    assert api.show(session["id"]).faults == {"outside_timeout": 3}
+    assert "no move in 0.05 seconds" in api.events(session["id"], kinds=["error"])[0]["message"]
+    assert api.verify(session["id"]).ok
+
+
+def test_a_seat_that_nobody_takes_is_waited_for_once():
+    summary = api.run("outside/join-the-team", {"llm.outside.join_timeout": 0.01})
+    assert (summary.status, summary.faults) == ("finished", {"outside_timeout": 3})
+    with pytest.raises(RunError, match="only a stored run"):
+        api.episode(team_config())
+
+
+def test_a_run_pauses_and_stops_while_a_seat_is_waiting_and_resumes_in_mid_turn():
+    with served(team_config()) as operator:
+        session = operator.new_session()
+        next_turn(operator, session)
+        operator.call(session, "post_message", message="before the restart")
+        assert api.pause(session["id"]).status == "paused"
+    assert api.show(session["id"]).status == "stopped"
+    with served(team_config()) as operator:
+        ada = operator.holding(session["agent_token"])
+        turn = next_turn(ada, session)
+        assert [call["arguments"] for call in turn["calls"]] == [{"message": "before the restart"}]
+        assert len(play(ada, session, 5)) == 3
+        assert operator.data("POST", f"{session['at']}/grade")["agent_rewards"]["Ada"] == 5
+    assert api.verify(session["id"]).ok
+
+
+def test_reset_starts_the_game_again():
+    with served(team_config(outside=()), agents=["bo"]) as operator:
+        session = operator.new_session()
+        bo = operator.holding(session["agent_tokens"]["Bo"])
+        first = next_turn(bo, session)["prompt"]
+        end_turn(bo, session)
+        operator.data("POST", f"{session['at']}/reset")
+        assert next_turn(bo, session)["prompt"] == first
+        assert api.show(session["id"]).reason == "the session was reset"
+        assert operator.refusal("POST", "/v1/runs", {"actions": [{"tool": "x"}]})[0] == 409
