@@ -32,6 +32,9 @@ class Program:
 
     def __init__(self) -> None:
         self.constant = 0.0
+        self.loopholes: list[int] = []
+        """Variables that only relax the problem. A solution that uses one is just a bound."""
+
         self._gains: list[float] = []
         self._tops: list[float] = []
         self._whole: list[bool] = []
@@ -107,7 +110,9 @@ class Program:
         highs.run()
         info = highs.getInfo()
         if highs.getModelStatus() == highspy.HighsModelStatus.kOptimal:
-            return info.objective_function_value, whole or not any(self._whole)
+            values = highs.getSolution().col_value
+            honest = all(values[variable] < 0.5 for variable in self.loopholes)
+            return info.objective_function_value, honest and (whole or not any(self._whole))
         stopped = (highspy.HighsModelStatus.kSolutionLimit, highspy.HighsModelStatus.kTimeLimit)
         bounded = whole and highs.getModelStatus() in stopped
         return (info.mip_dual_bound if bounded else math.inf), False

@@ -23,8 +23,8 @@ class Dispatcher(Negotiator):
     action = Action("assign_source", "source_id", variable="machine_id")
     wording = Wording(
         (
-            rf"(?P<who>.+?) will run (?P<about>.+?) on (?P<source>.+?), drawing (?P<power>{NUMBER}) "
-            r"in hours (?P<start>\d{1,4})-(?P<end>\d{1,4})",
+            r"(?P<who>.+?) will run (?P<about>.+?) on (?P<source>.+?), "
+            rf"drawing (?P<power>{NUMBER}) in hours (?P<start>\d+)-(?P<end>\d+)",
             r"(?P<who>.+?) is a client of (?P<sources>.+)",
         ),
         rumour=r"(?P<names>.+) (?:is|are) offline today",
