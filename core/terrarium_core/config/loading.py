@@ -18,7 +18,7 @@ from terrarium_core.config.schema import Config
 from terrarium_core.config.section import checked
 from terrarium_core.errors import InputError, KeyPath, SettingError
 
-TASK_KEYS = ("id", "world", "instruction", "evals", "oracle", "mutations")
+TASK_KEYS = ("id", "world", "instruction", "evals", "oracle", "mutations", "scripts")
 """An office task has these at the top level. They are the office world's settings."""
 
 Overrides = Mapping[str, Any] | Iterable[str]
