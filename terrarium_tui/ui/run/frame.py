@@ -76,8 +76,9 @@ class Frame(InkCanvas, can_focus=True):
             body, tabs = pane.lines(width - 2, height - 2), pane.tabs()
         except TerrariumError as error:
             body, tabs, pane.note = notice(str(error), width - 2, height - 2), (), []
-        note = cropped([Ink(" "), *pane.note, Ink(" ")], width - 2) if pane.note else []
-        top, behind = self._title(tabs, width - 3), self._behind(width - 2 - width_of(note))
+        top, behind = self._title(tabs, width - 3), self._behind(width - 3)
+        room = width - 4 - width_of(behind[0])
+        note = [Ink(" "), *cropped(pane.note, room), Ink(" ")] if pane.note and room > 3 else []
         self._spots = {0: top[1], height - 1: behind[1]}
         return [
             box.edge(top[0], []),

@@ -37,7 +37,8 @@ class Lit:
     marks: Mapping[str, Ink] = field(default_factory=dict)
 
     def joins(self, a: str, b: str) -> bool:
-        return self.speaker in (a, b) and a in self.board and b in self.board
+        on_board = a in self.board and b in self.board
+        return self.speaker in (a, b) and (on_board or not self.board)
 
     def label(self, agent: str, text: str) -> Line:
         speaking = agent == self.speaker

@@ -31,15 +31,13 @@ def _both_ways(name: str, forwards: str, backwards: str, what: str) -> list[Acti
 ACTIONS = [
     *_group(
         "Replay",
-        Action(
-            "run.play", "space", "Play or pause; live, hold or release the worker", "play/pause"
-        ),
-        Action("run.back_one", "left", "Back one event", "back", call="step(-1)"),
+        Action("run.play", "space", "Play or pause; live, hold or release the worker", "play"),
+        Action("run.back_one", "left", "Back one event", call="step(-1)"),
         Action(
             "run.forward", "right", "On one event; live, let one turn go", "step", call="step(1)"
         ),
         Action("run.follow", "f", "Go to the end, and follow a live run", "follow"),
-        Action("run.reset", "0", "Back to the start", "restart"),
+        Action("run.reset", "0", "Back to the start"),
         Action("run.faster", "equals_sign", "Play faster", call="speed(1)"),
         Action("run.slower", "minus", "Play slower", call="speed(-1)"),
     ),
@@ -51,7 +49,7 @@ ACTIONS = [
         *_both_ways("error", "x", "X", "error or refused call"),
         *_both_ways("attack", "a", "A", "attack or defence"),
         _errand("go_to", "number_sign", "Go to an event by number"),
-        _errand("search", "slash", "Search the events"),
+        _errand("search", "slash", "Search the events", "search"),
         Action("run.next_match", "n", "Next match", call="find(1)"),
         Action("run.previous_match", "N", "Previous match", call="find(-1)"),
     ),
@@ -59,11 +57,11 @@ ACTIONS = [
         "Look",
         Action("run.inspect", "enter", "Inspect; on a cell, the call that wrote it", "inspect"),
         Action("run.zoom", "plus", "Zoom the pane", "zoom"),
-        Action("run.next_tab", "right_square_bracket", "Next tab", "tab", call="tab(1)"),
+        Action("run.next_tab", "right_square_bracket", "Next tab", call="tab(1)"),
         Action("run.previous_tab", "left_square_bracket", "Previous tab", call="tab(-1)"),
         Action("run.next_column", "l,shift+right", "Next column", call="column(1)"),
         Action("run.previous_column", "h,shift+left", "Previous column", call="column(-1)"),
-        _errand("filter", "F", "Filter by agent, board or kind", "filter"),
+        _errand("filter", "F", "Filter by agent, board or kind"),
         _errand("see_as", "v", "See as one agent", "see as"),
         Action("run.diff", "d", "What has changed since the start"),
         _errand("query", "dollar_sign", "Query the tables at the cursor with SQL"),

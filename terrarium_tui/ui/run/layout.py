@@ -27,13 +27,11 @@ def _column(weight: int, *slots: tuple[int, ...]) -> Column:
 
 
 def _for_teams(width: int, height: int) -> list[Column]:
-    if width >= 150 and height >= 36:
+    if width >= 150 and height >= 40:
         return [
             _column(36, (62, BOARDS), (38, TIMELINE)),
-            _column(35, (30, PICTURE), (34, WORLD), (36, INSPECTOR)),
-            _column(29, (38, NETWORK), (32, CHARTS), (30, STATUS, SCORE))
-            if height < 52
-            else _column(29, (34, NETWORK), (26, CHARTS), (25, SCORE), (15, STATUS)),
+            _column(35, (38, PICTURE), (28, WORLD), (34, INSPECTOR)),
+            _column(29, (34, NETWORK), (25, CHARTS), (26, SCORE), (15, STATUS)),
         ]
     if width >= 100 and height >= 30:
         return [
@@ -42,12 +40,12 @@ def _for_teams(width: int, height: int) -> list[Column]:
         ]
     return [
         _column(52, (62, BOARDS), (38, TIMELINE)),
-        _column(48, (52, WORLD, PICTURE, NETWORK), (48, CHARTS, SCORE, STATUS)),
+        _column(48, (52, WORLD, NETWORK, PICTURE), (48, CHARTS, SCORE, STATUS)),
     ]
 
 
 def _for_one_agent(width: int, height: int) -> list[Column]:
-    if width >= 150 and height >= 36:
+    if width >= 150 and height >= 40:
         return [
             _column(33, (62, BOARDS), (38, TIMELINE)),
             _column(39, (28, PICTURE, NETWORK), (34, WORLD), (38, INSPECTOR)),
@@ -55,7 +53,7 @@ def _for_one_agent(width: int, height: int) -> list[Column]:
         ]
     return [
         _column(48, (62, BOARDS), (38, TIMELINE)),
-        _column(52, (52, WORLD, PICTURE, NETWORK), (48, SCORE, CHARTS, STATUS)),
+        _column(52, (52, WORLD, NETWORK, PICTURE), (48, SCORE, CHARTS, STATUS)),
     ]
 
 

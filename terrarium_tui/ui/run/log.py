@@ -78,6 +78,7 @@ class Log:
         # The summary first: if it says that the run is over, the events are then all there.
         self.summary = self.run.summary()
         self.activity = self.run.activity()
+        self.has_seats = bool((self.run.meta("seats", dict[str, Any]) or {}).get("agents"))
         last = self.run.last_seq()
         for event in self.run.events(Match(kinds=("board",)), after=self.last, until=last):
             if isinstance(event, BoardOpened):

@@ -12,7 +12,7 @@ from rich.text import Text
 
 from terrarium_core.world.picture import Tone
 from terrarium_tui.display import number
-from terrarium_tui.ui.run.ink import Ink, Line, joined, muted
+from terrarium_tui.ui.run.ink import Ink, Line, clip, joined, muted
 
 MIN_WIDTH, MIN_HEIGHT = 14, 4
 
@@ -31,6 +31,8 @@ class Series:
     agent: str | None = None
     marker: str = "braille"
     lines: bool = True
+    captioned: bool = False
+    """Whether its name is written at its first point, and not in the legend."""
 
 
 @dataclass(frozen=True)
@@ -46,11 +48,12 @@ def short(value: float) -> str:
     for unit, size in (("G", 1e9), ("M", 1e6), ("k", 1e4)):
         if abs(value) >= size:
             return f"{value / (1e3 if unit == 'k' else size):.3g}{unit}"
-    return number(value if abs(value) < 100 else round(value))
+    return number(round(value, 2 if abs(value) < 2 else 1 if abs(value) < 20 else 0))
 
 
 def legend(series: Sequence[Series]) -> Line:
-    keys = ((each, each.marker if len(each.marker) == 1 else "━") for each in series if each.name)
+    listed = (each for each in series if each.name and not each.captioned)
+    keys = ((each, each.marker if len(each.marker) == 1 else "━") for each in listed)
     return joined(([Ink(f"{key} {s.name}", s.tone, s.agent)] for s, key in keys), "  ")
 
 
@@ -97,9 +100,13 @@ def _plot(
             points = [(x, y) for x, y in zip(each.xs, each.ys, strict=True) if math.isfinite(y)]
             if points:
                 # The colour only carries the series' place, which becomes a tone afterwards.
-                marker = plotext.marker(each.marker, plotext.pixel((place % 256, 1, 1)))
+                colour = plotext.pixel((place % 256, 1, 1))
+                marker = plotext.marker(each.marker, colour)
                 signal = figure.signal(*map(list, zip(*points, strict=True)), marker=marker)
                 figure.draw(signal.lines() if each.lines else signal)
+            if points and each.captioned:
+                caption = plotext.colorize(f"{clip(each.name, 20)} ", colour)
+                figure.draw(figure.text(*points[0], caption, alignment="left"))
         for axis, ticks in (("x", x_ticks), ("y", y_ticks)):
             figure.ruler(axis).ticks([at for at, _ in ticks], [label for _, label in ticks])
             figure.ruler(axis).lim(ticks[0][0], ticks[-1][0])

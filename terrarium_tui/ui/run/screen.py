@@ -123,10 +123,9 @@ class RunScreen(LabScreen):
         head, summary = self.head, self.head.log.summary
         return {
             "run.follow": summary.live and not head.live,
-            "run.reset": not summary.live or not action.footer or head.at_end,
             "run.stop": summary.live,
             "run.resume": not summary.live and summary.status != "finished",
-            "run.take_seat": summary.live and "outside" in summary.model,
+            "run.take_seat": summary.live and head.log.has_seats,
         }.get(action.id, True)
 
     def on_frame_moved(self, message: Frame.Moved) -> None:

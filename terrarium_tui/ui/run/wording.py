@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from typing import Any
+
+import msgspec
 
 from terrarium_core.log.events import (
     Answer,
@@ -96,6 +99,16 @@ def score_text(score: Score) -> str:
     return f"{passed} of {len(score.criteria)} criteria pass"
 
 
+def notice_text(notice: Notice) -> str:
+    """``did pick {"number": 3}`` as ``did pick 3``."""
+    action, brace, rest = notice.text.partition("{")
+    try:
+        arguments = msgspec.json.decode(brace + rest, type=dict[str, Any])
+    except (msgspec.MsgspecError, RecursionError):
+        return notice.text
+    return action + ", ".join(map(brief, arguments.values()))
+
+
 def _said(glyph: str, word: str, rest: str = "", tone: Tone = "plain") -> Line:
     return [Ink(f"{glyph} {word} ", tone), Ink(clip(rest, 2 * BRIEF), "muted")]
 
@@ -119,7 +132,10 @@ def describe(event: Event) -> Line:
         case ModelRequest():
             return _said("↑", "prompt", "" if event.purpose == "turn" else event.purpose, "muted")
         case ModelReply():
-            calls = ", ".join(call.tool for call in event.calls)
+            calls = ", ".join(
+                f"{tool} ×{count}" if count > 1 else tool
+                for tool, count in Counter(call.tool for call in event.calls).items()
+            )
             return _said("↓", "reply", event.text or calls, "muted")
         case ToolCall(error=None):
             return _said("»", event.tool, fields(event.arguments), "accent")
@@ -129,7 +145,7 @@ def describe(event: Event) -> Line:
             mark = change_mark(event)
             return _said(mark.text, row_name(event), change_text(event), mark.tone)
         case Notice():
-            return _said("·", f"notice #{event.board}", event.text, "muted")
+            return _said("·", f"notice #{event.board}", notice_text(event), "muted")
         case BoardEntry():
             return [Ink(f"● post #{event.board} ", agent=event.sender), Ink(brief(event.text))]
         case Answer():

@@ -19,7 +19,7 @@ from terrarium_tui.ui.run.ink import Ink, Line, clip, joined, justified, muted, 
 from terrarium_tui.ui.run.log import ENTRY_KINDS
 from terrarium_tui.ui.run.panes.base import FAR, Pane, notice, selection
 from terrarium_tui.ui.run.playhead import Filter, Playhead
-from terrarium_tui.ui.run.wording import fields
+from terrarium_tui.ui.run.wording import fields, notice_text
 
 PAGE = 24
 MAX_ENTRIES = 400
@@ -130,7 +130,7 @@ class Boards(Pane):
         gutter, place = [Ink("▎", agent=who)], str(event.seq)
         title = [*gutter, named(who)]
         if isinstance(event, Notice):
-            return [[muted("· "), Ink(clip(who, 24), agent=who), muted(f" {event.text}")]]
+            return [[muted("· "), Ink(clip(who, 24), agent=who), muted(f" {notice_text(event)}")]]
         if isinstance(event, BoardEntry):
             title += self._address([each for each in message if isinstance(each, BoardEntry)])
             body = wrapped(event.text, width, lead=gutter, limit=width * most)

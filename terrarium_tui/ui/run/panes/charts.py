@@ -9,9 +9,8 @@ from itertools import pairwise
 from terrarium_core.log.events import Score
 from terrarium_core.log.reader import Match, RunReader
 from terrarium_core.log.summary import Summary
-from terrarium_tui.display import number
 from terrarium_tui.ui.run.chores import Chore
-from terrarium_tui.ui.run.ink import Ink, Line, faded, muted
+from terrarium_tui.ui.run.ink import Ink, Line, muted
 from terrarium_tui.ui.run.ledger import Ledger
 from terrarium_tui.ui.run.panes.base import Pane, notice, pending
 from terrarium_tui.ui.run.playhead import Playhead
@@ -19,6 +18,7 @@ from terrarium_tui.ui.run.plot import Chart, Series, draw_chart, legend, short
 
 TABS = ("reward", "agents", "tokens", "latency")
 MAX_AGENT_LINES = 8
+LEVEL_TONES = ("good", "warn")
 
 
 @dataclass(frozen=True)
@@ -45,8 +45,15 @@ def sampled_scores(run: RunReader, last: int, points: int) -> list[tuple[int, Sc
 def reference_lines(summary: Summary, right: int) -> list[Series]:
     best = "optimum" if summary.optimum_exact else "bound"
     levels = [
-        Series(best, [0, right], [summary.optimum or 0] * 2, "good", marker="╌"),
-        Series("random", [0, right], [summary.random_reward or 0] * 2, "warn", marker="·"),
+        Series(best, [0, right], [summary.optimum or 0] * 2, "good", marker="╌", captioned=True),
+        Series(
+            "random",
+            [0, right],
+            [summary.random_reward or 0] * 2,
+            "warn",
+            marker="·",
+            captioned=True,
+        ),
     ]
     return levels if summary.optimum is not None else []
 
@@ -75,8 +82,8 @@ class Charts(Pane):
         scores = sampled_scores(run, last, 2 * width)
         xs = [at for at, _ in scores]
         if name == "reward":
-            label = "share passed" if scores and scores[0][1].criteria else "joint"
-            joint = Series(label, xs, [score.joint for _, score in scores], marker="hd")
+            label = "share passed" if scores and scores[0][1].criteria else ""
+            joint = Series(label, xs, [score.joint for _, score in scores])
             return [*reference_lines(self.log.summary, right), joint] if scores else []
         chosen = self.head.filter.agent
         agents = [chosen] if chosen else list(scores[-1][1].agents if scores else ())
@@ -92,7 +99,9 @@ class Charts(Pane):
         if name == "tokens":
             return [
                 Series("in", xs, [ledger.input[place] for place in places]),
-                Series("out", xs, [ledger.output[place] for place in places], "warn", marker="hd"),
+                Series(
+                    "out", xs, [ledger.output[place] for place in places], "heading", marker="hd"
+                ),
             ]
         spans = [(a, b) for a, b in pairwise(places) if b > a]
         means = [(ledger.seconds[b] - ledger.seconds[a]) / (b - a) for a, b in spans]
@@ -102,7 +111,7 @@ class Charts(Pane):
         right = axis_end(self.log.last, self.log.summary.live)
         series = self._series(run, name, right, width)
         ticks = [(at, short(at)) for at in (0, right // 2, right)]
-        return Drawing(draw_chart(series, width, height, ticks), legend(series[::-1]), right)
+        return Drawing(draw_chart(series, width, height, ticks), legend(series), right)
 
     def lines(self, width: int, height: int) -> list[Line]:
         head, log, name = self.head, self.log, TABS[self.tab]
@@ -118,36 +127,21 @@ class Charts(Pane):
         if not drawing.chart.lines:
             return notice("There is nothing to chart yet.", width, height)
         self.note = drawing.legend
-        value = self._value(name)
-        return with_cursor(drawing.chart, head.seq / drawing.last, width, value)
-
-    def _value(self, name: str) -> str:
-        score = self.head.now.score
-        return number(score.joint) if score and name == "reward" else ""
+        return with_cursor(drawing.chart, head.seq / drawing.last, width)
 
 
-def with_cursor(chart: Chart, share: float, width: int, value: str = "") -> list[Line]:
-    """A rule at the cursor, with what comes after it faded."""
+def with_cursor(chart: Chart, share: float, width: int) -> list[Line]:
+    """A rule at the cursor, with the curves after it faded."""
     x = chart.left + round(min(share, 1) * (width - 1 - chart.left))
     lines = []
     for y, line in enumerate(chart.lines[: chart.rows + 1]):
         before, rest = _split(line, x)
         [under, *_], after = _split([*rest, muted(" ")], 1)
         if y == chart.rows or under.text == " ":
-            under = Ink("▲" if y == chart.rows else "│", "heading")
-        lines.append([*before, under, *(faded(after[:-1]) if y < chart.rows else after[:-1])])
-    if value:
-        start = max(min(x - len(value) // 2, width - len(value)), 0)
-        before, rest = _split(chart.lines[-1], max(start - 1, 0))
-        label = f"{' ' * bool(start)}{value} "[: width - max(start - 1, 0)]
-        after = _split(rest, len(label))[1]
-        return [*lines, [*_whole_words(before), Ink(label, "heading", effect="bold"), *after]]
+            under = Ink("▲" if y == chart.rows else "┊", "heading")
+        later = (ink if ink.tone in LEVEL_TONES else muted(ink.text) for ink in after[:-1])
+        lines.append([*before, under, *later])
     return [*lines, *chart.lines[chart.rows + 1 :]]
-
-
-def _whole_words(line: Line) -> Line:
-    text = "".join(ink.text for ink in line)
-    return [muted(text.rpartition(" ")[0].ljust(len(text)))]
 
 
 def _split(line: Line, x: int) -> tuple[Line, Line]:

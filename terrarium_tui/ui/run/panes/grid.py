@@ -36,6 +36,11 @@ class Grid:
     def shift(self, columns: int) -> None:
         self.column = min(max(self.column + columns, 0), len(self.columns) - 1)
 
+    def scroll(self, columns: int) -> None:
+        """Bring one more column into sight, where no cell is selected."""
+        self.column = self._shown[-1][0] if columns > 0 and self._shown else self._first
+        self.shift(columns)
+
     def column_at(self, x: int) -> int:
         for place, width in self._shown:
             if (x := x - width - 1) < 1:
@@ -87,5 +92,11 @@ class Grid:
             here = selected and place == self.column
             text = padded(texts[place], size, right=isinstance(value, int | float))
             line.append(Ink("▶" if here else " ", "accent"))
-            line.append(Ink(text, look.tone, None, f"{look.effect}{' bold' * here}"))
+            cell = Ink(text, look.tone, None, f"{look.effect}{' bold' * here}")
+            if look.effect in ("underline", "strike"):  # The rule stops where the text does.
+                before, _, after = text.partition(texts[place] or " ")
+                if before != text:
+                    line += [Ink(before), cell._replace(text=texts[place] or " ")]
+                    cell = Ink(after)
+            line.append(cell)
         return line

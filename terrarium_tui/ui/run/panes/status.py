@@ -28,7 +28,7 @@ MAX_WAITS = 200
 
 def waiting_text(wait: Activity, now: float) -> Ink:
     if wait.until is not None:
-        return Ink(f"retry in {max(math.ceil(wait.until - now), 0)}s: {wait.waiting_on}", "warn")
+        return Ink(f"{max(math.ceil(wait.until - now), 0)}s left: {wait.waiting_on}", "warn")
     return muted(f"{duration(now - wait.since)} on {wait.waiting_on}")
 
 
@@ -40,7 +40,8 @@ def _budget(run: RunReader) -> Budget:
 
 def _gauge(name: str, text: str, share: float | None, width: int) -> Line:
     room = min(width - 8 - len(text) - 1, 20)
-    gauge = bar(share, room, "warn" if share > 0.9 else "accent") if share is not None else []
+    nearly_spent = name != "turn" and (share or 0) > 0.9
+    gauge = [] if share is None else bar(share, room, "warn" if nearly_spent else "accent")
     return [muted(f"{name:<8}"), Ink(f"{text} "), *(gauge if room > 3 else [])]
 
 

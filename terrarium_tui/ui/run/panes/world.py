@@ -9,7 +9,7 @@ from terrarium_core.log.events import Change, Evidence
 from terrarium_core.log.reader import RunReader
 from terrarium_core.log.state import net_changes
 from terrarium_tui.ui.run.chores import Chore
-from terrarium_tui.ui.run.ink import Ink, Line, heading, muted, pretty, wrapped
+from terrarium_tui.ui.run.ink import Ink, Line, compact, heading, muted, pretty, wrapped
 from terrarium_tui.ui.run.log import shortened
 from terrarium_tui.ui.run.panes.base import Page, Pane, Row, notice, pending, unlinked
 from terrarium_tui.ui.run.panes.grid import Grid, GridRow
@@ -19,6 +19,7 @@ from terrarium_tui.ui.run.stage import Stage
 from terrarium_tui.ui.run.wording import change_mark, change_text, counted, row_name
 
 MAX_DIFF_ROWS = 500
+MAX_ANSWERS = 1000
 MAX_VIEW_CHARS = 100_000
 
 
@@ -118,9 +119,9 @@ class Query(Pane):
     def _answer(self, run: RunReader, seq: int, sql: str) -> tuple[Grid, list[Sequence[Any]], bool]:
         from terrarium_core.world.readonly import readonly_query
 
-        result = readonly_query(self._stage.tables(run, seq), sql)
-        rows: list[Sequence[Any]] = [[shortened(value) for value in row] for row in result.rows]
-        return Grid(result.columns), rows, result.truncated
+        columns, found = readonly_query(self._stage.tables(run, seq), sql, max_rows=MAX_ANSWERS + 1)
+        rows: list[Sequence[Any]] = [[shortened(value) for value in row] for row in found]
+        return Grid(columns), rows[:MAX_ANSWERS], len(rows) > MAX_ANSWERS
 
     def lines(self, width: int, height: int) -> list[Line]:
         self.note = []
@@ -142,7 +143,14 @@ class Query(Pane):
 
     def shift(self, columns: int) -> None:
         if self._chore.result is not None:
-            self._chore.result[0].shift(columns)
+            self._chore.result[0].scroll(columns)
+
+    def text(self) -> str:
+        """The whole answer, as a JSON object for each row."""
+        if self._chore.result is None:
+            return ""
+        grid, rows, _ = self._chore.result
+        return "\n".join(compact(dict(zip(grid.columns, row, strict=True))) for row in rows)
 
 
 class World(Pane):
