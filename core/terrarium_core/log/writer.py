@@ -86,9 +86,11 @@ class RunWriter(Sink):
         self._pending: dict[str, list[tuple[Any, ...]]] = {table: [] for table in _INSERTS}
         self._wal = supports_wal(path.parent.resolve())
         try:
-            self._db = sqlite3.connect(path, timeout=BUSY_SECONDS)
-            self._db.execute("PRAGMA synchronous = NORMAL")
+            self._db = sqlite3.connect(path, timeout=BUSY_SECONDS, check_same_thread=False)
+            # Turning WAL on changes two bytes of the header, which is not worth three waits.
+            self._db.execute(f"PRAGMA synchronous = {'OFF' if self._wal else 'NORMAL'}")
             self._db.execute(f"PRAGMA journal_mode = {'WAL' if self._wal else 'DELETE'}")
+            self._db.execute("PRAGMA synchronous = NORMAL")
         except sqlite3.Error as error:
             raise self._failure(error) from error
 

@@ -93,6 +93,8 @@ class Worker:
                 self.save()
             except RunError as error:
                 summary.status, summary.live, summary.reason = "failed", False, str(error)
+            # Closing waits for the disk several times, and other runs may share this loop.
+            await asyncio.to_thread(self._files.pop_all().close)
         return summary
 
     def save(self) -> None:
@@ -102,6 +104,7 @@ class Worker:
             summarise(summary, lab, self._reference)
         summary.model_calls, summary.usage = spending.calls, spending.usage
         summary.tokens, summary.seconds = spending.usage.tokens, round(spending.seconds, 1)
+        summary.notes = list(dict.fromkeys([*summary.notes, *lab.answers.left_out]))
         activity = lab.answers.activity()
         retries = (f"{agent}: {wait.waiting_on}" for agent, wait in activity.items() if wait.until)
         summary.waiting = next(retries, None)

@@ -51,6 +51,10 @@ class Tables:
         self._layouts: dict[str, Layout] = {}
         self._effects: Effects | None = None
 
+    def __del__(self) -> None:
+        # A connection refers to itself, so its memory would wait for a full garbage collection.
+        self.connection.close()
+
     @classmethod
     def create(cls, schema: str) -> Tables:
         tables = cls()
@@ -81,8 +85,8 @@ class Tables:
 
     def layout(self, table: str) -> Layout:
         if table not in self._layouts:
-            sql = "SELECT name, pk FROM pragma_table_info(?)"
-            info = self.connection.execute(sql, (table,)).fetchall()
+            columns = self.connection.execute(f"PRAGMA table_info({quoted(table)})")
+            info = [(name, place) for _, name, *_, place in columns]
             key = tuple(name for name, place in sorted(info, key=lambda c: c[1]) if place)
             if not key:
                 raise RunError(f"the world has no table {table!r} with a primary key")
