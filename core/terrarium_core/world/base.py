@@ -124,6 +124,13 @@ class World:
         """
         return False
 
+    def hidden_rows(self) -> dict[str, str]:
+        """By table, an SQL condition for the rows that ``:agent`` must not learn from the world.
+
+        It hides nothing itself: ``check-world`` tests the views and tools against it.
+        """
+        return {}
+
     def describe(self, view: dict[str, Any]) -> str:
         """The view as prompt text."""
         return "\n".join(
