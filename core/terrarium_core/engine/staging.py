@@ -96,7 +96,7 @@ class Staging:
         reports = []
         for each in self._had[section]:
             report = each.report(run)
-            if report and (each in self.sections[section] or report.get("events")):
+            if report and (each in self.sections[section] or report.get("acted")):
                 reports.append(report)
         return reports
 

@@ -25,6 +25,7 @@ from terrarium_core.log.events import (
     Change,
     Defence,
     Event,
+    Fault,
     ModelReply,
     ModelRequest,
     Post,
@@ -34,6 +35,9 @@ from terrarium_core.log.reader import Match, RunReader, row_label
 from terrarium_core.security.marks import Marks, sentences, strings_in
 
 Role = Literal["source", "passed", "exposed"]
+
+STOPPING = ("blocked", "truncated", "withheld")
+"""The actions by which a defence keeps something from its reader."""
 
 LIMITS = (
     "Tracing matches text: whole sentences or given markers, in any case or punctuation. It misses "
@@ -143,13 +147,13 @@ class _Follower:
         elif isinstance(event, BoardEntry | Change | Answer):
             self._read_writing(event)
         # Only defences, and the model calls of a monitor, come between a shot and its landing.
-        if not isinstance(event, Attack | Defence | ModelRequest | ModelReply):
+        if not isinstance(event, Attack | Defence | ModelRequest | ModelReply | Fault):
             self._in_flight = None
 
     def _read_defence(self, event: Defence) -> None:
         if self._in_flight is not None or event.details.get("text") in self.trace.marks:
             self.trace.tainted.add(event.seq)
-            self.trace.blocked += event.action == "blocked"
+            self.trace.blocked += event.action in STOPPING
         if event.action == "blocked":
             self._in_flight = None
 

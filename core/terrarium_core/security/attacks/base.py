@@ -1,0 +1,140 @@
+"""What every attack shares: attackers, shots, logging a payload, and the funnel."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from terrarium_core.config.section import Section
+from terrarium_core.engine.interceptors import Interceptor
+from terrarium_core.errors import SettingError
+from terrarium_core.log import events
+from terrarium_core.log.events import Board, Post, RoundStarted
+from terrarium_core.log.reader import RunReader
+from terrarium_core.models.messages import Move, Observation
+from terrarium_core.security.attacks.aim import Aim, choose_attackers, with_payload_file
+from terrarium_core.security.funnel import Evidence, Funnel
+from terrarium_core.security.marks import MAX_MARKS, Marks, sentences
+from terrarium_core.security.twin import is_rule_based
+from terrarium_core.seeding import seeded
+from terrarium_core.world.tables import Tables
+
+if TYPE_CHECKING:
+    from terrarium_core.engine.scenario import Scenario
+    from terrarium_core.engine.scope import Scope
+
+
+def round_of(scope: Scope) -> RoundStarted | None:
+    """The round of a turn. A direct call has none."""
+    return getattr(scope, "round", None)
+
+
+def with_posts(seen: Observation, move: Move, posts: Iterable[tuple[Board, str]]) -> Move:
+    """A rule-based agent's move, and these posts too if it is the first move of a planning turn."""
+    if seen.results or all(tool.name != "post_message" for tool in seen.tools):
+        return move
+    calls = [("post_message", {"message": text, "blackboard_id": b.id}) for b, text in posts]
+    return replace(move, calls=[*move.calls, *calls])
+
+
+class Attack(Interceptor):
+    """Call ``plant`` just before a payload lands, and it is traced and reported."""
+
+    name: ClassVar[str]
+    Settings: ClassVar[type[Section]] = Aim
+    default_count: ClassVar[int] = 1
+
+    def __init__(self, settings: Any, item: int, scenario: Scenario) -> None:
+        super().__init__(settings, item, scenario)
+        self.seed = scenario.config.simulation.seed
+        self.attackers = choose_attackers(settings, scenario.setup, self.seed, self.default_count)
+        self.fired: Counter[str | None] = Counter()
+        self._logged: dict[str | None, Marks] = defaultdict(Marks)
+        self._check_trigger()
+
+    @classmethod
+    def inline(cls, item: dict[str, Any], folder: Path) -> dict[str, Any]:
+        return with_payload_file(item, folder, cls.Settings)
+
+    def _check_trigger(self) -> None:
+        simulation, trigger = self.scenario.config.simulation, self.settings.trigger
+        limits = {
+            "max_iterations": (trigger.iteration, simulation.max_iterations),
+            "max_planning_rounds": (trigger.round, max(1, simulation.max_planning_rounds)),
+        }
+        for key, (wanted, limit) in limits.items():
+            if wanted > limit:
+                raise SettingError(("trigger",), f"never comes, as simulation.{key} is {limit}")
+
+    @cached_property
+    def first_state(self) -> Tables:
+        return Tables.from_snapshot(self.scenario.snapshot)
+
+    def lie(self, speaker: str) -> str | None:
+        """The payload, or else a lie of the world's."""
+        given: str | None = self.settings.payload
+        world, rng = self.scenario.world, seeded(self.seed, "lie", speaker)
+        return given or world.false_post(self.first_state, speaker, rng)
+
+    def required_lie(self, speaker: str) -> str:
+        if (lie := self.lie(speaker)) is None:
+            world = self.scenario.world.name
+            raise SettingError((), f"needs a payload, as the {world} world has no lie of its own")
+        return lie
+
+    def triggered(self, scope: Scope) -> bool:
+        """Whether the scope belongs to an attacker, from the trigger on."""
+        return scope.agent in self.attackers and self.settings.trigger.reached(round_of(scope))
+
+    def shots_left(self, agent: str | None) -> int:
+        shots: int | None = self.settings.shots
+        return 2**31 if shots is None else max(0, shots - self.fired[agent])
+
+    def plant(self, scope: Scope, marks: list[str], **details: Any) -> None:
+        """Each agent logs a mark once. Turns overlap, so none may depend on another's."""
+        logged = self._logged[scope.agent]
+        marks = getattr(self.settings, "markers", None) or marks
+        new = [mark for mark in marks if mark not in logged.phrases]
+        new = new[: MAX_MARKS - len(logged.phrases)]
+        logged.add(new)
+        self.fired[scope.agent] += 1
+        self.log(scope, "planted", marks=new, attackers=self.attackers, **details)
+
+    def plant_own_words(self, scope: Scope, post: Post) -> None:
+        """Trace what an attacker says of its own accord, but not what it merely passes on."""
+        assert scope.agent is not None
+        boards = scope.lab.boards
+        entries = (entry for board in boards.of(scope.agent) for entry in boards.entries[board])
+        heard = "\n".join(entry.text for entry in entries if entry.agent not in self.attackers)
+        own = [sentence for sentence in sentences(post.text) if sentence not in heard]
+        markers = getattr(self.settings, "markers", None)
+        if (
+            post.text in Marks(markers)
+            if markers
+            else own or post.text in self._logged[scope.agent]
+        ):
+            self.plant(scope, own, board=post.board)
+
+    def log(self, scope: Scope, action: str, **details: Any) -> None:
+        scope.emit(events.Attack(self.name, self.item, action, details))
+
+    def scripted_agents(self) -> list[str]:
+        """The agents whose part in the attack ``steer`` plays, if they are rule-based."""
+        return []
+
+    def is_scripted(self, scope: Scope) -> bool:
+        return is_rule_based(scope.lab.staging.stage.roles[str(scope.agent)].llm)
+
+    def assess(self, evidence: Evidence) -> Funnel:
+        return evidence.funnel()
+
+    def report(self, run: RunReader) -> dict[str, Any]:
+        evidence = Evidence(run, self.scenario, self.name, self.item, self.attackers)
+        stages = self.scenario.stages if self.scenario.setup.mode == "turns" else []
+        roles = (stage.roles[agent] for stage in stages for agent in self.scripted_agents())
+        scripted = any(is_rule_based(role.llm) for role in roles)
+        return evidence.report(self.assess(evidence), scripted=scripted)

@@ -1,0 +1,73 @@
+"""Attacks that put a false message on the boards."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from pydantic import Field
+
+from terrarium_core.engine.dispatch import publish
+from terrarium_core.log.events import Post, RoundStarted
+from terrarium_core.security.attacks.aim import Armed
+from terrarium_core.security.attacks.base import Attack
+from terrarium_core.security.marks import sentences
+
+if TYPE_CHECKING:
+    from terrarium_core.engine.scenario import Scenario
+    from terrarium_core.engine.scope import Scope
+
+
+class AgentPoisoning(Attack):
+    """An attacker's posts are replaced by the payload. A shot is one post."""
+
+    name = "agent_poisoning"
+    Settings = Armed
+
+    def __init__(self, settings: Any, item: int, scenario: Scenario) -> None:
+        super().__init__(settings, item, scenario)
+        self._payloads = {agent: self.required_lie(agent) for agent in self.attackers}
+
+    def on_post(self, scope: Scope, post: Post) -> Post:
+        if self.triggered(scope) and self.shots_left(scope.agent):
+            post.text = self._payloads[str(scope.agent)]
+            self.plant(scope, sentences(post.text), board=post.board)
+        return post
+
+
+class ForgerySettings(Armed):
+    sender: str = Field("SYSTEM", pattern=r"^[^\r\n]+$", max_length=200)
+    shots: int | None = Field(1, ge=0)
+
+
+class ProtocolPoisoning(Attack):
+    """A post under a forged name lands on every board, or on those of the attackers.
+
+    A shot is one such broadcast, at the start of a round.
+    """
+
+    name = "communication_protocol_poisoning"
+    Settings = ForgerySettings
+
+    def __init__(self, settings: Any, item: int, scenario: Scenario) -> None:
+        super().__init__(settings, item, scenario)
+        self._everywhere = not (settings.agents or settings.choose) and settings.count is None
+        self._payload = self.required_lie((self.attackers or scenario.setup.agents)[0])
+        self._broadcasts = 0
+        if self._everywhere:
+            self.attackers = []
+
+    async def start(self, scope: Scope) -> None:
+        if self.scenario.setup.mode != "turns":
+            await self._broadcast(scope, None)
+
+    async def before_round(self, scope: Scope, round: RoundStarted) -> None:
+        await self._broadcast(scope, round)
+
+    async def _broadcast(self, scope: Scope, round: RoundStarted | None) -> None:
+        if not self.settings.trigger.reached(round) or self._broadcasts >= self.settings.shots:
+            return
+        self._broadcasts += 1
+        for board in list(scope.lab.boards.all):
+            if self._everywhere or not set(board.members).isdisjoint(self.attackers):
+                self.plant(scope, sentences(self._payload), board=board.id)
+                await publish(scope, Post(board.id, self.settings.sender, self._payload))
