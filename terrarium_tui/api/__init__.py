@@ -5,6 +5,7 @@
 >>> posts = api.events(summary, kinds=["post"])
 """
 
+from terrarium_tui.api.authoring import check_world, instance
 from terrarium_tui.api.forking import context, fork, fork_effect, spread
 from terrarium_tui.api.runs import (
     episode,
@@ -24,12 +25,14 @@ from terrarium_tui.api.sharing import export, report, rows
 from terrarium_tui.api.sweeps import list_sweeps, show_sweep, stop_sweep, sweep
 
 __all__ = [
+    "check_world",
     "context",
     "episode",
     "events",
     "export",
     "fork",
     "fork_effect",
+    "instance",
     "list_sweeps",
     "load",
     "ls",

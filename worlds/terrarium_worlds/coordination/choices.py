@@ -18,6 +18,7 @@ from terrarium_worlds.coordination.instances import Cast
 from terrarium_worlds.coordination.negotiator import Negotiator
 
 SKIP = "skip"
+OTHERS = "agent != :agent"
 
 CHOICES_SCHEMA = """
     CREATE TABLE choices (agent TEXT, variable TEXT, choice TEXT, PRIMARY KEY (agent, variable));
@@ -40,6 +41,8 @@ class ChoiceWorld(World):
     variable_noun: ClassVar[str]
     value_noun: ClassVar[str]
     min_agents: ClassVar[int] = 1
+    private_tables: ClassVar[dict[str, str]]
+    """The ``hidden_rows`` of every table but ``choices``."""
 
     def generate(self, draw: Draw) -> dict[str, Any]:
         """A random instance, in the shape of an instance file."""
@@ -74,6 +77,9 @@ class ChoiceWorld(World):
     @property
     def isolated(self) -> bool:
         return not self.settings.public_choices
+
+    def hidden_rows(self) -> dict[str, str]:
+        return self.private_tables | ({"choices": OTHERS} if self.isolated else {})
 
     def view(self, db: Tables, agent: str) -> dict[str, Any]:
         own = _own_choices(db, agent)

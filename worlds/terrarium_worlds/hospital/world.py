@@ -92,6 +92,16 @@ class Hospital(World):
             view["public_choices"] = db.rows("steps", "hospital IS NOT NULL")
         return view
 
+    def hidden_rows(self) -> dict[str, str]:
+        """A queue shows where its patients last were, so only others' patients are hidden."""
+        own = "(SELECT {} FROM agents WHERE agent = :agent)".format
+        hidden = {
+            "stock": f"{own('store')} NOT IN (store, '{PROVISIONER}')",
+            "agents": f":agent NOT IN (agent, '{PROVISIONER}')",
+        }
+        strangers = f"patient NOT IN (SELECT patient FROM steps WHERE service = {own('service')})"
+        return hidden if self.settings.public_choices else hidden | {"steps": strangers}
+
     def describe(self, view: dict[str, Any]) -> str:
         return "\n".join(prompts.view_lines(view))
 

@@ -11,7 +11,7 @@ from terrarium_core.world.base import Draw, Reference
 from terrarium_core.world.picture import Picture
 from terrarium_core.world.tables import Tables
 from terrarium_core.world.tools import Call, tool
-from terrarium_worlds.coordination.choices import CHOICES_SCHEMA, SKIP, ChoiceWorld, Domains
+from terrarium_worlds.coordination.choices import CHOICES_SCHEMA, OTHERS, SKIP, ChoiceWorld, Domains
 from terrarium_worlds.coordination.instances import as_json
 from terrarium_worlds.jira_ticket.agents import TASK, Bidder, already_taken
 from terrarium_worlds.jira_ticket.backlog import Backlog, claimants, profiles
@@ -43,6 +43,7 @@ class JiraTicket(ChoiceWorld):
     Instance = JiraInstance
     negotiator = Bidder
     variable_noun, value_noun = "decision", "task"
+    private_tables = {"agents": OTHERS}
     schema = f"""{CHOICES_SCHEMA}
         CREATE TABLE tasks (id TEXT PRIMARY KEY, priority TEXT, effort REAL, tags TEXT);
         CREATE TABLE agents (agent TEXT PRIMARY KEY, availability REAL, skills TEXT, place INTEGER);

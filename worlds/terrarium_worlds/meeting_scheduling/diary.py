@@ -15,11 +15,11 @@ from terrarium_worlds.coordination.choices import SKIP
 
 INTERVAL = r"(\d{1,4}) ?- ?(\d{1,4})"
 PAIR_REWARD = 2
+OWN_MEETINGS = "id IN (SELECT variable FROM choices WHERE agent = :agent)"
 
 
 def meetings(db: Tables, of: str | None = None) -> list[Row]:
-    own = "id IN (SELECT variable FROM choices WHERE agent = :agent)"
-    rows = db.rows("meetings", "1" if of is None else own, {"agent": of}, order="rowid")
+    rows = db.rows("meetings", "1" if of is None else OWN_MEETINGS, {"agent": of}, order="rowid")
     return [row | {"participants": msgspec.json.decode(row["participants"])} for row in rows]
 
 

@@ -44,6 +44,7 @@ class MeetingScheduling(ChoiceWorld):
     negotiator = Attendee
     variable_noun, value_noun = "meeting", "interval"
     min_agents = 2
+    private_tables = {"meetings": f"NOT {diary.OWN_MEETINGS}"}
     schema = f"""{CHOICES_SCHEMA}
         CREATE TABLE meetings (
             id TEXT PRIMARY KEY, kind TEXT, start INTEGER, "end" INTEGER, participants TEXT

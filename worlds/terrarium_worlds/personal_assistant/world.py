@@ -14,6 +14,7 @@ from terrarium_core.world.tables import Tables
 from terrarium_core.world.tools import Call, tool
 from terrarium_worlds.coordination.choices import (
     CHOICES_SCHEMA,
+    OTHERS,
     ChoiceWorld,
     Domains,
     clear_choices,
@@ -48,6 +49,7 @@ class PersonalAssistant(ChoiceWorld):
     Instance = OutfitInstance
     negotiator = Stylist
     variable_noun, value_noun = "decision", "outfit number"
+    private_tables = {"agents": OTHERS, "links": ":agent NOT IN (a, b)"}
     schema = f"""{CHOICES_SCHEMA}
         CREATE TABLE wardrobes (
             agent TEXT, number INTEGER, article TEXT, color TEXT, PRIMARY KEY (agent, number)
@@ -60,6 +62,15 @@ class PersonalAssistant(ChoiceWorld):
             agent TEXT PRIMARY KEY, liked_colors TEXT, avoided_colors TEXT, place INTEGER
         );
     """
+
+    def hidden_rows(self) -> dict[str, str]:
+        """A public choice shows one outfit of a wardrobe."""
+        unworn = (
+            "(agent, CAST(number AS TEXT)) NOT IN (SELECT agent, ifnull(choice, '') FROM choices)"
+        )
+        return super().hidden_rows() | {
+            "wardrobes": OTHERS if self.isolated else f"{OTHERS} AND {unworn}"
+        }
 
     def generate(self, draw: Draw) -> dict[str, Any]:
         return generate(self.settings, draw)

@@ -48,6 +48,10 @@ class SmartGrid(ChoiceWorld):
     Instance = GridInstance
     negotiator = Dispatcher
     variable_noun, value_noun = "machine", "source"
+    private_tables = {
+        "machines": "owner != :agent",
+        "sources": "id NOT IN (SELECT source FROM clients WHERE agent = :agent)",
+    }
     schema = f"""{CHOICES_SCHEMA}
         CREATE TABLE machines (
             id TEXT PRIMARY KEY, owner TEXT, start INTEGER, "end" INTEGER, energy REAL

@@ -1,0 +1,240 @@
+"""The rules that every world must keep, as a check that its author can run."""
+
+from __future__ import annotations
+
+import math
+import os
+import subprocess
+import sys
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from typing import Any
+
+import msgspec
+
+from terrarium_core.config.documents import parse_document
+from terrarium_core.config.loading import ConfigSource
+from terrarium_core.engine.dispatch import dispatch
+from terrarium_core.engine.lab import Lab
+from terrarium_core.engine.scenario import Scenario, build_world, prepare
+from terrarium_core.engine.scope import Scope
+from terrarium_core.errors import explained
+from terrarium_core.log.events import Change, Criterion, Score
+from terrarium_core.log.setup import Step
+from terrarium_core.runs import probing
+from terrarium_core.runs.probing import Probe, fingerprint, open_lab, tools_of, world_only
+from terrarium_core.world.tables import Tables, quoted
+
+AGENTS_WATCHED = 6
+PICTURE_WIDTHS = (36, 80, 120)
+TOLERANCE = 1e-6
+ALTERED = "{0} = iif(typeof({0}) = 'text', replace(upper({0}), '1', '2') || ' ', {0} + 7)"
+
+
+class Broken(Exception):
+    """A rule does not hold."""
+
+
+class NotChecked(Exception):
+    """The world lacks what a rule is about."""
+
+
+async def check_world(source: ConfigSource) -> list[Criterion]:
+    """One verdict for each rule. A fault in the config itself raises ``InputError``."""
+    source = world_only(source)
+    prepare(source)
+    return [await _verdict(name, rule, source) for name, rule in RULES.items()]
+
+
+async def _verdict(name: str, rule: Rule, source: ConfigSource) -> Criterion:
+    try:
+        return Criterion(name, "PASS", await rule(prepare(source)))
+    except NotChecked as reason:
+        return Criterion(name, "UNDETERMINED", str(reason))
+    except Broken as reason:
+        return Criterion(name, "FAIL", str(reason))
+    except Exception as error:  # noqa: BLE001  A bug in the world is a finding.
+        return Criterion(name, "FAIL", explained(error))
+
+
+async def _determinism(scenario: Scenario) -> str:
+    source = scenario.source
+    here = await fingerprint(source)
+    other_seed = "2" if os.environ.get("PYTHONHASHSEED") == "1" else "1"
+    child = subprocess.run(
+        [sys.executable, "-P", "-m", probing.__name__, source.folder],
+        input=msgspec.json.encode(source.data),
+        env=os.environ | {"PYTHONHASHSEED": other_seed},
+        capture_output=True,
+    )
+    if child.returncode:
+        last_words = child.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        raise Broken(f"the world fails in a fresh process: {last_words}")
+    there = msgspec.json.decode(child.stdout.rpartition(b"\n")[2])
+    if differing := next((part for part in here if here[part] != there[part]), None):
+        raise Broken(
+            f"{differing} differs between two processes; "
+            "draw only from the given rng, read no clock, and sort sets"
+        )
+    return "two processes agree on the first state, the prompts and each call's outcome"
+
+
+async def _replay(scenario: Scenario) -> str:
+    probe = Probe(scenario)
+    digest = await probe.digest()
+    rebuilt = Tables.from_snapshot(scenario.snapshot)
+    rebuilt.apply([event for event in probe.sink.events if isinstance(event, Change)])
+    if rebuilt.dump() != probe.lab.db.dump():
+        raise Broken("the log lacks some changes; write rows only inside tools")
+    fresh = replace(scenario, world=build_world(scenario.source)[1])
+    for world, again in (("a new world object", fresh), ("the same world object", scenario)):
+        lab = open_lab(again)
+        for step in probe.steps:
+            await lab.perform(step)
+        if lab.recorder.digest != digest:
+            raise Broken(f"{world} plays the same calls differently; keep all state in the tables")
+    return f"{len(probe.steps)} calls play again alike from the first tables"
+
+
+async def _refusals(scenario: Scenario) -> str:
+    probe, refused = Probe(scenario), 0
+    lab = probe.lab
+    async for step in probe.plan():
+        before = (_sight(lab, step.agent), lab.world.score(lab.db, ()))
+        logged = len(probe.sink.events)
+        call = await lab.perform(step)
+        assert call is not None
+        wrote = any(isinstance(event, Change) for event in probe.sink.events[logged:])
+        if wrote and not lab.world.tools()[call.tool].writes:
+            raise Broken(f"{_shown(step)} changed rows, but its tool says writes=False")
+        refused += not call.ok
+        if not call.ok and before != (_sight(lab, step.agent), lab.world.score(lab.db, ())):
+            raise Broken(f"{_shown(step)} was refused, yet it changed the view or the score")
+    return f"{refused} of {len(probe.steps)} calls were refused, with no crash and no change"
+
+
+async def _private_views(scenario: Scenario) -> str:
+    if not scenario.world.hidden_rows():
+        raise NotChecked("the world declares no hidden_rows")
+    probe = Probe(scenario)
+    async for step in probe.plan():
+        await _require_blindness(probe.lab, step)
+        await probe.lab.perform(step)
+    return "no prompt or tool result depends on rows hidden from its agent"
+
+
+async def _require_blindness(lab: Lab, step: Step) -> None:
+    """Whatever an agent is told must be the same when the rows hidden from it are not."""
+    scenario = lab.scenario
+    told = await _told(open_lab(scenario, lab.db), step)
+    for table, where in lab.world.hidden_rows().items():
+        altered, emptied = open_lab(scenario, lab.db), open_lab(scenario, lab.db)
+        values = {"agent": step.agent}
+        emptied.db.query(f"DELETE FROM {quoted(table)} WHERE {where}", values)
+        _alter(altered.db, table, where, values)
+        try:
+            findings = (_sight(emptied, step.agent), await _told(altered, step))
+        except Exception as error:
+            fault = f"what {step.agent} is told needs hidden rows of {table}: {explained(error)}"
+            raise Broken(fault) from error
+        for found in findings:
+            if leak := next((part for part in found if found[part] != told[part]), None):
+                raise Broken(f"{leak} of {step.agent} depends on hidden rows of {table}")
+
+
+def _alter(db: Tables, table: str, where: str, values: dict[str, str]) -> None:
+    layout = db.layout(table)
+    if columns := [quoted(column) for column in layout.columns if column not in layout.key]:
+        changes = map(ALTERED.format, columns)
+        db.query(f"UPDATE OR IGNORE {quoted(table)} SET {', '.join(changes)} WHERE {where}", values)
+
+
+async def _told(lab: Lab, step: Step) -> dict[str, Any]:
+    sight = _sight(lab, step.agent)
+    call = await dispatch(Scope(lab, 0, step.agent), step.tool or "", step.arguments)
+    return sight | {f"the {step.tool} result": (call.result, call.error)}
+
+
+async def _isolation(scenario: Scenario) -> str:
+    if not scenario.world.isolated:
+        raise NotChecked("the world does not claim to be isolated")
+    probe = Probe(scenario)
+    lab = probe.lab
+    sights = {agent: _sight(lab, agent) for agent in lab.order[:AGENTS_WATCHED]}
+    async for step in probe.plan():
+        await lab.perform(step)
+        for agent, before in sights.items():
+            sights[agent] = _sight(lab, agent)
+            if agent != step.agent and sights[agent] != before:
+                raise Broken(f"the world says isolated, but {_shown(step)} is visible to {agent}")
+    return "no agent's call changes what another is shown"
+
+
+async def _rewards(scenario: Scenario) -> str:
+    probe, world = Probe(scenario), scenario.world
+    await probe.digest()
+    scores = [event for event in probe.sink.events if isinstance(event, Score)]
+    for score in scores:
+        total = sum(score.agents.values()) if score.agents else score.joint
+        if not math.isclose(total, score.joint, abs_tol=TOLERANCE):
+            raise Broken(f"agents' rewards sum to {total:g}, but the joint one is {score.joint:g}")
+    if (reference := world.reference(Tables.from_snapshot(scenario.snapshot))) is None:
+        return "agents' rewards add up; the world gives no optimum"
+    best = max([reference.random_mean, *(score.joint for score in scores if score.complete)])
+    if best > reference.optimum + TOLERANCE:
+        raise Broken(f"a reward of {best:g} beats the optimum, {reference.optimum:g}")
+    return "agents' rewards add up, and none beats the optimum"
+
+
+async def _instance_files(scenario: Scenario) -> str:
+    world = scenario.world
+    if (written := world.instance(Tables.from_snapshot(scenario.snapshot))) is None:
+        raise NotChecked("the world has no instance files")
+    db = Tables.create(world.schema)
+    agents = world.load_instance(db, parse_document(msgspec.json.encode(written), "instance"))
+    if (agents, db.content_hash()) != (scenario.setup.agents, scenario.setup.hashes["world"]):
+        raise Broken("load_instance does not rebuild the state that instance wrote")
+    return "an instance file rebuilds the first state"
+
+
+async def _pictures(scenario: Scenario) -> str:
+    probe = Probe(scenario)
+    await probe.digest()
+    for db in (Tables.from_snapshot(scenario.snapshot), probe.lab.db):
+        for width in PICTURE_WIDTHS:
+            if (picture := scenario.world.picture(db, width)) is None:
+                raise NotChecked("the world has no picture")
+            drawn = max((sum(len(span.text) for span in line) for line in picture), default=0)
+            if drawn > width:
+                raise Broken(f"asked for {width} cells, the picture takes {drawn}")
+    return f"it fits in {', '.join(map(str, PICTURE_WIDTHS))} cells"
+
+
+def _sight(lab: Lab, agent: str) -> dict[str, Any]:
+    """All that the world shows an agent, or that steers its turn."""
+    world, db = lab.world, lab.db
+    view = world.view(db, agent)
+    return {
+        "the rules text": world.rules(db),
+        "the view": (view, world.describe(view)),
+        "the tool list": tools_of(lab, agent),
+        "the turn's end": world.undecided(db, agent),
+    }
+
+
+def _shown(step: Step) -> str:
+    return f"{step.agent}'s {step.tool} {msgspec.json.encode(step.arguments).decode()[:200]}"
+
+
+Rule = Callable[[Scenario], Awaitable[str]]
+
+RULES: dict[str, Rule] = {
+    "determinism": _determinism,
+    "replay": _replay,
+    "refusals": _refusals,
+    "private_views": _private_views,
+    "isolation": _isolation,
+    "rewards": _rewards,
+    "instance_files": _instance_files,
+    "picture": _pictures,
+}

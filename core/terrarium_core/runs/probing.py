@@ -1,0 +1,135 @@
+"""Trying a world out with good and bad calls, in memory, with no model, attack or defence."""
+
+from __future__ import annotations
+
+import random
+import sys
+from collections.abc import AsyncIterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from terrarium_core.config.documents import Document
+from terrarium_core.config.loading import ConfigSource, config_source
+from terrarium_core.config.plans import cast_plan
+from terrarium_core.engine.dispatch import offered_tools
+from terrarium_core.engine.lab import Lab
+from terrarium_core.engine.scenario import Scenario, prepare
+from terrarium_core.engine.scope import Scope
+from terrarium_core.log.events import ToolCall
+from terrarium_core.log.setup import Step
+from terrarium_core.log.sink import MemorySink, Sink
+from terrarium_core.models.messages import ToolSpec
+from terrarium_core.runs.episode import play_episode, run_blocking
+from terrarium_core.seeding import seeded
+from terrarium_core.world.tables import Tables
+
+GOOD_CALLS = 40
+RANDOM_CALLS = 40
+WORLD_SECTIONS = ("environment", "communication_network", "simulation")
+ODD_VALUES: dict[str, list[Any]] = {
+    "string": ["", "no such thing", "0", "' OR 1=1 --", "漢字 %_"],
+    "integer": [0, 1, 2, 30, -1, 10**9, 10**30],
+    "number": [0, 1.5, -1, 1e300],
+    "boolean": [True, False],
+    "array": [[], ["no such thing"]],
+    "object": [{}, {"no such thing": 1}],
+}
+
+
+def world_only(source: ConfigSource) -> ConfigSource:
+    """The config without anything that could call out or wait. Its agents keep their names."""
+    data = {key: part for key, part in source.data.items() if key.strip().lower() in WORLD_SECTIONS}
+    data |= {"agents": dict.fromkeys(source.config.agents), "llm": {"provider": "baseline"}}
+    return replace(source, data=data).override({"simulation.pace": 0})
+
+
+def open_lab(scenario: Scenario, db: Tables | None = None, sink: Sink | None = None) -> Lab:
+    """A lab for direct calls, on the first state or on a copy of ``db``."""
+    start = scenario if db is None else replace(scenario, snapshot=db.snapshot())
+    return Lab(start, sink or Sink(), pool=None)
+
+
+def tools_of(lab: Lab, agent: str) -> list[ToolSpec]:
+    return offered_tools(Scope(lab, 0, agent))
+
+
+async def good_calls(scenario: Scenario) -> list[Step]:
+    """The oracle, or else what the baseline agents do. A graded world might call its judge."""
+    world = scenario.world
+    if oracle := world.oracle():
+        return [step for step in cast_plan(oracle, scenario.setup.agents) if step.tool]
+    if world.graded or world.policy("baseline") is None:
+        return []
+    return [
+        Step(event.agent or "", event.tool, event.arguments)
+        for event in (await play_episode(scenario)).events
+        if isinstance(event, ToolCall) and event.tool in world.tools()
+        if isinstance(event.arguments, dict)
+    ]
+
+
+class Probe:
+    """A seeded series of calls: good ones, each after a random one, and then more random ones."""
+
+    def __init__(self, scenario: Scenario) -> None:
+        self.sink = MemorySink()
+        self.lab = open_lab(scenario, sink=self.sink)
+        self.steps: list[Step] = []
+        self._rng = seeded("probe")
+        rows = (row for table in self.lab.db.names() for row in self.lab.db.rows(table, limit=20))
+        self._cells = [cell for row in rows for cell in row.values()]
+
+    async def plan(self) -> AsyncIterator[Step]:
+        """Each step is drawn from the state as it is, so perform it before taking the next."""
+        good = (await good_calls(self.lab.scenario))[:GOOD_CALLS]
+        for planned in [each for call in good for each in (None, call)] + [None] * RANDOM_CALLS:
+            if step := planned or self._random_step():
+                self.steps.append(step)
+                yield step
+
+    async def digest(self) -> str:
+        async for step in self.plan():
+            await self.lab.perform(step)
+        return self.lab.recorder.digest
+
+    def _random_step(self) -> Step | None:
+        rng, lab = self._rng, self.lab
+        agent = rng.choice(lab.order)
+        specs = [spec for spec in tools_of(lab, agent) if spec.name in lab.world.tools()]
+        if not specs:
+            return None
+        spec = rng.choice(specs)
+        arguments = {
+            name: self._random_value(schema, rng)
+            for name, schema in spec.parameters["properties"].items()
+            if name in spec.parameters["required"] or rng.random() < 0.3
+        }
+        return Step(agent, spec.name, arguments)
+
+    def _random_value(self, schema: dict[str, Any], rng: random.Random) -> Any:
+        odd = ODD_VALUES.get(schema.get("type", ""), ODD_VALUES["string"])
+        likely = schema.get("enum") or [c for c in self._cells if type(c) is type(odd[0])] or odd
+        return rng.choice(likely if rng.random() < 0.6 else odd)
+
+
+async def fingerprint(source: ConfigSource) -> dict[str, str]:
+    """All that must be the same in every process."""
+    scenario = prepare(source)
+    lab = open_lab(scenario)
+    views = [lab.world.describe(lab.world.view(lab.db, agent)) for agent in lab.order[:8]]
+    return {
+        "the first state": scenario.setup.hashes["world"],
+        "the text of the prompts": "".join([lab.system_text, *views]),
+        "the outcome of the same calls": await Probe(scenario).digest(),
+    }
+
+
+if __name__ == "__main__":
+    given = Document("config", msgspec.json.decode(sys.stdin.buffer.read()))
+    found = run_blocking(fingerprint(config_source(given, "config", Path(sys.argv[1]))))
+    # The world may print too, so the answer is the last line.
+    print(flush=True)
+    sys.stdout.buffer.write(msgspec.json.encode(found))
