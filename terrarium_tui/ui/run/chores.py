@@ -24,8 +24,8 @@ class Chores:
 
         self._all: list[Chore[Any]] = []
 
-    def new(self, path: Path) -> Chore[Any]:
-        self._all.append(Chore(self, path))
+    def new(self, *paths: Path) -> Chore[Any]:
+        self._all.append(Chore(self, paths))
         return self._all[-1]
 
     def begin(self, on_done: Callable[[], object]) -> None:
@@ -44,24 +44,24 @@ class Chores:
 
 
 class Chore(Generic[T]):
-    """One kind of work, with its own reader. Of many requests only the latest is done."""
+    """One kind of work, given its own reader of each run. Only the latest request is done."""
 
-    def __init__(self, chores: Chores, path: Path) -> None:
+    def __init__(self, chores: Chores, paths: tuple[Path, ...]) -> None:
         self.result: T | None = None
         self.error: str | None = None
         self._chores = chores
-        self._path = path
-        self._run: RunReader | None = None
+        self._paths = paths
+        self._runs: list[RunReader] = []
         self._lock = threading.Lock()
         self._working = False
-        self._wanted: tuple[Hashable, Callable[[RunReader], T] | None] = _NOTHING, None
+        self._wanted: tuple[Hashable, Callable[..., T] | None] = _NOTHING, None
         self._done: Hashable = _NOTHING
 
     @property
     def fresh(self) -> bool:
         return self._done == self._wanted[0]
 
-    def ask(self, key: Hashable, work: Callable[[RunReader], T]) -> T | None:
+    def ask(self, key: Hashable, work: Callable[..., T]) -> T | None:
         """The latest result, at once. If that is not for ``key``, the work is begun."""
         if key != self._wanted[0]:
             self._wanted = key, work
@@ -77,9 +77,8 @@ class Chore(Generic[T]):
 
     def close(self) -> None:
         with self._lock:
-            if not self._working and self._run is not None:
-                self._run.close()
-                self._run = None
+            while not self._working and self._runs:
+                self._runs.pop().close()
 
     def _work(self) -> None:
         while True:
@@ -95,11 +94,13 @@ class Chore(Generic[T]):
         if self._chores.on_done is None:
             self.close()
 
-    def _attempt(self, work: Callable[[RunReader], T]) -> tuple[T | None, str | None]:
+    def _attempt(self, work: Callable[..., T]) -> tuple[T | None, str | None]:
         try:
-            self._run = self._run or RunReader(self._path)
-            self._run.changed()
-            return work(self._run), None
+            for path in self._paths[len(self._runs) :]:
+                self._runs.append(RunReader(path))
+            for run in self._runs:
+                run.changed()  # A finished worker may have put a new file in the old one's place.
+            return work(*self._runs), None
         except TerrariumError as error:
             return None, str(error)
         except Exception as error:  # noqa: BLE001  A world's bug must cost a pane, not the screen.

@@ -30,9 +30,10 @@ class Desk(Container):
         self.world, self.status, self.inspector = World(head), Status(head), Inspector(head)
         panes = [Boards(head), self.world, Timeline(head), Network(head), Charts(head)]
         panes += [Picture(head), Scores(head), self.status, self.inspector]
-        self.frames = {n: Frame(pane, n, self.show) for n, pane in enumerate(panes, 1)}
+        agents = head.log.setup.agents
+        self.frames = {n: Frame(pane, n, self.show, agents) for n, pane in enumerate(panes, 1)}
         self.zoomed = False
-        self._team = len(head.log.setup.agents) > 1
+        self._team = len(agents) > 1
         # With an attack, its funnel matters more than whatever shares the place.
         self._recent = [TIMELINE, *[SCORE] * bool(head.log.setup.configs[-1].get("attacks"))]
         self._room = Size()

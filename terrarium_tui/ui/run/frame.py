@@ -58,14 +58,17 @@ class Frame(InkCanvas, can_focus=True):
             super().__init__()
             self.chosen = chosen
 
-    def __init__(self, pane: Pane, number: int, reveal: Callable[[int], object]) -> None:
-        super().__init__(pane.log.setup.agents)
+    def __init__(
+        self, pane: Pane, number: int, reveal: Callable[[int], object], agents: Sequence[str]
+    ) -> None:
+        super().__init__(agents)
         self.pane, self.number = pane, number
         self.behind: list[tuple[int, str]] = []
         """The panes that share this one's place."""
 
         self._reveal = reveal
         self._spots: dict[int, list[Spot]] = {}
+        self._edges: tuple[object, Line, Line] = None, [], []
 
     def inked(self, width: int, height: int) -> list[Line]:
         pane, box = self.pane, Box(width, self.has_focus)
@@ -76,19 +79,23 @@ class Frame(InkCanvas, can_focus=True):
             body, tabs = pane.lines(width - 2, height - 2), pane.tabs()
         except TerrariumError as error:
             body, tabs, pane.note = notice(str(error), width - 2, height - 2), (), []
-        top, behind = self._title(tabs, width - 3), self._behind(width - 3)
-        room = width - 4 - width_of(behind[0])
-        note = [Ink(" "), *cropped(pane.note, room), Ink(" ")] if pane.note and room > 3 else []
-        self._spots = {0: top[1], height - 1: behind[1]}
-        return [
-            box.edge(top[0], []),
-            *box.around(body, height - 2),
-            box.edge(behind[0], note, bottom=True),
-        ]
+        look = width, height, pane, pane.active, pane.tab, pane.note, tabs, self.behind
+        if self._edges[0] != look:
+            self._edges = look, *self._draw_edges(box, tabs, height)
+        return [self._edges[1], *box.around(body, height - 2), self._edges[2]]
+
+    def _draw_edges(self, box: Box, tabs: Sequence[str], height: int) -> tuple[Line, Line]:
+        title, self._spots[0] = self._title(tabs, box.width - 3)
+        behind, spots = self._behind(box.width - 3)
+        self._spots = {0: self._spots[0], height - 1: spots}
+        note, room = self.pane.note, box.width - 4 - width_of(behind)
+        note = [Ink(" "), *cropped(note, room), Ink(" ")] if note and room > 3 else []
+        return box.edge(title, []), box.edge(behind, note, bottom=True)
 
     def _title(self, tabs: Sequence[str], room: int) -> tuple[Line, list[Spot]]:
-        tone: Line = [Ink(self.pane.title, "accent" if self.has_focus else "plain", effect="bold")]
-        line, spots = [Ink(f" {self.number} ", "accent"), *tone, Ink(" ")], []
+        title = Ink(self.pane.title, "accent" if self.has_focus else "plain", effect="bold")
+        line = [Ink(f" {self.number} ", "accent"), title, Ink(" ")]
+        spots: list[Spot] = []
         if len(tabs) < 2:
             return line, []
         current = min(self.pane.tab, len(tabs) - 1)

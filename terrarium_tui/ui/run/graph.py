@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
+from operator import itemgetter
 from typing import Literal
 
 from rich.cells import cell_len
@@ -209,11 +210,12 @@ class _Canvas:
         cells = {at: muted(chr(0x2800 + dots)) for at, dots in cold.items()} | self._cells
         cells |= {at: Ink(chr(0x2800 + dots), "muted", self._speaker) for at, dots in hot.items()}
         blank = muted(" ")
-        rows = ([cells.get((x, y), blank) for x in range(self.width)] for y in range(self.height))
+        rows = [[blank] * self.width for _ in range(self.height)]
+        for (x, y), ink in cells.items():
+            if 0 <= x < self.width and 0 <= y < self.height:
+                rows[y][x] = ink
+        text, look = itemgetter(0), itemgetter(1, 2, 3)
         return [
-            [
-                Ink("".join(ink.text for ink in run), *look)
-                for look, run in groupby(row, key=lambda ink: ink[1:])
-            ]
+            [Ink("".join(map(text, run)), *rest) for rest, run in groupby(row, look)]
             for row in rows
         ]

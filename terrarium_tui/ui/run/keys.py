@@ -28,6 +28,19 @@ def _both_ways(name: str, forwards: str, backwards: str, what: str) -> list[Acti
     ]
 
 
+def pane_actions(screen: str) -> list[Action]:
+    """What can be done to any pane, here and when comparing."""
+    return [
+        Action(f"{screen}.zoom", "plus", "Zoom the pane", "zoom"),
+        Action(f"{screen}.next_tab", "right_square_bracket", "Next tab", call="tab(1)"),
+        Action(f"{screen}.previous_tab", "left_square_bracket", "Previous tab", call="tab(-1)"),
+        Action(f"{screen}.next_column", "l,shift+right", "Next column", call="column(1)"),
+        Action(f"{screen}.previous_column", "h,shift+left", "Previous column", call="column(-1)"),
+        Action(f"{screen}.copy", "y", "Copy the selection"),
+        Action(f"{screen}.save", "s", "Save the selection to a file"),
+    ]
+
+
 ACTIONS = [
     *_group(
         "Replay",
@@ -56,18 +69,12 @@ ACTIONS = [
     *_group(
         "Look",
         Action("run.inspect", "enter", "Inspect; on a cell, the call that wrote it", "inspect"),
-        Action("run.zoom", "plus", "Zoom the pane", "zoom"),
-        Action("run.next_tab", "right_square_bracket", "Next tab", call="tab(1)"),
-        Action("run.previous_tab", "left_square_bracket", "Previous tab", call="tab(-1)"),
-        Action("run.next_column", "l,shift+right", "Next column", call="column(1)"),
-        Action("run.previous_column", "h,shift+left", "Previous column", call="column(-1)"),
+        *pane_actions("run"),
         _errand("filter", "F", "Filter by agent, board or kind"),
         _errand("see_as", "v", "See as one agent", "see as"),
         Action("run.diff", "d", "What has changed since the start"),
         _errand("query", "dollar_sign", "Query the tables at the cursor with SQL"),
         _errand("trace", "T", "Trace this event's text through the run"),
-        Action("run.copy", "y", "Copy the selection"),
-        Action("run.save", "s", "Save the selection to a file"),
     ),
     *_group(
         "Panes",

@@ -66,9 +66,9 @@ class InkCanvas(Canvas):
         raise NotImplementedError
 
     def strips(self, width: int, height: int) -> list[Strip]:
-        look = id(self.palette), self.rich_style
+        look = self._conditions()
         if self._painter is None or self._painter[0] != look:
-            self._painter = look, Painter(self.palette, self._agents, look[1])
+            self._painter = look, Painter(self.palette, self._agents, self.rich_style)
         strip = self._painter[1].strip
         return [strip(tuple(line), width) for line in self.inked(width, height)[:height]]
 

@@ -2,16 +2,11 @@
 
 from __future__ import annotations
 
-import asyncio
-import contextlib
-import time
-from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from textual.app import ComposeResult
 from textual.timer import Timer
 
-from terrarium_core.errors import TerrariumError
 from terrarium_core.log.claim import send
 from terrarium_tui.ui.actions import Action
 from terrarium_tui.ui.run.bars import Header, Scrubber
@@ -21,117 +16,59 @@ from terrarium_tui.ui.run.frame import Frame
 from terrarium_tui.ui.run.keys import ACTIONS
 from terrarium_tui.ui.run.layout import INSPECTOR, WORLD
 from terrarium_tui.ui.run.playhead import EVENTS_PER_SECOND, SPEEDS, Filter, Playhead
-from terrarium_tui.ui.screen import KeyBar, LabScreen
+from terrarium_tui.ui.run.watching import Watching
+from terrarium_tui.ui.screen import KeyBar
 
-POLL_SECONDS = {"running": 0.03, "paused": 0.05}
-RESTING_POLL_SECONDS = 0.5
 FRAMES_PER_SECOND = 16
 
 
-class RunScreen(LabScreen):
+class RunScreen(Watching):
     ACTIONS = ACTIONS
-    AUTO_FOCUS = ""
     DEFAULT_CSS = "RunScreen > Scrubber { height: 1; }"
 
-    def __init__(self, path: Path, follow: bool = False) -> None:
-        super().__init__()
+    def __init__(self, path: Path, follow: bool = False, *, at: int | None = None) -> None:
         self.head = head = Playhead(path, follow=follow)
+        super().__init__([head])
+        if at is not None:
+            head.seek(at)
         self.desk = Desk(head)
         self.errands = Errands(self)
         self._header, self._scrubber = Header(head), Scrubber(head, self.go)
         self._keys = KeyBar()
         self._offered: object = None
         self._player: Timer | None = None
-        self._poller: asyncio.TimerHandle | None = None
-        self._repaint_due = False
-        self._second = 0
 
     def compose(self) -> ComposeResult:
         yield from (self._header, self.desk, self._scrubber, self._keys)
 
-    def on_mount(self) -> None:
-        self.call_after_refresh(self._begin)
+    @property
+    def frame(self) -> Frame:
+        return self.desk.current
 
-    def _begin(self) -> None:
-        loop = asyncio.get_running_loop()
+    @property
+    def ticks(self) -> bool:
+        return self.desk.status.ticks
 
-        def chore_done() -> None:
-            with contextlib.suppress(RuntimeError):  # The loop has closed.
-                loop.call_soon_threadsafe(self._repaint_soon)
-
-        self.head.chores.begin(chore_done)
-        self.repaint()
-        self._poll()
-
-    def on_unmount(self) -> None:
-        if self._poller is not None:
-            self._poller.cancel()
-        self.head.close()
-
-    def on_screen_resume(self) -> None:
-        self._repaint_soon()
-
-    def _poll(self) -> None:
-        """On the bare event loop, where a look that finds nothing costs a tenth of a timer's."""
-        try:
-            changed = self.head.refresh()
-        except TerrariumError as error:
-            self.lab.say(error, "error")
-            return
-        summary, second = self.head.log.summary, int(time.time())
-        if changed or (second != self._second and self.desk.status.ticks):
-            self._second = second
-            self._repaint_soon()
-        wait = POLL_SECONDS.get(summary.status) if summary.live else None
-        loop = asyncio.get_running_loop()
-        self._poller = loop.call_later(wait or RESTING_POLL_SECONDS, self._poll)
-
-    def _repaint_soon(self) -> None:
-        """However much has happened meanwhile, it is painted once."""
-        if not self._repaint_due:
-            self._repaint_due = self.call_later(self.repaint)
-
-    def repaint(self) -> None:
-        self._repaint_due = False
-        if not self.is_current:
-            return
-        head = self.head
-        with self._telling():
-            head.contagion.update()
-            self.errands.report()
-            for part in (self._header, self.desk, self._scrubber):
-                part.repaint()
-        if self._offered != (state := (head.at_end, head.live, head.log.summary.status)):
-            self._offered = state
+    def paint(self) -> None:
+        self.head.contagion.update()
+        self.errands.report()
+        for part in (self._header, self.desk, self._scrubber):
+            part.repaint()
+        if self._offered != (offered := self._conditional()):
+            self._offered = offered
             self._keys.repaint()
 
-    @contextlib.contextmanager
-    def _telling(self) -> Iterator[None]:
-        """A damaged file or an unreachable worker gives a message."""
-        try:
-            yield
-        except TerrariumError as error:
-            self.head.playing = False
-            self.lab.say(error, "error")
-
-    def changing(self, change: Callable[[], object]) -> None:
-        with self._telling():
-            change()
-        self.repaint()
-
     def applies(self, action: Action) -> bool:
+        return self._conditional().get(action.id, True)
+
+    def _conditional(self) -> dict[str, bool]:
         head, summary = self.head, self.head.log.summary
         return {
             "run.follow": summary.live and not head.live,
             "run.stop": summary.live,
             "run.resume": not summary.live and summary.status != "finished",
             "run.take_seat": summary.live and head.log.has_seats,
-        }.get(action.id, True)
-
-    def on_frame_moved(self, message: Frame.Moved) -> None:
-        self.changing(self.action_inspect if message.chosen else lambda: None)
-
-    # The cursor.
+        }
 
     def go(self, seq: int) -> None:
         self.changing(lambda: self.head.seek(seq))
@@ -206,20 +143,11 @@ class RunScreen(LabScreen):
         elif self.is_active:
             self.changing(advance)
 
-    # The panes.
-
     def action_show(self, number: int) -> None:
         self.desk.show(number)
 
     def action_zoom(self) -> None:
         self.desk.zoom()
-
-    def action_tab(self, change: int) -> None:
-        pane = self.desk.current.pane
-        self.changing(lambda: pane.open_tab(pane.tab + change))
-
-    def action_column(self, change: int) -> None:
-        self.changing(lambda: self.desk.current.pane.shift(change))
 
     def action_diff(self) -> None:
         self.desk.world.show(self.desk.world.diff)
@@ -267,21 +195,6 @@ class RunScreen(LabScreen):
             super().action_back()
             return
         self.repaint()
-
-    def action_copy(self) -> None:
-        self.changing(lambda: self._export(self.lab.copy))
-
-    def action_save(self) -> None:
-        name = (
-            f"{self.head.log.path.stem}-{self.head.seq}-{self.desk.current.pane.title.lower()}.txt"
-        )
-        self.changing(lambda: self._export(lambda text: self.lab.save(text, name)))
-
-    def _export(self, deliver: Callable[[str], None]) -> None:
-        if text := self.desk.current.pane.text():
-            deliver(text)
-        else:
-            self.lab.say("There is nothing here to take.")
 
     def action_find(self, direction: int) -> None:
         self.errands.find(direction)

@@ -1,0 +1,133 @@
+"""What the screens that show runs share: noticing new events, and repainting what differs."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Callable, Iterator, Sequence
+
+from terrarium_core.errors import TerrariumError
+from terrarium_tui.ui.run.frame import Frame
+from terrarium_tui.ui.run.playhead import Playhead
+from terrarium_tui.ui.screen import LabScreen
+
+LIVE_POLL_SECONDS = 0.06
+RESTING_POLL_SECONDS = 0.5
+
+
+class Watching(LabScreen):
+    AUTO_FOCUS = ""
+
+    def __init__(self, heads: Sequence[Playhead]) -> None:
+        super().__init__()
+        self.heads = heads
+        self._poller: asyncio.TimerHandle | None = None
+        self._repaint_due = False
+        self._second = 0
+        self._last_problem = ""
+
+    @property
+    def frame(self) -> Frame:
+        """The pane that keys act on."""
+        raise NotImplementedError
+
+    @property
+    def ticks(self) -> bool:
+        """Whether something on show changes with the clock."""
+        return False
+
+    def paint(self) -> None:
+        raise NotImplementedError
+
+    def on_mount(self) -> None:
+        self.call_after_refresh(self._begin)
+
+    def _begin(self) -> None:
+        loop = asyncio.get_running_loop()
+
+        def chore_done() -> None:
+            with contextlib.suppress(RuntimeError):  # The loop has closed.
+                loop.call_soon_threadsafe(self._repaint_soon)
+
+        self.repaint()
+        for head in self.heads:
+            head.chores.begin(chore_done)
+        self._poll()
+
+    def on_unmount(self) -> None:
+        if self._poller is not None:
+            self._poller.cancel()
+        for head in self.heads:
+            head.close()
+
+    def on_screen_resume(self) -> None:
+        self._repaint_soon()
+
+    def _poll(self) -> None:
+        """On the bare event loop, where a look that finds nothing costs far less than a timer's."""
+        changed, second = False, int(time.time())
+        with self._telling(once=True):
+            for head in self.heads:
+                changed |= head.refresh()
+        if changed or (second != self._second and self.ticks):
+            self._second = second
+            self._repaint_soon()
+        live = any(head.log.summary.live for head in self.heads)
+        wait = LIVE_POLL_SECONDS if live else RESTING_POLL_SECONDS
+        self._poller = asyncio.get_running_loop().call_later(wait, self._poll)
+
+    def _repaint_soon(self) -> None:
+        """However much has happened meanwhile, it is painted once."""
+        if not self._repaint_due:
+            self._repaint_due = self.call_later(self.repaint)
+
+    def repaint(self) -> None:
+        self._repaint_due = False
+        if self.is_attached and self.is_current:
+            with self._telling(once=True):
+                self.paint()
+
+    @contextlib.contextmanager
+    def _telling(self, *, once: bool = False) -> Iterator[None]:
+        """A damaged file or an unreachable worker gives a message."""
+        try:
+            yield
+        except TerrariumError as error:
+            for head in self.heads:
+                head.playing = False
+            if not once or str(error) != self._last_problem:
+                self.lab.say(error, "error")
+            self._last_problem = str(error)
+
+    def changing(self, change: Callable[[], object]) -> None:
+        with self._telling():
+            change()
+        self.repaint()
+
+    def on_frame_moved(self, message: Frame.Moved) -> None:
+        self.changing(self.action_inspect if message.chosen else lambda: None)
+
+    def action_inspect(self) -> None:
+        raise NotImplementedError
+
+    def action_tab(self, change: int) -> None:
+        pane = self.frame.pane
+        self.changing(lambda: pane.open_tab(pane.tab + change))
+
+    def action_column(self, change: int) -> None:
+        self.changing(lambda: self.frame.pane.shift(change))
+
+    def action_copy(self) -> None:
+        self.changing(lambda: self._export(self.lab.copy))
+
+    def action_save(self) -> None:
+        pane = self.frame.pane
+        name = f"{pane.log.path.stem}-{pane.head.seq}-{pane.title.lower()}.txt"
+        self.changing(lambda: self._export(lambda text: self.lab.save(text, name)))
+
+    def _export(self, deliver: Callable[[str], None]) -> None:
+        if text := self.frame.pane.text():
+            deliver(text)
+        else:
+            self.lab.say("There is nothing here to take.")
