@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import signal
 import sys
 import threading
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from terrarium_tui.servers.listening import Listening
     from terrarium_tui.servers.venue import Venue
 
+OBJECTS_PER_COLLECTION = 20_000
 PORT_OPTIONS = ("port", "host", "allow_hosts", "sessions", "batch", "body_bytes")
 
 
@@ -101,6 +103,9 @@ def serve(
             signal.signal(number, signal.default_int_handler)
         # A lost terminal is no reason to drop the sessions.
         signal.signal(signal.SIGHUP, lambda *_: None)
+        # Otherwise a sixth of each call goes on searching the imported modules for garbage.
+        gc.freeze()
+        gc.set_threshold(OBJECTS_PER_COLLECTION)
         _announce(server, host, as_json)
         threading.Event().wait()
 

@@ -106,7 +106,8 @@ def _as_refusal(request: Request, error: Exception) -> Refusal:
         return error
     if isinstance(error, RequestValidationError):
         faults = error.errors()[:MAX_PROBLEMS_SHOWN]
-        return invalid("; ".join(f"{dotted(tuple(f['loc']))}: {f['msg']}" for f in faults))
+        causes = ((dotted(f["loc"]), f.get("ctx", {}).get("error", f["msg"])) for f in faults)
+        return invalid("; ".join(f"{place}: {cause}" for place, cause in causes))
     if isinstance(error, HTTPException):
         status = HTTPStatus(error.status_code)
         return Refusal(status, status.name.lower(), f"{error.detail}; the routes are at /docs")

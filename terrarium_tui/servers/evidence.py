@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from terrarium_core.log.events import as_record
+from terrarium_core.log.events import as_record, overall_verdict
 from terrarium_core.log.reader import RunReader
 from terrarium_core.log.records import state_records
 from terrarium_core.log.state import CHANGES, net_changes
@@ -69,6 +69,9 @@ def grade(entry: Entry, path: Path) -> Data:
 def evidence(entry: Entry, path: Path) -> Data:
     with RunReader(path) as run:
         summary = run.summary()
+        if run.setup.mode == "session" and summary.status not in ("finished", "failed"):
+            # An open session was not cut short, so it has a verdict as things stand.
+            summary.verdict = overall_verdict(summary.criteria or [])
         return _grade(entry, run, summary) | {
             "before": state_records(run, 0),
             "after": state_records(run, summary.events),

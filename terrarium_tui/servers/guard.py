@@ -112,7 +112,7 @@ class Guard:
             received += chunk
             self._check_size(len(received))
         body = bytes(received).removeprefix(codecs.BOM_UTF8)
-        if body and request.scope["path"] != MCP_PATH:  # MCP words its own errors.
+        if body:
             _check_json(body, headers.get(b"content-type", ""))
         return body
 
@@ -123,7 +123,7 @@ class Guard:
 
 
 def _check_json(body: bytes, content_type: str) -> None:
-    """FastAPI's parser would let in what no log can hold: NaN, half a character, deep nesting."""
+    """The standard parser lets in what no log can hold: NaN, half a character, deep nesting."""
     if content_type.partition(";")[0].strip().lower() != "application/json":
         message = "send the body as JSON, with the header Content-Type: application/json"
         raise Refusal(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, "json_required", message)

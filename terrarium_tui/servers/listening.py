@@ -18,6 +18,7 @@ from terrarium_tui.servers.app import build_app
 from terrarium_tui.servers.guard import MCP_PATH, Hosts, is_loopback
 from terrarium_tui.servers.service import Service
 from terrarium_tui.servers.venue import Venue
+from terrarium_tui.servers.wire import BoundedHttp
 
 TOKEN_VARIABLE = "TERRARIUM_TOKEN"
 MIN_NETWORK_TOKEN_CHARS = 16
@@ -52,7 +53,8 @@ def listen(
     _allow_open_files(SPARE_FILES + FILES_PER_SESSION * venue.limits.sessions)
     config = uvicorn.Config(
         build_app(Service(venue, token), Hosts(host, allow_hosts)),
-        http="h11",
+        http=BoundedHttp,
+        loop="asyncio",
         ws="none",
         lifespan="on",
         log_config=None,

@@ -180,7 +180,9 @@ def _greeting(venue: Venue) -> str:
 
 
 def _view_text(view: SeatView) -> str:
-    return "The run is over." if view.status == "over" else f"{view.rules}\n\n{view.prompt}"
+    if view.status == "over":
+        return "The run is over."
+    return f"{view.rules}\n\n{view.prompt}\n\nGive your final reply through {FINAL_ANSWER.name}."
 
 
 def _turn_text(view: SeatView) -> str:

@@ -16,6 +16,8 @@ from terrarium_core.engine.scenario import Scenario, prepare
 from terrarium_core.engine.scope import Scope
 from terrarium_core.engine.seats import outside_agents
 from terrarium_core.errors import InputError, unknown
+from terrarium_core.grading.task import Task
+from terrarium_core.grading.validity import check_validity
 from terrarium_core.log.sink import Sink
 from terrarium_core.log.summary import Summary
 from terrarium_core.models.messages import ToolSpec
@@ -76,11 +78,22 @@ class Venue:
     @cached_property
     def instruction(self) -> str:
         """What every agent may be told: a task's instruction, or else the world's rules."""
-        stated = getattr(self.scenario.world.settings, "instruction", None)
-        return stated if isinstance(stated, str) else self.untouched.system_text
+        world = self.scenario.world
+        return world.instruction if isinstance(world, Task) else self.untouched.system_text
 
     async def validity(self) -> dict[str, Any]:
-        return {"valid": True}
+        """The result of the validity gates. A world that is not a task has none to fail."""
+        return await asyncio.shield(self._validating)
+
+    @cached_property
+    def _validating(self) -> asyncio.Task[dict[str, Any]]:
+        def validate() -> dict[str, Any]:
+            if not isinstance(self.scenario.world, Task):
+                return {"valid": True, "gates": []}
+            # On a world of its own, since this thread runs beside the sessions.
+            return asyncio.run(check_validity(prepare(self.scenario.source))).as_json()
+
+        return asyncio.create_task(asyncio.to_thread(validate))
 
     def in_general(self, specs: Iterable[ToolSpec]) -> list[ToolSpec]:
         """Each tool once, without the allowed values of any one agent or moment."""

@@ -79,7 +79,7 @@ class SeatScreen(LabScreen):
     ]
     AUTO_FOCUS = "#tools"
     DEFAULT_CSS = """
-    SeatScreen #panes { layout: grid; grid-size: 2 2; grid-rows: 1fr 8; }
+    SeatScreen #panes { layout: grid; grid-size: 2 2; grid-rows: 1fr 6; }
     SeatScreen #prompt { column-span: 2; }
     SeatScreen .pane { height: 100%; }
     SeatScreen Pager { padding: 0 1; }
@@ -104,6 +104,7 @@ class SeatScreen(LabScreen):
 
     def compose(self) -> ComposeResult:
         self._prompt.border_title = "What you know"
+        self._prompt.border_subtitle = "tab moves between panes"
         self._tools.border_title = "Tools"
         self._results.border_title = "Your calls, newest first"
         yield self._status

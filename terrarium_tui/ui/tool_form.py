@@ -34,7 +34,9 @@ class ToolForm(Dialog[dict[str, Any]]):
         self._spec = spec
         self._schemas: dict[str, dict[str, Any]] = spec.parameters.get("properties", {})
         self._required: list[str] = spec.parameters.get("required", [])
-        self._fields = {name: _field(schema) for name, schema in self._schemas.items()}
+        self._fields = {
+            name: _field(s, name in self._required) for name, s in self._schemas.items()
+        }
         self._problem = Static(classes="problem")
 
     def body(self) -> ComposeResult:
@@ -72,9 +74,9 @@ class ToolForm(Dialog[dict[str, Any]]):
             self._problem.update(Content(display(error, MAX_HINT_CHARS)))
 
 
-def _field(schema: dict[str, Any]) -> Input:
+def _field(schema: dict[str, Any], required: bool) -> Input:
     choices = [display(choice, one_line=True) for choice in schema.get("enum", [])]
-    only = choices[0] if len(choices) == 1 else ""
+    only = choices[0] if required and len(choices) == 1 else ""
     return text_field(only, suggester=SuggestFromList(choices, case_sensitive=False))
 
 

@@ -3,6 +3,7 @@
 import http.client
 import json
 import socket
+from itertools import product
 from urllib.parse import urlsplit
 
 import pytest
@@ -143,8 +144,9 @@ def test_bad_bodies_are_explained_and_harm_nothing(operator):
     session = operator.new_session()
     call = f"{session['at']}/tools/call"
     deep = b'{"name": "pick", "arguments": {"number": ' + b"[" * 1000 + b"]" * 1000 + b"}}"
-    for body in (b"{", b"\xff", b'{"name": "\\ud800"}', b'{"name": NaN}', deep):
-        assert operator.refusal("POST", call, content=body, headers=JSON) == (400, "invalid_json")
+    bodies = (b"{", b"\xff", b'{"name": "\\ud800"}', b'{"name": NaN}', deep)
+    for path, body in product((call, "/mcp"), bodies):
+        assert operator.refusal("POST", path, content=body, headers=JSON) == (400, "invalid_json")
     assert operator.refusal("POST", call, content=b"{}") == (415, "json_required")
     misspelt = operator.post(call, json={"name": "pick", "argument": {}})
     assert misspelt.status_code == 400 and "argument" in misspelt.json()["error"]["message"]
