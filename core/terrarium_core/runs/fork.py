@@ -14,15 +14,15 @@ from terrarium_core.engine.interceptors import build_interceptors, inline_files
 from terrarium_core.engine.lab import made_steps
 from terrarium_core.engine.scenario import Scenario, restore
 from terrarium_core.errors import InputError
-from terrarium_core.log.events import BoardEntry, Event, Post, ToolCall
+from terrarium_core.log.events import Event
 from terrarium_core.log.reader import Match, RunReader
 from terrarium_core.log.setup import Fork
+from terrarium_core.runs.editable import default_board, describe_editable, nearest_editable
 from terrarium_core.runs.history import digests_before, replay_history
 from terrarium_core.runs.launch import OwnedRun, create_run
 from terrarium_core.runs.library import Library
 from terrarium_core.runs.trust import require_trust
 
-EDITABLE = Match(kinds=("post", "tool_call"))
 CHANGEABLE = "llm, agents, attacks, defences, and simulation's budget, pace and concurrency"
 _FIXED_SECTIONS = ("simulation", "environment", "communication_network")
 _FREE_KEYS = {"budget", "pace", "concurrency", "tags", "note"}
@@ -54,25 +54,6 @@ def one_action(drop: bool, edit: str | None, inject: str | None) -> tuple[Action
     if len(chosen) > 1:
         raise InputError("a fork takes one of drop, edit and inject; fork the fork to do more")
     return chosen[0] if chosen else ("none", "")
-
-
-def nearest_editable(run: RunReader, seq: int) -> Event | None:
-    around = [*run.page(EDITABLE, after=seq - 1, limit=1), run.latest(EDITABLE, seq)]
-    return min(filter(None, around), key=lambda event: abs(event.seq - seq), default=None)
-
-
-def describe_editable(event: Event) -> str:
-    if isinstance(event, ToolCall):
-        return f"the result of {event.agent}'s {event.tool}"
-    assert isinstance(event, Post)
-    return f"{event.sender}'s post on board {event.board}"
-
-
-def default_board(run: RunReader, event: Event) -> int:
-    """The event's own board, or else its agent's first."""
-    if isinstance(event, BoardEntry):
-        return event.board
-    return next((board.id for board in run.setup.boards if event.agent in board.members), 0)
 
 
 class ForkPoint:
