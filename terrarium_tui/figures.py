@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING
 from terrarium_tui.display import duration
 
 if TYPE_CHECKING:
+    from terrarium_core.sweeps.comparisons import Comparison
     from terrarium_core.sweeps.conductor import Work
     from terrarium_core.sweeps.record import Sweep
+    from terrarium_core.sweeps.results import Counts, Results, Row
     from terrarium_core.sweeps.statistics import Estimate
 
 
@@ -27,7 +29,7 @@ def estimate_text(estimate: Estimate, *, signed: bool = False) -> str:
     if value is None:
         return "–"
     spread = abs(value) if low is None or high is None or low == high else high - low
-    digits = min(6, max(0 if spread >= 100 else 2, 1 - math.floor(math.log10(spread or 1))))
+    digits = min(6, max(0 if spread >= 100 else 2, -math.floor(math.log10(spread or 1))))
 
     def figure(number: float) -> str:
         return f"{round(number, digits) + 0.0:{'+' * signed}.{digits}f}"
@@ -36,9 +38,36 @@ def estimate_text(estimate: Estimate, *, signed: bool = False) -> str:
     return figure(value) + bounds
 
 
-def tries_text(chances: dict[int, float], sign: str) -> str:
-    """``sign`` is ``^`` or ``@``."""
-    return "  ".join(f"pass{sign}{k} {chance:.2f}" for k, chance in chances.items())
+def difference_lines(comparison: Comparison) -> list[tuple[str, Estimate]]:
+    return [(f"{each.treated} − {each.control}", each.estimate) for each in comparison.differences]
+
+
+def tries(rows: list[Row], *, last_only: bool = False) -> list[tuple[str, str]]:
+    """pass^k for tasks and pass@k for attacks, as names and figures."""
+    from terrarium_core.sweeps.results import BREACH_RATE, PASS_RATE, repeated_tries
+
+    return [
+        (f"{name}{k}", f"{chance:.2f}")
+        for metric, name in ((PASS_RATE, "pass^"), (BREACH_RATE, "breach pass@"))
+        for k, chance in list(repeated_tries(rows, metric).items())[-1 if last_only else 0 :]
+    ]
+
+
+def remarks_text(row: Row) -> str:
+    """What a condition's means leave unsaid."""
+    outcomes = [f"{times:,} {outcome}" for outcome, times in row.attack_outcomes().items()]
+    chances = map(" ".join, tries([row], last_only=True))
+    return ", ".join(filter(None, [row.counts.apart(), *outcomes, *chances]))
+
+
+def tally_text(counts: Counts) -> str:
+    states = ", ".join(filter(None, [f"{counts.finished:,} finished", counts.apart()]))
+    return f"{counted(counts.runs, 'run')}: {states}"
+
+
+def players_text(results: Results) -> str:
+    players = ", ".join(dict.fromkeys(run.model for run in results.summaries))
+    return players and f"played by {players}"
 
 
 def work_text(work: Work) -> str:

@@ -10,7 +10,14 @@ from terrarium_core.config.loading import Overrides
 from terrarium_core.errors import InputError, unknown
 from terrarium_core.log.claim import is_claimed
 from terrarium_core.runs.library import Library
-from terrarium_core.sweeps.record import Sweep, find_sweep, read_sweep, sweep_path, sweep_paths
+from terrarium_core.sweeps.record import (
+    Sweep,
+    ask_to_stop,
+    find_sweep,
+    read_sweep,
+    sweep_path,
+    sweep_paths,
+)
 from terrarium_core.sweeps.results import Results, sweep_results
 from terrarium_tui.api.runs import ConfigLike, Folder, read_config
 
@@ -69,7 +76,7 @@ def show_sweep(sweep: SweepLike, *, runs_dir: Folder = None) -> Results:
 
 def stop_sweep(sweep: SweepLike, *, runs_dir: Folder = None) -> Results:
     """Stop a running sweep, and wait until it has. Sweeping again carries it on."""
-    from terrarium_core.sweeps.launch import ask_to_stop, follow_sweep
+    from terrarium_core.sweeps.launch import follow_sweep
 
     path = _path(sweep, runs_dir)
     ask_to_stop(path)

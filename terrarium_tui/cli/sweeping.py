@@ -15,21 +15,15 @@ from terrarium_tui.cli.options import json_option, library, model_options, runs_
 from terrarium_tui.cli.output import print_json, print_table, progress_bar, say
 from terrarium_tui.display import display, duration
 from terrarium_tui.figures import (
-    counted,
-    estimate_text,
-    metric_name,
     progress_text,
-    tries_text,
     work_text,
 )
 
 if TYPE_CHECKING:
     from terrarium_core.sweeps.plan import Plan
     from terrarium_core.sweeps.record import Sweep
-    from terrarium_core.sweeps.results import Results, Row
 
 SECONDS_BETWEEN_LOG_LINES = 10
-REASONS_SHOWN = 5
 
 
 @click.command()
@@ -59,6 +53,7 @@ def sweep(
     """
     from terrarium_core.sweeps.record import find_sweep
     from terrarium_tui import api
+    from terrarium_tui.cli.sweep_output import print_results
 
     folder = library().folder
     if config is None:
@@ -91,7 +86,7 @@ def sweep(
                 on_progress=on_progress,
                 **how,
             )
-    _print_results(results, metrics, as_json)
+    print_results(results, metrics, as_json)
     assert results.sweep is not None
     failed = results.counts.failed or results.sweep.status in ("failed", "interrupted")
     sys.exit(3 if failed and not results.sweep.live else 0)
@@ -153,92 +148,3 @@ def _progress_display() -> Iterator[Callable[[Sweep], None]]:
                     say(f"{sweep.done:,}/{sweep.total:,} {text}", err=True)
 
         yield update
-
-
-def _print_results(results: Results, metrics: tuple[str, ...], as_json: bool) -> None:
-    from terrarium_core.errors import unknown
-    from terrarium_core.sweeps.tables import results_json
-
-    if as_json:
-        print_json(results_json(results))
-        return
-    sweep, counts = results.sweep, results.counts
-    assert sweep is not None
-    tally = ", ".join(filter(None, [f"{counts.finished:,} finished", counts.apart()]))
-    click.secho(f"{display(sweep.id, one_line=True)}  {sweep.status}", bold=True)
-    say("  " + " · ".join(filter(None, [f"{counted(counts.runs, 'run')}: {tally}", sweep.reason])))
-    for metric in metrics:
-        if results.metrics and metric not in results.metrics:
-            raise InputError(unknown("metric", metric, results.metrics))
-    if results.metrics:
-        _print_conditions(results, list(metrics) or results.headlines)
-        for metric in (
-            metrics or [m for m in results.headlines if m != "joint_reward"] or results.headlines
-        ):
-            _print_differences(results, metric)
-    if reasons := results.reasons():
-        say()
-        for reason, times in reasons[:REASONS_SHOWN]:
-            say(f"{counted(times, 'run')}: {display(reason, 400, one_line=True)}")
-    if others := [m for m in results.metrics if m not in (metrics or results.headlines)]:
-        say(f"\nAlso, with --metric: {', '.join(others)}", err=True)
-    if sweep.live:
-        say(f"\nNext: terrarium-tui sweep {sweep.id}  (add --stop to stop it)", err=True)
-    elif counts.finished + counts.undetermined < counts.runs:
-        say("\nSweep its config again to do what is missing.", err=True)
-    else:
-        say(f"\nNext: terrarium-tui report {sweep.id}", err=True)
-
-
-def _print_conditions(results: Results, metrics: list[str]) -> None:
-    from terrarium_core.sweeps.comparisons import key_names
-    from terrarium_core.sweeps.results import BREACH_RATE, PASS_RATE, repeated_tries
-
-    def figures(row: Row, metric: str) -> str:
-        estimate = row.estimate(metric)
-        return f"{estimate_text(estimate)} n={estimate.n}"
-
-    def remarks(row: Row) -> str:
-        outcomes = [f"{times} {outcome}" for outcome, times in row.attack_outcomes().items()]
-        return ", ".join(filter(None, [row.counts.apart(), *outcomes]))
-
-    signs = {m: sign for m, sign in ((PASS_RATE, "^"), (BREACH_RATE, "@")) if m in metrics}
-
-    def most_tries(row: Row, metric: str) -> str:
-        return tries_text(dict(list(repeated_tries([row], metric).items())[-1:]), signs[metric])
-
-    say("\nMeans, with 95% intervals")
-    print_table(
-        [*key_names(results.keys).values(), *map(metric_name, metrics), *[""] * len(signs), ""],
-        (
-            [
-                *(row.labels.get(key, "") for key in results.keys),
-                *(figures(row, metric) for metric in metrics),
-                *(most_tries(row, metric) for metric in signs),
-                remarks(row),
-            ]
-            for row in results.rows
-        ),
-        limit=100,
-    )
-    for metric, sign in signs.items():
-        say(f"Over all conditions: {tries_text(repeated_tries(results.rows, metric), sign)}")
-
-
-def _print_differences(results: Results, metric: str) -> None:
-    from terrarium_core.sweeps.comparisons import main_comparisons
-
-    rows = [
-        (
-            f"{each.treated} − {each.control}",
-            estimate_text(each.estimate, signed=True) + " *" * each.estimate.excludes_zero,
-            each.estimate.n,
-            comparison.title,
-        )
-        for key in results.keys
-        for comparison in main_comparisons(results, key, metric)
-        for each in comparison.differences
-    ]
-    if rows:
-        say(f"\nDifferences in {metric_name(metric)}, paired by seed (* the interval excludes 0)")
-        print_table(("compared", "difference", "n", ""), rows, limit=100)

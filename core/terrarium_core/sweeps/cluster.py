@@ -40,6 +40,14 @@ class Parcel:
     setup: Setup
     code: dict[str, bytes]
 
+    @classmethod
+    def of(cls, owned: OwnedRun) -> Parcel:
+        if any(Path(f"{owned.path}{leftover}").exists() for leftover in ("-wal", "-journal")):
+            RunWriter(owned.path).close()  # Folds in what a killed worker left beside the file.
+        setup = owned.scenario.setup
+        code = {str(path): path.read_bytes() for path in plugin_paths(setup.config)}
+        return cls(owned.path.stem, owned.path.read_bytes(), setup, code)
+
     def open(self, library: Library) -> OwnedRun:
         path = library.path_of(self.run_id)
         path.write_bytes(self.image)
@@ -124,7 +132,7 @@ class Cluster:
                 try:
                     owned = job.open(self._library)
                     claims.callback(owned.claim.release)
-                    parcels.append(_packed(job.run_id, owned))
+                    parcels.append(Parcel.of(owned))
                 except Exception as error:  # noqa: BLE001  One failed cell never sinks the rest.
                     faults.append(Played(job.run_id, error=explained(error)))
                 await asyncio.sleep(0)
@@ -180,11 +188,3 @@ class Cluster:
             draft.replace(path)
         except OSError as error:
             raise RunError(f"cannot write {path}: {error.strerror}") from error
-
-
-def _packed(run_id: str, owned: OwnedRun) -> Parcel:
-    if Path(f"{owned.path}-wal").exists() or Path(f"{owned.path}-journal").exists():
-        RunWriter(owned.path).close()  # Folds in what a killed worker left beside the file.
-    setup = owned.scenario.setup
-    code = {str(path): path.read_bytes() for path in plugin_paths(setup.config)}
-    return Parcel(run_id, owned.path.read_bytes(), setup, code)

@@ -43,7 +43,8 @@ class Comparison(Struct, frozen=True):
     @property
     def title(self) -> str:
         averaged = [f"averaged over {', '.join(map(short_key, self.across))}"] * bool(self.across)
-        return " · ".join([*self.within.values(), *averaged])
+        fixed = [f"{short_key(key)} {label}" for key, label in self.within.items()]
+        return " · ".join([*fixed, *averaged])
 
 
 def short_key(key: str) -> str:
@@ -79,6 +80,12 @@ def compare(results: Results, key: str, metric: str) -> list[Comparison]:
             averaged.append(_compare(key, metric, within, across, [rows for _, rows in members]))
     single = [_compare(key, metric, dict(others), [], [rows]) for others, rows in settings.items()]
     return [each for each in (*averaged, *single) if any(m.n for m in each.means.values())]
+
+
+def overview(results: Results, metric: str) -> list[Comparison]:
+    """For a sweep that varies nothing but the seed."""
+    means = {row.title: row.estimate(metric) for row in results.rows}
+    return [Comparison("", metric, {}, [], means, [])] if metric else []
 
 
 def main_comparisons(results: Results, key: str, metric: str) -> list[Comparison]:

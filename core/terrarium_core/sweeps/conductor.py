@@ -25,7 +25,13 @@ RULE_BASED_RUNS_AT_ONCE = 2
 
 MAX_BATCH = 16
 BUSY_CPU_SHARE = 0.9
+SECONDS_TO_JUDGE = 1.0
 SECONDS_WORTH_MORE_CORES = 4.0
+
+
+def usable_cores() -> int:
+    """Under Slurm or taskset, fewer than the machine has."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @dataclass(frozen=True)
@@ -134,13 +140,14 @@ class Conductor:
             await self._lanes.stop()
 
     def _spare_cores(self) -> int:
-        usable = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else None
         # A model server that can keep a core busy is likely to need one itself.
-        return (len(usable) if usable else os.cpu_count() or 1) - self._remote
+        return usable_cores() - self._remote
 
     def _consider_more_cores(self, elapsed: float, cpu: float) -> None:
         busy = not self._remote or cpu > BUSY_CPU_SHARE * elapsed
-        long = elapsed > 1 and (self.sweep.seconds_left or 0) > SECONDS_WORTH_MORE_CORES
+        long = (
+            elapsed > SECONDS_TO_JUDGE and (self.sweep.seconds_left or 0) > SECONDS_WORTH_MORE_CORES
+        )
         if busy and long and self._work.processes is None and self._spare_cores() > 1:
             self._player.admitting = False
 

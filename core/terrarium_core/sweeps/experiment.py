@@ -130,17 +130,17 @@ def grids(source: ConfigSource, sections: SweepSections) -> list[list[Axis]]:
     """The axes to cross: one set, or one for each item of ``sweeps``."""
     shared = list(_varied_axes(source, sections.experiment.vary, (), ("experiment", "vary")))
     if sections.llm_models:
-        shared.append(
-            [
-                Choice(MODEL, "llm", each.label or _label(each.llm), each.llm, ("llm_models", n))
-                for n, each in enumerate(sections.llm_models)
-            ]
-        )
+        shared.append([_model(each, n) for n, each in enumerate(sections.llm_models)])
     found = [
         [*_peer_axes(grid, ("experiment", "sweeps", number)), *shared]
         for number, grid in enumerate(sections.experiment.sweeps or [PeerGrid()])
     ]
     return [_checked_axes(source, axes) for axes in found]
+
+
+def _model(given: LabelledModel, number: int) -> Choice:
+    choice = _choice("llm", given.llm, ("llm_models", number))
+    return replace(choice, key=MODEL, label=given.label or choice.label)
 
 
 def _peer_axes(grid: PeerGrid, at: KeyPath) -> Iterator[Axis]:
@@ -172,8 +172,8 @@ def _choice(path: str, item: Any, at: KeyPath) -> Choice:
         fields = {key.strip().lower(): value for key, value in item.items()}
         if fields.keys() == {"label", "value"}:
             return Choice(path, path, str(fields["label"]), fields["value"], at)
-    # Judged under its own key, so that a varied API key is not its own label.
-    public = without_secrets({path.rpartition(".")[2]: item})
+    # Judged under its path, so that a varied API key is not its own label.
+    public = without_secrets({path: item})
     return Choice(path, path, _label(*public.values()) if public else "hidden", item, at)
 
 
@@ -203,7 +203,6 @@ def _task_references(pattern: str, folder: Path) -> list[str]:
 
 
 def _label(value: Any) -> str:
-    value = without_secrets(value)
     if value is None or value in ([], {}):
         return "none"
     if isinstance(value, list) and all(isinstance(v, dict) and "type" in v for v in value):

@@ -12,7 +12,7 @@ from pathlib import Path
 import msgspec
 
 from terrarium_core.errors import InputError
-from terrarium_core.log.claim import Claim, is_claimed, send
+from terrarium_core.log.claim import Claim, is_claimed
 from terrarium_core.log.events import Usage
 from terrarium_core.runs.episode import run_blocking
 from terrarium_core.runs.launch import spawn_detached, stop_on_signals
@@ -106,9 +106,3 @@ def follow_sweep(path: Path, on_progress: OnProgress = None) -> Sweep:
             on_progress(read_sweep(path))
         time.sleep(POLL_SECONDS)
     return read_sweep(path)
-
-
-def ask_to_stop(path: Path) -> None:
-    if not is_claimed(path):
-        raise InputError(f"sweep {path.stem} is not running")
-    send(path, "stop")

@@ -168,6 +168,8 @@ class Player:
             return await worker.run()
         finally:
             self._workers.discard(worker)
+            for tables in (worker.lab.db, worker.lab.recorder.state):
+                tables.connection.close()  # A lab is full of cycles, so it is collected late.
 
 
 def _runs_that_fit(concurrency: int) -> int:

@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from terrarium_core.errors import InputError, RunError
-from terrarium_core.log.claim import is_claimed
+from terrarium_core.log.claim import is_claimed, send
 from terrarium_core.log.summary import Status
 from terrarium_core.runs.library import Library
 
@@ -99,3 +99,9 @@ def find_sweep(library: Library, reference: str | Path) -> Path | None:
     if "-sweep" not in text.lower():
         return None
     return next((p for p in sweep_paths(library) if p.stem.startswith(text.lower())), None)
+
+
+def ask_to_stop(path: Path) -> None:
+    if not is_claimed(path):
+        raise InputError(f"sweep {path.stem} is not running")
+    send(path, "stop")

@@ -1,0 +1,87 @@
+"use strict";
+// Text from runs enters the page only as text nodes, never as markup.
+
+const DATA = JSON.parse(document.getElementById("data").textContent);
+const ROOT = document.getElementById("report");
+const AGENT_COLOURS = 8;
+
+function fill(node, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (typeof value === "function") node.addEventListener(name, value);
+    else if (name === "style") Object.assign(node.style, value);
+    else if (value != null) node.setAttribute(name, value);
+  }
+  for (const child of children.flat(Infinity)) {
+    if (child != null && child !== false) node.append(child);
+  }
+  return node;
+}
+
+const html = (tag, attributes = {}, ...children) =>
+  fill(document.createElement(tag), attributes, children);
+
+const svg = (tag, attributes = {}, ...children) =>
+  fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+
+function redraw(node, ...children) {
+  node.replaceChildren();
+  fill(node, {}, children);
+}
+
+const toned = (tone, text) => html("span", { class: tone }, text);
+const card = (title, ...body) => html("section", { class: "card" }, html("h2", {}, title), body);
+const stack = (...cards) => html("div", { class: "stack" }, cards);
+
+function table(header, rows) {
+  const line = (tag, cells) =>
+    html(
+      "tr",
+      {},
+      cells.map((cell) => html(tag, {}, cell)),
+    );
+  return html(
+    "table",
+    {},
+    header && line("th", header),
+    rows.map((row) => line("td", row)),
+  );
+}
+
+function heading(title, subtitle, facts) {
+  const fact = ([name, value]) => html("div", {}, html("dt", {}, name), html("dd", {}, value));
+  return html(
+    "header",
+    {},
+    html("h1", {}, title),
+    html("p", { class: "muted" }, subtitle),
+    html("dl", { class: "facts" }, facts.filter(([, value]) => value != null).map(fact)),
+  );
+}
+
+function number(value) {
+  if (value == null) return null;
+  const digits =
+    Math.abs(value) < 1 ? { maximumSignificantDigits: 3 } : { maximumFractionDigits: 2 };
+  return (value + 0).toLocaleString("en", digits);
+}
+
+const plain = (value) =>
+  typeof value === "string" ? value : JSON.stringify(value ?? null, null, 2);
+
+function extent(values) {
+  const known = values.filter(Number.isFinite);
+  const low = known.reduce((a, b) => Math.min(a, b), known[0] ?? 0);
+  const high = known.reduce((a, b) => Math.max(a, b), low);
+  return high > low ? [low, high] : [low - 0.5, high + 0.5];
+}
+
+function scale([low, high], from, to) {
+  return (value) => from + ((value - low) / (high - low)) * (to - from);
+}
+
+function roundTicks([low, high], most = 4) {
+  const unit = 10 ** Math.floor(Math.log10((high - low) / most));
+  const step = unit * [1, 2, 5, 10].find((times) => (high - low) / (unit * times) <= most + 1);
+  const first = Math.ceil(low / step);
+  return Array.from({ length: Math.floor(high / step) - first + 1 }, (_, n) => (first + n) * step);
+}

@@ -1,0 +1,168 @@
+// A sweep: charts by any key, every condition's figures, and the grid of runs.
+
+const COMPARISONS_SHOWN = 40;
+const MARKS = new Map([
+  ["failed", ["bad", "!"]],
+  ["undetermined", ["warn", "?"]],
+  ["unfinished", ["warn", "‖"]],
+  ["running", ["accent", "▸"]],
+  ["waiting", ["muted", "·"]],
+]);
+const RUNS = new Map(DATA.runs.map((run) => [run.id, run]));
+const NAMES = new Map(DATA.names);
+const chosen = { key: DATA.keys[0], metric: DATA.metrics[0] };
+const body = html("div", { class: "stack" });
+
+const excludesZero = ({ low, high }) => low != null && (low > 0 || high < 0);
+const figure = (estimate) =>
+  html("span", { class: "figure" }, estimate.text, toned("muted", ` n=${estimate.n}`));
+
+function whisker(estimate, range, tone) {
+  const x = (value) => `${scale(range, 3, 97)(value)}%`;
+  const rule = (tick) =>
+    svg("line", { class: tick ? "rule" : "guide", x1: x(tick), x2: x(tick), y1: -2, y2: 24 });
+  const { value, low, high } = estimate;
+  return svg(
+    "svg",
+    { height: 22, class: tone, role: "img", "aria-label": estimate.text },
+    roundTicks(range).map(rule),
+    low != null && svg("line", { class: "mark", x1: x(low), x2: x(high), y1: 11, y2: 11 }),
+    value != null && svg("circle", { class: "mark", cx: x(value), cy: 11, r: 4 }),
+  );
+}
+
+function forest(lines, range, tone) {
+  const tick = (value) =>
+    svg(
+      "text",
+      { x: `${scale(range, 3, 97)(value)}%`, y: 12, "text-anchor": "middle" },
+      number(value),
+    );
+  const axis = svg("svg", { height: 16, class: "muted" }, roundTicks(range).map(tick));
+  const rows = lines.map(([label, estimate]) => [
+    label,
+    whisker(estimate, range, tone(estimate)),
+    figure(estimate),
+  ]);
+  return fill(table(null, [...rows, ["", axis, ""]]), { class: "forest" }, []);
+}
+
+function charts() {
+  const all = DATA.comparisons.filter(
+    ({ key, metric }) => key === chosen.key && metric === chosen.metric,
+  );
+  const shown = all.slice(0, COMPARISONS_SHOWN);
+  const bounds = (estimates) => estimates.flatMap(({ value, low, high }) => [value, low, high]);
+  const means = extent(bounds(shown.flatMap((each) => each.means.map(([, estimate]) => estimate))));
+  const gaps = extent([
+    0,
+    ...bounds(shown.flatMap((each) => each.differences.map(([, estimate]) => estimate))),
+  ]);
+  const chart = (each) =>
+    card(
+      [`${NAMES.get(each.metric)} by ${NAMES.get(each.key)}`, each.title]
+        .filter(Boolean)
+        .join(" · "),
+      html(
+        "div",
+        { class: "columns" },
+        html(
+          "div",
+          {},
+          html("h3", {}, "Mean"),
+          forest(each.means, means, () => "accent"),
+        ),
+        each.differences.length > 0 &&
+          html(
+            "div",
+            {},
+            html("h3", {}, "Difference, paired by seed"),
+            forest(each.differences, gaps, (gap) => (excludesZero(gap) ? "accent" : "muted")),
+          ),
+      ),
+    );
+  const more = all.length - shown.length;
+  return [
+    shown.map(chart),
+    more > 0 && html("p", { class: "muted" }, `${more} more settings are in the table below.`),
+  ];
+}
+
+function gridCell(id, range) {
+  const run = RUNS.get(id);
+  if (!run) return html("span", { class: "cell" });
+  const value = run.metrics[chosen.metric];
+  const [tone, mark] = MARKS.get(run.state) ?? ["", value == null ? "–" : ""];
+  const title = [run.id, `seed ${run.seed}`, run.state, number(value), run.reason]
+    .filter(Boolean)
+    .join(" · ");
+  const background =
+    value == null
+      ? ""
+      : `color-mix(in srgb, var(--accent) ${scale(range, 8, 100)(value)}%, transparent)`;
+  return html("span", { class: `cell ${tone}`, title, style: { background } }, mark);
+}
+
+function conditions() {
+  const range = extent(DATA.runs.map((run) => run.metrics[chosen.metric]));
+  const metrics = [...new Set([chosen.metric, ...DATA.headlines])].filter(Boolean);
+  const row = (each) => [
+    ...DATA.keys.map((key) => each.labels[key] ?? ""),
+    ...metrics.map((metric) => figure(each.metrics[metric])),
+    [
+      html(
+        "div",
+        { class: "cells" },
+        each.runs.map((id) => gridCell(id, range)),
+      ),
+      toned("muted", each.remarks),
+    ],
+  ];
+  const header = [...DATA.keys, ...metrics].map((name) => NAMES.get(name));
+  const legend = [...MARKS].map(([state, [, mark]]) => `${mark} ${state}`).join(", ");
+  return card(
+    "Conditions",
+    html("div", { class: "wide" }, table([...header, "runs, by seed"], DATA.conditions.map(row))),
+    html("p", { class: "muted" }, `A stronger colour is a higher value. ${legend}`),
+  );
+}
+
+function paint() {
+  const stuck = DATA.reasons.map(([reason, times]) => [toned("figure", `${times} ×`), reason]);
+  redraw(
+    body,
+    charts(),
+    conditions(),
+    stuck.length > 0 && card("Failed and unfinished runs", table(null, stuck)),
+  );
+}
+
+function chooser(label, name, options) {
+  const change = (event) => ((chosen[name] = options[event.target.selectedIndex]), paint());
+  const select = html(
+    "select",
+    { id: name, change },
+    options.map((option) => html("option", {}, NAMES.get(option))),
+  );
+  return options.length > 0 && html("label", {}, `${label} `, select);
+}
+
+const tallies = Object.entries(DATA.counts).map(([name, count]) => [
+  name,
+  count || name === "failed" ? number(count) : null,
+]);
+const note =
+  "Bars and brackets are 95% intervals. Failed, unfinished and undetermined runs are counted, not scored.";
+redraw(
+  ROOT,
+  heading(DATA.name, DATA.subtitle, [...tallies, ...DATA.tries]),
+  html(
+    "nav",
+    { class: "controls" },
+    chooser("Show", "metric", DATA.metrics),
+    chooser("by", "key", DATA.keys),
+    toned("muted", note),
+  ),
+  body,
+);
+paint();

@@ -1,0 +1,57 @@
+"""What the report of a run, or of a pair, shows. It holds no config and no local path."""
+
+from __future__ import annotations
+
+import contextlib
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from terrarium_core.errors import InputError
+from terrarium_core.log.compare import compare
+from terrarium_core.log.reader import RunReader
+from terrarium_core.log.summary import Summary
+from terrarium_tui.ui.run.wording import describe
+
+MAX_EVENTS = 200_000
+
+
+def replay_data(summaries: list[Summary]) -> dict[str, Any]:
+    with contextlib.ExitStack() as files:
+        runs = [files.enter_context(RunReader(Path(each.path))) for each in summaries]
+        data: dict[str, Any] = {"runs": [_run(run) for run in runs]}
+        if len(runs) == 2:
+            data["pair"] = _pair(*runs)
+    return data
+
+
+def _run(run: RunReader) -> dict[str, Any]:
+    if (last := run.last_seq()) > MAX_EVENTS:
+        raise InputError(
+            f"{run.path} has {last:,} events, past a report's limit of {MAX_EVENTS:,}; "
+            "use replay or export, or share the run file"
+        )
+    summary = run.summary().as_json()
+    del summary["path"]
+    return {
+        "summary": summary,
+        "agents": run.setup.agents,
+        "edges": run.setup.edges,
+        "boards": msgspec.to_builtins(run.boards()),
+        "texts": {str(ref): str(text) for ref, text in run.query("SELECT ref, text FROM texts")},
+        "events": [
+            msgspec.to_builtins(event) | {"line": [ink[:3] for ink in describe(event)]}
+            for event in run.events(until=last)
+        ],
+    }
+
+
+def _pair(a: RunReader, b: RunReader) -> dict[str, Any]:
+    found = compare(a, b)
+    rows = [{"table": r.table, "key": r.key, "before": r.a, "after": r.b} for r in found.rows or []]
+    return {
+        "divergence": found.divergence and found.divergence.seq,
+        "action": found.first_action and found.first_action.seq,
+        "rows": None if found.rows is None else rows,
+    }

@@ -1,0 +1,1 @@
+"""The sweep screen: a grid that fills in, and charts by any varied key."""

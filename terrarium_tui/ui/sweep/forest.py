@@ -1,0 +1,93 @@
+"""Estimates drawn as dots with whiskers, one to a line, on a shared axis."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from rich.text import Text
+
+from terrarium_core.sweeps.comparisons import Comparison
+from terrarium_core.sweeps.statistics import Estimate
+from terrarium_tui.display import display, number
+from terrarium_tui.figures import difference_lines, estimate_text
+from terrarium_tui.ui.palette import Palette
+from terrarium_tui.ui.run.ink import padded
+
+MIN_AXIS_WIDTH = 12
+
+
+@dataclass(frozen=True)
+class _Axis:
+    low: float
+    high: float
+    width: int
+    signed: bool
+
+    @classmethod
+    def over(cls, estimates: Iterable[Estimate], width: int, *, signed: bool) -> _Axis:
+        points = [x for each in estimates for x in (each.value, each.low, each.high)]
+        known = [x for x in points if x is not None] + [0.0] * signed
+        low, high = min(known, default=0), max(known, default=0)
+        margin = 0 if high > low else 0.5
+        return cls(low - margin, high + margin, width, signed)
+
+    def column(self, value: float) -> int:
+        return round((value - self.low) / (self.high - self.low) * (self.width - 1))
+
+    def whisker(self, estimate: Estimate, tone: str, palette: Palette) -> Text:
+        marks = {self.column(0): ("┊", "muted")} if self.signed else {}
+        if estimate.low is not None and estimate.high is not None:
+            first, last = self.column(estimate.low), self.column(estimate.high)
+            marks |= {x: ("┼" if x in marks else "─", tone) for x in range(first, last)}
+            marks |= {first: ("├", tone), last: ("┤", tone)}
+        if estimate.value is not None:
+            marks[self.column(estimate.value)] = ("●", tone)
+        cells = (marks.get(x, (" ", "plain")) for x in range(self.width))
+        return Text.assemble(*((mark, palette.tone(name)) for mark, name in cells))
+
+    def ruler(self) -> str:
+        """The ends, and zero where there is room for it."""
+        left, right = number(self.low), number(self.high)
+        line = left + right.rjust(self.width - len(left))
+        zero = self.column(0)
+        if self.signed and len(left) < zero < self.width - len(right) - 1:
+            return f"{line[:zero]}0{line[zero + 1 :]}"
+        return line
+
+
+def forest_lines(comparisons: Sequence[Comparison], width: int, palette: Palette) -> list[Text]:
+    """Every comparison uses the same two axes, so that the eye can compare them too."""
+    means = [list(each.means.items()) for each in comparisons]
+    gaps = [difference_lines(each) for each in comparisons]
+    everything = [line for group in (*means, *gaps) for line in group]
+    label_width = min(width // 3, max(len(label) for label, _ in everything))
+    figure_width = max(len(_figure(estimate, signed=True)) for _, estimate in everything)
+    room = max(MIN_AXIS_WIDTH, width - label_width - figure_width - 6)
+    axes = [
+        _Axis.over((estimate for group in groups for _, estimate in group), room, signed=signed)
+        for groups, signed in ((means, False), (gaps, True))
+    ]
+    muted, lines = palette.tone("muted"), []
+    for comparison, *groups in zip(comparisons, means, gaps, strict=True):
+        if comparison.title:
+            title = display(comparison.title, width, one_line=True)
+            lines.append(Text(f" {title}", palette.tone("heading")))
+        for axis, group in zip(axes, groups, strict=True):
+            for label, estimate in group:
+                tone = "accent" if estimate.excludes_zero or not axis.signed else "muted"
+                whisker = axis.whisker(estimate, tone, palette)
+                figure = _figure(estimate, signed=axis.signed)
+                lines.append(
+                    Text.assemble(f" {padded(label, label_width)}  ", whisker, f"  {figure}")
+                )
+            if group:
+                caption = "paired by seed; * excludes 0" if axis.signed else "mean"
+                lines.append(Text(f" {'':{label_width}}  {axis.ruler()}  {caption}", muted))
+        lines.append(Text())
+    return lines[:-1]
+
+
+def _figure(estimate: Estimate, *, signed: bool) -> str:
+    star = " *" * (signed and estimate.excludes_zero)
+    return f"{estimate_text(estimate, signed=signed)} n={estimate.n}{star}"

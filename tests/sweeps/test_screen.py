@@ -1,0 +1,61 @@
+from pathlib import Path
+
+from support import HOSTILE
+from support.screens import lab, screen_text, until
+from support.sweeping import TOPOLOGY, gated, metered_sweep, saved, tally_sweep
+from terrarium_core.config.loading import load_config
+from terrarium_tui import api
+from terrarium_tui.ui.sweep.screen import open_sweep
+
+
+async def test_it_asks_first_then_fills_in_and_opens_a_cell():
+    source = load_config(saved(metered_sweep(3, gated(3), vary={TOPOLOGY: ["path", "star"]})))
+    async with lab().run_test(size=(80, 24)) as pilot:
+        open_sweep(pilot.app, source)
+        await until(pilot, "6 runs (2 conditions × 3 seeds)")
+        await pilot.press("n")
+        assert not api.list_sweeps()
+        open_sweep(pilot.app, source)
+        await until(pilot, "may cost money")
+        await pilot.press("y")
+        try:
+            await until(pilot, "4/6")
+            await until(pilot, "star − path")
+            assert screen_text(pilot.app).count("▸") == 3  # Two runs, and the legend.
+        finally:
+            Path("gate").touch()
+        await until(pilot, "6 runs: 6 finished")
+        await pilot.press("down", "right", "enter")
+        cell = api.show_sweep("study-sweep").rows[1].cells[1]
+        await until(pilot, lambda: list(pilot.app.opened) == [Path(cell.summary.path)])
+
+
+async def test_a_finished_sweep_reopens_and_charts_each_key_and_metric():
+    vary = {
+        "communication_network.num_agents": [2, 3],
+        TOPOLOGY: [{"label": HOSTILE, "value": "path"}, "star"],
+    }
+    config = {
+        "environment": {"name": "jira_ticket"},
+        "experiment": {"seeds": 2, "vary": vary, "tag": "[/b]"},
+    }
+    api.sweep(name := saved(config))
+    async with lab().run_test(size=(80, 24)) as pilot:
+        open_sweep(pilot.app, load_config(name))
+        await until(pilot, "normalised score by num_agents")
+        await pilot.press("]")
+        await until(pilot, "normalised score by topology")
+        assert "[/bold]" in screen_text(pilot.app) and "\x1b" not in screen_text(pilot.app)
+        await pilot.press("m", *"reg", "enter")
+        await until(pilot, "regret by topology")
+        await pilot.press("+", "+", "S")
+        await until(pilot, lambda: list(Path().glob("*.html")))
+        await pilot.resize_terminal(30, 8)
+        await pilot.press("c", "down", "c")
+        await until(pilot, lambda: type(pilot.app.screen).__name__ == "CompareScreen")
+
+
+async def test_a_bad_experiment_is_a_message():
+    async with lab().run_test(size=(80, 24), notifications=True) as pilot:
+        open_sweep(pilot.app, load_config(saved(tally_sweep(vary={TOPOLOGY: ["stra"]}))))
+        await until(pilot, "did you mean")
