@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from terrarium_core.errors import InputError, TerrariumError, unknown
+from terrarium_core.errors import InputError, TerrariumError, explained, unknown
 from terrarium_tui.cli.options import runs_dir_option
 from terrarium_tui.display import display
 
@@ -91,4 +91,11 @@ def cli(context: click.Context) -> None:
 def main() -> None:
     # numpy arrives with the solver, and would start a thread for each core of a large box.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    cli(sys.argv[1:])
+    try:
+        cli(sys.argv[1:])
+    except Exception as error:
+        if os.environ.get("TERRARIUM_DEBUG"):
+            raise
+        click.echo(f"error: {display(explained(error), 2000)}", err=True)
+        click.echo("This was not expected. TERRARIUM_DEBUG=1 shows the traceback.", err=True)
+        sys.exit(EXIT_RUN_FAILED)

@@ -21,7 +21,7 @@ AGENTS_SHOWN = 12
 
 def print_json(value: Any, indent: int | None = 2) -> None:
     """Everything beyond ASCII is escaped, so the output is safe on a terminal too."""
-    text = json.dumps(value, indent=indent if sys.stdout.isatty() else None)
+    text = json.dumps(value, indent=indent if sys.stdout.isatty() else None, default=repr)
     sys.stdout.write(text.replace("\x7f", "\\u007f") + "\n")
 
 

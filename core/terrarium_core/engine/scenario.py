@@ -99,6 +99,8 @@ class Scenario:
                 model = make_model(role.llm)
                 if ready and self.setup.mode == "turns":
                     model.check_ready(self.world)
+                    if stage.source.config.simulation.budget.cost is not None:
+                        model.check_priced()
 
 
 def prepare(
@@ -139,7 +141,10 @@ def restore(run: RunReader, setup: Setup | None = None) -> Scenario:
     """The scenario of a stored run. It loads any plugin files, so settle trust first."""
     setup = setup or run.setup
     source, world = build_world(source_from_data(setup.config, str(run.path)))
-    return Scenario(setup, source, world, stored_tables(run).snapshot())
+    tables = stored_tables(run)
+    if tables.content_hash() != setup.hashes.get("world"):
+        raise run.damaged("its first state does not match its hash")
+    return Scenario(setup, source, world, tables.snapshot())
 
 
 def build_world(source: ConfigSource) -> tuple[ConfigSource, World]:

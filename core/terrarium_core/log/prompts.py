@@ -87,7 +87,7 @@ def rebuild_prompt(run: RunReader, request: ModelRequest) -> Prompt:
     exchanges = _exchanges(run, request) if request.purpose == "turn" else []
     return Prompt(
         system=run.text(request.system),
-        tools=msgspec.json.decode(run.text(request.tools)) if request.tools else [],
+        tools=run.decode(run.text(request.tools), list[dict[str, Any]]) if request.tools else [],
         opening=opening,
         exchanges=[p for exchange in exchanges[request.exchanges_cut :] for p in exchange],
         cut=cut + [p for exchange in exchanges[: request.exchanges_cut] for p in exchange],

@@ -138,7 +138,7 @@ class RunReader:
         before, self._seen = self._seen, now
         return before != now
 
-    def _decode(self, data: Any, shape: type[T]) -> T:
+    def decode(self, data: Any, shape: type[T]) -> T:
         try:
             return msgspec.json.decode(data, type=shape)
         except (msgspec.MsgspecError, TypeError, RecursionError) as error:
@@ -146,7 +146,7 @@ class RunReader:
 
     def meta(self, key: str, shape: type[T]) -> T | None:
         rows = self.query("SELECT value FROM meta WHERE key = ?", (key,))
-        return self._decode(rows[0][0], shape) if rows else None
+        return self.decode(rows[0][0], shape) if rows else None
 
     def _required(self, key: str, shape: type[T]) -> T:
         if (value := self.meta(key, shape)) is None:
@@ -244,7 +244,7 @@ class RunReader:
 
     def recording(self, turn: int, call: int, shape: type[T]) -> T | None:
         rows = self.query("SELECT data FROM recordings WHERE turn = ? AND call = ?", (turn, call))
-        return self._decode(rows[0][0], shape) if rows else None
+        return self.decode(rows[0][0], shape) if rows else None
 
     def checkpoints(self) -> list[int]:
         return [seq for (seq,) in self.query("SELECT seq FROM checkpoints ORDER BY seq")]

@@ -50,6 +50,16 @@ class Setup(Struct, frozen=True):
     forks: list[Fork] = []
     notes: list[str] = []
 
+    def __post_init__(self) -> None:
+        """Readers rely on these, and a run file may come from anyone."""
+        agents = set(self.agents)
+        groups = [*self.edges, *(board.members for board in self.boards)]
+        groups.append(tuple(step.agent for step in self.plan))
+        if not agents or len(agents) < len(self.agents) or not all(map(agents.issuperset, groups)):
+            raise ValueError("its edges, boards or plan name agents that it lacks")
+        if [board.id for board in self.boards] != list(range(len(self.boards))):
+            raise ValueError("its boards are not numbered in order")
+
     @property
     def configs(self) -> list[dict[str, Any]]:
         """The run's first config, then that of each fork."""

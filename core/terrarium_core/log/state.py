@@ -5,6 +5,7 @@ from __future__ import annotations
 import sqlite3
 from collections.abc import Iterable
 
+from terrarium_core.errors import RunError
 from terrarium_core.log.events import Change, Event
 from terrarium_core.log.reader import Match, RunReader, holds_only_data, row_label
 from terrarium_core.world.tables import Tables
@@ -15,11 +16,14 @@ CHANGES = Match(kinds=("change",))
 def stored_tables(run: RunReader, checkpoint: int = 0) -> Tables:
     try:
         tables = Tables.from_snapshot(run.snapshot(checkpoint))
-        if holds_only_data(tables.connection):
-            return tables
-    except (sqlite3.Error, MemoryError) as error:  # SQLite reports an empty image as the latter.
+        if not holds_only_data(tables.connection):
+            raise run.damaged("its world holds views, triggers or computed columns")
+        for table in tables.names():
+            tables.layout(table)
+    except (sqlite3.Error, RunError, MemoryError) as error:  # The last means an empty image.
         raise run.damaged(f"checkpoint {checkpoint}: {error}") from error
-    raise run.damaged("its world holds views, triggers or computed columns")
+    tables.connection.text_factory = lambda raw: raw.decode(errors="replace")
+    return tables
 
 
 def net_changes(events: Iterable[Event]) -> list[Change]:
@@ -60,7 +64,7 @@ class StateCursor:
         ]
         try:
             self.tables.apply(changes, backwards=seq < self.seq)
-        except (sqlite3.Error, LookupError, OverflowError) as error:
+        except (sqlite3.Error, RunError, LookupError, OverflowError) as error:
             raise self.run.damaged(f"a row change does not fit its table: {error}") from error
         self.seq = seq
         return jump or bool(changes)

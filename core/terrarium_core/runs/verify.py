@@ -9,7 +9,7 @@ from terrarium_core.engine.lab import Lab
 from terrarium_core.engine.outcome import summarise
 from terrarium_core.engine.recorder import Divergence
 from terrarium_core.engine.scenario import restore
-from terrarium_core.errors import Halt, InputError
+from terrarium_core.errors import Halt, InputError, explained
 from terrarium_core.log.events import Event
 from terrarium_core.log.reader import RunReader
 from terrarium_core.log.sink import Sink
@@ -63,7 +63,6 @@ async def verify(run: RunReader, *, trust: bool = False) -> Verification:
         raise InputError(f"run {stored.id} still has a worker; verify it once it has ended")
     scenario, auditor = restore(run), _Auditor(run)
     lab = Lab(scenario, auditor, pool=None, stored=run)
-    first_state = lab.db.content_hash()
     problem = None
     try:
         await lab.play()
@@ -72,14 +71,15 @@ async def verify(run: RunReader, *, trust: bool = False) -> Verification:
             problem = f"the run is marked finished, but its record ends at event {lab.recorder.seq}"
     except Divergence as divergence:
         problem = str(divergence)
+    except Exception as error:  # noqa: BLE001  A world is not written for tampered tables.
+        if stored.status != "failed" or lab.recorder.replaying:
+            problem = f"it cannot be played past event {lab.recorder.seq}: {explained(error)}"
     replayed = Summary(id=stored.id)
     summarise(replayed, lab)
     claims = (
         ("digest", "events", "joint_reward", "agent_rewards", "verdict") if stored.events else ()
     )
     faults = {
-        "the first state does not match its hash": first_state
-        != scenario.setup.hashes.get("world"),
         f"the events after {lab.recorder.seq} cannot be played again": lab.recorder.replaying,
         "a stored prompt text was changed": auditor.texts_differ,
         f"checkpoint {auditor.bad_checkpoint} was changed": auditor.bad_checkpoint is not None,
