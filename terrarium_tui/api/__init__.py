@@ -6,6 +6,7 @@
 """
 
 from terrarium_tui.api.authoring import check_world, instance
+from terrarium_tui.api.doctor import doctor
 from terrarium_tui.api.forking import context, fork, fork_effect, spread
 from terrarium_tui.api.runs import (
     episode,
@@ -27,6 +28,7 @@ from terrarium_tui.api.sweeps import list_sweeps, show_sweep, stop_sweep, sweep
 __all__ = [
     "check_world",
     "context",
+    "doctor",
     "episode",
     "events",
     "export",

@@ -22,6 +22,11 @@ def bundled_configs() -> dict[str, Path]:
     }
 
 
+def bundled_recordings() -> dict[str, Path]:
+    """Runs of real models that come with the package, by name."""
+    return {path.stem: path for path in sorted((BUNDLED / "recordings").glob("*.terrarium"))}
+
+
 def find_config(reference: str | Path) -> Path:
     """A path, a bundled name, or the last part of a bundled name where that is unique."""
     path = Path(reference).expanduser()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from typing import Any, ClassVar, Literal, Self
+from urllib.parse import urlsplit
 
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
@@ -13,9 +14,9 @@ from terrarium_core.config.services import (
     Name,
     OpenAiService,
     Service,
+    Url,
     Variable,
     VllmService,
-    checked_url,
 )
 from terrarium_core.errors import SettingError, unknown
 
@@ -50,12 +51,12 @@ class Context(Section):
 
 
 class McpServer(Section):
-    """``url`` is an address, or with no ``command`` the path of a server's Python file."""
+    """A server at a ``url``, or a program that speaks over its standard streams."""
 
     aliases: ClassVar = {"transport": "url"}
 
     name: Name = ""
-    url: Name = ""
+    url: Url | None = None
     command: str = ""
     args: list[str] = Field([], repr=False)
     env: dict[str, str] = Field({}, repr=False)
@@ -67,10 +68,9 @@ class McpServer(Section):
     exclude_tools: OneOrMany[str] = []
     timeout_seconds: float = Field(30.0, gt=0)
 
-    @field_validator("url")
-    @classmethod
-    def _address_or_script(cls, url: str) -> str:
-        return url if url.endswith(".py") and "://" not in url else checked_url(url)
+    @property
+    def label(self) -> str:
+        return self.name or self.command or urlsplit(self.url or "").netloc.rpartition("@")[2]
 
     @model_validator(mode="after")
     def _one_way_in(self) -> Self:
@@ -140,6 +140,10 @@ class Llm(Section):
         if isinstance(block, VllmService):
             return block.flattened()
         return block if isinstance(block, Service) else None
+
+    @property
+    def mcp_servers(self) -> list[McpServer]:
+        return [server for server in self.external_mcp_servers if server.enabled]
 
     @property
     def prompt_bytes(self) -> int | None:

@@ -20,6 +20,11 @@ _SECRET_NAME = re.compile(
     re.IGNORECASE,
 )
 _URL = re.compile(r"(?P<scheme>\w+://)(?:[^/?#\s]*@)?(?P<rest>[^?#\s]*)(?:\?(?P<query>[^#\s]*))?")
+_SECRET_VARIABLE = re.compile(
+    r"(^|_)(\w*key|token|secret|pass(word|wd)?|credentials?|auth|pat)(_|$)", re.IGNORECASE
+)
+_PIECE = re.compile(r"[^\s=:@?&/]+")
+_REFERENCE = re.compile(r"\$\{(\w+)\}")
 _COMMAND_KEYS = {"args", "additional_args", "launch_command"}
 
 
@@ -46,6 +51,24 @@ def variable(*names: str) -> tuple[str, Mapping[str, str]]:
     return "", {}
 
 
+def child_variables(env: Mapping[str, str]) -> dict[str, str]:
+    """A config's ``env`` for a program. A value ``${NAME}`` is that variable, if it is set."""
+    found = {}
+    for name, value in env.items():
+        if (reference := _REFERENCE.fullmatch(value)) is None or (value := variable(reference[1])[0]):
+            found[name] = value
+    return found
+
+
+def secrets_in(environment: Mapping[str, str], words: list[str]) -> list[str]:
+    """The secrets among a program's variables and arguments, which it might echo."""
+    public = without_secrets({"args": words}, of_a_model=True)["args"]
+    kept = set(_PIECE.findall(" ".join(public)))
+    pieces = [piece for piece in _PIECE.findall(" ".join(words)) if piece not in kept]
+    named = [value for name, value in environment.items() if _SECRET_VARIABLE.search(name)]
+    return named + [piece for piece in pieces if not piece.startswith("-")]
+
+
 def is_secret_name(name: object) -> bool:
     return _SECRET_NAME.search(str(name).strip()) is not None
 
@@ -54,7 +77,7 @@ def redacted(text: str, secrets: Iterable[str]) -> str:
     for secret in secrets:
         if len(secret) >= SHORTEST_SECRET:
             text = text.replace(secret, "[redacted]")
-    return public_urls(text)
+    return text
 
 
 def public_urls(text: str) -> str:
@@ -87,8 +110,18 @@ def without_secrets(data: Any, *, of_a_model: bool = False) -> Any:
             continue
         if inside and name in _COMMAND_KEYS:
             value = _public_command(value)
+        if inside and name == "env" and isinstance(value, dict):
+            public[key] = {k: _public_variable(str(k), v) for k, v in value.items()}
+            continue
         public[key] = without_secrets(value, of_a_model=inside or name in _MODEL_SECTIONS)
     return public
+
+
+def _public_variable(name: str, value: Any) -> Any:
+    """A resumed run takes a secret from the environment, under the same name."""
+    text = str(value)
+    secret = _SECRET_VARIABLE.search(name) or public_urls(text) != text
+    return f"${{{name}}}" if secret and not _REFERENCE.fullmatch(text) else value
 
 
 def _public_command(command: Any) -> Any:

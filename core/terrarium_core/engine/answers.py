@@ -13,7 +13,7 @@ from terrarium_core.errors import Halt, TerrariumError
 from terrarium_core.log.reader import RunReader
 from terrarium_core.log.sink import Sink
 from terrarium_core.log.summary import Activity
-from terrarium_core.models.base import Model, Progress
+from terrarium_core.models.base import LEFT_OUT, Model, Progress
 from terrarium_core.models.messages import Reply, Request
 from terrarium_core.models.pool import ModelPool
 from terrarium_core.world.base import World
@@ -40,6 +40,9 @@ class Answers:
         spendings: list[Spending],
     ) -> None:
         self.spendings = spendings
+        self.left_out: dict[str, None] = {}
+        """A note for each parameter that a model would not take, in the order they came."""
+
         self.persist: Callable[[], None] = sink.flush
         self._world = world
         self._sink = sink
@@ -127,6 +130,9 @@ class Answers:
         # The round trip makes a fresh reply exactly what a replay will read.
         reply = msgspec.json.decode(_encodable(reply), type=Reply)
         self._sink.recording(*key, reply)
+        for note in reply.notes:
+            if note.startswith(LEFT_OUT):
+                self.left_out[f"For {reply.model}, the run {note}"] = None
         if reply.usage is not None:
             for spending in self.spendings:
                 spending.add(reply.usage)

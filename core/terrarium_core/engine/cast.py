@@ -75,18 +75,22 @@ def cast_roles(source: ConfigSource, agents: list[str], tools: list[str]) -> dic
         if (agent := find_agent(reference, agents)) is None:
             raise InputError(source.describe(at, unknown("agent", reference, agents)))
         settings = given or AgentSettings()
-        with source.locating(*at, "permissions"):
-            _check_patterns(settings.permissions, tools)
+        if not config.llm.mcp_servers:  # Their tools are known only once the run starts.
+            with source.locating(*at, "permissions"):
+                check_patterns(settings.permissions, tools)
         llm, llm_path = config.llm, roles[agent].llm_path
         if settings.llm:
             llm_path = (*at, "llm")
             shared = config.llm.model_dump(mode="json", exclude_unset=True)
             llm = checked(Llm, merged(shared, settings.llm), source.describe, llm_path)
+            if llm.external_mcp_servers != config.llm.external_mcp_servers:
+                advice = "belongs under the top-level llm; limit an agent with its permissions"
+                raise InputError(source.describe((*llm_path, "external_mcp_servers"), advice))
         roles[agent] = Role(llm, llm_path, settings.persona, settings.permissions)
     return roles
 
 
-def _check_patterns(permissions: Permissions, tools: list[str]) -> None:
+def check_patterns(permissions: Permissions, tools: list[str]) -> None:
     """A misspelt denial would quietly deny nothing."""
     for pattern in [*permissions.allow, *permissions.deny]:
         if not matching(tools, pattern):

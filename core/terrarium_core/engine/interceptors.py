@@ -123,8 +123,8 @@ def build_interceptors(source: ConfigSource, scenario: Scenario) -> dict[str, li
             settings = checked(kind.Settings, item, source.describe, (section, number))
             with source.locating(section, number):
                 built[section].append(kind(settings, number, scenario))
-    if getattr(source.config.llm, "external_mcp_servers", None):
-        from terrarium_core.engine.external_tools import ExternalTools  # Imports the MCP SDK.
+    if source.config.llm.mcp_servers:
+        from terrarium_core.engine.external_tools import ExternalTools  # It imports this module.
 
         built["tools"].append(ExternalTools(source.config.llm, 0, scenario))
     return built

@@ -12,6 +12,7 @@ from typing import Any
 from terrarium_core.config.llm import Llm
 from terrarium_core.engine.answers import Answers
 from terrarium_core.engine.boards import Boards
+from terrarium_core.engine.context import Cut
 from terrarium_core.engine.control import Control
 from terrarium_core.engine.dispatch import dispatch
 from terrarium_core.engine.recorder import Recorder
@@ -74,6 +75,9 @@ class Lab:
         self.order = list(setup.agents)
         seeded(scenario.config.simulation.seed, "order").shuffle(self.order)
         self.calls_made: Counter[str] = Counter()
+        self.summaries: dict[str, Cut] = {}
+        """What the context policy has summarised of each agent's boards."""
+
         self.turns_logged = 0
         self.end: End | None = None
         self._stored = stored

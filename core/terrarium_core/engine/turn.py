@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
+from terrarium_core.config.llm import Llm
+from terrarium_core.engine.context import Cut, fit
 from terrarium_core.engine.dispatch import dispatch, is_action, offered_tools
 from terrarium_core.engine.scope import Scope
 from terrarium_core.log.events import (
@@ -43,8 +45,11 @@ class Turn(Scope):
         self.boards: list[BoardPart] = []
         self.private: dict[str, str] = {}
         self.tools: list[ToolSpec] = []
+        self.cut = Cut()
+        """What the context policy left out of the latest prompt."""
+
         self._view: dict[str, Any] = {}
-        self._reply = Reply()
+        self._reply: Reply | None = None
         self._steps_left = lab.scenario.config.simulation.max_conversation_steps
 
     async def play(self) -> None:
@@ -72,17 +77,20 @@ class Turn(Scope):
         self.done = not self.tools and self.phase == "planning"
 
     async def think(self) -> None:
-        text = self.lab.recorder.text
-        parts: list[Part] = [*self.boards]
-        parts += [TextPart(text(passage), role) for role, passage in self.private.items()]
+        self._reply = None
+        if (cut := await fit(self, self._llm)) is None:
+            return
+        self.cut, text = cut, self.lab.recorder.text
+        parts: list[Part] = [cut.shown(part) for part in self.boards]
+        parts += [TextPart(text(passage), role) for role, passage in self._passages().items()]
         tools = text(msgspec.json.encode(self.tools).decode())
-        self.emit(ModelRequest(text(self.lab.system_text), parts, tools))
-        llm = self.lab.staging.stage.roles[self.agent].llm
-        self._reply = await self.reply(llm, self._request, "turn")
+        system = text(self.lab.system_text)
+        self.emit(ModelRequest(system, parts, tools, exchanges_cut=cut.exchanges))
+        self._reply = await self.reply(self._llm, self._request, "turn")
 
     async def act(self) -> None:
         reply = self._reply
-        if reply.fault is not None:
+        if reply is None or reply.fault is not None:
             self.done = True
             return
         results = [await dispatch(self, call.tool, call.arguments) for call in reply.calls]
@@ -100,6 +108,14 @@ class Turn(Scope):
             self.emit(Answer(reply.text))
         self.settle()
 
+    @property
+    def _llm(self) -> Llm:
+        return self.lab.staging.stage.roles[self.agent].llm
+
+    def _passages(self) -> dict[str, str]:
+        summary = self.cut.summary_text
+        return ({"summary": summary} if summary else {}) | self.private
+
     def _instruction(self) -> str:
         if self.phase == "execution":
             return "## Now\nThis is the execution phase. Act with your tools."
@@ -110,13 +126,14 @@ class Turn(Scope):
         )
 
     def _request(self, observed: bool) -> Request:
-        boards = [block for part in self.boards for block in self.lab.boards.blocks(part)]
+        shown = map(self.cut.shown, self.boards)
+        boards = [block for part in shown for block in self.lab.boards.blocks(part)]
         return Request(
             system=self.lab.system_text,
-            opening=[*boards, "".join(self.private.values())],
+            opening=[*boards, "".join(self._passages().values())],
             shared=len(boards),
             tools=self.tools,
-            exchanges=list(self.exchanges),
+            exchanges=self.exchanges[self.cut.exchanges :],
             observation=self._observation() if observed else None,
             steer=self._steer,
         )
@@ -138,10 +155,12 @@ class Turn(Scope):
             view=self._view,
             boards={
                 lab.boards.all[part.board]: lab.boards.entries[part.board][part.start : part.stop]
-                for part in self.boards
+                for part in map(self.cut.shown, self.boards)
             },
             briefing=self.private.get("briefing", ""),
             tools=self.tools,
-            results=[result for exchange in self.exchanges for result in exchange.results],
+            results=[
+                call for each in self.exchanges[self.cut.exchanges :] for call in each.results
+            ],
             rng=seeded(simulation.seed, lab.staging.salt, self.number, len(self.exchanges)),
         )

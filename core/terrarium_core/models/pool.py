@@ -13,6 +13,8 @@ from terrarium_core.models.messages import Reply, Request
 from terrarium_core.models.throttle import Throttle, back_off
 from terrarium_core.world.base import World
 
+CHECK_SECONDS = 0.25
+
 
 class ModelPool:
     def __init__(self, concurrency: int) -> None:
@@ -50,9 +52,8 @@ class ModelPool:
                 attempt, successes = max(1, attempt + (not queued)), throttle.successes
                 seconds = back_off(fault, attempt, retries, model.label)
                 notes.append(f"retry {attempt} of {retries.max_retries}: {fault}")
-                before_call()
                 progress.waiting_on(notes[-1], seconds)
-                await asyncio.sleep(seconds)
+                await _sleep(seconds, before_call)
                 progress.waiting_on("a free slot")
             else:
                 reply.notes = notes + reply.notes
@@ -61,6 +62,14 @@ class ModelPool:
     async def close(self) -> None:
         for model in self._models.values():
             await model.close()
+
+
+async def _sleep(seconds: float, check: Callable[[], None]) -> None:
+    """A run that ends meanwhile does not sit out the wait."""
+    due = time.monotonic() + seconds
+    while (left := due - time.monotonic()) > 0:
+        check()
+        await asyncio.sleep(min(left, CHECK_SECONDS))
 
 
 async def _timed(model: Model, request: Request, world: World, progress: Progress) -> Reply:

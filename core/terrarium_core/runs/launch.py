@@ -21,6 +21,7 @@ import msgspec
 from terrarium_core.config.documents import dotted
 from terrarium_core.config.loading import Overrides, source_from_data
 from terrarium_core.config.secrets import without_secrets
+from terrarium_core.engine.context import policy_of
 from terrarium_core.engine.scenario import Scenario, restore
 from terrarium_core.errors import InputError, RunError
 from terrarium_core.log.claim import Claim
@@ -153,6 +154,8 @@ def reopen_run(path: Path, overrides: Overrides = (), *, trust: bool = False) ->
             undo.callback(claim.release)
             scenario = restore(run, _with_overrides(run.setup, overrides))
             scenario.check()
+            if overrides:
+                _check_same_prompts(restore(run), scenario)
             summary = run.summary()
         summary.status, summary.live, summary.reason = "running", True, None
         if scenario.setup.mode == "turns" and scenario.model_label not in summary.model:
@@ -163,6 +166,22 @@ def reopen_run(path: Path, overrides: Overrides = (), *, trust: bool = False) ->
             writer.flush()
         undo.pop_all()
     return OwnedRun(claim, scenario)
+
+
+def _check_same_prompts(before: Scenario, after: Scenario) -> None:
+    """A resume plays the past again, so what shaped its prompts has to stay."""
+
+    def shape(scenario: Scenario) -> object:
+        stage = scenario.stages[-1]
+        servers = stage.source.config.llm.mcp_servers
+        tools = [(s.name, s.tool_prefix, s.include_tools, s.exclude_tools) for s in servers]
+        return tools, [policy_of(role.llm) for role in stage.roles.values()]
+
+    if shape(before) != shape(after):
+        raise InputError(
+            "a resume cannot change the context policy, the room that its window leaves beside "
+            "max_tokens, or the external tools; use fork for that"
+        )
 
 
 def _with_overrides(setup: Setup, overrides: Overrides) -> Setup:

@@ -10,6 +10,7 @@ from pathlib import Path
 import msgspec
 import platformdirs
 
+from terrarium_core.config.catalog import bundled_recordings
 from terrarium_core.errors import InputError, unknown
 from terrarium_core.log.claim import Claim
 from terrarium_core.log.format import SUFFIX
@@ -50,7 +51,7 @@ class Library:
         return self.folder / f"{run_id}{SUFFIX}"
 
     def find(self, reference: str | Path) -> Path:
-        """A run by id, unique prefix, ``last`` or path."""
+        """A run by id, unique prefix, ``last``, path, or the name of a bundled recording."""
         text = str(reference)
         if text.lower() == "last":
             if not (runs := self.listing().runs):
@@ -64,9 +65,14 @@ class Library:
         matches = sorted(each for each in ids if text and each.lower().startswith(text.lower()))
         if len(matches) > 1:
             raise InputError(f"{text!r} begins {len(matches)} runs: {', '.join(matches[:6])}")
-        if not matches:
-            raise InputError(f"{unknown('run', text, ids[:200])} (in {self.folder})")
-        return self.path_of(matches[0])
+        if matches:
+            return self.path_of(matches[0])
+        recordings = bundled_recordings()
+        if text.lower() not in recordings:
+            raise InputError(
+                f"{unknown('run', text, [*ids[:200], *recordings])} (in {self.folder})"
+            )
+        return recordings[text.lower()]
 
     def open(self, reference: str | Path) -> RunReader:
         return RunReader(self.find(reference))

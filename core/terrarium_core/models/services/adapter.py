@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import os
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import msgspec
 
 from terrarium_core.config.llm import Llm
-from terrarium_core.config.secrets import redacted
+from terrarium_core.config.secrets import public_urls, redacted, secrets_in
 from terrarium_core.config.services import Service
 from terrarium_core.errors import Halt, RunError, SettingError
 from terrarium_core.log.events import Usage
@@ -20,11 +21,14 @@ from terrarium_core.models.services.conversation import Conversation, Json
 from terrarium_core.models.services.faults import Rejection
 from terrarium_core.world.base import World
 
+if TYPE_CHECKING:
+    import httpx2
+
 CHARS_PER_ESTIMATED_TOKEN = 4
 
 
 class Adapter(Model):
-    """A subclass gives ``api``, ``wire_names``, ``open`` and ``exchange``."""
+    """A subclass gives ``api``, ``wire_names``, ``open``, ``exchange`` and ``list_models``."""
 
     Settings: ClassVar[type[Service]] = Service
     api: str
@@ -44,6 +48,24 @@ class Adapter(Model):
     @cached_property
     def access(self) -> Access:
         return find_access(self.llm.provider, self.service)
+
+    @property
+    def sdk_key(self) -> str:
+        """The SDKs insist on a key, and would otherwise take the vendor's from the environment."""
+        return self.access.key or "none"
+
+    @cached_property
+    def http(self) -> httpx2.AsyncClient:
+        from terrarium_core.models.services.http import http_client
+
+        return http_client(self.access.url, self.service.request_timeout)
+
+    def foreign_headers(self, sdk: str, *also: str) -> list[str]:
+        """Headers that an SDK takes from the environment, unless this is the host they are for."""
+        if self.llm.provider == sdk and (self.access.official or not self.service.base_url):
+            return []
+        lines = os.environ.get(f"{sdk.upper()}_CUSTOM_HEADERS", "").splitlines()
+        return [*also, *(line.partition(":")[0].strip() for line in lines)]
 
     def check_ready(self, world: World | None = None) -> None:
         _ = self.access
@@ -80,17 +102,24 @@ class Adapter(Model):
         """Make one request. Raise ``Rejection`` or ``Transient`` if it fails."""
         raise NotImplementedError
 
+    async def list_models(self) -> list[str]:
+        """The service's models. Asking is free, which suits a check of a key."""
+        raise NotImplementedError
+
     async def connect(self, progress: Progress) -> None:
         if not self._is_open:
             try:
-                self.check_ready()  # A judge's or a monitor's model may not have been checked.
+                _ = self.access  # A judge's or a monitor's key may not have been looked for.
             except SettingError as error:
                 raise RunError(str(error)) from None
             self.open()
             self._is_open = True
 
+    async def close(self) -> None:
+        if self._is_open:
+            await self.http.aclose()
+
     async def complete(self, request: Request, world: World | None, progress: Progress) -> Reply:
-        await self.connect(progress)
         talk = Conversation(request, self.api, self.label)
         options, rejected = self.options(talk), dict(self._rejected)
         while True:
@@ -101,7 +130,7 @@ class Adapter(Model):
                 if code := rejection.fault_code:
                     return Reply(fault=(code, self.quote(rejection)), usage=Usage(cost=0.0))
                 if rejection.is_quota or (path := rejection.blames(sent)) is None:
-                    raise self._failure(rejection) from None
+                    raise self.failure(rejection) from None
                 rejected[path] = self.quote(rejection)
             except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
                 problem = f"{type(error).__name__}: {self.quote(error)}"
@@ -114,7 +143,8 @@ class Adapter(Model):
 
     def quote(self, error: object) -> str:
         """A service's words, which may echo the key, made fit to store."""
-        text = redacted(str(error), [self.access.key])
+        secrets = [self.access.key, *secrets_in({}, [self.access.url])]
+        text = public_urls(redacted(str(error)[:10_000], secrets))
         return " ".join(text[: faults.MESSAGE_CHARS].encode(errors="replace").decode().split())
 
     @cached_property
@@ -128,7 +158,7 @@ class Adapter(Model):
             *(f"{LEFT_OUT}{path}: {why}" for path, why in rejected.items() if path in options),
         ]
 
-    def _failure(self, rejection: Rejection) -> Exception:
+    def failure(self, rejection: Rejection) -> Exception:
         provider, status = self.llm.provider, rejection.status
         said = f"HTTP {status}: {self.quote(rejection)}".removesuffix(": ")
         if rejection.is_quota:

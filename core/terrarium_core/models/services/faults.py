@@ -43,12 +43,17 @@ _CALL_MARKUP = re.compile(
     r"|to=functions\.|```tool_(code|call)"
     r"""|\A\s*(```(json)?\s*)?\[?\s*\{[^{}]{0,200}\{?[^{}]{0,200}"(arguments|parameters)"\s*:"""
 )
+_EXPENDABLE = {"top_k": 3, "top_p": 2, "temperature": 1}
 _STATUS_OF_STREAMED_ERROR = {
     "invalid_request_error": 400,
     "invalid_prompt": 400,
     "rate_limit_error": 429,
     "rate_limit_exceeded": 429,
 }
+
+
+def abandoned(reason: str) -> Fault:
+    return "abandoned_by_service", f"the service ended the reply with {reason}"
 
 
 class Rejection(Exception):
@@ -93,10 +98,13 @@ class Rejection(Exception):
         """Which of these dotted parameters the service objects to, if any."""
         if self.status not in (400, 422):
             return None
-        by_length = sorted(sent, key=len, reverse=True)
+        # Of two that cannot go together, the sampling knob is the smaller loss.
+        suspects = sorted(
+            sent, key=lambda path: (_EXPENDABLE.get(path, 0), len(path)), reverse=True
+        )
         for text in map(str, (self.fields.get("param") or "", self)):
             for depth in (-1, 0):
-                for path in by_length:
+                for path in suspects:
                     word = path.split(".")[depth].replace("_", "[_ ]?")
                     if re.search(rf"(?<![a-z]){word}(?!\w)", text, re.IGNORECASE):
                         return path

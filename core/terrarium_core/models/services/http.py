@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import json
 import ssl
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Awaitable
+from contextlib import asynccontextmanager
 from functools import cache
 from types import ModuleType
 from typing import Any, Protocol
@@ -17,7 +18,7 @@ import httpx2
 import msgspec
 
 from terrarium_core.errors import RunError
-from terrarium_core.models.base import Transient
+from terrarium_core.models.base import Progress, Transient
 from terrarium_core.models.services.access import Access, is_loopback
 from terrarium_core.models.services.conversation import Json
 from terrarium_core.models.services.faults import Rejection
@@ -41,12 +42,12 @@ def _tls() -> ssl.SSLContext:
     return httpx2.create_ssl_context()
 
 
-def http_client(url: str, seconds: float, headers: Json | None = None) -> httpx2.AsyncClient:
+def http_client(url: str, seconds: float | None, headers: Json | None = None) -> httpx2.AsyncClient:
     """It follows no redirect, which could carry a key elsewhere, and uses no proxy for loopback."""
     return httpx2.AsyncClient(
         verify=_tls(),
         headers=headers,
-        timeout=httpx2.Timeout(seconds, connect=min(seconds, CONNECT_SECONDS)),
+        timeout=httpx2.Timeout(seconds, connect=min(seconds or CONNECT_SECONDS, CONNECT_SECONDS)),
         limits=httpx2.Limits(max_connections=None, max_keepalive_connections=None),
         trust_env=not is_loopback(url),
     )
@@ -66,20 +67,36 @@ async def post(
     access: Access,
     request: tuple[str, Json, Json],
     assembler: Assembler,
-    show: Callable[[str], None],
+    progress: Progress,
 ) -> Json:
     """Send a path, a body and headers. Returns the whole reply, streamed or not."""
     path, body, headers = request
+    content, options = msgspec.json.encode(body), {"headers": headers}
+    sending = client.post(
+        path, cast_to=httpx2.Response, content=content, options=options, stream=True
+    )
+    async with _response(sdk, access, sending) as response:
+        return await _read(response, assembler, progress)
+
+
+async def model_ids(
+    sdk: ModuleType, client: Any, access: Access, path: str, headers: Json
+) -> list[str]:
+    sending = client.get(path, cast_to=httpx2.Response, options={"headers": headers})
+    async with _response(sdk, access, sending) as response:
+        listing = response.json()
+    models = listing if isinstance(listing, list) else listing["data"]  # Together's is a bare list.
+    return [str(model["id"]) for model in models]
+
+
+@asynccontextmanager
+async def _response(
+    sdk: ModuleType, access: Access, sending: Awaitable[httpx2.Response]
+) -> AsyncIterator[httpx2.Response]:
     try:
-        response = await client.post(
-            path,
-            cast_to=httpx2.Response,
-            content=msgspec.json.encode(body),
-            options={"headers": headers},
-            stream=True,
-        )
+        response = await sending
         try:
-            return await _read(response, assembler, show)
+            yield response
         finally:
             await response.aclose()
     except sdk.APIStatusError as error:
@@ -90,9 +107,7 @@ async def post(
         raise connection_fault(access, error) from None
 
 
-async def _read(
-    response: httpx2.Response, assembler: Assembler, show: Callable[[str], None]
-) -> Json:
+async def _read(response: httpx2.Response, assembler: Assembler, progress: Progress) -> Json:
     if "text/event-stream" not in response.headers.get("content-type", ""):
         received = bytearray()
         async for chunk in response.aiter_bytes():
@@ -104,7 +119,7 @@ async def _read(
         if event.data not in ("", "[DONE]") and (
             text := assembler.add(_no_error(json.loads(event.data)))
         ):
-            show(text)
+            progress.streamed(text)
     if (whole := assembler.whole()) is None:
         raise Transient("the stream ended before the reply did")
     return _no_error(whole)

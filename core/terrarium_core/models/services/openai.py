@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import os
 from collections.abc import Awaitable, Callable
 from functools import cached_property
 from importlib.util import find_spec
@@ -35,6 +34,7 @@ _LIMIT_NAMES = ("max_completion_tokens", "max_tokens")
 class OpenAi(Adapter):
     Settings = OpenAiService
     service: OpenAiService
+    _client: AsyncOpenAI
 
     def __init__(self, llm: Llm) -> None:
         super().__init__(llm)
@@ -44,40 +44,32 @@ class OpenAi(Adapter):
         self.wire_names = self._dialect.WIRE_NAMES
         self._limit_names = _LIMIT_NAMES if like_openai else _LIMIT_NAMES[::-1]
         self._renamed_limit = ""
-        self._client: AsyncOpenAI | None = None
 
     def base_url(self) -> str:
         return self.access.url.partition("?")[0]
 
     def credential(self) -> str | Callable[[], Awaitable[str]]:
-        # The SDK insists on a key, and would otherwise take OpenAI's from the environment.
-        return self.access.key or "none"
+        return self.sdk_key
 
     def open(self) -> None:
         import openai
-
-        from terrarium_core.models.services.http import http_client
 
         self._client = openai.AsyncOpenAI(
             api_key=self.credential(),
             base_url=self.base_url(),
             default_query=dict(parse_qsl(urlsplit(self.access.url).query)),
             max_retries=0,
-            http_client=http_client(self.access.url, self.service.request_timeout),
+            http_client=self.http,
         )
 
     @cached_property
     def _headers(self) -> Json:
-        """The SDK adds headers from the environment that are meant for OpenAI alone."""
         from openai import omit
 
-        headers: Json = {"Content-Type": "application/json"}
-        if self.llm.provider != "openai" or (self.service.base_url and not self.access.official):
-            custom = os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines()
-            names = [line.partition(":")[0].strip() for line in custom]
-            headers |= dict.fromkeys(["OpenAI-Organization", "OpenAI-Project", *names], omit)
-            if isinstance(key := self.credential(), str):
-                headers["Authorization"] = f"Bearer {key}"
+        foreign = self.foreign_headers("openai", "OpenAI-Organization", "OpenAI-Project")
+        headers: Json = dict.fromkeys(foreign, omit) | {"Content-Type": "application/json"}
+        if foreign and isinstance(key := self.credential(), str):
+            headers["Authorization"] = f"Bearer {key}"
         return headers
 
     def options(self, talk: Conversation) -> Json:
@@ -89,7 +81,8 @@ class OpenAi(Adapter):
             options["prompt_cache_key"] = content_hash(
                 [talk.system, talk.opening[: min(1, talk.shared)]]
             )[:32]
-        if self.api == "responses" and not self.service.strip_reasoning_content:
+        # OpenAI sends encrypted reasoning unasked; those who copy its API have to be asked.
+        if self.api == "responses" and self.llm.provider != "openai":
             options["include"] = ["reasoning.encrypted_content"]
         if self.api == "chat_completions" and self.service.stream:
             options["stream_options"] = {"include_usage": True}
@@ -126,15 +119,16 @@ class OpenAi(Adapter):
             | service.params.extra_body
         )
         request = (dialect.PATH, body, self._headers)
-        whole = await post(
-            openai, self._client, self.access, request, dialect.Stream(), progress.streamed
-        )
+        whole = await post(openai, self._client, self.access, request, dialect.Stream(), progress)
         reply: Reply = dialect.reply(whole)
         return reply
 
-    async def close(self) -> None:
-        if self._client is not None:
-            await self._client.close()
+    async def list_models(self) -> list[str]:
+        import openai
+
+        from terrarium_core.models.services.http import model_ids
+
+        return await model_ids(openai, self._client, self.access, "/models", self._headers)
 
 
 class Foundry(OpenAi):
