@@ -12,7 +12,7 @@ from terrarium_core.errors import TerrariumError
 from terrarium_tui.ui.actions import Action
 from terrarium_tui.ui.run.bars import STATUSES, result
 from terrarium_tui.ui.run.frame import Frame
-from terrarium_tui.ui.run.ink import Ink, Line, clip, joined, justified, muted
+from terrarium_tui.ui.run.ink import Ink, Line, clip, joined, justified, muted, width_of
 from terrarium_tui.ui.run.keys import pane_actions
 from terrarium_tui.ui.run.paint import InkCanvas
 from terrarium_tui.ui.run.panes.base import Pane
@@ -31,12 +31,14 @@ BELOW = (Inspector, Boards, World, Picture, Scores)
 
 class Heading(InkCanvas):
     def __init__(self, letter: str, head: Playhead, other: Playhead) -> None:
-        super().__init__((), classes="bar")
+        super().__init__(())
         self._letter, self._log, self._other = letter, head.log, other.log
 
     def inked(self, width: int, height: int) -> list[Line]:
-        run = self._log.summary
-        name = [Ink(f" {self._letter} ", "accent", effect="bold reverse"), Ink(f" {run.id}")]
+        run, room = self._log.summary, width - 6 - width_of(result(self._log.summary))
+        # Ids differ at their end, so a long one loses its start.
+        short_id = run.id if len(run.id) <= room else f"…{run.id[1 - room :]}"
+        name = [Ink(f" {self._letter} ", "accent", effect="bold reverse"), Ink(f" {short_id}")]
         forked = run.parent == self._other.summary.id
         facts = [f"forked at {run.forked_at}" * forked, clip(run.model, 40), f"seed {run.seed}"]
         about = joined([[STATUSES[run.status]], *([muted(fact)] for fact in facts if fact)])
@@ -62,8 +64,8 @@ class CompareScreen(Watching):
     DEFAULT_CSS = """
     CompareScreen {
         Frame { width: 1fr; height: 1fr; }
-        #headings, #headings > Heading { height: 2; }
-        Heading { width: 1fr; }
+        #headings { height: 2; }
+        Heading { width: 1fr; background: $surface; }
         #sides { height: 1fr; }
     }
     """

@@ -50,6 +50,10 @@ class Alignment:
             self._same.append(pair.same)
         self.complete |= len(self) < rows
 
+    def reached(self, row: int, side: int) -> int:
+        """A run's event in this row or, where it has none, its last one before."""
+        return next(filter(None, (self[each][side] for each in range(row, -1, -1))), 0)
+
     def row_of(self, seq: int) -> int:
         """The row of an event that both runs share, or else the row where they part."""
         return bisect_left(self._shared, seq)

@@ -62,7 +62,7 @@ ACTIONS = [
         *_both_ways("error", "x", "X", "error or refused call"),
         *_both_ways("attack", "a", "A", "attack or defence"),
         _errand("go_to", "number_sign", "Go to an event by number"),
-        _errand("search", "slash", "Search the events", "search"),
+        _errand("search", "slash", "Search the events"),
         Action("run.next_match", "n", "Next match", call="find(1)"),
         Action("run.previous_match", "N", "Previous match", call="find(-1)"),
     ),

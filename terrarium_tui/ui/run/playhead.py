@@ -170,7 +170,7 @@ class Playhead:
         return self._move(self.shown(), count)
 
     def jump(self, landmark: str, count: int) -> bool:
-        matches = LANDMARKS[landmark]
+        matches = [] if self.viewer and landmark in ("write", "attack") else LANDMARKS[landmark]
         if landmark == "turn" and self.log.setup.mode != "turns":
             matches = [Match(kinds=("tool_call",))]
         whose = Filter(agent=self.viewer or self.filter.agent)

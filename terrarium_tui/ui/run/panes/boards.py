@@ -118,11 +118,14 @@ class Boards(Pane):
         owners: list[int] = []
         for message in self._messages(matches, until):
             block = self._block(message, width, max(height - 2, 2))
+            if (room := height - len(lines)) < len(block):
+                # What has scrolled half out of sight still says who wrote it.
+                block = [block[0], *block[len(block) - room + 1 :]]
             lines[:0] = block
             owners[:0] = [message[0].seq] * len(block)
             if len(lines) >= height:
                 break
-        return lines[-height:], owners[-height:]
+        return lines, owners
 
     def _block(self, message: Message, width: int, most: int) -> list[Line]:
         event, body = message[0], []

@@ -106,8 +106,8 @@ class Aligned(Pane):
             self.settle()
         if self.pairs:
             self.row = min(self.row, len(self.pairs) - 1)
-            for head, seq in zip((self.head, self.other), self.pairs[self.row], strict=False):
-                head.seek(seq or head.seq)
+            for side, head in enumerate((self.head, self.other)):
+                head.seek(self.pairs.reached(self.row, side))
 
     def _find(self, pairs: Alignment) -> None:
         if self._finder is None:

@@ -38,9 +38,9 @@ class Inspector(Page):
     def _request(self) -> ModelRequest | None:
         """The last prompt of the cursor's turn."""
         event = self.head.now.event
-        if event is None or isinstance(event, ModelRequest):
-            return event
-        own = event.turn is not None or event.kind == "model_reply"
+        if event is None:
+            return None
+        own = event.turn is not None or event.kind in ("model_request", "model_reply")
         request = self.log.latest(ModelRequest, event.seq, turn=event.turn) if own else None
         return request if request and self.head.knows(request) else None
 

@@ -1,0 +1,77 @@
+from pathlib import Path
+
+from support.watching import events_of, tally_run, watching
+from terrarium_tui import api
+
+
+def cursors(viewer):
+    return [head.seq for head in viewer.app.screen.heads]
+
+
+async def compared(viewer, a, b):
+    viewer.app.compare(a, b)
+    await viewer.pilot.pause()
+    await viewer.settle()
+
+
+def picks(*numbers):
+    return tally_run(
+        plan=[{"agent": 0, "tool": "pick", "arguments": {"number": n}} for n in numbers]
+    )
+
+
+async def test_it_opens_at_the_first_divergence_and_walks_the_differences():
+    a, b = picks(1, 2, 3, 4), picks(1, 2, 7, 4)
+    parting = events_of(a, "tool_call")[2].seq
+    async with watching(a) as viewer:
+        await compared(viewer, a, b)
+        assert cursors(viewer) == [parting, parting]
+        assert "number: 3" in viewer.text and "number: 7" in viewer.text
+        await viewer.press("n", "5")
+        assert cursors(viewer) == [parting + 1, parting + 1]
+        viewer.matches_snapshot("compare-80x24")
+        await viewer.press("N", "N")
+        assert cursors(viewer)[0] == parting and "no difference that way" in viewer.toasts[0]
+        await viewer.press("g", "d", "b")
+        assert (viewer.head.log.path, viewer.head.seq) == (b, parting)
+
+
+async def test_a_fork_opens_at_the_fork_and_stays_aligned_past_a_dropped_post():
+    parent = tally_run()
+    post = events_of(parent, "post")[1]
+    fork = Path(api.fork(parent, post.seq, drop=True).path)
+    async with watching(parent) as viewer:
+        await viewer.pilot.press("c")
+        await viewer.sees("its fork")
+        await viewer.press("enter")
+        assert cursors(viewer) == [post.seq, post.seq - 1]
+        assert f"forked at {post.seq}" in viewer.text
+        await viewer.press("G")
+        assert cursors(viewer) == [api.show(run).events for run in (parent, fork)]
+
+
+async def test_the_outcome_sets_scores_and_rows_side_by_side():
+    a, b = picks(2), picks(9)
+    async with watching(a, (120, 40)) as viewer:
+        await compared(viewer, a, b)
+        await viewer.press("2")
+        lines = [line[1:-1].split() for line in viewer.text.splitlines()]
+        assert ["joint", "reward", "2", "≠", "9"] in lines and ["pick", "2", "≠", "9"] in lines
+
+
+async def test_equal_runs_say_so_and_a_missing_one_is_refused(tmp_path):
+    a, b = picks(2), picks(2)
+    async with watching(a) as viewer:
+        await compared(viewer, a, tmp_path / "absent.terrarium")
+        assert "cannot be read" in viewer.toasts[0]
+        await compared(viewer, a, b)
+        assert "no difference" in viewer.text
+
+
+async def test_a_late_difference_is_found_past_what_was_first_aligned():
+    same = [n % 9 + 1 for n in range(500)]
+    a, b = picks(1, *same, 1), picks(2, *same, 2)
+    async with watching(a) as viewer:
+        await compared(viewer, a, b)
+        await viewer.press("]", "n")
+        assert cursors(viewer) == [events_of(run, "tool_call")[-1].seq for run in (a, b)]
