@@ -39,11 +39,16 @@ class ConfigSource:
     def config(self) -> Config:
         return checked(Config, self.data, self.describe)
 
+    @property
+    def is_task(self) -> bool:
+        """Whether the file has a task's keys at its top level."""
+        return _is_task(self.document.data)
+
     def describe(self, path: KeyPath, message: str) -> str:
         folded = tuple(str(part).lower() for part in path)
         if any(folded[: len(changed)] == changed for changed in self.overridden):
             return f"--set {dotted(path)}: {message}"
-        if _is_task(self.document.data) and folded[1:2] and folded[1] in TASK_KEYS:
+        if self.is_task and folded[1:2] and folded[1] in TASK_KEYS:
             path = path[1:]
         return self.document.describe(path, message)
 
@@ -72,7 +77,7 @@ class ConfigSource:
         data = copy.deepcopy(self.data)
         changed = list(self.overridden)
         for key, value in _pairs(overrides):
-            path = _config_path(key, _is_task(self.document.data))
+            path = _config_path(key, self.is_task)
             _assign(data, path, copy.deepcopy(value))
             changed.append(tuple(part.lower() for part in path))
         if provider is not None:
