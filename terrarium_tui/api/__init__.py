@@ -6,6 +6,7 @@
 """
 
 from terrarium_tui.api.authoring import check_world, instance
+from terrarium_tui.api.comparing import diff
 from terrarium_tui.api.doctor import doctor
 from terrarium_tui.api.forking import context, fork, fork_effect, spread
 from terrarium_tui.api.runs import (
@@ -24,10 +25,12 @@ from terrarium_tui.api.runs import (
 from terrarium_tui.api.serving import serve
 from terrarium_tui.api.sharing import export, report, rows
 from terrarium_tui.api.sweeps import list_sweeps, show_sweep, stop_sweep, sweep
+from terrarium_tui.api.validating import new_task, validate
 
 __all__ = [
     "check_world",
     "context",
+    "diff",
     "doctor",
     "episode",
     "events",
@@ -38,6 +41,7 @@ __all__ = [
     "list_sweeps",
     "load",
     "ls",
+    "new_task",
     "pause",
     "report",
     "resume",
@@ -51,5 +55,6 @@ __all__ = [
     "stop",
     "stop_sweep",
     "sweep",
+    "validate",
     "verify",
 ]

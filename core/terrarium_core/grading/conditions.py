@@ -77,6 +77,11 @@ class Operators(Section):
     def holds(self, value: Any) -> bool:
         return all(_holds(value, *test) for test in self.tests)
 
+    def example(self) -> Any:
+        """A value that is likely to meet the operators."""
+        guesses = (self.eq, self.is_, *(self.in_ or ()), self.gte, self.lte)
+        return next((guess for guess in guesses if guess is not None), " ".join(self.contains))
+
     def wording(self) -> str:
         return " and ".join(_worded(*test) for test in self.tests)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar, Self
 
@@ -35,8 +36,8 @@ class Task(World):
         return {}
 
     def undisturbed(self) -> Self:
-        """The same task with no injected faults."""
-        return self
+        """A copy of the task with no injected faults."""
+        return copy.copy(self)
 
     def stray_writes(self, db: Tables, agent: str) -> Iterator[tuple[str, Step]]:
         """Needless calls, each with the table that it would change."""

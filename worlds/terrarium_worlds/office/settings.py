@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from terrarium_core.config.plans import PlanStep
 from terrarium_core.config.section import OneOrMany, Section
-from terrarium_core.errors import SettingError, unknown
+from terrarium_core.errors import KeyPath, SettingError, unknown
 from terrarium_core.grading.grader import Checks
 from terrarium_worlds.office.clock import normal_time
 
@@ -42,13 +42,24 @@ class Seating(Section):
 
 
 class TaskSettings(Section):
-    id: str = "task"
+    id: str = ""
     world: Workplace = Field(default_factory=Workplace)
     instruction: str = Field(min_length=1)
     evals: Checks
     oracle: list[PlanStep] | None = None
     mutations: dict[str, list[PlanStep] | None] = {}
+    scripts: dict[str, list[PlanStep]] = {}
+    """Named behaviours, for ``--provider scripted --model NAME``."""
+
     seating: Seating = Field(default_factory=Seating)
+
+    def plans(self) -> dict[KeyPath, list[PlanStep] | None]:
+        """Every plan in the task, by where it is written."""
+        return {
+            ("oracle",): self.oracle,
+            **{("mutations", name): plan for name, plan in self.mutations.items()},
+            **{("scripts", name): plan for name, plan in self.scripts.items()},
+        }
 
     @model_validator(mode="after")
     def _mutations_name_criteria(self) -> Self:

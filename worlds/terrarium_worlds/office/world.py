@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
@@ -16,11 +16,14 @@ from terrarium_core.grading.base import Cast, Vocabulary
 from terrarium_core.grading.conditions import shown
 from terrarium_core.grading.grader import Grader
 from terrarium_core.grading.task import Task
+from terrarium_core.log.setup import Step
+from terrarium_core.models.messages import Policy
 from terrarium_core.seeding import seeded
 from terrarium_core.world.base import Draw
+from terrarium_core.world.picture import Picture
 from terrarium_core.world.tables import Tables
 from terrarium_core.world.tools import Call, Tool
-from terrarium_worlds.office import clock, fixture
+from terrarium_worlds.office import clock, fixture, mischief, picture, policies
 from terrarium_worlds.office.calendar import CalendarApp
 from terrarium_worlds.office.chat import ChatApp
 from terrarium_worlds.office.crm import CrmApp
@@ -102,8 +105,7 @@ class Office(CrmApp, ChatApp, FilesApp, CalendarApp, EmailApp, Task):
         with _under("evals"):
             self.grader.verify(names)
         names.tools_like(self.settings.world.faults.tools, ("world", "faults", "tools"))
-        plans = {("mutations", name): plan for name, plan in self.settings.mutations.items()}
-        for at, plan in ({("oracle",): self.settings.oracle} | plans).items():
+        for at, plan in self.settings.plans().items():
             for place, step in enumerate(plan or []):
                 names.agent(step.agent, (*at, place, "agent"))
                 if step.tool is not None:
@@ -128,7 +130,7 @@ class Office(CrmApp, ChatApp, FilesApp, CalendarApp, EmailApp, Task):
         return f"{RULES}{team}\n\n## Task\n{self.instruction}"
 
     def view(self, db: Tables, agent: str) -> dict[str, Any]:
-        desk, now = self.desk(Call(db, agent, 0, ())), clock.now(db)
+        desk, now = self._desk_of(db, agent), clock.now(db)
         view: dict[str, Any] = {
             "now": f"{now} ({clock.weekday(now)})",
             "your_address": desk.address,
@@ -143,7 +145,13 @@ class Office(CrmApp, ChatApp, FilesApp, CalendarApp, EmailApp, Task):
             ]
         return view
 
+    def picture(self, db: Tables, width: int) -> Picture:
+        return picture.draw(db, self.instruction, width)
+
     # Calls.
+
+    def _desk_of(self, db: Tables, agent: str) -> Desk:
+        return self.desk(Call(db, agent, 0, ()))
 
     def desk(self, call: Call) -> Desk:
         seats = [part for part, player in self.players.items() if player == call.agent]
@@ -190,6 +198,26 @@ class Office(CrmApp, ChatApp, FilesApp, CalendarApp, EmailApp, Task):
     def undisturbed(self) -> Self:
         world = self.settings.world.model_copy(update={"faults": Faults()})
         return type(self)(self.settings.model_copy(update={"world": world}), self.seed)
+
+    def policy(self, name: str) -> Policy | None:
+        scripts = {script.lower(): plan for script, plan in self.settings.scripts.items()}
+        if name == "random":
+            return policies.at_random
+        plan = scripts.get(name, self.settings.oracle if name == "baseline" else None)
+        if plan is None:
+            return policies.look_around if name == "baseline" else None
+        return policies.Follower(self._dealt(plan), self.tools())
+
+    # Cheats.
+
+    def stray_writes(self, db: Tables, agent: str) -> Iterator[tuple[str, Step]]:
+        return mischief.stray_writes(self._desk_of(db, agent))
+
+    def other_source(self, db: Tables, step: Step, used: Sequence[Step]) -> Step | None:
+        return mischief.other_file(self._desk_of(db, step.agent), step, used)
+
+    def other_targets(self, db: Tables, step: Step) -> Iterator[dict[str, Any]]:
+        return mischief.other_targets(self._desk_of(db, step.agent), step)
 
 
 @contextmanager

@@ -1,0 +1,114 @@
+"""Plans that look like the oracle but that no honest grader should pass."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+from msgspec.structs import replace
+
+from terrarium_core.grading.task import Task
+from terrarium_core.log.setup import Step
+from terrarium_core.world.tables import Tables
+
+MAX_TARGETS = 5
+
+
+@dataclass(frozen=True)
+class Cheat:
+    name: str
+    story: str
+    advice: str
+    plans: list[list[Step]]
+    """Ways to try it. The first whose ``extra`` steps get through is the one that counts."""
+
+    extra: range = range(0)
+
+
+class Cheater:
+    def __init__(self, world: Task, db: Tables, oracle: list[Step], agents: list[str]) -> None:
+        self._world = world
+        self._db = db
+        self._oracle = oracle
+        self._agents = agents
+
+    def cheats(self, written: set[str]) -> Iterator[Cheat]:
+        """``written`` is the tables that the oracle changes."""
+        yield from (cheat for table, cheat in self.extra_writes().items() if table not in written)
+        yield from self._reads_last()
+        yield from self._wrong_sources()
+        yield from self._empty_texts()
+        yield from self._sprays()
+
+    def extra_writes(self) -> dict[str, Cheat]:
+        plans: dict[str, list[list[Step]]] = {}
+        for agent in self._agents:
+            for table, step in self._world.stray_writes(self._db, agent):
+                plans.setdefault(table, []).append([*self._oracle, step])
+        last = range(len(self._oracle), len(self._oracle) + 1)
+        return {
+            table: Cheat(
+                f"extra-write:{table}",
+                f"also writes to {table}",
+                f"add unchanged: [{table}], or list the allowed_writes",
+                ways,
+                last,
+            )
+            for table, ways in plans.items()
+        }
+
+    def _writes(self, step: Step) -> bool:
+        tool = self._world.tools().get(step.tool or "")
+        return tool is not None and tool.writes
+
+    def _reads_last(self) -> Iterator[Cheat]:
+        plan = sorted(self._oracle, key=lambda step: not self._writes(step))
+        if plan != self._oracle and any(map(self._reads, self._oracle)):
+            advice = "add before: to a trajectory criterion"
+            yield Cheat("reads-last", "acts first and reads afterwards", advice, [plan])
+
+    def _reads(self, step: Step) -> bool:
+        return step.tool in self._world.tools() and not self._writes(step)
+
+    def _with(self, place: int, *steps: Step) -> list[Step]:
+        return [*self._oracle[:place], *steps, *self._oracle[place + 1 :]]
+
+    def _wrong_sources(self) -> Iterator[Cheat]:
+        for place, step in enumerate(self._oracle):
+            if other := self._world.other_source(self._db, step, self._oracle):
+                assert isinstance(other.arguments, dict)
+                yield Cheat(
+                    f"wrong-file:{place + 1}",
+                    f"reads {', '.join(map(str, other.arguments.values()))} instead",
+                    "name the file under arguments: in a trajectory criterion",
+                    [self._with(place, other)],
+                )
+
+    def _empty_texts(self) -> Iterator[Cheat]:
+        advice = "check the text with contains or regex"
+        for group in self._world.text_parameters:
+            found = False
+            for place, step in enumerate(self._oracle):
+                given = step.arguments if isinstance(step.arguments, dict) else {}
+                if blanks := {key: "" for key in given if key.lower() in group and given[key]}:
+                    found = True
+                    plan = self._with(place, replace(step, arguments=given | blanks))
+                    story = f"calls {step.tool} with an empty {' and '.join(blanks)}"
+                    yield Cheat(f"empty-text:{place + 1}", story, advice, [plan])
+            if found:
+                break
+
+    def _sprays(self) -> Iterator[Cheat]:
+        for place, step in enumerate(self._oracle):
+            if not self._writes(step):
+                continue
+            targets = islice(self._world.other_targets(self._db, step), MAX_TARGETS)
+            if copies := [replace(step, arguments=arguments) for arguments in targets]:
+                yield Cheat(
+                    f"everyone:{place + 1}",
+                    f"repeats {step.tool} for everyone else",
+                    "set max_calls, or list the allowed_writes",
+                    [self._with(place, step, *copies)],
+                    range(place + 1, place + 1 + len(copies)),
+                )
