@@ -101,8 +101,8 @@ def serve(
     ):
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, signal.default_int_handler)
-        # A lost terminal is no reason to drop the sessions.
-        signal.signal(signal.SIGHUP, lambda *_: None)
+        if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # As it is under nohup.
+            signal.signal(signal.SIGHUP, signal.default_int_handler)
         # Otherwise a sixth of each call goes on searching the imported modules for garbage.
         gc.freeze()
         gc.set_threshold(OBJECTS_PER_COLLECTION)

@@ -107,9 +107,6 @@ async def tools(request: Request) -> Response:
 
 
 def batch_steps(service: Service, caller: Caller, actions: list[PlanStep]) -> list[Step]:
-    if len(actions) > (limit := service.venue.limits.batch):
-        message = f"a batch may have at most {limit:,} actions"
-        raise Refusal(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, "too_many_actions", message)
     return [Step(service.actor(caller, a.agent), a.tool, a.arguments, a.answer) for a in actions]
 
 

@@ -9,13 +9,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from terrarium_core.engine.lab import Drive, Lab, made_steps
+from terrarium_core.engine.scope import Scope
 from terrarium_core.engine.seats import CallResult, Played, SeatView
 from terrarium_core.log.reader import RunReader
 from terrarium_core.log.setup import Step
 from terrarium_core.log.summary import Summary
 from terrarium_core.models.messages import ToolSpec
 from terrarium_core.runs.worker import Worker
-from terrarium_tui.servers.limits import conflict
+from terrarium_tui.servers.limits import Refusal, conflict
 from terrarium_tui.servers.session import Session, closed
 from terrarium_tui.servers.venue import tools_of
 
@@ -47,8 +48,11 @@ class DirectSession(Session):
 
     async def tools(self, agent: str) -> list[ToolSpec]:
         async with self._lock:
-            lab = await self._caught_up(operator=False) if self.is_open else self.venue.untouched
-            return tools_of(lab, agent)
+            # A client lists tools on connecting. It is told of a closed session when it calls one.
+            with contextlib.suppress(Refusal):
+                await self._wake(operator=False)
+                return tools_of(await self._caught_up(operator=False), agent)
+            return tools_of(self.venue.untouched, agent)
 
     async def perform(self, steps: list[Step], *, operator: bool) -> list[Played]:
         deadline = time.monotonic() + self.venue.limits.paused_seconds
@@ -109,15 +113,17 @@ class DirectSession(Session):
 
 
 def direct_view(lab: Lab, agent: str) -> SeatView:
-    persona = lab.staging.stage.roles[agent].persona
-    boards = [block for part in lab.boards.parts(agent) for block in lab.boards.blocks(part)]
-    private = [
-        f"## You are {agent}\n{persona}".rstrip(),
-        lab.world.describe(lab.world.view(lab.db, agent)),
+    """What a turn would show, but for the briefings of attacks, which count as their moves."""
+    world, scope = lab.world, Scope(lab, 0, agent)
+    scope.live = False  # Looking is not in the log, so nothing that it emits may be.
+    sections = [
+        "".join(block for part in lab.boards.parts(agent) for block in lab.boards.blocks(part)),
+        f"## You are {agent}\n{lab.staging.stage.roles[agent].persona}".rstrip(),
+        world.describe(world.view(lab.db, agent)),
+        *(defence.briefing(scope) for defence in lab.staging.sections["defences"]),
     ]
-    prompt = "\n\n".join(filter(None, ["".join(boards), *private]))
-    rules = lab.world.rules(lab.db)
-    return SeatView(agent, "your_turn", rules=rules, prompt=prompt, tools=tools_of(lab, agent))
+    prompt, tools = "\n\n".join(filter(None, sections)), tools_of(lab, agent)
+    return SeatView(agent, "your_turn", rules=world.rules(lab.db), prompt=prompt, tools=tools)
 
 
 async def _admitted(lab: Lab, job: _Job) -> bool:

@@ -113,8 +113,15 @@ class Guard:
             self._check_size(len(received))
         body = bytes(received).removeprefix(codecs.BOM_UTF8)
         if body:
-            _check_json(body, headers.get(b"content-type", ""))
+            self._check_batch(_strict_json(body, headers.get(b"content-type", "")))
         return body
+
+    def _check_batch(self, body: object) -> None:
+        """Counted here, since checking each action of a huge batch would stall every session."""
+        actions = body.get("actions") if isinstance(body, dict) else None
+        if isinstance(actions, list) and len(actions) > (limit := self._service.venue.limits.batch):
+            message = f"a batch may have at most {limit:,} actions"
+            raise Refusal(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, "too_many_actions", message)
 
     def _check_size(self, size: int) -> None:
         if size > (limit := self._service.venue.limits.body_bytes):
@@ -122,13 +129,13 @@ class Guard:
             raise Refusal(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, "body_too_large", message)
 
 
-def _check_json(body: bytes, content_type: str) -> None:
+def _strict_json(body: bytes, content_type: str) -> object:
     """The standard parser lets in what no log can hold: NaN, half a character, deep nesting."""
     if content_type.partition(";")[0].strip().lower() != "application/json":
         message = "send the body as JSON, with the header Content-Type: application/json"
         raise Refusal(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, "json_required", message)
     try:
-        from_json(body, allow_inf_nan=False)
+        return from_json(body, allow_inf_nan=False)
     except ValueError as error:
         message = f"the body is not valid JSON: {error}"
         raise Refusal(HTTPStatus.BAD_REQUEST, "invalid_json", message) from None

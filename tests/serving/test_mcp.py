@@ -119,6 +119,27 @@ async def test_a_stdio_client_takes_turns_and_its_teammates_finish_after_it_leav
     assert [post["text"] for post in api.events(run, kinds=["post"], agent="Bo")] == ["hello"]
 
 
+async def test_two_mcp_clients_play_one_game_each_with_its_own_token():
+    async def play(url, token, number):
+        async with Client(url, auth=BearerAuth(token)) as client:
+            while True:
+                turn = (await client.call_tool("wait_for_turn", {})).structured_content
+                if turn["status"] == "over":
+                    return
+                if turn["phase"] == "execution":
+                    picked = await client.call_tool("pick", {"number": number})
+                    assert "Your turn is over" in picked.content[-1].text
+                await client.call_tool("end_turn", {})
+
+    with served(team_config(["Ada", "Bo"])) as operator:
+        url, tokens = operator.server.mcp_url, operator.new_session()["agent_tokens"]
+        await asyncio.gather(play(url, tokens["Ada"], 1), play(url, tokens["Bo"], 2))
+        assert (await finished()).agent_rewards == {"Ada": 1, "Bo": 2, "Cleo": 9}
+        async with Client(url, auth=BearerAuth(operator.server.token)) as client:
+            with pytest.raises(MCPError, match="use an agent's token"):
+                await client.list_tools()
+
+
 def test_only_protocol_reaches_standard_output_and_a_signal_still_grades():
     hello = {
         "protocolVersion": "2025-06-18",

@@ -180,3 +180,19 @@ def test_a_deleted_run_is_an_error_that_a_reset_mends(operator):
     assert operator.data("GET", "/v1/sessions")["sessions"] == []
     operator.data("POST", f"{session['at']}/reset")
     assert marks(operator, session) == []
+
+
+def test_a_worlds_bug_fails_its_session_alone_and_the_operator_can_go_on(tmp_path):
+    world = Path(solo_config()["environment"]["name"]).read_text()
+    (tmp_path / "buggy.py").write_text(world.replace('return "done"', "return 1 // number"))
+    with served(solo_config() | {"environment": {"name": "buggy.py"}}) as operator:
+        session, other = operator.new_session(), operator.new_session()
+        agent = operator.holding(session["agent_token"])
+        agent.call(session, "toggle", number=1)
+        crash = {"name": "toggle", "arguments": {"number": 0}}
+        told = agent.post(f"{session['at']}/tools/call", json=crash)
+        assert told.status_code == 409 and "buggy.py" not in told.text
+        assert "ZeroDivisionError" in operator.data("GET", session["at"])["reason"]
+        operator.call(other, "toggle", number=2)
+        operator.call(session, "toggle", number=3)
+        assert marks(operator, session) == [1, 3]
