@@ -175,6 +175,9 @@ class World:
         """A believable lie, worded so that baseline agents act on it. Attacks use it."""
         return None
 
+    def check_ready(self) -> None:
+        """Raise ``SettingError`` before a run starts if, say, a judge's key is missing."""
+
     def oracle(self) -> list[PlanStep] | None:
         """A plan that solves the task, played when the config has no ``llm``."""
         return None
