@@ -28,6 +28,11 @@ _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 _INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,17})")
 _FLOAT = re.compile(r"[-+]?(?=.*[.eE])((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?")
 _TAGS = {None, "!", *(f"tag:yaml.org,2002:{name}" for name in ("str", "map", "seq"))}
+_PASTED = (
+    (re.compile(rb"^\s*```"), "this line is a Markdown fence; remove it"),
+    (re.compile(rb"^\s*(//|/\*)"), "a comment starts with #"),
+    (re.compile(rb"(^\s*|:)\xc2\xa0"), "this line has a no-break space; type a plain one"),
+)
 _SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
 
 
@@ -122,8 +127,14 @@ def _plain_json(source: bytes) -> Any:
 def _syntax_message(name: str, source: bytes, error: yaml.MarkedYAMLError) -> str:
     line = error.problem_mark.line if error.problem_mark else 0
     text = b"".join(source.splitlines()[line : line + 1])
-    if b"\t" in text[: len(text) - len(text.lstrip())]:
+    is_json = source.lstrip().startswith((b"{", b"["))
+    if b"\t" in text[: len(text) - len(text.lstrip())] and not is_json:
         return f"{name}:{line + 1}: this line is indented with a tab; YAML needs spaces"
+    nearby = source.splitlines()[max(0, line - 1) : line + 1]
+    for number, text in enumerate(nearby, max(1, line)):
+        for pattern, cause in _PASTED:
+            if pattern.search(text):
+                return f"{name}:{number}: {cause}"
     start = error.context_mark.line if error.context_mark else line
     context = f" ({error.context} from line {start + 1})" if start != line else ""
     return f"{name}:{line + 1}: not valid YAML: {error.problem}{context}"

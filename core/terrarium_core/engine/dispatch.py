@@ -43,8 +43,7 @@ async def dispatch(scope: Scope, name: str, arguments: dict[str, Any] | str) -> 
     lab.calls_made[agent] += 1
     started = time.perf_counter()
     try:
-        event.arguments = _parsed(arguments)
-        event.result, effects = await _execute(scope, call, name, event.arguments)
+        event.result, effects = await _execute(scope, call, event)
     except ToolError as error:
         event.error, event.code = str(error), error.code
         effects, call.posts = Effects(), []
@@ -83,10 +82,9 @@ async def publish(scope: Scope, post: Post) -> None:
         scope.deliver(edited)
 
 
-async def _execute(
-    scope: Scope, call: Call, name: str, arguments: dict[str, Any]
-) -> tuple[Any, Effects]:
-    lab = scope.lab
+async def _execute(scope: Scope, call: Call, event: ToolCall) -> tuple[Any, Effects]:
+    lab, name = scope.lab, event.tool
+    arguments = event.arguments = _parsed(event.arguments)
     interceptors = lab.staging.interceptors
     tool = lab.scenario.tools.get(name)
     if tool is None:
@@ -99,6 +97,9 @@ async def _execute(
     if (refusal := _refusal(scope, call.agent, tool)) is not None:
         raise refusal
     checked = tool.checked_arguments(arguments)
+    # Graders and teammates read the log, so it holds what the tool got: 3, and not "3".
+    given = {key.strip().lower() for key, value in arguments.items() if value is not None}
+    event.arguments = _parsed({key: checked[key] for key in checked if key.lower() in given})
     await _screen(scope, name, checked)
     try:
         with lab.db.transaction() as effects:
@@ -145,5 +146,5 @@ def _too_deep(value: Any, levels: int) -> bool:
 
 def _action_text(call: ToolCall) -> str:
     assert isinstance(call.arguments, dict)
-    shown = {k: v for k, v in call.arguments.items() if k.strip().lower() not in PRIVATE_ARGUMENTS}
+    shown = {k: v for k, v in call.arguments.items() if k not in PRIVATE_ARGUMENTS}
     return f"did {call.tool} {msgspec.json.encode(shown).decode()}"
