@@ -88,6 +88,9 @@ class Scenario:
         """Find every fault that can be found before a run starts; with ``ready``, missing keys."""
         stage = self.stages[-1]
         _ = self.protocol
+        if ready:
+            with self.source.locating("environment"):
+                self.world.check_ready()
         for section, built in build_interceptors(stage.source, self).items():
             for each in built if ready else ():
                 with stage.source.locating(section, each.item):
