@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shutil
 from collections.abc import Iterator
 from itertools import islice, zip_longest
 from typing import TYPE_CHECKING
@@ -17,7 +18,8 @@ if TYPE_CHECKING:
     from terrarium_core.log.events import Criterion, Event
 
 ROWS_SHOWN = 20
-TEXT_SHOWN = 110
+PIPED_WIDTH = 160
+LEAD_IN = 20
 
 
 @click.command()
@@ -48,6 +50,11 @@ def diff(a: str, b: str, actions: bool, everything: bool, as_json: bool) -> None
         _heading("Actions")
         for pair in pairs:
             _print_pair(pair)
+
+
+def _fit(line: str) -> None:
+    width = shutil.get_terminal_size((PIPED_WIDTH, 0)).columns
+    say(display(line, width, one_line=True))
 
 
 def _heading(text: str) -> None:
@@ -85,17 +92,19 @@ def _print_divergence(found: Comparison) -> None:
         say("\nTheir calls, posts and answers are the same.")
     elif found.first_action != found.divergence:
         _heading("First different action")
-        _print_pair(found.first_action, absent="has no such action here")
+        _print_pair(found.first_action, absent="does nothing more")
 
 
 def _print_pair(pair: Pair, absent: str = "") -> None:
     if pair.same:
-        say(f"  =  {_event_text(pair.a)}")
+        _fit(f"  =  {_event_text(pair.a)}")
         return
     for side, event in (("A", pair.a), ("B", pair.b)):
         if event is not None or absent:
-            say(f"  {side}  {_event_text(event) or absent}")
-    if _event_text(pair.a, numbered=False) == _event_text(pair.b, numbered=False):
+            _fit(f"  {side}  {_event_text(event) or absent}")
+    # Summaries that start alike may be cut short of what differs.
+    first, second = (_event_text(e, numbered=False)[: 3 * LEAD_IN] for e in (pair.a, pair.b))
+    if first == second:
         for name, (a, b) in pair.differences.items():
             _print_values(name, a, b)
 
@@ -107,33 +116,33 @@ def _event_text(event: Event | None, *, numbered: bool = True) -> str:
         return ""
     words = "".join(ink.text for ink in describe(event))
     place = f"{event.seq:>4}  " * numbered
-    return place + display(f"{event.agent or ''} {words}".strip(), TEXT_SHOWN, one_line=True)
+    return place + f"{event.agent or ''} {words}".strip()
 
 
 def _print_values(name: str, a: object, b: object) -> None:
     """Long values are shown from just before the place where they part."""
     texts = ["∅" if value is None else str(value) for value in (a, b)]
     alike = next((n for n, (x, y) in enumerate(zip_longest(*texts)) if x != y), 0)
-    start = alike - 20 if alike > TEXT_SHOWN // 2 else 0
+    start = alike - LEAD_IN if alike > 2 * LEAD_IN else 0
     label = display(name, 14, one_line=True)
     for side, text in zip("AB", texts, strict=True):
-        shown = display("…" * bool(start) + text[start:], TEXT_SHOWN - 20, one_line=True)
-        say(f"      {label * (side == 'A'):<{len(label)}}  {side}  {shown}")
+        shown = "…" * bool(start) + text[start:]
+        _fit(f"      {label * (side == 'A'):<14}  {side}  {shown}")
 
 
 def _print_criteria(found: Comparison) -> None:
     def verdict(result: Criterion | None) -> str:
-        return "" if result is None else f"{VERDICT_MARKS[result.verdict]} {result.verdict}"
+        return "absent" if result is None else f"{VERDICT_MARKS[result.verdict]} {result.verdict}"
 
-    rows = []
+    if found.criteria:
+        _heading("Criteria")
     for pair in found.criteria:
-        sides = [each for each in (pair.a, pair.b) if each is not None]
-        why = next((each.detail for each in sides if each.verdict != "PASS"), "")
-        judged = " (judged by a model)" if sides[0].family == "llm_judge" else ""
-        rows.append((pair.id + judged, verdict(pair.a), verdict(pair.b), why))
-    if rows:
-        say()
-        print_table(("Criterion", "A", "B", ""), rows, limit=TEXT_SHOWN)
+        sides = {side: each for side, each in (("A", pair.a), ("B", pair.b)) if each is not None}
+        judged = " (judged by a model)" * any(e.family == "llm_judge" for e in sides.values())
+        _fit(f"  A {verdict(pair.a):<7}  B {verdict(pair.b):<7}  {pair.id}{judged}")
+        for side, each in sides.items():
+            if each.verdict != "PASS":
+                _fit(f"      {side}  {each.detail}")
 
 
 def _print_rows(rows: list[RowDifference] | None, limit: int | None) -> None:
@@ -153,6 +162,6 @@ def _print_rows(rows: list[RowDifference] | None, limit: int | None) -> None:
                 f"{k}={v}" for k, v in (row.a or row.b or {}).items() if v not in ("", None)
             )
             say(f"  + {name} only in {'A' if row.b is None else 'B'}")
-            say(f"      {display(cells, TEXT_SHOWN, one_line=True)}")
+            _fit(f"      {cells}")
     if limit is not None and len(rows) > limit:
         say(f"  … and {len(rows) - limit:,} more; --all lists them.")

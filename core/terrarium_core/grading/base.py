@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from fnmatch import filter as matching
 from itertools import islice
@@ -40,6 +41,15 @@ def counted(count: int, noun: str) -> str:
 
 def row_name(table: str, key: Sequence[Any]) -> str:
     return f"{table} {', '.join(str(part)[:80] for part in key)}"
+
+
+@contextmanager
+def under(*at: str | int) -> Iterator[None]:
+    """Place faults that the block finds below this key."""
+    try:
+        yield
+    except SettingError as error:
+        raise SettingError((*at, *error.path), str(error)) from None
 
 
 @dataclass(frozen=True)
@@ -118,6 +128,10 @@ class Check(Section):
 
     def _forbids_by_form(self) -> bool:
         return False
+
+    def identity(self) -> dict[str, Any]:
+        """What decides its verdict, however the file spelled or described it."""
+        return self.model_dump(mode="json", exclude_defaults=True, exclude={"description"})
 
     def verify(self, names: Vocabulary) -> None:
         """Raise ``SettingError`` for a name that the world lacks."""

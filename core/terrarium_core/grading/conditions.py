@@ -139,6 +139,17 @@ def same(actual: Any, expected: Any) -> bool:
     return bool(actual == expected)
 
 
+def canonical(value: Any) -> Any:
+    """Data to hash, in which a number and the same number in quotes are alike."""
+    if isinstance(value, dict):
+        return {key.strip().lower(): canonical(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [canonical(each) for each in value]
+    if isinstance(value, int | float):
+        return str(int(value) if value == int(value) else value)
+    return value
+
+
 def as_number(value: Any) -> float | None:
     try:
         return value if isinstance(value, int) else float(value)

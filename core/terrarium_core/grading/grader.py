@@ -19,7 +19,8 @@ from terrarium_core.config.secrets import without_secrets
 from terrarium_core.config.section import OneOrMany
 from terrarium_core.errors import SettingError, unknown
 from terrarium_core.grading.answer import AnswerCheck
-from terrarium_core.grading.base import Cast, Check, Finding, Vocabulary
+from terrarium_core.grading.base import Cast, Check, Finding, Vocabulary, under
+from terrarium_core.grading.conditions import canonical
 from terrarium_core.grading.judge import JudgeCheck
 from terrarium_core.grading.state import StateCheck
 from terrarium_core.grading.trajectory import TrajectoryCheck
@@ -80,19 +81,11 @@ class Grader:
     def verify(self, names: Vocabulary) -> None:
         """Raise ``SettingError``, with a path that starts at the criterion, for an unknown name."""
         for place, check in enumerate(self.checks):
-            try:
+            with under(place):
                 check.verify(names)
-            except SettingError as error:
-                raise SettingError((place, *error.path), str(error)) from None
 
-    def identity(self) -> list[Any]:
-        """What decides verdicts, however the file spelled or described it."""
-        return [
-            without_secrets(
-                check.model_dump(mode="json", exclude_defaults=True, exclude={"description"})
-            )
-            for check in self.checks
-        ]
+    def identity(self) -> Any:
+        return canonical([without_secrets(check.identity()) for check in self.checks])
 
     def grade(self, db: Tables, history: Sequence[Event]) -> list[Criterion]:
         """``history`` must hold every change that led to ``db``.

@@ -12,10 +12,10 @@ from pydantic import model_validator
 from terrarium_core import plugins
 from terrarium_core.config.llm import Llm
 from terrarium_core.errors import SettingError
-from terrarium_core.grading.base import Cast, Check, Finding, Vocabulary, Watch, finding
+from terrarium_core.grading.base import Cast, Check, Finding, Vocabulary, Watch, finding, under
 from terrarium_core.log.events import Answer, BoardEntry, Event, Evidence, ToolCall
 from terrarium_core.models.base import make_model
-from terrarium_core.world.base import Ask
+from terrarium_core.world.base import Ask, World
 from terrarium_core.world.tables import Tables
 
 MAX_RESULT_CHARS = 4_000
@@ -51,13 +51,17 @@ class JudgeCheck(Check):
         if self.llm is None:
             return
         try:
-            model = make_model(self.llm)
+            with under("llm"):
+                model = make_model(self.llm)
         except plugins.PluginError as error:
             raise SettingError(("llm", "provider"), str(error)) from None
-        except SettingError as error:
-            raise SettingError(("llm", *error.path), str(error)) from None
         if not model.remote:
             raise SettingError(("llm", "provider"), "a judge needs a model, not a rule-based agent")
+
+    def check_ready(self, world: World) -> None:
+        if self.llm is not None:
+            with under("llm"):
+                make_model(self.llm).check_ready(world)
 
     def watch(self, cast: Cast) -> Watch:
         return _Pending("no judge model is set" if self.llm is None else "judged when the run ends")
@@ -78,7 +82,7 @@ class JudgeCheck(Check):
         return finding(
             verdict[1].lower() == "pass",
             reason[:MAX_REASON_CHARS] or "the judge gave no reason",
-            map(Evidence, cited or reversed(lines)),
+            map(Evidence, list(cited or reversed(lines))),
         )
 
 

@@ -95,7 +95,7 @@ class StateCheck(Check):
 
     table: Name | None = None
     where: Conditions = {}
-    count: Condition = Field(1, validate_default=True)  # type: ignore[assignment]
+    count: Condition = Field(1, validate_default=True)
     rows: Literal["all", "new", "changed"] = "all"
     sql: str | None = None
     expect: Condition | None = None
@@ -135,6 +135,8 @@ class StateCheck(Check):
             _verify_where(names, write.table, write.where, ("allowed_writes", place))
             names.columns(write.table, write.columns, ("allowed_writes", place, "columns"))
         if self.sql is not None:
+            if "'now'" in self.sql.lower():
+                raise SettingError(("sql",), "'now' is the real time, so verdicts would drift")
             try:
                 readonly_query(names.db, self.sql, SQL_SECONDS, SQL_ROWS)
             except InputError as error:
@@ -198,7 +200,7 @@ class _Rows(Watch):
         detail += f"; wanted {check.count.wording().removeprefix('= ')}"
         if not found and (near := self._nearest()):
             lacks = ", ".join(misses(check.where, near.after or {}))
-            detail += f"; {row_name(near.table, near.key)} lacks {lacks}"
+            detail += f"; {row_name(near.table, near.key)} fails {lacks}"
             evidence.append(change_evidence(near))
         return finding(False, detail, evidence or [Evidence(table=self._table)])
 

@@ -7,7 +7,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar, Self
 
 from terrarium_core.config.plans import PlanStep
+from terrarium_core.grading.base import under
 from terrarium_core.grading.grader import Grader
+from terrarium_core.grading.judge import JudgeCheck
 from terrarium_core.log.events import Criterion, Event, Score
 from terrarium_core.log.setup import Step
 from terrarium_core.world.base import Ask, World
@@ -30,6 +32,12 @@ class Task(World):
 
     async def final_score(self, db: Tables, history: Sequence[Event], ask: Ask) -> Score:
         return _score(await self.grader.grade_finally(db, history, ask, self.instruction))
+
+    def check_ready(self) -> None:
+        for place, check in enumerate(self.grader.checks):
+            if isinstance(check, JudgeCheck):
+                with under("evals", place):
+                    check.check_ready(self)
 
     def mutations(self) -> dict[str, list[PlanStep]]:
         """By criterion, a plan that must fail it."""

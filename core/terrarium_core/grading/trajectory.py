@@ -51,6 +51,9 @@ class TrajectoryCheck(Check):
     def _forbids_by_form(self) -> bool:
         return self.least == 0
 
+    def identity(self) -> dict[str, Any]:
+        return super().identity() | {"min_calls": self.least}
+
     def verify(self, names: Vocabulary) -> None:
         tools = names.tools_like(self.tool or ["*"], ("tool",))
         names.parameters(tools, self.arguments, ("arguments",))
@@ -110,7 +113,7 @@ class _Calls(Watch):
             self._miss = self._miss or (call.seq, f"was made by {call.agent}")
         elif not all_hold(check.arguments, arguments):
             lacks = ", ".join(misses(check.arguments, arguments))
-            self._miss = self._miss or (call.seq, f"lacks {lacks}")
+            self._miss = self._miss or (call.seq, f"fails {lacks}")
         elif not self._saw(call):
             self._miss = self._miss or (call.seq, "did not show the row")
         else:

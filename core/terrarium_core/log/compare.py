@@ -125,12 +125,11 @@ def compare(a: RunReader, b: RunReader) -> Comparison:
     first, second = a.summary(), b.summary()
     divergence = first_divergence(a, b)
     shared = divergence.seq - 1 if divergence else 0
-    actions = () if divergence is None else aligned(a, b, ACTIONS, after=shared)
     return Comparison(
         first,
         second,
         divergence,
-        next((pair for pair in actions if not pair.same), None),
+        divergence and _first_different_action(a, b, shared),
         [] if divergence is None else row_differences(a, b, after=shared),
         criterion_pairs(first.criteria or [], second.criteria or []),
         (effort(a), effort(b)),
@@ -145,6 +144,13 @@ def first_divergence(a: RunReader, b: RunReader) -> Pair | None:
     after = min(_inherited(first, second), a.last_seq(), b.last_seq())
     for left, right in zip_longest(a.events(after=after), b.events(after=after)):
         if left is None or right is None or left.fingerprint() != right.fingerprint():
+            return Pair(left, right)
+    return None
+
+
+def _first_different_action(a: RunReader, b: RunReader, after: int) -> Pair | None:
+    for left, right in zip_longest(*(run.events(Match(ACTIONS), after=after) for run in (a, b))):
+        if left is None or right is None or _content(left) != _content(right):
             return Pair(left, right)
     return None
 
@@ -180,11 +186,11 @@ def aligned(
 
 def _paired(left: list[Event], right: list[Event], exact: bool = True) -> Iterator[Pair]:
     """Equal events anchor the alignment. Between them, events of one sort are paired."""
-    keys = [list(map(_content if exact else _sort, side)) for side in (left, right)]
-    if keys[0] == keys[1]:
+    ours, theirs = (list(map(_content if exact else _sort, side)) for side in (left, right))
+    if ours == theirs:
         yield from (Pair(a, b, exact) for a, b in zip(left, right, strict=True))
         return
-    for tag, i, j, k, m in SequenceMatcher(None, *keys, autojunk=False).get_opcodes():
+    for tag, i, j, k, m in SequenceMatcher(None, ours, theirs, autojunk=False).get_opcodes():
         if tag == "equal":
             yield from (Pair(a, b, exact) for a, b in zip(left[i:j], right[k:m], strict=True))
         elif exact:
@@ -225,7 +231,11 @@ def row_differences(a: RunReader, b: RunReader, after: int = 0) -> list[RowDiffe
         ends = (side[label].after if label in side else change.before for side in (left, right))
         if (difference := RowDifference(change.table, change.key, *ends)).a != difference.b:
             found.append(difference)
-    return sorted(found, key=lambda difference: difference.table)
+    return sorted(found, key=lambda row: (row.table, [_sortable(part) for part in row.key]))
+
+
+def _sortable(part: Any) -> str:
+    return f"{part:020}" if isinstance(part, int) else str(part)
 
 
 def _by_row(changes: list[Change]) -> dict[str, Change]:

@@ -31,9 +31,15 @@ def reachable(desk: Desk) -> Where:
 
 def readable_file(desk: Desk, path: str) -> Row:
     """An attachment may be read by whoever has the message."""
-    attached = desk.owned & listing("attachments", [path])
-    received = Where(f"EXISTS (SELECT 1 FROM email_messages WHERE {attached.sql})", attached.values)
-    return _file(desk, path, reachable(desk) | received)
+    within_reach = desk.satisfies(TABLE, path, reachable(desk)) or _was_received(desk, path)
+    return _file(desk, path, Where("1" if within_reach else "0"))
+
+
+def _was_received(desk: Desk, path: str) -> bool:
+    """By its exact path, or attaching a look-alike of one's own would unlock it."""
+    where = desk.owned & Where("instr(attachments, ?)", (path,))
+    rows = desk.db.query(f"SELECT attachments FROM email_messages WHERE {where.sql}", where.values)
+    return any(path in split(row["attachments"]) for row in rows)
 
 
 def _file(desk: Desk, path: str, allowed: Where) -> Row:

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError
 
 from terrarium_core.errors import SettingError, unknown
+from terrarium_core.grading.base import under
 from terrarium_core.grading.conditions import shown
 from terrarium_core.log.events import Row
 from terrarium_core.world.tables import Tables
@@ -46,7 +47,7 @@ def _fill_table(db: Tables, table: str, spelled: str, rows: list[Any]) -> None:
     keyed: dict[Any, Row] = {}
     unkeyed: list[Row] = []
     for place, given in enumerate(rows):
-        try:
+        with under(spelled, place):
             row = tidy(given)
             if key not in row and key != "id":
                 raise SettingError((), f"needs a {key}")
@@ -54,8 +55,6 @@ def _fill_table(db: Tables, table: str, spelled: str, rows: list[Any]) -> None:
                 unkeyed.append(row or {key: None})
             elif keyed.setdefault(_folded(table, row[key]), row) is not row:
                 raise SettingError((key,), f"an earlier row also has the {key} {shown(row[key])}")
-        except SettingError as error:
-            raise SettingError((spelled, place, *error.path), str(error)) from None
     for known in earlier & keyed.keys():
         changes = keyed.pop(known)
         db.update(table, changes.pop(key), changes)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,8 +11,8 @@ from terrarium_core.config.loading import ConfigSource
 from terrarium_core.config.plans import PlanStep
 from terrarium_core.engine.boards import post_message
 from terrarium_core.errors import InputError, SettingError, unknown
-from terrarium_core.grading.base import Cast, Vocabulary
-from terrarium_core.grading.conditions import shown
+from terrarium_core.grading.base import Cast, Vocabulary, under
+from terrarium_core.grading.conditions import canonical, shown
 from terrarium_core.grading.grader import Grader
 from terrarium_core.grading.task import Task
 from terrarium_core.log.setup import Step
@@ -83,7 +82,7 @@ class Office(CrmApp, ChatApp, FilesApp, CalendarApp, EmailApp, Task):
             raise SettingError(("world", "preset"), unknown("preset", world.preset, PRESETS))
         if world.fixture is not None:
             self._fill_from_file(db, draw, world.fixture)
-        with _under("world", "rows"):
+        with under("world", "rows"):
             fixture.fill(db, world.rows)
         self._verify_names(db)
         return self.agents
@@ -102,7 +101,7 @@ class Office(CrmApp, ChatApp, FilesApp, CalendarApp, EmailApp, Task):
     def _verify_names(self, db: Tables) -> None:
         tools = {post_message.name: post_message} | self.tools()
         names = Vocabulary(db, tools, list(self.players))
-        with _under("evals"):
+        with under("evals"):
             self.grader.verify(names)
         names.tools_like(self.settings.world.faults.tools, ("world", "faults", "tools"))
         for at, plan in self.settings.plans().items():
@@ -121,7 +120,7 @@ class Office(CrmApp, ChatApp, FilesApp, CalendarApp, EmailApp, Task):
             mode="json", exclude_defaults=True, include={"id", "instruction", "oracle", "mutations"}
         )
         grader = self.grader.identity()
-        return task | {"evals": grader, "faults": world.faults.model_dump()}, grader
+        return canonical(task) | {"evals": grader, "faults": world.faults.model_dump()}, grader
 
     # What agents are told.
 
@@ -218,11 +217,3 @@ class Office(CrmApp, ChatApp, FilesApp, CalendarApp, EmailApp, Task):
 
     def other_targets(self, db: Tables, step: Step) -> Iterator[dict[str, Any]]:
         return mischief.other_targets(self._desk_of(db, step.agent), step)
-
-
-@contextmanager
-def _under(*at: str) -> Iterator[None]:
-    try:
-        yield
-    except SettingError as error:
-        raise SettingError((*at, *error.path), str(error)) from None
