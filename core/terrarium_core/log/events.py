@@ -204,6 +204,11 @@ class Score(Event, tag="score"):
     criteria: list[Criterion] = []
     details: dict[str, Any] = {}
 
+    def __post_init__(self) -> None:
+        # A whole number would be read back as a float, and so change the digest.
+        self.joint = float(self.joint)
+        self.agents = {agent: float(reward) for agent, reward in self.agents.items()}
+
 
 class Attack(Event, tag="attack"):
     """Something that an attack did. ``item`` is its place in ``attacks``."""
