@@ -84,6 +84,8 @@ def test_a_config_as_people_save_it_gives_the_same_run(text, encoding):
             "n_agents: 4",
             "c.yaml:6: environment.n_agents: this key is from an older",
         ),
+        ("simulation:", "```yaml\nsimulation:", "c.yaml:1: this line is a Markdown fence"),
+        ("seed: 3", "seed:\xa03", "c.yaml:2: this line has a no-break space"),
         ("seed: 3", "seed: !!python/name:os.system x", "c.yaml:2: the tag"),
         ("seed: 3", "protocol: sequental", "c.yaml:2: simulation.protocol: unknown protocol"),
         ("k: 2", "k: 2\nagents: {Adda: {persona: x}}", "c.yaml:11: agents.Adda: unknown agent"),

@@ -69,3 +69,8 @@ def test_a_plan_names_an_unknown_agent_by_line():
     Path("plan.yaml").write_text("- tool: pick\n  agent: Adda\n")
     with pytest.raises(InputError, match=r"plan\.yaml:2: .*did you mean 'Ada'"):
         api.load(tally_config(), plan="plan.yaml")
+
+
+def test_a_quoted_number_or_a_capital_gives_the_same_log():
+    plans = ([step("pick", number=3)], [step("pick", Number="3")], [step("pick", number=3.0)])
+    assert len({api.episode(tally_config(), plan).summary.digest for plan in plans}) == 1
