@@ -53,11 +53,9 @@ def variable(*names: str) -> tuple[str, Mapping[str, str]]:
 
 def child_variables(env: Mapping[str, str]) -> dict[str, str]:
     """A config's ``env`` for a program. A value ``${NAME}`` is that variable, if it is set."""
-    found = {}
-    for name, value in env.items():
-        if (reference := _REFERENCE.fullmatch(value)) is None or (value := variable(reference[1])[0]):
-            found[name] = value
-    return found
+    named = {name: _REFERENCE.fullmatch(value) for name, value in env.items()}
+    found = {name: variable(match[1])[0] if match else env[name] for name, match in named.items()}
+    return {name: value for name, value in found.items() if value or not named[name]}
 
 
 def secrets_in(environment: Mapping[str, str], words: list[str]) -> list[str]:

@@ -123,6 +123,8 @@ class Answers:
             return reply
 
         flight = asyncio.create_task(land())
+        # Its turn may be gone by the time it fails, and asyncio would then print the error.
+        flight.add_done_callback(lambda done: done.cancelled() or done.exception())
         self._in_flight[flight] = (agent or "judge", progress)
         return await asyncio.shield(flight)
 

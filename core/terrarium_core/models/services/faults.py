@@ -137,7 +137,8 @@ def hidden_fault(talk: Conversation, reply: Reply) -> Fault | None:
             "raise its context size, or set llm.context",
         )
     unparsed = not reply.calls and _CALL_MARKUP.search(reply.text)
-    if unparsed and any(tool.name in reply.text for tool in talk.tools):
+    names = (name for tool in talk.tools for name in (tool.name, talk.names.real(tool.name)))
+    if unparsed and any(name in reply.text for name in names):
         return (
             "unparsed_tool_call",
             "the model wrote a tool call that the server left in the text; start vLLM with the "

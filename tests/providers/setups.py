@@ -1,0 +1,43 @@
+"""Configs that point each API at the strict server."""
+
+import pytest
+
+from support import tally_config
+from terrarium_tui import api
+
+APIS = {
+    "responses": ("openai", "/v1", {}),
+    "chat": ("openai", "/v1", {"api_style": "chat_completions"}),
+    "messages": ("anthropic", "", {}),
+    "generate_content": ("gemini", "", {}),
+}
+every_api = pytest.mark.parametrize("style", APIS)
+
+
+def llm_for(url, style="responses", **block):
+    provider, path, settings = APIS[style]
+    quick = {"model": "strict", "base_url": url + path, "retry_initial_s": 0.001}
+    return {"provider": provider, provider: quick | settings | block}
+
+
+def config_for(server, style="responses", *, agents=2, rounds=1, **block):
+    config = tally_config(agents) | {"llm": llm_for(server.url, style, **block)}
+    config["simulation"]["max_planning_rounds"] = rounds
+    return config
+
+
+def solo(server, style="responses", **block):
+    """One agent, and so one turn."""
+    return config_for(server, style, agents=1, rounds=0, **block)
+
+
+def events_of(run, kind, **options):
+    return api.events(run, kinds=[kind], **options)
+
+
+def notes_of(run):
+    return [note for reply in events_of(run, "model_reply") for note in reply["notes"]]
+
+
+def stored_bytes(folder):
+    return b"".join(path.read_bytes() for path in folder.rglob("*") if path.is_file())

@@ -1,0 +1,163 @@
+"""Budgets, and runs that carry on after anything."""
+
+import json
+import resource
+import subprocess
+import sys
+import threading
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import yaml
+
+from providers.setups import APIS, config_for, events_of, every_api, llm_for, solo
+from providers.strict import Say, error, play
+from support.waiting import eventually
+from terrarium_core.errors import InputError
+from terrarium_core.runs.launch import reopen_run
+from terrarium_tui import api
+
+LAB = [sys.executable, "-m", "terrarium_tui"]
+
+
+def bodies(server):
+    return Counter(json.dumps(seen.body) for seen in server.seen)
+
+
+class Gate:
+    """Answers a number of requests, and holds the rest in flight."""
+
+    def __init__(self, answers):
+        self.slots, self.opened, self.held = threading.Semaphore(answers), threading.Event(), []
+
+    def __call__(self, seen):
+        if not self.slots.acquire(blocking=False):
+            self.held.append(json.dumps(seen.body))
+            self.opened.wait()
+        return play(seen)
+
+
+def test_killed_twice_a_run_pays_again_only_for_calls_in_flight(server, tmp_path):
+    config = config_for(server, agents=6, rounds=2)
+    calm = api.run(config, runs_dir=tmp_path / "calm")
+    needed, in_flight = bodies(server), []
+    server.seen.clear()
+    (tmp_path / "c.yaml").write_text(yaml.safe_dump(config))
+    for command, answered in ((["run", "c.yaml"], 9), (["resume", "last"], 17)):
+        server.script = gate = Gate(answered - sum(run.model_calls for run in api.ls()))
+        with subprocess.Popen([*LAB, *command], stdout=subprocess.DEVNULL) as worker:
+            eventually(lambda: gate.held and api.ls()[0].model_calls == answered)  # noqa: B023
+            with pytest.raises(InputError, match="already has a worker"):
+                api.resume("last")
+            worker.kill()
+        assert api.show("last").status == "interrupted"
+        in_flight.append(gate)
+    server.script = play
+    run = api.resume("last")
+    assert (run.status, run.digest, run.usage) == ("finished", calm.digest, calm.usage)
+    assert run.model_calls == calm.model_calls
+    assert bodies(server) - needed == Counter(body for gate in in_flight for body in gate.held)
+    assert api.verify(run).ok
+    for gate in in_flight:
+        gate.opened.set()
+
+
+def test_a_full_disk_gives_a_clear_error_and_a_file_that_resumes(server, tmp_path):
+    """A limit on file size fails writes as a full disk does, and needs no mount."""
+    config = config_for(server, agents=6, rounds=2)
+    calm = api.run(config, runs_dir=tmp_path / "calm")
+    (tmp_path / "c.yaml").write_text(yaml.safe_dump(config))
+    program = (
+        "import resource, runpy\n"
+        f"resource.setrlimit({resource.RLIMIT_FSIZE}, (300_000, 300_000))\n"
+        "runpy.run_module('terrarium_tui', run_name='__main__')"
+    )
+    done = subprocess.run(
+        [sys.executable, "-B", "-c", program, "run", "c.yaml"], capture_output=True, text=True
+    )
+    assert done.returncode == 3
+    assert "Traceback" not in done.stderr
+    assert "free some space" in done.stdout
+    kept = api.show("last")
+    assert 0 < kept.model_calls < calm.model_calls
+    server.seen.clear()
+    assert api.resume("last").digest == calm.digest
+    assert len(server.seen) == calm.model_calls - kept.model_calls
+
+
+def test_of_many_workers_that_race_for_a_run_one_gets_it(server):
+    server.queue = [error(402, "Pay")]
+    path = api.runs.run_path(api.run(solo(server)))
+
+    def claim(_):
+        try:
+            return reopen_run(path)
+        except InputError:
+            return None
+
+    with ThreadPoolExecutor(6) as threads:
+        (owner,) = filter(None, threads.map(claim, range(6)))
+    assert owner.play().status == "finished"
+
+
+@pytest.mark.parametrize(("kind", "amount"), [("tokens", 500), ("cost", 0.0005)])
+def test_a_budget_stops_a_run_and_carries_across_resume(server, kind, amount):
+    config = config_for(server, price={"input": 1, "output": 1})
+    whole = api.run(config)
+    server.seen.clear()
+    stopped = api.run(config, {f"simulation.budget.{kind}": amount})
+    assert (stopped.status, stopped.model_calls) == ("stopped", 3)
+    assert "budget" in stopped.reason
+    again = api.resume(stopped)
+    assert (again.status, again.usage, len(server.seen)) == ("stopped", stopped.usage, 3)
+    raised = api.resume(stopped, {f"simulation.budget.{kind}": amount * 100})
+    assert (raised.digest, raised.usage, len(server.seen)) == (whole.digest, whole.usage, 6)
+
+
+def test_a_time_budget_keeps_the_reply_in_flight_and_carries_across_resume(server):
+    def slow(seen):
+        eventually(lambda: api.ls()[0].seconds >= 0.2)
+        return play(seen)
+
+    server.script = slow
+    stopped = api.run(config_for(server), {"simulation.budget.seconds": 0.2})
+    assert (stopped.status, stopped.model_calls) == ("stopped", len(server.seen))
+    assert api.resume(stopped).status == "stopped"
+    assert len(server.seen) == stopped.model_calls
+    assert api.resume(stopped, {"simulation.budget.seconds": 900}).status == "finished"
+
+
+@every_api
+def test_signatures_survive_a_stop_after_any_call(server, style):
+    config = config_for(server, style)
+    whole, needed = api.run(config), bodies(server)
+    server.seen.clear()
+    run = api.run(config, {"simulation.budget.tokens": 1})
+    while run.status == "stopped":
+        run = api.resume(run, {"simulation.budget.tokens": run.tokens + 1})
+    assert (run.digest, bodies(server), server.refusals) == (whole.digest, needed, [])
+
+
+@every_api
+def test_a_fork_at_any_event_of_a_parallel_call_has_a_valid_history(server, style):
+    server.script = lambda seen: (
+        Say("Done.") if seen.results else Say("", [("toggle", '{"number": 1}')] * 2, "Hm.")
+    )
+    parent = api.run(solo(server, style))
+    first, last = (reply["seq"] for reply in events_of(parent, "model_reply"))
+    for at in range(first, last + 1):
+        api.fork(parent, at)
+    api.fork(parent, events_of(parent, "tool_call")[0]["seq"], edit="changed")
+    assert server.seen[-1].results == [["changed", "done"]]
+    assert ({run.status for run in api.ls()}, server.refusals) == ({"finished"}, [])
+
+
+@every_api
+def test_a_turn_goes_on_with_another_vendors_model(server, style):
+    other = next(name for name in reversed(APIS) if APIS[name][0] != APIS[style][0])
+    run = api.run(config_for(server, other), {"simulation.budget.tokens": 1})
+    changes = {"llm": llm_for(server.url, style, model="next"), "simulation.budget": None}
+    assert (api.resume(run, changes).status, server.refusals) == ("finished", [])
+    assert (server.seen[1].api, len(server.seen[1].results[0])) == (style, 2)
+    assert api.verify(run).ok
