@@ -16,7 +16,7 @@ import sys
 import tempfile
 import time
 from dataclasses import dataclass
-from itertools import cycle, islice
+from itertools import chain, count, islice
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -32,14 +32,16 @@ LONE_CALLS = 1_000
 
 
 def workload(calls: int) -> list[dict[str, Any]]:
-    kinds = [
-        ("email.search", lambda n: {"query": "refund"}),
-        ("crm.get_contact", lambda n: {"contact_id": 1}),
-        ("files.search", lambda n: {"query": "polic"}),
-        ("crm.update_contact", lambda n: {"contact_id": 1, "note": f"note {n}"}),
-    ]
-    chosen = enumerate(islice(cycle(kinds), calls))
-    return [{"name": name, "arguments": arguments(n)} for n, (name, arguments) in chosen]
+    rounds = (
+        [
+            {"name": "email.search", "arguments": {"query": "refund"}},
+            {"name": "crm.get_contact", "arguments": {"contact_id": 901}},
+            {"name": "files.search", "arguments": {"query": "polic"}},
+            {"name": "crm.update_contact", "arguments": {"contact_id": 901, "note": f"note {n}"}},
+        ]
+        for n in count()
+    )
+    return list(islice(chain.from_iterable(rounds), calls))
 
 
 @dataclass

@@ -54,7 +54,7 @@ def listen(
     config = uvicorn.Config(
         build_app(Service(venue, token), Hosts(host, allow_hosts)),
         http=BoundedHttp,
-        loop="asyncio",
+        loop="uvloop",
         ws="none",
         lifespan="on",
         log_config=None,

@@ -136,7 +136,7 @@ class _Handlers:
         if call.error is not None:
             result = _failure(call.code, call.error, **turn)
         else:
-            result = _success(_as_text(call.result), {"result": call.result} | turn)
+            result = _success(call.text, {"result": call.result} | turn)
         if played.turn_over:
             note = f"Your turn is over. Call {WAIT_FOR_TURN.name}."
             result.content.append(types.TextContent(text=note))
@@ -188,14 +188,12 @@ def _view_text(view: SeatView) -> str:
 def _turn_text(view: SeatView) -> str:
     if view.status != "your_turn":
         return f"status: {view.status}"
-    tools = "\n".join(
-        f"{spec.name} {_as_text(spec.parameters['properties'])}" for spec in view.tools
-    )
+    tools = "\n".join(f"{spec.name} {_json(spec.parameters['properties'])}" for spec in view.tools)
     return f"status: your_turn\n{view.prompt}\n## Tools allowed now\n{tools}"
 
 
-def _as_text(value: Any) -> str:
-    return value if isinstance(value, str) else msgspec.json.encode(value).decode()
+def _json(value: Any) -> str:
+    return msgspec.json.encode(value).decode()
 
 
 def _success(text: str, structured: dict[str, Any]) -> types.CallToolResult:
@@ -206,7 +204,7 @@ def _success(text: str, structured: dict[str, Any]) -> types.CallToolResult:
 
 def _failure(code: str | None, message: str, **more: Any) -> types.CallToolResult:
     error = {"error": message, "code": code}
-    result = _success(_as_text(error), error | more)
+    result = _success(_json(error), error | more)
     result.is_error = True
     return result
 

@@ -7,7 +7,6 @@ from collections.abc import Awaitable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import msgspec
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Container
@@ -171,7 +170,7 @@ class SeatScreen(LabScreen):
         for call in reversed(self._made[-MOVES_KEPT:]):
             mark, tone = ("✓", "good") if call.error is None else ("✗", "bad")
             lines += self._wrapped(f"{mark} {call.tool}", width, tone)
-            lines += self._wrapped(call.error or _as_text(call.result), width)
+            lines += self._wrapped(call.error or call.text, width)
         return lines
 
     def on_line_list_chosen(self) -> None:
@@ -232,7 +231,3 @@ class SeatScreen(LabScreen):
         if played.call is not None:
             self._made.append(played.call)
             self._results.reload()
-
-
-def _as_text(result: object) -> str:
-    return result if isinstance(result, str) else msgspec.json.encode(result).decode()

@@ -7,6 +7,7 @@ import pytest
 from support.serving import served, team_config
 from support.waiting import eventually
 from terrarium_core.errors import RunError
+from terrarium_core.runs.library import Library
 from terrarium_tui import api
 
 
@@ -88,6 +89,18 @@ def test_a_quiet_agent_loses_its_turns_as_faults():
     assert api.show(session["id"]).faults == {"outside_timeout": 3}
     assert "no move in 0.05 seconds" in api.events(session["id"], kinds=["error"])[0]["message"]
     assert api.verify(session["id"]).ok
+
+
+def test_a_latecomer_has_its_whole_time():
+    with served(team_config(timeout=90)) as operator:
+        session = operator.new_session()
+        waited = eventually(lambda: api.show(session["id"]).waiting)
+        assert waited == "Ada: someone to take its seat"
+        next_turn(operator, session)
+        eventually(lambda: api.show(session["id"]).waiting == "Ada: its outside player")
+        with Library().open(session["id"]) as run:
+            clock = run.activity()["Ada"]
+        assert clock.until - clock.since == pytest.approx(90, abs=0.01)
 
 
 def test_a_seat_that_nobody_takes_is_waited_for_once():

@@ -19,6 +19,7 @@ from terrarium_core.engine.answers import Key
 from terrarium_core.engine.turn import Turn
 from terrarium_core.errors import RunError
 from terrarium_core.log.events import Phase, ToolCall
+from terrarium_core.log.prompts import result_text
 from terrarium_core.models.base import Progress
 from terrarium_core.models.messages import Reply, Request, ToolSpec, ToolUse
 from terrarium_core.models.outside import OUTSIDE_LABEL, Outside, OutsideSettings, is_outside
@@ -41,6 +42,11 @@ class CallResult(Struct, frozen=True):
     @classmethod
     def of(cls, call: ToolCall) -> CallResult:
         return cls(call.tool, call.arguments, call.result, call.error, call.code)
+
+    @property
+    def text(self) -> str:
+        """What a model would be told."""
+        return result_text(ToolCall(self.tool, self.arguments, self.result, self.error, self.code))
 
 
 class SeatView(Struct, frozen=True):
@@ -183,9 +189,11 @@ class Seat:
                 self._show_wait(progress)
                 if turn.live:
                     control.holding = control.paused
-                started = time.monotonic()
+                started, visited = time.monotonic(), self._visited
                 await asyncio.wait([move], timeout=min(CLOCK_SECONDS, self._seconds_left))
                 spent += 0 if control.paused else time.monotonic() - started
+                if self._visited and not visited:  # A latecomer still has its whole time.
+                    spent = 0.0
         finally:
             if turn.live:
                 control.holding = False
