@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import importlib
 import os
 import sys
@@ -99,3 +100,5 @@ def main() -> None:
         click.echo(f"error: {display(explained(error), 2000)}", err=True)
         click.echo("This was not expected. TERRARIUM_DEBUG=1 shows the traceback.", err=True)
         sys.exit(EXIT_RUN_FAILED)
+    finally:
+        gc.freeze()  # Python would search every imported SDK for garbage on its way out.

@@ -14,7 +14,7 @@ import msgspec
 
 from terrarium_core.errors import RunError
 from terrarium_core.log.events import BoardEntry, Change, Event, Fault, ToolCall
-from terrarium_core.log.format import empty_run_file
+from terrarium_core.log.format import APPLICATION_ID, empty_run_file
 from terrarium_core.log.reader import row_label
 from terrarium_core.log.sink import Sink
 
@@ -87,9 +87,10 @@ class RunWriter(Sink):
         self._wal = supports_wal(path.parent.resolve())
         try:
             self._db = sqlite3.connect(path, timeout=BUSY_SECONDS, check_same_thread=False)
-            # Turning WAL on changes two bytes of the header, which is not worth three waits.
+            # Starting a log writes only headers, which are not worth five waits for the disk.
             self._db.execute(f"PRAGMA synchronous = {'OFF' if self._wal else 'NORMAL'}")
             self._db.execute(f"PRAGMA journal_mode = {'WAL' if self._wal else 'DELETE'}")
+            self._db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
             self._db.execute("PRAGMA synchronous = NORMAL")
         except sqlite3.Error as error:
             raise self._failure(error) from error

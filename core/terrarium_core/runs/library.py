@@ -40,6 +40,7 @@ class Library:
         self.folder = Path(chosen).expanduser().absolute()
         self._index_path = self.folder / ".index.json"
         self._index: _Index | None = None
+        self._remembered: _Index = {}
 
     def make_folder(self) -> None:
         try:
@@ -84,6 +85,12 @@ class Library:
         except OSError:
             return 0
 
+    def remember(self, summary: Summary) -> None:
+        """Spare the next listing from opening a run that has just ended with this summary."""
+        with contextlib.suppress(OSError):
+            stat = (path := self.path_of(summary.id)).stat()
+            self._remembered[path.name] = (stat.st_mtime_ns, stat.st_size, summary)
+
     def listing(self) -> Listing:
         """Reads no transcripts, and opens only the files that changed since the last listing."""
         known = self._read_index() if self._index is None else self._index
@@ -94,7 +101,7 @@ class Library:
                 stat = entry.stat()
                 stamp = (stat.st_mtime_ns, stat.st_size)
                 if (
-                    (cached := known.get(entry.name))
+                    (cached := self._remembered.pop(entry.name, None) or known.get(entry.name))
                     and cached[:2] == stamp
                     and not self._busy(entry)
                 ):
