@@ -19,7 +19,7 @@ from terrarium_core.engine.lab import Lab
 from terrarium_core.engine.scenario import Scenario, build_world, prepare
 from terrarium_core.engine.scope import Scope
 from terrarium_core.errors import explained
-from terrarium_core.log.events import Change, Criterion, Score
+from terrarium_core.log.events import Change, Criterion, Score, decode_event
 from terrarium_core.log.setup import Step
 from terrarium_core.runs import probing
 from terrarium_core.runs.probing import Probe, fingerprint, open_lab, tools_of, world_only
@@ -82,6 +82,9 @@ async def _determinism(scenario: Scenario) -> str:
 async def _replay(scenario: Scenario) -> str:
     probe = Probe(scenario)
     digest = await probe.digest()
+    for event in probe.sink.events:
+        if decode_event(msgspec.json.encode(event)).fingerprint() != event.fingerprint():
+            raise Broken(f"a {event.kind} event changes when stored; use plain JSON data")
     rebuilt = Tables.from_snapshot(scenario.snapshot)
     rebuilt.apply([event for event in probe.sink.events if isinstance(event, Change)])
     if rebuilt.dump() != probe.lab.db.dump():

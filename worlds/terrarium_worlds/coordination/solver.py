@@ -3,22 +3,42 @@
 from __future__ import annotations
 
 import math
+import time
 from collections.abc import Callable, Iterable
+from typing import Any
 
 from terrarium_core.world.base import Reference
 
-MAX_LINEAR_TERMS = 150_000
+MAX_LINEAR_TERMS = 250_000
 """A larger program is not even built."""
 
-MAX_INTEGER_TERMS = 6_000
-"""Of a larger program only the linear relaxation is solved, as its root node alone is slow."""
+MAX_INTEGER_TERMS = 40_000
+"""Of a larger program only the linear relaxation is solved."""
 
-NODE_WORK = 300_000
-"""Branch-and-bound nodes times terms. Work is counted, so that any machine gets the same result."""
+MAX_NODES = 2_000
+MAX_SIMPLEX_ITERATIONS = 4_000
 
-SIMPLEX_ITERATIONS = 6_000
-LAST_RESORT_SECONDS = 15.0
+MAX_CPU_SECONDS = 1.5
+"""HiGHS counts no work within a node. This is the thread's own time, which load does not use up."""
+
 TOLERANCE = 1e-6
+
+OPTIONS: dict[str, bool | int | float] = {
+    "output_flag": False,
+    "threads": 1,
+    "simplex_iteration_limit": MAX_SIMPLEX_ITERATIONS,
+    "mip_max_nodes": MAX_NODES,
+    "mip_rel_gap": 0.0,
+    # On programs like ours these cost more than they save, and most cannot be interrupted.
+    "mip_allow_restart": False,
+    "mip_pscost_minreliable": 0,
+    "mip_heuristic_run_feasibility_jump": False,
+    "mip_heuristic_run_rins": False,
+    "mip_heuristic_run_rens": False,
+    "mip_heuristic_run_root_reduced_cost": False,
+}
+PRIMAL_SIMPLEX = {"simplex_strategy": 4, "simplex_iteration_limit": 2 * MAX_SIMPLEX_ITERATIONS}
+"""For an assignment it needs far fewer steps than the default, and they are cheap."""
 
 Terms = Iterable[tuple[int, float]]
 
@@ -81,20 +101,21 @@ class Program:
             return self.constant, True
         import highspy  # Takes a tenth of a second, which no run should wait for.
 
-        terms = max(1, len(self._columns))
-        whole = any(self._whole) and terms <= MAX_INTEGER_TERMS
+        branching = any(self._whole) and len(self._columns) <= MAX_INTEGER_TERMS
         highs = highspy.Highs()  # type: ignore[no-untyped-call]
-        options: dict[str, bool | int | float] = {
-            "output_flag": False,
-            "threads": 1,
-            "time_limit": LAST_RESORT_SECONDS,
-            "simplex_iteration_limit": SIMPLEX_ITERATIONS,
-            "mip_max_nodes": NODE_WORK // terms,
-            "mip_rel_gap": 0.0,
-            "mip_heuristic_run_feasibility_jump": False,
-        }
-        for name, value in options.items():
+        for name, value in (OPTIONS if any(self._whole) else OPTIONS | PRIMAL_SIMPLEX).items():
             highs.setOptionValue(name, value)
+        deadline = time.thread_time() + MAX_CPU_SECONDS
+        highs.cbMipInterrupt.subscribe(lambda event: event.interrupt(time.thread_time() > deadline))
+        highs.passModel(self._model(highspy, branching))
+        highs.run()
+        status, info, known = highs.getModelStatus(), highs.getInfo(), highspy.HighsModelStatus
+        if status == known.kOptimal:
+            return info.objective_function_value, self._is_real(highs.getSolution().col_value)
+        stopped = branching and status in (known.kSolutionLimit, known.kInterrupt)
+        return (info.mip_dual_bound if stopped else math.inf), False
+
+    def _model(self, highspy: Any, branching: bool) -> Any:
         model = highspy.HighsLp()
         model.sense_, model.offset_ = highspy.ObjSense.kMaximize, self.constant
         model.num_col_, model.num_row_ = len(self._gains), len(self._floors)
@@ -104,18 +125,15 @@ class Program:
         matrix = model.a_matrix_
         matrix.format_ = highspy.MatrixFormat.kRowwise
         matrix.start_, matrix.index_, matrix.value_ = self._starts, self._columns, self._weights
-        if whole:
+        if branching:
             model.integrality_ = [highspy.HighsVarType(int(flag)) for flag in self._whole]
-        highs.passModel(model)
-        highs.run()
-        info = highs.getInfo()
-        if highs.getModelStatus() == highspy.HighsModelStatus.kOptimal:
-            values = highs.getSolution().col_value
-            honest = all(values[variable] < 0.5 for variable in self.loopholes)
-            return info.objective_function_value, honest and (whole or not any(self._whole))
-        stopped = (highspy.HighsModelStatus.kSolutionLimit, highspy.HighsModelStatus.kTimeLimit)
-        bounded = whole and highs.getModelStatus() in stopped
-        return (info.mip_dual_bound if bounded else math.inf), False
+        return model
+
+    def _is_real(self, values: list[float]) -> bool:
+        """Whether a solution is one that agents could play."""
+        binary = (value for value, whole in zip(values, self._whole, strict=True) if whole)
+        split = any(min(value, 1 - value) > TOLERANCE for value in binary)
+        return not split and all(values[variable] < 0.5 for variable in self.loopholes)
 
 
 def times(weight: float, variables: Iterable[int]) -> Terms:

@@ -64,11 +64,21 @@ class Bidder(Negotiator):
             if task in worth and (bid, self.me) > self._leaders.get(task, (0.0, "")):
                 return task, bid
         margins = {SKIP: 0.0} | {task: gain - self._price(task) for task, gain in worth.items()}
+        if self.seen.phase == "execution":
+            return self._last_resort(margins), 0.0
         best = max(margins, key=margins.__getitem__)
         if best == SKIP:
             return SKIP, 0.0
         del margins[best]
         return best, worth[best] - max(margins.values()) + SMALLEST_RAISE
+
+    def _last_resort(self, margins: dict[str, float]) -> str:
+        """With no winning bid, spread out from the others who have none and will not see this."""
+        mates = (member for board in self.seen.boards for member in board.members)
+        settled = {self.me, *mates, *(agent for _, agent in self._leaders.values())}
+        rivals = 0 if "public_choices" in self.view else max(0, self.view["team"] - len(settled))
+        free = sorted((task for task in margins if margins[task] > 0), key=lambda t: -margins[t])
+        return self.seen.rng.choice(free[: 2 * rivals + 1] or [SKIP])
 
     def _price(self, task: str) -> float:
         """Infinite where the leading bidder would not hear in time that it was outbid."""

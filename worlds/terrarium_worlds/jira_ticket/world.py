@@ -48,12 +48,14 @@ class JiraTicket(ChoiceWorld):
         CREATE TABLE tasks (id TEXT PRIMARY KEY, priority TEXT, effort REAL, tags TEXT);
         CREATE TABLE agents (agent TEXT PRIMARY KEY, availability REAL, skills TEXT, place INTEGER);
         CREATE TABLE weights (name TEXT PRIMARY KEY, value REAL);
+        CREATE TABLE team (size INTEGER PRIMARY KEY);
     """
 
     def generate(self, draw: Draw) -> dict[str, Any]:
         return generate(self.settings, draw)
 
     def store(self, db: Tables, instance: JiraInstance) -> None:
+        db.insert("team", {"size": len(instance.agents)})
         db.insert_many("weights", ({"name": k, "value": v} for k, v in instance.weights))
         db.insert_many("tasks", (dict(t) | {"tags": as_json(t.tags)} for t in instance.tasks))
         for place, agent in enumerate(instance.agents):
@@ -83,10 +85,11 @@ class JiraTicket(ChoiceWorld):
         backlog, profile = Backlog(db), profiles(db, agent)[agent]
         costs = {task: round(backlog.cost(profile, task), 1) for task in backlog.tasks}
         worth = {task: round(backlog.pay(task) - cost, 1) for task, cost in costs.items()}
-        return profile | {"costs": costs, "worth": worth}
+        return profile | {"costs": costs, "worth": worth, "team": db.value("SELECT size FROM team")}
 
     def private_lines(self, view: dict[str, Any]) -> Iterator[str]:
         skills = ", ".join(f"{tag} {level:.2f}" for tag, level in view["skills"].items())
+        yield f"Engineers in the team: {view['team']}."
         yield f"Your skills: {skills or 'none'}. Your availability: {view['availability']:g}."
         yield "Your cost for each task, and what the team gains if you alone take it:"
         for task, cost in view["costs"].items():

@@ -11,7 +11,7 @@ from terrarium_worlds.coordination.drawing import cells, fitted, muted, named, p
 from terrarium_worlds.personal_assistant import wardrobes
 
 SIGNS = {"match": "=", "contrast": "≠"}
-OUTFIT_CELLS = 15
+OUTFIT_CELLS = 13
 LEGEND = [muted("♥ liked  ! avoided  = match  ≠ not")]
 
 
@@ -24,18 +24,21 @@ def line_up(db: Tables, width: int) -> Picture:
     met = sum(wish[0].tone == "good" for own in wishes.values() for wish in own)
     lines = [tally("Outfits", (f"{met} of {2 * len(links)} wishes met", "muted"))]
     margin = widest(tastes, width // 4) + 1
-    indent = margin + 2 + OUTFIT_CELLS
+    column = max((_size(wish) for own in wishes.values() for wish in own), default=1)
+    beside = margin + 2 + OUTFIT_CELLS
+    indent = beside if width >= beside + 2 * column else 1
+    across = max(1, (width - indent) // column)
     for agent, taste in tastes.items():
         lines.append([named(agent, margin), *_outfit(taste, worn.get(agent))])
-        used = indent
-        for wish in wishes[agent]:
-            size = sum(cells(span.text) for span in wish)
-            if used + size > width:
-                used = indent if width >= 2 * indent + size else 1
-                lines.append([Span(" " * used)])
-            lines[-1] += wish
-            used += size
+        for place, wish in enumerate(wishes[agent]):
+            if place % across == 0 and (place or indent != beside):
+                lines.append([Span(" " * indent)])
+            lines[-1] += [*wish, Span(" " * (column - _size(wish)))]
     return fitted([*lines, LEGEND], width)
+
+
+def _size(spans: list[Span]) -> int:
+    return sum(cells(span.text) for span in spans)
 
 
 def _outfit(taste: Row, outfit: Row | None) -> list[Span]:

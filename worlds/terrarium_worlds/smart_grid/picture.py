@@ -7,16 +7,18 @@ from terrarium_worlds.coordination.drawing import fitted, muted, pad, ruler, tal
 from terrarium_worlds.smart_grid.grid import Grid
 
 BLOCKS = " ▁▂▃▄▅▆▇█"
-ROWS = 3
+ROWS = 2
 MARGIN = 12
-LEGEND = [Span("█", "good"), muted(" load  ░ spare  "), Span("▓", "bad"), muted(" overload")]
+LEGEND = [
+    *(muted("░ spare "), Span("█", "good"), muted(" load ")),
+    *(Span("█", "warn"), muted(" part over "), Span("▓", "bad"), muted(" over")),
+]
 
 
 def load_chart(grid: Grid, width: int) -> Picture:
     loads = grid.loads()
     overloads = {source: grid.overload(source, load) for source, load in loads.items()}
-    room = max(1, width - MARGIN)
-    room = min(room // grid.hours, 4) * grid.hours or room
+    room = max(1, min(width - MARGIN, 4 * grid.hours))
     hours = [((cell + 1) * grid.hours - 1) // room for cell in range(room)]
     placed, total = f"{len(grid.assigned)} of {len(grid.machines)} on", sum(overloads.values())
     lines = [tally("Grid", (placed, "muted"), (f"{total:.1f} over" * bool(total), "bad"))]
@@ -25,7 +27,6 @@ def load_chart(grid: Grid, width: int) -> Picture:
         rows_per_unit = ROWS / (max(*load, *capacity) or 1)
         labels = [
             Span(source.removeprefix("src_"), "accent"),
-            muted(f"{len(grid.clients[source])} client{'s' * (len(grid.clients[source]) > 1)}"),
             Span(f"{over:.1f} over", "bad") if over else muted(""),
         ]
         for level, label in zip(reversed(range(ROWS)), labels, strict=True):
