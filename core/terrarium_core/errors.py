@@ -54,6 +54,10 @@ def explained(error: Exception) -> str:
     return f"{frame.filename}:{frame.lineno}: {type(error).__name__}: {error}"
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def unknown(noun: str, name: object, known: Iterable[str]) -> str:
     """Say that a name is unknown, and give the nearest valid one or else the choices."""
     import difflib
