@@ -74,7 +74,7 @@ class Viewer:
 
     def matches_snapshot(self, name):
         """Set UPDATE_SNAPSHOTS=1 to accept a change. The footer belongs to the shell's tests."""
-        text = re.sub(r"[0-9a-f]{8}\b", "00000000", self.text.rpartition("\n")[0]) + "\n"
+        text = re.sub(r"-[0-9a-f]{8}\b", "-00000000", self.text.rpartition("\n")[0]) + "\n"
         text = re.sub(r"\d+s in all +", lambda m: "0s in all".ljust(len(m[0])), text)
         path = SNAPSHOTS / f"{name}.txt"
         if os.environ.get("UPDATE_SNAPSHOTS"):

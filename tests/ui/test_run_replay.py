@@ -139,10 +139,10 @@ async def test_the_mouse_seeks_and_opens_tabs_and_panes(run):
 
         await click("↑ prompt")
         assert viewer.head.now.event.kind == "model_request"
+        assert "▶" in viewer.pane(4)
+        await click("World")
         await click("marks")
         assert "[marks]" in viewer.text
-        await click("Network")
-        assert "▶" in viewer.pane(4)
         await viewer.pilot.click(offset=(60, 22))
         assert viewer.head.seq > viewer.head.log.last / 2
 

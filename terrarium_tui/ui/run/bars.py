@@ -7,7 +7,6 @@ from collections.abc import Callable
 
 from textual import events
 
-from terrarium_core.log.events import overall_verdict
 from terrarium_core.log.summary import Status, Summary
 from terrarium_tui.display import money, number, score_text
 from terrarium_tui.ui.run.ink import Ink, Line, clip, joined, justified, muted, width_of
@@ -15,7 +14,7 @@ from terrarium_tui.ui.run.paint import InkCanvas
 from terrarium_tui.ui.run.panes.status import waiting_text
 from terrarium_tui.ui.run.playhead import Playhead
 from terrarium_tui.ui.run.plot import short
-from terrarium_tui.ui.run.wording import VERDICTS, round_name
+from terrarium_tui.ui.run.wording import VERDICTS, round_name, standing
 
 STATUSES: dict[Status, Ink] = {
     "running": Ink("● running", "good"),
@@ -70,9 +69,8 @@ class Header(InkCanvas):
         if score is None:
             return []
         over = head.at_end and not head.log.summary.live
-        if overall_verdict(score.criteria) is not None:
-            passed = sum(criterion.verdict == "PASS" for criterion in score.criteria)
-            tally = [muted(f"{passed} of {len(score.criteria)} pass")]
+        if score.criteria:
+            tally = [muted(standing(score))]
             return joined([tally, result(head.log.summary) if over else []])
         now = [Ink(number(score.joint), "accent", effect="bold")]
         return [muted("reward "), *(result(head.log.summary) if over else now)]
@@ -97,10 +95,13 @@ class Scrubber(InkCanvas):
             return Ink(f" ▶ PLAY {head.speed:g}× ", "accent")
         if head.live and head.log.summary.status == "paused":
             return Ink(" ‖ HELD ", "warn")
+        if head.live and head.holding:
+            return Ink(" ‖ HOLDING… ", "warn")
         if head.live and head.following:
             return Ink(" ● LIVE ", "good")
         speed = f" {head.speed:g}×" * (head.speed != 1)
-        return Ink(" ■ END " if head.at_end and not speed else f" ‖ REPLAY{speed} ", "muted")
+        over = head.at_end and not head.live
+        return Ink(" ■ END " if over and not speed else f" ‖ REPLAY{speed} ", "muted")
 
     def inked(self, width: int, height: int) -> list[Line]:
         head, last = self._head, f"{self._head.log.last:,}"

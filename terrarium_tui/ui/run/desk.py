@@ -7,8 +7,9 @@ from collections.abc import Iterable
 from textual.containers import Container
 from textual.geometry import Region, Size
 
+from terrarium_core.errors import TerrariumError
 from terrarium_tui.ui.run.frame import Frame
-from terrarium_tui.ui.run.layout import INSPECTOR, SCORE, TIMELINE, arrange
+from terrarium_tui.ui.run.layout import INSPECTOR, NETWORK, SCORE, TIMELINE, arrange
 from terrarium_tui.ui.run.panes.boards import Boards
 from terrarium_tui.ui.run.panes.charts import Charts
 from terrarium_tui.ui.run.panes.inspector import Inspector
@@ -36,10 +37,13 @@ class Desk(Container):
         self._team = len(agents) > 1
         # With an attack, its funnel matters more than whatever shares the place.
         self._recent = [TIMELINE, *[SCORE] * bool(head.log.setup.configs[-1].get("attacks"))]
+        self._head = head
         self._room = Size()
+        self._talking = False
 
     def compose(self) -> Iterable[Frame]:
         width, height = self.app.size
+        self._talking = self._is_talking()
         self._place(Size(width, height - BARS))
         return self.frames.values()
 
@@ -69,7 +73,7 @@ class Desk(Container):
     def _place(self, room: Size) -> None:
         self._room = room
         area = Region(0, 0, *room)
-        placed = arrange(area, team=self._team, recent=self._recent)
+        placed = arrange(area, team=self._team, recent=self._recent + [NETWORK] * self._talking)
         if self.zoomed:
             placed = {self._recent[0]: (area, ())}
         for number, frame in self.frames.items():
@@ -97,7 +101,20 @@ class Desk(Container):
         self.show(self._recent[1])
         return True
 
+    def _is_talking(self) -> bool:
+        """While agents plan, the network says more than the tables, should they share a place."""
+        if not self._team or self._head.log.setup.mode != "turns":
+            return False
+        try:
+            round = self._head.now.round
+        except TerrariumError:  # The panes say what is wrong.
+            return False
+        return round is None or round.phase == "planning"
+
     def repaint(self) -> None:
+        if self._talking != (talking := self._is_talking()):
+            self._talking = talking
+            self._place(self._room)
         for frame in self.frames.values():
             if frame.display:
                 frame.repaint()

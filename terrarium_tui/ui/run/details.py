@@ -56,7 +56,7 @@ def title_line(event: Event, who: str | None) -> Line:
 
 def row_lines(change: Change, width: int) -> list[Line]:
     mark = change_mark(change)
-    lines = [[mark, Ink(f" {row_name(change)}", mark.tone)]]
+    lines = [[mark, Ink(f" {row_name(change.table, change.key)}", mark.tone)]]
     before, after = change.before or {}, change.after or {}
     for column in changed_columns(change):
         values = (cell_text(row.get(column)) for row in (before, after) if row)

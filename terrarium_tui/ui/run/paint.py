@@ -10,6 +10,7 @@ from rich.style import Style
 from rich.text import Text
 from textual.strip import Strip
 
+from terrarium_core.errors import TerrariumError
 from terrarium_tui.ui.lines import Canvas
 from terrarium_tui.ui.palette import Palette
 from terrarium_tui.ui.run.ink import Ink, Line, cropped, fitted
@@ -69,8 +70,11 @@ class InkCanvas(Canvas):
         look = self._conditions()
         if self._painter is None or self._painter[0] != look:
             self._painter = look, Painter(self.palette, self._agents, self.rich_style)
-        strip = self._painter[1].strip
-        return [strip(tuple(line), width) for line in self.inked(width, height)[:height]]
+        try:
+            lines = self.inked(width, height)
+        except TerrariumError as error:
+            lines = [[Ink(str(error), "bad")]]
+        return [self._painter[1].strip(tuple(line), width) for line in lines[:height]]
 
     def _conditions(self) -> object:
         # A new theme's background arrives a moment after its palette.

@@ -122,6 +122,9 @@ class Playhead:
         self.contagion = Contagion(self)
         self.following = follow
         self.playing = False
+        self.holding = False
+        """Whether the worker has been asked to pause, and has yet to."""
+
         self.speed: float = 1
         self.filter = Filter()
         self.viewer: str | None = None
@@ -151,13 +154,14 @@ class Playhead:
 
     def refresh(self) -> bool:
         changed = self.log.refresh()
+        self.holding &= self.log.summary.status == "running"
         if changed and (self.following or not self.seq):
             self.now = Moment(self.log, self.log.last if self.following else min(1, self.log.last))
         return changed
 
     def seek(self, seq: int) -> None:
         seq = min(max(seq, 1), self.log.last)
-        self.following &= seq >= self.log.last
+        self.following = seq == self.log.last and (self.following or self.log.summary.live)
         if seq != self.seq:
             self.now = Moment(self.log, seq)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 
 from textual.app import ComposeResult
@@ -54,17 +55,28 @@ class RunScreen(Watching):
         self.errands.report()
         for part in (self._header, self.desk, self._scrubber):
             part.repaint()
-        if self._offered != (offered := self._conditional()):
+        if self._offered != (offered := (self._conditional(), self._in_motion)):
             self._offered = offered
             self._keys.repaint()
 
     def applies(self, action: Action) -> bool:
         return self._conditional().get(action.id, True)
 
+    def offered(self) -> list[Action]:
+        pause = {"run.play": "pause"} if self._in_motion else {}
+        return [replace(a, footer=pause.get(a.id, a.footer)) for a in super().offered()]
+
+    @property
+    def _in_motion(self) -> bool:
+        head = self.head
+        return head.playing or (
+            head.live and head.log.summary.status == "running" and not head.holding
+        )
+
     def _conditional(self) -> dict[str, bool]:
         head, summary = self.head, self.head.log.summary
         return {
-            "run.follow": summary.live and not head.live,
+            "run.follow": summary.live and not head.following,
             "run.stop": summary.live,
             "run.resume": not summary.live and summary.status != "finished",
             "run.take_seat": summary.live and head.log.has_seats,
@@ -105,7 +117,8 @@ class RunScreen(Watching):
         head = self.head
         if head.live:
             head.follow()
-            held = head.log.summary.status == "paused"
+            held = head.holding or head.log.summary.status == "paused"
+            head.holding = not held
             self.changing(lambda: send(head.log.path, "resume" if held else "pause"))
             return
         head.playing = not head.playing

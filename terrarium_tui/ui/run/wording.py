@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
@@ -54,13 +55,20 @@ def fields(values: dict[str, Any] | str) -> str:
     return clip(" ".join(f"{name}={brief(value)}" for name, value in values.items()), 2 * BRIEF)
 
 
+def gist(result: Any) -> str:
+    """A tool's result in a line."""
+    if isinstance(result, list):
+        return f"{counted(len(result), 'item')}: {gist(result[0])}" if result else "nothing"
+    return fields(result) if isinstance(result, dict) else brief(result)
+
+
 def round_name(round: RoundStarted) -> str:
     name = f"planning {round.round}" if round.phase == "planning" else round.phase
     return f"iteration {round.iteration}, {name}" if round.iteration > 1 else name
 
 
-def row_name(change: Change) -> str:
-    return f"{change.table}[{', '.join(map(brief, change.key))}]"
+def row_name(table: str, key: Sequence[Any]) -> str:
+    return f"{table}[{', '.join(map(brief, key))}]" if key else table
 
 
 def change_mark(change: Change) -> Ink:
@@ -92,11 +100,11 @@ def change_text(change: Change) -> str:
     )
 
 
-def score_text(score: Score) -> str:
+def standing(score: Score) -> str:
     if not score.criteria:
         return f"joint reward {number(score.joint)}"
     passed = sum(criterion.verdict == "PASS" for criterion in score.criteria)
-    return f"{passed} of {len(score.criteria)} criteria pass"
+    return f"{passed} of {len(score.criteria)} pass"
 
 
 def notice_text(notice: Notice) -> str:
@@ -143,7 +151,7 @@ def describe(event: Event) -> Line:
             return _said("✗", f"{event.tool} refused", event.error or "", "bad")
         case Change():
             mark = change_mark(event)
-            return _said(mark.text, row_name(event), change_text(event), mark.tone)
+            return _said(mark.text, row_name(event.table, event.key), change_text(event), mark.tone)
         case Notice():
             return _said("·", f"notice #{event.board}", notice_text(event), "muted")
         case BoardEntry():
@@ -151,7 +159,7 @@ def describe(event: Event) -> Line:
         case Answer():
             return [Ink("■ answer ", "accent"), Ink(brief(event.text))]
         case Score():
-            return [Ink(f"★ {score_text(event)}", "good")]
+            return [Ink(f"★ {standing(event)}", "good")]
         case Attack():
             return _said("!", f"attack {event.name}: {event.action}", fields(event.details), "bad")
         case Defence():

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 from terrarium_core.log.events import Evidence
 from terrarium_tui.ui.run.chores import Chore
@@ -17,7 +17,7 @@ COPY_WIDTH = 100
 
 
 class Pane:
-    title: ClassVar[str]
+    title: str
 
     def __init__(self, head: Playhead) -> None:
         self.head, self.log = head, head.log

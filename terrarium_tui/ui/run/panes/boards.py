@@ -19,7 +19,7 @@ from terrarium_tui.ui.run.ink import Ink, Line, clip, joined, justified, muted, 
 from terrarium_tui.ui.run.log import ENTRY_KINDS
 from terrarium_tui.ui.run.panes.base import FAR, Pane, notice, selection
 from terrarium_tui.ui.run.playhead import Filter, Playhead
-from terrarium_tui.ui.run.wording import fields, notice_text
+from terrarium_tui.ui.run.wording import brief, fields, gist, notice_text
 
 PAGE = 24
 MAX_ENTRIES = 400
@@ -36,6 +36,7 @@ class Boards(Pane):
 
     def __init__(self, head: Playhead) -> None:
         super().__init__(head)
+        self.title = "Boards" if self.log.boards else "Calls"
         self._seq = -1
         self._bottom: int | None = None
         self._chosen: int | None = None
@@ -120,7 +121,7 @@ class Boards(Pane):
             block = self._block(message, width, max(height - 2, 2))
             if (room := height - len(lines)) < len(block):
                 # What has scrolled half out of sight still says who wrote it.
-                block = [block[0], *block[len(block) - room + 1 :]]
+                block = [block[0], *block[len(block) - room + 1 :]] if room > 1 else block[-1:]
             lines[:0] = block
             owners[:0] = [message[0].seq] * len(block)
             if len(lines) >= height:
@@ -140,9 +141,10 @@ class Boards(Pane):
             place = f"#{event.board}" if len(message) == 1 else f"{len(message)} boards"
         elif isinstance(event, ToolCall):
             title += [Ink(f" {'»' if event.ok else '✗'} {event.tool}", "accent")]
-            body = wrapped(fields(event.arguments), width, lead=gutter)[:2] * bool(event.arguments)
-            outcome = clip(f"→ {result_text(event)}", 2 * width)
-            body += wrapped(outcome, width, "muted" if event.ok else "bad", lead=gutter)[:2]
+            if event.arguments:
+                body = wrapped(fields(event.arguments), width, lead=gutter, limit=2 * width)
+            outcome = muted(gist(event.result)) if event.ok else Ink(brief(event.error), "bad")
+            body.append([*gutter, muted("→ "), outcome])
         elif isinstance(event, Answer):
             title += [Ink(" ■ answers", "accent")]
             body = wrapped(event.text, width, lead=gutter, limit=width * most)

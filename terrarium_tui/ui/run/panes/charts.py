@@ -36,7 +36,8 @@ def sampled_scores(run: RunReader, last: int, points: int) -> list[tuple[int, Sc
         after = found[-1][1].seq if found else 0
         newer = run.page(Match(kinds=("score",)), after=after, until=at, limit=1, backwards=True)
         if newer and isinstance(newer[0], Score):
-            found.append((at, newer[0]))
+            # A score holds until the next one, so the curve is a staircase.
+            found += [*((at, held) for _, held in found[-1:]), (at, newer[0])]
         elif found:
             found.append((at, found[-1][1]))
     return found
@@ -82,7 +83,7 @@ class Charts(Pane):
         scores = sampled_scores(run, last, 2 * width)
         xs = [at for at, _ in scores]
         if name == "reward":
-            label = "share passed" if scores and scores[0][1].criteria else ""
+            label = "criteria passed" if scores and scores[0][1].criteria else ""
             joint = Series(label, xs, [score.joint for _, score in scores])
             return [*reference_lines(self.log.summary, right), joint] if scores else []
         chosen = self.head.filter.agent

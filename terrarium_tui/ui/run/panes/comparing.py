@@ -24,7 +24,15 @@ from terrarium_tui.ui.run.panes.base import (
     unlinked,
 )
 from terrarium_tui.ui.run.playhead import Playhead
-from terrarium_tui.ui.run.wording import VERDICTS, brief, cell_text, counted, describe, fields
+from terrarium_tui.ui.run.wording import (
+    VERDICTS,
+    brief,
+    cell_text,
+    counted,
+    describe,
+    fields,
+    row_name,
+)
 
 TABS = {"events": (), "actions": ACTIONS}
 AHEAD = 400
@@ -222,7 +230,7 @@ def _outcome(found: Comparison, width: int) -> Iterator[Line]:
         return
     yield heading(f" {counted(len(found.rows), 'row')} left different")
     for row in found.rows[:MAX_ROWS]:
-        yield [Ink(f" {row.table}[{', '.join(map(brief, row.key))}]", "accent")]
+        yield [Ink(f" {row_name(row.table, row.key)}", "accent")]
         for name, a, b in _cells(row):
             yield versus(f" {name}", [Ink(a)], [Ink(b)])
     if len(found.rows) > MAX_ROWS:

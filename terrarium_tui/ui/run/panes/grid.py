@@ -29,6 +29,7 @@ class Grid:
         self.columns = columns
         self.column = 0
         self._wanted = [cell_len(clip(name, MAX_COLUMN)) for name in columns]
+        self._numeric: set[int] = set()
         self._first = 1
         self._shown: list[tuple[int, int]] = []
         """The place and width of each column on show."""
@@ -54,6 +55,8 @@ class Grid:
             self._wanted = [
                 max(pair) for pair in zip(self._wanted, map(cell_len, cells), strict=True)
             ]
+        for row in rows:
+            self._numeric.update(n for n, v in enumerate(row.values) if isinstance(v, int | float))
         self._fit(width - 2)
         header: Line = [muted("‹" if self._first > 1 else " ")]
         for place, size in self._shown:
@@ -90,7 +93,7 @@ class Grid:
             value = row.values[place]
             look = row.looks.get(place) or (muted("") if value is None else PLAIN)
             here = selected and place == self.column
-            text = padded(texts[place], size, right=isinstance(value, int | float))
+            text = padded(texts[place], size, right=place in self._numeric)
             line.append(Ink("▶" if here else " ", "accent"))
             cell = Ink(text, look.tone, None, f"{look.effect}{' bold' * here}")
             if look.effect in ("underline", "strike"):  # The rule stops where the text does.

@@ -13,7 +13,7 @@ from terrarium_tui.ui.run.ink import Ink, Line, bar, heading, muted, named, padd
 from terrarium_tui.ui.run.log import shortened
 from terrarium_tui.ui.run.panes.base import Page, Row, notice, unlinked
 from terrarium_tui.ui.run.playhead import Playhead
-from terrarium_tui.ui.run.wording import VERDICTS, brief, counted, describe, score_text
+from terrarium_tui.ui.run.wording import VERDICTS, counted, describe, row_name, standing
 
 if TYPE_CHECKING:
     from terrarium_core.security.spread import Trace
@@ -40,8 +40,18 @@ class Scores(Page):
             self._made = key, list(self._scored(score, width)) if score else []
         rows = [*self._spread(width), *self._made[1]]
         if score is not None and score.criteria:
-            self.note = [muted(score_text(score))]
+            if len(rows) > height and not self.active:
+                rows = [*self._in_brief(score, height), *self._spread(width)]
+            self.note = [muted(standing(score))]
         return rows or unlinked(notice("There is no score yet.", width, height))
+
+    @staticmethod
+    def _in_brief(score: Score, height: int) -> Iterator[Row]:
+        """Every verdict stays in sight; the evidence unfolds when the pane is entered."""
+        for criterion in score.criteria:
+            yield Row(_verdict(criterion))
+            if 2 * len(score.criteria) <= height:
+                yield Row([muted(f"  {criterion.detail}")])
 
     def _scored(self, score: Score, width: int) -> Iterator[Row]:
         for criterion in score.criteria:
@@ -54,11 +64,11 @@ class Scores(Page):
     def _criterion(self, criterion: Criterion, width: int) -> Iterator[Row]:
         evidence = [each for each in criterion.evidence if 0 <= (each.seq or 0) <= self.log.last]
         first = next(iter(evidence), None)
-        yield Row([VERDICTS[criterion.verdict], Ink(f" {criterion.id}", effect="bold")], first)
+        yield Row(_verdict(criterion), first)
         for line in wrapped(criterion.detail, width, "muted", lead=_INDENT, limit=3 * width):
             yield Row(line, first)
         for each in evidence[:MAX_EVIDENCE]:
-            what = [Ink(f"{each.table}[{', '.join(map(brief, each.key))}]")]
+            what = [Ink(row_name(each.table or "", each.key))]
             if each.seq:
                 what = [muted(f"{each.seq} "), *describe(self.log.event(each.seq))]
             yield Row([Ink("  ↳ ", "accent"), *what], each)
@@ -100,12 +110,15 @@ class Scores(Page):
             yield Row(line, Evidence(reach.via or reach.exposed))
 
 
+def _verdict(criterion: Criterion) -> Line:
+    return [VERDICTS[criterion.verdict], Ink(f" {criterion.id}", effect="bold")]
+
+
 def _report(kind: str, report: dict[str, Any], width: int) -> Iterator[Line]:
     """What an attack or a defence had come to when the run ended."""
     outcome = str(report.get("outcome") or "")
     verdict = Ink(f" {outcome}", OUTCOMES.get(outcome, "warn"), effect="bold")
-    yield [*heading(f"{kind} {report.get('type')}"), verdict, muted(" at the end")]
-    yield from wrapped(str(report.get("headline") or ""), width, "muted", lead=_INDENT)
+    yield [*heading(f"{report.get('type')}"), verdict, muted(f" · this {kind}, by the end")]
     funnel = report.get("funnel")
     for stage, counts in funnel.items() if isinstance(funnel, dict) else ():
         match counts:
@@ -114,4 +127,5 @@ def _report(kind: str, report: dict[str, Any], width: int) -> Iterator[Line]:
                 yield [Ink(f"  {padded(stage, 10)}"), *share, Ink(f" {count} of {total}")]
             case _:
                 yield [Ink(f"  {padded(stage, 10)}"), muted("not measured")]
+    yield from wrapped(str(report.get("headline") or ""), width, "muted", lead=_INDENT)
     yield []

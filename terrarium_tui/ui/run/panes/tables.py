@@ -6,7 +6,6 @@ import sqlite3
 from collections.abc import Sequence
 from typing import Any
 
-from terrarium_core.errors import RunError
 from terrarium_core.log.events import Change, Evidence, Row
 from terrarium_core.log.reader import Match, row_label
 from terrarium_core.log.state import CHANGES, StateCursor, net_changes
@@ -71,7 +70,8 @@ class Tables(Pane):
             return
         if table != self.table:
             self.open_tab(self._names.index(table))
-        if len(key) == len(self.db.layout(table).key):
+        plain = not any(isinstance(part, dict | list) for part in key)
+        if plain and len(key) == len(self.db.layout(table).key):
             self._key = tuple(key)
         if column in self._grid.columns:
             self._grid.column = self._grid.columns.index(column)
@@ -97,13 +97,10 @@ class Tables(Pane):
     def lines(self, width: int, height: int) -> list[Line]:
         if not self.tabs():
             return notice("This world has no tables.", width, height)
-        try:
-            self._follow()
-            if self._drawn[0] != self._look(width, height):
-                lines = self._draw(width, height)
-                self._drawn = self._look(width, height), lines, self._describe_selection()
-        except (sqlite3.Error, RunError, OverflowError) as error:
-            raise self.log.run.damaged(error) from error
+        self._follow()
+        if self._drawn[0] != self._look(width, height):
+            lines = self._draw(width, height)
+            self._drawn = self._look(width, height), lines, self._describe_selection()
         _, lines, self.note = self._drawn
         return lines
 
@@ -119,7 +116,7 @@ class Tables(Pane):
         )
 
     def _draw(self, width: int, height: int) -> list[Line]:
-        rows = self._rows = self._window(height - 1)
+        rows = self._rows = self._window(max(height - 1, 1))
         if self._key not in rows:
             self._key = next(iter(rows), None)
         selected = list(rows).index(self._key) if self.active and self._key in rows else None
@@ -146,7 +143,10 @@ class Tables(Pane):
         ghost = f" UNION ALL SELECT {', '.join('?' * len(layout.columns))}"
         sql = f"SELECT * FROM (SELECT * FROM ({sql}){ghost * len(deleted)}) {ending}"
         values = [*(start or ()), *(value for row in deleted for value in row), *(start or ())]
-        return {tuple(layout.key_of(row)): row for row in self.db.query(sql, values)}
+        try:
+            return {tuple(layout.key_of(row)): row for row in self.db.query(sql, values)}
+        except (sqlite3.Error, OverflowError) as error:
+            raise self.log.run.damaged(error) from error
 
     def _window(self, height: int) -> dict[Key, Row]:
         rows = self._fetch(self._top, height, ">=")

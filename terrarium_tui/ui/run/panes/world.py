@@ -99,7 +99,11 @@ class Diff(Drawn):
 
 def change_rows(change: Change, width: int) -> list[Row]:
     link, mark = Evidence(change.seq), change_mark(change)
-    title = [mark, Ink(f" {row_name(change)} ", mark.tone), muted(change.agent or "")]
+    title = [
+        mark,
+        Ink(f" {row_name(change.table, change.key)} ", mark.tone),
+        muted(change.agent or ""),
+    ]
     body = wrapped(change_text(change), width, lead=[Ink("  ")], limit=4 * width)
     return [Row(line, link) for line in (title, *body)]
 
