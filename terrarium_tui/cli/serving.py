@@ -34,7 +34,7 @@ PORT_OPTIONS = ("port", "host", "allow_hosts", "sessions", "batch", "body_bytes"
 
 def _limit_option(flag: str, field: str, about: str) -> Callable[[Decorated], Decorated]:
     default = getattr(DEFAULT_LIMITS, field)
-    kind = click.IntRange(1, 2**31)
+    kind = click.IntRange(min=1)
     return click.option(
         flag, field, type=kind, default=default, metavar="N", help=f"{about} Default: {default}."
     )

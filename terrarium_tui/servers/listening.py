@@ -115,4 +115,5 @@ def _allow_open_files(wanted: int) -> None:
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     if soft != resource.RLIM_INFINITY and soft < wanted:
         raised = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
-        resource.setrlimit(resource.RLIMIT_NOFILE, (raised, hard))
+        with contextlib.suppress(ValueError, OverflowError):  # macOS has a lower, hidden limit.
+            resource.setrlimit(resource.RLIMIT_NOFILE, (raised, hard))

@@ -41,7 +41,7 @@ def served_scenario(source: ConfigSource, outside: Sequence[str] = ()) -> Scenar
     for reference in outside:
         if (agent := find_agent(reference, agents)) is None:
             raise InputError(f"--agent: {unknown('agent', reference, agents)}")
-        spellings = [key for key in source.config.agents if find_agent(key, agents) == agent]
+        spellings = [key for key in scenario.config.agents if find_agent(key, agents) == agent]
         key = spellings[-1] if spellings else agents.index(agent)
         marks[f"agents.{key}.llm.provider"] = OUTSIDE
     if len(agents) == 1 or not (marks or outside_agents(scenario)):

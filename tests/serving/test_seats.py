@@ -35,8 +35,7 @@ def play(agent, session, number):
 
 @pytest.mark.parametrize("protocol", ["sequential", "simultaneous"])
 def test_two_outside_agents_play_beside_built_in_ones(protocol):
-    # One slot for models: a waiting seat must not hold it.
-    changes = {"simulation.protocol": protocol, "simulation.concurrency": 1}
+    changes = {"simulation.protocol": protocol}
     with served(team_config(["Ada", "Dev"], agents=4), changes) as operator:
         session = operator.new_session()
         players = {name: operator.holding(token) for name, token in session["agent_tokens"].items()}
@@ -52,6 +51,26 @@ def test_two_outside_agents_play_beside_built_in_ones(protocol):
     logged = api.events(session["id"], kinds=["model_request"], agent="Dev", prompts=True)[-1]
     assert "".join(each["text"] for each in logged["prompt"]["opening"]) == dev[-1]["prompt"]
     assert api.verify(session["id"]).ok
+
+
+def test_waiting_seats_hold_no_slot_that_a_model_needs(stub_url):
+    config = team_config(["Ada", "Bo", "Cleo"], agents=4)
+    config["simulation"] |= {"protocol": "simultaneous", "concurrency": 2}
+    service = {"model": "stub", "base_url": stub_url}
+    config["llm"] |= {"provider": "openai_compatible", "openai_compatible": service}
+    with served(config) as operator:
+        session = operator.new_session()
+        eventually(lambda: api.show(session["id"]).model_calls)
+        assert api.events(session["id"], kinds=["error"]) == []
+
+
+def test_a_fork_hands_a_built_in_agent_to_an_outside_player(cli):
+    parent = api.run(team_config(outside=()))
+    at = api.events(parent, kinds=["round"])[-1]["seq"]
+    seat = "agents.Ada.llm={provider: outside, outside: {timeout: 0.01}}"
+    child = cli("fork", parent.id, "--at", at, "--set", seat, "--json").json
+    assert child["faults"] == {"outside_timeout": 1}
+    assert api.verify(child["id"]).ok
 
 
 def test_phases_boards_and_turns_bind_an_outside_agent():
