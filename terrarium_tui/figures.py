@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
+from terrarium_core.errors import counted
 from terrarium_tui.display import duration
 
 if TYPE_CHECKING:
@@ -13,10 +14,6 @@ if TYPE_CHECKING:
     from terrarium_core.sweeps.record import Sweep
     from terrarium_core.sweeps.results import Counts, Results, Row
     from terrarium_core.sweeps.statistics import Estimate
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def metric_name(metric: str) -> str:

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 
 import click
 
+from terrarium_core.errors import counted
 from terrarium_tui.cli.options import json_option, library, runs_dir_option
 from terrarium_tui.cli.output import print_json, say
 from terrarium_tui.display import display
-from terrarium_tui.figures import counted
 
 if TYPE_CHECKING:
     from terrarium_tui.reports.rows import Format, Table

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import click
 
-from terrarium_core.errors import unknown
+from terrarium_core.errors import counted, unknown
 from terrarium_core.sweeps.comparisons import key_names, main_comparisons
 from terrarium_core.sweeps.record import Sweep
 from terrarium_core.sweeps.results import Results, Row
@@ -14,7 +14,6 @@ from terrarium_core.sweeps.tables import results_json
 from terrarium_tui.cli.output import print_json, print_table, say
 from terrarium_tui.display import display
 from terrarium_tui.figures import (
-    counted,
     difference_lines,
     estimate_text,
     metric_name,

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import sys
 import time
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -13,6 +15,8 @@ import click
 from terrarium_core.errors import InputError
 from terrarium_tui.cli.options import json_option, library, model_options, runs_dir_option
 from terrarium_tui.cli.output import print_json, print_table, progress_bar, say
+from terrarium_tui.cli.running import check_watch
+from terrarium_tui.cli.viewing import open_lab
 from terrarium_tui.display import display, duration
 from terrarium_tui.figures import (
     progress_text,
@@ -22,6 +26,7 @@ from terrarium_tui.figures import (
 if TYPE_CHECKING:
     from terrarium_core.sweeps.plan import Plan
     from terrarium_core.sweeps.record import Sweep
+    from terrarium_core.sweeps.results import Results
 
 SECONDS_BETWEEN_LOG_LINES = 10
 
@@ -35,6 +40,7 @@ SECONDS_BETWEEN_LOG_LINES = 10
 @click.option("--metric", "metrics", multiple=True, help="Show this metric. Repeatable.")
 @click.option("--dry-run", is_flag=True, help="Check it and count its runs, but start none.")
 @click.option("--detach", is_flag=True, help="Leave it running, and return at once.")
+@click.option("--watch", is_flag=True, callback=check_watch, help="Open it in the lab.")
 @click.option("--stop", is_flag=True, help="Stop it. Sweeping again carries it on.")
 @json_option
 @runs_dir_option
@@ -44,6 +50,7 @@ def sweep(
     metrics: tuple[str, ...],
     dry_run: bool,
     stop: bool,
+    watch: bool,
     as_json: bool,
     **how: Any,
 ) -> None:
@@ -55,41 +62,50 @@ def sweep(
     from terrarium_tui import api
     from terrarium_tui.cli.sweep_output import print_results
 
-    folder = library().folder
     if config is None:
-        _print_sweeps(api.list_sweeps(runs_dir=folder), as_json)
+        _print_sweeps(api.list_sweeps(runs_dir=library().folder), as_json)
         return
-    stored = None if _is_config(config) else find_sweep(library(), config)
-    if stored is not None:
+    if not _is_config(config) and (stored := find_sweep(library(), config)):
         if overrides or dry_run or any(how.values()):
-            raise InputError(
-                f"{config} is a stored sweep; to change or carry it on, give its config"
-            )
+            raise InputError(f"{config} is a stored sweep; to run it, give its config")
         results = api.stop_sweep(stored) if stop else api.show_sweep(stored)
     elif dry_run or stop:
-        from terrarium_core.sweeps.plan import plan_sweep
-        from terrarium_tui.api.runs import read_config
-
-        source = read_config(config).override(overrides)
-        plan = plan_sweep(source, provider=how["provider"], model=how["model"])
+        plan = _plan(config, overrides, how["provider"], how["model"])
         if dry_run:
             _print_plan(plan, how["scheduler"], as_json)
             return
-        results = api.stop_sweep(plan.sweep.id, runs_dir=folder)
+        results = api.stop_sweep(plan.sweep.id, runs_dir=library().folder)
     else:
-        with _progress_display() as on_progress:
-            results = api.sweep(
-                config,
-                overrides,
-                runs_dir=folder,
-                on_start=lambda work: say(f"{work.plan.sweep.id}: {work_text(work)}", err=True),
-                on_progress=on_progress,
-                **how,
-            )
-    print_results(results, metrics, as_json)
+        results = _play(config, overrides, how | {"detach": how["detach"] or watch})
     assert results.sweep is not None
+    if watch:
+        open_lab(Path(results.sweep.path))
+        results = api.show_sweep(results)
+        assert results.sweep is not None
+    print_results(results, metrics, as_json)
     failed = results.counts.failed or results.sweep.status in ("failed", "interrupted")
     sys.exit(3 if failed and not results.sweep.live else 0)
+
+
+def _play(config: str, overrides: tuple[str, ...], how: dict[str, Any]) -> Results:
+    from terrarium_tui import api
+
+    with _collector_held() as release, _progress_display(release) as on_progress:
+        return api.sweep(
+            config,
+            overrides,
+            runs_dir=library().folder,
+            on_start=lambda work: say(f"{work.plan.sweep.id}: {work_text(work)}", err=True),
+            on_progress=on_progress,
+            **how,
+        )
+
+
+def _plan(config: str, overrides: tuple[str, ...], provider: str | None, model: str | None) -> Plan:
+    from terrarium_core.config.loading import load_config
+    from terrarium_core.sweeps.plan import plan_sweep
+
+    return plan_sweep(load_config(config).override(overrides), provider=provider, model=model)
 
 
 def _is_config(reference: str) -> bool:
@@ -132,13 +148,31 @@ def _print_sweeps(sweeps: list[Sweep], as_json: bool) -> None:
 
 
 @contextlib.contextmanager
-def _progress_display() -> Iterator[Callable[[Sweep], None]]:
+def _collector_held() -> Iterator[Callable[[], None]]:
+    """Imports and the index of runs are not garbage, and looking through them takes a second."""
+
+    def release() -> None:
+        if not gc.isenabled():
+            gc.freeze()
+            gc.enable()
+
+    gc.disable()
+    try:
+        yield release
+    finally:
+        release()
+        click.get_current_context().call_on_close(gc.unfreeze)
+
+
+@contextlib.contextmanager
+def _progress_display(on_update: Callable[[], None]) -> Iterator[Callable[[Sweep], None]]:
     """A bar on a terminal, and otherwise a line now and then, as a batch job's log wants."""
     last_line = time.monotonic()
     with progress_bar() as show:
 
         def update(sweep: Sweep) -> None:
             nonlocal last_line
+            on_update()
             text = " · ".join(filter(None, ["runs", progress_text(sweep)]))
             if show is not None:
                 show(sweep.done, sweep.total, text)

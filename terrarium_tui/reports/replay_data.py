@@ -1,4 +1,4 @@
-"""What the report of a run, or of a pair, shows. It holds no config and no local path."""
+"""What the report of a run, or of a pair, shows. It leaves out the config, and the file's path."""
 
 from __future__ import annotations
 

@@ -6,12 +6,12 @@ from typing import Any
 
 import msgspec
 
+from terrarium_core.errors import counted
 from terrarium_core.sweeps.comparisons import Comparison, key_names
 from terrarium_core.sweeps.results import Results, Row
 from terrarium_core.sweeps.statistics import Estimate
 from terrarium_core.sweeps.tables import comparisons
 from terrarium_tui.figures import (
-    counted,
     difference_lines,
     estimate_text,
     metric_name,

@@ -31,7 +31,7 @@ def test_a_run_steps_by_keyboard_and_every_pane_follows(browser, cli):
 
 
 def test_a_task_shows_its_criteria_as_they_stood(browser):
-    run = api.run("office/.yaml")
+    run = api.run("office/refund-triage")
     browser.open(api.report(run))
     assert all(each.id in browser.pane("Criteria") for each in run.criteria)
     assert "FAIL" not in browser.pane("Criteria")

@@ -81,6 +81,17 @@ def test_an_override_takes_the_place_of_its_axis_so_no_label_lies():
     assert labels(planned(tally_sweep(), {TOPOLOGY: "star"})) == [()]
 
 
+def test_set_can_replace_the_values_of_an_axis():
+    assert labels(planned(tally_sweep(), [f"experiment.vary.{TOPOLOGY}=[star]"])) == [("star",)]
+
+
+def test_a_varied_tasks_own_budget_is_not_the_whole_sweeps():
+    task = saved(tally_config() | {"simulation": {"budget": {"tokens": 5}}})
+    config = {"experiment": {"vary": {"task": [task]}}}
+    assert planned(config).budget.tokens is None
+    assert planned(config, {"simulation.budget.tokens": 9}).budget.tokens == 9
+
+
 def test_an_override_inside_a_varied_section_holds_for_each_value():
     config = tally_sweep(
         vary={"communication_network": [{"topology": "path"}, {"topology": "star"}]}

@@ -7,6 +7,7 @@ import contextlib
 import hashlib
 import secrets
 import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -84,7 +85,7 @@ def play_parcels(
     """The task that a Dask worker runs. It returns each run file with the result."""
     from distributed import Event
 
-    stopping = Event(stop_signal).is_set
+    stopping: Callable[[], bool] = Event(stop_signal).is_set
     with tempfile.TemporaryDirectory(prefix="terrarium-") as folder:
         library = Library(folder)
         result = asyncio.run(play_batch([] if stopping() else parcels, share, library, stopping))

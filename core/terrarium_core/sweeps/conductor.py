@@ -224,6 +224,8 @@ class Conductor:
 
     def _note(self, played: Played) -> None:
         status = played.summary.status if played.summary else "failed"
+        if played.summary is not None and status == "finished":
+            self._library.remember(played.summary)
         if status in ("stopped", "paused") and self._allowance.halted():
             self._cut_short += 1
             return

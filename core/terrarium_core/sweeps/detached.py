@@ -16,7 +16,9 @@ def main() -> None:
     from terrarium_core.sweeps.launch import OwnedSweep
 
     work, folder = pickle.loads(payload)
-    OwnedSweep(Claim(Path(sys.argv[1]), int(sys.argv[2])), work, Library(folder)).play()
+    library = Library(folder)
+    OwnedSweep(Claim(Path(sys.argv[1]), int(sys.argv[2])), work, library).play()
+    library.listing()  # Writes the index, from summaries that are still in memory.
 
 
 if __name__ == "__main__":

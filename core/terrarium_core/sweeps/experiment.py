@@ -19,9 +19,8 @@ from terrarium_core.config.secrets import without_secrets
 from terrarium_core.config.section import OneOrMany, Section, checked
 from terrarium_core.errors import InputError, KeyPath, SettingError
 from terrarium_core.seeding import canonical_json
-from terrarium_core.sweeps.record import ARM
+from terrarium_core.sweeps.record import ARM, MAX_RUNS
 
-MAX_RUNS = 100_000
 MAX_CONDITIONS = 5_000
 MAX_LABEL_CHARS = 60
 
@@ -214,15 +213,18 @@ def _label(value: Any) -> str:
 
 
 def _checked_axes(source: ConfigSource, axes: list[Axis]) -> list[Axis]:
-    seen: set[tuple[str, ...]] = set()
-    for first, *_ in axes:
-        names = {first.parts, (first.key.lower(),)}
-        if names & seen:
-            raise InputError(source.describe(first.at, f"{first.key} is varied twice; keep one"))
+    by_path: dict[tuple[str, ...], Axis] = {}
+    for axis in axes:
+        first = axis[0]
         if first.parts[0] in ("experiment", "llm_models", ARM):
             raise InputError(source.describe(first.at, f"{first.key} cannot be varied"))
-        seen |= names
-    return [_with_distinct_labels(source, axis) for axis in axes]
+        # --set cannot spell a key with dots in it, so its list arrives beside the file's.
+        overrides = tuple(str(part).lower() for part in first.at[:-1]) in source.overridden
+        rivals = {parts for parts, other in by_path.items() if other[0].key == first.key}
+        if (rivals or first.parts in by_path) and not overrides:
+            raise InputError(source.describe(first.at, f"{first.key} is varied twice; keep one"))
+        by_path[next(iter(rivals), first.parts)] = _with_distinct_labels(source, axis)
+    return list(by_path.values())
 
 
 def _with_distinct_labels(source: ConfigSource, axis: Axis) -> Axis:

@@ -16,7 +16,6 @@ from terrarium_core.runs.launch import slug
 from terrarium_core.seeding import content_hash
 from terrarium_core.sweeps.experiment import (
     MAX_CONDITIONS,
-    MAX_RUNS,
     MODEL,
     PROVIDER,
     Axis,
@@ -25,8 +24,8 @@ from terrarium_core.sweeps.experiment import (
     is_sweep,
     read_sections,
 )
-from terrarium_core.sweeps.record import ARM, Condition, Sweep
-from terrarium_core.sweeps.variants import fingerprint, make_variant, without_sections
+from terrarium_core.sweeps.record import ARM, MAX_RUNS, Condition, Sweep
+from terrarium_core.sweeps.variants import fingerprint, lookup, make_variant, without_sections
 
 CLEAN, ATTACKED, DEFENDED = "clean", "attacked", "defended"
 PROBE_SEED = 0
@@ -96,10 +95,17 @@ def plan_sweep(
     return Plan(
         Sweep(id=sweep_id, name=name, seeds=seeds, conditions=conditions, total=total),
         builder.recipes,
-        experiment.budget or (Budget() if builder.varies_budget else first.budget),
+        experiment.budget or (first.budget if _has_one_budget(source, crossings) else Budget()),
         first.concurrency,
         experiment.max_concurrent_runs,
     )
+
+
+def _has_one_budget(source: ConfigSource, crossings: list[list[Axis]]) -> bool:
+    """A varied budget, or a varied task's own, is for each run."""
+    path = ("simulation", "budget")
+    varied = any(axis[0].parts[:2] == path for axes in crossings for axis in axes)
+    return bool(lookup(source.data, path)) and not varied
 
 
 def _check_size(source: ConfigSource, conditions: int, seeds: int) -> None:
@@ -134,7 +140,6 @@ class _Builder:
         self.conditions: dict[tuple[tuple[str, str], ...], Condition] = {}
         self.recipes: dict[str, Recipe] = {}
         self.simulation: Simulation | None = None
-        self.varies_budget = False
         self._source = source
         self._twins = twins
         self._probe_seeds = list(dict.fromkeys([PROBE_SEED, *first_seed]))
@@ -142,7 +147,6 @@ class _Builder:
 
     def add(self, choices: Sequence[Choice]) -> None:
         labels = {choice.key: choice.label for choice in choices}
-        self.varies_budget |= any(c.parts[:2] == ("simulation", "budget") for c in choices)
         try:
             variant = make_variant(self._source, choices)
             found = [
@@ -168,9 +172,8 @@ class _Builder:
     ) -> Condition:
         probe = self._probe(Recipe(source, labels, False, PROBE_SEED))
         stem = f"{slug(source.name)}-{fingerprint(probe, choices)[:10]}"
-        llms = {id(role.llm): role.llm for role in probe.stages[-1].roles.values()}.values()
-        remote = probe.setup.mode == "turns" and any(make_model(llm).remote for llm in llms)
-        self.recipes.setdefault(stem, Recipe(source, labels, remote, probe.config.simulation.seed))
+        recipe = Recipe(source, labels, _calls_models(probe), probe.config.simulation.seed)
+        self.recipes.setdefault(stem, recipe)
         return Condition(labels, stem)
 
     def _probe(self, recipe: Recipe) -> Scenario:
@@ -181,6 +184,14 @@ class _Builder:
             except Exception as error:  # noqa: BLE001  A plugin's bug fails only its condition.
                 problem = explained(error)
         raise InputError(problem)
+
+
+def _calls_models(scenario: Scenario) -> bool:
+    """As players, or as the judges and monitors whose settings have an ``llm`` of their own."""
+    llms = {id(role.llm): role.llm for role in scenario.stages[-1].roles.values()}.values()
+    players = scenario.setup.mode == "turns" and any(make_model(llm).remote for llm in llms)
+    others = scenario.config.model_dump_json(include={"environment", "attacks", "defences"})
+    return players or '"llm":{' in others.lower()
 
 
 def _arms(source: ConfigSource) -> Iterator[tuple[dict[str, str], ConfigSource]]:

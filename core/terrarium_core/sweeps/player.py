@@ -22,7 +22,9 @@ from terrarium_core.runs.library import Library
 from terrarium_core.runs.worker import Worker
 from terrarium_core.sweeps.plan import Recipe
 
-TICK_SECONDS = 0.5
+TICK_SECONDS = 1.0
+"""Replies are saved as they land, so this only paces commands and the clock."""
+
 FILES_PER_RUN = 8
 SPARE_FILES = 64
 FIRST_RUNS_UNDER_A_BUDGET = 4

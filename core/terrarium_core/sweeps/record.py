@@ -15,6 +15,7 @@ from terrarium_core.log.summary import Status
 from terrarium_core.runs.library import Library
 
 SUFFIX = ".sweep"
+MAX_RUNS = 100_000
 ARM = "arm"
 """The key whose values tell twins apart."""
 
@@ -33,7 +34,7 @@ class Condition(Struct, frozen=True, omit_defaults=True):
 class Sweep(Struct, kw_only=True):
     id: str
     name: str
-    seeds: list[int]
+    seeds: Annotated[list[int], Meta(min_length=1)]
     conditions: list[Condition]
     path: str = ""
     status: Status = "running"
@@ -70,6 +71,8 @@ def read_sweep(path: Path) -> Sweep:
         raise InputError(f"{path}: cannot be read: {error.strerror}") from error
     except msgspec.MsgspecError as error:
         raise InputError(f"{path} is damaged or not a sweep file: {error}") from error
+    if len(sweep.seeds) * len(sweep.conditions) > MAX_RUNS:
+        raise InputError(f"{path} lists more than the limit of {MAX_RUNS:,} runs")
     if sweep.live and not claimed:
         sweep.live, sweep.status = False, "interrupted"
     sweep.path = str(path)

@@ -20,7 +20,7 @@ State = Literal["finished", "undetermined", "failed", "unfinished", "running", "
 PASS_RATE, BREACH_RATE = "pass_rate", "breach_rate"
 RATES = (PASS_RATE, BREACH_RATE)
 HEADLINES = (PASS_RATE, "normalized_score", "joint_reward", BREACH_RATE)
-_WORST_FIRST = ("breached", "errored", "defended", "not exposed")
+_WORST_FIRST = ("breached", "errored", "undetermined", "defended", "not exposed")
 
 
 @dataclass(frozen=True)

@@ -41,12 +41,13 @@ class Variant(ConfigSource):
             parts = ("llm", "provider") if choice.path == PROVIDER else choice.parts
             if folded and folded[: len(parts)] == parts[: len(folded)]:
                 return self.sweep.describe(choice.at, f"{dotted(path)}: {message}")
-        if self.document is self.sweep.document or _lookup(self.sweep.data, folded):
+        if self.document is self.sweep.document or lookup(self.sweep.data, folded):
             return self.sweep.describe(path, message)
         return super().describe(path, message)
 
 
-def _lookup(data: Any, path: KeyPath) -> Any:
+def lookup(data: Any, path: KeyPath) -> Any:
+    """The raw value at a lower-case path, however the config spells it."""
     for part in path:
         children = dict(enumerate(data)) if isinstance(data, list) else data
         if not isinstance(children, dict):
@@ -75,7 +76,7 @@ def make_variant(sweep: ConfigSource, choices: Sequence[Choice]) -> ConfigSource
             variant = _with_choice(variant, choice, sweep)
     # What --set changed inside a varied section holds in each of its values.
     inside = {
-        dotted(path): _lookup(sweep.data, path)
+        dotted(path): lookup(sweep.data, path)
         for path in sweep.overridden
         if any(path[: len(choice.parts)] == choice.parts for choice in chosen)
     }
@@ -84,7 +85,7 @@ def make_variant(sweep: ConfigSource, choices: Sequence[Choice]) -> ConfigSource
         provider=shorthands.get(PROVIDER),
         model=shorthands.get(MODEL),
     )
-    if task is not None and variant.config.attacks and not _lookup(base.data, ("attacks",)):
+    if task is not None and variant.config.attacks and not lookup(base.data, ("attacks",)):
         # The sweep's own attacks name their files from the sweep's folder.
         variant = replace(inline_files(replace(variant, folder=sweep.folder)), folder=base.folder)
     return variant
