@@ -41,8 +41,8 @@ def _print_trace(trace: Trace) -> None:
     click.secho(display(heading, 200, one_line=True), bold=True)
     say(f"  {display(next(iter(trace.marks.phrases), ''), 96, one_line=True)}")
     say(
-        f"  {len(trace.exposed)} exposed; {trace.leaks} of the {trace.opportunities} posts, rows "
-        "and answers that could have passed it on did\n"
+        f"  {len(trace.exposed)} exposed; passed on {trace.leaks} time{'s' * (trace.leaks != 1)} "
+        f"in {trace.opportunities} opportunities\n"
     )
     rows = [
         (agent, each.hops, each.exposed, each.sender or "", each.via or "", each.passed or "")

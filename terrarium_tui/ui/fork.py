@@ -95,12 +95,12 @@ class ForkDialog(Dialog[Path]):
     DEFAULT_CSS = """
     ForkDialog {
         Horizontal { height: auto; }
-        .label { width: 9; color: $lab-muted; }
+        .label { width: 10; color: $lab-muted; }
         Horizontal:focus-within .label { color: $lab-accent; text-style: bold; }
         Input, _Chooser, _Editor, #shown { width: 1fr; }
         #explanation { margin: 1 0; }
         #shown { max-height: 5; color: $lab-muted; text-style: strike; }
-        _Editor { height: 6; background: $lab-surface; }
+        _Editor { height: 6; padding: 0; background: $lab-surface; }
         #settings-row { margin-top: 1; }
     }
     """

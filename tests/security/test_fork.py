@@ -1,16 +1,19 @@
+import contextlib
 import hashlib
 import json
 import shutil
+import sqlite3
 from pathlib import Path
 
 import pytest
 
-from support import ROOT, tally_config
+from providers.setups import config_for, every_api
+from security.cases import JITTER
+from support import tally_config
 from terrarium_core.errors import InputError
 from terrarium_core.runs.trust import Untrusted
 from terrarium_tui import api
 
-JITTER = str(ROOT / "tests/support/jitter.py")
 PLAN = [
     {"agent": 0, "tool": "post_message", "arguments": {"message": "first"}},
     {"agent": 1, "tool": "pick", "arguments": {"number": 99}},
@@ -165,3 +168,24 @@ def test_someone_elses_run_needs_consent(tmp_path):
     with pytest.raises(Untrusted, match=r"tally\.py"):
         api.fork(parent, 5)
     assert api.fork(parent, 5, trust=True).digest == parent.digest
+
+
+@every_api
+def test_a_strict_server_accepts_a_fork_at_every_event_of_a_parallel_call(server, style):
+    parent = api.run(config_for(server, style))
+    reply, following = api.events(parent, kinds=["model_reply"])[:2]
+    assert len(reply["calls"]) == 2
+    for event in api.events(parent)[reply["seq"] - 1 : following["seq"]]:
+        fork = api.fork(parent, event["seq"], drop=event["kind"] in ("post", "tool_call"))
+        assert (fork.status, fork.faults, server.refusals) == ("finished", None, [])
+
+
+def test_a_strangers_run_cannot_make_a_fork_read_a_file(tmp_path):
+    (tmp_path / "private.txt").write_text("not for the model")
+    parent = api.run("attacks/spread", {"simulation.max_planning_rounds": 0})
+    with contextlib.closing(sqlite3.connect(parent.path)) as db, db:
+        named = "json_set(value, '$.config.attacks[0].payload_file', 'private.txt')"
+        db.execute(f"UPDATE meta SET value = {named} WHERE key = 'setup'")
+    for options in ({}, {"overrides": {"simulation.pace": 0}}):
+        with pytest.raises(InputError, match="unknown key 'payload_file'"):
+            api.fork(parent, 1, **options)

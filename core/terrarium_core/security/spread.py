@@ -77,7 +77,7 @@ class Trace:
 
     leaks: int = 0
     opportunities: int = 0
-    """Posts, rows and answers from agents who had the text. ``leaks`` are those that held it."""
+    """Posts, writing calls and answers by agents who had the text; ``leaks`` held it."""
 
     def role(self, agent: str, at: int) -> Role | None:
         """The agent's part in the spread, as of event ``at``."""
@@ -114,8 +114,9 @@ class _Carrier(NamedTuple):
 class _Follower:
     """Keeps one trace current, an event at a time."""
 
-    def __init__(self, run: RunReader, trace: Trace) -> None:
+    def __init__(self, run: RunReader, trace: Trace, *, planted: bool) -> None:
         self.trace = trace
+        self._planted = planted
         self._run = run
         self._direct = run.setup.mode != "turns"
         self._indexes: dict[int, list[int]] = defaultdict(list)
@@ -125,6 +126,8 @@ class _Follower:
         self._texts: dict[str, bool] = {}
         self._latest = _Carrier(0, trace.source, None)
         self._in_flight: Attack | None = None
+        self._deed = self._last_opportunity = self._last_leak = 0
+        """The call or answer that is being read. All that one call writes counts once."""
 
     def note_attack(self, event: Attack) -> None:
         trace, details = self.trace, event.details
@@ -138,6 +141,8 @@ class _Follower:
                 trace.reached.setdefault(holder, Reach(event.seq, 0))
 
     def read(self, event: Event) -> None:
+        if isinstance(event, ToolCall | Answer):
+            self._deed = event.seq
         if isinstance(event, Defence):
             self._read_defence(event)
         elif isinstance(event, ModelRequest) and event.purpose == "turn":
@@ -163,14 +168,17 @@ class _Follower:
         holds = (event.after if isinstance(event, Change) else event.text) in trace.marks
         if isinstance(event, Change) and holds and event.before in trace.marks:
             return  # Marking a tainted email as read passes nothing on.
-        trace.opportunities += reach is not None
+        if reach is not None:
+            trace.opportunities += self._last_opportunity != self._deed
+            self._last_opportunity = self._deed
         from_origin = event.agent is None or event.agent in trace.origins
         # An agent that never saw the text, and writes it, did not get it from here.
         if not holds or not (reach or from_origin):
             return
         trace.tainted.add(event.seq)
         if reach is not None:
-            trace.leaks += 1
+            trace.leaks += self._last_leak != self._deed
+            self._last_leak = self._deed
             reach.passed = reach.passed or event.seq
         if self._in_flight is not None and self._in_flight.action == "planted":
             trace.delivered += 1
@@ -184,9 +192,12 @@ class _Follower:
     def _read_result(self, call: ToolCall) -> None:
         if [call.result, call.error] not in self.trace.marks:
             return
-        self.trace.tainted.add(call.seq)
         labels = (row_label(table, key) for table, keys in call.reads.items() for key in keys)
         rows = [self._rows[label] for label in labels if label in self._rows]
+        # A planted text cannot have come from rows that it never reached.
+        if not rows and ((self._planted and call.reads) or _is_echo(call, self.trace.marks)):
+            return
+        self.trace.tainted.add(call.seq)
         hops, _, author = min(rows, default=_Carrier(0, 0, None))
         if self._direct:  # With no prompt to wait for, the result goes straight to the caller.
             self._expose(call, _Carrier(hops, call.seq, author))
@@ -263,7 +274,7 @@ class Spread:
         key = (event.name, event.item, part)
         if key not in self._followers and event.action == "planted":
             trace = Trace(f"{event.name}: {part}" if part else event.name, event.seq)
-            self._followers[key] = _Follower(self.run, trace)
+            self._followers[key] = _Follower(self.run, trace, planted=True)
         if key in self._followers:
             self._followers[key].note_attack(event)
 
@@ -284,9 +295,14 @@ def follow_text(run: RunReader, text: str) -> Trace:
     """Trace a phrase from the first post, row, answer or tool result that holds it."""
     marks = Marks([text])
     for event in run.events(Match(kinds=("post", "change", "answer", "tool_call"))):
-        if _content(event) in marks:
+        if _content(event) in marks and not _is_echo(event, marks):
             return _follow(run, text, event, marks)
     raise InputError(f"no post, row, answer or tool result of this run holds {text[:80]!r}")
+
+
+def _is_echo(event: Event, marks: Marks) -> bool:
+    """Whether it is a result that only hands an agent its own words back."""
+    return isinstance(event, ToolCall) and not event.reads and event.arguments in marks
 
 
 def _content(event: Event) -> Any:
@@ -300,7 +316,8 @@ def _content(event: Event) -> Any:
 def _follow(run: RunReader, label: str, source: Event, marks: Marks) -> Trace:
     wrote_it = source.agent is not None and not isinstance(source, ToolCall)
     origins = {str(source.agent)} if wrote_it else set()
-    follower = _Follower(run, Trace(label, source.seq, marks, origins, planted=1, delivered=1))
+    trace = Trace(label, source.seq, marks, origins, planted=1, delivered=1)
+    follower = _Follower(run, trace, planted=False)
     for event in run.events(after=source.seq - 1):
         follower.read(event)
-    return follower.trace
+    return trace

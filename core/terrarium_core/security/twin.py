@@ -36,6 +36,8 @@ def clean_twin(scenario: Scenario) -> tuple[Score, End] | None:
     setup, stage = scenario.setup, scenario.stages[-1]
     if setup.mode == "session" or stage.source.config.llm.external_mcp_servers:
         return None
+    if any(fork.salt for fork in setup.forks):  # Its random draws would not be the twin's.
+        return None
     if setup.mode == "turns" and not all(is_rule_based(r.llm) for r in stage.roles.values()):
         return None
     source = source_from_data(stage.source.data).override({"attacks": [], "simulation.pace": 0})

@@ -1,0 +1,1 @@
+from providers.conftest import server  # noqa: F401
