@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from terrarium_core.runs.launch import OwnedRun
 
 
-def _check_watch(context: click.Context, _: click.Parameter, watch: bool) -> bool:
+def check_watch(context: click.Context, _: click.Parameter, watch: bool) -> bool:
     if watch and not has_terminal():
         raise InputError("--watch needs a terminal")
     return watch
@@ -39,7 +39,7 @@ def _check_watch(context: click.Context, _: click.Parameter, watch: bool) -> boo
 
 def playing_options(command: Decorated) -> Decorated:
     detach = click.option("--detach", is_flag=True, help="Leave it running, and return at once.")
-    watch = click.option("--watch", is_flag=True, callback=_check_watch, help="Open it in the lab.")
+    watch = click.option("--watch", is_flag=True, callback=check_watch, help="Open it in the lab.")
     return detach(watch(json_option(runs_dir_option(command))))
 
 

@@ -20,6 +20,7 @@ from terrarium_core.errors import InputError, TerrariumError
 from terrarium_core.log.claim import is_claimed
 from terrarium_core.log.reader import RunReader
 from terrarium_core.runs.library import Library
+from terrarium_core.sweeps.record import SUFFIX as SWEEP_SUFFIX
 from terrarium_tui.display import display
 from terrarium_tui.ui import preferences
 from terrarium_tui.ui.palette import DEFAULT_THEME, PLAIN_THEME, Palette, load_palette, theme_files
@@ -100,9 +101,15 @@ class LabApp(App[None], inherit_bindings=False):
             self.switch_screen(self._home())
 
     def open_run(self, path: Path, *, follow: bool = False) -> bool:
-        from terrarium_tui.ui.run.screen import RunScreen
-
+        """Open a run's file, or a sweep's."""
         try:
+            if path.suffix == SWEEP_SUFFIX:
+                from terrarium_tui.ui.sweep.screen import SweepScreen
+
+                self.push_screen(SweepScreen(path))
+                return True
+            from terrarium_tui.ui.run.screen import RunScreen
+
             self.push_screen(RunScreen(path, follow))
         except TerrariumError as error:
             self.say(error, "error")
@@ -179,7 +186,7 @@ def _exit_when_terminal_vanishes() -> None:
 
 
 def open_app(library: Library, run: Path | None = None, *, follow: bool = False) -> None:
-    if run is not None:
+    if run is not None and run.suffix != SWEEP_SUFFIX:
         with RunReader(run) as reader:  # A bad file gets a plain error, before the screen is taken.
             reader.summary()
     # By default, full collections stall a key for 50 ms, and a busy thread holds the interpreter
