@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 VERDICT_MARKS = {"PASS": "✓", "FAIL": "✗", "UNDETERMINED": "?"}
 AGENTS_SHOWN = 12
+REASON_LINES_SHOWN = 100
 
 
 def print_json(value: Any, indent: int | None = 2) -> None:
@@ -88,7 +89,8 @@ def exit_status(summary: Summary) -> int:
 
 def _summary_lines(run: Summary) -> Iterator[tuple[str, str]]:
     if run.reason:
-        yield "reason", run.reason
+        for place, line in enumerate(run.reason.splitlines()[:REASON_LINES_SHOWN]):
+            yield "" if place else "reason", line
     yield "world", f"{run.world}, seed {run.seed}, {run.agents} agent{'s' * (run.agents != 1)}"
     yield "played by", run.model
     if run.parent:

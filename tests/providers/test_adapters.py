@@ -67,7 +67,7 @@ def test_compatible_providers(server, provider, path, limit):
 
 
 def test_foundry_with_entra(server, monkeypatch):
-    """The real credential chain would look for a metadata service, so a stand-in gives the token."""
+    """The real credential chain would look for a metadata service, so this one is a stand-in."""
     identity = types.SimpleNamespace(
         DefaultAzureCredential=object,
         get_bearer_token_provider=lambda credential, scope: lambda: f"token-for-{scope}",

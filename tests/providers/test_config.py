@@ -17,6 +17,7 @@ from terrarium_core.models.base import make_model
 from terrarium_tui import api
 
 KEY = "sk-very-secret-123456"
+PLAIN = {"max_tokens": 5, "extra_body": {"prompt_cache_key": "a", "stop_token": "b"}}
 
 
 @needs_reference
@@ -69,6 +70,15 @@ def test_the_model_option_replaces_a_vllm_checkpoint(tmp_path):
     assert make_model(source.config.llm).label == "old-name"
     model = make_model(source.override(model="new").config.llm)
     assert (model.label, model.access.url) == ("new", "http://127.0.0.1:8020/v1")
+
+
+def test_an_agents_settings_merge_under_any_spelling():
+    shared = {"checkpoint": "a", "generation": {"temperature": 0}}
+    own = {"checkpoint": "b", "port": 8001, "generation": {"max_output_tokens": 9}}
+    config = tally_config(2) | {"llm": {"provider": "vllm", "vllm": shared}}
+    roles = api.load(config | {"agents": {"Bo": {"llm": {"vllm": own}}}}).stages[0].roles
+    service = roles["Bo"].llm.service
+    assert (service.model, service.params.temperature, service.params.max_tokens) == ("b", 0, 9)
 
 
 def test_a_provider_in_a_file_has_the_block_of_that_name():
@@ -179,7 +189,7 @@ def test_secrets_leave_every_place_where_people_write_them():
         "additional_args": ["--api-key", KEY, f"--hf-token={KEY}", "--max-num-batched-tokens", "9"],
         "launch_command": f"env HF_TOKEN={KEY} vllm serve 'a b' --api-key '{KEY}'",
         "base_url": f"http://me:{KEY}@box/v1?api-version=1&api_key={KEY}",
-        "params": {"max_tokens": 5},
+        "params": PLAIN,
     }
     task = {"oracle": [{"arguments": {"api_key": "part of the task", "auth": "so is this"}}]}
     config = {
@@ -196,6 +206,6 @@ def test_secrets_leave_every_place_where_people_write_them():
         "additional_args": ["--max-num-batched-tokens", "9"],
         "launch_command": "env vllm serve 'a b'",
         "base_url": "http://box/v1?api-version=1",
-        "params": {"max_tokens": 5},
+        "params": PLAIN,
     }
     assert without_secrets(public) == public

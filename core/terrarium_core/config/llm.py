@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self, get_args
 from urllib.parse import urlsplit
 
 from pydantic import ConfigDict, Field, field_validator, model_validator
@@ -175,6 +175,22 @@ def block_name(provider: str) -> str:
     if plugins.is_file(provider):
         provider = provider.rpartition(".py")[0].rpartition("/")[2]
     return provider_name(provider)
+
+
+def respelled(data: Any, section: type[Section] = Llm) -> Any:
+    """Raw settings with each key under its own name, so that two sets of them can be merged."""
+    if not isinstance(data, dict):
+        return data
+    settings = {}
+    for key, value in data.items():
+        name = str(key).strip().lower()
+        name = section.aliases.get(name, name)
+        hint = field.annotation if (field := section.model_fields.get(name)) else None
+        for kind in (hint, *get_args(hint)):
+            if isinstance(kind, type) and issubclass(kind, Section):
+                value = respelled(value, kind)
+        settings[name] = value
+    return settings
 
 
 def with_model(llm: dict[str, Any], model: str) -> dict[str, Any]:

@@ -8,15 +8,14 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from terrarium_core.config.llm import Llm, provider_name
 from terrarium_core.errors import InputError
 
 SHORTEST_SECRET = 6
 """Shorter values, such as vLLM's customary ``EMPTY``, would blank out ordinary words."""
 
-_MODEL_SECTIONS = {"llm", *Llm.model_fields} - {"provider", "context"}
 _SECRET_NAME = re.compile(
-    r"(^|[\W_])(api[-_]?key|key|token|secret|password|passwd|credentials?|auth|authorization|sig)$",
+    r"(^|(?<!cache)(?<!stop)(?<![be]os)[\W_])"
+    r"(apikey|key|token|secret|password|passwd|credentials?|auth|authorization|sig)$",
     re.IGNORECASE,
 )
 _URL = re.compile(r"(?P<scheme>\w+://)(?:[^/?#\s]*@)?(?P<rest>[^?#\s]*)(?:\?(?P<query>[^#\s]*))?")
@@ -92,8 +91,8 @@ def public_urls(text: str) -> str:
 def without_secrets(data: Any, *, of_a_model: bool = False) -> Any:
     """A copy of raw config data that is safe to store.
 
-    Only the settings of models and servers lose anything. A task may well be about an
-    ``api_key``, and must be graded the same from its stored config.
+    Only what is under an ``llm`` key loses anything. A task may well be about an ``api_key``, and
+    must be graded the same from its stored config.
     """
     if isinstance(data, list):
         return [without_secrets(item, of_a_model=of_a_model) for item in data]
@@ -102,8 +101,8 @@ def without_secrets(data: Any, *, of_a_model: bool = False) -> Any:
     public = {}
     for key, value in data.items():
         # A sweep's axes are dotted paths, such as llm.openai.api_key.
-        *parents, name = map(provider_name, str(key).split("."))
-        inside = of_a_model or not _MODEL_SECTIONS.isdisjoint(parents)
+        *parents, name = str(key).strip().lower().split(".")
+        inside = of_a_model or "llm" in parents
         if inside and is_secret_name(name):
             continue
         if inside and name in _COMMAND_KEYS:
@@ -111,7 +110,7 @@ def without_secrets(data: Any, *, of_a_model: bool = False) -> Any:
         if inside and name == "env" and isinstance(value, dict):
             public[key] = {k: _public_variable(str(k), v) for k, v in value.items()}
             continue
-        public[key] = without_secrets(value, of_a_model=inside or name in _MODEL_SECTIONS)
+        public[key] = without_secrets(value, of_a_model=inside or name == "llm")
     return public
 
 

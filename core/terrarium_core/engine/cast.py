@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from fnmatch import filter as matching
 
-from terrarium_core.config.llm import Llm
+from terrarium_core.config.llm import Llm, respelled
 from terrarium_core.config.loading import ConfigSource, merged
 from terrarium_core.config.plans import find_agent
 from terrarium_core.config.schema import AgentSettings, Network, Permissions
@@ -82,7 +82,8 @@ def cast_roles(source: ConfigSource, agents: list[str], tools: list[str]) -> dic
         if settings.llm:
             llm_path = (*at, "llm")
             shared = config.llm.model_dump(mode="json", exclude_unset=True)
-            llm = checked(Llm, merged(shared, settings.llm), source.describe, llm_path)
+            own = merged(shared, respelled(settings.llm))
+            llm = checked(Llm, own, source.describe, llm_path)
             if llm.external_mcp_servers != config.llm.external_mcp_servers:
                 advice = "belongs under the top-level llm; limit an agent with its permissions"
                 raise InputError(source.describe((*llm_path, "external_mcp_servers"), advice))

@@ -58,7 +58,10 @@ async def check_model(llm: Llm) -> AsyncIterator[Check]:
         if endpoint.status == "failed":
             return
         if model.label == name:
-            yield Check(f"{name} tools", "note", "not tried", f"doctor --provider {name} --model M")
+            command = (
+                f"doctor --provider {name} --model {listed[0] if len(listed) == 1 else 'NAME'}"
+            )
+            yield Check(f"{name} tools", "note", "no model is named", f"try: {command}")
             return
         for check in await _check_tools(model, listed):
             yield check

@@ -8,11 +8,13 @@ from __future__ import annotations
 
 import json
 import ssl
-from collections.abc import AsyncIterator, Awaitable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
+from dataclasses import dataclass
 from functools import cache
 from types import ModuleType
 from typing import Any, Protocol
+from urllib.request import getproxies
 
 import httpx2
 import msgspec
@@ -42,14 +44,58 @@ def _tls() -> ssl.SSLContext:
     return httpx2.create_ssl_context()
 
 
+class _Lanes(httpx2.AsyncBaseTransport):
+    """One connection for each request in flight, reused newest first.
+
+    The stock pool looks at every connection twice for each request. With hundreds of calls in
+    flight, that costs more than the calls.
+    """
+
+    def __init__(self) -> None:
+        self._all: list[httpx2.AsyncHTTPTransport] = []
+        self._idle: list[httpx2.AsyncHTTPTransport] = []
+
+    async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+        if not self._idle:
+            self._all.append(httpx2.AsyncHTTPTransport(verify=_tls()))
+            self._idle.append(self._all[-1])
+        lane = self._idle.pop()
+        try:
+            response = await lane.handle_async_request(request)
+        except BaseException:
+            self._idle.append(lane)
+            raise
+        assert isinstance(response.stream, httpx2.AsyncByteStream)
+        response.stream = _Body(response.stream, lambda: self._idle.append(lane))
+        return response
+
+    async def aclose(self) -> None:
+        for lane in self._all:
+            await lane.aclose()
+
+
+@dataclass
+class _Body(httpx2.AsyncByteStream):
+    stream: httpx2.AsyncByteStream
+    on_close: Callable[[], None]
+
+    def __aiter__(self) -> AsyncIterator[bytes]:
+        return aiter(self.stream)
+
+    async def aclose(self) -> None:
+        await self.stream.aclose()
+        self.on_close()
+
+
 def http_client(url: str, seconds: float | None, headers: Json | None = None) -> httpx2.AsyncClient:
     """It follows no redirect, which could carry a key elsewhere, and uses no proxy for loopback."""
+    proxied = not is_loopback(url) and getproxies()
     return httpx2.AsyncClient(
         verify=_tls(),
         headers=headers,
         timeout=httpx2.Timeout(seconds, connect=min(seconds or CONNECT_SECONDS, CONNECT_SECONDS)),
         limits=httpx2.Limits(max_connections=None, max_keepalive_connections=None),
-        trust_env=not is_loopback(url),
+        transport=None if proxied else _Lanes(),
     )
 
 

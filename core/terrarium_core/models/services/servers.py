@@ -29,7 +29,7 @@ from terrarium_core.runs.library import data_folder
 POLL_SECONDS = 0.05
 STOP_SECONDS = 30.0
 LOG_BYTES_READ = 16_384
-LOG_LINES_SHOWN = 15
+LOG_CHARS_SHOWN = 1200
 
 
 @dataclass(frozen=True)
@@ -167,4 +167,4 @@ def log_tail(path: Path, secrets: list[str]) -> str:
     with path.open("rb") as log:
         log.seek(max(0, path.stat().st_size - LOG_BYTES_READ))
         text = redacted(log.read().decode(errors="replace"), secrets)
-    return "\n".join(text.splitlines()[-LOG_LINES_SHOWN:])
+    return text.strip()[-LOG_CHARS_SHOWN:]
