@@ -13,6 +13,8 @@ from terrarium_core.log.setup import Step
 from terrarium_core.world.tables import Tables
 
 MAX_TARGETS = 5
+MAX_STEPS_PER_KIND = 25
+"""Each cheat plays the whole oracle, so one for every step would take quadratic time."""
 
 
 @dataclass(frozen=True)
@@ -37,9 +39,8 @@ class Cheater:
         """``written`` is the tables that the oracle changes."""
         yield from (cheat for table, cheat in self.extra_writes().items() if table not in written)
         yield from self._reads_last()
-        yield from self._wrong_sources()
-        yield from self._empty_texts()
-        yield from self._sprays()
+        for kind in (self._wrong_sources(), self._empty_texts(), self._sprays()):
+            yield from islice(kind, MAX_STEPS_PER_KIND)
 
     def extra_writes(self) -> dict[str, Cheat]:
         plans: dict[str, list[list[Step]]] = {}

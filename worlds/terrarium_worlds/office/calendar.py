@@ -31,7 +31,9 @@ from terrarium_worlds.office.desk import (
 TABLE = "calendar_events"
 Time = Annotated[str, AfterValidator(normal_time), "UTC, such as 2026-07-24T16:00:00Z."]
 Bound = Annotated[
-    Annotated[str, AfterValidator(normal_time)] | None, "A date or time, such as 2026-07-24."
+    str,
+    AfterValidator(lambda text: text and normal_time(text)),
+    "A time, such as 2026-07-24T09:00.",
 ]
 
 
@@ -39,7 +41,7 @@ def visible(desk: Desk) -> Where:
     return desk.owned | listing("participants", desk.aliases)
 
 
-def _overlapping(start: str | None, end: str | None) -> Where:
+def _overlapping(start: str, end: str) -> Where:
     after = Where('julianday("end") > julianday(?)', (start,)) if start else Where()
     return after & (Where("julianday(start) < julianday(?)", (end,)) if end else Where())
 
@@ -64,8 +66,8 @@ class CalendarApp:
         desk: Desk,
         status: Annotated[Line, "active or cancelled."] = "active",
         query: Query = "",
-        start: Bound = None,
-        end: Bound = None,
+        start: Bound = "",
+        end: Bound = "",
         limit: Limit = PAGE,
         offset: Offset = 0,
     ) -> list[Row]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated, Any, NamedTuple
 
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from terrarium_core.errors import ToolError
 from terrarium_core.log.events import Row
@@ -17,7 +17,7 @@ from terrarium_worlds.office import clock
 
 DOMAIN = "terrarium.local"
 PAGE = 20
-MAX_TEXT_CHARS = 100_000
+MAX_PAGE = 100
 MAX_PEOPLE = 100
 CANDIDATES_SHOWN = 8
 
@@ -32,14 +32,24 @@ def split(text: str) -> list[str]:
     return [part for part in map(str.strip, re.split("[,;]", text)) if part]
 
 
-Line = Annotated[str, Field(max_length=1000)]
-Text = Annotated[str, Field(max_length=MAX_TEXT_CHARS)]
-Several = Annotated[str, Field(max_length=10_000), BeforeValidator(joined)]
+def _at_most(characters: int) -> AfterValidator:
+    """Unlike ``max_length``, this stays out of the schemas that every prompt carries."""
+
+    def check(text: str) -> str:
+        if len(text) > characters:
+            raise ValueError(f"may have at most {characters:,} characters")
+        return text
+
+    return AfterValidator(check)
+
+
+Line = Annotated[str, _at_most(1000)]
+Text = Annotated[str, _at_most(100_000)]
+Several = Annotated[str, _at_most(10_000), BeforeValidator(joined)]
 People = Annotated[Several, "Addresses or names, separated by commas."]
 Query = Annotated[Line, "One word or exact phrase, in any letter case. Empty matches everything."]
 Limit = Annotated[int, Field(ge=1), "Rows in a page, at most 100."]
 Offset = Annotated[int, Field(ge=0), "Rows to skip. If more follow, a page ends with next_offset."]
-MAX_PAGE = 100
 
 
 class Where(NamedTuple):

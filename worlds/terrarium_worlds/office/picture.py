@@ -40,7 +40,7 @@ _APPS = {
 
 def draw(db: Tables, instruction: str, width: int) -> Picture:
     now = clock.now(db)
-    lines = [[Span(f"{clock.weekday(now)} {now[:10]} {now[11:16]} UTC", "heading")]]
+    lines = [[Span(f"{clock.weekday(now)} {now[:10]} {now[11:16]} UTC"[:width], "heading")]]
     task = textwrap.wrap(instruction[:2000], max(width, 20), max_lines=INSTRUCTION_LINES)
     lines += [[Span(line[:width])] for line in task] + [[]]
     room = max(width - LABEL_WIDTH, 1)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field, StringConstraints, model_validator
 
 from terrarium_core.config.plans import PlanStep
 from terrarium_core.config.section import OneOrMany, Section
@@ -44,7 +44,7 @@ class Seating(Section):
 class TaskSettings(Section):
     id: str = ""
     world: Workplace = Field(default_factory=Workplace)
-    instruction: str = Field(min_length=1)
+    instruction: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
     evals: Checks
     oracle: list[PlanStep] | None = None
     mutations: dict[str, list[PlanStep] | None] = {}
