@@ -67,15 +67,26 @@ def create_run_file(
         with db:
             db.executemany(_INSERTS["meta"], [(key, _json(value)) for key, value in meta.items()])
             db.execute(_INSERTS["checkpoints"], (0, zlib.compress(snapshot, 1)))
-            for table, values in (rows or {}).items():
-                db.executemany(_INSERTS[table], values)
         image = db.serialize()
     draft = path.with_suffix(".draft")
     try:
         draft.write_bytes(image)
+        if rows:
+            _add_rows(draft, rows)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _add_rows(draft: Path, rows: Rows) -> None:
+    """On disk, as a fork's history can be large. A draft that fails is deleted, so no journal."""
+    try:
+        with contextlib.closing(sqlite3.connect(draft)) as db, db:
+            db.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")
+            for table, values in rows.items():
+                db.executemany(_INSERTS[table], values)
+    except sqlite3.Error as error:
+        raise RunError(f"cannot write {draft}: {error}") from error
 
 
 class RunWriter(Sink):
