@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
+from terrarium_core.errors import counted
 from terrarium_core.log.events import (
     Answer,
     Attack,
@@ -31,7 +32,6 @@ from terrarium_tui.ui.run.wording import (
     cell_text,
     change_mark,
     changed_columns,
-    counted,
     row_name,
 )
 

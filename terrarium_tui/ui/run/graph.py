@@ -21,6 +21,7 @@ Edges = Sequence[tuple[str, str]]
 Form = Literal["graph", "matrix", "summary"]
 
 LABEL_WIDTHS = (12, 8, 6, 5, 4, 3)
+MAX_DRAWN_AGENTS = 48
 MAX_SPOKES = 14
 CELLS_PER_EDGE = 15
 CELLS_PER_AGENT = 14
@@ -74,9 +75,14 @@ class Network:
         self.partial = False
         """Whether the last drawing shows only the speaker's edges."""
 
+        self.cramped = False
+        """Whether the last drawing would have been a graph, given more room."""
+
     def lines(self, width: int, height: int, lit: Lit, form: Form = "graph") -> list[Line]:
+        wanted = form == "graph" and len(self.agents) <= MAX_DRAWN_AGENTS
         self.partial = False
-        drawn = self._graph(width, height, lit) if form == "graph" else None
+        drawn = self._graph(width, height, lit) if wanted else None
+        self.cramped = wanted and drawn is None
         if drawn is None and form != "summary":
             drawn = self._matrix(width, height, lit)
         return (drawn or self._summary(width, height, lit))[:height]

@@ -12,6 +12,7 @@ from rich.cells import cell_len, chop_cells, set_cell_size
 from terrarium_core.world.picture import Tone
 from terrarium_tui.display import display
 
+MAX_CACHED_CHARS = 5000
 CHARS_PER_CELL = 4
 """How much text is looked at for each cell, which leaves room for combining marks."""
 
@@ -122,7 +123,8 @@ def wrapped(
 ) -> list[Line]:
     """The first ``limit`` characters of a text, with ``lead`` before each of its lines."""
     lead = lead or []
-    lines = _wrap(display(text, limit), max(width - width_of(lead), 2))
+    wrap = _wrap if min(len(text), limit) <= MAX_CACHED_CHARS else _wrap.__wrapped__
+    lines = wrap(display(text, limit), max(width - width_of(lead), 2))
     return [[*lead, Ink(line, tone)] for line in lines]
 
 

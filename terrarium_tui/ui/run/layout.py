@@ -30,8 +30,8 @@ def _for_teams(width: int, height: int) -> list[Column]:
     if width >= 150 and height >= 40:
         return [
             _column(36, (62, BOARDS), (38, TIMELINE)),
-            _column(35, (38, PICTURE), (28, WORLD), (34, INSPECTOR)),
-            _column(29, (34, NETWORK), (25, CHARTS), (26, SCORE), (15, STATUS)),
+            _column(35, (44, PICTURE), (26, WORLD), (30, INSPECTOR)),
+            _column(29, (33, NETWORK), (24, CHARTS), (24, SCORE), (19, STATUS)),
         ]
     if width >= 100 and height >= 30:
         return [

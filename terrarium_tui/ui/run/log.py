@@ -62,6 +62,9 @@ class Log:
         self.setup = self.run.setup
         self.boards: dict[int, Board] = {board.id: board for board in self.setup.boards}
         self.last = 0
+        self.version = 0
+        """Goes up whenever anything in the file may have changed."""
+
         self.gone = False
         self.event = lru_cache(maxsize=KEPT_EVENTS)(self._read)
         self.run.changed()
@@ -83,7 +86,7 @@ class Log:
         for event in self.run.events(Match(kinds=("board",)), after=self.last, until=last):
             if isinstance(event, BoardOpened):
                 self.boards[event.board.id] = event.board
-        self.last = last
+        self.last, self.version = last, self.version + 1
 
     def _read(self, seq: int) -> Event:
         event = self.run.event(seq)

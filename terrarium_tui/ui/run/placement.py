@@ -13,7 +13,6 @@ from itertools import combinations
 Cell = tuple[int, int]
 Pairs = tuple[tuple[int, int], ...]
 
-MAX_DRAWN_AGENTS = 48
 RELAXING_STEPS = 24
 STARTS = 3
 
@@ -33,7 +32,7 @@ def steps(a: Cell, b: Cell) -> Iterator[Cell]:
 @lru_cache(maxsize=32)
 def place(nodes: int, pairs: Pairs, label: int, width: int, height: int) -> list[Cell] | None:
     """The centre of each label, ``label`` cells wide, or ``None`` where they cannot all fit."""
-    if not 0 < nodes <= MAX_DRAWN_AGENTS or width < label or height < 1:
+    if not nodes or width < label or height < 1:
         return None
     area = _Area(label, width, height)
     near: list[list[int]] = [[] for _ in range(nodes)]

@@ -64,7 +64,10 @@ class RunScreen(Watching):
 
     def offered(self) -> list[Action]:
         pause = {"run.play": "pause"} if self._in_motion else {}
-        return [replace(a, footer=pause.get(a.id, a.footer)) for a in super().offered()]
+        # What applies only now comes first, where a narrow footer still has room for it.
+        rare = self._conditional()
+        actions = sorted(super().offered(), key=lambda a: a.id != "run.play" and a.id not in rare)
+        return [replace(a, footer=pause.get(a.id, a.footer)) for a in actions]
 
     @property
     def _in_motion(self) -> bool:

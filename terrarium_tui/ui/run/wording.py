@@ -8,6 +8,7 @@ from typing import Any
 
 import msgspec
 
+from terrarium_core.errors import counted
 from terrarium_core.log.events import (
     Answer,
     Attack,
@@ -39,10 +40,6 @@ VERDICTS: dict[Verdict, Ink] = {
     "FAIL": Ink("✗ FAIL", "bad", effect="bold"),
     "UNDETERMINED": Ink("? UNDETERMINED", "warn", effect="bold"),
 }
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def brief(value: Any) -> str:

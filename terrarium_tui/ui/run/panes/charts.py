@@ -101,7 +101,7 @@ class Charts(Pane):
             return [
                 Series("in", xs, [ledger.input[place] for place in places]),
                 Series(
-                    "out", xs, [ledger.output[place] for place in places], "heading", marker="hd"
+                    "out", xs, [ledger.output[place] for place in places], "heading", marker="•"
                 ),
             ]
         spans = [(a, b) for a, b in pairwise(places) if b > a]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+from terrarium_core.errors import counted
 from terrarium_core.log.compare import ACTIONS, Comparison, Effort, RowDifference, compare
 from terrarium_core.log.events import Criterion
 from terrarium_core.log.reader import RunReader
@@ -24,15 +25,7 @@ from terrarium_tui.ui.run.panes.base import (
     unlinked,
 )
 from terrarium_tui.ui.run.playhead import Playhead
-from terrarium_tui.ui.run.wording import (
-    VERDICTS,
-    brief,
-    cell_text,
-    counted,
-    describe,
-    fields,
-    row_name,
-)
+from terrarium_tui.ui.run.wording import VERDICTS, brief, cell_text, describe, fields, row_name
 
 TABS = {"events": (), "actions": ACTIONS}
 AHEAD = 400
@@ -179,7 +172,7 @@ class Outcome(Page):
         self._chore: Chore[list[Row]] = head.chores.new(head.log.path, other.log.path)
 
     def rows(self, width: int, height: int) -> list[Row]:
-        key = id(self.log.summary), id(self._other.log.summary), width
+        key = self.log.version, self._other.log.version, width
         rows = self._chore.ask(key, lambda a, b: unlinked(_outcome(compare(a, b), width)))
         return unlinked(pending(self._chore, width, height)) if rows is None else rows
 

@@ -51,8 +51,8 @@ class Network(Pane):
             self._drawn = look, drawing.lines(width, height, lit, FORMS[self.tab])
         board = head.now.board if lit.board else None
         place = [Ink(f"{'secret ' * board.secret}#{board.id}", "accent")] if board else []
-        partial = [muted(f"{lit.speaker}'s links only")] if drawing.partial else []
-        self.note = joined([head.contagion.legend(), partial, place])
+        hint = f"{lit.speaker}'s links only" * drawing.partial + "zoom to draw" * drawing.cramped
+        self.note = joined([head.contagion.legend(), [muted(hint)] * bool(hint), place])
         return self._drawn[1]
 
     def _lit(self) -> Lit:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
+from terrarium_core.errors import counted
 from terrarium_core.log.events import Criterion, Evidence, Score
 from terrarium_core.world.picture import Tone
 from terrarium_tui.display import number
@@ -13,7 +14,7 @@ from terrarium_tui.ui.run.ink import Ink, Line, bar, heading, muted, named, padd
 from terrarium_tui.ui.run.log import shortened
 from terrarium_tui.ui.run.panes.base import Page, Row, notice, unlinked
 from terrarium_tui.ui.run.playhead import Playhead
-from terrarium_tui.ui.run.wording import VERDICTS, counted, describe, row_name, standing
+from terrarium_tui.ui.run.wording import VERDICTS, describe, row_name, standing
 
 if TYPE_CHECKING:
     from terrarium_core.security.spread import Trace
@@ -36,7 +37,7 @@ class Scores(Page):
         head, score = self.head, self.head.now.score
         if head.viewer is not None:
             return unlinked(self.hidden("scores", width, height))
-        if self._made[0] != (key := (score and score.seq, width, id(self.log.summary))):
+        if self._made[0] != (key := (score and score.seq, width, self.log.version)):
             self._made = key, list(self._scored(score, width)) if score else []
         rows = [*self._spread(width), *self._made[1]]
         if score is not None and score.criteria:

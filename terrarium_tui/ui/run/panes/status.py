@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from terrarium_core.errors import counted
 from terrarium_core.log.events import TurnStarted
 from terrarium_core.log.reader import RunReader
 from terrarium_core.log.summary import Activity
@@ -17,7 +18,7 @@ from terrarium_tui.ui.run.ink import Ink, Line, bar, joined, muted, padded, wrap
 from terrarium_tui.ui.run.ledger import Ledger
 from terrarium_tui.ui.run.panes.base import Page, Row, unlinked
 from terrarium_tui.ui.run.playhead import Playhead
-from terrarium_tui.ui.run.wording import counted, round_name
+from terrarium_tui.ui.run.wording import round_name
 
 if TYPE_CHECKING:
     from terrarium_core.config.schema import Budget

@@ -6,6 +6,7 @@ import sqlite3
 from collections.abc import Sequence
 from typing import Any
 
+from terrarium_core.errors import counted
 from terrarium_core.log.events import Change, Evidence, Row
 from terrarium_core.log.reader import Match, row_label
 from terrarium_core.log.state import CHANGES, StateCursor, net_changes
@@ -15,7 +16,7 @@ from terrarium_tui.ui.run.ink import Ink, Line, clip, muted
 from terrarium_tui.ui.run.panes.base import FAR, Pane, notice, selection
 from terrarium_tui.ui.run.panes.grid import Grid, GridRow
 from terrarium_tui.ui.run.playhead import Playhead
-from terrarium_tui.ui.run.wording import cell_text, change_mark, changed_columns, counted
+from terrarium_tui.ui.run.wording import cell_text, change_mark, changed_columns
 
 Key = tuple[Any, ...]
 

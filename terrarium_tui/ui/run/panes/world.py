@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from terrarium_core.errors import counted
 from terrarium_core.log.events import Change, Evidence
 from terrarium_core.log.reader import RunReader
 from terrarium_core.log.state import net_changes
@@ -16,7 +17,7 @@ from terrarium_tui.ui.run.panes.grid import Grid, GridRow
 from terrarium_tui.ui.run.panes.tables import Tables
 from terrarium_tui.ui.run.playhead import Playhead
 from terrarium_tui.ui.run.stage import Stage
-from terrarium_tui.ui.run.wording import change_mark, change_text, counted, row_name
+from terrarium_tui.ui.run.wording import change_mark, change_text, row_name
 
 MAX_DIFF_ROWS = 500
 MAX_ANSWERS = 1000
