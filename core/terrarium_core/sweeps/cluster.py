@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import hashlib
+import logging
 import secrets
 import tempfile
 from collections.abc import Callable
@@ -30,6 +31,9 @@ if TYPE_CHECKING:
     from distributed import Client
 
 CONNECT_SECONDS = 10
+
+_CLIENT_LOGS = [logging.getLogger(f"distributed.{name}") for name in ("client", "batched")]
+"""They print tracebacks for a lost scheduler, which the sweep reports in a line."""
 
 
 @dataclass(frozen=True)
@@ -101,6 +105,8 @@ class Cluster:
         self._library = library
         self._stop_signal = f"terrarium-stop-{secrets.token_hex(8)}"
         self._futures: set[Any] = set()
+        for log in _CLIENT_LOGS:
+            log.disabled = True
 
     @classmethod
     async def connect(cls, address: str, library: Library) -> Cluster:
@@ -155,6 +161,8 @@ class Cluster:
 
     async def close(self) -> None:
         await self._client.close()
+        for log in _CLIENT_LOGS:
+            log.disabled = False
 
     async def _send(
         self, parcels: list[Parcel], share: Share

@@ -217,7 +217,7 @@ function rewardPane(run, cursor) {
       html(
         "p",
         {},
-        html("b", {}, `Joint ${number(now.joint)}\u2003`),
+        html("b", {}, `${now.criteria?.length ? "Score" : "Joint"} ${number(now.joint)}\u2003`),
         Object.entries(now.agents ?? {})
           .slice(0, AGENTS_NAMED)
           .map(share),

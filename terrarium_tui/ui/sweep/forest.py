@@ -15,6 +15,7 @@ from terrarium_tui.ui.palette import Palette
 from terrarium_tui.ui.run.ink import padded
 
 MIN_AXIS_WIDTH = 12
+PAIRED = "paired by seed; * excludes 0"
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,7 @@ def forest_lines(comparisons: Sequence[Comparison], width: int, palette: Palette
     gaps = [difference_lines(each) for each in comparisons]
     everything = [line for group in (*means, *gaps) for line in group]
     label_width = min(width // 3, max(len(label) for label, _ in everything))
-    figure_width = max(len(_figure(estimate, signed=True)) for _, estimate in everything)
+    figure_width = max(len(PAIRED), *(len(_figure(e, signed=True)) for _, e in everything))
     room = max(MIN_AXIS_WIDTH, width - label_width - figure_width - 6)
     axes = [
         _Axis.over((estimate for group in groups for _, estimate in group), room, signed=signed)
@@ -82,7 +83,7 @@ def forest_lines(comparisons: Sequence[Comparison], width: int, palette: Palette
                     Text.assemble(f" {padded(label, label_width)}  ", whisker, f"  {figure}")
                 )
             if group:
-                caption = "paired by seed; * excludes 0" if axis.signed else "mean"
+                caption = PAIRED if axis.signed else "mean"
                 lines.append(Text(f" {'':{label_width}}  {axis.ruler()}  {caption}", muted))
         lines.append(Text())
     return lines[:-1]

@@ -180,9 +180,8 @@ class SweepScreen(LabScreen):
             line.append("─" * (BAR_WIDTH - filled), tone("muted"))
             words = f"{sweep.done:,}/{sweep.total:,}  {progress_text(sweep)}"
         else:
-            words = " · ".join(
-                filter(None, [sweep.reason, tally_text(counts), players_text(results)])
-            )
+            reason = (sweep.reason or "").removeprefix("stopped ")
+            words = " · ".join(filter(None, [reason, tally_text(counts), players_text(results)]))
         return [line.append(f" {display(words, width, one_line=True)}")]
 
     def _cell_line(self, width: int) -> list[Text]:
