@@ -23,8 +23,8 @@ def events_of(path, *kinds):
 
 
 class Viewer:
-    def __init__(self, pilot):
-        self.pilot, self.app = pilot, pilot.app
+    def __init__(self, pilot, toasts):
+        self.pilot, self.app, self.toasts = pilot, pilot.app, toasts
 
     @property
     def head(self):
@@ -33,10 +33,6 @@ class Viewer:
     @property
     def text(self):
         return screen_text(self.app)
-
-    @property
-    def toasts(self):
-        return [toast.message for toast in self.app._notifications]
 
     def pane(self, number):
         frame = self.app.screen.desk.frames[number]
@@ -84,8 +80,11 @@ class Viewer:
 
 @contextlib.asynccontextmanager
 async def watching(path, size=(80, 24), *, follow=False):
-    async with lab(path, follow=follow).run_test(size=size) as pilot:
+    app, toasts = lab(path, follow=follow), []
+    # Toasts expire, so they are noted as they pass.
+    app.notify = lambda message, **options: toasts.append(message)
+    async with app.run_test(size=size) as pilot:
         await pilot.pause()
-        viewer = Viewer(pilot)
+        viewer = Viewer(pilot, toasts)
         await viewer.settle()
         yield viewer
