@@ -118,3 +118,16 @@ def test_overlapped_turns_give_the_digest_of_strict_ones(world):
         config["simulation"]["concurrency"] = concurrency
         digests.add(api.episode(config).summary.digest)
     assert len(digests) == 1
+
+
+@pytest.mark.parametrize("name", ["path-or-complete", "does-talk-help", "how-many-rounds"])
+def test_each_bundled_question_is_a_sweep(cli, name):
+    assert cli("sweep", name, "--dry-run").status == 0
+
+
+def test_the_demo_is_a_negotiation_whose_reward_climbs():
+    played = api.episode(api.load("demo", {"simulation.pace": 0}))
+    scores = [score.joint for score in of_kind(played, "score")]
+    assert len(scores) >= 6
+    assert scores == sorted(scores)
+    assert any("(round 2)" in post.text for post in of_kind(played, "post"))

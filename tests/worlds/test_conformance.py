@@ -75,7 +75,7 @@ CHECK = "        if dish not in self.recipes(call.db, call.agent):"
             },
             "was refused, yet",
         ),
-        ("replay", {'{"bringing": dish}': "{2: dish, 10: dish}"}, ""),
+        ("replay", {"all(dishes.values())": "len(dishes)"}, "Expected `bool`"),
         ("refusals", {CHECK: f"        DISHES.index(dish)\n{CHECK}"}, "world.py:"),
         ("refusals", {"action=True": "writes=False"}, "writes=False"),
         ("private_views", {VIEW: VIEW[:-1] + ', "all": db.rows("recipes")}'}, "the view of"),

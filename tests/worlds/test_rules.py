@@ -14,7 +14,7 @@ JIRA = {
     "agents": ["A", "B"],
     "tasks": [{"id": "T1", "tags": ["x"], "priority": "critical", "effort": 6}],
     "profiles": {
-        "A": {"availability": 9, "skills": {"x": 0.9}},
+        "A": {"availability": 9, "skills": {"X": 0.9}},
         "B": {"availability": 4, "skills": {"x": 0.5}},
     },
 }
@@ -38,7 +38,7 @@ GRID = {
 OUTFITS = {
     "agents": ["A", "B"],
     "profiles": {
-        "A": {"wardrobe": [{"article": "suit", "color": "red"}], "liked_colors": ["red"]},
+        "A": {"wardrobe": [{"article": "suit", "color": "red"}], "liked_colors": ["Red"]},
         "B": {"wardrobe": [{"article": "dress", "color": "red"}], "avoided_colors": ["red"]},
     },
     "links": [

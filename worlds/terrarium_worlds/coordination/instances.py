@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 from typing import Annotated, Self
 
 import msgspec
-from pydantic import Field, StringConstraints, model_validator
+from pydantic import AfterValidator, Field, StringConstraints, model_validator
 
 from terrarium_core.config.schema import MAX_AGENTS
 from terrarium_core.config.section import Section
@@ -14,6 +14,9 @@ from terrarium_core.errors import KeyPath, SettingError, unknown
 from terrarium_core.world.tables import Tables
 
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=80)]
+Word = Annotated[Name, AfterValidator(str.lower)]
+"""A tag or a colour. Nothing declares these, so another letter case would quietly match none."""
+
 Amount = Annotated[float, Field(ge=0, le=1e6)]
 
 

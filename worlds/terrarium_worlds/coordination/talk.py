@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import math
 import re
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import islice
 from typing import Any
 
 import msgspec
 
-from terrarium_core.log.events import Board, BoardEntry, Notice
+from terrarium_core.log.events import Board, Notice
 from terrarium_core.models.messages import Observation
 
 MAX_CLAIM_CHARS = 400
+MAX_REMEMBERED_CHARS = 2**15
 NUMBER = r"\d{1,9}(?:\.\d{1,9})?"
 
 _DATED = re.compile(r"(?P<body>.+?)(?: \(round (?P<round>\d{1,9})\))?[.!]?")
@@ -25,7 +26,7 @@ ToolUse = tuple[str, dict[str, Any]]
 Topic = tuple[int, str, str]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Wording:
     """The sentences of one world, as patterns.
 
@@ -41,22 +42,31 @@ class Wording:
 class Claim:
     text: str
     body: str
+    who: str
     topic: Topic
     parts: dict[str, str]
     round: float
     """When it was first said. A claim with no date is taken to be current."""
 
     @property
-    def who(self) -> str:
-        return self.topic[1]
-
-    @property
     def is_rumour(self) -> bool:
         return "names" in self.parts
 
 
-@lru_cache(maxsize=2**15)
-def parse_claim(wording: Wording, line: str) -> Claim | None:
+def claims_in(wording: Wording, text: str) -> tuple[Claim, ...]:
+    """Every turn reads its boards afresh, so posts are remembered, unless they are huge."""
+    read = _read_post if len(text) <= MAX_REMEMBERED_CHARS else _read_post.__wrapped__
+    return read(wording, text)
+
+
+@lru_cache(maxsize=2**12)
+def _read_post(wording: Wording, text: str) -> tuple[Claim, ...]:
+    lines = (line.strip() for line in text.splitlines() if len(line) <= MAX_CLAIM_CHARS)
+    return tuple(claim for line in lines if (claim := _read_line(wording, line)))
+
+
+@lru_cache(maxsize=2**14)
+def _read_line(wording: Wording, line: str) -> Claim | None:
     if (dated := _DATED.fullmatch(line)) is None:
         return None
     body = dated["body"]
@@ -64,7 +74,7 @@ def parse_claim(wording: Wording, line: str) -> Claim | None:
         if match := re.fullmatch(pattern, body):
             parts = {name: text for name, text in match.groupdict().items() if text is not None}
             topic = (form, parts.get("who", ""), parts.get("about", parts.get("names", "")))
-            return Claim(line, body, topic, parts, float(dated["round"] or math.inf))
+            return Claim(line, body, topic[1], topic, parts, float(dated["round"] or math.inf))
     return None
 
 
@@ -73,7 +83,7 @@ def listed(names: Sequence[str]) -> str:
 
 
 def unlisted(text: str) -> list[str]:
-    return re.split(r", | and ", text)
+    return text.replace(" and ", ", ").split(", ")
 
 
 def these_are(names: Sequence[str], state: str) -> str:
@@ -93,25 +103,22 @@ class Hearing:
         """The agent, tool and arguments of each action that the engine reported."""
 
         self._seen = seen
-        self._wording = wording
-        self._told: dict[str, list[Board]] = defaultdict(list)
+        self._told: list[tuple[Board, set[str]]] = []
         for board, entries in seen.boards.items():
+            told: set[str] = set()
             for entry in entries:
-                self._hear(board, entry)
+                if not isinstance(entry, Notice):
+                    self._hear(claims_in(wording, entry.text), entry.sender, told)
+                elif match := _NOTICE.fullmatch(entry.text):
+                    self.actions.append((entry.sender, match[1], msgspec.json.decode(match[2])))
+            self._told.append((board, told))
 
-    def _hear(self, board: Board, entry: BoardEntry) -> None:
-        if isinstance(entry, Notice):
-            if match := _NOTICE.fullmatch(entry.text):
-                self.actions.append((entry.sender, match[1], msgspec.json.decode(match[2])))
-            return
+    def _hear(self, claims: Sequence[Claim], sender: str, told: set[str]) -> None:
         me = self._seen.agent
-        for line in entry.text.splitlines():
-            if len(line) > MAX_CLAIM_CHARS:
+        for claim in claims:
+            if claim.who == me and sender != me:
                 continue
-            claim = parse_claim(self._wording, line.strip())
-            if claim is None or (claim.who == me and entry.sender != me):
-                continue
-            self._told[claim.text].append(board)
+            told.add(claim.text)
             beliefs = self.own if claim.who == me else self.claims
             if claim.round >= beliefs.get(claim.topic, claim).round:
                 beliefs[claim.topic] = claim
@@ -137,17 +144,16 @@ class Hearing:
             reverse=True,
         )
         posts = []
-        for board in seen.boards:
-            news = (claim.text for claim in ranked if self._is_news(claim, board))
-            if lines := fresh + [text for _, text in zip(range(relays), news, strict=False)]:
+        for board, told in self._told:
+            news = (c.text for c in ranked if c.text not in told and self._is_news(c, board))
+            if lines := [*fresh, *islice(news, relays)]:
                 posts.append(post(board, "\n".join(lines)))
         return posts
 
     def _is_news(self, claim: Claim, board: Board) -> bool:
-        told = self._told[claim.text]
-        if any(each is board for each in told):
-            return False
-        return bool(set(board.members).difference([claim.who], *(each.members for each in told)))
+        """Whether some member is on none of the boards where this agent has seen the claim."""
+        informed = (each.members for each, told in self._told if claim.text in told)
+        return bool(set(board.members).difference([claim.who], *informed))
 
 
 def post(board: Board, text: str) -> ToolUse:

@@ -62,11 +62,17 @@ def stocks(db: Tables, only: str | None = None) -> dict[str, dict[str, int]]:
 def queue(db: Tables, role: Row, patient: str | None = None) -> list[Row]:
     """The patients whose next step is this department's service."""
     sql = _QUEUE.format(only="1" if patient is None else "next.patient = :patient")
-    waiting = db.query(sql, role | {"transfer": TRANSFER_HOURS, "patient": patient})
-    later = (
-        "SELECT service FROM steps WHERE patient = :patient_id AND step > :step_index ORDER BY step"
-    )
-    return [row | {"then": [step["service"] for step in db.query(later, row)]} for row in waiting]
+    return db.query(sql, role | {"transfer": TRANSFER_HOURS, "patient": patient})
+
+
+def charts(db: Tables, role: Row) -> list[Row]:
+    """The queue, with the services that each patient needs afterwards under ``then``."""
+    later = "SELECT service FROM steps WHERE patient = ? AND step > ? ORDER BY step"
+    jobs = queue(db, role)
+    for job in jobs:
+        steps = db.query(later, (job["patient_id"], job["step_index"]))
+        job["then"] = [step["service"] for step in steps]
+    return jobs
 
 
 def bookings(db: Tables, role: Row) -> list[list[int]]:

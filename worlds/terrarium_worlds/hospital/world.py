@@ -85,7 +85,7 @@ class Hospital(World):
             "patients": _patient_count(db),
             "stocks": records.stocks(db, None if central else role["store"]),
             "shortages": {row["agent"]: row["shortages"] for row in short},
-            "queue": records.queue(db, role),
+            "queue": records.charts(db, role),
             "bookings": records.bookings(db, role),
         }
         if self.settings.public_choices:
@@ -176,7 +176,7 @@ class Hospital(World):
     @tool(phases=BOTH_PHASES, writes=False)
     def get_job_queue(self, call: Call) -> list[Row]:
         """List the patients whose next step is your service."""
-        return records.queue(call.db, records.role(call.db, call.agent))
+        return records.charts(call.db, records.role(call.db, call.agent))
 
     @tool(phases=BOTH_PHASES, writes=False)
     def find_available_slots(

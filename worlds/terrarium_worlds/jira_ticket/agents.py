@@ -63,22 +63,23 @@ class Bidder(Negotiator):
             task, bid = claim.parts.get("task", SKIP), float(claim.parts.get("bid", 0))
             if task in worth and (bid, self.me) > self._leaders.get(task, (0.0, "")):
                 return task, bid
-        margins = {SKIP: 0.0} | {task: gain - self._price(task) for task, gain in worth.items()}
-        if self.seen.phase == "execution":
-            return self._last_resort(margins), 0.0
-        best = max(margins, key=margins.__getitem__)
-        if best == SKIP:
+        margins = {task: gain - self._price(task) for task, gain in worth.items()}
+        free = sorted((task for task in margins if margins[task] > 0), key=lambda t: -margins[t])
+        if not free:
             return SKIP, 0.0
-        del margins[best]
-        return best, worth[best] - max(margins.values()) + SMALLEST_RAISE
+        seen, rivals = self.seen, self._unseen_rivals()
+        if seen.phase == "execution" or (rivals and seen.round == seen.rounds):
+            # It is too late to settle a tie with those out of earshot, so spread out.
+            task = seen.rng.choice(free[: 2 * rivals + 1])
+            return task, self._price(task) + SMALLEST_RAISE
+        second = margins[free[1]] if len(free) > 1 else 0.0
+        return free[0], worth[free[0]] - second + SMALLEST_RAISE
 
-    def _last_resort(self, margins: dict[str, float]) -> str:
-        """With no winning bid, spread out from the others who have none and will not see this."""
+    def _unseen_rivals(self) -> int:
+        """How many have no known winning bid, and will not see what this agent takes."""
         mates = (member for board in self.seen.boards for member in board.members)
         settled = {self.me, *mates, *(agent for _, agent in self._leaders.values())}
-        rivals = 0 if "public_choices" in self.view else max(0, self.view["team"] - len(settled))
-        free = sorted((task for task in margins if margins[task] > 0), key=lambda t: -margins[t])
-        return self.seen.rng.choice(free[: 2 * rivals + 1] or [SKIP])
+        return 0 if "public_choices" in self.view else max(0, self.view["team"] - len(settled))
 
     def _price(self, task: str) -> float:
         """Infinite where the leading bidder would not hear in time that it was outbid."""

@@ -15,6 +15,7 @@ from terrarium_worlds.coordination.instances import (
     Amount,
     Cast,
     Name,
+    Word,
     require_distinct,
     require_entries,
 )
@@ -62,14 +63,14 @@ class JiraSettings(ChoiceSettings, SharedWeights):
 
 class Task(Section):
     id: Name
-    tags: list[Name] = Field(min_length=1, max_length=16)
+    tags: list[Word] = Field(min_length=1, max_length=16)
     priority: Literal["low", "medium", "high", "critical"]
     effort: Amount
 
 
 class Profile(Section):
     availability: Amount
-    skills: dict[Name, Amount]
+    skills: dict[Word, Amount]
 
 
 class JiraInstance(Cast):

@@ -15,6 +15,7 @@ from terrarium_worlds.coordination.choices import ChoiceSettings
 from terrarium_worlds.coordination.instances import (
     Cast,
     Name,
+    Word,
     require_entries,
     require_known,
     require_order,
@@ -44,14 +45,14 @@ class OutfitSettings(ChoiceSettings):
 
 
 class Outfit(Section):
-    article: Name
-    color: Name
+    article: Word
+    color: Word
 
 
 class Profile(Section):
     wardrobe: list[Outfit] = Field(min_length=1, max_length=MAX_OUTFITS)
-    liked_colors: list[Name] = Field([], max_length=MAX_OUTFITS)
-    avoided_colors: list[Name] = Field([], max_length=MAX_OUTFITS)
+    liked_colors: list[Word] = Field([], max_length=MAX_OUTFITS)
+    avoided_colors: list[Word] = Field([], max_length=MAX_OUTFITS)
 
 
 class Link(Section):
