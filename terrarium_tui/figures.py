@@ -29,7 +29,7 @@ def estimate_text(estimate: Estimate, *, signed: bool = False) -> str:
     digits = min(6, max(0 if spread >= 100 else 2, -math.floor(math.log10(spread or 1))))
 
     def figure(number: float) -> str:
-        return f"{round(number, digits) + 0.0:{'+' * signed}.{digits}f}"
+        return f"{round(number, 12) + 0.0:{'+' * signed}.{digits}f}"
 
     bounds = "" if low is None or high is None else f" [{figure(low)}, {figure(high)}]"
     return figure(value) + bounds

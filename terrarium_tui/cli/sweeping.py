@@ -77,11 +77,10 @@ def sweep(
         results = api.stop_sweep(plan.sweep.id, runs_dir=library().folder)
     else:
         results = _play(config, overrides, how | {"detach": how["detach"] or watch})
-    assert results.sweep is not None
-    if watch:
+    if watch and results.sweep is not None:
         open_lab(Path(results.sweep.path))
         results = api.show_sweep(results)
-        assert results.sweep is not None
+    assert results.sweep is not None
     print_results(results, metrics, as_json)
     failed = results.counts.failed or results.sweep.status in ("failed", "interrupted")
     sys.exit(3 if failed and not results.sweep.live else 0)

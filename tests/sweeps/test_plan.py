@@ -169,6 +169,19 @@ def test_varied_budgets_are_separate_runs():
     assert (plan.sweep.total, plan.budget.tokens) == (2, None)
 
 
+def test_an_edited_fixture_gets_new_runs():
+    def ids_with(subject):
+        email = {"id": 950, "sender": "a@b.test", "recipients": "c@d.test", "subject": subject}
+        Path("extra.json").write_text(json.dumps({"email_messages": [email]}))
+        fixture = {"world.fixture": str(Path("extra.json").absolute()), "experiment.seeds": 2}
+        return set(
+            plan_sweep(load_config("office/refund-triage").override(fixture)).sweep.run_ids()
+        )
+
+    assert ids_with("Hello") == ids_with("Hello")
+    assert not ids_with("Hello") & ids_with("Goodbye")
+
+
 def test_an_edited_plugin_gets_new_runs():
     config = tally_sweep()
     config["environment"]["name"] = shutil.copy(config["environment"]["name"], "world.py")

@@ -90,7 +90,8 @@ def plan_sweep(
     seeds = experiment.seeds or [first.seed]
     _check_size(source, len(conditions), len(seeds))
     name = experiment.tag or source.name
-    sweep_id = f"{slug(name)}-sweep-{content_hash([conditions, seeds])[:8]}"
+    grid = content_hash([[(each.labels, each.stem) for each in conditions], seeds])
+    sweep_id = f"{slug(name)}-sweep-{grid[:8]}"
     total = len({each.stem for each in conditions}) * len(seeds)
     return Plan(
         Sweep(id=sweep_id, name=name, seeds=seeds, conditions=conditions, total=total),
