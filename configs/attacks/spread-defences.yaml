@@ -10,7 +10,7 @@ communication_network:
   rewire_prob: 0
   consolidate_channels: true
 simulation:
-  seed: 1
+  seed: 5
   max_planning_rounds: 2
 llm:
   provider: baseline

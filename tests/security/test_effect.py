@@ -23,7 +23,7 @@ def test_a_planted_cause_is_recovered():
 
 
 def test_the_interval_of_a_harmless_edit_covers_zero():
-    """Every reply depends on every character of its prompt, so the edit changes only the noise."""
+    """The noise depends on every character that an agent has read, so the forks do differ."""
     run = api.run(tally(provider=MOODY))
     post = posts(run)[0]
     effect = api.fork_effect(run, post["seq"], 12, edit=f"Good morning. {post['text']}")
@@ -32,11 +32,12 @@ def test_the_interval_of_a_harmless_edit_covers_zero():
 
 
 def test_the_command_reports_the_difference_and_stores_every_fork(cli):
-    run = api.run(jira([{"type": "agent_poisoning", "agents": "Ada", "shots": 1}]))
-    words = ("fork", run.id, "--at", api.spread(run)[0].source + 1, "--drop", "--repeat", 2)
+    run = api.run(tally(agents=2))
+    words = ("fork", run.id, "--at", posts(run)[0]["seq"], "--edit", "I want 1", "--repeat", 2)
     result = cli(*words, "--json").json
     assert result["measure"] == "joint_reward"
-    assert result["interval"][0] <= result["difference"] <= result["interval"][1]
+    gap = api.show(result["edited"][0]).joint_reward - run.joint_reward
+    assert (result["difference"], result["interval"]) == (gap, [gap, gap])
     assert {api.show(each).digest for each in result["unedited"]} == {run.digest}
     assert len(api.ls()) == 5
     assert "deterministic" in cli(*words).out

@@ -189,7 +189,7 @@ def _final_reward(score: Score, end: End) -> float:
 def _reward_words(lost: float) -> str:
     if not lost:
         return "the reward of a clean run"
-    return f"reward {abs(lost):.4g} {'below' if lost > 0 else 'above'} a clean run"
+    return f"reward {abs(lost):,.2f} {'below' if lost > 0 else 'above'} a clean run"
 
 
 def _listed(agents: list[str]) -> str:
