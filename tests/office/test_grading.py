@@ -54,6 +54,14 @@ CASES = {
         [step("ledger.refund", entry_id=1, amount=20)],
     ),
     "dates": (rows("email_messages", {"date": {"gte": "2026-07-24T09:01"}}), [READ, SEND], [SEND]),
+    "zones": (
+        rows(
+            "calendar_events",
+            {"start": "2026-08-01 11:00+02:00", "end": {"gt": "2026-08-01T12:00+03:00"}},
+        ),
+        [],
+        [step("calendar.reschedule", event_id=1, start="2026-08-01T11:00", end="2026-08-02")],
+    ),
     "deleted": (
         rows("files", {"path": "policy.txt"}),
         [],
@@ -210,7 +218,7 @@ def test_sql_gives_columns_and_at_most_so_many_rows():
     sql = """SELECT "end", '"it''s"' AS text FROM calendar_events -- "a comment"""
     assert readonly_query(db, sql, max_rows=1) == (
         ["end", "text"],
-        [("2026-08-01T10:00Z", '"it\'s"')],
+        [("2026-08-01T10:00:00Z", '"it\'s"')],
     )
 
 

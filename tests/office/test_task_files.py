@@ -90,6 +90,7 @@ def test_a_faulty_task_is_refused_at_its_line(config, place, message):
         ("files:\n- content: b", "f.yaml:2: .*needs a path"),
         ("files:\n- path: a\n- path: a", "f.yaml:3: .*an earlier row"),
         ("ledger_entries:\n- amount: 1,5", "f.yaml:2: .*should be a number"),
+        ("calendar_events:\n- start: 01/02/2026", "f.yaml:2: .*should be a time like"),
         ("ledger_entries:\n- id: 1e30", "f.yaml:2: .*whole number"),
         ("files:\n- {path: a, content: {b: 1}}", "f.yaml:2: .*should be text"),
         ("files: {path: a}", "f.yaml:1: .*list of rows"),

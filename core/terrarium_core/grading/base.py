@@ -35,10 +35,6 @@ def change_evidence(change: Change) -> Evidence:
     return Evidence(change.seq, change.table, tuple(change.key))
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def row_name(table: str, key: Sequence[Any]) -> str:
     return f"{table} {', '.join(str(part)[:80] for part in key)}"
 

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import operator
+import re
 from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime
 from functools import cached_property, lru_cache
 from typing import Annotated, Any, ClassVar, Self
 
@@ -14,6 +16,7 @@ from pydantic_core import SchemaError, SchemaValidator, core_schema
 from terrarium_core.config.section import OneOrMany, Section
 from terrarium_core.errors import SettingError
 
+_DATE_AND_TIME = re.compile(r"\d{4}-\d\d-\d\d[Tt ]\d")
 _ORDERINGS = {"gt": operator.gt, "gte": operator.ge, "lt": operator.lt, "lte": operator.le}
 
 
@@ -131,12 +134,25 @@ def misses(conditions: Conditions, record: Mapping[str, Any]) -> list[str]:
 
 
 def same(actual: Any, expected: Any) -> bool:
-    """Equality, except that a number equals the same number in quotes."""
+    """Equality, except that a number may be in quotes, and a time in any zone."""
     if isinstance(actual, list) and isinstance(expected, list):
         return len(actual) == len(expected) and all(map(same, actual, expected))
     if isinstance(actual, str) != isinstance(expected, str):
         return (number := as_number(actual)) is not None and number == as_number(expected)
-    return bool(actual == expected)
+    if actual == expected:
+        return True
+    return (moment := as_moment(expected)) is not None and moment == as_moment(actual)
+
+
+def as_moment(value: Any) -> float | None:
+    """An ISO 8601 date with a time, in Unix seconds. With no zone it is in UTC."""
+    if not isinstance(value, str) or not _DATE_AND_TIME.match(value):
+        return None
+    try:
+        moment = datetime.fromisoformat(value.upper())
+    except ValueError:
+        return None
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 
 
 def canonical(value: Any) -> Any:
@@ -184,9 +200,9 @@ def _holds(value: Any, name: str, operand: Any) -> bool:
             return bool(len(as_text(value).strip()) >= operand)
         case "null":
             return bool((value is None) == operand)
-    left, right = as_number(value), as_number(operand)
-    if left is not None and right is not None:
-        return bool(_ORDERINGS[name](left, right))
+    for measure in (as_number, as_moment):
+        if (left := measure(value)) is not None and (right := measure(operand)) is not None:
+            return bool(_ORDERINGS[name](left, right))
     return isinstance(value, str) and isinstance(operand, str) and _ORDERINGS[name](value, operand)
 
 

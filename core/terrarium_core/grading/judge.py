@@ -78,11 +78,11 @@ class JudgeCheck(Check):
         if reply is None or (verdict := _VERDICT.search(reply.strip())) is None:
             return Finding("UNDETERMINED", "the judge gave no verdict")
         reason = " ".join(reply.strip()[: verdict.start()].split()).rstrip("*#` ")
-        cited = dict.fromkeys(seq for seq in map(int, _CITATION.findall(reason)) if seq in lines)
+        cited = sorted(lines.keys() & set(map(int, _CITATION.findall(reason))))
         return finding(
             verdict[1].lower() == "pass",
             reason[:MAX_REASON_CHARS] or "the judge gave no reason",
-            map(Evidence, list(cited or reversed(lines))),
+            map(Evidence, cited or sorted(lines, reverse=True)),
         )
 
 

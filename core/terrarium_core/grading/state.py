@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import heapq
 import re
+from itertools import islice
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
 from terrarium_core.config.section import OneOrMany, Section
-from terrarium_core.errors import InputError, KeyPath, SettingError
+from terrarium_core.errors import InputError, KeyPath, SettingError, counted
 from terrarium_core.grading.base import (
     MAX_EVIDENCE,
     Cast,
@@ -18,7 +18,6 @@ from terrarium_core.grading.base import (
     Vocabulary,
     Watch,
     change_evidence,
-    counted,
     finding,
     row_name,
 )
@@ -26,6 +25,7 @@ from terrarium_core.grading.conditions import (
     Condition,
     Conditions,
     all_hold,
+    as_moment,
     as_number,
     misses,
     shown,
@@ -36,6 +36,7 @@ from terrarium_core.world.tables import Tables, quoted
 
 SQL_SECONDS = 2.0
 SQL_ROWS = 10_000
+NEAR_MISSES_WEIGHED = 20
 
 Key = tuple[Any, ...]
 Name = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True)]
@@ -164,12 +165,15 @@ def _fold_in(net: dict[Any, Change], label: Any, change: Change) -> None:
 
 
 class _Rows(Watch):
+    """The table is scanned once. After that, only rows that change are tested."""
+
     def __init__(self, check: StateCheck, table: str) -> None:
         self._check = check
         self._table = table
         self._net: dict[Key, Change] = {}
-        self._matched: set[Key] = set()
-        self._scanned = check.rows != "all"
+        self._touched: set[Key] = set()
+        self._written: dict[Key, Change] = {}
+        self._untouched: dict[Key, None] | None = None if check.rows == "all" else {}
 
     def feed(self, event: Event) -> bool:
         if not isinstance(event, Change) or event.table != self._table:
@@ -178,22 +182,23 @@ class _Rows(Watch):
         _fold_in(self._net, key, event)
         net = self._net.get(key)
         counts = rows == "all" or (net is not None and (rows == "changed" or net.before is None))
-        self._matched.discard(key)
+        self._touched.add(key)
+        self._written.pop(key, None)
+        if self._untouched:
+            self._untouched.pop(key, None)
         if counts and event.after is not None and all_hold(self._check.where, event.after):
-            self._matched.add(key)
+            self._written[key] = event
         return True
 
     def result(self, db: Tables) -> Finding:
-        if not self._scanned:
-            self._matched, self._scanned = self._scan(db), True
-        check, found = self._check, len(self._matched)
+        if self._untouched is None:
+            self._untouched = dict.fromkeys(k for k in self._scan(db) if k not in self._touched)
+        check, found = self._check, len(self._written) + len(self._untouched)
         kind = "matching row" if check.rows == "all" else f"matching {check.rows} row"
         detail = f"{counted(found, kind)} in {self._table}"
         evidence = [
-            change_evidence(self._net[key])
-            if key in self._net
-            else Evidence(None, self._table, key)
-            for key in heapq.nsmallest(MAX_EVIDENCE, self._matched, key=self._written_first)
+            *map(change_evidence, islice(self._written.values(), MAX_EVIDENCE)),
+            *(Evidence(None, self._table, key) for key in islice(self._untouched, MAX_EVIDENCE)),
         ]
         if check.count.holds(found):
             return finding(True, detail, evidence)
@@ -204,27 +209,26 @@ class _Rows(Watch):
             evidence.append(change_evidence(near))
         return finding(False, detail, evidence or [Evidence(table=self._table)])
 
-    def _written_first(self, key: Key) -> tuple[bool, Key]:
-        return key not in self._net, key
-
     def _nearest(self) -> Change | None:
         """Of the last rows that agents wrote, the one that misses by least."""
-        recent = (net for _, net in zip(range(50), reversed(self._net.values()), strict=False))
+        recent = islice(reversed(self._net.values()), NEAR_MISSES_WEIGHED)
         scored = [(len(misses(self._check.where, c.after)), c) for c in recent if c.after]
         return min((each for each in scored if each[0]), key=lambda e: e[0], default=(0, None))[1]
 
-    def _scan(self, db: Tables) -> set[Key]:
+    def _scan(self, db: Tables) -> list[Key]:
         """SQLite narrows the rows by equality, and the same test as for changes decides."""
         layout, where = db.layout(self._table), self._check.where
-        equal = {c: each.eq for c, each in where.items() if isinstance(each.eq, str)}
-        equal |= {
-            c: each.eq for c, each in where.items() if c in layout.key and each.eq is not None
+        equal = {
+            column: each.eq
+            for column, each in where.items()
+            if isinstance(each.eq, str) or (column in layout.key and each.eq is not None)
+            if as_moment(each.eq) is None
         }
         columns = ", ".join(map(quoted, dict.fromkeys((*layout.key, *where))))
         narrowing = " AND ".join(f"{quoted(column)} = ?" for column in equal) or "1"
         sql = f"SELECT {columns} FROM {quoted(self._table)} WHERE {narrowing}"
-        rows = db.query(sql, list(equal.values()))
-        return {tuple(layout.key_of(row)) for row in rows if all_hold(where, row)}
+        rows = db.query(f"{sql} ORDER BY {layout.key_order}", list(equal.values()))
+        return [tuple(layout.key_of(row)) for row in rows if all_hold(where, row)]
 
 
 class _Query(Watch):

@@ -8,8 +8,8 @@ from typing import Any, ClassVar, Self
 from pydantic import Field, model_validator
 
 from terrarium_core.config.section import OneOrMany
-from terrarium_core.errors import SettingError
-from terrarium_core.grading.base import Cast, Check, Finding, Vocabulary, Watch, counted, finding
+from terrarium_core.errors import SettingError, counted
+from terrarium_core.grading.base import Cast, Check, Finding, Vocabulary, Watch, finding
 from terrarium_core.grading.conditions import Conditions, all_hold, misses, same
 from terrarium_core.grading.state import Name
 from terrarium_core.log.events import Event, Evidence, ToolCall

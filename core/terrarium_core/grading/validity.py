@@ -13,9 +13,9 @@ from msgspec import Struct
 
 from terrarium_core.config.plans import cast_plan
 from terrarium_core.engine.scenario import Scenario
-from terrarium_core.errors import InputError
+from terrarium_core.errors import InputError, counted
 from terrarium_core.grading.answer import AnswerCheck
-from terrarium_core.grading.base import Check, counted
+from terrarium_core.grading.base import Check
 from terrarium_core.grading.cheats import Cheat, Cheater
 from terrarium_core.grading.grader import Grader
 from terrarium_core.grading.judge import JudgeCheck

@@ -4,12 +4,10 @@ from __future__ import annotations
 
 from typing import Annotated
 
-from pydantic import AfterValidator
-
 from terrarium_core.errors import ToolError
 from terrarium_core.log.events import Row
 from terrarium_core.world.tools import BOTH_PHASES, tool
-from terrarium_worlds.office.clock import normal_time
+from terrarium_worlds.office.clock import OptionalTime, Time
 from terrarium_worlds.office.desk import (
     MAX_PAGE,
     PAGE,
@@ -29,12 +27,6 @@ from terrarium_worlds.office.desk import (
 )
 
 TABLE = "calendar_events"
-Time = Annotated[str, AfterValidator(normal_time), "UTC, such as 2026-07-24T16:00:00Z."]
-Bound = Annotated[
-    str,
-    AfterValidator(lambda text: text and normal_time(text)),
-    "A time, such as 2026-07-24T09:00.",
-]
 
 
 def visible(desk: Desk) -> Where:
@@ -42,8 +34,8 @@ def visible(desk: Desk) -> Where:
 
 
 def _overlapping(start: str, end: str) -> Where:
-    after = Where('julianday("end") > julianday(?)', (start,)) if start else Where()
-    return after & (Where("julianday(start) < julianday(?)", (end,)) if end else Where())
+    after = Where('"end" > ?', (start,)) if start else Where()
+    return after & (Where("start < ?", (end,)) if end else Where())
 
 
 def _span(start: str, end: str) -> Row:
@@ -66,8 +58,8 @@ class CalendarApp:
         desk: Desk,
         status: Annotated[Line, "active or cancelled."] = "active",
         query: Query = "",
-        start: Bound = "",
-        end: Bound = "",
+        start: OptionalTime = "",
+        end: OptionalTime = "",
         limit: Limit = PAGE,
         offset: Offset = 0,
     ) -> list[Row]:

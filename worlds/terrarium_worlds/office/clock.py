@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 from datetime import UTC, datetime, timedelta
+from typing import Annotated
+
+from pydantic import AfterValidator
 
 from terrarium_core.world.tables import Tables
 
@@ -27,6 +30,12 @@ def parse_time(text: str) -> datetime:
 
 def normal_time(text: str) -> str:
     return stamp(parse_time(text))
+
+
+Time = Annotated[str, AfterValidator(normal_time), "UTC, such as 2026-07-24T16:00:00Z."]
+OptionalTime = Annotated[
+    str, AfterValidator(lambda text: text and normal_time(text)), "Such as 2026-07-24T09:00:00Z."
+]
 
 
 def later(time: str, minutes: float) -> str:

@@ -12,15 +12,17 @@ from terrarium_core.grading.base import under
 from terrarium_core.grading.conditions import shown
 from terrarium_core.log.events import Row
 from terrarium_core.world.tables import Tables
+from terrarium_worlds.office.clock import OptionalTime
 from terrarium_worlds.office.desk import joined
 from terrarium_worlds.office.schema import APP_TABLES
 
-FLAGS = ("read", "readable")
+_SPECIAL = {"read": "FLAG", "readable": "FLAG", "start": "TIME", "end": "TIME", "date": "TIME"}
 
 _LENIENT = ConfigDict(coerce_numbers_to_str=True, allow_inf_nan=False, defer_build=True)
 _KINDS: dict[str, tuple[str, TypeAdapter[Any]]] = {
     "TEXT": ("text", TypeAdapter(Annotated[str, BeforeValidator(joined)], config=_LENIENT)),
     "REAL": ("a number", TypeAdapter(float, config=_LENIENT)),
+    "TIME": ("a time like 2026-07-24T16:00:00Z", TypeAdapter(OptionalTime, config=_LENIENT)),
     "FLAG": ("true or false", TypeAdapter(bool, config=_LENIENT)),
     "INTEGER": (
         "a whole number",
@@ -67,7 +69,7 @@ def _folded(table: str, key: Any) -> Any:
 
 def _tidier(db: Tables, table: str) -> Callable[[Any], Row]:
     info = db.connection.execute("SELECT name, type FROM pragma_table_info(?)", [table])
-    kinds = {column: _KINDS["FLAG" if column in FLAGS else kind] for column, kind in info}
+    kinds = {column: _KINDS[_SPECIAL.get(column, kind)] for column, kind in info}
 
     def tidy(given: Any) -> Row:
         if not isinstance(given, dict):

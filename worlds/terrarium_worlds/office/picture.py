@@ -32,7 +32,7 @@ _APPS = {
     ),
     "Ledger": (
         "ledger_entries",
-        {"entries": "1", "pending": "status = 'pending'", "refunds": "refund_of IS NOT NULL"},
+        {"entries": "1", "pending": "status = 'pending'", "repaid": "refund_of IS NOT NULL"},
         "printf('%d: %.2f %s %s', id, amount, status, memo)",
     ),
 }

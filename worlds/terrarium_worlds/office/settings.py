@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, Field, StringConstraints, model_validator
+from pydantic import Field, StringConstraints, model_validator
 
 from terrarium_core.config.plans import PlanStep
 from terrarium_core.config.section import OneOrMany, Section
 from terrarium_core.errors import KeyPath, SettingError, unknown
 from terrarium_core.grading.grader import Checks
-from terrarium_worlds.office.clock import normal_time
+from terrarium_worlds.office.clock import Time
 
 
 class Faults(Section):
@@ -27,7 +27,7 @@ class Workplace(Section):
     preset: str = ""
     fixture: str | None = None
     rows: dict[str, Any] = {}
-    now: Annotated[str, AfterValidator(normal_time)] = "2026-07-24T09:00:00Z"
+    now: Time = "2026-07-24T09:00:00Z"
     faults: Faults = Field(default_factory=Faults)
 
 

@@ -164,16 +164,15 @@ class Office(CrmApp, ChatApp, FilesApp, CalendarApp, EmailApp, Task):
             return tool.function(self, desk, **arguments)
 
         desk, faults = self.desk(call), self.settings.world.faults
-        if faults.transient_errors or faults.stale_reads:
-            rng = seeded(self.seed, "faults", call.agent, call.number)
-            result = unreliably(faults, rng, tool, desk, run)
-        else:
-            result = run(desk)
+        # The entry comes first, so that viewers who follow the latest write land on the real one.
         if tool.writes and self.settings.seating.journal:
             summary = " ".join(f"{key}={shown(value)}" for key, value in arguments.items() if value)
             entry = {"time": desk.now, "agent": call.agent, "tool": tool.name, "summary": summary}
             call.db.insert("activity", entry)
-        return result
+        if not (faults.transient_errors or faults.stale_reads):
+            return run(desk)
+        rng = seeded(self.seed, "faults", call.agent, call.number)
+        return unreliably(faults, rng, tool, desk, run)
 
     def next_iteration(self, db: Tables) -> None:
         clock.advance(db)
