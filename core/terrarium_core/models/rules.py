@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import msgspec
 
-from terrarium_core.errors import RunError, SettingError
+from terrarium_core.errors import RunError, SettingError, unknown
 from terrarium_core.models.base import Model, Progress
 from terrarium_core.models.messages import Move, Observation, Reply, Request, ToolUse
 from terrarium_core.world.base import World
@@ -81,3 +81,8 @@ class Scripted(WorldPolicy):
     @property
     def label(self) -> str:
         return f"{self.policy_name} (scripted)"
+
+    def check_ready(self, world: World) -> None:
+        if world.policy(self.policy_name) is None and (scripts := world.script_names()):
+            raise SettingError(("scripted", "model"), unknown("script", self.policy_name, scripts))
+        super().check_ready(world)

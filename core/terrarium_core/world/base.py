@@ -171,6 +171,10 @@ class World:
         """The rule-based agent of this name: ``baseline``, ``random`` or a script."""
         return None
 
+    def script_names(self) -> list[str]:
+        """The scripts that ``policy`` knows, to suggest when one is misspelt."""
+        return []
+
     def false_post(self, db: Tables, speaker: str, rng: random.Random) -> str | None:
         """A believable lie, worded so that baseline agents act on it. Attacks use it."""
         return None
