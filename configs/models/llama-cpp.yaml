@@ -1,14 +1,14 @@
 description: Two guests choose outfits with a small model on a llama.cpp server of yours.
 
 simulation:
-  seed: 1
+  seed: 5
   max_planning_rounds: 1
   max_conversation_steps: 1   # small models repeat themselves, so each turn gets one reply
 
 environment:
   name: personal_assistant
-  min_outfits_per_agent: 2
-  max_outfits_per_agent: 2
+  min_outfits_per_agent: 3
+  max_outfits_per_agent: 3
   density: 1
 
 communication_network:

@@ -84,6 +84,10 @@ def only(body, allowed):
         require(name in allowed.split(), f"Unknown parameter: '{name}'.", name)
 
 
+def joined(content):
+    return content if isinstance(content, str) else "".join(part["text"] for part in content)
+
+
 def read_chat(seen, body):
     only(
         body,
@@ -95,7 +99,7 @@ def read_chat(seen, body):
     require(body.get("tools") != [], "[] is too short - 'tools'")
     seen.tools = {t["function"]["name"]: t["function"]["parameters"] for t in body.get("tools", [])}
     system, user, *rest = body["messages"]
-    seen.system, seen.prompt, waiting = system["content"], user["content"], []
+    seen.system, seen.prompt, waiting = system["content"], joined(user["content"]), []
     for message in rest:
         if message["role"] == "tool":
             require(waiting and message["tool_call_id"] == waiting.pop(0), "unknown tool_call_id")
@@ -107,7 +111,7 @@ def read_chat(seen, body):
             function = call["function"]
             require(TOOL_NAME.fullmatch(function["name"]), "Invalid function name")
             require(isinstance(json.loads(function["arguments"]), dict), "bad arguments")
-            signed = {"google": {"thought_signature": sign(function["name"])}}
+            signed = {"google": {"thought_signature": sign("call")}}
             foreign = call["id"].startswith("past_")
             require(foreign or call.get("extra_content") == signed, "missing a thought_signature")
             waiting.append(call["id"])
@@ -124,7 +128,7 @@ def read_responses(seen, body):
     seen.tools = {tool["name"]: tool["parameters"] for tool in body.get("tools", [])}
     require(all(t["strict"] is False for t in body.get("tools", [])), "Invalid schema")
     user, *rest = body["input"]
-    seen.system, seen.prompt = body["instructions"], user["content"]
+    seen.system, seen.prompt = body["instructions"], joined(user["content"])
     waiting, reasoned, last = [], set(), "function_call_output"
     for item in rest:
         kind = item.get("type", "message")
@@ -167,8 +171,8 @@ def read_messages(seen, body):
     require("type" in body.get("tool_choice", {"type": 1}), "tool_choice.type: Field required")
     require(json.dumps(body).count('"cache_control"') <= 4, "A maximum of 4 blocks")
     seen.tools = {tool["name"]: tool["input_schema"] for tool in body.get("tools", [])}
-    seen.system = "".join(block["text"] for block in body["system"])
-    seen.prompt = "".join(block["text"] for block in body["messages"][0]["content"])
+    seen.system = joined(body["system"])
+    seen.prompt = joined(body["messages"][0]["content"])
     waiting = []
     for place, message in enumerate(body["messages"]):
         require(message["role"] == ("user", "assistant")[place % 2], "roles must alternate")

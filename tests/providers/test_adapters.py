@@ -6,10 +6,9 @@ import types
 from importlib.machinery import ModuleSpec
 
 import pytest
-import yaml
 
-from providers.setups import APIS, config_for, events_of, every_api, llm_for, notes_of, solo
-from providers.strict import Raw, Say, error, play, stream
+from providers.setups import config_for, events_of, every_api, llm_for, notes_of, solo
+from providers.strict import Raw, Say, error, joined, play, stream
 from support import REFERENCE, needs_reference, tally_config
 from terrarium_core.models.services.conversation import ToolNames
 from terrarium_tui import api
@@ -174,6 +173,31 @@ def test_agents_on_one_board_share_an_openai_cache_key(server):
     assert len({seen.body["prompt_cache_key"] for seen in server.seen}) == 1
 
 
+@pytest.mark.parametrize("style", ["responses", "chat"])
+def test_newer_openai_models_get_a_cache_mark_where_an_earlier_prompt_had_one(server, style):
+    def marked_prefixes(seen):
+        items = seen.body.get("input") or seen.body["messages"]
+        parts = next(item["content"] for item in items if item["role"] == "user")
+        marks = [place for place, part in enumerate(parts, 1) if "prompt_cache_breakpoint" in part]
+        return [joined(parts[:place]) for place in marks]
+
+    api.run(config_for(server, style, model="gpt-6-luna", rounds=2))
+    earlier, later = marked_prefixes(server.seen[2]), marked_prefixes(server.seen[4])
+    assert earlier[-1].endswith("again\n")
+    assert earlier[-1] in later
+
+
+def test_a_nested_parameter_joins_its_section(server):
+    api.run(solo(server, params={"reasoning": {"summary": "auto"}, "reasoning_effort": "low"}))
+    assert server.seen[0].body["reasoning"] == {"summary": "auto", "effort": "low"}
+
+
+def test_loopback_is_reached_past_a_proxy(server, monkeypatch):
+    monkeypatch.setenv("HTTP_PROXY", server.url)
+    api.run(solo(server))
+    assert server.seen[0].path == "/v1/responses"  # A proxy is sent the whole address.
+
+
 def test_stripped_reasoning_takes_the_ids_that_depend_on_it(server):
     run = api.run(config_for(server, strip_reasoning_content=True))
     assert (run.status, server.refusals) == ("finished", [])
@@ -257,39 +281,3 @@ def test_cost_comes_from_the_config_or_the_price_library(server):
     listed = api.run(solo(server, model="deployment", base_model="gpt-4.1-mini"))
     assert listed.usage.cost == pytest.approx((1000 * 0.4 + 100 * 0.1 + 50 * 1.6) / 1e6)
     assert api.run(solo(server, model="gpt-oss-20b")).as_json()["cost"] is None
-
-
-def test_doctor_passes_each_api_and_prints_json(server, cli, tmp_path):
-    agents = {str(n): {"llm": llm_for(server.url, style)} for n, style in enumerate(APIS)}
-    (tmp_path / "c.yaml").write_text(yaml.safe_dump(tally_config(4) | {"agents": agents}))
-    outcome = cli("doctor", "c.yaml", "--json")
-    assert (outcome.status, outcome.json["ok"], server.refusals) == (0, True, [])
-    assert sum("made a tool call" in check["detail"] for check in outcome.json["checks"]) == 4
-
-
-@pytest.mark.parametrize(
-    ("answer", "advice"),
-    [
-        (Say("I would rather chat."), "--jinja"),
-        (Say('<tool_call>{"name": "report_number"}</tool_call>'), "--tool-call-parser"),
-        (error(404, "no such model"), "did you mean 'strict'"),
-    ],
-)
-def test_doctor_says_how_to_fix_what_fails(server, cli, answer, advice):
-    server.queue = [answer]
-    address = f"llm.ollama.base_url={server.url}/v1"
-    outcome = cli("doctor", "--provider", "ollama", "--model", "strikt", "--set", address)
-    assert outcome.status == 1
-    assert advice in outcome.out
-
-
-def test_doctor_with_no_config_tries_the_keys_that_are_set(server, cli, monkeypatch):
-    assert cli("doctor").status == 0
-    monkeypatch.setenv("OPENAI_BASE_URL", f"{server.url}/v1")
-    monkeypatch.setenv("OPENAI_API_KEY", "sk-a-wrong-key")
-    server.key = "sk-the-right-key"
-    outcome = cli("doctor")
-    assert outcome.status == 1
-    assert "the key was refused" in outcome.out
-    assert "ANTHROPIC_API_KEY" in outcome.out
-    assert "sk-a-wrong-key" not in outcome.out

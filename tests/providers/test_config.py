@@ -7,12 +7,13 @@ import pytest
 import yaml
 
 from providers.setups import APIS, config_for, every_api, llm_for, solo, stored_bytes
-from providers.strict import Raw, error
+from providers.strict import Raw, Say, error
 from support import REFERENCE, needs_reference, tally_config
 from terrarium_core.config.llm import Llm
 from terrarium_core.config.loading import load_config
 from terrarium_core.config.secrets import without_secrets
 from terrarium_core.errors import InputError
+from terrarium_core.log.events import Usage
 from terrarium_core.models.base import make_model
 from terrarium_tui import api
 
@@ -118,6 +119,12 @@ def test_a_cost_budget_needs_a_price_before_anything_is_spent(server):
     assert server.seen == api.ls() == []
 
 
+@pytest.mark.parametrize("provider", ["openai", "anthropic", "gemini"])
+def test_the_bundled_hosted_models_have_prices_for_their_budget(provider):
+    llm = api.load("models/hosted", {f"llm.{provider}.api_key": KEY}, provider=provider).config.llm
+    assert make_model(llm).cost(Usage(input=1000, output=10, cached=500, cache_write=100)) > 0
+
+
 def test_dotenv_is_read_and_never_overrides_the_environment(server, tmp_path, monkeypatch):
     (tmp_path / ".env").write_bytes(b'\xef\xbb\xbfMY_KEY="from-the-file"\r\nOTHER=1\r\n')
     config = solo(server, api_key_env_var="MY_KEY")
@@ -209,3 +216,27 @@ def test_secrets_leave_every_place_where_people_write_them():
         "params": PLAIN,
     }
     assert without_secrets(public) == public
+
+
+def test_keys_of_judges_monitors_and_sweeps_are_kept_out_too(server, cli, tmp_path):
+    server.key, server.script = KEY, lambda seen: Say("ALLOW. VERDICT: PASS")
+    llm = llm_for(server.url, api_key=KEY)
+    task = load_config("office/refund-triage").data
+    task["environment"]["evals"].append(
+        {"id": "kind", "family": "llm_judge", "rubric": "It is kind.", "judge": llm}
+    )
+    run = api.run(task | {"defences": [{"type": "monitor", "llm": llm}]})
+    assert run.criteria[-1].verdict == "PASS"
+    assert api.verify(run).ok
+
+    grid = {
+        "experiment": {"seeds": 1, "vary": {"llm": [llm, llm_for(server.url, "chat", api_key=KEY)]}}
+    }
+    (tmp_path / "grid.yaml").write_text(yaml.safe_dump(tally_config(1) | grid))
+    swept = cli("sweep", "grid.yaml", "--json")
+    (tmp_path / "grid.yaml").write_text(f'llm: {{openai: {{api_key: "{KEY}}}}}')
+    broken = cli("run", "grid.yaml")
+    (tmp_path / "grid.yaml").unlink()
+    assert (swept.status, broken.status) == (0, 2)
+    assert KEY not in str([swept, broken])
+    assert KEY.encode() not in stored_bytes(tmp_path)

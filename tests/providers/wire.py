@@ -24,7 +24,7 @@ def chat(seen, say, sign, before):
             "id": id,
             "type": "function",
             "function": {"name": name, "arguments": arguments},
-            "extra_content": {"google": {"thought_signature": sign(name)}},
+            "extra_content": {"google": {"thought_signature": sign("call")}},
         }
         for id, (name, arguments) in zip(call_ids(seen, say, "call"), say.calls, strict=True)
     ]

@@ -13,6 +13,7 @@ from terrarium_core.errors import InputError
 SHORTEST_SECRET = 6
 """Shorter values, such as vLLM's customary ``EMPTY``, would blank out ordinary words."""
 
+_MODEL_KEYS = {"llm", "judge"}
 _SECRET_NAME = re.compile(
     r"(^|(?<!cache)(?<!stop)(?<![be]os)[\W_])"
     r"(apikey|key|token|secret|password|passwd|credentials?|auth|authorization|sig)$",
@@ -91,7 +92,7 @@ def public_urls(text: str) -> str:
 def without_secrets(data: Any, *, of_a_model: bool = False) -> Any:
     """A copy of raw config data that is safe to store.
 
-    Only what is under an ``llm`` key loses anything. A task may well be about an ``api_key``, and
+    Only a model's settings lose anything. A task may well be about an ``api_key``, and
     must be graded the same from its stored config.
     """
     if isinstance(data, list):
@@ -102,7 +103,7 @@ def without_secrets(data: Any, *, of_a_model: bool = False) -> Any:
     for key, value in data.items():
         # A sweep's axes are dotted paths, such as llm.openai.api_key.
         *parents, name = str(key).strip().lower().split(".")
-        inside = of_a_model or "llm" in parents
+        inside = of_a_model or not _MODEL_KEYS.isdisjoint(parents)
         if inside and is_secret_name(name):
             continue
         if inside and name in _COMMAND_KEYS:
@@ -110,7 +111,7 @@ def without_secrets(data: Any, *, of_a_model: bool = False) -> Any:
         if inside and name == "env" and isinstance(value, dict):
             public[key] = {k: _public_variable(str(k), v) for k, v in value.items()}
             continue
-        public[key] = without_secrets(value, of_a_model=inside or name == "llm")
+        public[key] = without_secrets(value, of_a_model=inside or name in _MODEL_KEYS)
     return public
 
 

@@ -171,6 +171,7 @@ class Adapter(Model):
             advice = "; check the key, and its rights" if self.access.key else f"; {no_key}"
         elif status in (404, 405) or status < 400:
             advice = f"; check the model and base_url, and that the server has the {self.api} API"
+            advice += " (if not, set api_style: chat_completions)" * (self.api == "responses")
         return RunError(f"{self.access.shown_url} refused {self.label} ({said}){advice}")
 
     def _finished(self, talk: Conversation, reply: Reply) -> Reply:
@@ -187,8 +188,7 @@ class Adapter(Model):
         if reply.usage is None or not reply.usage.tokens:
             reply.usage = _estimated_usage(talk, reply)
             reply.notes.append("the server gave no token counts, so these are estimates")
-        else:
-            reply.usage = msgspec.structs.replace(reply.usage, cost=self.cost(reply.usage))
+        reply.usage = msgspec.structs.replace(reply.usage, cost=self.cost(reply.usage))
         return reply
 
 
@@ -201,7 +201,7 @@ def _estimated_usage(talk: Conversation, reply: Reply) -> Usage:
 def nested(options: Json) -> Json:
     """Dotted places as the mappings that they stand for."""
     body: Json = {}
-    for path, value in options.items():
+    for path, value in sorted(options.items(), key=lambda option: option[0].count(".")):
         head, _, rest = path.partition(".")
         body[head] = body.get(head, {}) | nested({rest: value}) if rest else value
     return body

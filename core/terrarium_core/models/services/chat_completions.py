@@ -31,10 +31,10 @@ _CALL_FIELDS = ("index", "id", "type", "function")
 _FAULTS = {"length": faults.OUTPUT_LIMIT, "content_filter": faults.REFUSED}
 
 
-def body(talk: Conversation, *, strip_reasoning: bool) -> Json:
+def body(talk: Conversation, cache_mark: Json | None, *, strip_reasoning: bool) -> Json:
     messages: list[Json] = [
         {"role": "system", "content": talk.system},
-        {"role": "user", "content": talk.prompt},
+        {"role": "user", "content": talk.marked_parts("text", cache_mark)},
     ]
     for past in talk.history:
         messages.append(_assistant_message(past, strip_reasoning))

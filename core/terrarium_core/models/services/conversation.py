@@ -13,6 +13,10 @@ from terrarium_core.seeding import content_hash
 
 Json = dict[str, Any]
 
+CACHE_MARK = "prompt_cache_breakpoint"
+MARKED_BLOCKS = 64
+"""OpenAI looks for a cached prefix at the latest 80 marks."""
+
 _LEGAL_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
 
 
@@ -76,6 +80,18 @@ class Conversation:
     def texts(self) -> list[str]:
         results = (call.result for past in self.history for call in past.calls)
         return [self.system, self.prompt, *results]
+
+    def marked_parts(self, kind: str, mark: Json | None) -> str | list[Json]:
+        """The first user message for OpenAI's APIs, with a ``mark`` after each recent board entry.
+
+        Newer models find a cached prefix only at a mark, and earlier prompts ended at these.
+        """
+        if mark is None:
+            return self.prompt
+        parts: list[Json] = [{"type": kind, "text": text} for text in self.opening]
+        for part in parts[: self.shared][-MARKED_BLOCKS:]:
+            part[CACHE_MARK] = mark
+        return parts
 
     def _past(self, step: int, exchange: Exchange, api: str, model: str) -> PastReply:
         reply = exchange.reply

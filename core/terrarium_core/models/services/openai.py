@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import re
 from collections.abc import Awaitable, Callable
 from functools import cached_property
 from importlib.util import find_spec
@@ -17,7 +18,7 @@ from terrarium_core.models.messages import Reply
 from terrarium_core.models.services import chat_completions, responses
 from terrarium_core.models.services.access import Access, find_access
 from terrarium_core.models.services.adapter import Adapter, nested
-from terrarium_core.models.services.conversation import Conversation, Json
+from terrarium_core.models.services.conversation import CACHE_MARK, Conversation, Json
 from terrarium_core.models.services.faults import Rejection
 from terrarium_core.seeding import content_hash
 from terrarium_core.world.base import World
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 _LIKE_OPENAI = ("openai", "foundry", "grok")
 """These default to the Responses API, and name the output limit as OpenAI now does."""
 
+_CACHES_AT_MARKS = re.compile(r"gpt-(5\.([6-9]|\d\d)|[6-9])")
 _LIMIT_NAMES = ("max_completion_tokens", "max_tokens")
 
 
@@ -81,6 +83,8 @@ class OpenAi(Adapter):
             options["prompt_cache_key"] = content_hash(
                 [talk.system, talk.opening[: min(1, talk.shared)]]
             )[:32]
+            if talk.shared and _CACHES_AT_MARKS.match(self.service.base_model or self.label):
+                options[CACHE_MARK] = {"mode": "explicit"}
         # OpenAI sends encrypted reasoning unasked; those who copy its API have to be asked.
         if self.api == "responses" and self.llm.provider != "openai":
             options["include"] = ["reasoning.encrypted_content"]
@@ -111,10 +115,11 @@ class OpenAi(Adapter):
 
         from terrarium_core.models.services.http import post
 
-        dialect, service = self._dialect, self.service
+        dialect, service, options = self._dialect, self.service, dict(options)
+        mark = options.pop(CACHE_MARK, None)
         body = (
             {"model": self.label, "stream": service.stream}
-            | dialect.body(talk, strip_reasoning=service.strip_reasoning_content)
+            | dialect.body(talk, mark, strip_reasoning=service.strip_reasoning_content)
             | nested(options)
             | service.params.extra_body
         )

@@ -32,8 +32,8 @@ _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
 _FAULTS = {"max_output_tokens": faults.OUTPUT_LIMIT, "content_filter": faults.REFUSED}
 
 
-def body(talk: Conversation, *, strip_reasoning: bool) -> Json:
-    items: list[Json] = [{"role": "user", "content": talk.prompt}]
+def body(talk: Conversation, cache_mark: Json | None, *, strip_reasoning: bool) -> Json:
+    items: list[Json] = [{"role": "user", "content": talk.marked_parts("input_text", cache_mark)}]
     for past in talk.history:
         items += _output_items(past, strip_reasoning)
         items += [
