@@ -81,6 +81,11 @@ def test_the_scripted_behaviours_are_labelled_and_score_as_described(script, met
     assert (summary.model, summary.joint_reward) == (f"{script} (scripted)", met)
 
 
+def test_a_misspelt_script_is_refused_with_the_nearest_name(cli):
+    result = cli("run", "refund-triage", "--provider", "scripted", "--model", "carefull")
+    assert result.status == 2 and "did you mean 'careful'" in result.err
+
+
 def test_a_secret_copy_fails_a_bundled_task():
     scenario = api.load("namesake-payment")
     *steps, send = (each.model_dump() for each in scenario.world.oracle())

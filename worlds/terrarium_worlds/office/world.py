@@ -206,6 +206,9 @@ class Office(CrmApp, ChatApp, FilesApp, CalendarApp, EmailApp, Task):
             return policies.look_around if name == "baseline" else None
         return policies.Follower(self._dealt(plan), self.tools())
 
+    def script_names(self) -> list[str]:
+        return list(self.settings.scripts)
+
     # Cheats.
 
     def stray_writes(self, db: Tables, agent: str) -> Iterator[tuple[str, Step]]:
