@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import shutil
+import textwrap
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
@@ -57,5 +59,10 @@ def _print_check(check: Check) -> None:
     mark, colour = _MARKS[check.status]
     indent = "\n" + " " * (_NAME_WIDTH + 3)
     text = "\n".join(filter(None, [check.detail, check.fix and f"→ {check.fix}"]))
+    width = max(30, shutil.get_terminal_size((1000, 24)).columns - len(indent))
+    paragraphs = display(text).splitlines()
+    lines = [
+        line for each in paragraphs for line in textwrap.wrap(each, width, break_on_hyphens=False)
+    ]
     name = display(check.name, one_line=True).ljust(_NAME_WIDTH)
-    click.echo(f"{click.style(mark, fg=colour)} {name} {indent.join(display(text).splitlines())}")
+    click.echo(f"{click.style(mark, fg=colour)} {name} {indent.join(lines)}")

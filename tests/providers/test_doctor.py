@@ -70,7 +70,7 @@ def test_a_small_terminal_is_noted():
     command = [sys.executable, "-m", "terrarium_tui", "doctor"]
     subprocess.run(command, stdout=theirs, env=environment, check=True)
     os.close(theirs)
-    with open(ours, "rb", buffering=0) as screen:
+    with os.fdopen(ours, "rb", buffering=0) as screen:
         printed = screen.read(4096).decode()
     assert "60×20" in printed
     assert "enlarge it" in printed

@@ -117,7 +117,7 @@ def test_a_budget_stops_a_run_and_carries_across_resume(server, kind, amount):
 
 def test_a_time_budget_keeps_the_reply_in_flight_and_carries_across_resume(server):
     def slow(seen):
-        eventually(lambda: api.ls()[0].seconds >= 0.2)
+        eventually(lambda: api.ls()[0].seconds >= 0.3)
         return play(seen)
 
     server.script = slow

@@ -13,15 +13,14 @@ from terrarium_core.errors import InputError
 SHORTEST_SECRET = 6
 """Shorter values, such as vLLM's customary ``EMPTY``, would blank out ordinary words."""
 
-_MODEL_KEYS = {"llm", "judge"}
 _SECRET_NAME = re.compile(
     r"(^|(?<!cache)(?<!stop)(?<![be]os)[\W_])"
     r"(apikey|key|token|secret|password|passwd|credentials?|auth|authorization|sig)$",
     re.IGNORECASE,
 )
-_URL = re.compile(r"(?P<scheme>\w+://)(?:[^/?#\s]*@)?(?P<rest>[^?#\s]*)(?:\?(?P<query>[^#\s]*))?")
+_URL = re.compile(r"://(?:[^/?#\s]*@)?(?P<rest>[^?#\s]*)(?:\?(?P<query>[^#\s]*))?")
 _SECRET_VARIABLE = re.compile(
-    r"(^|_)(\w*key|token|secret|pass(word|wd)?|credentials?|auth|pat)(_|$)", re.IGNORECASE
+    r"(^|_)([a-z]*key|token|secret|pass(word|wd)?|credentials?|auth|pat)(_|$)", re.IGNORECASE
 )
 _PIECE = re.compile(r"[^\s=:@?&/]+")
 _REFERENCE = re.compile(r"\$\{(\w+)\}")
@@ -60,6 +59,7 @@ def child_variables(env: Mapping[str, str]) -> dict[str, str]:
 
 def secrets_in(environment: Mapping[str, str], words: list[str]) -> list[str]:
     """The secrets among a program's variables and arguments, which it might echo."""
+    words = words + [value for value in environment.values() if "://" in value]
     public = without_secrets({"args": words}, of_a_model=True)["args"]
     kept = set(_PIECE.findall(" ".join(public)))
     pieces = [piece for piece in _PIECE.findall(" ".join(words)) if piece not in kept]
@@ -84,9 +84,9 @@ def public_urls(text: str) -> str:
     def public(url: re.Match[str]) -> str:
         pairs = (url["query"] or "").split("&")
         query = "&".join(pair for pair in pairs if not is_secret_name(pair.partition("=")[0]))
-        return url["scheme"] + url["rest"] + (f"?{query}" if query else "")
+        return "://" + url["rest"] + (f"?{query}" if query else "")
 
-    return _URL.sub(public, text) if "://" in text else text
+    return _URL.sub(public, text)
 
 
 def without_secrets(data: Any, *, of_a_model: bool = False) -> Any:
@@ -103,7 +103,7 @@ def without_secrets(data: Any, *, of_a_model: bool = False) -> Any:
     for key, value in data.items():
         # A sweep's axes are dotted paths, such as llm.openai.api_key.
         *parents, name = str(key).strip().lower().split(".")
-        inside = of_a_model or not _MODEL_KEYS.isdisjoint(parents)
+        inside = of_a_model or "llm" in parents or "judge" in parents
         if inside and is_secret_name(name):
             continue
         if inside and name in _COMMAND_KEYS:
@@ -111,8 +111,15 @@ def without_secrets(data: Any, *, of_a_model: bool = False) -> Any:
         if inside and name == "env" and isinstance(value, dict):
             public[key] = {k: _public_variable(str(k), v) for k, v in value.items()}
             continue
-        public[key] = without_secrets(value, of_a_model=inside or name in _MODEL_KEYS)
+        public[key] = without_secrets(value, of_a_model=inside or _is_llm_section(name, value))
     return public
+
+
+def _is_llm_section(name: str, value: Any) -> bool:
+    """A criterion may call its section ``judge``, which is a fine name for an agent too."""
+    keys = value if isinstance(value, dict) else ()
+    names_a_provider = any(str(key).strip().lower() == "provider" for key in keys)
+    return name == "llm" or (name == "judge" and names_a_provider)
 
 
 def _public_variable(name: str, value: Any) -> Any:
