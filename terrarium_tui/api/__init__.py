@@ -19,6 +19,7 @@ from terrarium_tui.api.runs import (
     run,
     show,
     state,
+    step,
     stop,
     verify,
 )
@@ -52,6 +53,7 @@ __all__ = [
     "show_sweep",
     "spread",
     "state",
+    "step",
     "stop",
     "stop_sweep",
     "sweep",

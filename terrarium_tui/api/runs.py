@@ -101,6 +101,10 @@ def pause(run: RunLike, *, runs_dir: Folder = None) -> Summary:
     return remote.tell(run_path(run, runs_dir), "pause")
 
 
+def step(run: RunLike, *, runs_dir: Folder = None) -> Summary:
+    return remote.tell(run_path(run, runs_dir), "step")
+
+
 def stop(run: RunLike, *, runs_dir: Folder = None) -> Summary:
     return remote.tell(run_path(run, runs_dir), "stop")
 

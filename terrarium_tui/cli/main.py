@@ -11,6 +11,7 @@ from typing import Any
 import click
 
 from terrarium_core.errors import InputError, TerrariumError, explained, unknown
+from terrarium_tui.cli.completion import offer_names
 from terrarium_tui.cli.options import runs_dir_option
 from terrarium_tui.display import display
 
@@ -59,6 +60,8 @@ class LazyGroup(click.Group):
             ctx.fail(display(unknown("command", cmd_name, COMMANDS)))
         module = importlib.import_module(f"terrarium_tui.cli.{COMMANDS[cmd_name]}")
         command: click.Command = getattr(module, cmd_name.replace("-", "_"))
+        if ctx.resilient_parsing:
+            offer_names(command)
         return command
 
     def invoke(self, ctx: click.Context) -> Any:

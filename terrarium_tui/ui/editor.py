@@ -15,7 +15,7 @@ from terrarium_core.errors import InputError
 
 def edit_file(app: App[Any], path: Path) -> None:
     editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
-    failure = None
+    failure: Exception | None = None
     try:
         with app.suspend():
             # An exception that left this block would leave the app suspended.

@@ -1,9 +1,11 @@
 import json
 
 import pytest
+from click.shell_completion import BashComplete
 
 from support import HOSTILE, tally_config
 from terrarium_tui import api
+from terrarium_tui.cli.main import cli as command_line
 
 
 def test_show_and_ls_give_the_same_summary_by_any_name(cli):
@@ -13,6 +15,18 @@ def test_show_and_ls_give_the_same_summary_by_any_name(cli):
     promised = {"id", "path", "status", "digest", "events", "model_calls", "tokens", "hashes"}
     assert promised | {"joint_reward", "agent_rewards", "complete"} <= set(shown[0])
     assert shown[0]["model"] == "baseline (rule-based)"
+
+
+def test_the_shell_completes_configs_and_runs():
+    run = api.run(tally_config())
+
+    def completions(*words):
+        shell = BashComplete(command_line, {}, "terrarium-tui", "")
+        return [item.value for item in shell.get_completions(list(words[:-1]), words[-1])]
+
+    assert completions("run", "jir") == ["jira_ticket"]
+    assert completions("diff", "last", "conf") == [run.id]
+    assert completions("ver") == ["verify"]
 
 
 def test_runs_dir_goes_before_or_after_the_command(cli, tmp_path):

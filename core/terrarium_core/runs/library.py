@@ -51,6 +51,9 @@ class Library:
     def path_of(self, run_id: str) -> Path:
         return self.folder / f"{run_id}{SUFFIX}"
 
+    def ids(self) -> list[str]:
+        return [entry.name.removesuffix(SUFFIX) for entry in self._entries()]
+
     def find(self, reference: str | Path) -> Path:
         """A run by id, unique prefix, ``last``, path, or the name of a bundled recording."""
         text = str(reference)
@@ -58,7 +61,7 @@ class Library:
             if not (runs := self.listing().runs):
                 raise InputError(f"there are no runs in {self.folder}; try: terrarium-tui demo")
             return Path(runs[0].path)
-        ids = [entry.name.removesuffix(SUFFIX) for entry in self._entries()]
+        ids = self.ids()
         if text in ids:
             return self.path_of(text)
         if (path := Path(text).expanduser()).is_file():
