@@ -26,7 +26,7 @@ async def take_screenshot(folder: str) -> None:
     """It needs the DejaVu fonts."""
     run = api.run("demo", {"simulation.pace": 0}, runs_dir=folder)
     app = LabApp(Library(folder), Path(run.path), follow=True)
-    async with app.run_test(size=(150, 42)) as pilot:
+    async with app.run_test(size=(160, 46)) as pilot:
         await pilot.pause(3)
         svg = app.export_screenshot(title="terrarium-tui demo")
     picture = resvg_py.svg_to_bytes(svg_string=svg.replace("Fira Code", "DejaVu Sans Mono"))

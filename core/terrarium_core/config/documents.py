@@ -88,11 +88,8 @@ def parse_document(source: bytes, name: str) -> Document:
     try:
         # JSON is YAML, but its own parser reads a large fixture many times faster.
         return Document(name, _plain_json(source), source)
-    except (ValueError, RecursionError) as error:
-        if len(source) > MAX_FILE_BYTES:
-            raise InputError(
-                f"{name}: over {MAX_FILE_BYTES >> 20} MiB, a file must be valid JSON: {error}"
-            ) from None
+    except (ValueError, RecursionError):
+        pass
     try:
         return Document(name, _Builder(name, source).document(), source)
     except yaml.MarkedYAMLError as error:
