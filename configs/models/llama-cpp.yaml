@@ -23,3 +23,7 @@ llm:
     request_timeout: 1200     # a CPU is slow to read a prompt
     price: {input: 0, output: 0}
     params: {max_tokens: 160, temperature: 0, parallel_tool_calls: false}
+
+agents:                       # without the nudge, a model this small only talks about calling
+  Ada: {persona: &nudge "Do not explain. Answer with one call of your tool, in <tool_call> tags."}
+  Bo: {persona: *nudge}
