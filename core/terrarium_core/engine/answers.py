@@ -76,13 +76,13 @@ class Answers:
             return reply
 
         if model.remote:
-            return await self._fly(key, agent, produce)
+            return await self._fly(key, agent or "judge", produce)
         return self._record(key, await produce(Progress()))
 
     async def from_outside(self, key: Key, agent: str | None, produce: Produce) -> Reply:
         """Record anything else that a replay must not do again, such as an external tool call."""
         recorded = self._recorded(key)
-        return await self._fly(key, agent, produce) if recorded is None else recorded
+        return await self._fly(key, agent or "the run", produce) if recorded is None else recorded
 
     def check(self) -> None:
         """Raise if no more may be spent."""
@@ -108,7 +108,7 @@ class Answers:
             raise NothingRecorded("the run file has no further replies")
         return reply
 
-    async def _fly(self, key: Key, agent: str | None, produce: Produce) -> Reply:
+    async def _fly(self, key: Key, agent: str, produce: Produce) -> Reply:
         progress = Progress()
 
         async def land() -> Reply:
@@ -125,7 +125,7 @@ class Answers:
         flight = asyncio.create_task(land())
         # Its turn may be gone by the time it fails, and asyncio would then print the error.
         flight.add_done_callback(lambda done: done.cancelled() or done.exception())
-        self._in_flight[flight] = (agent or "judge", progress)
+        self._in_flight[flight] = (agent, progress)
         return await asyncio.shield(flight)
 
     def _record(self, key: Key, reply: Reply) -> Reply:

@@ -79,7 +79,8 @@ async def _check_endpoint(model: Adapter) -> tuple[Check, list[str]]:
         if rejection.status == 401 or "api key" in str(rejection).lower():
             said = str(model.failure(rejection))
             return Check(name, "failed", "the key was refused", said), []
-        return Check(name, "ok", f"{url} answers, but lists no models"), []
+        said = f"HTTP {rejection.status}: {model.quote(rejection)}"
+        return Check(name, "note", f"{url} answers, but lists no models ({said})"), []
     except (Transient, TimeoutError) as error:
         fix = "start the server, or correct base_url; check the network and any proxy"
         return Check(name, "failed", str(error) or f"{url} does not answer", fix), []
