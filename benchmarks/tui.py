@@ -132,8 +132,9 @@ def replaying(name: str, path: Path, home: Path, limit: str) -> Iterator[Row]:
         for seq in range(2, STEPS + 2):
             sent = terminal.send(RIGHT)
             painted, size = terminal.wait_for(f"REPLAY  {seq:>{digits}}")
-            waits.append(painted - sent)
-            sizes.append(size + terminal.drain(0.025)[1])
+            finished, rest = terminal.drain(0.025)
+            waits.append((finished if rest else painted) - sent)
+            sizes.append(size + rest)
         for column in random.Random(0).sample(range(34, COLUMNS - 14), SEEKS):
             click = f"\x1b[<0;{column};{LINES - 1}"
             sent = terminal.send(f"{click}M{click}m".encode())

@@ -8,6 +8,7 @@ from functools import lru_cache
 from rich.segment import Segment
 from rich.style import Style
 from rich.text import Text
+from textual.messages import Update
 from textual.strip import Strip
 
 from terrarium_core.errors import TerrariumError
@@ -75,6 +76,14 @@ class InkCanvas(Canvas):
         except TerrariumError as error:
             lines = [[Ink(str(error), "bad")]]
         return [self._painter[1].strip(tuple(line), width) for line in lines[:height]]
+
+    def repaint(self) -> None:
+        before = self._strips
+        super().repaint()
+        if self._strips != before:
+            # Left to itself, each widget reports when it next idles, which splits one move of the
+            # cursor over two frames.
+            self.screen.post_message(Update(self))
 
     def _conditions(self) -> object:
         # A new theme's background arrives a moment after its palette.
