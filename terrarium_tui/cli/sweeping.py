@@ -81,7 +81,8 @@ def sweep(
         open_lab(Path(results.sweep.path))
         results = api.show_sweep(results)
     assert results.sweep is not None
-    print_results(results, metrics, as_json)
+    with _collector_held():
+        print_results(results, metrics, as_json)
     failed = results.counts.failed or results.sweep.status in ("failed", "interrupted")
     sys.exit(3 if failed and not results.sweep.live else 0)
 
