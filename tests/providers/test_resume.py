@@ -14,7 +14,10 @@ import yaml
 from providers.setups import APIS, config_for, events_of, every_api, llm_for, solo
 from providers.strict import Say, error, play
 from support.waiting import eventually
-from terrarium_core.errors import InputError
+from terrarium_core.engine.answers import Answers
+from terrarium_core.engine.spending import Spending
+from terrarium_core.errors import Halt, InputError
+from terrarium_core.runs import worker
 from terrarium_core.runs.launch import reopen_run
 from terrarium_tui import api
 
@@ -46,11 +49,11 @@ def test_killed_twice_a_run_pays_again_only_for_calls_in_flight(server, tmp_path
     (tmp_path / "c.yaml").write_text(yaml.safe_dump(config))
     for command, answered in ((["run", "c.yaml"], 9), (["resume", "last"], 17)):
         server.script = gate = Gate(answered - sum(run.model_calls for run in api.ls()))
-        with subprocess.Popen([*LAB, *command], stdout=subprocess.DEVNULL) as worker:
+        with subprocess.Popen([*LAB, *command], stdout=subprocess.DEVNULL) as process:
             eventually(lambda: gate.held and api.ls()[0].model_calls == answered)  # noqa: B023
             with pytest.raises(InputError, match="already has a worker"):
                 api.resume("last")
-            worker.kill()
+            process.kill()
         assert api.show("last").status == "interrupted"
         in_flight.append(gate)
     server.script = play
@@ -115,12 +118,29 @@ def test_a_budget_stops_a_run_and_carries_across_resume(server, kind, amount):
     assert (raised.digest, raised.usage, len(server.seen)) == (whole.digest, whole.usage, 6)
 
 
-def test_a_time_budget_keeps_the_reply_in_flight_and_carries_across_resume(server):
-    def slow(seen):
-        eventually(lambda: api.ls()[0].seconds >= 0.3)
-        return play(seen)
+@pytest.fixture
+def ending(monkeypatch):
+    """Set once a run has begun to wait for its calls in flight."""
+    event, drain = threading.Event(), Answers.drain
+    monkeypatch.setattr(Answers, "drain", lambda *args: event.set() or drain(*args))
+    return event
 
-    server.script = slow
+
+def test_stop_cuts_short_the_wait_for_a_call_in_flight(server, ending, monkeypatch):
+    monkeypatch.setattr(worker, "STOP_GRACE_SECONDS", 0.01)
+    monkeypatch.setattr(worker, "HALT_GRACE_SECONDS", 3600)
+    monkeypatch.setattr(Spending, "check_time", lambda self: server.seen and halt())
+
+    def halt():
+        raise Halt("out of time")
+
+    server.script = lambda seen: ending.wait() and api.stop("last") and play(seen)
+    run = api.run(solo(server))
+    assert (run.status, run.reason, run.model_calls) == ("stopped", "out of time", 0)
+
+
+def test_a_time_budget_keeps_the_reply_in_flight_and_carries_across_resume(server, ending):
+    server.script = lambda seen: ending.wait() and play(seen)
     stopped = api.run(config_for(server), {"simulation.budget.seconds": 0.2})
     assert (stopped.status, stopped.model_calls) == ("stopped", len(server.seen))
     assert api.resume(stopped).status == "stopped"

@@ -64,11 +64,10 @@ class Worker:
         self.lab.answers.persist = self.save
         self._reference: Reference | None = None
         self._stop: Halt | None = None
-        self._grace = HALT_GRACE_SECONDS
         self._saved: dict[str, bytes] = {}
 
     def stop(self, reason: str = "stopped on request") -> None:
-        self._stop, self._grace = Halt(reason), STOP_GRACE_SECONDS
+        self._stop = Halt(reason)
 
     async def run(self, drive: Drive | None = None) -> Summary:
         """Play until the run ends for any reason. The summary says which."""
@@ -82,7 +81,7 @@ class Worker:
                     await solving
             finally:
                 solving.cancel()
-                await lab.answers.drain(self._grace)
+                await self._drain()
                 await lab.close()
                 if self._own_pool is not None:
                     await self._own_pool.close()
@@ -147,6 +146,18 @@ class Worker:
                 return playing.result()
             if working:
                 self._spending.check_time()
+
+    async def _drain(self) -> None:
+        """Calls in flight are paid for, so they get time to land, unless someone says stop."""
+        draining = asyncio.create_task(self.lab.answers.drain(HALT_GRACE_SECONDS))
+        try:
+            while self._stop is None and not draining.done():
+                await asyncio.wait([draining], timeout=self._tick)
+                self._hear_commands()
+            await asyncio.wait([draining], timeout=STOP_GRACE_SECONDS)
+        finally:
+            draining.cancel()
+            await asyncio.gather(draining, return_exceptions=True)
 
     def _is_working(self) -> bool:
         waits = self.lab.answers.activity().values()
