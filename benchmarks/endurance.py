@@ -46,7 +46,7 @@ def kill_during(command: list[str], url: str, rng: random.Random) -> bool:
         while child.poll() is None and stub_stats(url)["requests"] == before:
             time.sleep(0.05)
     with contextlib.suppress(subprocess.TimeoutExpired, psutil.TimeoutExpired):
-        child.wait(rng.uniform(0, 0.6))
+        assert child.wait(rng.uniform(0, 0.6)) == 0, f"{command} failed"
         return False
     for process in [*child.children(recursive=True), child]:
         with contextlib.suppress(psutil.NoSuchProcess):

@@ -138,24 +138,32 @@ def test_dotenv_is_read_and_never_overrides_the_environment(server, tmp_path, mo
 
 
 @every_api
-def test_a_vendors_key_is_not_sent_to_another_address(server, style, monkeypatch):
-    for name in ("OPENAI_API_KEY", "OPENAI_ORG_ID", "ANTHROPIC_API_KEY", "GOOGLE_API_KEY"):
+def test_a_local_proxy_gets_the_vendors_key(server, style, monkeypatch):
+    for name in ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GOOGLE_API_KEY"):
         monkeypatch.setenv(name, KEY)
-    monkeypatch.setenv("ANTHROPIC_AUTH_TOKEN", KEY)
-    for name in ("OPENAI_CUSTOM_HEADERS", "ANTHROPIC_CUSTOM_HEADERS"):
-        monkeypatch.setenv(name, f"X-Gateway: {KEY}\nauthorization: Bearer {KEY}")
     assert api.run(solo(server, style)).status == "finished"
+    assert KEY in str(server.seen[0].headers)
+
+
+def test_another_provider_gets_nothing_of_a_vendors(server, monkeypatch):
+    for name in ("OPENAI_API_KEY", "OPENAI_ORG_ID"):
+        monkeypatch.setenv(name, KEY)
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", f"X-Gateway: {KEY}\nauthorization: Bearer {KEY}")
+    block = {"model": "stub", "base_url": f"{server.url}/v1"}
+    llm = {"provider": "openai_compatible", "openai_compatible": block}
+    assert api.run(solo(server) | {"llm": llm}).status == "finished"
     assert KEY not in str(server.seen[0].headers)
 
 
-def test_a_key_goes_to_an_address_that_is_set_beside_it(server, tmp_path, monkeypatch):
-    config = solo(server, base_url=None)
-    (tmp_path / ".env").write_text(f"OPENAI_BASE_URL={server.url}/v1\n")
+def test_a_key_goes_to_an_address_that_is_set_beside_it(tmp_path, monkeypatch):
+    """Nothing is sent: this only checks that the config is ready."""
+    config = tally_config() | {"llm": {"provider": "openai", "openai": {"model": "stub"}}}
+    (tmp_path / ".env").write_text("OPENAI_BASE_URL=https://gateway.invalid/v1\n")
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
-    api.run(config)
-    monkeypatch.setenv("OPENAI_BASE_URL", f"{server.url}/v1")
-    api.run(config)
-    assert [KEY in seen.headers["authorization"] for seen in server.seen] == [False, True]
+    with pytest.raises(InputError, match="OPENAI_API_KEY"):
+        api.load(config).check()
+    monkeypatch.setenv("OPENAI_BASE_URL", "https://gateway.invalid/v1")
+    api.load(config).check()
 
 
 def test_a_remote_address_needs_a_key_of_its_own(monkeypatch):

@@ -35,4 +35,4 @@ def test_a_bundled_recording_is_found_by_name_and_verifies(name, cli):
     run = cli("show", name, "--json").json
     assert (run["status"], run["model"].lower()) == ("finished", name)
     assert run["model_calls"] > 0
-    assert cli("verify", name).status == 0, "make it again with scripts/record_local_model.py"
+    assert cli("verify", name).status == 0, "make it again with docs/record_local_model.py"

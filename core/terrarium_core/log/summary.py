@@ -69,6 +69,10 @@ class Summary(Struct, kw_only=True):
     labels: dict[str, Any] | None = None
     notes: list[str] = []
 
+    def for_storage(self) -> Summary:
+        """A file may be moved or shared, so it does not say where it was."""
+        return msgspec.structs.replace(self, path="")
+
     def as_json(self) -> dict[str, Any]:
         """The fields that apply. ``cost`` is always there, and null when unknown."""
         fields: dict[str, Any] = msgspec.to_builtins(self)

@@ -161,7 +161,9 @@ def reopen_run(path: Path, overrides: Overrides = (), *, trust: bool = False) ->
         if scenario.setup.mode == "turns" and scenario.model_label not in summary.model:
             summary.model += f", then {scenario.model_label}"
         with contextlib.closing(RunWriter(path)) as writer:
-            for key, value in (_stored_setup(scenario.setup) | {"summary": summary}).items():
+            for key, value in (
+                _stored_setup(scenario.setup) | {"summary": summary.for_storage()}
+            ).items():
                 writer.meta(key, value)
             writer.flush()
         undo.pop_all()

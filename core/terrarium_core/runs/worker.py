@@ -107,7 +107,7 @@ class Worker:
         activity = lab.answers.activity()
         retries = (f"{agent}: {wait.waiting_on}" for agent, wait in activity.items() if wait.until)
         summary.waiting = next(retries, None)
-        for key, value in (("summary", summary), ("activity", activity)):
+        for key, value in (("summary", summary.for_storage()), ("activity", activity)):
             if self._saved.get(key) != (encoded := canonical_json(value)):
                 self._saved[key] = encoded
                 self._writer.meta(key, value)

@@ -98,7 +98,7 @@ def is_loopback(url: str) -> bool:
 
 
 def find_access(provider: str, service: Service, *, needs_key: bool = True) -> Access:
-    """The vendor's usual key goes only to the vendor, or to the address that is set beside it."""
+    """The usual key goes only to the vendor, to loopback, or to an address set beside it."""
     vendor = VENDORS[provider]
     url, url_source = _address(provider, service)
     parts = urlsplit(url)
@@ -112,7 +112,8 @@ def find_access(provider: str, service: Service, *, needs_key: bool = True) -> A
         key = _named(provider, "api_key_env_var", service.api_key_env_var)
     if not key:
         usual, source = variable(*vendor.key_variables)
-        key = usual if official or not vendor.domains or source == url_source else ""
+        meant = official or is_loopback(url) or not vendor.domains or source == url_source
+        key = usual if meant else ""
     if not key and vendor.domains and not is_loopback(url):
         raise SettingError(("provider",), key_advice(provider, official or bool(url_source)))
     if not (key.isascii() and key.isprintable()):

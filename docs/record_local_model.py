@@ -1,6 +1,6 @@
 """Make the bundled recording again, as a change to prompts or to its world requires.
 
-Usage: python scripts/record_local_model.py [BASE_URL]
+Usage: python docs/record_local_model.py [BASE_URL]
 
 It plays configs/models/llama-cpp.yaml against a llama.cpp server that has the config's model.
 """
