@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 
 import click
@@ -15,6 +16,9 @@ DEMO_CONFIG = "demo"
 def open_lab(run: Path | None = None, *, follow: bool = False) -> None:
     if not has_terminal():
         raise InputError("the lab needs a terminal (over SSH, use ssh -t); see --help for the rest")
+    # Textual reads this on import. It rests for up to two frames after a paint, which at its usual
+    # 60 a second delays a held key. Frames are drawn only when something has changed.
+    os.environ.setdefault("TEXTUAL_FPS", "240")
     from terrarium_tui.ui.app import open_app
 
     open_app(library(), run, follow=follow)
