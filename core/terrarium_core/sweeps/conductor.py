@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import math
 import os
 import time
 from collections import deque
@@ -32,6 +33,12 @@ SECONDS_WORTH_MORE_CORES = 4.0
 def usable_cores() -> int:
     """Under Slurm or taskset, fewer than the machine has."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _even_width(runs: int, plan: Plan) -> int:
+    """Up to twice as many runs as calls, in equal waves, so that the last wave fills the slots."""
+    waves = math.ceil(runs / (2 * plan.concurrency))
+    return math.ceil(runs / waves) if waves else 1
 
 
 @dataclass(frozen=True)
@@ -66,8 +73,7 @@ class Conductor:
         )
         self._remote = any(job.recipe.remote for job in self._jobs)
         self._allowance = Allowance(plan.budget, usage=work.spent, seconds=sweep.seconds)
-        # Twice as many runs as calls keeps every slot busy, up to the last runs.
-        width = 2 * plan.concurrency if self._remote else RULE_BASED_RUNS_AT_ONCE
+        width = _even_width(len(self._jobs), plan) if self._remote else RULE_BASED_RUNS_AT_ONCE
         self._player = Player(
             library, plan.concurrency, plan.max_runs_at_once or width, self._allowance, self._note
         )
