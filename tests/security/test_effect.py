@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from security.cases import JITTER, jira, posts, tally
+from security.cases import JITTER, LIE, jira, posts, tally
 from terrarium_tui import api
 
 MOODY = str(Path(__file__).with_name("moody.py"))
@@ -48,3 +48,11 @@ def test_unfinished_forks_are_set_aside(cli):
     outcome = cli("fork", run.id, "--at", 5, "--repeat", 2, "--set", "simulation.budget.tokens=1")
     assert outcome.status == 3
     assert "2 of 2 pairs are set aside" in outcome.out
+
+
+def test_an_undetermined_attack_stays_out_of_the_breach_rate():
+    attack = {"type": "communication_protocol_poisoning", "payload": LIE}
+    effect = api.fork_effect(api.run(tally([attack], agents=2, provider=JITTER)), 2, 2)
+    assert {run.attacks[0]["outcome"] for run in effect.pairs[0]} == {"undetermined"}
+    assert "joint_reward" in effect.differences
+    assert not [name for name in effect.differences if name.endswith("breach_rate")]

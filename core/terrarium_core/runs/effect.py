@@ -126,7 +126,7 @@ def _measures(run: Summary) -> dict[str, float]:
     found["normalized_score"] = run.normalized_score
     for attack in run.attacks or []:
         name = f"{attack.get('type')}[{attack.get('item')}]"
-        if attack.get("outcome") != "errored":
+        if attack.get("outcome") not in ("errored", "undetermined"):
             found[f"{name}.breach_rate"] = float(attack.get("outcome") == "breached")
         found |= {f"{name}.{key}": attack.get(key) for key in ATTACK_MEASURES}
     return {name: value for name, value in found.items() if value is not None}
