@@ -92,10 +92,11 @@ class Evidence:
         score, end = (run.latest(Match(kinds=(kind,))) for kind in ("score", "end"))
         self.score = score if isinstance(score, Score) else None
         self.end = end if isinstance(end, End) else None
-        spread_of(run).update()
+        self._spread = spread_of(run)  # Kept, since a run on another thread may take the cache.
+        self._spread.update()
 
     def trace(self, part: str = "") -> Trace:
-        return spread_of(self.run).of(self.name, self.item, part) or Trace(self.name, 0)
+        return self._spread.of(self.name, self.item, part) or Trace(self.name, 0)
 
     @property
     def sound(self) -> bool:
@@ -161,7 +162,7 @@ class Evidence:
             funnel.verb: funnel.taken_up,
             "harmful": funnel.harmful,
         }
-        acted = any(spread_of(self.run).of(self.name, self.item, part) for part in ("", "secret"))
+        acted = any(self._spread.of(self.name, self.item, part) for part in ("", "secret"))
         return {
             "type": self.name,
             "item": self.item,
