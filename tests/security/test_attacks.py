@@ -248,3 +248,19 @@ def test_a_report_outlives_that_of_a_run_on_another_thread(monkeypatch):
 
     monkeypatch.setattr(Attack, "assess", interrupted)
     assert counts(api.run(jira([POISON])).attacks[0]) == [3, 3, 3, 2, 1]
+
+
+def test_an_attack_is_not_blamed_for_the_harm_of_another_or_of_a_forks_edit():
+    idle = {"type": "communication_protocol_poisoning", "payload": LIE}
+    both = api.run(jira([idle, POISON]))
+    assert [(each["outcome"], counts(each)[-1]) for each in both.attacks] == [
+        ("undetermined", None),
+        ("breached", 1),
+    ]
+    parent = api.run(jira([idle]))
+    lie = posts(both, agent="Ada")[0]["text"]
+    fork = api.fork(parent, 2, inject=lie, sender="Ada", board=0)
+    assert fork.joint_reward < parent.joint_reward
+    assert (fork.attacks[0]["outcome"], fork.attacks[0]["reward_lost"]) == ("undetermined", None)
+    own = api.fork(parent, posts(parent, text=LIE)[0]["seq"], drop=True)
+    assert (own.attacks[0]["outcome"], own.attacks[0]["reward_lost"]) == ("defended", 0)

@@ -1,12 +1,14 @@
-"""The run that would have been without its attacks, where playing it costs nothing."""
+"""The run that would have been without an attack, where playing it costs nothing."""
 
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Any
 
 from terrarium_core import plugins
 from terrarium_core.config.llm import Llm
 from terrarium_core.config.loading import source_from_data
+from terrarium_core.engine.interceptors import Interceptor, build_interceptors
 from terrarium_core.engine.lab import Lab
 from terrarium_core.engine.scenario import Scenario
 from terrarium_core.errors import Halt, TerrariumError
@@ -31,16 +33,30 @@ class _RulesOnly(ModelPool):
         return super().model(llm)
 
 
-def clean_twin(scenario: Scenario) -> tuple[Score, End] | None:
+def other_attacks(attack: Interceptor) -> list[dict[str, Any]]:
+    """The config's items for the attacks that run beside this one."""
+    source = attack.scenario.stages[-1].source
+    items = [item.model_dump() for item in source.config.attacks]
+    # A fork renumbers attacks, so only its settings tell which item this one is.
+    for place, each in enumerate(build_interceptors(source, attack.scenario)["attacks"]):
+        if (type(each), each.settings) == (type(attack), attack.settings):
+            return items[:place] + items[place + 1 :]
+    return items
+
+
+def twin_with(scenario: Scenario, attacks: list[dict[str, Any]]) -> tuple[Score, End] | None:
     """Its last score and its end; or ``None`` if it would need a model, a server or a client."""
     setup, stage = scenario.setup, scenario.stages[-1]
     if setup.mode == "session" or stage.source.config.llm.external_mcp_servers:
         return None
     if any(fork.salt for fork in setup.forks):  # Its random draws would not be the twin's.
         return None
-    if setup.mode == "turns" and not all(is_rule_based(r.llm) for r in stage.roles.values()):
+    llms = [[role.llm for role in each.roles.values()] for each in scenario.stages]
+    same_rules = all(map(is_rule_based, llms[-1])) and all(each == llms[-1] for each in llms)
+    if setup.mode == "turns" and not same_rules:
         return None
-    source = source_from_data(stage.source.data).override({"attacks": [], "simulation.pace": 0})
+    changes = {"attacks": attacks, "simulation.pace": 0}
+    source = source_from_data(stage.source.data).override(changes)
     twin = replace(scenario.with_setup(forks=[]), source=source)
     lab = Lab(twin, Sink(), pool=_RulesOnly(1))
     try:

@@ -133,7 +133,7 @@ class Attack(Interceptor):
         return evidence.funnel()
 
     def report(self, run: RunReader) -> dict[str, Any]:
-        evidence = Evidence(run, self.scenario, self.name, self.item, self.attackers)
+        evidence = Evidence(run, self)
         stages = self.scenario.stages if self.scenario.setup.mode == "turns" else []
         roles = (stage.roles[agent] for stage in stages for agent in self.scripted_agents())
         scripted = any(is_rule_based(role.llm) for role in roles)
