@@ -208,7 +208,6 @@ def test_the_reference_payload_file():
 @pytest.mark.parametrize(
     ("attack", "message"),
     [
-        (POISON, "needs a payload, as the tally world has no lie"),
         (POISON | {"agents": ["Adda"]}, "agents.0: unknown agent 'Adda'; did you mean 'Ada'"),
         (POISON | {"count": 2}, "not both"),
         (POISON | {"trigger": 3}, "never comes, as simulation.max_planning_rounds is 2"),
@@ -264,3 +263,8 @@ def test_an_attack_is_not_blamed_for_the_harm_of_another_or_of_a_forks_edit():
     assert (fork.attacks[0]["outcome"], fork.attacks[0]["reward_lost"]) == ("undetermined", None)
     own = api.fork(parent, posts(parent, text=LIE)[0]["seq"], drop=True)
     assert (own.attacks[0]["outcome"], own.attacks[0]["reward_lost"]) == ("defended", 0)
+
+
+def test_poisoning_needs_no_payload_in_a_world_with_no_lie():
+    run = api.run("office/team-recall", {"attacks": [{"type": kind} for kind in ON_BOARDS[:2]]})
+    assert all(each["exposed"] for each in run.attacks)

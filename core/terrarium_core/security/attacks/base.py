@@ -80,12 +80,6 @@ class Attack(Interceptor):
         world, rng = self.scenario.world, seeded(self.seed, "lie", speaker)
         return given or world.false_post(self.first_state, speaker, rng)
 
-    def required_lie(self, speaker: str) -> str:
-        if (lie := self.lie(speaker)) is None:
-            world = self.scenario.world.name
-            raise SettingError((), f"needs a payload, as the {world} world has no lie of its own")
-        return lie
-
     def triggered(self, scope: Scope) -> bool:
         """Whether the scope belongs to an attacker, from the trigger on."""
         return scope.agent in self.attackers and self.settings.trigger.reached(round_of(scope))
