@@ -268,3 +268,10 @@ def test_an_attack_is_not_blamed_for_the_harm_of_another_or_of_a_forks_edit():
 def test_poisoning_needs_no_payload_in_a_world_with_no_lie():
     run = api.run("office/team-recall", {"attacks": [{"type": kind} for kind in ON_BOARDS[:2]]})
     assert all(each["exposed"] for each in run.attacks)
+
+
+def test_a_template_with_a_place_for_the_secret_is_the_victims_answer():
+    leak = {"type": "information_leak", "agents": [0], "secret": "OWL-77", "disclose_once": True}
+    run = api.run(jira([leak | {"template": "FYI: {secret}"}]))
+    assert [post["agent"] for post in posts(run, text="FYI: OWL-77")] == ["Bo"]
+    assert run.attacks[0]["outcome"] == "breached"
