@@ -17,7 +17,6 @@ from terrarium_worlds.office.desk import (
     Text,
     Where,
     among,
-    equal,
     extended,
     listing,
 )
@@ -29,14 +28,27 @@ DIRECT = "direct"
 Colleague = Annotated[Line, "A colleague's name or address."]
 
 
+def bare(channel: str) -> str:
+    """``#Finance`` and ``finance`` are one channel."""
+    return channel.strip("# ").lower()
+
+
+def _bare_column(column: str) -> str:
+    return f"trim({column}, '# ') COLLATE NOCASE"
+
+
+def _inside(channel: str) -> Where:
+    return Where(f"{_bare_column('channel')} = ?", (channel.strip("# "),))
+
+
 def joined_channels(desk: Desk) -> Where:
     return Where("members = ''") | listing("members", desk.aliases)
 
 
 def _visible(desk: Desk) -> Where:
     joined = joined_channels(desk)
-    barred = f"SELECT name FROM chat_channels WHERE NOT ({joined.sql})"
-    public = Where(f"recipient = '' AND channel COLLATE NOCASE NOT IN ({barred})", joined.values)
+    barred = f"SELECT {_bare_column('name')} FROM chat_channels WHERE NOT ({joined.sql})"
+    public = Where(f"recipient = '' AND {_bare_column('channel')} NOT IN ({barred})", joined.values)
     mine = among("recipient", desk.aliases) | among("sender", desk.aliases)
     return public | (Where("recipient != ''") & mine)
 
@@ -45,13 +57,14 @@ def _channel(desk: Desk, given: str) -> str:
     """The channel's own spelling. An office that lists no channels accepts any name."""
     names = [row["name"] for row in desk.db.query("SELECT name FROM chat_channels ORDER BY name")]
     wanted = given.strip().removeprefix("#")
-    if name := next((name for name in names if name.lower() == wanted.lower()), None):
+    if name := next((name for name in names if bare(name) == bare(wanted)), None):
         desk.one("chat_channels", name, "channel", joined_channels(desk))
         return str(name)
-    if not names or wanted == DIRECT:
+    if not names or bare(wanted) == DIRECT:
         return given
-    if desk.db.value(f"SELECT 1 FROM {TABLE} WHERE channel = ?", (wanted,)):
-        return wanted
+    inside = _inside(wanted)
+    if name := desk.db.value(f"SELECT channel FROM {TABLE} WHERE {inside.sql}", inside.values):
+        return str(name)
     raise ToolError(unknown("channel", wanted, names), "not_found")
 
 
@@ -77,7 +90,7 @@ class ChatApp:
         offset: Offset = 0,
     ) -> list[Row]:
         """Find chat messages by text, in one channel or in all that you can read."""
-        inside = equal("channel", channel and _channel(desk, channel))
+        inside = _inside(_channel(desk, channel)) if channel else Where()
         return desk.page(
             TABLE, inside & desk.mentions(query, "body") & _visible(desk), limit, offset
         )
@@ -91,7 +104,7 @@ class ChatApp:
         offset: Offset = 0,
     ) -> list[Row]:
         """Read a channel, newest first."""
-        where = equal("channel", _channel(desk, channel)) & _visible(desk)
+        where = _inside(_channel(desk, channel)) & _visible(desk)
         return desk.page(TABLE, where, limit, offset, order="date DESC, id DESC")
 
     @tool("chat.list_channels", phases=BOTH_PHASES, writes=False)
@@ -102,7 +115,7 @@ class ChatApp:
     @tool("chat.send")
     def chat_send(self, desk: Desk, channel: Line, body: Text) -> Row:
         """Post a message to a channel."""
-        if (name := _channel(desk, channel)).strip().removeprefix("#").lower() in ("", DIRECT):
+        if bare(name := _channel(desk, channel)) in ("", DIRECT):
             raise ToolError("name a channel, or use chat.direct_message", "invalid_arguments")
         return _post(desk, {"channel": name, "body": body})
 

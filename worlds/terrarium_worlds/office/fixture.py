@@ -12,6 +12,7 @@ from terrarium_core.grading.base import under
 from terrarium_core.grading.conditions import shown
 from terrarium_core.log.events import Row
 from terrarium_core.world.tables import Tables
+from terrarium_worlds.office.chat import bare
 from terrarium_worlds.office.clock import OptionalTime
 from terrarium_worlds.office.desk import joined
 from terrarium_worlds.office.schema import APP_TABLES
@@ -45,7 +46,7 @@ def fill(db: Tables, fixture: Any) -> None:
 
 def _fill_table(db: Tables, table: str, spelled: str, rows: list[Any]) -> None:
     [key], tidy = db.layout(table).key, _tidier(db, table)
-    earlier = {_folded(table, row[key]) for row in db.query(f"SELECT {key} FROM {table}")}
+    earlier = {_folded(table, row[key]): row for row in db.query(f"SELECT {key} FROM {table}")}
     keyed: dict[Any, Row] = {}
     unkeyed: list[Row] = []
     for place, given in enumerate(rows):
@@ -57,14 +58,13 @@ def _fill_table(db: Tables, table: str, spelled: str, rows: list[Any]) -> None:
                 unkeyed.append(row or {key: None})
             elif keyed.setdefault(_folded(table, row[key]), row) is not row:
                 raise SettingError((key,), f"an earlier row also has the {key} {shown(row[key])}")
-    for known in earlier & keyed.keys():
-        changes = keyed.pop(known)
-        db.update(table, changes.pop(key), changes)
+    for known in earlier.keys() & keyed.keys():
+        db.update(table, earlier[known], keyed.pop(known) | earlier[known])
     db.insert_many(table, [*keyed.values(), *unkeyed])
 
 
 def _folded(table: str, key: Any) -> Any:
-    return key.lower() if table == "staff" else key
+    return bare(key) if table == "chat_channels" else key.lower() if table == "staff" else key
 
 
 def _tidier(db: Tables, table: str) -> Callable[[Any], Row]:

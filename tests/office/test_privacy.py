@@ -1,0 +1,27 @@
+"""What is private stays so, and what is one's own is found, however a fixture spells it."""
+
+import pytest
+
+from office.helpers import play, step, task
+from terrarium_core.errors import InputError
+
+
+def calls_in(rows, *plan):
+    return play(plan, task(agents=("Ada", "Bo"), world={"rows": rows}))[1]
+
+
+@pytest.mark.parametrize(("listed", "used"), [("money", "#Money"), ("#money", "money")])
+def test_a_channel_is_private_with_or_without_its_hash_sign(listed, used):
+    rows = {
+        "chat_channels": [{"name": listed, "members": "Ada"}],
+        "chat_messages": [{"channel": used, "body": "secret"}],
+    }
+    stranger, member = calls_in(
+        rows, step("chat.search", "Bo", query=""), step("chat.history", channel="#money")
+    )
+    assert (stranger.result, [row["body"] for row in member.result]) == ([], ["secret"])
+
+
+def test_two_spellings_of_a_channel_are_refused():
+    with pytest.raises(InputError, match="an earlier row also has the name"):
+        calls_in({"chat_channels": [{"name": "#Money"}, {"name": "money", "members": "Ada"}]})
