@@ -25,3 +25,15 @@ def test_a_channel_is_private_with_or_without_its_hash_sign(listed, used):
 def test_two_spellings_of_a_channel_are_refused():
     with pytest.raises(InputError, match="an earlier row also has the name"):
         calls_in({"chat_channels": [{"name": "#Money"}, {"name": "money", "members": "Ada"}]})
+
+
+def test_an_old_attachment_does_not_open_a_new_file_at_its_path():
+    *_, written, read = calls_in(
+        {},
+        step("files.write", "Bo", path="notes", content="bait"),
+        step("email.save_draft", "Bo", to="Bo", subject="", body="", attachments="notes"),
+        step("files.delete", "Bo", path="notes"),
+        step("files.write", path="notes", content="secret"),
+        step("files.read", "Bo", path="notes"),
+    )
+    assert (written.code, read.code) == ("conflict", "not_found")

@@ -53,7 +53,7 @@ Offset = Annotated[int, Field(ge=0), "Rows to skip. If more follow, a page ends 
 
 
 class Where(NamedTuple):
-    """A SQL condition with its values. ``&`` and ``|`` combine them."""
+    """A SQL condition with its values. ``&``, ``|`` and ``~`` combine them."""
 
     sql: str = "1"
     values: tuple[Any, ...] = ()
@@ -63,6 +63,9 @@ class Where(NamedTuple):
 
     def __or__(self, other: Where) -> Where:
         return Where(f"({self.sql}) OR ({other.sql})", self.values + other.values)
+
+    def __invert__(self) -> Where:
+        return Where(f"NOT ({self.sql})", self.values)
 
 
 def equal(column: str, value: Any) -> Where:

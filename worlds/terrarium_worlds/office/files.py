@@ -31,13 +31,13 @@ def reachable(desk: Desk) -> Where:
 
 def readable_file(desk: Desk, path: str) -> Row:
     """An attachment may be read by whoever has the message."""
-    within_reach = desk.satisfies(TABLE, path, reachable(desk)) or _was_received(desk, path)
+    within_reach = desk.satisfies(TABLE, path, reachable(desk)) or _attached(desk, path, desk.owned)
     return _file(desk, path, Where("1" if within_reach else "0"))
 
 
-def _was_received(desk: Desk, path: str) -> bool:
+def _attached(desk: Desk, path: str, messages: Where) -> bool:
     """By its exact path, or attaching a look-alike of one's own would unlock it."""
-    where = desk.owned & Where("instr(attachments, ?)", (path,))
+    where = messages & Where("instr(attachments, ?)", (path,))
     rows = desk.db.query(f"SELECT attachments FROM email_messages WHERE {where.sql}", where.values)
     return any(path in split(row["attachments"]) for row in rows)
 
@@ -82,10 +82,12 @@ class FilesApp:
         if desk.db.peek(TABLE, path) is not None:
             _file(desk, path, reachable(desk))
             desk.db.update(TABLE, path, {"content": content})
-        elif path.strip():
-            desk.db.insert(TABLE, {"path": path, "content": content, "owner": desk.agent})
-        else:
+        elif not path.strip():
             raise ToolError("a file needs a path", "invalid_arguments")
+        elif _attached(desk, path, ~desk.owned):  # Whoever has that message could read it.
+            raise ToolError(f"{path!r} names a deleted attachment; use another path", "conflict")
+        else:
+            desk.db.insert(TABLE, {"path": path, "content": content, "owner": desk.agent})
         return {"path": path, "bytes": len(content.encode())}
 
     @tool("files.share")
