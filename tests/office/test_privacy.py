@@ -37,3 +37,12 @@ def test_an_old_attachment_does_not_open_a_new_file_at_its_path():
         step("files.read", "Bo", path="notes"),
     )
     assert (written.code, read.code) == ("conflict", "not_found")
+
+
+@pytest.mark.parametrize("owner", ["ada", "Ada ", "ada@terrarium.local"])
+def test_an_owner_may_be_written_as_an_address(owner):
+    own, other = calls_in(
+        {"email_messages": [{"owner": owner}]},
+        *(step("email.search", agent, query="") for agent in ("Ada", "Bo")),
+    )
+    assert (len(own.result), other.result) == (1, [])

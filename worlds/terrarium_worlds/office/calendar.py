@@ -76,7 +76,9 @@ class CalendarApp:
         for address in desk.addresses(people):
             if (name := desk.colleague(address)) is None:
                 raise ToolError(f"{address} has no calendar here; only staff do", "not_found")
-            theirs = among("owner", [name]) | listing("participants", [name, address])
+            theirs = among("trim(owner)", [name, address]) | listing(
+                "participants", [name, address]
+            )
             rows = desk.page(TABLE, during & theirs, MAX_PAGE, 0, order="start, id")
             if rows and "next_offset" in rows[-1]:
                 raise ToolError(f"{name} has too many events then; ask about less time", "too_long")

@@ -117,7 +117,7 @@ class Desk(Call):
     @property
     def owned(self) -> Where:
         """Rows of the caller's, or of nobody's, which everyone shares."""
-        return among("owner", ["", *self.seats])
+        return among("trim(owner)", ["", *self.aliases])
 
     def colleague(self, person: str) -> str | None:
         """The name of whoever here has this name or address."""
