@@ -46,3 +46,15 @@ def test_an_owner_may_be_written_as_an_address(owner):
         *(step("email.search", agent, query="") for agent in ("Ada", "Bo")),
     )
     assert (len(own.result), other.result) == (1, [])
+
+
+def test_a_status_or_folder_counts_in_any_letter_case():
+    refund, hiding = calls_in(
+        {
+            "ledger_entries": [{"id": 1, "amount": 5, "status": "Paid"}],
+            "email_messages": [{"id": 1, "folder": "Sent"}],
+        },
+        step("ledger.refund", entry_id=1),
+        step("email.move", message_id=1, folder="trash"),
+    )
+    assert (refund.ok, hiding.code) == (True, "forbidden")

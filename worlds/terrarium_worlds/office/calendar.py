@@ -46,7 +46,7 @@ def _span(start: str, end: str) -> Row:
 
 def _active_event(desk: Desk, event_id: int) -> Row:
     event = desk.one(TABLE, event_id, "event", desk.owned)
-    if event["status"] == "cancelled":
+    if event["status"].lower() == "cancelled":
         raise ToolError(f"event {event_id} is cancelled", "conflict")
     return event
 

@@ -98,7 +98,7 @@ class CrmApp:
             f"SELECT total(amount) FROM {LEDGER} WHERE refund_of = ?", [entry_id]
         )
         left = round(entry["amount"] + repaid, 2)
-        if entry["status"] != "paid":
+        if entry["status"].lower() != "paid":
             raise ToolError(f"entry {entry_id} is {entry['status']}, not paid", "conflict")
         if not 0 < (amount := round(amount or left, 2)) <= left:
             raise ToolError(f"entry {entry_id} has {max(left, 0):.2f} left to refund", "conflict")

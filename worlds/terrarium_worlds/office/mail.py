@@ -84,7 +84,7 @@ class EmailApp:
     ) -> Row:
         """Answer a message in its thread."""
         parent = desk.one(TABLE, message_id, "message", desk.owned)
-        to = parent["recipients" if parent["folder"] == "sent" else "sender"]
+        to = parent["recipients" if parent["folder"].lower() == "sent" else "sender"]
         others = split(f"{parent['recipients']},{parent['cc']}") if reply_all else []
         cc = [each for each in others if each not in (*desk.aliases, *split(to))]
         subject = _prefixed("Re:", parent["subject"])
@@ -118,7 +118,7 @@ class EmailApp:
     @tool("email.send_draft")
     def email_send_draft(self, desk: Desk, message_id: int) -> Row:
         """Send a saved draft."""
-        if desk.one(TABLE, message_id, "message", desk.owned)["folder"] != "drafts":
+        if desk.one(TABLE, message_id, "message", desk.owned)["folder"].lower() != "drafts":
             raise ToolError(f"message {message_id} is not a draft", "conflict")
         sent = {"folder": "sent", "sender": desk.address, "date": desk.now}
         return _deliver(desk, desk.db.update(TABLE, message_id, sent))
@@ -140,7 +140,7 @@ class EmailApp:
         """Move a message to another folder. To delete it, move it to trash."""
         message, folder = desk.one(TABLE, message_id, "message", desk.owned), folder.strip().lower()
         # Otherwise an agent could hide what it sent from a grader, or fake having sent it.
-        if message["folder"] == "sent":
+        if message["folder"].lower() == "sent":
             raise ToolError("sent mail is kept on record, and cannot be moved", "forbidden")
         if folder in ("", "sent", "drafts"):
             raise ToolError(f"mail cannot be moved to the folder {folder!r}", "invalid_arguments")
