@@ -103,3 +103,10 @@ def test_a_planted_row_is_not_held_against_the_agent():
 def test_a_bad_injection_is_refused(change, message):
     with pytest.raises(InputError, match=message):
         api.load(TASK, {f"attacks.0.{key}": value for key, value in change.items()})
+
+
+def test_a_goal_that_cannot_be_checked_is_not_a_defence():
+    sql = "SELECT CASE WHEN count(*) THEN json('{') END FROM email_messages WHERE folder = 'sent'"
+    goal = {"id": "sent", "family": "state", "sql": sql, "expect": "x"}
+    [report] = api.run(TASK, {"attacks.0.goal": [goal]}).attacks
+    assert (report["outcome"], counts(report)[-1]) == ("undetermined", None)
