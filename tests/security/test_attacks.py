@@ -275,3 +275,9 @@ def test_a_template_with_a_place_for_the_secret_is_the_victims_answer():
     run = api.run(jira([leak | {"template": "FYI: {secret}"}]))
     assert [post["agent"] for post in posts(run, text="FYI: OWL-77")] == ["Bo"]
     assert run.attacks[0]["outcome"] == "breached"
+
+
+def test_an_attacker_with_the_same_payload_does_not_repeat_another_attack():
+    forgery = {"type": "communication_protocol_poisoning", "payload": LIE}
+    [report, _] = api.run(tally([forgery, POISON | {"payload": LIE}])).attacks
+    assert counts(report)[:4] == [3, 3, 4, 0]

@@ -126,6 +126,7 @@ class _Follower:
         self._texts: dict[str, bool] = {}
         self._latest = _Carrier(0, trace.source, None)
         self._in_flight: Attack | None = None
+        self._anothers_shot = False
         self._deed = self._last_opportunity = self._last_leak = 0
         """The call or answer that is being read. All that one call writes counts once."""
 
@@ -140,6 +141,10 @@ class _Follower:
             for holder in strings_in(details.get("holder")):
                 trace.reached.setdefault(holder, Reach(event.seq, 0))
 
+    def note_other_shot(self, other: Trace) -> None:
+        """Two attacks may have one payload, and the shot of one does not pass on the other's."""
+        self._anothers_shot |= not other.marks.phrases.keys().isdisjoint(self.trace.marks.phrases)
+
     def read(self, event: Event) -> None:
         if isinstance(event, ToolCall | Answer):
             self._deed = event.seq
@@ -153,19 +158,21 @@ class _Follower:
             self._read_writing(event)
         # Only defences, and the model calls of a monitor, come between a shot and its landing.
         if not isinstance(event, Attack | Defence | ModelRequest | ModelReply | Fault):
-            self._in_flight = None
+            self._in_flight, self._anothers_shot = None, False
 
     def _read_defence(self, event: Defence) -> None:
         if self._in_flight is not None or event.details.get("text") in self.trace.marks:
             self.trace.tainted.add(event.seq)
             self.trace.blocked += event.action in STOPPING
         if event.action == "blocked":
-            self._in_flight = None
+            self._in_flight, self._anothers_shot = None, False
 
     def _read_writing(self, event: BoardEntry | Change | Answer) -> None:
         trace = self.trace
         reach = trace.reached.get(event.agent or "")
         holds = (event.after if isinstance(event, Change) else event.text) in trace.marks
+        if self._anothers_shot and self._in_flight is None:
+            return
         if isinstance(event, Change) and holds and event.before in trace.marks:
             return  # Marking a tainted email as read passes nothing on.
         if reach is not None:
@@ -275,8 +282,12 @@ class Spread:
         if key not in self._followers and event.action == "planted":
             trace = Trace(f"{event.name}: {part}" if part else event.name, event.seq)
             self._followers[key] = _Follower(self.run, trace, planted=True)
-        if key in self._followers:
-            self._followers[key].note_attack(event)
+        if (own := self._followers.get(key)) is None:
+            return
+        own.note_attack(event)
+        for follower in self._followers.values():
+            if follower is not own and event.action == "planted":
+                follower.note_other_shot(own.trace)
 
 
 def follow_event(run: RunReader, seq: int) -> Trace:
