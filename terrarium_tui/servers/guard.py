@@ -59,7 +59,7 @@ class Hosts:
 
 
 class Guard:
-    """It puts ``request_id`` in the scope, and ``caller`` unless the path is public."""
+    """It puts ``request_id`` in the scope; unless the path is public, ``caller`` and ``json``."""
 
     def __init__(self, app: ASGIApp, service: Service, hosts: Hosts) -> None:
         self._app = app
@@ -112,8 +112,9 @@ class Guard:
             received += chunk
             self._check_size(len(received))
         body = bytes(received).removeprefix(codecs.BOM_UTF8)
-        if body:
-            self._check_batch(_strict_json(body, headers.get(b"content-type", "")))
+        parsed = _strict_json(body, headers.get(b"content-type", "")) if body else None
+        self._check_batch(parsed)
+        request.scope["json"] = parsed
         return body
 
     def _check_batch(self, body: object) -> None:

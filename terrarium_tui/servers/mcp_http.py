@@ -1,12 +1,13 @@
 """MCP over streamable HTTP.
 
-An agent's token names its session, so those requests need no MCP session and outlast a restart.
-With the operator's token, each connection gets a new session, graded when the client leaves.
+An agent's token names its session, so those requests keep no MCP state and outlast a restart. With
+the operator's token, each connection gets a new session. Either ends when its client leaves.
 """
 
 from __future__ import annotations
 
 import contextlib
+import secrets
 from collections.abc import AsyncIterator
 from typing import NoReturn
 
@@ -15,8 +16,9 @@ from mcp import MCPError
 from mcp.server.streamable_http import MCP_SESSION_ID_HEADER
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
-from starlette.datastructures import Headers
-from starlette.types import Receive, Scope, Send
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.responses import Response
+from starlette.types import Message, Receive, Scope, Send
 
 from terrarium_tui.servers.limits import invalid
 from terrarium_tui.servers.mcp_server import Context, mcp_server
@@ -31,14 +33,13 @@ class McpEndpoint:
         self._by_connection: dict[str, Session] = {}
         venue, limits = service.venue, service.venue.limits
         # The guard has checked Host and Origin, for whatever address the server is bound to.
-        self._for_agents = StreamableHTTPSessionManager(
-            mcp_server(venue, self._seat_by_token),
-            json_response=True,
-            stateless=True,
-            max_request_body_size=limits.body_bytes,
-        )
+        seated = mcp_server(venue, self._seat_by_token)
         connected = mcp_server(venue, self._seat_by_connection)
-        connected.add_request_handler("server/discover", types.RequestParams, _ask_for_handshake)
+        for server in (seated, connected):
+            server.add_request_handler("server/discover", types.RequestParams, _ask_for_handshake)
+        self._for_agents = StreamableHTTPSessionManager(
+            seated, json_response=True, stateless=True, max_request_body_size=limits.body_bytes
+        )
         self._for_operator = StreamableHTTPSessionManager(
             connected,
             json_response=True,
@@ -53,17 +54,37 @@ class McpEndpoint:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if not scope["caller"].is_operator:
-            return await self._for_agents.handle_request(scope, receive, send)
+            return await self._serve_agent(scope, receive, send)
         if scope["method"] == "DELETE":
             connection = Headers(scope=scope).get(MCP_SESSION_ID_HEADER, "")
             if (session := self._by_connection.pop(connection, None)) is not None:
                 await session.leave(self._service.venue.players[0])
         return await self._for_operator.handle_request(scope, receive, send)
 
+    async def _serve_agent(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """A client says that it is leaving only if it was given an id for its connection."""
+        caller, connection = scope["caller"], Headers(scope=scope).get(MCP_SESSION_ID_HEADER)
+        if scope["method"] == "DELETE" and connection is not None:
+            session = self._service.session(caller, caller.session)
+            if session.connections.get(caller.agent) == connection:
+                await session.leave(caller.agent)
+            return await Response()(scope, receive, send)
+
+        async def send_with_id(message: Message) -> None:
+            if message["type"] == "http.response.start" and _is_handshake(scope["json"]):
+                MutableHeaders(scope=message)[MCP_SESSION_ID_HEADER] = secrets.token_hex(16)
+            await send(message)
+
+        return await self._for_agents.handle_request(scope, receive, send_with_id)
+
     def _seat_by_token(self, context: Context) -> tuple[Session, str]:
         assert context.request is not None
         caller = context.request.scope["caller"]
-        return self._service.session(caller, caller.session), caller.agent
+        session = self._service.session(caller, caller.session)
+        # Hosts connect just to list the tools, and such a visit must not end the run.
+        if context.method == "tools/call":
+            session.connections[caller.agent] = context.request.headers.get(MCP_SESSION_ID_HEADER)
+        return session, caller.agent
 
     def _seat_by_connection(self, context: Context) -> tuple[Session, str]:
         assert context.request is not None
@@ -84,6 +105,10 @@ class McpEndpoint:
         return self._by_connection[connection], players[0]
 
 
+def _is_handshake(body: object) -> bool:
+    return isinstance(body, dict) and body.get("method") == "initialize"
+
+
 async def _ask_for_handshake(*_: object) -> NoReturn:
     """Since 2026-07-28 MCP has no connection to leave. Clients fall back to one that has."""
-    raise MCPError(types.METHOD_NOT_FOUND, "with the operator's token, connect with initialize")
+    raise MCPError(types.METHOD_NOT_FOUND, "connect with initialize")

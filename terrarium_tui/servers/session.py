@@ -43,6 +43,10 @@ class Session:
         self.ends_with_client = False
         """Whether an MCP connection made the session, so that nobody else will grade it."""
 
+        self.connections: dict[str, str | None] = {}
+        """The MCP connection through which each agent's token last called a tool in this run."""
+
+        self._gone: set[str] = set()
         self._running: Running | None = None
         self._lock = asyncio.Lock()
 
@@ -92,8 +96,10 @@ class Session:
                 await self._finish()
 
     async def leave(self, agent: str) -> None:
-        """The agent's client has gone for good."""
-        await self.grade()
+        """The agent's client has gone for good. The run is graded once every client has."""
+        self._gone.add(agent)
+        if self._gone.issuperset(self.venue.players):
+            await self.grade()
 
     async def reset(self) -> None:
         """Start again from the first state, in a new run. The earlier run stays as evidence."""
@@ -138,6 +144,7 @@ class Session:
         return self.venue.new_run(self.entry.name, run_id, **facts)
 
     def _make_current(self, owned: OwnedRun) -> None:
+        self.connections, self._gone = {}, set()
         self.entry.runs.append(owned.path.stem)
         self.venue.register.write(self.entry)
 

@@ -89,17 +89,31 @@ async def test_a_connection_that_goes_quiet_is_graded():
 
 
 @pytest.mark.parametrize("mode", ["auto", "legacy"])
-async def test_an_agents_token_joins_its_session_until_the_operator_grades(mode):
+async def test_an_agents_session_is_graded_when_a_client_that_has_called_leaves(mode):
     with served(solo_config()) as operator:
         session = operator.new_session()
         auth = BearerAuth(session["agent_token"])
         async with Client(operator.server.mcp_url, auth=auth, mode=mode) as client:
-            await use_everything(client)
+            await client.list_tools()
         async with Client(operator.server.mcp_url, auth=auth, mode=mode) as client:
-            assert not (await client.call_tool("pick", {"number": 8})).is_error
-            assert operator.data("POST", f"{session['at']}/grade")["joint_reward"] == 8
+            await use_everything(client)
+        assert api.show(session["id"]).status == "finished"
+        async with Client(operator.server.mcp_url, auth=auth, mode=mode) as client:
             late = await client.call_tool("pick", {"number": 9})
             assert late.structured_content["code"] == "session_closed"
+            assert operator.data("POST", f"{session['at']}/grade")["joint_reward"] == 7
+            operator.data("POST", f"{session['at']}/reset")
+        assert operator.data("GET", session["at"])["status"] == "running"
+
+
+async def test_a_session_of_several_callers_is_graded_when_the_last_leaves():
+    with served(team_config(outside=(), agents=2)) as operator:
+        session, statuses = operator.new_session(), []
+        for number, token in enumerate(session["agent_tokens"].values(), 1):
+            async with Client(operator.server.mcp_url, auth=BearerAuth(token)) as client:
+                assert not (await client.call_tool("pick", {"number": number})).is_error
+            statuses.append(api.show(session["id"]).status)
+        assert statuses == ["running", "finished"]
 
 
 async def test_a_stdio_client_takes_turns_and_its_teammates_finish_after_it_leaves():
