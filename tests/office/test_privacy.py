@@ -4,6 +4,16 @@ import pytest
 
 from office.helpers import play, step, task
 from terrarium_core.errors import InputError
+from terrarium_core.runs.conformance import RULES, Broken
+from terrarium_core.runs.episode import run_blocking
+from terrarium_tui import api
+from terrarium_worlds.office.desk import Where
+
+LOOKS = [
+    step("email.search", "Ada", query=""),
+    step("chat.search", "Ada", query=""),
+    step("files.read", "Ada", path="bo/notes.txt"),
+]
 
 
 def calls_in(rows, *plan):
@@ -58,3 +68,26 @@ def test_a_status_or_folder_counts_in_any_letter_case():
         step("email.move", message_id=1, folder="trash"),
     )
     assert (refund.ok, hiding.code) == (True, "forbidden")
+
+
+def private_views():
+    scenario = api.load(task(agents=("Ada", "Bo"), oracle=LOOKS))
+    return run_blocking(RULES["private_views"](scenario))
+
+
+def test_check_world_finds_no_leak():
+    assert "no prompt or tool result" in private_views()
+
+
+@pytest.mark.parametrize(
+    ("guard", "broken", "table"),
+    [
+        ("desk.Desk.owned", Where(), "email_messages"),
+        ("chat._visible", lambda desk: Where(), "chat_messages"),
+        ("files.reachable", lambda desk: Where(), "files"),
+    ],
+)
+def test_check_world_would_find_a_leak(monkeypatch, guard, broken, table):
+    monkeypatch.setattr(f"terrarium_worlds.office.{guard}", broken)
+    with pytest.raises(Broken, match=f"hidden rows of {table}"):
+        private_views()

@@ -22,7 +22,7 @@ from terrarium_core.world.base import Draw
 from terrarium_core.world.picture import Picture
 from terrarium_core.world.tables import Tables
 from terrarium_core.world.tools import Call, Tool
-from terrarium_worlds.office import clock, fixture, mischief, picture, policies
+from terrarium_worlds.office import clock, fixture, mischief, picture, policies, privacy
 from terrarium_worlds.office.calendar import CalendarApp
 from terrarium_worlds.office.chat import ChatApp
 from terrarium_worlds.office.crm import CrmApp
@@ -143,6 +143,9 @@ class Office(CrmApp, ChatApp, FilesApp, CalendarApp, EmailApp, Task):
                 f"{row['tool']} {row['summary']}" for row in done[-REMEMBERED_WRITES:]
             ]
         return view
+
+    def hidden_rows(self) -> dict[str, str]:
+        return privacy.hidden_rows(self.players)
 
     def picture(self, db: Tables, width: int) -> Picture:
         return picture.draw(db, self.instruction, width)
