@@ -65,6 +65,7 @@ def _limit_option(flag: str, field: str, about: str) -> Callable[[Decorated], De
 )
 @_limit_option("--max-sessions", "sessions", "Open sessions.")
 @_limit_option("--max-batch", "batch", "Actions in a batch.")
+@_limit_option("--max-calls", "calls", "Direct calls in a session's run.")
 @_limit_option("--max-body", "body_bytes", "Bytes in a request.")
 @json_option
 @runs_dir_option

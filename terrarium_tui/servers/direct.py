@@ -58,7 +58,18 @@ class DirectSession(Session):
         deadline = time.monotonic() + self.venue.limits.paused_seconds
         async with self._lock:
             await self._wake(operator=operator)
+            await self._require_allowance(len(steps), operator=operator)
             return await self._submit(steps, deadline, operator=operator)
+
+    async def _require_allowance(self, steps: int, *, operator: bool) -> None:
+        """An agent that is stuck in a loop must not fill the disk."""
+        assert self._running is not None
+        if (lab := self._running.worker.lab).recorder.replaying:
+            await self._caught_up(operator=operator)
+        if lab.turns_logged + steps > (limit := self.venue.limits.calls):
+            raise conflict(
+                "call_limit", f"a run may have at most {limit:,} calls; nothing was done"
+            )
 
     async def _caught_up(self, *, operator: bool) -> Lab:
         """The lab, once it has made again the calls that its file holds."""

@@ -18,6 +18,9 @@ MAX_WAIT_SECONDS = 50.0
 class Limits:
     body_bytes: int = 2**20
     batch: int = 1_000
+    calls: int = 100_000
+    """Calls and answers in one run of a session with no turns, as turns have their own limit."""
+
     sessions: int = 256
     """Open sessions. Graded and resting ones do not count."""
 

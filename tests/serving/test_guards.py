@@ -187,3 +187,16 @@ def test_bad_options_stop_the_command_with_a_message(operator, cli, tmp_path):
     for message, options in cases.items():
         outcome = cli("serve", config, *options)
         assert (outcome.status, outcome.out) == (2, "") and message in outcome.err
+
+
+def test_the_limit_on_calls_holds_across_a_restart_and_a_reset_lifts_it():
+    toggle = {"tool": "toggle", "arguments": {"number": 1}}
+    with served(solo_config(), limits=Limits(calls=3)) as operator:
+        session = operator.new_session()
+        at, two = f"{session['at']}/actions", {"actions": [toggle] * 2}
+        operator.data("POST", at, two)
+    with served(solo_config(), limits=Limits(calls=3)) as operator:
+        assert operator.refusal("POST", at, two) == (409, "call_limit")
+        assert len(api.events(session["id"], kinds=["tool_call"])) == 2
+        operator.data("POST", f"{session['at']}/reset")
+        operator.data("POST", at, two)
