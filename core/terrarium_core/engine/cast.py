@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import filter as matching
 
 from terrarium_core.config.llm import Llm, respelled
@@ -78,16 +78,19 @@ def cast_roles(source: ConfigSource, agents: list[str], tools: list[str]) -> dic
         if not config.llm.mcp_servers:  # Their tools are known only once the run starts.
             with source.locating(*at, "permissions"):
                 check_patterns(settings.permissions, tools)
-        llm, llm_path = config.llm, roles[agent].llm_path
+        # An agent may have one entry by name and another by index, as from --set.
+        role = roles[agent]
+        llm, llm_path = role.llm, role.llm_path
         if settings.llm:
             llm_path = (*at, "llm")
-            shared = config.llm.model_dump(mode="json", exclude_unset=True)
+            shared = llm.model_dump(mode="json", exclude_unset=True)
             own = merged(shared, respelled(settings.llm))
             llm = checked(Llm, own, source.describe, llm_path)
             if llm.external_mcp_servers != config.llm.external_mcp_servers:
                 advice = "belongs under the top-level llm; limit an agent with its permissions"
                 raise InputError(source.describe((*llm_path, "external_mcp_servers"), advice))
-        roles[agent] = Role(llm, llm_path, settings.persona, settings.permissions)
+        stated = {key: getattr(settings, key) for key in settings.model_fields_set - {"llm"}}
+        roles[agent] = replace(role, llm=llm, llm_path=llm_path, **stated)
     return roles
 
 
