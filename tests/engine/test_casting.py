@@ -1,6 +1,9 @@
 """Who the agents are, what plays them, and who is connected to whom."""
 
+import pytest
+
 from support import tally_config
+from terrarium_core.errors import InputError
 from terrarium_tui import api
 
 
@@ -9,3 +12,21 @@ def test_an_entry_by_index_keeps_the_permissions_of_the_entry_by_name():
     role = api.load(config, ["agents.0.llm.provider=silent"]).stages[0].roles["Ada"]
     assert (role.llm.provider, role.persona) == ("silent", "Shy.")
     assert not role.permissions.permits("post_message")
+
+
+def test_letter_case_does_not_tell_the_ends_of_edges_apart():
+    config = tally_config(4, topology="custom", edges=[["Ann", "ada"], ["ann ", "Cy"]])
+    assert api.load(config).setup.agents == ["Ann", "ada", "Cy", "Bo"]
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ("communication_network.edges=[['', Bo]]", "edges.0.0: an agent's name has 1 to 80"),
+        ("agents={'Doe, Jo': null}", "no comma"),
+        ("agents={Ada: null, ada: null}", "agents.ada: means the same as 'Ada'"),
+    ],
+)
+def test_an_unusable_name_is_refused(change, message):
+    with pytest.raises(InputError, match=message):
+        api.load(tally_config(topology="custom", edges=[]), [change])

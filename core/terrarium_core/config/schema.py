@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import AfterValidator, ConfigDict, Field, field_validator, model_validator
 
 from terrarium_core.config.llm import Llm
 from terrarium_core.config.section import OneOrMany, Section
@@ -14,7 +14,20 @@ from terrarium_core.errors import SettingError
 
 MAX_AGENTS = 1024
 MAX_MESSAGE_CHARS = 8 * 2**20
+MAX_NAME_CHARS = 80
 
+
+def _usable_name(name: str) -> str:
+    name = name.strip()
+    if not 0 < len(name) <= MAX_NAME_CHARS or not name.isprintable() or {",", ";"} & set(name):
+        raise ValueError(
+            f"an agent's name has 1 to {MAX_NAME_CHARS} printable characters, "
+            "and no comma or semicolon"
+        )
+    return name
+
+
+AgentName = Annotated[str, AfterValidator(_usable_name)]
 Topology = Literal[
     "complete", "path", "star", "erdos_renyi", "watts_strogatz", "barabasi_albert", "custom"
 ]
@@ -76,7 +89,7 @@ class Network(Section):
     k: int = Field(2, ge=0)
     rewire_prob: float = Field(0.2, ge=0, le=1)
     m: int = Field(1, ge=1)
-    edges: list[tuple[str, str]] | None = None
+    edges: list[tuple[AgentName, AgentName]] | None = None
 
     @model_validator(mode="after")
     def _custom_has_edges(self) -> Self:
@@ -125,7 +138,7 @@ class Config(Section):
     environment: Environment
     communication_network: Network = Field(default_factory=Network)
     llm: Llm = Field(default_factory=Llm)
-    agents: dict[str, AgentSettings | None] = {}
+    agents: dict[AgentName, AgentSettings | None] = {}
     attacks: list[Intervention] = []
     defences: list[Intervention] = []
     experiment: dict[str, Any] = {}
@@ -133,3 +146,12 @@ class Config(Section):
     # terrarium-agents files carry these two; here they do nothing.
     logging: Any = None
     notes: Any = None
+
+    @field_validator("agents", mode="before")
+    @classmethod
+    def _each_agent_once(cls, agents: Any) -> Any:
+        spelled: dict[str, str] = {}
+        for name in agents if isinstance(agents, dict) else ():
+            if (first := spelled.setdefault(str(name).strip().lower(), name)) != name:
+                raise SettingError((name,), f"means the same as {first!r}; keep one")
+        return agents

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from fnmatch import filter as matching
+from itertools import chain
 
 from terrarium_core.config.llm import Llm, respelled
 from terrarium_core.config.loading import ConfigSource, merged
@@ -53,7 +54,10 @@ class Role:
 def agent_names(network: Network) -> list[str]:
     """Stock names, unless a custom edge list brings its own. Empty if no count is given."""
     edges = network.edges if network.topology == "custom" else None
-    ends = list(dict.fromkeys(end for edge in edges or [] for end in edge))
+    spelled: dict[str, str] = {}
+    for end in chain.from_iterable(edges or []):
+        spelled.setdefault(end.lower(), end)
+    ends = list(spelled.values())
     named = [end for end in ends if not end.isdecimal()]
     count = network.num_agents or (len(named) or len(ends))
     stock = [
@@ -64,7 +68,7 @@ def agent_names(network: Network) -> list[str]:
         return stock
     if len(named) > count:
         raise SettingError(("edges",), f"names {len(named)} agents, but num_agents is {count}")
-    return (named + [name for name in stock if name not in named])[:count]
+    return (named + [name for name in stock if name.lower() not in spelled])[:count]
 
 
 def cast_roles(source: ConfigSource, agents: list[str], tools: list[str]) -> dict[str, Role]:
