@@ -30,3 +30,8 @@ def test_letter_case_does_not_tell_the_ends_of_edges_apart():
 def test_an_unusable_name_is_refused(change, message):
     with pytest.raises(InputError, match=message):
         api.load(tally_config(topology="custom", edges=[]), [change])
+
+
+def test_edges_with_no_topology_are_not_taken_for_a_complete_graph():
+    with pytest.raises(InputError, match="edges: needs topology: custom"):
+        api.load(tally_config(topology=None, edges=[["Ada", "Bo"]]))

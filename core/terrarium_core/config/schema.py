@@ -93,6 +93,8 @@ class Network(Section):
 
     @model_validator(mode="after")
     def _custom_has_edges(self) -> Self:
+        if self.edges is not None and "topology" not in self.model_fields_set:
+            raise SettingError(("edges",), "needs topology: custom")
         if self.topology == "custom" and self.edges is None:
             raise SettingError(("topology",), "custom needs a list of pairs under edges")
         return self
