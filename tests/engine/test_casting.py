@@ -35,3 +35,9 @@ def test_an_unusable_name_is_refused(change, message):
 def test_edges_with_no_topology_are_not_taken_for_a_complete_graph():
     with pytest.raises(InputError, match="edges: needs topology: custom"):
         api.load(tally_config(topology=None, edges=[["Ada", "Bo"]]))
+
+
+def test_a_model_with_no_provider_is_not_played_by_the_baseline(cli):
+    outcome = cli("run", "refund-triage", "--model", "gpt-4o")
+    assert (outcome.status, api.ls()) == (2, [])
+    assert "baseline is rule-based, so it takes no model" in outcome.err

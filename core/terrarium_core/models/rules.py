@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import ClassVar
 
 import msgspec
 
+from terrarium_core.config.llm import Llm
 from terrarium_core.errors import RunError, SettingError, unknown
 from terrarium_core.models.base import Model, Progress
 from terrarium_core.models.messages import Move, Observation, Reply, Request, ToolUse
@@ -40,6 +42,17 @@ class RuleAgent(Model):
 class WorldPolicy(RuleAgent):
     """The policy that the world has under the provider's name."""
 
+    takes_a_model: ClassVar[bool] = False
+
+    def __init__(self, llm: Llm) -> None:
+        super().__init__(llm)
+        if "model" in llm.block and not self.takes_a_model:
+            raise SettingError(
+                ("provider",),
+                f"{llm.provider} is rule-based, so it takes no model; "
+                "name the model's provider too, as in --provider openai",
+            )
+
     @property
     def policy_name(self) -> str:
         return self.llm.provider.strip().lower()
@@ -73,6 +86,8 @@ class Silent(WorldPolicy):
 
 class Scripted(WorldPolicy):
     """A named script of the world's, chosen by ``llm.scripted.model``."""
+
+    takes_a_model = True
 
     @property
     def policy_name(self) -> str:
