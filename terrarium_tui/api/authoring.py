@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from terrarium_core.config.loading import Overrides
+from terrarium_core.config.paths import typed_path
 from terrarium_core.errors import InputError
 from terrarium_core.log.events import Criterion
 from terrarium_core.runs.episode import run_blocking
@@ -25,7 +26,7 @@ def instance(
     if output is not None:
         try:
             # An instance file is there to be edited, so one that exists is never replaced.
-            with Path(output).expanduser().open("x", encoding="utf-8") as file:
+            with typed_path(output).open("x", encoding="utf-8") as file:
                 file.write(json.dumps(drawn, indent=2, ensure_ascii=False) + "\n")
         except OSError as error:
             raise InputError(f"{output}: cannot be written: {error.strerror}") from error

@@ -146,3 +146,14 @@ def test_set_takes_yaml_and_names_itself_in_errors():
         api.load("c.yaml", ["simulation.sed=1"])
     with pytest.raises(InputError, match=r"simulation\.seed is a single value"):
         api.load("c.yaml", ["simulation.seed.x=1"])
+
+
+@pytest.mark.parametrize("path", ["~no-such-user/a.yaml", "a" * 5000], ids=["home", "long"])
+def test_a_path_that_cannot_exist_is_bad_input(cli, path):
+    instance = ("jira_ticket", "--set", f"environment.instance={path}")
+    for words in (("run", path), ("show", path), ("run", *instance)):
+        assert cli(*words).status == 2
+
+
+def test_a_config_may_have_a_name_in_another_encoding():
+    assert api.run(Path(saved(CLEAN)).rename("caf\udce9.yaml")).name == "caf?"

@@ -5,6 +5,7 @@ from __future__ import annotations
 from importlib import resources
 from pathlib import Path
 
+from terrarium_core.config.paths import exists, typed_path
 from terrarium_core.errors import InputError, unknown
 
 BUNDLED = Path(str(resources.files("terrarium_configs")))
@@ -29,8 +30,7 @@ def bundled_recordings() -> dict[str, Path]:
 
 def find_config(reference: str | Path) -> Path:
     """A path, a bundled name, or the last part of a bundled name where that is unique."""
-    path = Path(reference).expanduser()
-    if path.exists() and not path.is_dir():
+    if exists(path := typed_path(reference)) and not path.is_dir():
         return path
     bundled = bundled_configs()
     name = str(reference).lower()
@@ -39,6 +39,6 @@ def find_config(reference: str | Path) -> Path:
     matches = [found for found in bundled.values() if found.stem == name]
     if len(matches) == 1:
         return matches[0]
-    if path.suffix or path.is_dir():
+    if path.suffix or exists(path):
         raise InputError(f"{reference}: there is no such file")
     raise InputError(unknown("config", reference, bundled))

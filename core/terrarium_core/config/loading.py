@@ -14,6 +14,7 @@ from terrarium_core import plugins
 from terrarium_core.config.catalog import find_config
 from terrarium_core.config.documents import Document, dotted, parse_document, read_document
 from terrarium_core.config.llm import with_model
+from terrarium_core.config.paths import typed_path
 from terrarium_core.config.schema import Config
 from terrarium_core.config.section import checked
 from terrarium_core.errors import InputError, KeyPath, SettingError
@@ -96,7 +97,8 @@ class ConfigSource:
 def load_config(reference: str | Path) -> ConfigSource:
     """Read a config or an office task, by path or bundled name."""
     path = find_config(reference)
-    return config_source(read_document(path), path.stem, path.absolute().parent)
+    name = path.stem.encode(errors="replace").decode()  # A file's name need not be UTF-8.
+    return config_source(read_document(path), name, path.absolute().parent)
 
 
 def config_source(document: Document, name: str, folder: Path) -> ConfigSource:
@@ -212,4 +214,4 @@ def _plugin_file_slots(data: dict[str, Any]) -> Iterator[tuple[dict[str, Any], s
 
 def _anchor_plugin_files(data: dict[str, Any], folder: Path) -> None:
     for holder, key in _plugin_file_slots(data):
-        holder[key] = str(folder / Path(holder[key]).expanduser())
+        holder[key] = str(folder / typed_path(holder[key]))

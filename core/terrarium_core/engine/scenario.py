@@ -12,6 +12,7 @@ import msgspec
 from terrarium_core import plugins
 from terrarium_core.config.documents import MAX_DATA_FILE_BYTES, read_document
 from terrarium_core.config.loading import ConfigSource, source_from_data
+from terrarium_core.config.paths import typed_path
 from terrarium_core.config.plans import cast_plan, read_plan
 from terrarium_core.config.schema import MAX_AGENTS, Config
 from terrarium_core.config.section import checked
@@ -172,7 +173,7 @@ def _populate(source: ConfigSource, world: World, db: Tables) -> list[str]:
             rng = seeded(config.simulation.seed, "world")
             agents = world.populate(db, Draw(rng, names, declared, source.folder))
         else:
-            path = source.folder / config.environment.instance.expanduser()
+            path = source.folder / typed_path(config.environment.instance)
             agents = world.load_instance(db, read_document(path, MAX_DATA_FILE_BYTES))
         if not 0 < len(agents) <= MAX_AGENTS:
             raise SettingError(

@@ -11,6 +11,7 @@ import msgspec
 import platformdirs
 
 from terrarium_core.config.catalog import bundled_recordings
+from terrarium_core.config.paths import exists, typed_path
 from terrarium_core.errors import InputError, unknown
 from terrarium_core.log.claim import Claim
 from terrarium_core.log.format import SUFFIX
@@ -37,7 +38,7 @@ class Listing:
 class Library:
     def __init__(self, folder: Path | str | None = None) -> None:
         chosen = folder or os.environ.get("TERRARIUM_RUNS_DIR") or data_folder() / "runs"
-        self.folder = Path(chosen).expanduser().absolute()
+        self.folder = typed_path(chosen).absolute()
         self._index_path = self.folder / ".index.json"
         self._index: _Index | None = None
         self._remembered: _Index = {}
@@ -64,7 +65,7 @@ class Library:
         ids = self.ids()
         if text in ids:
             return self.path_of(text)
-        if (path := Path(text).expanduser()).is_file():
+        if exists(path := typed_path(text)) and path.is_file():
             return path.absolute()
         matches = sorted(each for each in ids if text and each.lower().startswith(text.lower()))
         if len(matches) > 1:

@@ -6,12 +6,13 @@ import json
 from importlib import resources
 from pathlib import Path
 
+from terrarium_core.config.paths import typed_path
 from terrarium_core.errors import InputError
 
 
 def write_task(path: Path, *, team: bool) -> Path:
     """It never replaces a file."""
-    path = path.expanduser()
+    path = typed_path(path)
     if path.is_dir() or not path.name:
         raise InputError(f"{path} is a folder; name the task's file, such as {path / 'task.yaml'}")
     if path.suffix.lower() not in (".yaml", ".yml"):

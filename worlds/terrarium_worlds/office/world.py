@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import Any, Self
 
 from terrarium_core.config.documents import MAX_DATA_FILE_BYTES, read_document
 from terrarium_core.config.loading import ConfigSource
+from terrarium_core.config.paths import typed_path
 from terrarium_core.config.plans import PlanStep
 from terrarium_core.engine.boards import post_message
 from terrarium_core.errors import InputError, SettingError, unknown
@@ -90,7 +90,7 @@ class Office(CrmApp, ChatApp, FilesApp, CalendarApp, EmailApp, Task):
     @staticmethod
     def _fill_from_file(db: Tables, draw: Draw, name: str) -> None:
         try:
-            document = read_document(draw.folder / Path(name).expanduser(), MAX_DATA_FILE_BYTES)
+            document = read_document(draw.folder / typed_path(name), MAX_DATA_FILE_BYTES)
         except InputError as error:
             raise SettingError(("world", "fixture"), str(error)) from None
         try:
