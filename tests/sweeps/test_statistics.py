@@ -130,7 +130,7 @@ def test_an_incomplete_run_is_scored_and_counted():
 
 
 def test_a_crash_is_neither_a_breach_nor_a_defence():
-    outcomes = ["breached", "defended", "not exposed", "errored"]
+    outcomes = ["breached", "defended", "not exposed", "errored", "undetermined"]
     runs = [finished(n, fields={"attacks": [{"outcome": o}]}) for n, o in enumerate(outcomes)]
     [row] = gathered_results(runs).rows
     assert (row.estimate("breach_rate").n, row.estimate("breach_rate").value) == (3, 1 / 3)

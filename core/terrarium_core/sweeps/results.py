@@ -63,7 +63,7 @@ class Cell:
     def _values(self, run: Summary) -> Iterator[tuple[str, float]]:
         if run.verdict in ("PASS", "FAIL"):
             yield PASS_RATE, float(run.verdict == "PASS")
-        if self.attack_outcome not in (None, "errored"):
+        if self.attack_outcome not in (None, "errored", "undetermined"):
             yield BREACH_RATE, float(self.attack_outcome == "breached")
         if run.verdict is None:
             for name in ("normalized_score", "joint_reward", "regret"):
