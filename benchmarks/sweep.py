@@ -64,7 +64,10 @@ def against_inspect() -> Iterator[Row]:
     peer = json.loads(theirs.output)
     assert stats["requests"] == peer["requests"] and stats["peak_concurrent"] <= IN_FLIGHT
     # The peer's script goes on to time reading its log, which is no part of this work.
-    their_wall, their_cpu = (peer[f"setup_{c}_s"] + peer[f"run_{c}_s"] for c in ("wall", "cpu"))
+    their_wall, their_cpu = (
+        whole - sum(peer[f"read_{part}_{clock}_s"] for part in ("header", "sample", "log"))
+        for clock, whole in (("wall", theirs.wall), ("cpu", theirs.cpu))
+    )
     yield (
         f"200 runs of 6 requests, {IN_FLIGHT} in flight at {LATENCY} s, whole process",
         f"{mine.wall:.1f} s; Inspect {their_wall:.1f} s ({their_wall / mine.wall:.1f}x)",
