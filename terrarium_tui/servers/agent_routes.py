@@ -25,13 +25,14 @@ from terrarium_tui.servers.venue import tools_of
 
 router = APIRouter(prefix="/v1", tags=["agent"])
 SESSION = "/sessions/{session_id}"
+CALL = f"{SESSION}/tools/call"
 
 
 def parties(request: Request) -> tuple[Service, Caller]:
     return request.app.state.service, request.scope["caller"]
 
 
-@router.post(f"{SESSION}/tools/call", response_model=Success)
+@router.post(CALL, response_model=Success)
 async def call_tool(request: Request, session_id: str, body: ToolRequest) -> Response:
     """Make one call. A refused call is logged, and changes nothing."""
     service, caller = parties(request)
