@@ -137,7 +137,7 @@ def _serve_stdio(venue: Venue, name: str, as_json: bool) -> int:
 
 
 def _announce(server: Listening, host: str, as_json: bool) -> None:
-    from terrarium_tui.servers.guard import is_loopback
+    from terrarium_core.addresses import is_loopback
 
     venue = server.venue
     if as_json:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import codecs
-import ipaddress
 import re
 import secrets
 import socket
@@ -15,6 +14,7 @@ from pydantic_core import from_json
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from terrarium_core.addresses import as_address, is_loopback
 from terrarium_tui.servers.limits import Refusal
 from terrarium_tui.servers.replies import refuse
 from terrarium_tui.servers.service import Caller, Service
@@ -25,17 +25,6 @@ MCP_PATH = "/mcp"
 
 _REQUEST_ID = re.compile(r"[!-~]{1,128}")
 _HOST = re.compile(r"(?:\[(?P<six>[0-9a-f:.]+)\]|(?P<name>[a-z0-9._-]+))(?::[0-9]{1,5})?")
-
-
-def _address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
-    try:
-        return ipaddress.ip_address(host)
-    except ValueError:
-        return None
-
-
-def is_loopback(host: str) -> bool:
-    return host.lower() == "localhost" or bool((ip := _address(host)) and ip.is_loopback)
 
 
 class Hosts:
@@ -55,7 +44,7 @@ class Hosts:
             return False
         host = match["six"] or match["name"]
         # Only a name can be rebound, so a server on the network takes any address.
-        return host in self._names or is_loopback(host) or (self._public and bool(_address(host)))
+        return host in self._names or is_loopback(host) or (self._public and bool(as_address(host)))
 
 
 class Guard:

@@ -13,9 +13,10 @@ from dataclasses import dataclass, field
 
 import uvicorn
 
+from terrarium_core.addresses import is_loopback
 from terrarium_core.errors import InputError, RunError
 from terrarium_tui.servers.app import build_app
-from terrarium_tui.servers.guard import MCP_PATH, Hosts, is_loopback
+from terrarium_tui.servers.guard import MCP_PATH, Hosts
 from terrarium_tui.servers.service import Service
 from terrarium_tui.servers.venue import Venue
 from terrarium_tui.servers.wire import BoundedHttp

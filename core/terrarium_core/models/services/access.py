@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import ipaddress
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
+from terrarium_core.addresses import as_address, is_loopback
 from terrarium_core.config.secrets import public_urls, variable
 from terrarium_core.config.services import Service, checked_url
 from terrarium_core.errors import SettingError
@@ -88,13 +88,10 @@ class Access:
         return public_urls(self.url)
 
 
-def is_loopback(url: str) -> bool:
+def is_local(url: str) -> bool:
+    """As a destination, though not to listen on, 0.0.0.0 is this machine too."""
     host = urlsplit(url).hostname or ""
-    try:
-        address = ipaddress.ip_address(host)
-    except ValueError:
-        return host == "localhost"
-    return address.is_loopback or address.is_unspecified
+    return is_loopback(host) or bool((ip := as_address(host)) and ip.is_unspecified)
 
 
 def find_access(provider: str, service: Service, *, needs_key: bool = True) -> Access:
@@ -112,9 +109,9 @@ def find_access(provider: str, service: Service, *, needs_key: bool = True) -> A
         key = _named(provider, "api_key_env_var", service.api_key_env_var)
     if not key:
         usual, source = variable(*vendor.key_variables)
-        meant = official or is_loopback(url) or not vendor.domains or source == url_source
+        meant = official or is_local(url) or not vendor.domains or source == url_source
         key = usual if meant else ""
-    if not key and vendor.domains and not is_loopback(url):
+    if not key and vendor.domains and not is_local(url):
         raise SettingError(("provider",), key_advice(provider, official or bool(url_source)))
     if not (key.isascii() and key.isprintable()):
         raise SettingError(("provider",), f"the {provider} key has characters that no key has")

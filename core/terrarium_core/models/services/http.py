@@ -21,7 +21,7 @@ import msgspec
 
 from terrarium_core.errors import RunError
 from terrarium_core.models.base import Progress, Transient
-from terrarium_core.models.services.access import Access, is_loopback
+from terrarium_core.models.services.access import Access, is_local
 from terrarium_core.models.services.conversation import Json
 from terrarium_core.models.services.faults import Rejection
 
@@ -89,7 +89,7 @@ class _Body(httpx2.AsyncByteStream):
 
 def http_client(url: str, seconds: float | None, headers: Json | None = None) -> httpx2.AsyncClient:
     """It follows no redirect, which could carry a key elsewhere, and uses no proxy for loopback."""
-    proxied = not is_loopback(url) and getproxies()
+    proxied = not is_local(url) and getproxies()
     return httpx2.AsyncClient(
         verify=_tls(),
         headers=headers,
