@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import json
 import sys
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -87,7 +88,17 @@ def exit_status(summary: Summary) -> int:
     return 1 if summary.verdict == "FAIL" else 0
 
 
+def waiting_text(run: Summary) -> str:
+    """The countdown comes first, since a narrow terminal cuts the end."""
+    if not run.live or run.waiting_until is None:
+        return ""
+    left = duration(max(0.0, run.waiting_until - time.time()))
+    return display(f"waiting {left} · {run.waiting}", 300, one_line=True)
+
+
 def _summary_lines(run: Summary) -> Iterator[tuple[str, str]]:
+    if waiting := waiting_text(run):
+        yield "now", waiting
     if run.reason:
         for place, line in enumerate(run.reason.splitlines()[:REASON_LINES_SHOWN]):
             yield "" if place else "reason", line

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import sys
+import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -22,7 +23,7 @@ from terrarium_tui.cli.options import (
     trust_option,
     with_consent,
 )
-from terrarium_tui.cli.output import exit_status, print_summary, progress_bar, say
+from terrarium_tui.cli.output import exit_status, print_summary, progress_bar, say, waiting_text
 from terrarium_tui.display import score_text
 
 if TYPE_CHECKING:
@@ -64,16 +65,23 @@ def play(owned: OwnedRun, *, detach: bool, watch: bool, as_json: bool) -> None:
 
 
 @contextlib.contextmanager
-def _progress_display() -> Iterator[Callable[[Summary], None] | None]:
+def _progress_display() -> Iterator[Callable[[Summary], None]]:
+    """With no terminal only waits are shown, which would otherwise look like a hang."""
+    said_until = 0.0
+
+    def update(summary: Summary) -> None:
+        nonlocal said_until
+        if show is not None:
+            parts = [summary.status, score_text(summary), f"{summary.tokens:,} tokens"]
+            text = waiting_text(summary) or " · ".join(filter(None, parts))
+            show(summary.turns, summary.max_turns, f"turns · {text}")
+        elif summary.waiting_until and time.time() > said_until:
+            said_until = max(summary.waiting_until, time.time() + 1)
+            with contextlib.suppress(OSError):  # A closed pipe must not fail the run.
+                say(waiting_text(summary), err=True)
+
     with progress_bar() as show:
-
-        def update(summary: Summary) -> None:
-            tokens = f"{summary.tokens:,} tokens"
-            parts = ["turns", summary.status, score_text(summary), tokens, summary.waiting]
-            if show is not None:
-                show(summary.turns, summary.max_turns, " · ".join(filter(None, parts)))
-
-        yield None if show is None else update
+        yield update
 
 
 @click.command()

@@ -1,7 +1,10 @@
 """Retries, quotas, overflow and the other faults that are not an agent's doing."""
 
+import json
+import re
 import socket
 import threading
+from pathlib import Path
 
 import pytest
 
@@ -209,3 +212,11 @@ def test_a_prompt_that_the_server_cut_in_silence(server, persona, tokens, faults
     server.script = lambda seen: Say("Fine.", input_tokens=tokens)
     run = api.run(solo(server, "chat") | {"agents": {"Ada": {"persona": persona}}})
     assert run.faults == faults
+
+
+def test_run_counts_down_to_a_retry(server, cli):
+    server.queue = [error(429, "Slow down", {"Retry-After": "0.5"})]
+    Path("c.json").write_text(json.dumps(solo(server)))
+    outcome = cli("run", "c.json", "--json")
+    assert outcome.json["status"] == "finished"
+    assert re.fullmatch(r"waiting \ds · Ada: retry 1 of 6: HTTP 429: Slow down\n", outcome.err)

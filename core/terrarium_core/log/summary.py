@@ -34,6 +34,9 @@ class Summary(Struct, kw_only=True):
     waiting: str | None = None
     """The retry that the run is waiting on now, if any."""
 
+    waiting_until: float | None = None
+    """When that wait ends, in Unix seconds."""
+
     name: str = ""
     world: str = ""
     model: str = ""

@@ -105,8 +105,8 @@ class Worker:
         summary.tokens, summary.seconds = spending.usage.tokens, round(spending.seconds, 1)
         summary.notes = list(dict.fromkeys([*summary.notes, *lab.answers.left_out]))
         activity = lab.answers.activity()
-        retries = (f"{agent}: {wait.waiting_on}" for agent, wait in activity.items() if wait.until)
-        summary.waiting = next(retries, None)
+        waits = ((f"{agent}: {w.waiting_on}", w.until) for agent, w in activity.items() if w.until)
+        summary.waiting, summary.waiting_until = next(waits, (None, None))
         for key, value in (("summary", summary.for_storage()), ("activity", activity)):
             if self._saved.get(key) != (encoded := canonical_json(value)):
                 self._saved[key] = encoded
