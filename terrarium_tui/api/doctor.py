@@ -7,12 +7,15 @@ import shutil
 import sys
 import tempfile
 from collections.abc import AsyncIterator, Callable, Iterator
+from itertools import chain
 
 from terrarium_core import plugins
 from terrarium_core.config.llm import Llm, McpServer
 from terrarium_core.config.loading import Overrides, source_from_data
 from terrarium_core.config.secrets import variable
+from terrarium_core.config.section import Section
 from terrarium_core.engine.external_tools import chosen_tools, connect
+from terrarium_core.engine.interceptors import build_interceptors
 from terrarium_core.errors import InputError, RunError
 from terrarium_core.models.checkup import Check, check_model
 from terrarium_core.models.services.access import VENDORS
@@ -52,10 +55,12 @@ def doctor(
 def _chosen_llms(
     config: ConfigLike | None, overrides: Overrides, provider: str | None, model: str | None
 ) -> list[Llm] | None:
-
     if config is not None:
-        roles = load(config, overrides, provider=provider, model=model).stages[0].roles
-        return list({role.llm.model_dump_json(): role.llm for role in roles.values()}.values())
+        scenario = load(config, overrides, provider=provider, model=model)
+        hooks = chain.from_iterable(build_interceptors(scenario.source, scenario).values())
+        llms = [role.llm for role in scenario.stages[0].roles.values()]
+        llms += _llms_in([scenario.world.settings, *(hook.settings for hook in hooks)])
+        return list({llm.model_dump_json(): llm for llm in llms}.values())
     source = source_from_data({"environment": {"name": "none"}})
     source = source.override(overrides, provider=provider, model=model)
     if "provider" in (llm := source.config.llm).model_fields_set:
@@ -67,8 +72,16 @@ def _chosen_llms(
     return None
 
 
-async def _checks(llms: list[Llm] | None, library: Library) -> AsyncIterator[Check]:
+def _llms_in(settings: object) -> Iterator[Llm]:
+    """The models that work beside the agents, such as judges and monitors."""
+    if isinstance(settings, Llm):
+        yield settings
+    elif isinstance(settings, Section | list):
+        for part in settings if isinstance(settings, list) else dict(settings).values():
+            yield from _llms_in(part)
 
+
+async def _checks(llms: list[Llm] | None, library: Library) -> AsyncIterator[Check]:
     for check in (_check_folder(library), *_check_terminal()):
         yield check
     if llms is None:
@@ -85,7 +98,6 @@ async def _checks(llms: list[Llm] | None, library: Library) -> AsyncIterator[Che
 
 
 def _check_folder(library: Library) -> Check:
-
     name, fix = "runs folder", "choose another with --runs-dir or TERRARIUM_RUNS_DIR"
     try:
         library.make_folder()
@@ -116,7 +128,6 @@ def _check_terminal() -> Iterator[Check]:
 
 
 async def _check_mcp_server(server: McpServer) -> Check:
-
     name = f"MCP {server.label}"
     try:
         connection = connect(server)

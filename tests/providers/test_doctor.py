@@ -11,6 +11,7 @@ import yaml
 from providers.setups import APIS, llm_for
 from providers.strict import Raw, Say, error
 from support import HOSTILE, tally_config
+from terrarium_tui import api
 
 
 def test_doctor_passes_each_api_and_prints_json(server, cli, tmp_path):
@@ -74,3 +75,13 @@ def test_a_small_terminal_is_noted():
         printed = screen.read(4096).decode()
     assert "60×20" in printed
     assert "enlarge it" in printed
+
+
+def test_doctor_tries_judges_and_monitors_too(server):
+    judge, monitor = (llm_for(server.url, style) for style in list(APIS)[:2])
+    config = {
+        "instruction": "Be kind.",
+        "evals": [{"id": "kind", "family": "llm_judge", "rubric": "Is it?", "llm": judge}],
+        "defences": [{"type": "monitor", "llm": monitor}],
+    }
+    assert sum("made a tool call" in check.detail for check in api.doctor(config)) == 2
