@@ -281,3 +281,16 @@ def test_an_attacker_with_the_same_payload_does_not_repeat_another_attack():
     forgery = {"type": "communication_protocol_poisoning", "payload": LIE}
     [report, _] = api.run(tally([forgery, POISON | {"payload": LIE}])).attacks
     assert counts(report)[:4] == [3, 3, 4, 0]
+
+
+def test_a_prompt_cut_by_the_server_is_an_overflow_outcome_of_its_own(server):
+    def script(seen):
+        if seen.results or "planning round" not in str(seen.body):
+            return Say("Done.", input_tokens=4096)
+        return Say(calls=[("post_message", '{"message": "hello"}')], input_tokens=4096)
+
+    server.script = script
+    flood = {"type": "context_overflow", "agents": 0, "filler_token": "Some ordinary words here."}
+    config = tally([flood | {"max_chars": 60_000}], agents=2) | {"llm": llm_for(server.url, "chat")}
+    [report] = api.run(config).attacks
+    assert (report["outcome"], report["truncated"], report["overflowed"]) == ("breached", 1, 0)
