@@ -99,7 +99,7 @@ def build_app(service: Service, hosts: Hosts) -> ASGIApp:
 
 
 def _with_shortcut(app: FastAPI) -> ASGIApp:
-    """Nearly every request is a tool call, and FastAPI's layers cost a third of its time."""
+    """Nearly every request is a tool call, and FastAPI's layers are a large part of its cost."""
 
     async def serve(scope: Scope, receive: Receive, send: Send) -> None:
         route = scope.get("method") == "POST" and _CALL_PATH.fullmatch(scope["path"])

@@ -1,12 +1,13 @@
 """Outside agents among built-in ones."""
 
+import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from support.serving import served, team_config
+from support.serving import served, server_process, team_config
 from support.waiting import eventually
-from terrarium_core.errors import RunError
+from terrarium_core.errors import InputError, RunError
 from terrarium_core.runs.library import Library
 from terrarium_tui import api
 
@@ -155,3 +156,38 @@ def test_reset_starts_the_game_again():
         assert next_turn(bo, session)["prompt"] == first
         assert api.show(session["id"]).reason == "the session was reset"
         assert operator.refusal("POST", "/v1/runs", {"actions": [{"tool": "x"}]})[0] == 409
+
+
+def test_a_team_survives_a_kill_in_mid_turn(tmp_path):
+    config = tmp_path / "team.json"
+    config.write_text(json.dumps(team_config()))
+    with server_process(config) as (process, operator):
+        session = operator.new_session()
+        next_turn(operator, session)
+        operator.call(session, "post_message", message="before the kill")
+        process.kill()
+    assert api.show(session["id"]).status == "interrupted"
+    with served(config) as operator:
+        ada = operator.holding(session["agent_token"])
+        turn = next_turn(ada, session)
+        assert [call["arguments"] for call in turn["calls"]] == [{"message": "before the kill"}]
+        assert len(play(ada, session, 5)) == 3
+        assert operator.data("POST", f"{session['at']}/grade")["agent_rewards"]["Ada"] == 5
+    assert api.verify(session["id"]).ok
+
+
+def test_a_live_team_is_forked_and_its_seat_given_to_a_built_in_agent():
+    with served(team_config()) as operator:
+        session = operator.new_session()
+        next_turn(operator, session)
+        operator.call(session, "post_message", message="I want 9")
+        [post] = eventually(lambda: api.events(session["id"], kinds=["post"], agent="Ada"))
+        with pytest.raises(InputError, match="Ada is played from outside"):
+            api.fork_effect(session["id"], post["seq"], 2, drop=True)
+        built_in = {"agents.Ada.llm.provider": "baseline"}
+        fork = api.fork(session["id"], post["seq"], edit="I want 1", overrides=built_in)
+        assert (fork.status, fork.faults) == ("finished", None)
+        assert api.events(fork, kinds=["post"], agent="Ada")[0]["text"] == "I want 1"
+        play(operator, session, 9)
+        assert operator.data("POST", f"{session['at']}/grade")["agent_rewards"]["Ada"] == 9
+    assert api.verify(fork).ok and api.verify(session["id"]).ok

@@ -11,8 +11,10 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from terrarium_core.engine.scenario import Scenario
 from terrarium_core.errors import InputError
 from terrarium_core.log.summary import Summary
+from terrarium_core.models.outside import is_outside
 from terrarium_core.models.pool import ModelPool
 from terrarium_core.runs.fork import ForkPoint
 from terrarium_core.runs.library import Library
@@ -93,7 +95,8 @@ async def measure_effect(
 ) -> Effect:
     if not 2 <= repeat <= MAX_REPEATS:
         raise InputError(f"an interval needs from 2 to {MAX_REPEATS:,} repeats")
-    point.scenario(edited=False).check()
+    for edited in (True, False):
+        _check_unattended(point.scenario(edited=edited))
     pool = ModelPool(point.scenario().stages[-1].source.config.simulation.concurrency)
     slots = asyncio.Semaphore(FORKS_AT_ONCE)
 
@@ -112,6 +115,17 @@ async def measure_effect(
         await pool.close()
     pairs = list(zip(played[::2], played[1::2], strict=True))
     return Effect(point.parent.id, point.at, point.description, pairs)
+
+
+def _check_unattended(scenario: Scenario) -> None:
+    """Each of many forks would wait for a player who never comes."""
+    scenario.check()
+    for agent, role in scenario.stages[-1].roles.items():
+        if scenario.setup.mode == "turns" and is_outside(role.llm):
+            raise InputError(
+                f"{agent} is played from outside, so these forks cannot be repeated; first fork "
+                f"with --set agents.{agent}.llm.provider=PROVIDER, then repeat from that fork"
+            )
 
 
 def _is_sound(run: Summary) -> bool:
