@@ -48,3 +48,18 @@ def test_a_disconnected_graph_stays_so():
 def test_too_many_boards_are_refused():
     with pytest.raises(SettingError, match="consolidate_channels"):
         wire(Network(), [f"a{n}" for n in range(210)], 0)
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {},
+        {"topology": "erdos_renyi"},
+        {"topology": "watts_strogatz", "k": 1000},
+        {"topology": "barabasi_albert", "m": 500},
+    ],
+)
+def test_a_graph_far_past_the_limit_is_never_built(monkeypatch, keys):
+    monkeypatch.delattr("terrarium_core.engine.topology._graph")
+    with pytest.raises(SettingError, match="20,000 boards"):
+        wire(Network(**keys), [f"a{n}" for n in range(1024)], 0)

@@ -26,21 +26,38 @@ class Wiring:
 
 
 def wire(network: Network, agents: list[str], seed: int) -> Wiring:
+    if not network.consolidate_channels and _least_edges(network, len(agents)) > MAX_BOARDS:
+        raise _too_many_boards()
     graph = _graph(network, agents, seed)
     pairs = sorted((min(edge), max(edge)) for edge in graph.edges)
     members = []
     for clique in _clique_cover(graph, pairs) if network.consolidate_channels else pairs:
         members.append(tuple(sorted(agents[node] for node in clique)))
         if len(members) > MAX_BOARDS:
-            raise SettingError(
-                ("topology",),
-                f"needs more than the limit of {MAX_BOARDS:,} boards; "
-                "use a sparser graph or consolidate_channels: true",
-            )
+            raise _too_many_boards()
     return Wiring(
         edges=[(agents[a], agents[b]) for a, b in pairs],
         boards=[Board(number, names) for number, names in enumerate(sorted(members))],
         groups=nx.number_connected_components(graph),
+    )
+
+
+def _least_edges(network: Network, n: int) -> float:
+    """Enough to refuse a dense graph without building it. A random one has twice as many."""
+    pairs = n * (n - 1) / 2
+    return {
+        "complete": pairs,
+        "erdos_renyi": pairs * network.edge_prob / 2,
+        "watts_strogatz": n * network.k / 2 * (network.k < n),
+        "barabasi_albert": network.m * (n - network.m),
+    }.get(network.topology, 0)
+
+
+def _too_many_boards() -> SettingError:
+    return SettingError(
+        ("topology",),
+        f"needs more than the limit of {MAX_BOARDS:,} boards; "
+        "use a sparser graph or consolidate_channels: true",
     )
 
 
