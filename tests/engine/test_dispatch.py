@@ -74,3 +74,9 @@ def test_a_plan_names_an_unknown_agent_by_line():
 def test_a_quoted_number_or_a_capital_gives_the_same_log():
     plans = ([step("pick", number=3)], [step("pick", Number="3")], [step("pick", number=3.0)])
     assert len({api.episode(tally_config(), plan).summary.digest for plan in plans}) == 1
+
+
+def test_the_summary_tells_of_a_plans_refused_calls():
+    plan = [{"agent": "Ada", "tool": "pik"}] * 2
+    [note] = api.run(tally_config(), plan=plan).notes
+    assert note.startswith("The plan had 2 calls refused, first pik at event 3: unknown tool")

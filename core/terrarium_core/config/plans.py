@@ -45,7 +45,8 @@ def read_plan(plan: Path | list[Any], agents: list[str]) -> list[Step]:
         if isinstance(plan, Path)
         else Document("plan", plan)
     )
-    steps = checked(RootModel[list[PlanStep]], document.data or [], document.describe).root
+    data = [] if document.data is None else document.data
+    steps = checked(RootModel[list[PlanStep]], data, document.describe).root
     try:
         return cast_plan(steps, agents)
     except SettingError as error:

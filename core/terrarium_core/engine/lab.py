@@ -78,6 +78,9 @@ class Lab:
         self.summaries: dict[str, Cut] = {}
         """What the context policy has summarised of each agent's boards."""
 
+        self.refused: list[ToolCall] = []
+        """A plan goes on past these, and nobody else reads their errors."""
+
         self.turns_logged = 0
         self.end: End | None = None
         self._stored = stored
@@ -113,7 +116,9 @@ class Lab:
         else:
             for step in setup.plan if setup.mode == "plan" else self._stored_steps():
                 await self._wait_to_go_on()
-                await self.perform(step)
+                call = await self.perform(step)
+                if setup.mode == "plan" and call is not None and not call.ok:
+                    self.refused.append(call)
             if drive is not None:
                 await drive(self)
         await self._finish()

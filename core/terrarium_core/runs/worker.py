@@ -11,7 +11,7 @@ from terrarium_core.engine.lab import Drive, Lab
 from terrarium_core.engine.outcome import summarise
 from terrarium_core.engine.scenario import Scenario
 from terrarium_core.engine.spending import Spending
-from terrarium_core.errors import Halt, RunError, explained
+from terrarium_core.errors import Halt, RunError, counted, explained
 from terrarium_core.log.claim import Claim
 from terrarium_core.log.reader import RunReader
 from terrarium_core.log.summary import Status, Summary
@@ -185,5 +185,11 @@ class Worker:
     def _report(self) -> None:
         if self.lab.recorder.replaying:
             return
+        if self.lab.end is not None and (refused := self.lab.refused):
+            first = refused[0]
+            self.summary.notes.append(
+                f"The plan had {counted(len(refused), 'call')} refused, "
+                f"first {first.tool[:80]} at event {first.seq}: {first.error}"
+            )
         for section in ("attacks", "defences"):
             setattr(self.summary, section, self.lab.staging.reports(section, self._stored) or None)
