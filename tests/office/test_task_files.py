@@ -161,3 +161,18 @@ def test_the_company_follows_the_seed_and_takes_changes_to_its_rows():
     assert sum(map(len, db.dump().values())) > 500
     replies = "SELECT count(*) FROM email_messages r JOIN email_messages q ON q.id = r.thread_id"
     assert db.value(replies) == db.value(f"{replies} AND r.subject = 'Re: ' || q.subject") > 50
+
+
+def test_digits_that_are_text_keep_their_spelling_or_are_refused():
+    def load(note, phrase):
+        Path("t.yaml").write_text(
+            f"instruction: x\nworld: {{rows: {{crm_contacts: [{{note: {note}}}]}}}}\n"
+            f"evals: {{id: a, family: answer, contains: {phrase}}}"
+        )
+        return api.episode("t.yaml", [])
+
+    assert load("+4420794600", "'12.50'").tables.rows("crm_contacts")[0]["note"] == "+4420794600"
+    with pytest.raises(InputError, match=r"t.yaml:2: .* should be text, in quotes"):
+        load("12.50", "x")
+    with pytest.raises(InputError, match=r"t.yaml:3: .* put it in quotes"):
+        load("x", "12.50")

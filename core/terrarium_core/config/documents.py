@@ -1,7 +1,8 @@
 """The one reader of YAML and JSON files: safe, bounded, and able to name a key's line.
 
-Scalars follow YAML 1.2, so ``no``, ``9:30``, ``007`` and dates stay text and ``1e-3`` is a
-number. Typed fields then convert text, so ``no`` and ``"3"`` work where a flag or count is due.
+Scalars follow YAML 1.2, so ``no``, ``9:30``, ``007``, ``+4420`` and dates stay text and
+``1e-3`` is a number. Typed fields then convert text, so ``no`` and ``"3"`` work where a
+flag or count is due.
 """
 
 from __future__ import annotations
@@ -25,7 +26,7 @@ MAX_DEPTH = 32
 MAX_ALIAS_GROWTH = 2**20
 
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
-_INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,17})")
+_INTEGER = re.compile(r"-?(0|[1-9][0-9]{0,17})")
 _FLOAT = re.compile(r"[-+]?(?=.*[.eE])((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?")
 _TAGS = {None, "!", *(f"tag:yaml.org,2002:{name}" for name in ("str", "map", "seq"))}
 _PASTED = (

@@ -35,7 +35,16 @@ def _compiled(regex: str) -> str:
     return regex
 
 
-Phrase = Annotated[str, Field(min_length=1)]
+def _as_written(value: Any) -> Any:
+    if isinstance(value, float):
+        raise ValueError("is text here, and a number loses its last zeros; put it in quotes")
+    return value
+
+
+ExactText = Annotated[str, BeforeValidator(_as_written)]
+"""Without quotes, 12.50 would be compared as 12.5."""
+
+Phrase = Annotated[str, Field(min_length=1), BeforeValidator(_as_written)]
 
 
 class Operators(Section):
@@ -48,12 +57,12 @@ class Operators(Section):
 
     eq: Any = None
     ne: Any = None
-    is_: str | None = Field(None, alias="is")
+    is_: ExactText | None = Field(None, alias="is")
     in_: list[Any] | None = Field(None, alias="in", min_length=1)
     not_in: list[Any] | None = None
     contains: OneOrMany[Phrase] = []
     not_contains: OneOrMany[Phrase] = []
-    regex: OneOrMany[Annotated[str, AfterValidator(_compiled)]] = []
+    regex: OneOrMany[Annotated[ExactText, AfterValidator(_compiled)]] = []
     min_length: int | None = Field(None, ge=0)
     gt: float | str | None = None
     gte: float | str | None = None

@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, ConfigDict, Field, TypeAdapter, Validation
 
 from terrarium_core.errors import SettingError, unknown
 from terrarium_core.grading.base import under
-from terrarium_core.grading.conditions import shown
+from terrarium_core.grading.conditions import ExactText, shown
 from terrarium_core.log.events import Row
 from terrarium_core.world.tables import Tables
 from terrarium_worlds.office.chat import bare
@@ -17,11 +17,12 @@ from terrarium_worlds.office.clock import OptionalTime
 from terrarium_worlds.office.desk import joined
 from terrarium_worlds.office.schema import APP_TABLES
 
+TEXT = "text, in quotes"
 _SPECIAL = {"read": "FLAG", "readable": "FLAG", "start": "TIME", "end": "TIME", "date": "TIME"}
 
 _LENIENT = ConfigDict(coerce_numbers_to_str=True, allow_inf_nan=False, defer_build=True)
 _KINDS: dict[str, tuple[str, TypeAdapter[Any]]] = {
-    "TEXT": ("text", TypeAdapter(Annotated[str, BeforeValidator(joined)], config=_LENIENT)),
+    "TEXT": (TEXT, TypeAdapter(Annotated[ExactText, BeforeValidator(joined)], config=_LENIENT)),
     "REAL": ("a number", TypeAdapter(float, config=_LENIENT)),
     "TIME": ("a time like 2026-07-24T16:00:00Z", TypeAdapter(OptionalTime, config=_LENIENT)),
     "FLAG": ("true or false", TypeAdapter(bool, config=_LENIENT)),
@@ -84,7 +85,7 @@ def _tidier(db: Tables, table: str) -> Callable[[Any], Row]:
             wanted, adapter = kinds[column]
             try:
                 if value is not None:
-                    plain = wanted == "text" and type(value) is str
+                    plain = wanted is TEXT and type(value) is str
                     row[column] = value if plain else adapter.validate_python(value)
             except ValidationError:
                 raise SettingError((name,), f"should be {wanted}, not {shown(value)}") from None
