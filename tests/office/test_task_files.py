@@ -50,6 +50,7 @@ def test_the_peers_task_is_valid_but_not_strictly(cli):
         (task({"family": "state", "allowed_writes": ["crm"]}), "- crm", "unknown table"),
         (task({"family": "state", "sql": "SELECT pth FROM files", "expect": 1}), "sql:", "'path'"),
         (task({"family": "state", "sql": "SELECT date('now')", "expect": 1}), "sql:", "real time"),
+        (task({"family": "state", "sql": "SELECT date()", "expect": 1}), "sql:", "real time"),
         (task(CALLS | {"tool": "file.read"}), "tool:", "did you mean 'files.read'"),
         (task(CALLS | {"before": "email.snd"}), "before:", "did you mean 'email.send'"),
         (task(CALLS | {"arguments": {"pth": 1}}), "pth:", "did you mean 'path'"),

@@ -38,6 +38,11 @@ SQL_SECONDS = 2.0
 SQL_ROWS = 10_000
 NEAR_MISSES_WEIGHED = 20
 
+_REAL_TIME = re.compile(
+    r"'(now|localtime)'|\b(date|time|datetime|julianday|unixepoch|strftime)\s*\(\s*('%[^']*'\s*)?\)",
+    re.IGNORECASE,
+)
+
 Key = tuple[Any, ...]
 Name = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True)]
 Operation = Literal["insert", "update", "delete"]
@@ -136,8 +141,9 @@ class StateCheck(Check):
             _verify_where(names, write.table, write.where, ("allowed_writes", place))
             names.columns(write.table, write.columns, ("allowed_writes", place, "columns"))
         if self.sql is not None:
-            if "'now'" in self.sql.lower():
-                raise SettingError(("sql",), "'now' is the real time, so verdicts would drift")
+            if clock := _REAL_TIME.search(self.sql):
+                drift = f"{clock[0]} depends on the real time, so verdicts would drift"
+                raise SettingError(("sql",), drift)
             try:
                 readonly_query(names.db, self.sql, SQL_SECONDS, SQL_ROWS)
             except InputError as error:
