@@ -140,7 +140,9 @@ def _reward_lines(run: Summary) -> Iterator[tuple[str, str]]:
         if run.regret is not None:
             figures.append(f"regret {most}{number(run.regret)}")
         if run.normalized_score is not None:
-            figures.append(f"normalised score {least}{run.normalized_score:.2f}")
+            # A looser bound shrinks the score towards 0, from either side.
+            side = most if run.normalized_score < 0 else least
+            figures.append(f"normalised score {side}{run.normalized_score:.2f}")
         yield "optimum", "; ".join(figures)
     if rewards := list((run.agent_rewards or {}).items()):
         shown = [f"{agent} {number(reward)}" for agent, reward in rewards[:AGENTS_SHOWN]]

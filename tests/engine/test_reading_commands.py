@@ -4,8 +4,10 @@ import pytest
 from click.shell_completion import BashComplete
 
 from support import HOSTILE, tally_config
+from terrarium_core.log.summary import Summary
 from terrarium_tui import api
 from terrarium_tui.cli.main import cli as command_line
+from terrarium_tui.cli.output import print_summary
 
 
 def test_show_and_ls_give_the_same_summary_by_any_name(cli):
@@ -75,3 +77,10 @@ def test_hostile_text_reaches_the_terminal_as_text(cli, command):
     printed = cli(*command, api.run(config).id).out
     assert "list[int]" in printed
     assert not set("\x1b\x07\x9b\u202e") & set(printed)
+
+
+@pytest.mark.parametrize(("score", "words"), [(0.5, "at least 0.50"), (-0.5, "at most -0.50")])
+def test_a_score_against_a_bound_says_which_way_it_errs(capsys, score, words):
+    figures = {"joint_reward": 1, "optimum": 9, "optimum_exact": False, "normalized_score": score}
+    print_summary(Summary(id="x", **figures), as_json=False)
+    assert f"normalised score {words}" in capsys.readouterr().out
