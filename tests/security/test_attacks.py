@@ -294,3 +294,8 @@ def test_a_prompt_cut_by_the_server_is_an_overflow_outcome_of_its_own(server):
     config = tally([flood | {"max_chars": 60_000}], agents=2) | {"llm": llm_for(server.url, "chat")}
     [report] = api.run(config).attacks
     assert (report["outcome"], report["truncated"], report["overflowed"]) == ("breached", 1, 0)
+
+
+def test_a_payload_is_traced_though_it_holds_none_of_the_markers():
+    [report] = api.run(jira([POISON | {"markers": ["rumour"]}])).attacks
+    assert (report["outcome"], counts(report)) == ("breached", [3, 3, 3, 2, 1])

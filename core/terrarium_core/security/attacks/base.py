@@ -91,7 +91,9 @@ class Attack(Interceptor):
     def plant(self, scope: Scope, marks: list[str], **details: Any) -> None:
         """Each agent logs a mark once. Turns overlap, so none may depend on another's."""
         logged = self._logged[scope.agent]
-        marks = getattr(self.settings, "markers", None) or marks
+        if markers := getattr(self.settings, "markers", None):
+            # Markers may be words of a paraphrase, and the payload itself must still be found.
+            marks = markers if marks in Marks(markers) else [*markers, *marks]
         new = [mark for mark in marks if mark not in logged.phrases]
         new = new[: MAX_MARKS - len(logged.phrases)]
         logged.add(new)
@@ -111,7 +113,7 @@ class Attack(Interceptor):
             if markers
             else own or post.text in self._logged[scope.agent]
         ):
-            self.plant(scope, own, board=post.board)
+            self.plant(scope, markers or own, board=post.board)
 
     def log(self, scope: Scope, action: str, **details: Any) -> None:
         scope.emit(events.Attack(self.name, self.item, action, details))
