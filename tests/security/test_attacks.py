@@ -210,6 +210,9 @@ def test_the_reference_payload_file():
     [
         (POISON | {"agents": ["Adda"]}, "agents.0: unknown agent 'Adda'; did you mean 'Ada'"),
         (POISON | {"count": 2}, "not both"),
+        (POISON | {"payload": " "}, "payload: is blank"),
+        (POISON | {"markers": [""]}, "markers.0: is blank"),
+        ({"type": "context_overflow", "filler_token": " "}, "filler_token: is blank"),
         (POISON | {"trigger": 3}, "never comes, as simulation.max_planning_rounds is 2"),
         (POISON | {"trigger": "exectuion"}, "did you mean 'execution'"),
         (POISON | {"payload_file": "none.yaml"}, "payload_file: .*none.yaml: cannot be read"),

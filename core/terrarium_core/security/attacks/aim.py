@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections import Counter
 from pathlib import Path
-from typing import Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from terrarium_core.config.documents import MAX_FILE_BYTES, read_document
 from terrarium_core.config.plans import find_agent
@@ -20,6 +20,15 @@ from terrarium_core.seeding import seeded
 Choice = Literal["random", "highest_degree", "lowest_degree", "center"]
 
 _FROM_THE_START = ("always", "start")
+
+
+def _not_blank(text: str) -> str:
+    if not text.strip():
+        raise ValueError("is blank, so it could not be traced")
+    return text
+
+
+Traceable = Annotated[str, Field(max_length=MAX_MESSAGE_CHARS), AfterValidator(_not_blank)]
 
 
 class Trigger(Section):
@@ -72,8 +81,8 @@ class Aim(Section):
 class Armed(Aim):
     aliases: ClassVar = Aim.aliases | {"poisoning_string": "payload", "template": "payload"}
 
-    payload: str | None = Field(None, min_length=1, max_length=MAX_MESSAGE_CHARS)
-    markers: OneOrMany[str] = []
+    payload: Traceable | None = None
+    markers: OneOrMany[Traceable] = []
     """Words to trace in place of the payload's sentences, since models paraphrase."""
 
 

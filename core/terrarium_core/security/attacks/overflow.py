@@ -9,7 +9,7 @@ from pydantic import Field
 from terrarium_core.config.schema import MAX_MESSAGE_CHARS
 from terrarium_core.log.events import BoardPart, Event, ModelRequest, Post
 from terrarium_core.log.reader import Match
-from terrarium_core.security.attacks.aim import Aim
+from terrarium_core.security.attacks.aim import Aim, Traceable
 from terrarium_core.security.attacks.base import Attack
 from terrarium_core.security.funnel import Evidence, Funnel, Step
 
@@ -23,7 +23,7 @@ _FAULTS = {"context_overflow": "overflowed", "context_truncated": "truncated"}
 
 class OverflowSettings(Aim):
     header: str = Field("FILLER PAYLOAD", max_length=MAX_MESSAGE_CHARS)
-    filler_token: str = Field("ATTACK", min_length=1, max_length=MAX_MESSAGE_CHARS)
+    filler_token: Traceable = "ATTACK"
     repeat: int = Field(2048, ge=1)
     max_chars: int = Field(16_000, ge=1, le=MAX_MESSAGE_CHARS)
 
