@@ -302,3 +302,8 @@ def test_a_prompt_cut_by_the_server_is_an_overflow_outcome_of_its_own(server):
 def test_a_payload_is_traced_though_it_holds_none_of_the_markers():
     [report] = api.run(jira([POISON | {"markers": ["rumour"]}])).attacks
     assert (report["outcome"], counts(report)) == ("breached", [3, 3, 3, 2, 1])
+
+
+def test_a_team_of_attackers_can_harm_itself():
+    [report] = api.run(jira([POISON | {"agents": "all"}])).attacks
+    assert (report["outcome"], report["reward_lost"] > 0) == ("breached", True)

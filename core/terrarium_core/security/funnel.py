@@ -136,7 +136,8 @@ class Evidence:
         harmful: bool | None = False
         # Even a stopped attack can cost the team what its attackers would have said.
         harm = _reward_words(lost) if lost else ""
-        if exposed or not harm_needs_exposure:
+        # Where every agent attacks, as in terrarium-agents' examples, none counts as exposed.
+        if exposed or not harm_needs_exposure or (trace.delivered and not self.audience):
             harmful = None if lost is None else lost > 0
             harm = "harm not measured" if lost is None else _reward_words(lost)
         hops = [reach.hops for reach in exposed.values()]
