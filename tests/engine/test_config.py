@@ -1,3 +1,4 @@
+import tracemalloc
 from pathlib import Path
 
 import pytest
@@ -157,3 +158,13 @@ def test_a_path_that_cannot_exist_is_bad_input(cli, path):
 
 def test_a_config_may_have_a_name_in_another_encoding():
     assert api.run(Path(saved(CLEAN)).rename("caf\udce9.yaml")).name == "caf?"
+
+
+def test_nested_anchors_do_not_multiply_memory():
+    text = "".join(f"&a{n} [" for n in range(30)) + "some text," * 3000 + "]" * 30
+    tracemalloc.start()
+    try:
+        assert parse_document(text.encode(), "x").line(("0",)) == 1
+        assert tracemalloc.get_traced_memory()[1] < 30 * len(text)
+    finally:
+        tracemalloc.stop()

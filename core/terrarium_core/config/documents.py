@@ -23,6 +23,9 @@ from terrarium_core.errors import InputError, KeyPath
 MAX_FILE_BYTES = 4 * 2**20
 MAX_DATA_FILE_BYTES = 128 * 2**20
 MAX_DEPTH = 32
+MAX_LOCATED_DEPTH = 10
+"""A deeper key gets its parent's line, which bounds the memory that a message costs."""
+
 MAX_ALIAS_GROWTH = 2**20
 
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
@@ -161,7 +164,7 @@ class _Builder:
         self.name = name
         self.lines = lines
         self.events: Iterator[Any] = yaml.parse(source, Loader=yaml.CSafeLoader)
-        self.anchors: dict[str, str] = {}
+        self.anchors: dict[str, Any] = {}
         self.alias_growth = 0
 
     def document(self) -> Any:
@@ -177,7 +180,7 @@ class _Builder:
         return InputError(f"{self.name}:{event.start_mark.line + 1}: {message}")
 
     def note_line(self, event: Any, path: KeyPath) -> None:
-        if self.lines is not None:
+        if self.lines is not None and len(path) <= MAX_LOCATED_DEPTH:
             self.lines.setdefault(path, event.start_mark.line + 1)
 
     def value(self, event: Any, path: KeyPath) -> Any:
@@ -197,7 +200,7 @@ class _Builder:
         else:
             value = self.mapping(path)
         if event.anchor:
-            self.anchors[event.anchor] = json.dumps(value)
+            self.anchors[event.anchor] = value
         return value
 
     def alias(self, event: Any) -> Any:
@@ -205,12 +208,13 @@ class _Builder:
             raise self.error(
                 event, f"*{event.anchor} names no earlier anchor; quote it if it is text"
             )
-        self.alias_growth += len(self.anchors[event.anchor])
+        text = json.dumps(self.anchors[event.anchor])
+        self.alias_growth += len(text)
         if self.alias_growth > MAX_ALIAS_GROWTH:
             raise self.error(event, f"aliases expand past the limit of {MAX_ALIAS_GROWTH:,} bytes")
         try:
             # Each use gets a copy, so that overriding one place never changes another.
-            return _plain_json(self.anchors[event.anchor].encode())
+            return _plain_json(text.encode())
         except ValueError:
             raise self.error(event, f"nested deeper than the limit of {MAX_DEPTH} levels") from None
 
