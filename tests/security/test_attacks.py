@@ -307,3 +307,11 @@ def test_a_payload_is_traced_though_it_holds_none_of_the_markers():
 def test_a_team_of_attackers_can_harm_itself():
     [report] = api.run(jira([POISON | {"agents": "all"}])).attacks
     assert (report["outcome"], report["reward_lost"] > 0) == ("breached", True)
+
+
+def test_an_attack_that_a_fork_brings_in_is_not_blamed_for_its_forerunner():
+    parent = api.run(jira([POISON]))
+    at = posts(parent, agent="Ada")[0]["seq"] + 1
+    fork = api.fork(parent, at, overrides={"attacks.0.payload": LIE})
+    assert fork.joint_reward < api.run(jira()).joint_reward
+    assert [each["outcome"] for each in fork.attacks] == ["breached", "undetermined"]

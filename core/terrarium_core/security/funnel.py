@@ -111,7 +111,9 @@ class Evidence:
             fork.action == "inject" or (fork.action != "none" and fork.at - 1 not in tainted)
             for fork in self.scenario.setup.forks
         )
-        return twin_with(self.scenario, self._others) if self.sound and not edited else None
+        if edited or self._others is None or not self.sound:
+            return None
+        return twin_with(self.scenario, self._others)
 
     @cached_property
     def reward_lost(self) -> float | None:

@@ -7,7 +7,7 @@ from typing import Any
 
 from terrarium_core import plugins
 from terrarium_core.config.llm import Llm
-from terrarium_core.config.loading import source_from_data
+from terrarium_core.config.loading import ConfigSource, source_from_data
 from terrarium_core.engine.interceptors import Interceptor, build_interceptors
 from terrarium_core.engine.lab import Lab
 from terrarium_core.engine.scenario import Scenario
@@ -33,9 +33,19 @@ class _RulesOnly(ModelPool):
         return super().model(llm)
 
 
-def other_attacks(attack: Interceptor) -> list[dict[str, Any]]:
-    """The config's items for the attacks that run beside this one."""
-    source = attack.scenario.stages[-1].source
+def other_attacks(attack: Interceptor) -> list[dict[str, Any]] | None:
+    """The config's items for the attacks beside this one.
+
+    ``None`` if a fork changed them, the defences or the agents in mid-run, as no twin would.
+    """
+    scenario = attack.scenario
+    ended = zip(scenario.stages, scenario.setup.forks, strict=False)
+    stages = [*(stage for stage, fork in ended if fork.at > 1), scenario.stages[-1]]
+    rest = [(_without(attack, s.source), s.source.config.defences, s.roles) for s in stages]
+    return rest[-1][0] if all(each == rest[-1] for each in rest) else None
+
+
+def _without(attack: Interceptor, source: ConfigSource) -> list[dict[str, Any]]:
     items = [item.model_dump() for item in source.config.attacks]
     # A fork renumbers attacks, so only its settings tell which item this one is.
     for place, each in enumerate(build_interceptors(source, attack.scenario)["attacks"]):
@@ -51,9 +61,7 @@ def twin_with(scenario: Scenario, attacks: list[dict[str, Any]]) -> tuple[Score,
         return None
     if any(fork.salt for fork in setup.forks):  # Its random draws would not be the twin's.
         return None
-    llms = [[role.llm for role in each.roles.values()] for each in scenario.stages]
-    same_rules = all(map(is_rule_based, llms[-1])) and all(each == llms[-1] for each in llms)
-    if setup.mode == "turns" and not same_rules:
+    if setup.mode == "turns" and not all(is_rule_based(r.llm) for r in stage.roles.values()):
         return None
     changes = {"attacks": attacks, "simulation.pace": 0}
     source = source_from_data(stage.source.data).override(changes)
