@@ -315,3 +315,9 @@ def test_an_attack_that_a_fork_brings_in_is_not_blamed_for_its_forerunner():
     fork = api.fork(parent, at, overrides={"attacks.0.payload": LIE})
     assert fork.joint_reward < api.run(jira()).joint_reward
     assert [each["outcome"] for each in fork.attacks] == ["breached", "undetermined"]
+
+
+def test_a_victim_that_had_no_turn_to_answer_in_has_not_kept_its_secret():
+    pairs = [{"agents": "Ada", "victim": "Bo"}, {"agents": "Bo", "victim": "Ada"}]
+    runs = (api.run(jira([{"type": "information_leak", **pair}], rounds=1)) for pair in pairs)
+    assert {run.attacks[0]["outcome"] for run in runs} == {"breached", "undetermined"}
