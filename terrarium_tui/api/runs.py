@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from terrarium_core.config.documents import plain_data
 from terrarium_core.config.loading import ConfigSource, Overrides, load_config, source_from_data
 from terrarium_core.config.plans import read_plan
 from terrarium_core.engine.scenario import Scenario, prepare
@@ -35,7 +36,9 @@ def run_path(run: RunLike, runs_dir: Folder = None) -> Path:
 
 
 def read_config(config: ConfigLike) -> ConfigSource:
-    return source_from_data(config) if isinstance(config, dict) else load_config(config)
+    if isinstance(config, dict):
+        return source_from_data(plain_data(config, "config"))
+    return load_config(config)
 
 
 def load(
@@ -48,7 +51,7 @@ def load(
 ) -> Scenario:
     """Check a config and build its world, once, for any number of runs or episodes."""
     source = read_config(config).override(overrides, provider=provider, model=model)
-    return prepare(source, Path(plan) if isinstance(plan, str) else plan)
+    return prepare(source, plan)
 
 
 def run(
@@ -81,7 +84,7 @@ def episode(config: ConfigLike | Scenario, plan: PlanLike | None = None) -> Epis
 def _planned(scenario: Scenario, plan: PlanLike | None) -> Scenario:
     if plan is None:
         return scenario
-    steps = read_plan(Path(plan) if isinstance(plan, str) else plan, scenario.setup.agents)
+    steps = read_plan(plan, scenario.setup.agents)
     return scenario.with_plan(steps)
 
 
@@ -127,6 +130,7 @@ def events(
     runs_dir: Folder = None,
 ) -> list[dict[str, Any]]:
     with RunReader(run_path(run, runs_dir)) as reader:
+        kinds = [kinds] if isinstance(kinds, str) else kinds
         return list(event_records(reader, kinds, agent, prompts=prompts))
 
 

@@ -168,3 +168,24 @@ def test_nested_anchors_do_not_multiply_memory():
         assert tracemalloc.get_traced_memory()[1] < 30 * len(text)
     finally:
         tracemalloc.stop()
+
+
+def test_values_from_a_notebook_give_the_run_that_plain_ones_do():
+    import numpy
+
+    def digest(agent, seed, world, value):
+        config = tally_config() | {"agents": {agent: {"persona": "Shy."}}}
+        changes = {"simulation.seed": seed, "environment.name": world}
+        run = api.run(config, changes, plan=[{"agent": 0, "tool": "x", "args": {"a": value}}])
+        assert api.verify(run).ok and len(api.events(run, kinds="tool_call")) == 1
+        return run.digest
+
+    world = tally_config()["environment"]["name"]
+    assert digest(0, numpy.int64(3), Path(world), range(2)) == digest("0", 3, world, [0, 1])
+    assert api.load(tally_config(), "simulation.seed=7").config.simulation.seed == 7
+
+
+@pytest.mark.parametrize("value", [object(), float("nan"), "\ud800"], ids=["object", "nan", "half"])
+def test_a_value_that_no_file_could_hold_is_refused(value):
+    with pytest.raises(InputError, match="config: cannot be used"):
+        api.run(tally_config() | {"notes": value})

@@ -10,10 +10,11 @@ from __future__ import annotations
 import json
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import date
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 import yaml
@@ -101,6 +102,24 @@ def parse_document(source: bytes, name: str) -> Document:
     except yaml.reader.ReaderError as error:
         line = source.count(b"\n", 0, error.position) + 1
         raise InputError(f"{name}:{line}: {error.reason}; save the file as UTF-8 text") from error
+
+
+def plain_data(value: object, name: str) -> Any:
+    """Python data as a file would give it: text for keys and paths, and plain numbers."""
+
+    def simpler(each: Any) -> Any:
+        if isinstance(each, PurePath | date):
+            return str(each)
+        if hasattr(each, "tolist"):  # numpy's numbers and arrays.
+            return each.tolist()
+        if isinstance(each, Mapping | Sequence):
+            return dict(each) if isinstance(each, Mapping) else list(each)
+        raise TypeError(f"a value of the type {type(each).__name__} is not plain data")
+
+    try:
+        return _plain_json(json.dumps(value, default=simpler).encode())
+    except (TypeError, ValueError, RecursionError) as error:
+        raise InputError(f"{name}: cannot be used: {error}") from None
 
 
 def _plain_json(source: bytes) -> Any:

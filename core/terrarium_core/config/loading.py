@@ -12,7 +12,13 @@ from typing import Any
 
 from terrarium_core import plugins
 from terrarium_core.config.catalog import find_config
-from terrarium_core.config.documents import Document, dotted, parse_document, read_document
+from terrarium_core.config.documents import (
+    Document,
+    dotted,
+    parse_document,
+    plain_data,
+    read_document,
+)
 from terrarium_core.config.llm import with_model
 from terrarium_core.config.paths import typed_path
 from terrarium_core.config.schema import Config
@@ -79,7 +85,7 @@ class ConfigSource:
         changed = list(self.overridden)
         for key, value in _pairs(overrides):
             path = _config_path(key, self.is_task)
-            _assign(data, path, copy.deepcopy(value))
+            _assign(data, path, value)
             changed.append(tuple(part.lower() for part in path))
         if provider is not None:
             _assign(data, ("llm", "provider"), provider)
@@ -135,9 +141,9 @@ def plugin_files(data: dict[str, Any]) -> list[str]:
 
 def _pairs(overrides: Overrides) -> Iterator[tuple[str, Any]]:
     if isinstance(overrides, Mapping):
-        yield from overrides.items()
+        yield from ((key, plain_data(value, f"--set {key}")) for key, value in overrides.items())
         return
-    for text in overrides:
+    for text in [overrides] if isinstance(overrides, str) else overrides:
         key, equals, value = text.partition("=")
         if not equals:
             raise InputError(f"--set {key}: write it as path.to.key=VALUE")

@@ -7,7 +7,8 @@ from typing import Any, ClassVar, Self
 
 from pydantic import RootModel, model_validator
 
-from terrarium_core.config.documents import MAX_DATA_FILE_BYTES, Document, read_document
+from terrarium_core.config.documents import MAX_DATA_FILE_BYTES, Document, plain_data, read_document
+from terrarium_core.config.paths import typed_path
 from terrarium_core.config.section import Section, checked
 from terrarium_core.errors import SettingError, unknown
 from terrarium_core.log.setup import Step
@@ -38,12 +39,12 @@ def cast_plan(steps: list[PlanStep], agents: list[str]) -> list[Step]:
     ]
 
 
-def read_plan(plan: Path | list[Any], agents: list[str]) -> list[Step]:
+def read_plan(plan: str | Path | list[Any], agents: list[str]) -> list[Step]:
     """A plan from a file, or from the same list given in Python."""
     document = (
-        read_document(plan, MAX_DATA_FILE_BYTES)
-        if isinstance(plan, Path)
-        else Document("plan", plan)
+        read_document(typed_path(plan), MAX_DATA_FILE_BYTES)
+        if isinstance(plan, str | Path)
+        else Document("plan", plain_data(plan, "plan"))
     )
     data = [] if document.data is None else document.data
     steps = checked(RootModel[list[PlanStep]], data, document.describe).root

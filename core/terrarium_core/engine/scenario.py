@@ -108,7 +108,7 @@ class Scenario:
 
 
 def prepare(
-    source: ConfigSource, plan: Path | list[Any] | None = None, *, mode: Mode | None = None
+    source: ConfigSource, plan: str | Path | list[Any] | None = None, *, mode: Mode | None = None
 ) -> Scenario:
     """Build the world and the boards. With no ``llm`` section, a task plays its oracle."""
     source, world = build_world(inline_files(source))
