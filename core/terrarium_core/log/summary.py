@@ -76,6 +76,11 @@ class Summary(Struct, kw_only=True):
         """A file may be moved or shared, so it does not say where it was."""
         return msgspec.structs.replace(self, path="")
 
+    @property
+    def met_outside_fault(self) -> bool:
+        """A full context comes of what agents wrote. Any other fault is not their doing."""
+        return any(not code.startswith("context_") for code in self.faults or {})
+
     def as_json(self) -> dict[str, Any]:
         """The fields that apply. ``cost`` is always there, and null when unknown."""
         fields: dict[str, Any] = msgspec.to_builtins(self)

@@ -130,8 +130,7 @@ def _check_unattended(scenario: Scenario) -> None:
 
 def _is_sound(run: Summary) -> bool:
     # An overflow may be the very effect that is being measured.
-    faults = [code for code in run.faults or {} if not code.startswith("context_")]
-    return run.status == "finished" and not faults
+    return run.status == "finished" and not run.met_outside_fault
 
 
 def _measures(run: Summary) -> dict[str, float]:
