@@ -40,13 +40,18 @@ def difference_lines(comparison: Comparison) -> list[tuple[str, Estimate]]:
 
 
 def tries(rows: list[Row], *, last_only: bool = False) -> list[tuple[str, str]]:
-    """pass^k for tasks and pass@k for attacks, as names and figures."""
+    """pass^k for tasks and pass@k for attacks, as names and figures, arm by arm."""
+    from terrarium_core.sweeps.record import ARM
     from terrarium_core.sweeps.results import BREACH_RATE, PASS_RATE, repeated_tries
 
+    arms: dict[str, list[Row]] = {}
+    for row in rows:
+        arms.setdefault(f"{row.labels.get(ARM, '')} " if len(rows) > 1 else "", []).append(row)
     return [
-        (f"{name}{k}", f"{chance:.2f}")
+        (f"{arm}{name}{k}".strip(), f"{chance:.2f}")
+        for arm, members in arms.items()
         for metric, name in ((PASS_RATE, "pass^"), (BREACH_RATE, "breach pass@"))
-        for k, chance in list(repeated_tries(rows, metric).items())[-1 if last_only else 0 :]
+        for k, chance in list(repeated_tries(members, metric).items())[-1 if last_only else 0 :]
     ]
 
 

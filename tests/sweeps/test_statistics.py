@@ -129,6 +129,14 @@ def test_an_incomplete_run_is_scored_and_counted():
     assert (row.estimate("joint_reward").value, row.counts.incomplete) == (5, 1)
 
 
+def test_a_providers_fault_lowers_no_mean_but_a_full_context_does():
+    faults = [None, {"context_overflow": 1}, {"unparsed_tool_call": 1}]
+    runs = [finished(n, 10 * (not f), fields={"faults": f}) for n, f in enumerate(faults)]
+    [row] = gathered_results(runs).rows
+    assert row.estimate("joint_reward").value == 5
+    assert row.counts.apart() == "1 undetermined, 1 faulted"
+
+
 def test_a_crash_is_neither_a_breach_nor_a_defence():
     outcomes = ["breached", "defended", "not exposed", "errored", "undetermined"]
     runs = [finished(n, fields={"attacks": [{"outcome": o}]}) for n, o in enumerate(outcomes)]

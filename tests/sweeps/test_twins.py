@@ -30,6 +30,7 @@ def test_each_attacked_run_has_a_clean_and_a_defended_twin_on_its_seed(cli):
     assert harm.estimate.value == pytest.approx(sum(by_hand) / 6) and harm.estimate.value < 0
     printed = cli("sweep", results.sweep.id).out
     assert all(text in printed for text in ("attacked − clean", "defended − attacked", "pass@6"))
+    assert "attacked breach pass@1" in printed and "defended breach pass@1" in printed
 
 
 def test_equal_twins_are_played_once_and_counted_once():

@@ -36,7 +36,8 @@ class Cell:
     def state(self) -> State:
         run = self.summary
         if run is not None and run.status == "finished":
-            return "undetermined" if run.verdict == "UNDETERMINED" else "finished"
+            unjudged = run.verdict == "UNDETERMINED" if run.verdict else run.met_outside_fault
+            return "undetermined" if unjudged else "finished"
         if run is not None and run.live:
             return "running"
         if self.error is not None or (run is not None and run.status == "failed"):
@@ -65,7 +66,7 @@ class Cell:
             yield PASS_RATE, float(run.verdict == "PASS")
         if self.attack_outcome not in (None, "errored", "undetermined"):
             yield BREACH_RATE, float(self.attack_outcome == "breached")
-        if run.verdict is None:
+        if run.verdict is None and not run.met_outside_fault:
             for name in ("normalized_score", "joint_reward", "regret"):
                 if (value := getattr(run, name)) is not None:
                     yield name, value

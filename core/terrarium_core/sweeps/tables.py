@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 
 from terrarium_core.sweeps.comparisons import Comparison, compare
+from terrarium_core.sweeps.record import ARM
 from terrarium_core.sweeps.results import (
     BREACH_RATE,
     PASS_RATE,
@@ -36,7 +37,7 @@ def results_json(results: Results) -> Record:
         "keys": results.keys,
         "metrics": results.metrics,
         "counts": results.counts,
-        **_tries(results.rows),
+        **({} if ARM in results.keys else _tries(results.rows)),  # Twins are never pooled.
         "conditions": [_condition(row, results.metrics) for row in results.rows],
         "comparisons": comparisons(results),
         "runs": [_run(cell, labels[cell.run_id]) for cell in results.cells],
