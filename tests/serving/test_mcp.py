@@ -197,4 +197,4 @@ def test_the_typescript_client(way):
     assert "pick" in seen["tools"] and "Pick a number" in seen["instruction"]
     refused, picked = seen["results"]
     assert refused["isError"] and picked["structuredContent"] == {"result": {"picked": 4}}
-    assert (run.status, run.joint_reward) == ("running" if way == "agent" else "finished", 4)
+    assert (run.status, run.joint_reward) == ("finished", 4)
