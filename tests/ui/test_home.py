@@ -3,10 +3,13 @@ from pathlib import Path
 
 import pytest
 
-from support import HOSTILE, tally_config
+from support import HOSTILE, ROOT, tally_config
 from support.screens import lab, screen_text, until
+from terrarium_core.errors import InputError
 from terrarium_core.log.summary import Summary
+from terrarium_core.runs.library import Library
 from terrarium_tui import api
+from terrarium_tui.ui.home.choices import start_run
 from terrarium_tui.ui.home.runs import by_lineage
 from terrarium_tui.ui.palette import load_palette, theme_files
 from terrarium_tui.ui.preferences import config_folder
@@ -119,14 +122,28 @@ async def test_a_run_is_stopped_and_resumed_from_the_list():
 
 
 def test_forks_stand_under_their_parents():
-    runs = [Summary(id="a2", parent="a1"), Summary(id="b"), Summary(id="a1", parent="a"), Summary(id="a")]
-    assert [(depth, run.id) for depth, run in by_lineage(runs)] == [(0, "a"), (1, "a1"), (2, "a2"), (0, "b")]
+    runs = [
+        Summary(id="a2", parent="a1"),
+        Summary(id="b"),
+        Summary(id="a1", parent="a"),
+        Summary(id="a"),
+    ]
+    assert [(depth, run.id) for depth, run in by_lineage(runs)] == [
+        (0, "a"),
+        (1, "a1"),
+        (2, "a2"),
+        (0, "b"),
+    ]
 
 
 async def test_hostile_text_in_a_config_stays_text():
     import json
 
-    Path("[red]x.yaml").write_text(MINE.replace("My own experiment", json.dumps(HOSTILE, ensure_ascii=False).replace("\x9b", "")))
+    Path("[red]x.yaml").write_text(
+        MINE.replace(
+            "My own experiment", json.dumps(HOSTILE, ensure_ascii=False).replace("\x9b", "")
+        )
+    )
     async with lab().run_test(size=(160, 48)) as pilot:
         await until(pilot, "jira_ticket · 3 agents")
         await pilot.press("enter")
@@ -176,3 +193,19 @@ async def test_a_bad_preference_is_reported_and_the_lab_still_opens(file, text, 
     async with lab().run_test() as pilot:
         await until(pilot, "Configs")
         assert message in next(iter(pilot.app._notifications)).message
+
+
+async def test_the_demo_keeps_its_team_under_another_topology():
+    async with lab().run_test(size=(80, 24)) as pilot:
+        await pilot.press("enter")
+        await on(pilot, "LaunchForm")
+        await pilot.press("up", "0", "up", "up", "up", *"star", "enter")
+        await on(pilot, "RunScreen")
+        setup = pilot.app.screen.head.log.setup
+        await until(pilot, "✓ finished")
+    assert (len(setup.agents), len(setup.edges)) == (6, 5)
+
+
+def test_an_agent_count_that_the_world_would_ignore_is_refused():
+    with pytest.raises(InputError, match="has 9"):
+        start_run(ROOT / "configs/hospital.yaml", {"agents": "5"}, Library())

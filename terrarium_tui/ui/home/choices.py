@@ -27,6 +27,13 @@ class Choices:
     values: dict[str, str]
     options: dict[str, list[str]]
 
+    def changes(self, answers: dict[str, str]) -> dict[str, str]:
+        changed = {key: text for key, text in answers.items() if text and text != self.values[key]}
+        if "topology" in changed and self.values["topology"] == "custom":
+            # The edges were all that said how many agents there are.
+            changed.setdefault("agents", self.values["agents"])
+        return changed
+
 
 def choices_for(path: Path) -> Choices:
     from terrarium_core import plugins
@@ -35,12 +42,13 @@ def choices_for(path: Path) -> Choices:
 
     config = load_config(path).config
     network = config.communication_network
+    linked = len({agent for edge in network.edges or () for agent in edge})
     values = {
         "seed": str(config.simulation.seed),
         "provider": config.llm.provider if "llm" in config.model_fields_set else "",
         "model": "",
         "topology": network.topology,
-        "agents": str(network.num_agents or ""),
+        "agents": str(network.num_agents or linked or ""),
         "attack": ", ".join(attack.type for attack in config.attacks) or NO_ATTACK,
         "pace": f"{config.simulation.pace:g}",
     }
@@ -66,6 +74,9 @@ def start_run(path: Path, changed: dict[str, str], library: Library) -> Path:
     scenario = api.load(
         path, overrides, provider=changed.get("provider"), model=changed.get("model")
     )
+    setup, wanted = scenario.setup, scenario.config.communication_network.num_agents
+    if "agents" in changed and wanted != len(setup.agents):
+        raise InputError(f"Agents: this world sets its own number, and has {len(setup.agents)}.")
     try:
         scenario.check()
     except InputError as error:

@@ -102,7 +102,7 @@ class LaunchForm(Dialog[Path]):
     @work
     async def _start(self) -> None:
         values = {key: self.query_one(f"#{key}", Input).value.strip() for key in LABELS}
-        changed = {k: v for k, v in values.items() if v and v != self._choices.values[k]}
+        changed = self._choices.changes(values)
         self._starting = True
         self._problem.update("")
         try:
