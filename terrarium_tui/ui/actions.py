@@ -40,10 +40,14 @@ def key_label(key: str) -> str:
     return "+".join([*modifiers, name if name == "enter" else format_key(name)])
 
 
+def bindable(action_id: str, keys: str) -> str:
+    """An action with no key still needs a binding, or it could not be given one."""
+    return keys or f"unbound-{action_id}"
+
+
 def bindings(actions: Iterable[Action]) -> list[BindingType]:
-    # An action with no key still needs a binding, or it could not be given one.
     return [
-        Binding(action.keys or f"unbound-{action.id}", action.target, show=False, id=action.id)
+        Binding(bindable(action.id, action.keys), action.target, show=False, id=action.id)
         for action in actions
     ]
 

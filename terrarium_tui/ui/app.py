@@ -23,6 +23,7 @@ from terrarium_core.runs.library import Library
 from terrarium_core.sweeps.record import SUFFIX as SWEEP_SUFFIX
 from terrarium_tui.display import display
 from terrarium_tui.ui import preferences
+from terrarium_tui.ui.actions import bindable
 from terrarium_tui.ui.palette import DEFAULT_THEME, PLAIN_THEME, Palette, load_palette, theme_files
 
 MAX_CLIPBOARD_CHARS = 70_000
@@ -74,7 +75,7 @@ class LabApp(App[None], inherit_bindings=False):
 
     def on_mount(self) -> None:
         if self.keymap:
-            self.set_keymap(self.keymap)
+            self.set_keymap({name: bindable(name, keys) for name, keys in self.keymap.items()})
         run, follow = self._first
         if run is None or not self.open_run(run, follow=follow):
             self.push_screen(self._home())

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+from collections.abc import Mapping
 
 from textual.keys import Keys, format_key
 
@@ -29,6 +30,20 @@ def is_key(key: str) -> bool:
     *modifiers, name = key.split("+") if len(key) > 1 else [key]
     named = name in {each.value for each in Keys} or len(format_key(name)) == 1
     return named and _MODIFIERS.issuperset(modifiers)
+
+
+def clash(action_id: str, keymap: Mapping[str, str]) -> str | None:
+    """What is wrong, if one of an action's new keys does something else on the same screen."""
+    tables = all_actions()
+    for title in SCREENS:
+        together = tables["Everywhere"] | tables["In lists"] | tables[title]
+        if (action := together.pop(action_id, None)) is None:
+            continue
+        new = set(action.key_labels(keymap)) - set(action.key_labels({}))
+        for other in together.values():
+            for key in new.intersection(other.key_labels(keymap)):
+                return f"{key} is also the key of {other.id}; give that another, or [] for none"
+    return None
 
 
 def keys_page() -> str:

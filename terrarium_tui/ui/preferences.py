@@ -35,7 +35,7 @@ def rebound_keys() -> dict[str, str]:
     path = config_folder() / "keys.yaml"
     if not path.exists():
         return {}
-    from terrarium_tui.ui.keymap import all_actions, is_key
+    from terrarium_tui.ui.keymap import all_actions, clash, is_key
 
     document = read_document(path)
     if not isinstance(data := document.data or {}, dict):
@@ -53,4 +53,7 @@ def rebound_keys() -> dict[str, str]:
             if not is_key(key):
                 raise document.error((name,), f"{key!r} is not a key; write x, ctrl+x or pageup")
         keymap[name.strip().lower()] = ",".join("comma" if key == "," else key for key in keys)
+    for name in data:
+        if problem := clash(name.strip().lower(), keymap):
+            raise document.error((name,), problem)
     return keymap

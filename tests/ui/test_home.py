@@ -184,6 +184,7 @@ async def test_keys_are_rebound_everywhere_at_once():
     [
         ("keys.yaml", "home.edti: E", "did you mean 'home.edit'"),
         ("keys.yaml", "home.edit: ctrl+h", "backspace"),
+        ("keys.yaml", "run.fork: j", "keys.yaml:1: run.fork: j is also the key of list.down"),
         ("themes/dark.yaml", "colors:\n  acent: red", "dark.yaml:2: colors.acent"),
     ],
 )
