@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from terrarium_core.errors import InputError
 from terrarium_core.log.events import (
     Board,
     BoardOpened,
@@ -53,6 +54,10 @@ def shortened(value: Any, levels: int = KEPT_LEVELS) -> Any:
     return entries | ({"…": f"{rest:,} more"} if rest > 0 else {})
 
 
+class Replaced(InputError):
+    """The file has become another run's, so nothing that was read from it still holds."""
+
+
 class Log:
     """Everything here is as of the last ``refresh``, so that all panes agree."""
 
@@ -67,19 +72,25 @@ class Log:
 
         self.gone = False
         self.event = lru_cache(maxsize=KEPT_EVENTS)(self._read)
+        self._replaced = False
         self.run.changed()
+        self.summary = self.run.summary()
         self._catch_up()
 
     def refresh(self) -> bool:
         was_gone, self.gone = self.gone, not self.path.exists()
-        if self.gone or not self.run.changed():
+        if not self._replaced and (self.gone or not self.run.changed()):
             return self.gone != was_gone
+        # The summary first: if it says that the run is over, the events are then all there.
+        summary = self.run.summary()
+        self._replaced |= summary.id != self.summary.id
+        if self._replaced:
+            raise Replaced(f"{self.path} now holds another run.")
+        self.summary = summary
         self._catch_up()
         return True
 
     def _catch_up(self) -> None:
-        # The summary first: if it says that the run is over, the events are then all there.
-        self.summary = self.run.summary()
         self.activity = self.run.activity()
         self.has_seats = bool((self.run.meta("seats", dict[str, Any]) or {}).get("agents"))
         last = self.run.last_seq()

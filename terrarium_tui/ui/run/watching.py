@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from terrarium_core.errors import TerrariumError
 from terrarium_tui.ui.run.frame import Frame
+from terrarium_tui.ui.run.log import Replaced
 from terrarium_tui.ui.run.playhead import Playhead
 from terrarium_tui.ui.screen import LabScreen
 
@@ -99,6 +100,12 @@ class Watching(LabScreen):
             if not once or str(error) != self._last_problem:
                 self.lab.say(error, "error")
             self._last_problem = str(error)
+            if isinstance(error, Replaced):
+                self.call_later(self._leave)
+
+    def _leave(self) -> None:
+        if self.is_active:
+            self.lab.go_back()
 
     def changing(self, change: Callable[[], object]) -> None:
         with self._telling():
