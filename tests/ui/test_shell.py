@@ -1,5 +1,8 @@
 """What holds on every screen: rebound keys, themes, odd terminals and files that change."""
 
+import contextlib
+import json
+import sqlite3
 
 from support.watching import events_of, tally_run, watching
 from terrarium_tui.ui.preferences import config_folder
@@ -20,3 +23,16 @@ async def test_a_run_whose_file_becomes_another_runs_is_closed():
         other.replace(run)
         await viewer.sees("Configs")
         assert "now holds another run" in viewer.toasts[-1]
+
+
+async def test_a_turn_number_too_large_for_sqlite_gives_a_message():
+    run = tally_run()
+    call = events_of(run, "tool_call")[0].seq
+    with contextlib.closing(sqlite3.connect(run)) as db, db:
+        [(data,)] = db.execute("SELECT data FROM events WHERE seq = ?", (call,))
+        crafted = json.dumps(json.loads(data) | {"turn": 2**70})
+        db.execute("UPDATE events SET data = ? WHERE seq = ?", (crafted, call))
+    async with watching(run) as viewer:
+        await viewer.go(call)
+        await viewer.press("4")
+        assert "damaged" in viewer.pane(4)

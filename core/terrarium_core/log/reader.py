@@ -126,7 +126,7 @@ class RunReader:
         """Rows of the run file's own tables, for views that the methods below do not cover."""
         try:
             return self._db.execute(sql, tuple(values)).fetchall()
-        except sqlite3.Error as error:
+        except (sqlite3.Error, OverflowError) as error:
             raise self.damaged(error) from error
 
     def changed(self) -> bool:
