@@ -8,7 +8,7 @@ from terrarium_core.engine.cast import agent_names
 from terrarium_core.engine.topology import wire
 from terrarium_tui.ui.palette import load_palette, theme_files
 from terrarium_tui.ui.run.graph import Lit, Network, draw_graph
-from terrarium_tui.ui.run.ink import plain_text
+from terrarium_tui.ui.run.ink import nickname, plain_text
 
 FAMILIES = ["complete", "path", "star", "erdos_renyi", "watts_strogatz", "barabasi_albert"]
 
@@ -66,3 +66,9 @@ def test_any_area_will_do(area):
         (["a"], []),
     ):
         drawn(agents, edges, *area)
+
+
+def test_names_that_begin_alike_stay_apart_when_cut():
+    names = ["North_Triage", "North_Ward", "South_Ward", "agent_11", "agent_12", "Cleo"]
+    short = [nickname(name, 6) for name in names]
+    assert short == ["N_Tria", "N_Ward", "S_Ward", "agen11", "agen12", "Cleo"]

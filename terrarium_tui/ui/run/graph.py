@@ -13,7 +13,7 @@ from rich.cells import cell_len
 from rich.text import Text
 
 from terrarium_tui.ui.palette import Palette
-from terrarium_tui.ui.run.ink import Ink, Line, bar, clip, muted, padded
+from terrarium_tui.ui.run.ink import Ink, Line, bar, clip, muted, nickname, padded
 from terrarium_tui.ui.run.paint import Painter
 from terrarium_tui.ui.run.placement import Cell, Pairs, is_dense, place, steps
 
@@ -118,7 +118,7 @@ class Network:
             canvas.put((canvas.width // 2, canvas.height // 2), [muted(note)])
             self.partial = False
         for agent, cell in zip(agents, cells, strict=True):
-            canvas.put(cell, lit.label(agent, _shortened(agent, size)))
+            canvas.put(cell, lit.label(agent, nickname(agent, size)))
         return canvas.lines()
 
     @property
@@ -134,12 +134,12 @@ class Network:
         linked = {*self.pairs, *((b, a) for a, b in self.pairs)}
         roomy = count < height
         cell = 2 if roomy and width >= 2 * count + size + 2 else 1
-        initials = (Ink(padded(_shortened(a, 1), cell), agent=a) for a in agents)
+        initials = (Ink(padded(nickname(a, 1), cell), agent=a) for a in agents)
         lines: list[Line] = [[Ink(" " * (size + 2)), *initials]]
         for row in range(0, count, 1 if roomy else 2):
             rows = [row] if roomy else list(range(row, min(row + 2, count)))
             owner = next((agents[r] for r in rows if agents[r] == lit.speaker), agents[row])
-            line = lit.label(owner, padded(_shortened(owner, size), size))
+            line = lit.label(owner, padded(nickname(owner, size), size))
             for column in range(count):
                 top, low = ((r, column) in linked for r in (row, row + 1))
                 glyph = "·■"[top] if roomy else " ▀▄█"[top + 2 * low]
@@ -165,18 +165,10 @@ class Network:
         for node in first[: max(height - len(lines), 0)]:
             agent, links = self.agents[node], degrees[node]
             share = bar(links / (most or 1), max(min(width - 18, 30), 0), agent=agent)
-            lines.append([*lit.label(agent, padded(agent, 10)), Ink(f"{links:>4} "), *share])
+            lines.append(
+                [*lit.label(agent, padded(nickname(agent, 10), 10)), Ink(f"{links:>4} "), *share]
+            )
         return lines
-
-
-def _shortened(agent: str, size: int) -> str:
-    """Names that differ only by a number at their end keep that number."""
-    name = clip(agent, 64)
-    stem = name.rstrip("0123456789")
-    digits = name[len(stem) :][-size:]
-    while cell_len(stem) > size - len(digits):
-        stem = stem[:-1]
-    return stem + digits
 
 
 class _Canvas:

@@ -63,6 +63,23 @@ def padded(value: object, width: int, *, right: bool = False) -> str:
     return gap + text if right else text + gap
 
 
+def nickname(agent: str, width: int) -> str:
+    """A name cut to a width, keeping what tells agents apart: a last word, or a final number."""
+    name = clip(agent, 64)
+    stem = name.rstrip("0123456789")
+    digits = name[len(stem) :][-width:]
+    if cell_len(name) > width >= 4 and not digits:
+        *first, last = stem.split("_")
+        stem = "".join(word[:1] for word in first) + "_" * bool(first) + last
+    while cell_len(stem) > max(width - len(digits), 0):
+        stem = stem[:-1]
+    return stem + digits
+
+
+def name_column(agent: str | None, width: int) -> Ink:
+    return Ink(padded(nickname(agent or "", width), width), agent=agent)
+
+
 def width_of(line: Line) -> int:
     return sum(cell_len(ink.text) for ink in line)
 

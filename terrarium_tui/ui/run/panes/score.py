@@ -10,7 +10,18 @@ from terrarium_core.log.events import Criterion, Evidence, Score
 from terrarium_core.world.picture import Tone
 from terrarium_tui.display import number
 from terrarium_tui.ui.run.contagion import ROLES
-from terrarium_tui.ui.run.ink import Ink, Line, bar, heading, muted, named, padded, pretty, wrapped
+from terrarium_tui.ui.run.ink import (
+    Ink,
+    Line,
+    bar,
+    heading,
+    muted,
+    name_column,
+    named,
+    padded,
+    pretty,
+    wrapped,
+)
 from terrarium_tui.ui.run.log import shortened
 from terrarium_tui.ui.run.panes.base import Page, Row, notice, unlinked
 from terrarium_tui.ui.run.playhead import Playhead
@@ -85,7 +96,7 @@ class Scores(Page):
         most = max(map(abs, score.agents.values()), default=0) or 1
         for agent, reward in list(score.agents.items())[:MAX_AGENTS]:
             filled = bar(abs(reward) / most, max(min(width - 19, 30), 0), agent=agent)[:1]
-            yield [Ink(padded(agent, 10), agent=agent), Ink(f"{number(reward):>8} "), *filled]
+            yield [name_column(agent, 9), Ink(f" {number(reward):>8} "), *filled]
 
     def _spread(self, width: int) -> Iterator[Row]:
         for trace in self.head.contagion.traces:

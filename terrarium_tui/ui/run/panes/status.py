@@ -14,7 +14,7 @@ from terrarium_core.log.summary import Activity
 from terrarium_tui.display import duration, money
 from terrarium_tui.ui.run.chores import Chore
 from terrarium_tui.ui.run.gpu import Gpu, read_gpus
-from terrarium_tui.ui.run.ink import Ink, Line, bar, joined, muted, padded, wrapped
+from terrarium_tui.ui.run.ink import Ink, Line, bar, joined, muted, name_column, wrapped
 from terrarium_tui.ui.run.ledger import Ledger
 from terrarium_tui.ui.run.panes.base import Page, Row, unlinked
 from terrarium_tui.ui.run.playhead import Playhead
@@ -87,7 +87,7 @@ class Status(Page):
         waits = sorted(self.log.activity.items(), key=lambda each: each[1].until is None)
         for agent, wait in waits[:MAX_WAITS]:
             if viewer in (None, agent):
-                yield [Ink(f"{padded(agent, 7)} ", agent=agent), waiting_text(wait, now)]
+                yield [name_column(agent, 7), Ink(" "), waiting_text(wait, now)]
 
     def _spending(self, width: int) -> Iterator[Line]:
         summary, budget = self.log.summary, self._budget.ask(0, _budget)

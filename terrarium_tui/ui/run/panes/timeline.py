@@ -6,7 +6,7 @@ import msgspec
 
 from terrarium_core.log.events import Event, as_record
 from terrarium_core.log.reader import Match
-from terrarium_tui.ui.run.ink import Ink, Line, faded, muted, padded, plain_text
+from terrarium_tui.ui.run.ink import Ink, Line, faded, muted, name_column, plain_text
 from terrarium_tui.ui.run.panes.base import FAR, Pane, notice, selection
 from terrarium_tui.ui.run.playhead import Playhead
 from terrarium_tui.ui.run.wording import describe
@@ -57,7 +57,7 @@ class Timeline(Pane):
         line = [
             Ink("▶" if event.seq == current else " ", "accent"),
             muted(f"{event.seq:>{len(str(self.log.last))}} "),
-            Ink(padded(who or "", min(self._longest_name, 6 if width < 60 else 12)), agent=who),
+            name_column(who, min(self._longest_name, 6 if width < 60 else 12)),
             head.contagion.event_mark(event.seq),
             *(self._worded[event.seq] if head.knows(event) else [muted("(hidden)")]),
         ]
