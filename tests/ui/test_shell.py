@@ -36,3 +36,11 @@ async def test_a_turn_number_too_large_for_sqlite_gives_a_message():
         await viewer.go(call)
         await viewer.press("4")
         assert "damaged" in viewer.pane(4)
+
+
+async def test_each_agents_chart_line_has_a_symbol_as_well_as_a_colour():
+    async with watching(tally_run(), follow=True) as viewer:
+        await viewer.press("5", "]", "+")
+        *chart, legend, _ = viewer.pane(5).splitlines()
+        for symbol, agent in zip("●■◆+", viewer.head.log.setup.agents, strict=True):
+            assert f"{symbol} {agent}" in legend and symbol in "".join(chart)

@@ -12,7 +12,7 @@ from rich.text import Text
 
 from terrarium_core.world.picture import Tone
 from terrarium_tui.display import number
-from terrarium_tui.ui.run.ink import Ink, Line, clip, joined, muted
+from terrarium_tui.ui.run.ink import Ink, Line, clip, joined, muted, width_of
 
 MIN_WIDTH, MIN_HEIGHT = 14, 4
 
@@ -51,10 +51,16 @@ def short(value: float) -> str:
     return number(round(value, 2 if abs(value) < 2 else 1 if abs(value) < 20 else 0))
 
 
-def legend(series: Sequence[Series]) -> Line:
-    listed = (each for each in series if each.name and not each.captioned)
-    keys = ((each, each.marker if len(each.marker) == 1 else "━") for each in listed)
-    return joined(([Ink(f"{key} {s.name}", s.tone, s.agent)] for s, key in keys), "  ")
+def legend(series: Sequence[Series], width: int) -> list[Line]:
+    lines: list[Line] = [[]]
+    for each in series:
+        if each.name and not each.captioned:
+            key = each.marker if len(each.marker) == 1 else "━"
+            item = [Ink(f"{key} {each.name}", each.tone, each.agent)]
+            if lines[-1] and width_of(lines[-1]) + 2 + width_of(item) > width:
+                lines.append([])
+            lines[-1] = joined([lines[-1], item], "  ")
+    return lines
 
 
 def draw_chart(

@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from terrarium_core.log.events import Score
 from terrarium_core.log.reader import Match, RunReader
 from terrarium_core.log.summary import Summary
 from terrarium_tui.ui.run.chores import Chore
-from terrarium_tui.ui.run.ink import Ink, Line, muted
+from terrarium_tui.ui.run.ink import Ink, Line, muted, nickname
 from terrarium_tui.ui.run.ledger import Ledger
 from terrarium_tui.ui.run.panes.base import Pane, notice, pending
 from terrarium_tui.ui.run.playhead import Playhead
 from terrarium_tui.ui.run.plot import Chart, Series, draw_chart, legend, short
 
 TABS = ("reward", "agents", "tokens", "latency")
-MAX_AGENT_LINES = 8
+SYMBOLS = "●■◆+×*○□"
+"""One for each agent's line, so that colour is not all that tells them apart."""
+
 LEVEL_TONES = ("good", "warn")
 
 
@@ -59,6 +61,14 @@ def reference_lines(summary: Summary, right: int) -> list[Series]:
     return levels if summary.optimum is not None else []
 
 
+def symbols_on(curve: Series, place: int) -> Series:
+    """Staggered, so that curves which coincide each keep some, and always at the curve's end."""
+    marked = [*range(len(curve.xs))[4 * place :: 4 * len(SYMBOLS)], *range(len(curve.xs))[-1:]]
+    xs, ys = [curve.xs[n] for n in marked], [curve.ys[n] for n in marked]
+    name = nickname(curve.agent or "", 8)
+    return Series(name, xs, ys, agent=curve.agent, marker=SYMBOLS[place], lines=False)
+
+
 def axis_end(last: int, live: bool) -> int:
     """A live axis grows in leaps, so that the curve holds still between them."""
     leap = 10 ** max(len(str(last)) - 1, 2) // 2
@@ -88,10 +98,11 @@ class Charts(Pane):
             return [*reference_lines(self.log.summary, right), joint] if scores else []
         chosen = self.head.filter.agent
         agents = [chosen] if chosen else list(scores[-1][1].agents if scores else ())
-        return [
-            Series(agent, xs, [score.agents.get(agent, 0) for _, score in scores], agent=agent)
-            for agent in agents[:MAX_AGENT_LINES]
+        curves = [
+            Series("", xs, [score.agents.get(agent, 0) for _, score in scores], agent=agent)
+            for agent in agents[: len(SYMBOLS)]
         ]
+        return [*curves, *(symbols_on(curve, place) for place, curve in enumerate(curves))]
 
     @staticmethod
     def _spending(ledger: Ledger, name: str, last: int, width: int) -> list[Series]:
@@ -112,7 +123,12 @@ class Charts(Pane):
         right = axis_end(self.log.last, self.log.summary.live)
         series = self._series(run, name, right, width)
         ticks = [(at, short(at)) for at in (0, right // 2, right)]
-        return Drawing(draw_chart(series, width, height, ticks), legend(series), right)
+        keys = legend(series, width)
+        if name != "agents":
+            return Drawing(draw_chart(series, width, height, ticks), keys[0], right)
+        keys = keys[: height // 3]  # Too long for the pane's edge, so under the chart.
+        chart = draw_chart(series, width, height - len(keys), ticks)
+        return Drawing(replace(chart, lines=chart.lines and chart.lines + keys), [], right)
 
     def lines(self, width: int, height: int) -> list[Line]:
         head, log, name = self.head, self.log, TABS[self.tab]
