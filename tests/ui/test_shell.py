@@ -4,6 +4,7 @@ import contextlib
 import json
 import sqlite3
 
+from support.screens import lab, until
 from support.watching import events_of, tally_run, watching
 from terrarium_tui.ui.preferences import config_folder
 
@@ -44,3 +45,11 @@ async def test_each_agents_chart_line_has_a_symbol_as_well_as_a_colour():
         *chart, legend, _ = viewer.pane(5).splitlines()
         for symbol, agent in zip("●■◆+", viewer.head.log.setup.agents, strict=True):
             assert f"{symbol} {agent}" in legend and symbol in "".join(chart)
+
+
+async def test_a_fields_hint_takes_the_themes_colour_after_a_switch():
+    async with lab().run_test() as pilot:
+        await pilot.press("ctrl+t", *"high", "enter", "colon")
+        await until(pilot, "Do what?")
+        hint = pilot.app.screen.query_one("Input").get_component_rich_style("input--placeholder")
+        assert hint.color.triplet == pilot.app.palette.tone("muted").color.triplet
