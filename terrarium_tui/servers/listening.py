@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import os
-import resource
 import secrets
 import socket
 import threading
@@ -15,6 +14,7 @@ import uvicorn
 
 from terrarium_core.addresses import is_loopback
 from terrarium_core.errors import InputError, RunError
+from terrarium_core.runs.open_files import allow_many_open_files
 from terrarium_tui.servers.app import build_app
 from terrarium_tui.servers.guard import MCP_PATH, Hosts
 from terrarium_tui.servers.service import Service
@@ -23,8 +23,6 @@ from terrarium_tui.servers.wire import BoundedHttp
 
 TOKEN_VARIABLE = "TERRARIUM_TOKEN"
 MIN_NETWORK_TOKEN_CHARS = 16
-FILES_PER_SESSION = 12
-SPARE_FILES = 256
 KEEP_ALIVE_SECONDS = 75
 SHUTDOWN_SECONDS = 1
 
@@ -51,7 +49,7 @@ def listen(
     given = (token or os.environ.get(TOKEN_VARIABLE, "")).strip()
     token = _checked_token(given, host) if given else secrets.token_urlsafe(32)
     venue.library.make_folder()
-    _allow_open_files(SPARE_FILES + FILES_PER_SESSION * venue.limits.sessions)
+    allow_many_open_files()
     config = uvicorn.Config(
         build_app(Service(venue, token), Hosts(host, allow_hosts)),
         http=BoundedHttp,
@@ -109,12 +107,3 @@ def _bound(host: str, port: int) -> socket.socket:
 def _url(bound: socket.socket) -> str:
     address, port = bound.getsockname()[:2]
     return f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
-
-
-def _allow_open_files(wanted: int) -> None:
-    """Shells commonly start with a soft limit of 256 or 1,024."""
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    if soft != resource.RLIM_INFINITY and soft < wanted:
-        raised = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
-        with contextlib.suppress(ValueError, OverflowError):  # macOS has a lower, hidden limit.
-            resource.setrlimit(resource.RLIMIT_NOFILE, (raised, hard))

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import contextlib
-import resource
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -19,6 +17,7 @@ from terrarium_core.log.summary import Summary
 from terrarium_core.models.pool import ModelPool
 from terrarium_core.runs.launch import OwnedRun, create_run
 from terrarium_core.runs.library import Library
+from terrarium_core.runs.open_files import allow_many_open_files
 from terrarium_core.runs.worker import Worker
 from terrarium_core.sweeps.plan import Recipe
 
@@ -111,7 +110,8 @@ class Player:
 
     async def play(self, jobs: deque[Job] | deque[Playable]) -> None:
         """Take jobs from the left until they run out, or the allowance does."""
-        width = min(self.width, _runs_that_fit(self.concurrency))
+        files = allow_many_open_files() - SPARE_FILES - self.concurrency
+        width = min(self.width, max(1, files // FILES_PER_RUN))
         pool, playing = ModelPool(self.concurrency), set[asyncio.Task[None]]()
         try:
             while jobs and self.admitting and self.allowance.halted() is None:
@@ -172,15 +172,3 @@ class Player:
             self._workers.discard(worker)
             for tables in (worker.lab.db, worker.lab.recorder.state):
                 tables.connection.close()  # A lab is full of cycles, so it is collected late.
-
-
-def _runs_that_fit(concurrency: int) -> int:
-    """Raise the limit on open files, which is often 256 or 1,024, and stay under it."""
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    for wanted in (10_240, 65_536):  # macOS refuses more than the first.
-        allowed = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
-        if 0 <= soft < allowed:
-            with contextlib.suppress(ValueError, OSError):
-                resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, hard))
-                soft = allowed
-    return max(1, (soft - SPARE_FILES - concurrency) // FILES_PER_RUN) if soft > 0 else 2**16
