@@ -5,6 +5,7 @@ import pytest
 
 from support import HOSTILE, ROOT, tally_config
 from support.screens import lab, screen_text, until
+from support.watching import Viewer
 from terrarium_core.errors import InputError
 from terrarium_core.log.summary import Summary
 from terrarium_core.runs.library import Library
@@ -210,3 +211,13 @@ async def test_the_demo_keeps_its_team_under_another_topology():
 def test_an_agent_count_that_the_world_would_ignore_is_refused():
     with pytest.raises(InputError, match="has 9"):
         start_run(ROOT / "configs/hospital.yaml", {"agents": "5"}, Library())
+
+
+async def test_home_looks_as_it_did():
+    Path("mine.yaml").write_text(MINE)
+    api.run("mine.yaml")
+    async with lab().run_test(size=(80, 24)) as pilot:
+        await pilot.press("slash", *"mine", "enter")
+        await until(pilot, "jira_ticket · 3 agents")
+        await until(pilot, "✓ finished")
+        Viewer(pilot, []).matches_snapshot("home-80x24")

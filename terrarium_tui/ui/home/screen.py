@@ -14,7 +14,7 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal
 from textual.widgets import Input
 
-from terrarium_core.errors import InputError, TerrariumError
+from terrarium_core.errors import InputError, TerrariumError, counted
 from terrarium_core.log.claim import send
 from terrarium_core.log.summary import Summary
 from terrarium_tui.display import display
@@ -119,7 +119,8 @@ class HomeScreen(LabScreen):
         right = Text(f"● {live} live  " if live else "", tone("accent"))
         if self._problems:
             right.append(f"! {len(self._problems)} unreadable (see ls)  ", tone("bad"))
-        right.append(f"{len(runs):,} run{'s' * (len(runs) != 1)} ", tone("muted"))
+        if self.runs.runs is not None:
+            right.append(f"{counted(len(runs), 'run')} ", tone("muted"))
         left.truncate(max(0, width - right.cell_len), pad=True)
         return [left + right]
 
