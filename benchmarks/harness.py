@@ -83,7 +83,7 @@ def peer_environment(name: str, *requirements: str) -> Path:
     home = platformdirs.user_cache_path("terrarium-tui") / "peers" / name
     if not (ready := home / "ready").exists():
         subprocess.run([sys.executable, "-m", "venv", "--clear", home], check=True)
-        subprocess.run([home / "bin/pip", "install", "--quiet", *requirements], check=True)
+        subprocess.run([home / "bin/pip", "install", "-qqq", *requirements], check=True)
         ready.touch()
     return home / "bin"
 

@@ -5,7 +5,18 @@ import sys
 
 from harness import HERE
 
-BENCHMARKS = ("peers", "commands", "worlds", "office", "tui", "sweep", "serving", "endurance")
+BENCHMARKS = (
+    "peers",
+    "commands",
+    "worlds",
+    "office",
+    "tui",
+    "sweep",
+    "serving",
+    "providers",
+    "forks",
+    "endurance",
+)
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or BENCHMARKS:

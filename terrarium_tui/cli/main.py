@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import importlib
 import os
 import sys
@@ -11,6 +10,7 @@ from typing import Any
 import click
 
 from terrarium_core.errors import InputError, TerrariumError, explained, unknown
+from terrarium_core.process import tune_process
 from terrarium_tui.cli.completion import offer_names
 from terrarium_tui.cli.options import runs_dir_option
 from terrarium_tui.display import display
@@ -93,8 +93,7 @@ def cli(context: click.Context) -> None:
 
 
 def main() -> None:
-    # numpy arrives with the solver, and would start a thread for each core of a large box.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    tune_process()
     try:
         cli(sys.argv[1:])
     except Exception as error:
@@ -103,5 +102,3 @@ def main() -> None:
         click.echo(f"error: {display(explained(error), 2000)}", err=True)
         click.echo("This was not expected. TERRARIUM_DEBUG=1 shows the traceback.", err=True)
         sys.exit(EXIT_RUN_FAILED)
-    finally:
-        gc.freeze()  # Python would search every imported SDK for garbage on its way out.

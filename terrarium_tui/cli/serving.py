@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import gc
 import signal
 import sys
 import threading
@@ -28,7 +27,6 @@ if TYPE_CHECKING:
     from terrarium_tui.servers.listening import Listening
     from terrarium_tui.servers.venue import Venue
 
-OBJECTS_PER_COLLECTION = 20_000
 PORT_OPTIONS = ("port", "host", "allow_hosts", "sessions", "batch", "body_bytes")
 
 
@@ -104,9 +102,6 @@ def serve(
             signal.signal(number, signal.default_int_handler)
         if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # As it is under nohup.
             signal.signal(signal.SIGHUP, signal.default_int_handler)
-        # Otherwise a sixth of each call goes on searching the imported modules for garbage.
-        gc.freeze()
-        gc.set_threshold(OBJECTS_PER_COLLECTION)
         _announce(server, host, as_json)
         threading.Event().wait()
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import gc
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -81,8 +80,7 @@ def sweep(
         open_lab(Path(results.sweep.path))
         results = api.show_sweep(results)
     assert results.sweep is not None
-    with _collector_held():
-        print_results(results, metrics, as_json)
+    print_results(results, metrics, as_json)
     failed = results.counts.failed or results.sweep.status in ("failed", "interrupted")
     sys.exit(3 if failed and not results.sweep.live else 0)
 
@@ -90,7 +88,7 @@ def sweep(
 def _play(config: str, overrides: tuple[str, ...], how: dict[str, Any]) -> Results:
     from terrarium_tui import api
 
-    with _collector_held() as release, _progress_display(release) as on_progress:
+    with _progress_display() as on_progress:
         return api.sweep(
             config,
             overrides,
@@ -148,31 +146,13 @@ def _print_sweeps(sweeps: list[Sweep], as_json: bool) -> None:
 
 
 @contextlib.contextmanager
-def _collector_held() -> Iterator[Callable[[], None]]:
-    """Imports and the index of runs are not garbage, and looking through them takes a second."""
-
-    def release() -> None:
-        if not gc.isenabled():
-            gc.freeze()
-            gc.enable()
-
-    gc.disable()
-    try:
-        yield release
-    finally:
-        release()
-        click.get_current_context().call_on_close(gc.unfreeze)
-
-
-@contextlib.contextmanager
-def _progress_display(on_update: Callable[[], None]) -> Iterator[Callable[[Sweep], None]]:
+def _progress_display() -> Iterator[Callable[[Sweep], None]]:
     """A bar on a terminal, and otherwise a line now and then, as a batch job's log wants."""
     last_line = time.monotonic()
     with progress_bar() as show:
 
         def update(sweep: Sweep) -> None:
             nonlocal last_line
-            on_update()
             text = " · ".join(filter(None, ["runs", progress_text(sweep)]))
             if show is not None:
                 show(sweep.done, sweep.total, text)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import gc
 import os
 import select
 import sys
@@ -190,9 +189,7 @@ def open_app(library: Library, run: Path | None = None, *, follow: bool = False)
     if run is not None and run.suffix != SWEEP_SUFFIX:
         with RunReader(run) as reader:  # A bad file gets a plain error, before the screen is taken.
             reader.summary()
-    # By default, full collections stall a key for 50 ms, and a busy thread holds the interpreter
-    # for 5 ms after each of the screen's queries.
-    gc.set_threshold(10_000, 20, 100)
+    # By default a busy thread holds the interpreter for 5 ms after each of the screen's queries.
     sys.setswitchinterval(0.0002)
     threading.Thread(target=_exit_when_terminal_vanishes, daemon=True).start()
     app = LabApp(library, run, follow=follow)

@@ -8,9 +8,11 @@ from pathlib import Path
 import msgspec
 
 from terrarium_core.log.setup import Setup
+from terrarium_core.process import tune_process
 
 
 def main() -> None:
+    tune_process()
     # The parent waits until this is read, so read it before the slow imports.
     setup = msgspec.json.decode(sys.stdin.buffer.read(), type=Setup)
 

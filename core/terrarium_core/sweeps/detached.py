@@ -6,8 +6,11 @@ import pickle
 import sys
 from pathlib import Path
 
+from terrarium_core.process import tune_process
+
 
 def main() -> None:
+    tune_process()
     # The parent waits until this is read, so read it before the slow imports.
     payload = sys.stdin.buffer.read()
 
