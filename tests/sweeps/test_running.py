@@ -78,7 +78,9 @@ def test_failed_cells_sink_nothing_and_are_tried_again(cli):
 def test_a_damaged_cell_is_counted_as_failed_and_left_alone():
     damaged = Path(api.sweep(tally_sweep(1)).cells[0].summary.path)
     damaged.write_bytes(b"not a database")
-    assert api.sweep(tally_sweep(1)).counts.apart() == "1 failed"
+    results = api.sweep(tally_sweep(1))
+    assert results.counts.apart() == "1 failed"
+    assert results.reasons()[0][0].endswith("delete the file to play this run again")
     assert damaged.read_bytes() == b"not a database"
 
 

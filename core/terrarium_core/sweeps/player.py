@@ -6,13 +6,15 @@ import asyncio
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Protocol
 
 from terrarium_core.config.schema import Budget
 from terrarium_core.engine.spending import Spending
-from terrarium_core.errors import Halt, explained
+from terrarium_core.errors import Halt, InputError, explained
 from terrarium_core.log.claim import Claim
 from terrarium_core.log.events import Usage
+from terrarium_core.log.reader import RunReader
 from terrarium_core.log.summary import Summary
 from terrarium_core.models.pool import ModelPool
 from terrarium_core.runs.launch import OwnedRun, create_run
@@ -48,10 +50,18 @@ class Job:
     def open(self, library: Library) -> OwnedRun:
         scenario, path = self.recipe.scenario(self.seed), library.path_of(self.run_id)
         if path.exists():
+            _require_readable(path)
             # Its id says that it was made from this config, which alone still has the keys.
             return OwnedRun(Claim.take(path), scenario)
         labels = {"sweep": self.sweep, **self.recipe.labels}
         return create_run(scenario, library, run_id=self.run_id, labels=labels, ready=False)
+
+
+def _require_readable(path: Path) -> None:
+    try:
+        RunReader(path).close()
+    except InputError as error:
+        raise InputError(f"{error}; delete the file to play this run again") from None
 
 
 @dataclass(frozen=True)
