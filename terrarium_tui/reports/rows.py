@@ -21,7 +21,7 @@ Format = Literal["csv", "jsonl"]
 _RUN_COLUMNS = (
     "id", "status", "reason", "name", "world", "model", "seed", "agents", "verdict", "joint_reward",
     "complete", "optimum", "regret", "normalized_score", "events", "model_calls", "tokens", "cost",
-    "seconds", "parent", "digest",
+    "seconds", "faults", "parent", "digest",
 )  # fmt: skip
 _EVENT_COLUMNS = ("seq", "kind", "agent", "turn", "time")
 _FORMULA_STARTS = ("=", "+", "-", "@")

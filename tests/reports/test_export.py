@@ -73,3 +73,8 @@ def test_a_failed_export_keeps_the_earlier_file(cli):
     Path("posts.csv").write_text("earlier")
     assert cli("export", posting("hi").id, "no-such-run", "-o", "posts.csv").status == 2
     assert Path("posts.csv").read_text() == "earlier"
+
+
+def test_a_row_shows_the_faults_that_lowered_its_reward():
+    run = api.run("outside/join-the-team", {"llm.outside.join_timeout": 0.01})
+    assert api.rows(run)[0]["faults"] == {"outside_timeout": 3}
