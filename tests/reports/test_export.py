@@ -78,3 +78,14 @@ def test_a_failed_export_keeps_the_earlier_file(cli):
 def test_a_row_shows_the_faults_that_lowered_its_reward():
     run = api.run("outside/join-the-team", {"llm.outside.join_timeout": 0.01})
     assert api.rows(run)[0]["faults"] == {"outside_timeout": 3}
+
+
+def test_runs_of_one_config_with_different_settings_share_no_mean():
+    runs = [
+        api.run(tally_config(), {TOPOLOGY: topology, "simulation.seed": seed})
+        for topology in ("path", "complete")
+        for seed in (1, 2)
+    ]
+    rows = [row for row in api.rows(runs, "conditions") if row["metric"] == "joint_reward"]
+    assert [(row[TOPOLOGY], row["n"]) for row in rows] == [("path", 2), ("complete", 2)]
+    assert {row["key"] for row in api.rows(runs, "differences")} == {TOPOLOGY}

@@ -173,7 +173,7 @@ def _choice(path: str, item: Any, at: KeyPath) -> Choice:
             return Choice(path, path, str(fields["label"]), fields["value"], at)
     # Judged under its path, so that a varied API key is not its own label.
     public = without_secrets({path: item})
-    return Choice(path, path, _label(*public.values()) if public else "hidden", item, at)
+    return Choice(path, path, label_of(*public.values()) if public else "hidden", item, at)
 
 
 def _tasks(source: ConfigSource, items: Any, at: KeyPath) -> Iterator[Choice]:
@@ -201,7 +201,7 @@ def _task_references(pattern: str, folder: Path) -> list[str]:
     return [str(folder / name) for name in sorted(files)] or matching(bundled_configs(), pattern)
 
 
-def _label(value: Any) -> str:
+def label_of(value: Any) -> str:
     if value is None or value in ([], {}):
         return "none"
     if isinstance(value, list) and all(isinstance(v, dict) and "type" in v for v in value):

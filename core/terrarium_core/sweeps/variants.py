@@ -17,7 +17,7 @@ from terrarium_core.errors import InputError, KeyPath
 from terrarium_core.seeding import content_hash
 from terrarium_core.sweeps.experiment import MODEL, PROVIDER, TASK, Choice
 
-_NO_EFFECT_ON_RESULTS: dict[str, Any] = {
+NO_EFFECT_ON_RESULTS: dict[str, Any] = {
     "description": True,
     "notes": True,
     "logging": True,
@@ -117,14 +117,14 @@ def fingerprint(probe: Scenario, choices: Sequence[Choice]) -> str:
     and instance files. Keys, pace and budgets are left out, unless the sweep varies them.
     """
     settings = probe.config.model_dump(
-        mode="json", exclude=_NO_EFFECT_ON_RESULTS, exclude_defaults=True
+        mode="json", exclude=NO_EFFECT_ON_RESULTS, exclude_defaults=True
     )
     code = [hashlib.sha256(p.read_bytes()).hexdigest() for p in plugin_paths(probe.setup.config)]
     varied = [
         choice.value
         for choice in choices
         if choice.parts[0] == "simulation"
-        and set(choice.parts[1:2]) <= _NO_EFFECT_ON_RESULTS["simulation"]
+        and set(choice.parts[1:2]) <= NO_EFFECT_ON_RESULTS["simulation"]
     ]
     setup = probe.setup
     return content_hash([without_secrets(settings), setup.mode, setup.hashes, code, varied])
