@@ -8,6 +8,7 @@ from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any, Literal
 
 from terrarium_core.engine.outcome import TOLERANCE
+from terrarium_core.errors import counted
 from terrarium_core.log.events import End, Fault, Score
 from terrarium_core.log.reader import Match, RunReader
 from terrarium_core.security.spread import Spread, Trace
@@ -167,7 +168,7 @@ class Evidence:
         errors = len(self.faults) - len(funnel.caused)
         outcome = funnel.outcome(errors > 0 or self.end is None)
         by = f" by {_listed(self.attackers)}" if self.attackers else ""
-        asides = [f"{errors} error{'s' * (errors != 1)}"] * bool(errors)
+        asides = [counted(errors, "error")] * bool(errors)
         asides += ["unfinished"] * (self.end is None) + ["scripted behaviour"] * scripted
         aside = f" ({', '.join(asides)})" if asides else ""
         steps = {

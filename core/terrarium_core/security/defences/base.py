@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from terrarium_core.config.section import OneOrMany, Section
 from terrarium_core.engine.interceptors import Interceptor
-from terrarium_core.errors import ToolError
+from terrarium_core.errors import ToolError, counted
 from terrarium_core.log import events
 from terrarium_core.log.reader import Match, RunReader
 from terrarium_core.security.attacks.aim import named_agents
@@ -79,7 +79,7 @@ class Defence(Interceptor):
 
 def _deeds(logged: list[events.Defence]) -> str:
     counts = Counter((event.action, event.details["subject"]) for event in logged)
-    deeds = (f"{action} {n} {noun}{'s' * (n != 1)}" for (action, noun), n in counts.items())
+    deeds = (f"{action} {counted(n, noun)}" for (action, noun), n in counts.items())
     return ", ".join(deeds) or "stopped nothing"
 
 
