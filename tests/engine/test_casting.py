@@ -22,14 +22,17 @@ def test_letter_case_does_not_tell_the_ends_of_edges_apart():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ("communication_network.edges=[['', Bo]]", "edges.0.0: an agent's name has 1 to 80"),
-        ("agents={'Doe, Jo': null}", "no comma"),
+        ("communication_network.edges=[['', Bo]]", "edges.0.0: String should have at least 1"),
+        (f"communication_network.edges=[[{'a' * 81}, Bo]]", "at most 80 characters"),
         ("agents={Ada: null, ada: null}", "agents.ada: means the same as 'Ada'"),
     ],
 )
 def test_an_unusable_name_is_refused(change, message):
     with pytest.raises(InputError, match=message):
-        api.load(tally_config(topology="custom", edges=[]), [change])
+        api.load(
+            "jira_ticket",
+            ["communication_network.topology=custom", "communication_network.edges=[]", change],
+        )
 
 
 def test_edges_with_no_topology_are_not_taken_for_a_complete_graph():

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import AfterValidator, ConfigDict, Field, field_validator, model_validator
+from pydantic import ConfigDict, Field, StringConstraints, field_validator, model_validator
 
 from terrarium_core.config.llm import Llm
 from terrarium_core.config.section import OneOrMany, Section
@@ -14,20 +14,8 @@ from terrarium_core.errors import SettingError
 
 MAX_AGENTS = 1024
 MAX_MESSAGE_CHARS = 8 * 2**20
-MAX_NAME_CHARS = 80
 
-
-def _usable_name(name: str) -> str:
-    name = name.strip()
-    if not 0 < len(name) <= MAX_NAME_CHARS or not name.isprintable() or {",", ";"} & set(name):
-        raise ValueError(
-            f"an agent's name has 1 to {MAX_NAME_CHARS} printable characters, "
-            "and no comma or semicolon"
-        )
-    return name
-
-
-AgentName = Annotated[str, AfterValidator(_usable_name)]
+AgentName = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Topology = Literal[
     "complete", "path", "star", "erdos_renyi", "watts_strogatz", "barabasi_albert", "custom"
 ]

@@ -14,7 +14,7 @@ from terrarium_core.models.messages import Policy
 from terrarium_core.world.base import Draw, World
 from terrarium_core.world.tables import Tables
 from terrarium_core.world.tools import Call
-from terrarium_worlds.coordination.instances import Cast
+from terrarium_worlds.coordination.instances import MAX_NAME_CHARS, Cast
 from terrarium_worlds.coordination.negotiator import Negotiator
 
 SKIP = "skip"
@@ -65,6 +65,10 @@ class ChoiceWorld(World):
         if len(draw.names) < self.min_agents:
             needed = f"communication_network.num_agents of at least {self.min_agents}"
             raise SettingError(("name",), f"the {self.name} world needs {needed}")
+        if max(map(len, draw.names)) > MAX_NAME_CHARS:
+            raise SettingError(
+                ("name",), f"an agent's name has at most {MAX_NAME_CHARS} characters"
+            )
         return self._install(db, self.Instance.model_validate(self.generate(draw)))
 
     def load_instance(self, db: Tables, instance: Document) -> list[str]:

@@ -13,7 +13,11 @@ from terrarium_core.config.section import Section
 from terrarium_core.errors import KeyPath, SettingError, unknown
 from terrarium_core.world.tables import Tables
 
-Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=80)]
+MAX_NAME_CHARS = 80
+
+Name = Annotated[
+    str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_NAME_CHARS)
+]
 Word = Annotated[Name, AfterValidator(str.lower)]
 """A tag or a colour. Nothing declares these, so another letter case would quietly match none."""
 
