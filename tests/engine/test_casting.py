@@ -44,3 +44,13 @@ def test_a_model_with_no_provider_is_not_played_by_the_baseline(cli):
     outcome = cli("run", "refund-triage", "--model", "gpt-4o")
     assert (outcome.status, api.ls()) == (2, [])
     assert "baseline is rule-based, so it takes no model" in outcome.err
+
+
+@pytest.mark.parametrize("agents", [1, 3])
+def test_a_denial_by_index_only_narrows_what_a_part_may_do(agents):
+    def allowed(*changes):
+        scenario = api.load("team-recall", [f"communication_network.num_agents={agents}", *changes])
+        role = scenario.stages[0].roles[scenario.setup.agents[0]]
+        return set(filter(role.permissions.permits, scenario.tools))
+
+    assert allowed("agents.0.permissions.deny=post_message") == allowed() - {"post_message"}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from fnmatch import filter as matching
 from itertools import chain
 
@@ -93,8 +93,9 @@ def cast_roles(source: ConfigSource, agents: list[str], tools: list[str]) -> dic
             if llm.external_mcp_servers != config.llm.external_mcp_servers:
                 advice = "belongs under the top-level llm; limit an agent with its permissions"
                 raise InputError(source.describe((*llm_path, "external_mcp_servers"), advice))
-        stated = {key: getattr(settings, key) for key in settings.model_fields_set - {"llm"}}
-        roles[agent] = replace(role, llm=llm, llm_path=llm_path, **stated)
+        stated = settings.permissions.model_dump(exclude_unset=True)
+        permissions = role.permissions.model_copy(update=stated)
+        roles[agent] = Role(llm, llm_path, settings.persona or role.persona, permissions)
     return roles
 
 

@@ -57,7 +57,8 @@ def _handovers(oracle: Any) -> int:
 
 def _doubled_up(config: Config, players: dict[str, str], tools: list[str]) -> dict[str, Any]:
     """An agent that plays several parts has all their personas and tools, and its own model."""
-    agents = {
+    agents: dict[str, Any] = {}
+    by_index = {
         name: given.model_dump(exclude_unset=True) if given else None
         for name, given in config.agents.items()
         if name not in players
@@ -72,4 +73,4 @@ def _doubled_up(config: Config, players: dict[str, str], tools: list[str]) -> di
                 tool for tool in tools if any(e.permissions.permits(tool) for e in parts.values())
             ],
         }
-    return agents
+    return agents | by_index
