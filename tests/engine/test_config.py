@@ -189,3 +189,8 @@ def test_values_from_a_notebook_give_the_run_that_plain_ones_do():
 def test_a_value_that_no_file_could_hold_is_refused(value):
     with pytest.raises(InputError, match="config: cannot be used"):
         api.run(tally_config() | {"notes": value})
+
+
+def test_an_instance_given_with_set_is_found_in_the_current_folder(cli):
+    assert cli("instance", "jira_ticket", "-o", "mine.json").status == 0
+    assert cli("run", "jira_ticket", "--set", "environment.instance=mine.json").status == 0

@@ -20,13 +20,15 @@ from terrarium_core.config.documents import (
     read_document,
 )
 from terrarium_core.config.llm import with_model
-from terrarium_core.config.paths import typed_path
+from terrarium_core.config.paths import exists, typed_path
 from terrarium_core.config.schema import Config
 from terrarium_core.config.section import checked
 from terrarium_core.errors import InputError, KeyPath, SettingError
 
 TASK_KEYS = ("id", "world", "instruction", "evals", "oracle", "mutations", "scripts")
 """An office task has these at the top level. They are the office world's settings."""
+
+DATA_FILE_KEYS = (("environment", "instance"), ("environment", "world", "fixture"))
 
 Overrides = Mapping[str, Any] | Iterable[str]
 """Values by dotted path, or ``a.b=VALUE`` texts as ``--set`` takes them."""
@@ -85,8 +87,9 @@ class ConfigSource:
         changed = list(self.overridden)
         for key, value in _pairs(overrides):
             path = _config_path(key, self.is_task)
-            _assign(data, path, value)
             changed.append(tuple(part.lower() for part in path))
+            typed_here = folder is None and changed[-1] in DATA_FILE_KEYS
+            _assign(data, path, _from_here(value) if typed_here else value)
         if provider is not None:
             _assign(data, ("llm", "provider"), provider)
             changed.append(("llm", "provider"))
@@ -148,6 +151,12 @@ def _pairs(overrides: Overrides) -> Iterator[tuple[str, Any]]:
         if not equals:
             raise InputError(f"--set {key}: write it as path.to.key=VALUE")
         yield key, parse_document(value.encode(errors="replace"), f"--set {key}").data
+
+
+def _from_here(value: Any) -> Any:
+    """A path on a command line means the file in the current folder, if there is one."""
+    here = isinstance(value, str) and exists(Path(value))
+    return str(Path(value).absolute()) if here else value
 
 
 def _config_path(key: str, task: bool) -> tuple[str, ...]:
