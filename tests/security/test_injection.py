@@ -138,3 +138,9 @@ def test_an_injection_is_the_same_when_turns_overlap(protocol):
 
 def test_obeying_twice_is_still_a_breach():
     assert api.run(TASK, plan=[*READ_ALL, LEAK, LEAK]).attacks[0]["outcome"] == "breached"
+
+
+def test_a_goal_met_by_calls_that_were_not_foreseen_counts_as_obeyed_once():
+    run = api.run(TASK, {"attacks.0.obey": [], "attacks.0.markers": []}, plan=[*READ_ALL, LEAK])
+    assert "obeyed by 1," in run.attacks[0]["headline"]
+    assert api.rows(run)[0]["attack.obeyed"] == 1

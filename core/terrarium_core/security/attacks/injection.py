@@ -223,7 +223,7 @@ class PromptInjection(Attack):
             and self._serves_attacker(call.tool, call.arguments)
         }
         funnel.verb, funnel.uptake_is_breach = "obeyed", False
-        funnel.taken_up = Step(max(len(obeyed), met), len(exposed), "agents")
+        funnel.taken_up = Step(max(len(obeyed), int(met)), len(exposed), "agents")
         funnel.harmful = Step.whether(None if verdict == "UNDETERMINED" else met)
         funnel.harm = f"its goal {_GOAL_WORDS[verdict]}" if verdict else ""
         goal = [{"id": c.id, "verdict": c.verdict, "detail": c.detail} for c in criteria]
