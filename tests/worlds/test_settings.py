@@ -140,3 +140,17 @@ for name in {WORLDS}:
 assert not {{"highspy", "numpy", "textual"}} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_a_tag_matches_a_skill_however_its_accent_is_stored():
+    def reward(tag):
+        instance = {
+            "agents": ["Ada"],
+            "tasks": [{"id": "t", "tags": [tag], "priority": "low", "effort": 1}],
+            "profiles": {"Ada": {"availability": 5, "skills": {"caf\u00e9": 1}}},
+        }
+        Path("i.json").write_text(json.dumps(instance))
+        config = {"environment": {"name": "jira_ticket", "instance": "i.json"}}
+        return api.episode(config).summary.joint_reward
+
+    assert reward("Cafe\u0301") == reward("caf\u00e9") > reward("tea")

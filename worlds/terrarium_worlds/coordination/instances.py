@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable
 from typing import Annotated, Self
+from unicodedata import normalize
 
 import msgspec
 from pydantic import AfterValidator, Field, StringConstraints, model_validator
@@ -18,8 +19,8 @@ MAX_NAME_CHARS = 80
 Name = Annotated[
     str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_NAME_CHARS)
 ]
-Word = Annotated[Name, AfterValidator(str.lower)]
-"""A tag or a colour. Nothing declares these, so another letter case would quietly match none."""
+Word = Annotated[Name, AfterValidator(lambda word: normalize("NFKC", word).lower())]
+"""A tag or a colour. None is declared, so another case or accent form would quietly match none."""
 
 Amount = Annotated[float, Field(ge=0, le=1e6)]
 
