@@ -12,7 +12,6 @@ from pathlib import Path
 from traceback import format_exception
 from typing import Any, Literal
 
-from textual.app import App
 from textual.screen import Screen
 
 from terrarium_core.errors import InputError, TerrariumError
@@ -24,6 +23,7 @@ from terrarium_tui.display import display
 from terrarium_tui.ui import preferences
 from terrarium_tui.ui.actions import bindable
 from terrarium_tui.ui.palette import DEFAULT_THEME, PLAIN_THEME, Palette, load_palette, theme_files
+from terrarium_tui.ui.typeahead import PatientApp
 
 MAX_CLIPBOARD_CHARS = 70_000
 """Terminals drop a longer OSC 52 sequence, and say nothing."""
@@ -31,7 +31,7 @@ MAX_CLIPBOARD_CHARS = 70_000
 Severity = Literal["information", "warning", "error"]
 
 
-class LabApp(App[None], inherit_bindings=False):
+class LabApp(PatientApp, inherit_bindings=False):
     TITLE = "terrarium"
     CSS_PATH = "lab.tcss"
     ENABLE_COMMAND_PALETTE = False
