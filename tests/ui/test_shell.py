@@ -4,8 +4,11 @@ import contextlib
 import json
 import sqlite3
 
+from textual.events import Key
+
 from support.screens import lab, until
 from support.watching import events_of, tally_run, watching
+from terrarium_tui import api
 from terrarium_tui.ui.preferences import config_folder
 
 
@@ -53,3 +56,26 @@ async def test_a_fields_hint_takes_the_themes_colour_after_a_switch():
         await until(pilot, "Do what?")
         hint = pilot.app.screen.query_one("Input").get_component_rich_style("input--placeholder")
         assert hint.color.triplet == pilot.app.palette.tone("muted").color.triplet
+
+
+def burst(app, *keys):
+    for key in keys:
+        app.post_message(Key(key, key if len(key) == 1 else None))
+
+
+async def test_keys_that_arrive_together_reach_the_prompt_that_the_first_opens():
+    async with watching(tally_run()) as viewer:
+        head = viewer.head
+        burst(viewer.app, "number_sign", "1", "2", "enter", "right", "number_sign", "3")
+        await viewer.sees(
+            lambda: [field.value for field in viewer.app.screen.query("Input")] == ["3"]
+        )
+        assert head.seq == 13
+
+
+async def test_a_reward_above_the_optimum_and_the_end_of_a_run_are_explained():
+    small = {"simulation.max_planning_rounds": 1}
+    run = api.run("smart_grid", small, provider="silent")
+    async with watching(run.path, (160, 48), follow=True) as viewer:
+        assert "partial" in viewer.pane(5)
+        assert "drawn at random" in viewer.pane(9) and "filled" not in viewer.pane(9)

@@ -13,6 +13,7 @@ from terrarium_core.log.events import (
     BoardPart,
     Change,
     Defence,
+    End,
     Event,
     ModelReply,
     ModelRequest,
@@ -98,6 +99,11 @@ def _body(head: Playhead, event: Event, width: int) -> Iterator[Line]:
         case Attack() | Defence():
             yield [Ink(f"{event.name}: {event.action}", effect="bold")]
             yield from section("details", event.details, width)
+        case End(filled=filled, filled_joint=joint):
+            yield [Ink("The run is over.")]
+            if filled and joint is not None:
+                text = f"With {counted(filled, 'open choice')} drawn at random, the joint reward is"
+                yield from wrapped(f"{text} {number(joint)}.", width)
         case _:
             rest = {name: v for name, v in as_record(event).items() if name not in _COMMON}
             yield from wrapped(pretty(shortened(rest)), width, limit=KEPT_CHARS)

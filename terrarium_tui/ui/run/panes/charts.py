@@ -61,6 +61,14 @@ def reference_lines(summary: Summary, right: int) -> list[Series]:
     return levels if summary.optimum is not None else []
 
 
+def _reward_label(scores: Sequence[Score], optimum: float | None) -> str:
+    if scores and scores[0].criteria:
+        return "criteria passed"
+    # Where choices cost, having made none of them scores better than the optimum.
+    beaten = optimum is not None and any(s.joint > optimum and not s.complete for s in scores)
+    return "partial at first" * beaten
+
+
 def symbols_on(curve: Series, place: int) -> Series:
     """Staggered, so that curves which coincide each keep some, and always at the curve's end."""
     marked = [*range(len(curve.xs))[4 * place :: 4 * len(SYMBOLS)], *range(len(curve.xs))[-1:]]
@@ -93,7 +101,7 @@ class Charts(Pane):
         scores = sampled_scores(run, last, 2 * width)
         xs = [at for at, _ in scores]
         if name == "reward":
-            label = "criteria passed" if scores and scores[0][1].criteria else ""
+            label = _reward_label([score for _, score in scores], self.log.summary.optimum)
             joint = Series(label, xs, [score.joint for _, score in scores])
             return [*reference_lines(self.log.summary, right), joint] if scores else []
         chosen = self.head.filter.agent

@@ -13,7 +13,17 @@ from terrarium_core.log.summary import Summary
 from terrarium_tui.display import money, number
 from terrarium_tui.ui.run.alignment import Alignment, Rung
 from terrarium_tui.ui.run.chores import Chore
-from terrarium_tui.ui.run.ink import Ink, Line, faded, fitted, heading, muted, padded, plain_text
+from terrarium_tui.ui.run.ink import (
+    Ink,
+    Line,
+    faded,
+    fitted,
+    heading,
+    muted,
+    nickname,
+    padded,
+    plain_text,
+)
 from terrarium_tui.ui.run.panes.base import (
     FAR,
     Page,
@@ -145,7 +155,7 @@ class Aligned(Pane):
         if not 0 < seq <= head.log.last:
             return []
         event, digits = head.log.event(seq), len(str(head.log.last))
-        who = Ink(f"{padded(event.agent or '', 5)} ", agent=event.agent)
+        who = Ink(f"{padded(nickname(event.agent or '', 5), 5)} ", agent=event.agent)
         return [muted(f"{seq:>{digits}} "), who, *describe(event)]
 
     def move(self, rows: int) -> None:

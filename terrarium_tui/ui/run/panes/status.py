@@ -92,7 +92,8 @@ class Status(Page):
     def _spending(self, width: int) -> Iterator[Line]:
         summary, budget = self.log.summary, self._budget.ask(0, _budget)
         if not summary.model_calls:
-            yield _gauge("tokens", "none; no model called", None, width)
+            none = "none yet" if summary.live else "none; no model called"
+            yield _gauge("tokens", none, None, width)
         elif spent := self._spent_by_cursor():
             tokens, cost = spent
             most = budget and budget.tokens
