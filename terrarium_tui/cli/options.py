@@ -52,7 +52,8 @@ def library() -> Library:
 
 
 def has_terminal() -> bool:
-    return sys.stdin.isatty() and sys.stdout.isatty()
+    """Textual draws on standard error, so that counts too."""
+    return sys.stdin.isatty() and sys.stdout.isatty() and sys.stderr.isatty()
 
 
 def with_consent(action: Callable[[bool], T], trust: bool) -> T:
