@@ -72,9 +72,9 @@ def _progress_display() -> Iterator[Callable[[Summary], None]]:
     def update(summary: Summary) -> None:
         nonlocal said_until
         if show is not None:
-            parts = [summary.status, score_text(summary), f"{summary.tokens:,} tokens"]
+            parts = ["turns", summary.status, score_text(summary), f"{summary.tokens:,} tokens"]
             text = waiting_text(summary) or " · ".join(filter(None, parts))
-            show(summary.turns, summary.max_turns, f"turns · {text}")
+            show(summary.turns, summary.max_turns, text)
         elif summary.waiting_until and time.time() > said_until:
             said_until = max(summary.waiting_until, time.time() + 1)
             with contextlib.suppress(OSError):  # A closed pipe must not fail the run.
