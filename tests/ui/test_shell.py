@@ -78,4 +78,4 @@ async def test_a_reward_above_the_optimum_and_the_end_of_a_run_are_explained():
     run = api.run("smart_grid", small, provider="silent")
     async with watching(run.path, (160, 48), follow=True) as viewer:
         assert "partial" in viewer.pane(5)
-        assert "drawn at random" in viewer.pane(9) and "filled" not in viewer.pane(9)
+        assert "The run is over" in viewer.pane(9) and "filled" not in viewer.pane(9)

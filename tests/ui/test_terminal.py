@@ -27,7 +27,7 @@ def on_a_pty(*words, stderr=None):
     )
     os.close(theirs)
     try:
-        with open(ours, "rb", buffering=0) as terminal:
+        with os.fdopen(ours, "rb", buffering=0) as terminal:
             yield lab, terminal
     finally:
         lab.kill()
@@ -52,6 +52,6 @@ def test_the_viewer_exits_when_its_terminal_vanishes_and_the_run_goes_on():
 
 
 def test_the_lab_is_not_drawn_into_a_redirected_stderr(tmp_path):
-    with open(log := tmp_path / "log", "w") as file, on_a_pty(stderr=file) as (lab, _):
+    with (log := tmp_path / "log").open("w") as file, on_a_pty(stderr=file) as (lab, _):
         assert lab.wait(60) == 2
     assert "needs a terminal" in log.read_text()
