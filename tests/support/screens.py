@@ -1,8 +1,6 @@
-"""Driving the lab in tests, and looking at it."""
+"""Driving the lab in tests."""
 
 import asyncio
-import html
-import re
 from pathlib import Path
 
 from terrarium_core.runs.library import Library
@@ -29,22 +27,3 @@ async def until(pilot, condition, seconds=60):
         )
         await asyncio.sleep(0.03)
     await pilot.pause()
-
-
-def _on_grid(match):
-    x, y, length, rest, text = match.groups()
-    if not re.search("[\u2800-\u28ff]", text):
-        return match[0]
-    count = len(html.unescape(text))
-    columns = (f"{float(x) + n * float(length) / count:.1f}" for n in range(count))
-    return f'x="{" ".join(columns)}"{y}{rest}{text}'
-
-
-def picture(app, path):
-    """Save the screen as a PNG. It needs the DejaVu fonts."""
-    import resvg_py
-
-    svg = app.export_screenshot().replace("Fira Code", "DejaVu Sans Mono")
-    # Braille comes from a wider font, so among spaces it drifts: give each character its column.
-    svg = re.sub(r'x="([\d.]+)"( y="[\d.]+") textLength="([\d.]+)"([^>]*>)([^<]*)', _on_grid, svg)
-    Path(path).write_bytes(bytes(resvg_py.svg_to_bytes(svg_string=svg)))
