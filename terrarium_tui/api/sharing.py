@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, TextIO, get_args
 
+from terrarium_core.config.paths import typed_path
 from terrarium_core.errors import InputError, unknown
 from terrarium_core.log.format import SUFFIX
 from terrarium_core.log.summary import Summary
@@ -39,7 +40,7 @@ def export(
     runs_dir: Folder = None,
 ) -> int:
     """Write a table, in the format that the file's name suggests, and return its number of rows."""
-    path = Path(output).expanduser()
+    path = typed_path(output)
     format = format or ("jsonl" if path.suffix.lower() in (".jsonl", ".ndjson", ".json") else "csv")
     if format not in get_args(Format):
         raise InputError(unknown("format", format, get_args(Format)))
@@ -54,7 +55,7 @@ def report(subject: Subject, output: str | Path | None = None, *, runs_dir: Fold
     from terrarium_tui.reports.page import report_page
 
     name, page = report_page(_select(subject, runs_dir))
-    path = Path(output or ".").expanduser()
+    path = typed_path(output or ".")
     path = path / f"{name}.html" if path.is_dir() else path
     with _writing(path, "utf-8") as file:
         file.write(page)

@@ -63,3 +63,9 @@ def test_a_graph_far_past_the_limit_is_never_built(monkeypatch, keys):
     monkeypatch.delattr("terrarium_core.engine.topology._graph")
     with pytest.raises(SettingError, match="20,000 boards"):
         wire(Network(**keys), [f"a{n}" for n in range(1024)], 0)
+
+
+def test_a_graph_too_dense_to_consolidate_is_refused():
+    network = Network(topology="erdos_renyi", consolidate_channels=True)
+    with pytest.raises(SettingError, match="40,000 edges"):
+        wire(network, [f"a{n}" for n in range(1024)], 0)

@@ -15,6 +15,8 @@ from terrarium_core.log.events import Board
 from terrarium_core.seeding import seeded
 
 MAX_BOARDS = 20_000
+MAX_EDGES_TO_COVER = 40_000
+"""Covering a denser graph with cliques takes many seconds, unless it is complete."""
 
 
 @dataclass(frozen=True)
@@ -26,8 +28,12 @@ class Wiring:
 
 
 def wire(network: Network, agents: list[str], seed: int) -> Wiring:
-    if not network.consolidate_channels and _least_edges(network, len(agents)) > MAX_BOARDS:
+    edges = _least_edges(network, len(agents))
+    if edges > MAX_BOARDS and not network.consolidate_channels:
         raise _too_many_boards()
+    if edges > MAX_EDGES_TO_COVER and network.topology != "complete":
+        message = f"has more than the limit of {MAX_EDGES_TO_COVER:,} edges; use a sparser graph"
+        raise SettingError(("topology",), message)
     graph = _graph(network, agents, seed)
     pairs = sorted((min(edge), max(edge)) for edge in graph.edges)
     members = []
@@ -43,11 +49,11 @@ def wire(network: Network, agents: list[str], seed: int) -> Wiring:
 
 
 def _least_edges(network: Network, n: int) -> float:
-    """Enough to refuse a dense graph without building it. A random one has twice as many."""
+    """Enough to refuse a dense graph without building it. A large random one has 5% more."""
     pairs = n * (n - 1) / 2
     return {
         "complete": pairs,
-        "erdos_renyi": pairs * network.edge_prob / 2,
+        "erdos_renyi": pairs * network.edge_prob * 0.95,
         "watts_strogatz": n * network.k / 2 * (network.k < n),
         "barabasi_albert": network.m * (n - network.m),
     }.get(network.topology, 0)

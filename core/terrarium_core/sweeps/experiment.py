@@ -14,6 +14,7 @@ from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
 from terrarium_core.config.catalog import bundled_configs
 from terrarium_core.config.loading import ConfigSource
+from terrarium_core.config.paths import typed_path
 from terrarium_core.config.schema import Budget
 from terrarium_core.config.secrets import without_secrets
 from terrarium_core.config.section import OneOrMany, Section, checked
@@ -193,11 +194,11 @@ def _tasks(source: ConfigSource, items: Any, at: KeyPath) -> Iterator[Choice]:
 
 def _task_references(pattern: str, folder: Path) -> list[str]:
     """Files beside the config come first, then bundled names."""
-    if (path := folder / Path(pattern).expanduser()).is_file():
+    if (path := folder / typed_path(pattern)).is_file():
         return [str(path)]
     if not glob.has_magic(pattern):
         return [str(path) if path.suffix else pattern]
-    files = glob.glob(str(Path(pattern).expanduser()), root_dir=folder)  # noqa: PTH207
+    files = glob.glob(str(typed_path(pattern)), root_dir=folder)  # noqa: PTH207
     return [str(folder / name) for name in sorted(files)] or matching(bundled_configs(), pattern)
 
 

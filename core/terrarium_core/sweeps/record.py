@@ -9,6 +9,7 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta, Struct
 
+from terrarium_core.config.paths import typed_path
 from terrarium_core.errors import InputError, RunError
 from terrarium_core.log.claim import is_claimed, send
 from terrarium_core.log.summary import Status
@@ -97,7 +98,7 @@ def sweep_paths(library: Library) -> list[Path]:
 def find_sweep(library: Library, reference: str | Path) -> Path | None:
     """A sweep by id, by path, or as ``NAME-sweep`` for the newest of that name."""
     text = str(reference)
-    if text.endswith(SUFFIX) and (path := Path(text).expanduser()).is_file():
+    if text.endswith(SUFFIX) and (path := typed_path(text)).is_file():
         return path.absolute()
     if "-sweep" not in text.lower():
         return None

@@ -9,6 +9,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from terrarium_core.config.documents import MAX_FILE_BYTES, read_document
+from terrarium_core.config.paths import typed_path
 from terrarium_core.config.plans import find_agent
 from terrarium_core.config.schema import MAX_MESSAGE_CHARS
 from terrarium_core.config.section import OneOrMany, Section, checked
@@ -142,7 +143,7 @@ def with_payload_file(
     if (name := item[keys["payload_file"]]) is None:
         return rest
     try:
-        found = _read_payload_file(folder / Path(str(name)).expanduser())
+        found = _read_payload_file(folder / typed_path(str(name)))
     except InputError as error:
         raise SettingError(("payload_file",), str(error)) from None
     usable = {key: value for key, value in found.items() if key in settings.model_fields}
