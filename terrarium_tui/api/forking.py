@@ -13,8 +13,8 @@ from terrarium_core.runs.library import Library
 from terrarium_tui.api.runs import Folder, RunLike, run_path, show
 
 if TYPE_CHECKING:
-    from terrarium_core.runs.effect import Effect
-    from terrarium_core.runs.fork import ForkPoint
+    from terrarium_core.forks.creation import ForkPoint
+    from terrarium_core.forks.effect import Effect
     from terrarium_core.security.authors import Share
     from terrarium_core.security.spread import Trace
 
@@ -48,7 +48,7 @@ def fork_point(
     model: str | None = None,
     trust: bool = False,
 ) -> ForkPoint:
-    from terrarium_core.runs.fork import Edit, ForkPoint, one_action
+    from terrarium_core.forks.creation import Edit, ForkPoint, one_action
 
     action, text = one_action(drop, edit, inject)
     change = Edit(action, text, board, sender, overrides, provider, model)
@@ -72,7 +72,7 @@ def fork_effect(
     run: RunLike, at: int, repeat: int, *, runs_dir: Folder = None, **options: Unpack[ForkOptions]
 ) -> Effect:
     """Play ``repeat`` edited forks beside as many unedited ones, and compare them."""
-    from terrarium_core.runs.effect import measure_effect
+    from terrarium_core.forks.effect import measure_effect
 
     point = fork_point(run, at, runs_dir, **options)
     return run_blocking(measure_effect(point, Library(runs_dir), repeat))

@@ -14,8 +14,8 @@ from terrarium_tui.cli.running import play, playing_options
 from terrarium_tui.display import number
 
 if TYPE_CHECKING:
-    from terrarium_core.runs.effect import Effect
-    from terrarium_core.runs.fork import ForkPoint
+    from terrarium_core.forks.creation import ForkPoint
+    from terrarium_core.forks.effect import Effect
 
 
 @click.command()
@@ -51,7 +51,7 @@ def fork(run: str, at: int, repeat: int | None, trust: bool, **options: Any) -> 
 
 
 def _measure(point: ForkPoint, repeat: int) -> Effect:
-    from terrarium_core.runs.effect import measure_effect
+    from terrarium_core.forks.effect import measure_effect
     from terrarium_core.runs.episode import run_blocking
 
     hidden = not sys.stderr.isatty()

@@ -13,10 +13,10 @@ from msgspec import Struct
 
 from terrarium_core.engine.scenario import Scenario
 from terrarium_core.errors import InputError
+from terrarium_core.forks.creation import ForkPoint
 from terrarium_core.log.summary import Summary
 from terrarium_core.models.outside import is_outside
 from terrarium_core.models.pool import ModelPool
-from terrarium_core.runs.fork import ForkPoint
 from terrarium_core.runs.library import Library
 from terrarium_core.runs.worker import Worker
 from terrarium_core.sweeps.statistics import paired_difference, rate_difference

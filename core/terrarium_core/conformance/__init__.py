@@ -1,0 +1,1 @@
+"""The check that a world keeps the engine's rules."""
