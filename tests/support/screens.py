@@ -18,10 +18,13 @@ def screen_text(app):
 
 
 async def until(pilot, condition, seconds=60):
-    """Wait for a text to be on the screen, or for a function to return true."""
+    """Wait for a text to be on the screen, or for a function to return true.
+
+    Any keys that were pressed have acted by then.
+    """
     holds = condition if callable(condition) else lambda: condition in screen_text(pilot.app)
     deadline = asyncio.get_running_loop().time() + seconds
-    while not holds():
+    while pilot.app._ahead is not None or not holds():
         assert asyncio.get_running_loop().time() < deadline, (
             f"{condition}\n{screen_text(pilot.app)}"
         )

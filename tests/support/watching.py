@@ -56,7 +56,7 @@ class Viewer:
 
     async def answer(self, key, text):
         """Open a prompt or a list of choices, and fill it in."""
-        await self.pilot.press(key)
+        await self.press(key)
         self.app.screen.query_one("Input").value = str(text)
         await self.pilot.pause()
         await self.press("enter")
