@@ -221,3 +221,11 @@ async def test_home_looks_as_it_did():
         await until(pilot, "jira_ticket · 3 agents")
         await until(pilot, "✓ finished")
         Viewer(pilot, []).matches_snapshot("home-80x24")
+
+
+async def test_a_sweep_over_tasks_is_listed_and_enter_offers_it():
+    Path("tasks.yaml").write_text("experiment: {seeds: 2, vary: {task: [office/refund-triage]}}")
+    async with lab().run_test(size=(80, 24)) as pilot:
+        await until(pilot, "./tasks.yaml")
+        await pilot.press("enter")
+        await until(pilot, "2 runs")

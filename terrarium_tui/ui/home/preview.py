@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rich.text import Text
 
@@ -12,6 +13,9 @@ from terrarium_core.errors import TerrariumError
 from terrarium_tui.display import display
 from terrarium_tui.ui.lines import Canvas
 from terrarium_tui.ui.palette import Palette
+
+if TYPE_CHECKING:
+    from terrarium_core.config.loading import ConfigSource
 
 MAX_LINE_CHARS = 400
 _TONES = (
@@ -31,6 +35,13 @@ class Preview:
     is_sweep: bool = False
 
 
+def is_only_a_sweep(source: ConfigSource) -> bool:
+    """A sweep over tasks has no world of its own, and so no single run to start."""
+    from terrarium_core.sweeps.experiment import is_sweep
+
+    return is_sweep(source) and "environment" not in source.data
+
+
 def preview_of(path: Path) -> Preview:
     """Slow the first time, as it imports the engine: call it off the UI thread."""
     from terrarium_core.config.loading import load_config, plugin_files
@@ -40,7 +51,7 @@ def preview_of(path: Path) -> Preview:
     try:
         source = load_config(path)
         is_sweep = experiment.is_sweep(source)
-        if is_sweep and "environment" not in source.data:
+        if is_only_a_sweep(source):
             return Preview(str(source.data.get("description", "")), "a sweep", is_sweep=True)
         config = source.config
         description = config.description or config.simulation.note

@@ -21,7 +21,13 @@ from terrarium_tui.display import display
 from terrarium_tui.ui.actions import Action
 from terrarium_tui.ui.dialogs import Confirm, text_field
 from terrarium_tui.ui.home.configs import ConfigEntry, ConfigList
-from terrarium_tui.ui.home.preview import Preview, TopologyPreview, highlighted, preview_of
+from terrarium_tui.ui.home.preview import (
+    Preview,
+    TopologyPreview,
+    highlighted,
+    is_only_a_sweep,
+    preview_of,
+)
 from terrarium_tui.ui.home.runs import RunList, by_lineage
 from terrarium_tui.ui.lines import Label, LineList, Pager
 from terrarium_tui.ui.screen import KeyBar, LabScreen
@@ -255,8 +261,12 @@ class HomeScreen(LabScreen):
         if run := self._run:
             self.lab.open_run(Path(run.path), follow=run.live)
         elif config := self._config:
+            from terrarium_core.config.loading import load_config
             from terrarium_tui.ui.home.launch import LaunchForm
 
+            if await asyncio.to_thread(lambda: is_only_a_sweep(load_config(config.path))):
+                self.action_sweep()
+                return
             form = await LaunchForm.build(config.name, config.path, self.lab.library)
             if started := await self.app.push_screen_wait(form):
                 self.lab.open_run(started, follow=True)
