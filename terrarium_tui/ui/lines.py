@@ -98,6 +98,16 @@ class Label(Canvas):
         return self.draw(width)
 
 
+class ListMessage(Message):
+    def __init__(self, source: LineList) -> None:
+        super().__init__()
+        self.source = source
+
+    @property
+    def control(self) -> LineList:
+        return self.source
+
+
 class LineList(Canvas, can_focus=True):
     """Any number of one-line rows, of which only the visible are built.
 
@@ -106,27 +116,11 @@ class LineList(Canvas, can_focus=True):
 
     BINDINGS = bindings(IN_LISTS)
 
-    class Moved(Message):
+    class Moved(ListMessage):
         """The user moved the cursor."""
 
-        def __init__(self, source: LineList) -> None:
-            super().__init__()
-            self.source = source
-
-        @property
-        def control(self) -> LineList:
-            return self.source
-
-    class Chosen(Message):
+    class Chosen(ListMessage):
         """The user clicked twice on a row."""
-
-        def __init__(self, source: LineList) -> None:
-            super().__init__()
-            self.source = source
-
-        @property
-        def control(self) -> LineList:
-            return self.source
 
     def __init__(self, *, id: str | None = None, classes: str | None = None) -> None:
         super().__init__(id=id, classes=classes)
