@@ -35,6 +35,6 @@ def instance(
 
 def check_world(config: ConfigLike, overrides: Overrides = ()) -> list[Criterion]:
     """Check a config's world against each rule of the engine. It calls no model."""
-    from terrarium_core.runs import conformance
+    from terrarium_core.conformance import rules
 
-    return run_blocking(conformance.check_world(read_config(config).override(overrides)))
+    return run_blocking(rules.check_world(read_config(config).override(overrides)))
