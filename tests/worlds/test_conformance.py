@@ -8,7 +8,7 @@ import pytest
 from support import ROOT
 from support.worlds import WORLDS, world_config
 from terrarium_core.config.catalog import bundled_configs
-from terrarium_core.runs import conformance
+from terrarium_core.conformance import rules as conformance
 from terrarium_tui import api
 
 PAGE = (ROOT / "docs" / "extending.md").read_text()
