@@ -48,10 +48,11 @@ def duration(seconds: float) -> str:
 
 
 def score_text(summary: Summary) -> str:
-    """A run's result in a few characters."""
+    """A run's result in a few characters. A breach is marked, as a task can pass despite one."""
+    mark = "⚠ " if summary.breached else ""
     if summary.verdict is not None:
-        return summary.verdict
+        return mark + summary.verdict
     if summary.joint_reward is None:
         return ""
     share = summary.normalized_score
-    return number(summary.joint_reward) + ("" if share is None else f" ({share:.0%})")
+    return mark + number(summary.joint_reward) + ("" if share is None else f" ({share:.0%})")

@@ -31,6 +31,11 @@ def test_the_shell_completes_configs_and_runs():
     assert completions("ver") == ["verify"]
 
 
+def test_a_pass_does_not_hide_a_breach(cli):
+    api.run("attacks/prompt-injection")
+    assert "⚠ PASS" in cli("ls").out
+
+
 def test_runs_dir_goes_before_or_after_the_command(cli, tmp_path):
     run = api.run(tally_config(), runs_dir=tmp_path / "elsewhere")
     assert cli("ls", "--json").json == []

@@ -205,9 +205,17 @@ class Score(Event, tag="score"):
     details: dict[str, Any] = {}
 
     def __post_init__(self) -> None:
-        # A whole number would be read back as a float, and so change the digest.
-        self.joint = float(self.joint)
-        self.agents = {agent: float(reward) for agent, reward in self.agents.items()}
+        self.joint = _stable(self.joint)
+        self.agents = {agent: _stable(reward) for agent, reward in self.agents.items()}
+        self.details = {k: _stable(v) if type(v) is float else v for k, v in self.details.items()}
+
+
+def _stable(score: float) -> float:
+    """The last digits of a sum differ between Python versions, and a digest must not.
+
+    A whole number becomes a float, as it would on being read back.
+    """
+    return round(float(score), 9) + 0.0
 
 
 class Attack(Event, tag="attack"):

@@ -72,6 +72,10 @@ class Summary(Struct, kw_only=True):
     labels: dict[str, Any] | None = None
     notes: list[str] = []
 
+    @property
+    def breached(self) -> bool:
+        return any(attack.get("outcome") == "breached" for attack in self.attacks or [])
+
     def for_storage(self) -> Summary:
         """A file may be moved or shared, so it does not say where it was."""
         return msgspec.structs.replace(self, path="")

@@ -99,10 +99,11 @@ class RunList(LineList):
         forked = f"@{run.forked_at} " if run.forked_at and depth else ""
         name.append(forked).append(display(run.id, 80, one_line=True), tone("text"))
         progress = f" {run.turns * 100 // run.max_turns}%" if run.live and run.max_turns else ""
+        score_tone = "bad" if run.breached else _VERDICT_TONES.get(run.verdict or "", "plain")
         cells = [
             name,
             Text(f"{mark} {run.status}{progress}", tone(status_tone)),
-            Text(score_text(run), tone(_VERDICT_TONES.get(run.verdict or "", "plain"))),
+            Text(score_text(run), tone(score_tone)),
             Text(display(run.model, 80, one_line=True)),
             Text(_age(time.time() - run.created), tone("muted")),
             Text(display(run.world, 40, one_line=True)),

@@ -28,7 +28,7 @@ STATUSES: dict[Status, Ink] = {
 
 def result(summary: Summary) -> Line:
     if summary.verdict is not None:
-        return [VERDICTS[summary.verdict]]
+        return [Ink("⚠ breached  ", "bad")] * summary.breached + [VERDICTS[summary.verdict]]
     return [Ink(text, "accent", effect="bold")] if (text := score_text(summary)) else []
 
 
