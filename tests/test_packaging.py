@@ -40,7 +40,8 @@ def test_the_wheel_holds_every_file_and_runs_the_demo_outside_the_checkout():
             "textual pydantic networkx sqlite_utils asyncio",
         ),
         (
-            "import terrarium_tui.ui.app, terrarium_tui.ui.home.screen, terrarium_tui.ui.run.screen",
+            "import terrarium_tui.ui.app, terrarium_tui.ui.home.screen\n"
+            "import terrarium_tui.ui.run.screen",
             "pydantic networkx sqlite_utils plotext numpy",
         ),
         (

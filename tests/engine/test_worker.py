@@ -1,3 +1,4 @@
+import gc
 import os
 import subprocess
 import sys
@@ -8,6 +9,7 @@ import yaml
 
 from support import ROOT, tally_config
 from support.waiting import eventually
+from terrarium_core.engine.lab import Lab
 from terrarium_tui import api
 
 SLOW = "simulation.pace=0.25"
@@ -65,3 +67,14 @@ def test_a_bug_in_a_world_fails_the_run_with_its_place(cli):
     outcome = cli("run", saved_config(), "--set", "environment.name=buggy.py", "--json")
     assert (outcome.status, outcome.json["status"]) == (3, "failed")
     assert "buggy.py:" in outcome.json["reason"]
+
+
+def test_a_finished_run_leaves_nothing_for_the_garbage_collector():
+    gc.collect()
+    gc.disable()
+    try:
+        api.run(tally_config(), {"simulation.seed": 12345})
+        labs = [each for each in gc.get_objects() if type(each) is Lab]
+    finally:
+        gc.enable()
+    assert [lab for lab in labs if lab.scenario.config.simulation.seed == 12345] == []

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 from contextlib import contextmanager
-from functools import cached_property
+from functools import partial
 from itertools import count
 from typing import Any
 
@@ -65,7 +65,7 @@ class Lab:
         self.recorder = Recorder(sink, self.world, self.db, len(setup.agents), stored)
         self.answers = Answers(self.world, sink, stored, pool, list(spendings))
         self.control = Control()
-        self.staging = Staging(scenario, lambda: self.recorder.digest)
+        self.staging = Staging(scenario, partial(getattr, self.recorder, "digest"))
         self.recorder.on_next = self.staging.reach
         self.engine = Scope(self, 0, None)
         """The scope of events that belong to no agent's turn."""
@@ -74,6 +74,8 @@ class Lab:
         self.seats = {agent: Seat(agent) for agent in seated}
         self.order = list(setup.agents)
         seeded(scenario.config.simulation.seed, "order").shuffle(self.order)
+        rules = self.world.rules(self.db)
+        self.system_text = f"{rules}\n\n{TEAM_RULES}" if len(self.order) > 1 else rules
         self.calls_made: Counter[str] = Counter()
         self.summaries: dict[str, Cut] = {}
         """What the context policy has summarised of each agent's boards."""
@@ -87,11 +89,6 @@ class Lab:
         self._offline = pool is None
         self._turn_numbers = count(1)
         self._round: RoundStarted | None = None
-
-    @cached_property
-    def system_text(self) -> str:
-        rules = self.world.rules(Tables.from_snapshot(self.scenario.snapshot))
-        return f"{rules}\n\n{TEAM_RULES}" if len(self.order) > 1 else rules
 
     @property
     def one_at_a_time(self) -> bool:
@@ -126,6 +123,8 @@ class Lab:
     async def close(self) -> None:
         for interceptor in self.staging.everyone:
             await interceptor.close()
+        # With no cycle left, a sweep gets a run's memory back at once.
+        del self.engine, self.recorder.on_next
 
     async def perform(self, step: Step) -> ToolCall | None:
         """Make a direct call, with no model, turn or phase check; or give a final answer."""

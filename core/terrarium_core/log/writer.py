@@ -135,16 +135,16 @@ class RunWriter(Sink):
     def meta(self, key: str, value: object) -> None:
         self._pending["meta"].append((key, _json(value)))
 
-    def flush(self) -> None:
+    def flush(self, tables: Sequence[str] = tuple(_INSERTS)) -> None:
         try:
             with self._db:
-                for table, rows in self._pending.items():
-                    if rows:
+                for table in tables:
+                    if rows := self._pending[table]:
                         self._db.executemany(_INSERTS[table], rows)
         except sqlite3.Error as error:
             raise self._failure(error) from error
-        for rows in self._pending.values():
-            rows.clear()
+        for table in tables:
+            self._pending[table].clear()
 
     def close(self) -> None:
         """Leave one plain file, which opens from a read-only folder."""

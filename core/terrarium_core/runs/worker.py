@@ -61,7 +61,7 @@ class Worker:
                 spendings=[self._spending, *shared_spendings],
             )
             self._files = files.pop_all()
-        self.lab.answers.persist = self.save
+        self.lab.answers.persist = self._save_replies
         self._reference: Reference | None = None
         self._stop: Halt | None = None
         self._saved: dict[str, bytes] = {}
@@ -83,6 +83,7 @@ class Worker:
                 solving.cancel()
                 await self._drain()
                 await lab.close()
+                lab.answers.persist = self._writer.flush  # Ends the cycle through this worker.
                 if self._own_pool is not None:
                     await self._own_pool.close()
             try:
@@ -98,20 +99,32 @@ class Worker:
 
     def save(self) -> None:
         """Write all that has happened, with the summary that matches it, in one transaction."""
-        summary, lab, spending = self.summary, self.lab, self._spending
+        summary, lab = self.summary, self.lab
         if not lab.recorder.replaying:
             summarise(summary, lab, self._reference)
-        summary.model_calls, summary.usage = spending.calls, spending.usage
-        summary.tokens, summary.seconds = spending.usage.tokens, round(spending.seconds, 1)
         summary.notes = list(dict.fromkeys([*summary.notes, *lab.answers.left_out]))
         activity = lab.answers.activity()
         waits = ((f"{agent}: {w.waiting_on}", w.until) for agent, w in activity.items() if w.until)
         summary.waiting, summary.waiting_until = next(waits, (None, None))
-        for key, value in (("summary", summary.for_storage()), ("activity", activity)):
-            if self._saved.get(key) != (encoded := canonical_json(value)):
-                self._saved[key] = encoded
-                self._writer.meta(key, value)
+        self._note("activity", activity)
+        self._note_summary()
         self._writer.flush()
+
+    def _save_replies(self) -> None:
+        """A reply and its cost go to disk at once. Events, which cost more, wait for the tick."""
+        self._note_summary()
+        self._writer.flush(("recordings", "meta"))
+
+    def _note_summary(self) -> None:
+        summary, spending = self.summary, self._spending
+        summary.model_calls, summary.usage = spending.calls, spending.usage
+        summary.tokens, summary.seconds = spending.usage.tokens, round(spending.seconds, 1)
+        self._note("summary", summary.for_storage())
+
+    def _note(self, key: str, value: object) -> None:
+        if self._saved.get(key) != (encoded := canonical_json(value)):
+            self._saved[key] = encoded
+            self._writer.meta(key, value)
 
     async def _play(self, drive: Drive | None) -> tuple[Status, str | None]:
         playing = asyncio.create_task(self.lab.play(drive))

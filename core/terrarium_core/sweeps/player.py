@@ -180,5 +180,3 @@ class Player:
             return await worker.run()
         finally:
             self._workers.discard(worker)
-            for tables in (worker.lab.db, worker.lab.recorder.state):
-                tables.connection.close()  # A lab is full of cycles, so it is collected late.

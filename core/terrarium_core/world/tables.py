@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 from terrarium_core.errors import RunError
@@ -57,9 +58,7 @@ class Tables:
 
     @classmethod
     def create(cls, schema: str) -> Tables:
-        tables = cls()
-        tables.connection.executescript(schema)
-        return tables
+        return cls.from_snapshot(_empty_image(schema))
 
     @classmethod
     def from_snapshot(cls, snapshot: bytes) -> Tables:
@@ -77,7 +76,9 @@ class Tables:
         return self.connection.serialize()
 
     def clone(self) -> Tables:
-        return Tables.from_snapshot(self.snapshot())
+        twin = Tables.from_snapshot(self.snapshot())
+        twin._layouts = self._layouts
+        return twin
 
     def names(self) -> list[str]:
         sql = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT GLOB 'sqlite_*'"
@@ -108,7 +109,7 @@ class Tables:
     def query(self, sql: str, values: Values = ()) -> list[Row]:
         cursor = self.connection.execute(sql, values)
         columns = [column[0] for column in cursor.description or ()]
-        return [dict(zip(columns, row, strict=True)) for row in cursor]
+        return [dict(zip(columns, row)) for row in cursor]  # noqa: B905  Checking is slow.
 
     def value(self, sql: str, values: Values = ()) -> Any:
         """The first column of the first row, or ``None``."""
@@ -216,6 +217,13 @@ class Tables:
             else:
                 sql = _update_sql(change.table, new, self.layout(change.table))
                 self.connection.execute(sql, (*new.values(), *change.key))
+
+
+@lru_cache(maxsize=16)
+def _empty_image(schema: str) -> bytes:
+    with closing(sqlite3.connect(":memory:")) as db:
+        db.executescript(schema)
+        return db.serialize()
 
 
 def _insert_sql(table: str, row: Mapping[str, Any]) -> str:
