@@ -98,11 +98,12 @@ def run(
     **how: bool,
 ) -> None:
     """Run a config or a task."""
+    from terrarium_core.config.loading import load_config
+    from terrarium_core.engine.scenario import prepare
     from terrarium_core.runs.launch import create_run
-    from terrarium_tui import api
 
-    scenario = api.load(config, overrides, provider=provider, model=model, plan=plan)
-    play(create_run(scenario, library()), **how)
+    source = load_config(config).override(overrides, provider=provider, model=model)
+    play(create_run(prepare(source, plan), library()), **how)
 
 
 @click.command()

@@ -40,8 +40,9 @@ class Assembler(Protocol):
 
 
 @cache
-def _tls() -> ssl.SSLContext:
-    return httpx2.create_ssl_context()
+def _tls(needed: bool) -> ssl.SSLContext:
+    """Loading certificates is slow, so plain HTTP gets a context that trusts nobody."""
+    return httpx2.create_ssl_context() if needed else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 
 
 class _Lanes(httpx2.AsyncBaseTransport):
@@ -51,13 +52,14 @@ class _Lanes(httpx2.AsyncBaseTransport):
     flight, that costs more than the calls.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, tls: ssl.SSLContext) -> None:
+        self._tls = tls
         self._all: list[httpx2.AsyncHTTPTransport] = []
         self._idle: list[httpx2.AsyncHTTPTransport] = []
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
         if not self._idle:
-            self._all.append(httpx2.AsyncHTTPTransport(verify=_tls()))
+            self._all.append(httpx2.AsyncHTTPTransport(verify=self._tls))
             self._idle.append(self._all[-1])
         lane = self._idle.pop()
         try:
@@ -90,12 +92,13 @@ class _Body(httpx2.AsyncByteStream):
 def http_client(url: str, seconds: float | None, headers: Json | None = None) -> httpx2.AsyncClient:
     """It follows no redirect, which could carry a key elsewhere, and uses no proxy for loopback."""
     proxied = not is_local(url) and getproxies()
+    tls = _tls(bool(proxied) or not url.startswith("http://"))
     return httpx2.AsyncClient(
-        verify=_tls(),
+        verify=tls,
         headers=headers,
         timeout=httpx2.Timeout(seconds, connect=min(seconds or CONNECT_SECONDS, CONNECT_SECONDS)),
         limits=httpx2.Limits(max_connections=None, max_keepalive_connections=None),
-        transport=None if proxied else _Lanes(),
+        transport=None if proxied else _Lanes(tls),
     )
 
 
