@@ -1,4 +1,4 @@
-"""Kills at random moments, many viewers, and memory over a long run."""
+"""Kills at random moments, many viewers, memory over a long run, and input past the limits."""
 
 from __future__ import annotations
 
@@ -8,21 +8,24 @@ import gc
 import json
 import random
 import subprocess
-import sys
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import psutil
 from harness import LAB, measure, print_table, scratch, stub_server, stub_stats
+from tui import Terminal
 
 from terrarium_core.runs.library import Library
+from terrarium_core.runs.remote import wait_for
 from terrarium_tui import api
 from terrarium_tui.ui.app import LabApp
 
 KILLS_OF_RUNS, KILLS_OF_SWEEPS = 150, 50
 CONCURRENCY = 4
 VIEWERS = 10
+REFUSAL_MEGABYTES = 256
 LONG_RUN_ITERATIONS = 500
 
 
@@ -94,37 +97,40 @@ def killed_sweeps(url: str, llm: dict[str, object], rng: random.Random) -> tuple
     )
 
 
-VIEWER = """
-import sys, time
-from pathlib import Path
-from terrarium_core.log.reader import RunReader
-from terrarium_core.log.state import StateCursor
-with RunReader(Path(sys.argv[1])) as run:
-    cursor = StateCursor(run)
-    while run.summary().live:
-        if run.changed():
-            run.page(after=cursor.seq)
-            cursor.seek(run.last_seq())
-        time.sleep(0.03)
-    run.changed()
-    print(run.last_seq())
-"""
-
-
 def many_viewers(llm: dict[str, object]) -> tuple[str, ...]:
-    config = write_config("watched.yaml", 12, llm, max_planning_rounds=30)
+    config = write_config("watched.yaml", 12, llm, max_planning_rounds=60)
     ends = []
     for count in (0, VIEWERS):
         run = api.run(config, detach=True)
-        command = [sys.executable, "-c", VIEWER, run.path]
-        viewers = [subprocess.Popen(command, stdout=subprocess.PIPE) for _ in range(count)]
-        while (summary := api.show(run)).live:
-            time.sleep(0.1)
-        assert all(int(viewer.communicate()[0]) == summary.events for viewer in viewers)
-        ends.append(summary)
+        viewers = [Terminal([LAB, "attach", run.path], Path.cwd()) for _ in range(count)]
+        with ThreadPoolExecutor(VIEWERS) as watching:
+            watched = [watching.submit(viewer.wait_for, "finished") for viewer in viewers]
+            ends.append(wait_for(Path(run.path), lambda summary: False))
+        for viewer, seen in zip(viewers, watched, strict=True):
+            viewer.close()
+            seen.result()
     assert ends[0].digest == ends[1].digest
     result = f"same digest; {ends[1].seconds} s, against {ends[0].seconds} s unwatched"
-    return f"{VIEWERS} readers following one live run", result, "undisturbed"
+    return f"{VIEWERS} labs following one live run", result, "undisturbed"
+
+
+def refusals() -> Iterator[tuple[str, ...]]:
+    sound = "environment: {name: jira_ticket}\ncommunication_network: {num_agents: 4}\n"
+    doubling = "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(60))
+    inputs = {
+        "a 200 MiB config": "#" * 200 * 2**20,
+        "a million levels of nesting": "[" * 10**6 + "]" * 10**6,
+        "aliases that double 60 times": f"a0: &a0 [x]\n{doubling}",
+        "a billion agents": sound.replace("4", "1000000000"),
+        "500,000 boards": sound.replace("4", "1000"),
+        "a billion seeds": f"{sound}experiment: {{seeds: 1000000000}}",
+    }
+    for name in inputs:
+        Path(f"{name}.yaml").write_text(inputs[name])
+    capped = f'ulimit -v {REFUSAL_MEGABYTES * 1024}; "$0" validate "$1" 2>&1; test $? = 2'
+    slowest = max(measure("sh", "-c", capped, LAB, f"{name}.yaml").wall for name in inputs)
+    work = f"Refusing {', '.join(inputs)}"
+    yield work, f"at most {slowest:.2f} s, in {REFUSAL_MEGABYTES} MB of address space", "1 s"
 
 
 async def long_run() -> tuple[str, ...]:
@@ -162,6 +168,7 @@ def rows() -> Iterator[tuple[str, ...]]:
         yield many_viewers(llm)
         yield killed_runs(url, llm, rng)
         yield killed_sweeps(url, llm, rng)
+    yield from refusals()
 
 
 if __name__ == "__main__":

@@ -59,8 +59,9 @@ def sweep(url: str, runs: int, *options: object, **shape: int) -> Cost:
 def against_inspect() -> Iterator[Row]:
     python = peer_environment("inspect", "inspect-ai", "openai") / "python"
     with stub_server(LATENCY) as url:
-        theirs = measure(python, HERE / "peer_inspect.py", "--base-url", url)
-        mine, stats = sweep(url, 200), stub_stats(url)
+        theirs = median_cost(python, HERE / "peer_inspect.py", "--base-url", url)
+        mine = sorted((sweep(url, 200) for _ in range(3)), key=lambda cost: cost.wall)[1]
+        stats = stub_stats(url)
     peer = json.loads(theirs.output)
     assert stats["requests"] == peer["requests"] and stats["peak_concurrent"] <= IN_FLIGHT
     # The peer's script goes on to time reading its log, which is no part of this work.

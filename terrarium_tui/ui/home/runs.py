@@ -123,11 +123,12 @@ def _searched(run: Summary) -> str:
 
 def _columns(cells: list[Text], width: int) -> Text:
     extras = [19, 6, 10, 11] if width >= 125 else []
-    flexible = width - (15 + 14 + 4) - sum(extras)
+    score_width = 19 if width >= 100 else 14
+    flexible = width - (15 + score_width + 4) - sum(extras)
     run_width = min(44, flexible * 3 // 5)
     line = Text()
     for cell, room in zip(
-        cells, [run_width, 15, 14, min(36, flexible - run_width), 5, *extras], strict=False
+        cells, [run_width, 15, score_width, min(36, flexible - run_width), 5, *extras], strict=False
     ):
         cell.truncate(max(1, room - 1), overflow="ellipsis", pad=True)
         line.append_text(cell).append(" ")
