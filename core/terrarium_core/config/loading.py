@@ -71,6 +71,12 @@ class ConfigSource:
         except plugins.PluginError as error:
             raise InputError(self.describe(at, str(error))) from None
 
+    def without(self, *sections: str) -> ConfigSource:
+        """A copy that lacks these top-level sections, however the file spells them."""
+        spellings = {*sections, *(a for a, name in Config.aliases.items() if name in sections)}
+        kept = {k: v for k, v in self.data.items() if k.strip().lower() not in spellings}
+        return replace(self, data=kept)
+
     def override(
         self,
         overrides: Overrides = (),

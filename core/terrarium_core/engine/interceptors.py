@@ -100,16 +100,15 @@ def _classes(source: ConfigSource, section: str) -> list[tuple[type[Interceptor]
 
 
 def inline_files(source: ConfigSource) -> ConfigSource:
-    data = dict(source.data)
+    inlined = {}
     for section in _SECTIONS:
         items = []
         for number, (kind, item) in enumerate(_classes(source, section)):
             with source.locating(section, number):
                 items.append(kind.inline(item, source.folder))
         if items:
-            spellings = (section, section.replace("nces", "nses"))
-            data = {k: v for k, v in data.items() if k.strip().lower() not in spellings}
-            data[section] = items
+            inlined[section] = items
+    data = source.without(*inlined).data | inlined
     return source if data == source.data else replace(source, data=data)
 
 

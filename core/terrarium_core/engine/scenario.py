@@ -41,6 +41,11 @@ class Stage:
     source: ConfigSource
     roles: dict[str, Role]
 
+    @property
+    def distinct_roles(self) -> list[Role]:
+        """One role for each ``llm`` section. Most agents share the top-level one."""
+        return list({id(role.llm): role for role in self.roles.values()}.values())
+
 
 @dataclass(frozen=True)
 class Scenario:
@@ -75,8 +80,8 @@ class Scenario:
         """Who plays, as runs show it."""
         if self.setup.mode != "turns":
             return "plan (scripted)" if self.setup.mode == "plan" else "outside agent"
-        llms = {id(role.llm): role.llm for role in self.stages[-1].roles.values()}
-        return " + ".join(dict.fromkeys(make_model(llm).label for llm in llms.values()))
+        labels = (make_model(role.llm).label for role in self.stages[-1].distinct_roles)
+        return " + ".join(dict.fromkeys(labels))
 
     def with_setup(self, **changes: Any) -> Scenario:
         return replace(self, setup=msgspec.structs.replace(self.setup, **changes))
@@ -96,7 +101,7 @@ class Scenario:
             for each in built if ready else ():
                 with stage.source.locating(section, each.item):
                     each.check_ready()
-        for role in {id(role.llm): role for role in stage.roles.values()}.values():
+        for role in stage.distinct_roles:
             with stage.source.locating(*role.llm_path, "provider"):
                 plugins.find("provider", role.llm.provider, object)
             with stage.source.locating(*role.llm_path):

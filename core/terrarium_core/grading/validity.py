@@ -121,9 +121,7 @@ class _Bench:
         world.grader = Grader(self.checks, task.grader.cast, task.grader.ignored)
         source = scenario.source
         if source.config.attacks or source.config.defences or source.config.simulation.pace:
-            disturbing = ("attacks", "defences", "defenses")
-            data = {k: v for k, v in source.data.items() if k.strip().lower() not in disturbing}
-            source = replace(source, data=data).override({"simulation.pace": 0})
+            source = source.without("attacks", "defences").override({"simulation.pace": 0})
         self._scenario = replace(scenario.with_setup(forks=[]), source=source, world=world)
         self._agents = scenario.setup.agents
         self._oracle = cast_plan(world.oracle() or [], self._agents)

@@ -25,7 +25,7 @@ from terrarium_core.sweeps.experiment import (
     read_sections,
 )
 from terrarium_core.sweeps.record import ARM, MAX_RUNS, Condition, Sweep
-from terrarium_core.sweeps.variants import fingerprint, lookup, make_variant, without_sections
+from terrarium_core.sweeps.variants import fingerprint, lookup, make_variant
 
 CLEAN, ATTACKED, DEFENDED = "clean", "attacked", "defended"
 PROBE_SEED = 0
@@ -189,15 +189,15 @@ class _Builder:
 
 def _calls_models(scenario: Scenario) -> bool:
     """As players, or as the judges and monitors whose settings have an ``llm`` of their own."""
-    llms = {id(role.llm): role.llm for role in scenario.stages[-1].roles.values()}.values()
-    players = scenario.setup.mode == "turns" and any(make_model(llm).remote for llm in llms)
+    models = (make_model(role.llm) for role in scenario.stages[-1].distinct_roles)
+    players = scenario.setup.mode == "turns" and any(model.remote for model in models)
     others = scenario.config.model_dump_json(include={"environment", "attacks", "defences"})
     return players or '"llm":{' in others.lower()
 
 
 def _arms(source: ConfigSource) -> Iterator[tuple[dict[str, str], ConfigSource]]:
-    undefended = without_sections(source, "defences", "defenses")
-    yield {ARM: CLEAN}, without_sections(undefended, "attacks")
+    undefended = source.without("defences")
+    yield {ARM: CLEAN}, undefended.without("attacks")
     if source.config.attacks:
         yield {ARM: ATTACKED}, undefended
         if source.config.defences:

@@ -56,17 +56,12 @@ def lookup(data: Any, path: KeyPath) -> Any:
     return data
 
 
-def without_sections(source: ConfigSource, *names: str) -> ConfigSource:
-    kept = {key: value for key, value in source.data.items() if key.strip().lower() not in names}
-    return replace(source, data=kept)
-
-
 def make_variant(sweep: ConfigSource, choices: Sequence[Choice]) -> ConfigSource:
     """A varied task is the base, the sweep's own sections lie over it, and the choices on top."""
-    own = without_sections(sweep, "experiment", "llm_models")
+    own = sweep.without("experiment", "llm_models")
     base, data = own, own.data
     if task := next((choice for choice in choices if choice.path == TASK), None):
-        base = without_sections(_load_task(sweep, task), "experiment", "llm_models")
+        base = _load_task(sweep, task).without("experiment", "llm_models")
         data = merged(base.data, own.data)
     chosen = tuple(sorted((c for c in choices if c is not task), key=lambda c: len(c.parts)))
     variant: ConfigSource = Variant(base.name, data, base.document, base.folder, (), sweep, chosen)
