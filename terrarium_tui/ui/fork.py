@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,7 +20,8 @@ from terrarium_core.log.events import Post, ToolCall
 from terrarium_core.log.prompts import result_text
 from terrarium_core.log.reader import RunReader
 from terrarium_tui.display import display
-from terrarium_tui.ui.dialogs import Confirm, Dialog, text_field
+from terrarium_tui.ui.consent import with_consent
+from terrarium_tui.ui.dialogs import Dialog, text_field
 
 if TYPE_CHECKING:
     from terrarium_core.forks.creation import Action, Edit
@@ -207,7 +207,6 @@ class ForkDialog(Dialog[Path]):
 
     async def _fork_with_consent(self, edit: Edit) -> Path | None:
         from terrarium_core.forks.creation import ForkPoint
-        from terrarium_core.runs.trust import Untrusted
 
         spot, library = self._spot, self.lab.library
 
@@ -215,13 +214,7 @@ class ForkDialog(Dialog[Path]):
             point = ForkPoint(spot.path, spot.at(edit.action), edit, trust=trust)
             return point.create(library).detach()
 
-        try:
-            return await asyncio.to_thread(fork, False)
-        except Untrusted as untrusted:
-            question = "Its config would use:\n\n" + "\n".join(untrusted.reaches)
-        if not await self.app.push_screen_wait(Confirm("Fork a run made elsewhere?", question)):
-            return None
-        return await asyncio.to_thread(fork, True)
+        return await with_consent(self.app, "Fork", fork)
 
 
 def _settings(line: str) -> list[str]:
