@@ -109,6 +109,17 @@ async def test_the_run_list_updates_by_itself_compares_and_deletes_after_asking(
     assert [run.id for run in api.ls()] == [second.id]
 
 
+async def test_the_footer_follows_the_focus():
+    run = api.run(tally_config())
+    async with lab().run_test(size=(80, 24)) as pilot:
+        await until(pilot, run.id)
+        await until(pilot, "Six colleagues talk their way through a ")
+        await pilot.press("3")
+        await until(pilot, "c compare  d delete", seconds=10)
+        await pilot.press("1")
+        await until(pilot, "e edit", seconds=10)
+
+
 async def test_a_run_is_stopped_and_resumed_from_the_list():
     config = tally_config()
     config["simulation"] |= {"pace": 0.5, "max_planning_rounds": 500}

@@ -12,6 +12,7 @@ from rich.text import Text
 from textual import on, work
 from textual.app import ComposeResult
 from textual.containers import Horizontal
+from textual.events import DescendantFocus
 from textual.widgets import Input
 
 from terrarium_core.errors import InputError, TerrariumError, counted
@@ -178,7 +179,8 @@ class HomeScreen(LabScreen):
         self._keys.repaint()
 
     @on(LineList.Moved, "#runs")
-    def on_descendant_focus(self) -> None:
+    @on(DescendantFocus)
+    def _update_keys(self) -> None:
         self._keys.repaint()
 
     @property
