@@ -4,6 +4,7 @@ import json
 import re
 import socket
 import threading
+import time
 from pathlib import Path
 
 import pytest
@@ -11,9 +12,8 @@ import pytest
 from providers.setups import config_for, events_of, every_api, llm_for, notes_of, solo
 from providers.strict import Raw, Say, error, play, stream
 from support.waiting import eventually
-from terrarium_core.models.base import Transient
 from terrarium_core.models.services.faults import Rejection
-from terrarium_core.models.throttle import Throttle
+from terrarium_core.models.slots import SUCCESSES_PER_SLOT
 from terrarium_tui import api
 
 
@@ -138,16 +138,23 @@ def test_a_crowded_service_gets_fewer_calls_and_every_one_lands(server):
     assert len(refused) < 50
 
 
-async def test_the_limit_recovers():
-    throttle = Throttle()
-    with pytest.raises(Transient):
-        async with throttle:
-            raise Transient("busy", rate_limited=True)
-    assert throttle.limit == 1
-    for _ in range(80):
-        async with throttle:
-            pass
-    assert throttle.limit == 11
+def test_calls_that_only_queue_do_not_slow_the_back_off(server):
+    slots = threading.Semaphore(1)
+    refused = []
+
+    def crowded(seen):
+        if not slots.acquire(blocking=False):
+            refused.append(seen)
+            return error(429, "Too many at once")
+        time.sleep(0.02)
+        slots.release()
+        return play(seen)
+
+    server.script = crowded
+    config = config_for(server, agents=40, rounds=0, max_retries=50, retry_max_s=0.01)
+    run = api.run(config, {"simulation.protocol": "simultaneous", "simulation.concurrency": 4})
+    assert (run.status, run.model_calls) == ("finished", 40)
+    assert len(refused) <= 3 + 40 // SUCCESSES_PER_SLOT
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from terrarium_core.models.messages import Reply, ToolUse
 
 
 class Metered(Model):
-    """Its block: ``log``; ``gate``, a file that ``gated_seed`` waits for; ``fatal_seed``."""
+    """Its block: ``log``; ``seconds``; ``gate``, a file ``gated_seed`` awaits; ``fatal_seed``."""
 
     async def complete(self, request, world, progress):
         block = self.llm.block
@@ -21,7 +21,7 @@ class Metered(Model):
         if world.seed == block.get("fatal_seed"):
             os.kill(os.getpid(), signal.SIGKILL)
         self._log("+", world)
-        await asyncio.sleep(0.003)
+        await asyncio.sleep(block.get("seconds", 0.003))
         while world.seed == block.get("gated_seed") and not Path(block["gate"]).exists():
             await asyncio.sleep(0.01)
         self._log("-", world)

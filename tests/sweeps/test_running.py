@@ -23,7 +23,7 @@ from support.sweeping import (
 from support.waiting import eventually
 from terrarium_core.log.reader import RunReader
 from terrarium_core.runs.library import Library
-from terrarium_core.sweeps import conductor
+from terrarium_core.sweeps import conductor, player
 from terrarium_tui import api
 
 
@@ -96,6 +96,22 @@ def test_one_budget_and_one_limit_hold_across_runs_and_restarts(processes):
     assert calls_started() <= 21
     assert api.sweep(config, **how).counts.finished == 12
     assert (calls_started(), most_in_flight()) == (12 * 4, 2)
+
+
+def test_older_runs_go_first_until_the_last_ones_share_the_slots():
+    api.sweep(metered_sweep(8, {"seconds": 0.03}, max_concurrent_runs=4), concurrency=1)
+    seeds = [seed for sign, _, seed in call_log() if sign == "+"]
+    calls = {seed: [place for place, s in enumerate(seeds) if s == seed] for seed in set(seeds)}
+    assert calls[1][-1] < calls[4][1]
+    assert calls[8][1] < calls[6][-1]
+
+
+def test_a_run_is_not_charged_for_time_in_the_queue(monkeypatch):
+    monkeypatch.setattr(player, "TICK_SECONDS", 0.01)
+    config = metered_sweep(8, {"seconds": 0.05}, max_concurrent_runs=8)
+    results = api.sweep(config, concurrency=1)
+    assert results.sweep.seconds >= 1.6
+    assert sum(cell.summary.seconds for cell in results.cells) < 3 * results.sweep.seconds
 
 
 def test_max_concurrent_runs_is_kept():

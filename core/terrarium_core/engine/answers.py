@@ -48,6 +48,7 @@ class Answers:
         self._sink = sink
         self._stored = stored
         self._pool = pool
+        self._rank = next(pool.ranks) if pool else 0
         self._models: dict[int, tuple[Llm, Model]] = {}
         self._in_flight: dict[asyncio.Task[Reply], tuple[str, Progress]] = {}
         self._halt: TerrariumError | None = None
@@ -69,7 +70,8 @@ class Answers:
 
         async def produce(progress: Progress) -> Reply:
             if model.remote:
-                reply = await pool.complete(model, request(False), world, progress, self.check)
+                asked = request(False)
+                reply = await pool.complete(model, asked, world, progress, self.check, self._rank)
             else:
                 reply = await model.complete(request(True), world, progress)
             reply.model = reply.model or model.label

@@ -13,6 +13,7 @@ from terrarium_core.models.messages import Reply, Request
 from terrarium_core.world.base import World
 
 STREAMED_CHARS_SHOWN = 2000
+FREE_SLOT = "a free slot"
 LEFT_OUT = "left out "
 """Begins a reply's note about a parameter, which the run's summary then shows too."""
 
@@ -32,7 +33,7 @@ class Progress:
     """How a call in flight tells viewers what it is doing."""
 
     def __init__(self) -> None:
-        self.activity = Activity("a free slot", time.time())
+        self.activity = Activity(FREE_SLOT, time.time())
 
     def waiting_on(self, what: str, seconds: float | None = None) -> None:
         """With ``seconds`` it is a back-off, which shows a countdown and no time budget counts."""

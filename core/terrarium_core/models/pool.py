@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import asyncio
 import time
-from collections import defaultdict
 from collections.abc import Callable
+from itertools import count
 
 from terrarium_core.config.llm import Llm
-from terrarium_core.models.base import Model, Progress, Transient, make_model
+from terrarium_core.models.backoff import back_off
+from terrarium_core.models.base import FREE_SLOT, Model, Progress, Transient, make_model
 from terrarium_core.models.messages import Reply, Request
-from terrarium_core.models.throttle import Throttle, back_off
+from terrarium_core.models.slots import Slots
 from terrarium_core.world.base import World
 
 CHECK_SECONDS = 0.25
@@ -18,9 +19,11 @@ CHECK_SECONDS = 0.25
 
 class ModelPool:
     def __init__(self, concurrency: int) -> None:
-        self._slots = asyncio.Semaphore(concurrency)
+        self.slots = Slots(concurrency)
+        self.ranks = count()
+        """Each run takes the next, so older runs have lower ones."""
+
         self._models: dict[str, Model] = {}
-        self._throttles: dict[tuple[str, str], Throttle] = defaultdict(Throttle)
 
     def model(self, llm: Llm) -> Model:
         key = llm.model_dump_json()
@@ -35,15 +38,16 @@ class ModelPool:
         world: World,
         progress: Progress,
         before_call: Callable[[], None],
+        rank: int = 0,
     ) -> Reply:
         """``before_call`` runs just before money is spent, and raises to prevent that."""
-        throttle = self._throttles[model.llm.provider, model.label]
+        throttle = self.slots.throttles[model.llm.provider, model.label]
         retries = model.retries
         notes: list[str] = []
         attempt, successes = 0, throttle.successes
         while True:
             try:
-                async with throttle, self._slots:
+                async with self.slots.hold(throttle, rank):
                     before_call()
                     reply = await _timed(model, request, world, progress)
             except Transient as fault:
@@ -54,7 +58,7 @@ class ModelPool:
                 notes.append(f"retry {attempt} of {retries.max_retries}: {fault}")
                 progress.waiting_on(notes[-1], seconds)
                 await _sleep(seconds, before_call)
-                progress.waiting_on("a free slot")
+                progress.waiting_on(FREE_SLOT)
             else:
                 reply.notes = notes + reply.notes
                 return reply

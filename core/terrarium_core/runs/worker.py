@@ -16,6 +16,7 @@ from terrarium_core.log.claim import Claim
 from terrarium_core.log.reader import RunReader
 from terrarium_core.log.summary import Status, Summary
 from terrarium_core.log.writer import RunWriter
+from terrarium_core.models.base import FREE_SLOT
 from terrarium_core.models.pool import ModelPool
 from terrarium_core.runs.seating import host_seats
 from terrarium_core.seeding import canonical_json
@@ -173,10 +174,11 @@ class Worker:
             await asyncio.gather(draining, return_exceptions=True)
 
     def _is_working(self) -> bool:
+        """A run's clock stands still while it backs off, or queues behind other runs."""
         waits = self.lab.answers.activity().values()
-        backing_off = bool(waits) and all(wait.until is not None for wait in waits)
+        held_up = bool(waits) and all(w.until or w.waiting_on == FREE_SLOT for w in waits)
         in_session = self.lab.scenario.setup.mode == "session"
-        return self.summary.status == "running" and not backing_off and not in_session
+        return self.summary.status == "running" and not held_up and not in_session
 
     def _hear_commands(self) -> None:
         control = self.lab.control

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import math
 import os
 import time
 from collections import deque
@@ -24,6 +23,9 @@ TICK_SECONDS = 0.25
 RULE_BASED_RUNS_AT_ONCE = 2
 """They never wait, but one can play while another's solver works."""
 
+RUNS_PER_SLOT = 2
+"""One run holds the slot, and another is ready to take it."""
+
 MAX_BATCH = 16
 BUSY_CPU_SHARE = 0.9
 SECONDS_TO_JUDGE = 1.0
@@ -33,12 +35,6 @@ SECONDS_WORTH_MORE_CORES = 4.0
 def usable_cores() -> int:
     """Under Slurm or taskset, fewer than the machine has."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def _even_width(runs: int, plan: Plan) -> int:
-    """Up to twice as many runs as calls, in equal waves, so that the last wave fills the slots."""
-    waves = math.ceil(runs / (2 * plan.concurrency))
-    return math.ceil(runs / waves) if waves else 1
 
 
 @dataclass(frozen=True)
@@ -73,7 +69,7 @@ class Conductor:
         )
         self._remote = any(job.recipe.remote for job in self._jobs)
         self._allowance = Allowance(plan.budget, usage=work.spent, seconds=sweep.seconds)
-        width = _even_width(len(self._jobs), plan) if self._remote else RULE_BASED_RUNS_AT_ONCE
+        width = RUNS_PER_SLOT * plan.concurrency if self._remote else RULE_BASED_RUNS_AT_ONCE
         self._player = Player(
             library, plan.concurrency, plan.max_runs_at_once or width, self._allowance, self._note
         )
@@ -199,7 +195,9 @@ class Conductor:
 
     def _next_batch(self, lanes: int, out: list[Share]) -> tuple[list[Job], Share] | None:
         plan = self._work.plan
-        runs_at_once = plan.max_runs_at_once or max(lanes * MAX_BATCH, 2 * plan.concurrency)
+        runs_at_once = plan.max_runs_at_once or max(
+            lanes * MAX_BATCH, RUNS_PER_SLOT * plan.concurrency
+        )
         lanes = min(lanes, plan.concurrency, runs_at_once)
         free = min(lanes - len(out), len(self._jobs))
         calls = plan.concurrency - sum(share.concurrency for share in out)

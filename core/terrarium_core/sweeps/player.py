@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import time
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -17,6 +18,7 @@ from terrarium_core.log.events import Usage
 from terrarium_core.log.reader import RunReader
 from terrarium_core.log.summary import Summary
 from terrarium_core.models.pool import ModelPool
+from terrarium_core.models.slots import Slots
 from terrarium_core.runs.launch import OwnedRun, create_run
 from terrarium_core.runs.library import Library
 from terrarium_core.runs.open_files import allow_many_open_files
@@ -29,6 +31,9 @@ TICK_SECONDS = 1.0
 FILES_PER_RUN = 8
 SPARE_FILES = 64
 FIRST_RUNS_UNDER_A_BUDGET = 4
+MAX_PASSES_AWAITING_A_LULL = 50
+IDLE_PASS_SECONDS = 0.0001
+"""A pass of the event loop that is quicker than this had nothing else to do."""
 
 
 class Playable(Protocol):
@@ -104,6 +109,15 @@ class Allowance(Spending):
         return None if exhausted else Budget(tokens=tokens, cost=cost)
 
 
+async def _lull(slots: Slots) -> None:
+    """Opening a run holds up the loop. While calls queue for the slots, that can wait for a gap."""
+    for _ in range(MAX_PASSES_AWAITING_A_LULL):
+        started = time.perf_counter()
+        await asyncio.sleep(0)
+        if not slots.has_queue or time.perf_counter() - started < IDLE_PASS_SECONDS:
+            return
+
+
 @dataclass
 class Player:
     library: Library
@@ -125,11 +139,15 @@ class Player:
         pool, playing = ModelPool(self.concurrency), set[asyncio.Task[None]]()
         try:
             while jobs and self.admitting and self.allowance.halted() is None:
+                # Served in turn, all open runs would end together, and slots would stand empty
+                # while the next ones opened. Only the last runs of all should end together.
+                pool.slots.by_rank = len(playing) + len(jobs) > width
                 if len(playing) < min(width, self._affordable()):
                     playing.add(asyncio.create_task(self._play(jobs.popleft(), pool)))
-                    await asyncio.sleep(0)  # Opening a run takes a while; let replies land.
                 else:
                     _, playing = await asyncio.wait(playing, return_when=asyncio.FIRST_COMPLETED)
+                await _lull(pool.slots)
+            pool.slots.by_rank = False
             await asyncio.gather(*playing)
         finally:
             await pool.close()
