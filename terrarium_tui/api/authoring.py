@@ -10,7 +10,7 @@ from terrarium_core.config.loading import Overrides
 from terrarium_core.config.paths import typed_path
 from terrarium_core.errors import InputError
 from terrarium_core.log.events import Criterion
-from terrarium_core.runs.episode import run_blocking
+from terrarium_core.runs.loops import run_blocking
 from terrarium_core.world.tables import Tables
 from terrarium_tui.api.runs import ConfigLike, load, read_config
 

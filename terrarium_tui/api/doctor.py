@@ -19,8 +19,8 @@ from terrarium_core.engine.interceptors import build_interceptors
 from terrarium_core.errors import InputError, RunError
 from terrarium_core.models.checkup import Check, check_model
 from terrarium_core.models.services.access import VENDORS
-from terrarium_core.runs.episode import run_blocking
 from terrarium_core.runs.library import Library
+from terrarium_core.runs.loops import run_blocking
 from terrarium_tui.api.runs import ConfigLike, Folder, load
 
 LOW_DISK_BYTES = 200 * 2**20

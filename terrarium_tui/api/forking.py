@@ -8,8 +8,8 @@ from terrarium_core.config.loading import Overrides
 from terrarium_core.errors import InputError
 from terrarium_core.log.reader import RunReader
 from terrarium_core.log.summary import Summary
-from terrarium_core.runs.episode import run_blocking
 from terrarium_core.runs.library import Library
+from terrarium_core.runs.loops import play_blocking
 from terrarium_tui.api.runs import Folder, RunLike, run_path, show
 
 if TYPE_CHECKING:
@@ -75,7 +75,7 @@ def fork_effect(
     from terrarium_core.forks.effect import measure_effect
 
     point = fork_point(run, at, runs_dir, **options)
-    return run_blocking(measure_effect(point, Library(runs_dir), repeat))
+    return play_blocking(measure_effect(point, Library(runs_dir), repeat))
 
 
 def spread(

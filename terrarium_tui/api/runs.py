@@ -15,9 +15,10 @@ from terrarium_core.log.reader import RunReader
 from terrarium_core.log.records import event_records, state_records
 from terrarium_core.log.summary import Summary
 from terrarium_core.runs import remote
-from terrarium_core.runs.episode import Episode, play_episode, run_blocking
+from terrarium_core.runs.episode import Episode, play_episode
 from terrarium_core.runs.launch import create_run, reopen_run
 from terrarium_core.runs.library import Library
+from terrarium_core.runs.loops import run_blocking
 from terrarium_core.runs.verify import Verification
 from terrarium_core.runs.verify import verify as verify_run
 

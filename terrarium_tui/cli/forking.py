@@ -52,13 +52,13 @@ def fork(run: str, at: int, repeat: int | None, trust: bool, **options: Any) -> 
 
 def _measure(point: ForkPoint, repeat: int) -> Effect:
     from terrarium_core.forks.effect import measure_effect
-    from terrarium_core.runs.episode import run_blocking
+    from terrarium_core.runs.loops import play_blocking
 
     hidden = not sys.stderr.isatty()
     with click.progressbar(
         length=2 * repeat, label="forks", show_pos=True, file=sys.stderr, hidden=hidden
     ) as bar:
-        return run_blocking(measure_effect(point, library(), repeat, lambda: bar.update(1)))
+        return play_blocking(measure_effect(point, library(), repeat, lambda: bar.update(1)))
 
 
 def _print_effect(effect: Effect) -> None:

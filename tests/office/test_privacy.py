@@ -5,7 +5,7 @@ import pytest
 from office.helpers import play, step, task
 from terrarium_core.conformance.rules import RULES, Broken
 from terrarium_core.errors import InputError
-from terrarium_core.runs.episode import run_blocking
+from terrarium_core.runs.loops import run_blocking
 from terrarium_tui import api
 from terrarium_worlds.office.desk import Where
 

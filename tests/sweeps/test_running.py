@@ -132,6 +132,41 @@ def test_more_cores_join_when_the_work_is_long_and_give_the_same_runs(monkeypatc
     assert spread
 
 
+def test_a_batch_larger_than_a_pipe_holds_reaches_another_process():
+    config = tally_sweep(3) | {"agents": {0: {"persona": "Long-winded. " * 60_000}}}
+    assert api.sweep(config, processes=2).counts.finished == 6
+
+
+@pytest.mark.parametrize("play", [api.run, api.sweep])
+def test_the_caller_gets_its_signal_handlers_back(play):
+    def theirs(number, frame):
+        heard.append(number)
+
+    heard, numbers = [], (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+    earlier = {number: signal.signal(number, theirs) for number in numbers}
+    try:
+        play(tally_sweep(1))
+        for number in numbers:
+            signal.raise_signal(number)
+    finally:
+        for number, handler in earlier.items():
+            signal.signal(number, handler)
+    assert heard == list(numbers)
+
+
+def test_ctrl_c_stops_a_sweep_in_good_order():
+    config = metered_sweep(3, gated(2), max_concurrent_runs=1)
+
+    def interrupt(sweep):
+        if process_at_the_gate(2) and not Path("gate").exists():
+            signal.raise_signal(signal.SIGINT)
+            Path("gate").touch()
+
+    stopped = api.sweep(config, on_progress=interrupt).sweep
+    assert (stopped.status, stopped.reason) == ("stopped", "stopped by Ctrl+C")
+    assert api.sweep(config).counts.finished == 3 and calls_started() == 3 * 4
+
+
 def test_a_run_that_kills_its_process_fails_alone():
     results = api.sweep(metered_sweep(3, {"fatal_seed": 2}), processes=2, concurrency=2)
     assert [cell.state for cell in results.cells] == ["finished", "failed", "finished"]

@@ -22,7 +22,8 @@ from terrarium_core.log.events import ToolCall
 from terrarium_core.log.setup import Step
 from terrarium_core.log.sink import MemorySink, Sink
 from terrarium_core.models.messages import ToolSpec
-from terrarium_core.runs.episode import play_episode, run_blocking
+from terrarium_core.runs.episode import play_episode
+from terrarium_core.runs.loops import run_blocking
 from terrarium_core.seeding import seeded
 from terrarium_core.world.tables import Tables
 

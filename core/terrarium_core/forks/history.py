@@ -17,7 +17,7 @@ from terrarium_core.errors import Halt, InputError
 from terrarium_core.log.reader import PAGE, RunReader
 from terrarium_core.log.sink import MemorySink
 from terrarium_core.log.writer import Rows
-from terrarium_core.runs.episode import run_blocking
+from terrarium_core.runs.loops import run_blocking
 
 T = TypeVar("T")
 

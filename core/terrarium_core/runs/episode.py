@@ -2,11 +2,7 @@
 
 from __future__ import annotations
 
-import asyncio
-from collections.abc import Coroutine
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any, TypeVar
 
 from terrarium_core.engine.lab import Lab
 from terrarium_core.engine.outcome import summarise
@@ -17,8 +13,6 @@ from terrarium_core.log.summary import Summary
 from terrarium_core.models.pool import ModelPool
 from terrarium_core.world.base import Reference
 from terrarium_core.world.tables import Tables
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -42,15 +36,3 @@ async def play_episode(scenario: Scenario, reference: Reference | None = None) -
     summary = Summary(id="episode", status="finished", live=False, hashes=scenario.setup.hashes)
     summarise(summary, lab, reference)
     return Episode(summary, sink.events, sink.texts, lab.db)
-
-
-def run_blocking(coroutine: Coroutine[Any, Any, T]) -> T:
-    """``asyncio.run``, but also from a notebook, whose own loop is already running."""
-    try:
-        asyncio.get_running_loop()
-    except RuntimeError:
-        pass
-    else:
-        with ThreadPoolExecutor(1) as thread:
-            return thread.submit(asyncio.run, coroutine).result()
-    return asyncio.run(coroutine)

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import asyncio
 import contextlib
 import re
 import secrets
-import signal
 import subprocess
 import sys
 import threading
@@ -29,8 +27,8 @@ from terrarium_core.log.reader import RunReader
 from terrarium_core.log.setup import Setup
 from terrarium_core.log.summary import Summary
 from terrarium_core.log.writer import Rows, RunWriter, create_run_file
-from terrarium_core.runs.episode import run_blocking
 from terrarium_core.runs.library import Library
+from terrarium_core.runs.loops import play_blocking, stopping_on_signals
 from terrarium_core.runs.trust import require_trust, signature
 from terrarium_core.runs.worker import Worker
 
@@ -54,27 +52,18 @@ class OwnedRun:
         return self.claim.run
 
     def play(self, on_progress: Callable[[Summary], None] | None = None) -> Summary:
-        return run_blocking(self._play(on_progress))
+        return play_blocking(self._play(on_progress))
 
     async def _play(self, on_progress: Callable[[Summary], None] | None) -> Summary:
         worker = Worker(self.claim, self.scenario, on_progress=on_progress)
-        stop_on_signals(worker.stop)
-        return await worker.run()
+        with stopping_on_signals(worker.stop):
+            return await worker.run()
 
     def detach(self) -> Path:
         """Hand the run to a process that outlives this one and its terminal."""
         setup = msgspec.json.encode(self.scenario.setup)
         spawn_detached("terrarium_core.runs.detached", self.claim, setup)
         return self.path
-
-
-def stop_on_signals(stop: Callable[[str], None]) -> None:
-    if threading.current_thread() is threading.main_thread():
-        loop = asyncio.get_running_loop()
-        loop.add_signal_handler(signal.SIGINT, stop, "stopped by Ctrl+C")
-        loop.add_signal_handler(signal.SIGTERM, stop, "stopped by SIGTERM")
-        # A lost terminal is no reason to lose the run.
-        loop.add_signal_handler(signal.SIGHUP, lambda: None)
 
 
 def spawn_detached(module: str, claim: Claim, payload: bytes) -> None:

@@ -17,7 +17,7 @@ from terrarium_core.log.sink import Sink
 from terrarium_core.models.base import Model
 from terrarium_core.models.pool import ModelPool
 from terrarium_core.models.rules import RuleAgent
-from terrarium_core.runs.episode import run_blocking
+from terrarium_core.runs.loops import run_blocking
 
 
 def is_rule_based(llm: Llm) -> bool:

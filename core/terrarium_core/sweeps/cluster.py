@@ -23,6 +23,7 @@ from terrarium_core.log.setup import Setup
 from terrarium_core.log.writer import RunWriter
 from terrarium_core.runs.launch import OwnedRun
 from terrarium_core.runs.library import Library
+from terrarium_core.runs.loops import play_blocking
 from terrarium_core.sweeps.batches import BatchResult, Share, play_batch
 from terrarium_core.sweeps.player import Job, Played
 from terrarium_core.sweeps.variants import plugin_paths
@@ -92,7 +93,7 @@ def play_parcels(
     stopping: Callable[[], bool] = Event(stop_signal).is_set
     with tempfile.TemporaryDirectory(prefix="terrarium-") as folder:
         library = Library(folder)
-        result = asyncio.run(play_batch([] if stopping() else parcels, share, library, stopping))
+        result = play_blocking(play_batch([] if stopping() else parcels, share, library, stopping))
         returned = (each.run_id for each in result.played if each.summary is not None)
         return result, {run_id: library.path_of(run_id).read_bytes() for run_id in returned}
 

@@ -7,11 +7,13 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import os
 import subprocess
 import sys
 from multiprocessing.connection import Connection, Pipe
 
 from terrarium_core.runs.library import Library
+from terrarium_core.runs.loops import play_blocking
 from terrarium_core.sweeps.batches import BatchResult, Share, play_batch
 from terrarium_core.sweeps.player import Job, Played
 
@@ -33,6 +35,7 @@ class _Lane:
         self.pipe.send((jobs, share))
         loop, answered = asyncio.get_running_loop(), asyncio.Event()
         loop.add_reader(self.pipe.fileno(), answered.set)
+        os.set_blocking(self.pipe.fileno(), True)  # uvloop unsets it, and a message may be long.
         try:
             await answered.wait()
         finally:
@@ -94,7 +97,7 @@ def main() -> None:
     # During a batch, any message means stop, and so does the end of the pipe.
     with contextlib.suppress(EOFError, ConnectionError):
         while (batch := pipe.recv()) is not None:
-            pipe.send(asyncio.run(play_batch(batch[0], batch[1], library, pipe.poll)))
+            pipe.send(play_blocking(play_batch(batch[0], batch[1], library, pipe.poll)))
 
 
 if __name__ == "__main__":

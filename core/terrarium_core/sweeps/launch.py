@@ -14,9 +14,9 @@ import msgspec
 from terrarium_core.errors import InputError
 from terrarium_core.log.claim import Claim, is_claimed
 from terrarium_core.log.events import Usage
-from terrarium_core.runs.episode import run_blocking
-from terrarium_core.runs.launch import spawn_detached, stop_on_signals
+from terrarium_core.runs.launch import spawn_detached
 from terrarium_core.runs.library import Library
+from terrarium_core.runs.loops import play_blocking, stopping_on_signals
 from terrarium_core.sweeps.conductor import Conductor, Work
 from terrarium_core.sweeps.plan import Plan
 from terrarium_core.sweeps.record import Sweep, read_sweep, sweep_path, write_sweep
@@ -68,12 +68,12 @@ class OwnedSweep:
     library: Library
 
     def play(self, on_progress: OnProgress = None) -> Sweep:
-        return run_blocking(self._play(on_progress))
+        return play_blocking(self._play(on_progress))
 
     async def _play(self, on_progress: OnProgress) -> Sweep:
         conductor = Conductor(self.claim, self.work, self.library, on_progress)
-        stop_on_signals(conductor.stop)
-        return await conductor.run()
+        with stopping_on_signals(conductor.stop):
+            return await conductor.run()
 
     def detach(self) -> Path:
         payload = pickle.dumps((self.work, self.library.folder))
