@@ -46,6 +46,8 @@ class OwnedRun:
 
     claim: Claim
     scenario: Scenario
+    blank: Summary | None = None
+    """The summary of a run that was just made, with no history."""
 
     @property
     def path(self) -> Path:
@@ -117,7 +119,8 @@ def create_run(
         "hashes": setup.hashes,
         "notes": setup.notes,
     }
-    meta = _stored_setup(setup) | {"summary": Summary(id=run_id, **known | facts)}
+    summary = Summary(id=run_id, **known | facts)
+    meta = _stored_setup(setup) | {"summary": summary}
     path = library.path_of(run_id)
     library.make_folder()
     with contextlib.ExitStack() as undo:
@@ -130,7 +133,8 @@ def create_run(
         except OSError as error:
             raise RunError(f"cannot write {path}: {error.strerror}") from error
         undo.pop_all()
-    return OwnedRun(claim, scenario)
+    summary.path = str(path)
+    return OwnedRun(claim, scenario, None if history else summary)
 
 
 def reopen_run(path: Path, overrides: Overrides = (), *, trust: bool = False) -> OwnedRun:

@@ -36,19 +36,24 @@ class Worker:
         claim: Claim,
         scenario: Scenario,
         *,
+        blank: Summary | None = None,
         pool: ModelPool | None = None,
         shared_spendings: Iterable[Spending] = (),
         tick: float = TICK_SECONDS,
         on_progress: Callable[[Summary], None] | None = None,
     ) -> None:
+        """``blank`` is the summary of a file that holds nothing else, and so need not be read."""
         self._claim = claim
         self._tick = tick
         self._on_progress = on_progress
         with contextlib.ExitStack() as files:
             files.callback(claim.release)
             self._writer = files.enter_context(contextlib.closing(RunWriter(claim.run)))
-            self._stored = files.enter_context(RunReader(claim.run))
-            self.summary = summary = self._stored.summary()
+            stored = None
+            if (summary := blank) is None:
+                stored = files.enter_context(RunReader(claim.run))
+                summary = stored.summary()
+            self.summary = summary
             simulation = scenario.stages[-1].source.config.simulation
             self._own_pool = None if pool else ModelPool(simulation.concurrency)
             self._spending = Spending(
@@ -58,7 +63,7 @@ class Worker:
                 scenario,
                 self._writer,
                 pool=pool or self._own_pool,
-                stored=self._stored,
+                stored=stored,
                 spendings=[self._spending, *shared_spendings],
             )
             self._files = files.pop_all()
@@ -206,5 +211,7 @@ class Worker:
                 f"The plan had {counted(len(refused), 'call')} refused, "
                 f"first {first.tool[:80]} at event {first.seq}: {first.error}"
             )
-        for section in ("attacks", "defences"):
-            setattr(self.summary, section, self.lab.staging.reports(section, self._stored) or None)
+        if self.lab.staging.everyone:
+            with RunReader(self._claim.run) as run:
+                for section in ("attacks", "defences"):
+                    setattr(self.summary, section, self.lab.staging.reports(section, run) or None)

@@ -189,6 +189,7 @@ class Player:
         worker = Worker(
             owned.claim,
             owned.scenario,
+            blank=owned.blank,
             pool=pool,
             shared_spendings=[self.allowance],
             tick=TICK_SECONDS,
