@@ -20,6 +20,7 @@ from terrarium_core.engine.boards import post_message
 from terrarium_core.engine.cast import Role, agent_names, cast_roles
 from terrarium_core.engine.interceptors import build_interceptors, inline_files
 from terrarium_core.engine.protocols import Protocol
+from terrarium_core.engine.topology import wire
 from terrarium_core.errors import SettingError
 from terrarium_core.log.events import Board
 from terrarium_core.log.reader import RunReader
@@ -194,8 +195,6 @@ def _wire(
 ) -> tuple[list[tuple[str, str]], list[Board], list[str]]:
     if len(agents) == 1:
         return [], [], []
-    from terrarium_core.engine.topology import wire  # Spares a worker the import of networkx.
-
     with source.locating("communication_network"):
         wiring = wire(source.config.communication_network, agents, source.config.simulation.seed)
     note = f"The graph is disconnected: {wiring.groups} groups of agents cannot reach one another."

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-
-import networkx as nx
+from itertools import combinations, pairwise
 
 from terrarium_core.config.plans import find_agent
 from terrarium_core.config.schema import Network
@@ -17,6 +16,8 @@ from terrarium_core.seeding import seeded
 MAX_BOARDS = 20_000
 MAX_EDGES_TO_COVER = 40_000
 """Covering a denser graph with cliques takes many seconds, unless it is complete."""
+
+Pair = tuple[int, int]
 
 
 @dataclass(frozen=True)
@@ -34,17 +35,17 @@ def wire(network: Network, agents: list[str], seed: int) -> Wiring:
     if edges > MAX_EDGES_TO_COVER and network.topology != "complete":
         message = f"has more than the limit of {MAX_EDGES_TO_COVER:,} edges; use a sparser graph"
         raise SettingError(("topology",), message)
-    graph = _graph(network, agents, seed)
-    pairs = sorted((min(edge), max(edge)) for edge in graph.edges)
+    links, groups = _graph(network, agents, seed)
+    pairs = sorted((min(link), max(link)) for link in links)
     members = []
-    for clique in _clique_cover(graph, pairs) if network.consolidate_channels else pairs:
+    for clique in _clique_cover(pairs) if network.consolidate_channels else pairs:
         members.append(tuple(sorted(agents[node] for node in clique)))
         if len(members) > MAX_BOARDS:
             raise _too_many_boards()
     return Wiring(
         edges=[(agents[a], agents[b]) for a, b in pairs],
         boards=[Board(number, names) for number, names in enumerate(sorted(members))],
-        groups=nx.number_connected_components(graph),
+        groups=groups,
     )
 
 
@@ -67,17 +68,26 @@ def _too_many_boards() -> SettingError:
     )
 
 
-def _graph(network: Network, agents: list[str], seed: int) -> nx.Graph[int]:
+def _graph(network: Network, agents: list[str], seed: int) -> tuple[Iterable[Pair], int]:
+    """The edges, and the number of connected components."""
+    nodes = range(len(agents))
+    match network.topology:
+        case "complete":
+            return combinations(nodes, 2), 1
+        case "path":
+            return pairwise(nodes), 1
+        case "star":
+            center = _node(network.center, agents, ("center",))
+            return ((center, node) for node in nodes if node != center), 1
+    return _irregular_graph(network, agents, seed)
+
+
+def _irregular_graph(network: Network, agents: list[str], seed: int) -> tuple[Iterable[Pair], int]:
+    import networkx as nx  # Slow to import.
+
     n, rng = len(agents), seeded(seed, "topology")
     graph: nx.Graph[int] = nx.empty_graph(n)
     match network.topology:
-        case "complete":
-            graph = nx.complete_graph(n)
-        case "path":
-            graph = nx.path_graph(n)
-        case "star":
-            center = _node(network.center, agents, ("center",))
-            graph.add_edges_from((center, node) for node in range(n) if node != center)
         case "erdos_renyi":
             graph = nx.gnp_random_graph(n, network.edge_prob, seed=rng)
         case "watts_strogatz":
@@ -94,7 +104,7 @@ def _graph(network: Network, agents: list[str], seed: int) -> nx.Graph[int]:
                 if a == b:
                     raise SettingError(("edges", number), "an edge needs two different agents")
                 graph.add_edge(a, b)
-    return graph
+    return graph.edges, nx.number_connected_components(graph)
 
 
 def _node(reference: str, agents: list[str], path: KeyPath) -> int:
@@ -103,10 +113,13 @@ def _node(reference: str, agents: list[str], path: KeyPath) -> int:
     return agents.index(agent)
 
 
-def _clique_cover(graph: nx.Graph[int], pairs: list[tuple[int, int]]) -> Iterator[tuple[int, ...]]:
+def _clique_cover(pairs: list[Pair]) -> Iterator[tuple[int, ...]]:
     """Cliques that cover every edge. Greedy, because listing all cliques can take forever."""
-    neighbours = {node: set(graph[node]) for node in graph}
-    uncovered = {node: set(graph[node]) for node in graph}
+    neighbours: dict[int, set[int]] = defaultdict(set)
+    for a, b in pairs:
+        neighbours[a].add(b)
+        neighbours[b].add(a)
+    uncovered = {node: set(others) for node, others in neighbours.items()}
     for a, b in pairs:
         if b not in uncovered[a]:
             continue

@@ -12,6 +12,7 @@ import subprocess
 import sys
 from multiprocessing.connection import Connection, Pipe
 
+from terrarium_core.process import tune_process
 from terrarium_core.runs.library import Library
 from terrarium_core.runs.loops import play_blocking
 from terrarium_core.sweeps.batches import BatchResult, Share, play_batch
@@ -93,6 +94,7 @@ class Cores:
 
 
 def main() -> None:
+    tune_process()
     library, pipe = Library(sys.argv[1]), Connection(int(sys.argv[2]))
     # During a batch, any message means stop, and so does the end of the pipe.
     with contextlib.suppress(EOFError, ConnectionError):
