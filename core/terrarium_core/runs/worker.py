@@ -80,10 +80,12 @@ class Worker:
         summary, lab = self.summary, self.lab
         summary.status, summary.live, summary.reason = "running", True, None
         with self._files:
-            solving = asyncio.create_task(self._solve())
+            played = asyncio.Event()
+            solving = asyncio.create_task(self._solve(played))
             try:
                 status, reason = await self._play(drive)
                 if status == "finished":
+                    played.set()
                     await solving
             finally:
                 solving.cancel()
@@ -197,7 +199,10 @@ class Worker:
             if command in obey:
                 obey[command]()
 
-    async def _solve(self) -> None:
+    async def _solve(self, played: asyncio.Event) -> None:
+        """It waits a tick, or until the run is ``played``, so that the first calls go out first."""
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(played.wait(), self._tick)
         scenario = self.lab.scenario
         first_state = Tables.from_snapshot(scenario.snapshot)
         self._reference = await asyncio.to_thread(scenario.world.reference, first_state)
