@@ -49,8 +49,12 @@ def measure(*command: object) -> Cost:
         return Cost(wall, usage.ru_utime + usage.ru_stime, megabytes, output.read())
 
 
+def middle(costs: Sequence[Cost]) -> Cost:
+    return sorted(costs, key=lambda cost: cost.wall)[len(costs) // 2]
+
+
 def median_cost(*command: object, times: int = 3) -> Cost:
-    return sorted((measure(*command) for _ in range(times)), key=lambda cost: cost.wall)[times // 2]
+    return middle([measure(*command) for _ in range(times)])
 
 
 @contextlib.contextmanager

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from harness import (
     Cost,
     measure,
     median_cost,
+    middle,
     peer_environment,
     print_table,
     scratch,
@@ -29,6 +31,7 @@ from terrarium_core.sweeps.plan import plan_sweep
 LATENCY = 0.2
 IN_FLIGHT = 64
 MANY = 10_000
+PAIRS = 7
 
 Row = tuple[str, str, str]
 
@@ -56,25 +59,33 @@ def sweep(url: str, runs: int, *options: object, **shape: int) -> Cost:
     return cost
 
 
+def inspect(python: Path, url: str) -> Cost:
+    """The peer's script goes on to time reading its log, which is no part of this work."""
+    whole = measure(python, HERE / "peer_inspect.py", "--base-url", url)
+    peer = json.loads(whole.output)
+    wall, cpu = (
+        sum(peer[f"read_{part}_{clock}_s"] for part in ("header", "sample", "log"))
+        for clock in ("wall", "cpu")
+    )
+    return replace(whole, wall=whole.wall - wall, cpu=whole.cpu - cpu)
+
+
 def against_inspect() -> Iterator[Row]:
     python = peer_environment("inspect", "inspect-ai", "openai") / "python"
     with stub_server(LATENCY) as url:
-        theirs = median_cost(python, HERE / "peer_inspect.py", "--base-url", url)
-        mine = sorted((sweep(url, 200) for _ in range(3)), key=lambda cost: cost.wall)[1]
+        # In turn, so that a machine whose speed drifts treats both alike.
+        pairs = [(inspect(python, url), sweep(url, 200)) for _ in range(PAIRS)]
         stats = stub_stats(url)
-    peer = json.loads(theirs.output)
+    theirs, mine = map(middle, zip(*pairs, strict=True))
+    peer, ratios = json.loads(theirs.output), [a.wall / b.wall for a, b in pairs]
     assert stats["requests"] == peer["requests"] and stats["peak_concurrent"] <= IN_FLIGHT
-    # The peer's script goes on to time reading its log, which is no part of this work.
-    their_wall, their_cpu = (
-        whole - sum(peer[f"read_{part}_{clock}_s"] for part in ("header", "sample", "log"))
-        for clock, whole in (("wall", theirs.wall), ("cpu", theirs.cpu))
-    )
     yield (
         f"200 runs of 6 requests, {IN_FLIGHT} in flight at {LATENCY} s, whole process",
-        f"{mine.wall:.1f} s; Inspect {their_wall:.1f} s ({their_wall / mine.wall:.1f}x)",
+        f"{mine.wall:.2f} s; Inspect {theirs.wall:.2f} s ({theirs.wall / mine.wall:.2f}x)",
         f"3x; latency alone is {stats['requests'] * LATENCY / IN_FLIGHT:.2f} s",
     )
-    ours_ms, their_ms = (1000 * cpu / stats["requests"] for cpu in (mine.cpu, their_cpu))
+    yield f"… each of the {PAIRS} pairs", f"{min(ratios):.2f}x to {max(ratios):.2f}x", ""
+    ours_ms, their_ms = (1000 * cpu / stats["requests"] for cpu in (mine.cpu, theirs.cpu))
     yield "… CPU a request, start-up included", f"{ours_ms:.1f} ms; Inspect {their_ms:.1f} ms", ""
     yield "… peak memory", f"{mine.megabytes:.0f} MB; Inspect {peer['peak_rss_mb']} MB", "less"
 
