@@ -18,3 +18,4 @@ def tune_process() -> None:
     atexit.register(gc.freeze)
     # Requests skip the SDK's typed layer, whose 500 modules take most of the time to import it.
     defer_package("openai.types")
+    defer_package("numpy.f2py")  # SciPy imports all of numpy, its Fortran tools included.
