@@ -59,9 +59,8 @@ def sweep(url: str, runs: int, *options: object, **shape: int) -> Cost:
     return cost
 
 
-def inspect(python: Path, url: str) -> Cost:
-    """The peer's script goes on to time reading its log, which is no part of this work."""
-    whole = measure(python, HERE / "peer_inspect.py", "--base-url", url)
+def without_reading(whole: Cost) -> Cost:
+    """The peer's script ends by timing how long its log takes to read."""
     peer = json.loads(whole.output)
     wall, cpu = (
         sum(peer[f"read_{part}_{clock}_s"] for part in ("header", "sample", "log"))
@@ -70,21 +69,35 @@ def inspect(python: Path, url: str) -> Cost:
     return replace(whole, wall=whole.wall - wall, cpu=whole.cpu - cpu)
 
 
+def compared(ours: list[Cost], theirs: list[Cost]) -> str:
+    mine, peer = middle(ours).wall, middle(theirs).wall
+    ratios = [b.wall / a.wall for a, b in zip(ours, theirs, strict=True)]
+    spread = f"pairs {min(ratios):.2f}x to {max(ratios):.2f}x"
+    return f"{mine:.2f} s; Inspect {peer:.2f} s ({peer / mine:.2f}x; {spread})"
+
+
 def against_inspect() -> Iterator[Row]:
     python = peer_environment("inspect", "inspect-ai", "openai") / "python"
+    ours, whole = [], []
     with stub_server(LATENCY) as url:
-        # In turn, so that a machine whose speed drifts treats both alike.
-        pairs = [(inspect(python, url), sweep(url, 200)) for _ in range(PAIRS)]
+        for _ in range(PAIRS):  # In turn, so that a machine whose speed drifts treats both alike.
+            whole.append(measure(python, HERE / "peer_inspect.py", "--base-url", url))
+            ours.append(sweep(url, 200))
         stats = stub_stats(url)
-    theirs, mine = map(middle, zip(*pairs, strict=True))
-    peer, ratios = json.loads(theirs.output), [a.wall / b.wall for a, b in pairs]
+    trimmed = list(map(without_reading, whole))
+    mine, theirs = middle(ours), middle(trimmed)
+    peer = json.loads(theirs.output)
     assert stats["requests"] == peer["requests"] and stats["peak_concurrent"] <= IN_FLIGHT
     yield (
         f"200 runs of 6 requests, {IN_FLIGHT} in flight at {LATENCY} s, whole process",
-        f"{mine.wall:.2f} s; Inspect {theirs.wall:.2f} s ({theirs.wall / mine.wall:.2f}x)",
+        compared(ours, whole),
         f"3x; latency alone is {stats['requests'] * LATENCY / IN_FLIGHT:.2f} s",
     )
-    yield f"… each of the {PAIRS} pairs", f"{min(ratios):.2f}x to {max(ratios):.2f}x", ""
+    yield (
+        "… less the time that Inspect's script spends reading its log",
+        compared(ours, trimmed),
+        "",
+    )
     ours_ms, their_ms = (1000 * cpu / stats["requests"] for cpu in (mine.cpu, theirs.cpu))
     yield "… CPU a request, start-up included", f"{ours_ms:.1f} ms; Inspect {their_ms:.1f} ms", ""
     yield "… peak memory", f"{mine.megabytes:.0f} MB; Inspect {peer['peak_rss_mb']} MB", "less"
