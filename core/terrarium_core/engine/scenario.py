@@ -84,6 +84,11 @@ class Scenario:
         labels = (make_model(role.llm).label for role in self.stages[-1].distinct_roles)
         return " + ".join(dict.fromkeys(labels))
 
+    @property
+    def has_remote_players(self) -> bool:
+        models = (make_model(role.llm) for role in self.stages[-1].distinct_roles)
+        return self.setup.mode == "turns" and any(model.remote for model in models)
+
     def with_setup(self, **changes: Any) -> Scenario:
         return replace(self, setup=msgspec.structs.replace(self.setup, **changes))
 

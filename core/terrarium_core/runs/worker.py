@@ -200,10 +200,10 @@ class Worker:
                 obey[command]()
 
     async def _solve(self, played: asyncio.Event) -> None:
-        """It waits a tick, or until the run is ``played``, so that the first calls go out first."""
-        with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(played.wait(), self._tick)
         scenario = self.lab.scenario
+        if scenario.has_remote_players:  # Their first calls go out before the solver starts.
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(played.wait(), self._tick)
         first_state = Tables.from_snapshot(scenario.snapshot)
         self._reference = await asyncio.to_thread(scenario.world.reference, first_state)
 

@@ -11,7 +11,6 @@ from terrarium_core.config.loading import ConfigSource
 from terrarium_core.config.schema import Budget, Simulation
 from terrarium_core.engine.scenario import Scenario, prepare
 from terrarium_core.errors import InputError, TerrariumError, explained
-from terrarium_core.models.base import make_model
 from terrarium_core.runs.launch import slug
 from terrarium_core.seeding import content_hash
 from terrarium_core.sweeps.experiment import (
@@ -189,10 +188,8 @@ class _Builder:
 
 def _calls_models(scenario: Scenario) -> bool:
     """As players, or as the judges and monitors whose settings have an ``llm`` of their own."""
-    models = (make_model(role.llm) for role in scenario.stages[-1].distinct_roles)
-    players = scenario.setup.mode == "turns" and any(model.remote for model in models)
     others = scenario.config.model_dump_json(include={"environment", "attacks", "defences"})
-    return players or '"llm":{' in others.lower()
+    return scenario.has_remote_players or '"llm":{' in others.lower()
 
 
 def _arms(source: ConfigSource) -> Iterator[tuple[dict[str, str], ConfigSource]]:
