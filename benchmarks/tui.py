@@ -35,7 +35,7 @@ from terrarium_tui import api
 COLUMNS, LINES = 120, 40
 HARLEQUIN = "harlequin>=2,<3"
 STARTS, STEPS, SEEKS, POSTS = 3, 80, 10, 15
-QUIET, IDLE_SECONDS = 0.12, 3.0
+QUIET, IDLE_SECONDS = 0.12, 15.0
 RIGHT, DOWN = b"\x1b[C", b"\x1b[B"
 LAB = [sys.executable, "-m", "terrarium_tui"]
 
