@@ -57,13 +57,15 @@ def progress_bar() -> Iterator[Callable[[int, int, str], None] | None]:
     progress = Progress(
         BarColumn(20), MofNCompleteColumn(), words, console=Console(stderr=True), transient=True
     )
-    task = progress.add_task("starting", total=None)
+    task = progress.add_task("")
 
     def show(done: int, total: int, text: str) -> None:
         description = display(text, 200, one_line=True)
         progress.update(task, completed=done, total=total, description=description)
+        # Not before now, or a line that is printed ahead of the work would land on the bar.
+        with contextlib.suppress(OSError):
+            progress.start()
 
-    progress.start()
     try:
         yield show
     finally:

@@ -6,9 +6,11 @@ import select
 import subprocess
 import sys
 
+import pyte
 import pytest
 
 from support import tally_config
+from support.sweeping import saved, tally_sweep
 from support.waiting import eventually
 from terrarium_tui import api
 
@@ -55,3 +57,14 @@ def test_the_lab_is_not_drawn_into_a_redirected_stderr(tmp_path):
     with (log := tmp_path / "log").open("w") as file, on_a_pty(stderr=file) as (lab, _):
         assert lab.wait(60) == 2
     assert "needs a terminal" in log.read_text()
+
+
+def test_a_sweeps_progress_bar_leaves_its_opening_line_whole():
+    screen, output = pyte.Screen(80, 40), bytearray()
+    with on_a_pty("sweep", saved(tally_sweep())) as (_, terminal):
+        while b"Next:" not in output:
+            assert select.select([terminal], [], [], 90)[0]
+            output += terminal.read(2**16)
+    pyte.ByteStream(screen).feed(bytes(output))
+    assert "━" in output.decode() and "━" not in "".join(screen.display)
+    assert screen.display[0].startswith("study-sweep-") and "6 runs" in screen.display[0]
