@@ -117,8 +117,8 @@ class Venue:
 
     def worker(self, owned: OwnedRun) -> Worker:
         if self.takes_turns:
-            return Worker(owned.claim, owned.scenario)
-        return Worker(owned.claim, owned.scenario, tick=TICK_SECONDS)
+            return Worker(owned)
+        return Worker(owned, tick=TICK_SECONDS)
 
     def start(self, worker: Worker, drive: Drive | None) -> asyncio.Task[Summary]:
         self._working.add(task := asyncio.create_task(worker.run(drive)))

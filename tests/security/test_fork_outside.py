@@ -32,7 +32,7 @@ def test_a_fork_of_a_session_repeats_its_calls():
 
     source = api.runs.read_config(tally_config(2))
     owned = create_run(prepare(source, mode="session"), Library())
-    parent = asyncio.run(Worker(owned.claim, owned.scenario).run(client))
+    parent = asyncio.run(Worker(owned).run(client))
     assert api.fork(parent, 2).digest == parent.digest
     fork = api.fork(parent, api.events(parent, kinds=["post"])[0]["seq"], drop=True)
     assert (api.events(fork, kinds=["post"]), fork.joint_reward) == ([], 4)

@@ -104,7 +104,7 @@ async def measure_effect(
         async with slots:
             labels = {"repeat": number, "arm": "edited" if edited else "unedited"}
             owned = point.create(library, edited=edited, salt=number, labels=labels)
-            summary = await Worker(owned.claim, owned.scenario, pool=pool).run()
+            summary = await Worker(owned, pool=pool).run()
         on_done()
         return summary
 

@@ -38,7 +38,7 @@ class ModelPool:
         world: World,
         progress: Progress,
         before_call: Callable[[], None],
-        rank: int = 0,
+        rank: int,
     ) -> Reply:
         """``before_call`` runs just before money is spent, and raises to prevent that."""
         throttle = self.slots.throttles[model.llm.provider, model.label]

@@ -47,7 +47,7 @@ class OwnedRun:
     claim: Claim
     scenario: Scenario
     blank: Summary | None = None
-    """The summary of a run that was just made, with no history."""
+    """The summary of a run that was just made, with no history. Its file need not be read."""
 
     @property
     def path(self) -> Path:
@@ -57,7 +57,7 @@ class OwnedRun:
         return play_blocking(self._play(on_progress))
 
     async def _play(self, on_progress: Callable[[Summary], None] | None) -> Summary:
-        worker = Worker(self.claim, self.scenario, on_progress=on_progress)
+        worker = Worker(self, on_progress=on_progress)
         with stopping_on_signals(worker.stop):
             return await worker.run()
 

@@ -6,13 +6,12 @@ import asyncio
 import contextlib
 import time
 from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING
 
 from terrarium_core.engine.lab import Drive, Lab
 from terrarium_core.engine.outcome import summarise
-from terrarium_core.engine.scenario import Scenario
 from terrarium_core.engine.spending import Spending
 from terrarium_core.errors import Halt, RunError, counted, explained
-from terrarium_core.log.claim import Claim
 from terrarium_core.log.reader import RunReader
 from terrarium_core.log.summary import Status, Summary
 from terrarium_core.log.writer import RunWriter
@@ -22,6 +21,9 @@ from terrarium_core.runs.seating import host_seats
 from terrarium_core.seeding import canonical_json
 from terrarium_core.world.base import Reference
 from terrarium_core.world.tables import Tables
+
+if TYPE_CHECKING:
+    from terrarium_core.runs.launch import OwnedRun
 
 TICK_SECONDS = 0.04
 STOP_GRACE_SECONDS = 2.0
@@ -33,16 +35,14 @@ class Worker:
 
     def __init__(
         self,
-        claim: Claim,
-        scenario: Scenario,
+        owned: OwnedRun,
         *,
-        blank: Summary | None = None,
         pool: ModelPool | None = None,
         shared_spendings: Iterable[Spending] = (),
         tick: float = TICK_SECONDS,
         on_progress: Callable[[Summary], None] | None = None,
     ) -> None:
-        """``blank`` is the summary of a file that holds nothing else, and so need not be read."""
+        claim, scenario = owned.claim, owned.scenario
         self._claim = claim
         self._tick = tick
         self._on_progress = on_progress
@@ -50,7 +50,7 @@ class Worker:
             files.callback(claim.release)
             self._writer = files.enter_context(contextlib.closing(RunWriter(claim.run)))
             stored = None
-            if (summary := blank) is None:
+            if (summary := owned.blank) is None:
                 stored = files.enter_context(RunReader(claim.run))
                 summary = stored.summary()
             self.summary = summary

@@ -186,14 +186,7 @@ class Player:
         self.on_played(Played(job.run_id, summary))
 
     async def _work(self, owned: OwnedRun, pool: ModelPool) -> Summary:
-        worker = Worker(
-            owned.claim,
-            owned.scenario,
-            blank=owned.blank,
-            pool=pool,
-            shared_spendings=[self.allowance],
-            tick=TICK_SECONDS,
-        )
+        worker = Worker(owned, pool=pool, shared_spendings=[self.allowance], tick=TICK_SECONDS)
         self._workers.add(worker)
         try:
             return await worker.run()
