@@ -183,8 +183,7 @@ def respelled(data: Any, section: type[Section] = Llm) -> Any:
         return data
     settings = {}
     for key, value in data.items():
-        name = str(key).strip().lower()
-        name = section.aliases.get(name, name)
+        name = section.own_name(key)
         hint = field.annotation if (field := section.model_fields.get(name)) else None
         for kind in (hint, *get_args(hint)):
             if isinstance(kind, type) and issubclass(kind, Section):

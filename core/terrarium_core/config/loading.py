@@ -73,8 +73,7 @@ class ConfigSource:
 
     def without(self, *sections: str) -> ConfigSource:
         """A copy that lacks these top-level sections, however the file spells them."""
-        spellings = {*sections, *(a for a, name in Config.aliases.items() if name in sections)}
-        kept = {k: v for k, v in self.data.items() if k.strip().lower() not in spellings}
+        kept = {k: v for k, v in self.data.items() if Config.own_name(k) not in sections}
         return replace(self, data=kept)
 
     def override(

@@ -39,6 +39,12 @@ class Section(BaseModel):
     retired: ClassVar[dict[str, str]] = {}
     """Keys of older formats, mapped to advice on what to write now."""
 
+    @classmethod
+    def own_name(cls, key: object) -> str:
+        """The name that a key stands for, however it was typed."""
+        name = str(key).strip().lower()
+        return cls.aliases.get(name, name)
+
     @model_validator(mode="before")
     @classmethod
     def _tidy_keys(cls, data: Any) -> Any:
@@ -48,8 +54,7 @@ class Section(BaseModel):
         spelled: dict[str, str] = {}
         tidy: dict[str, Any] = {}
         for key, value in data.items():
-            name = str(key).strip().lower()
-            name = cls.aliases.get(name, name)
+            name = cls.own_name(key)
             if spelled.setdefault(name, key) != key:
                 raise SettingError((key,), f"means the same as {spelled[name]!r}; keep one")
             if name in cls.retired:
