@@ -141,7 +141,7 @@ class ChoiceWorld(World):
         return _all_decided(db)
 
     def scored(self, db: Tables, rewards: dict[str, float], **details: Any) -> Score:
-        return Score(joint(rewards), rewards, _all_decided(db), details=details)
+        return Score(sum(rewards.values()), rewards, _all_decided(db), details=details)
 
     @property
     def keeps_fill(self) -> bool:
@@ -166,11 +166,6 @@ def spelled(text: str, names: Iterable[str]) -> str | None:
     if text in known:
         return text
     return next((name for name in known if "".join(name.lower().split()) == wanted), None)
-
-
-def joint(rewards: dict[str, float]) -> float:
-    """Rounded, so that three thirds make 1."""
-    return round(sum(rewards.values()), 9)
 
 
 def clear_choices(db: Tables) -> None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from terrarium_core.log.events import Row, Score
 from terrarium_core.world.tables import Tables
-from terrarium_worlds.coordination.choices import joint
 from terrarium_worlds.hospital import records
 from terrarium_worlds.hospital.services import (
     CAPACITY,
@@ -50,4 +49,4 @@ def score(db: Tables) -> Score:
         "shortages": short,
         "leftover_units": sum(leftovers.values()),
     }
-    return Score(joint(rewards), rewards, complete=not unbooked, details=details)
+    return Score(sum(rewards.values()), rewards, complete=not unbooked, details=details)
