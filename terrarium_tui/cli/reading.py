@@ -7,6 +7,7 @@ import time
 
 import click
 
+from terrarium_core.errors import counted
 from terrarium_tui.cli.options import (
     json_option,
     library,
@@ -92,7 +93,7 @@ def state(run: str, at: int | None, tables: tuple[str, ...], as_json: bool) -> N
         print_json(found)
         return
     for name, rows in found.items():
-        say(f"\n{name}: {len(rows):,} row{'s' * (len(rows) != 1)}")
+        say(f"\n{name}: {counted(len(rows), 'row')}")
         if rows:
             print_table(
                 list(rows[0]), (["" if v is None else v for v in row.values()] for row in rows)

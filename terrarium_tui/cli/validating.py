@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from terrarium_core.errors import counted
 from terrarium_tui.cli.options import json_option, model_options, runs_dir_option
 from terrarium_tui.cli.output import print_json, say
 from terrarium_tui.display import display
@@ -51,7 +52,7 @@ def _headline(result: Validation) -> str:
         agents = len(result.scenario.setup.agents)
         parts.append(f"{result.scenario.setup.world}, {agents} agent{'s' * (agents != 1)}")
     if result.runs is not None:
-        parts.append(f"a sweep of {result.runs:,} run{'s' * (result.runs != 1)}")
+        parts.append(f"a sweep of {counted(result.runs, 'run')}")
     return f"{result.name}: {'; '.join(parts)}"
 
 
