@@ -82,6 +82,20 @@ def stub_stats(base_url: str, *, reset: bool = False) -> Any:
         return json.load(stub.getresponse())
 
 
+def jira_config(url: str, agents: int, topology: str, protocol: str) -> dict[str, Any]:
+    """Eight tasks and three planning rounds, played by the stub."""
+    return {
+        "simulation": {"max_planning_rounds": 3, "protocol": protocol},
+        "environment": {"name": "jira_ticket", "max_tasks": 8},
+        "communication_network": {
+            "topology": topology,
+            "num_agents": agents,
+            "consolidate_channels": True,
+        },
+        "llm": {"provider": "openai", "openai": {"model": "stub", "base_url": url}},
+    }
+
+
 def peer_environment(name: str, *requirements: str) -> Path:
     """The ``bin`` folder of a peer's own virtual environment, which is made once."""
     home = platformdirs.user_cache_path("terrarium-tui") / "peers" / name

@@ -11,6 +11,7 @@ from harness import (
     HERE,
     LAB,
     Cost,
+    jira_config,
     measure,
     median_cost,
     peer_environment,
@@ -33,19 +34,10 @@ def peer(url: str, agents: int, topology: str) -> tuple[Cost, dict[str, Any]]:
 def ours(
     url: str, agents: int, topology: str, protocol: str = "sequential"
 ) -> tuple[Cost, dict[str, Any]]:
-    config = {
-        "simulation": {"seed": 42, "max_planning_rounds": 3, "protocol": protocol},
-        "environment": {"name": "jira_ticket", "max_tasks": 8, "public_choices": True},
-        "communication_network": {
-            "topology": topology,
-            "num_agents": agents,
-            "consolidate_channels": True,
-        },
-        "llm": {
-            "provider": "openai",
-            "openai": {"model": "stub", "base_url": url, "params": {"max_tokens": 1024}},
-        },
-    }
+    config = jira_config(url, agents, topology, protocol)
+    config["simulation"]["seed"] = 42
+    config["environment"]["public_choices"] = True
+    config["llm"]["openai"]["params"] = {"max_tokens": 1024}
     Path("jira.yaml").write_text(json.dumps(config))
     stub_stats(url, reset=True)
     cost = measure(LAB, "run", "jira.yaml", "--json")

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from harness import LAB, measure, print_table, scratch, stub_server
+from harness import LAB, jira_config, measure, print_table, scratch, stub_server
 
 from terrarium_tui import api
 
@@ -16,19 +16,10 @@ STYLES = ("responses", "chat_completions")
 
 
 def config(url: str, style: str, agents: int, topology: str, protocol: str) -> dict[str, Any]:
-    return {
-        "simulation": {"max_planning_rounds": 3, "protocol": protocol, "concurrency": agents},
-        "environment": {"name": "jira_ticket", "max_tasks": 8},
-        "communication_network": {
-            "topology": topology,
-            "num_agents": agents,
-            "consolidate_channels": True,
-        },
-        "llm": {
-            "provider": "openai",
-            "openai": {"model": "stub", "base_url": url, "api_style": style},
-        },
-    }
+    jira = jira_config(url, agents, topology, protocol)
+    jira["simulation"]["concurrency"] = agents
+    jira["llm"]["openai"]["api_style"] = style
+    return jira
 
 
 def rows(url: str) -> Iterator[tuple[str, str, str]]:
