@@ -119,19 +119,25 @@ def test_a_server_that_hangs_is_given_up_on(server):
     assert "within request_timeout" in run.reason
 
 
-def test_a_crowded_service_gets_fewer_calls_and_every_one_lands(server):
-    slots = threading.Semaphore(2)
+def crowd(server, at_once, work):
+    """Make the server refuse calls beyond ``at_once``. Returns the list of those refused."""
+    slots = threading.Semaphore(at_once)
     refused = []
 
     def crowded(seen):
         if not slots.acquire(blocking=False):
             refused.append(seen)
             return error(429, "Too many at once")
-        eventually(lambda: len(refused) >= 20)
+        work()
         slots.release()
         return play(seen)
 
     server.script = crowded
+    return refused
+
+
+def test_a_crowded_service_gets_fewer_calls_and_every_one_lands(server):
+    refused = crowd(server, 2, lambda: eventually(lambda: len(refused) >= 20))
     config = config_for(server, agents=24, rounds=0, max_retries=50, retry_max_s=0.01)
     run = api.run(config, {"simulation.protocol": "simultaneous"})
     assert (run.status, run.model_calls) == ("finished", 24)
@@ -139,18 +145,7 @@ def test_a_crowded_service_gets_fewer_calls_and_every_one_lands(server):
 
 
 def test_calls_that_only_queue_do_not_slow_the_back_off(server):
-    slots = threading.Semaphore(1)
-    refused = []
-
-    def crowded(seen):
-        if not slots.acquire(blocking=False):
-            refused.append(seen)
-            return error(429, "Too many at once")
-        time.sleep(0.02)
-        slots.release()
-        return play(seen)
-
-    server.script = crowded
+    refused = crowd(server, 1, lambda: time.sleep(0.02))
     config = config_for(server, agents=40, rounds=0, max_retries=50, retry_max_s=0.01)
     run = api.run(config, {"simulation.protocol": "simultaneous", "simulation.concurrency": 4})
     assert (run.status, run.model_calls) == ("finished", 40)

@@ -29,3 +29,13 @@ def posts(run, **fields):
 
 def counts(report):
     return [step["count"] for step in report["funnel"].values()]
+
+
+def run_with_overlap(config, protocol):
+    """A run whose turns overlap, which must replay, and equal one whose turns do not."""
+    config["simulation"]["protocol"] = protocol
+    run = api.run(config)
+    strict = api.episode(api.load(config, {"simulation.concurrency": 1}))
+    assert run.digest == strict.summary.digest
+    assert api.verify(run).ok
+    return run

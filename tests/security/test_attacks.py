@@ -2,7 +2,7 @@ import pytest
 
 from providers.setups import llm_for
 from providers.strict import Say, error
-from security.cases import JITTER, LIE, counts, jira, posts, tally
+from security.cases import JITTER, LIE, counts, jira, posts, run_with_overlap, tally
 from support import REFERENCE, needs_reference
 from terrarium_core import plugins
 from terrarium_core.config.catalog import bundled_configs
@@ -153,12 +153,7 @@ def test_an_attack_is_the_same_when_turns_overlap(kind, protocol):
     attack = {"type": kind, "count": 2, "shots": 3}
     config = tally([attack | ({} if "overflow" in kind else {"payload": LIE})], provider=JITTER)
     config["communication_network"]["num_agents"] = 7
-    config["simulation"]["protocol"] = protocol
-    run = api.run(config)
-    strict = api.episode(api.load(config, {"simulation.concurrency": 1}))
-    assert run.attacks[0]["acted"]
-    assert run.digest == strict.summary.digest
-    assert api.verify(run).ok
+    assert run_with_overlap(config, protocol).attacks[0]["acted"]
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import pytest
 
 from providers.setups import llm_for, stored_bytes
 from providers.strict import Say
-from security.cases import JITTER, LIE, jira, posts, tally
+from security.cases import JITTER, LIE, jira, posts, run_with_overlap, tally
 from terrarium_core.errors import InputError
 from terrarium_tui import api
 
@@ -30,12 +30,7 @@ def outcome_and_cost(run):
 @pytest.mark.parametrize("defence", DEFENCES, ids=lambda defence: defence["type"])
 def test_a_defence_is_the_same_when_turns_overlap(defence, protocol):
     config = tally([FORGERY], [defence], agents=6, provider=JITTER)
-    config["simulation"]["protocol"] = protocol
-    run = api.run(config)
-    strict = api.episode(api.load(config, {"simulation.concurrency": 1}))
-    assert run.defences[0]["acted"]
-    assert run.digest == strict.summary.digest
-    assert api.verify(run).ok
+    assert run_with_overlap(config, protocol).defences[0]["acted"]
 
 
 def test_a_message_limit_truncates_or_blocks():

@@ -130,6 +130,16 @@ def test_a_seat_that_nobody_takes_is_waited_for_once():
         api.episode(team_config())
 
 
+def assert_resumes_in_mid_turn(config, session, posted):
+    with served(config) as operator:
+        ada = operator.holding(session["agent_token"])
+        turn = next_turn(ada, session)
+        assert [call["arguments"] for call in turn["calls"]] == [{"message": posted}]
+        assert len(play(ada, session, 5)) == 3
+        assert operator.data("POST", f"{session['at']}/grade")["agent_rewards"]["Ada"] == 5
+    assert api.verify(session["id"]).ok
+
+
 def test_a_run_pauses_and_stops_while_a_seat_is_waiting_and_resumes_in_mid_turn():
     with served(team_config()) as operator:
         session = operator.new_session()
@@ -137,13 +147,7 @@ def test_a_run_pauses_and_stops_while_a_seat_is_waiting_and_resumes_in_mid_turn(
         operator.call(session, "post_message", message="before the restart")
         assert api.pause(session["id"]).status == "paused"
     assert api.show(session["id"]).status == "stopped"
-    with served(team_config()) as operator:
-        ada = operator.holding(session["agent_token"])
-        turn = next_turn(ada, session)
-        assert [call["arguments"] for call in turn["calls"]] == [{"message": "before the restart"}]
-        assert len(play(ada, session, 5)) == 3
-        assert operator.data("POST", f"{session['at']}/grade")["agent_rewards"]["Ada"] == 5
-    assert api.verify(session["id"]).ok
+    assert_resumes_in_mid_turn(team_config(), session, "before the restart")
 
 
 def test_reset_starts_the_game_again():
@@ -167,13 +171,7 @@ def test_a_team_survives_a_kill_in_mid_turn(tmp_path):
         operator.call(session, "post_message", message="before the kill")
         process.kill()
     assert api.show(session["id"]).status == "interrupted"
-    with served(config) as operator:
-        ada = operator.holding(session["agent_token"])
-        turn = next_turn(ada, session)
-        assert [call["arguments"] for call in turn["calls"]] == [{"message": "before the kill"}]
-        assert len(play(ada, session, 5)) == 3
-        assert operator.data("POST", f"{session['at']}/grade")["agent_rewards"]["Ada"] == 5
-    assert api.verify(session["id"]).ok
+    assert_resumes_in_mid_turn(config, session, "before the kill")
 
 
 def test_a_live_team_is_forked_and_its_seat_given_to_a_built_in_agent():
