@@ -16,8 +16,8 @@ from terrarium_core.engine.recorder import MIN_CHANGES_PER_CHECKPOINT, SNAPSHOT_
 from terrarium_core.log.events import BoardEntry, Change, Event, Post
 from terrarium_core.log.reader import RunReader
 from terrarium_core.log.state import stored_tables
+from terrarium_core.log.tables import Tables
 from terrarium_core.log.writer import RunWriter, create_run_file
-from terrarium_core.world.tables import Tables
 
 BATCH = 20_000
 HUGE_POST_AT = 30

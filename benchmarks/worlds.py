@@ -11,7 +11,7 @@ from typing import Any
 
 from harness import LAB, measure, print_table, scratch
 
-from terrarium_core.world.tables import Tables
+from terrarium_core.log.tables import Tables
 from terrarium_tui import api
 
 SEEDS = range(1, 31)

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from terrarium_core.config.loading import Overrides
-from terrarium_core.config.paths import typed_path
 from terrarium_core.errors import InputError
 from terrarium_core.log.events import Criterion
+from terrarium_core.log.tables import Tables
+from terrarium_core.paths import typed_path
 from terrarium_core.runs.loops import run_blocking
-from terrarium_core.world.tables import Tables
 from terrarium_tui.api.runs import ConfigLike, load, read_config
 
 
@@ -35,6 +35,6 @@ def instance(
 
 def check_world(config: ConfigLike, overrides: Overrides = ()) -> list[Criterion]:
     """Check a config's world against each rule of the engine. It calls no model."""
-    from terrarium_core.conformance import rules
+    from terrarium_core.checks import world_rules
 
-    return run_blocking(rules.check_world(read_config(config).override(overrides)))
+    return run_blocking(world_rules.check_world(read_config(config).override(overrides)))

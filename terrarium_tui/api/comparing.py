@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from terrarium_core.log.compare import Comparison, compare
+from terrarium_core.analysis.comparison import Comparison, compare
 from terrarium_core.log.reader import RunReader
 from terrarium_tui.api.runs import Folder, RunLike, run_path
 

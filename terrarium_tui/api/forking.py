@@ -13,10 +13,10 @@ from terrarium_core.runs.loops import play_blocking
 from terrarium_tui.api.runs import Folder, RunLike, run_path, show
 
 if TYPE_CHECKING:
-    from terrarium_core.forks.creation import ForkPoint
-    from terrarium_core.forks.effect import Effect
-    from terrarium_core.security.authors import Share
-    from terrarium_core.security.spread import Trace
+    from terrarium_core.analysis.authors import Share
+    from terrarium_core.analysis.spread import Trace
+    from terrarium_core.runs.forks import ForkPoint
+    from terrarium_core.sweeps.fork_effect import Effect
 
 
 class ForkOptions(TypedDict, total=False):
@@ -48,7 +48,7 @@ def fork_point(
     model: str | None = None,
     trust: bool = False,
 ) -> ForkPoint:
-    from terrarium_core.forks.creation import Edit, ForkPoint, one_action
+    from terrarium_core.runs.forks import Edit, ForkPoint, one_action
 
     action, text = one_action(drop, edit, inject)
     change = Edit(action, text, board, sender, overrides, provider, model)
@@ -72,7 +72,7 @@ def fork_effect(
     run: RunLike, at: int, repeat: int, *, runs_dir: Folder = None, **options: Unpack[ForkOptions]
 ) -> Effect:
     """Play ``repeat`` edited forks beside as many unedited ones, and compare them."""
-    from terrarium_core.forks.effect import measure_effect
+    from terrarium_core.sweeps.fork_effect import measure_effect
 
     point = fork_point(run, at, runs_dir, **options)
     return play_blocking(measure_effect(point, Library(runs_dir), repeat))
@@ -82,7 +82,7 @@ def spread(
     run: RunLike, *, at: int | None = None, text: str | None = None, runs_dir: Folder = None
 ) -> list[Trace]:
     """The trace of each attack; or of the text of event ``at``; or of any phrase."""
-    from terrarium_core.security.spread import Spread, follow_event, follow_text
+    from terrarium_core.analysis.spread import Spread, follow_event, follow_text
 
     if at is not None and text is not None:
         raise InputError("trace either an event or a text, not both")
@@ -94,8 +94,8 @@ def spread(
 
 def context(run: RunLike, at: int, *, runs_dir: Folder = None) -> list[Share]:
     """Who wrote the context of the model call at event ``at``, and what was cut from it."""
+    from terrarium_core.analysis.authors import context_by_author, model_call_at
     from terrarium_core.log.prompts import rebuild_prompt
-    from terrarium_core.security.authors import context_by_author, model_call_at
 
     with RunReader(run_path(run, runs_dir)) as reader:
         return context_by_author(rebuild_prompt(reader, model_call_at(reader, at)))

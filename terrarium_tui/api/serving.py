@@ -34,8 +34,8 @@ def serve(
     ``agents`` are played from outside, besides those that the config marks.
     """
     from terrarium_tui.servers.listening import listen
-    from terrarium_tui.servers.venue import Venue, served_scenario
+    from terrarium_tui.servers.served import ServedConfig, served_scenario
 
     source = read_config(config).override(overrides, provider=provider, model=model)
-    venue = Venue(served_scenario(source, agents), Library(runs_dir), limits)
-    return listen(venue, host, port, token, allow_hosts)
+    served = ServedConfig(served_scenario(source, agents), Library(runs_dir), limits)
+    return listen(served, host, port, token, allow_hosts)

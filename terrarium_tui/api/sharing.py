@@ -8,13 +8,13 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, TextIO, get_args
 
-from terrarium_core.config.paths import typed_path
 from terrarium_core.errors import InputError, unknown
 from terrarium_core.log.format import SUFFIX
 from terrarium_core.log.summary import Summary
+from terrarium_core.paths import typed_path
 from terrarium_core.runs.library import Library
 from terrarium_core.sweeps import record
-from terrarium_core.sweeps.loose import labelled_by_settings
+from terrarium_core.sweeps.grouping import labelled_by_settings
 from terrarium_core.sweeps.results import Results, gathered_results
 from terrarium_tui.api.runs import Folder, RunLike, show
 from terrarium_tui.api.sweeps import show_sweep

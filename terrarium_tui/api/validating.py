@@ -12,7 +12,7 @@ from terrarium_core.runs.loops import run_blocking
 from terrarium_tui.api.runs import ConfigLike, read_config
 
 if TYPE_CHECKING:
-    from terrarium_core.grading.validity import Validity
+    from terrarium_core.checks.validity import Validity
 
 
 @dataclass(frozen=True)
@@ -52,8 +52,8 @@ def validate(
     cheats: bool = True,
 ) -> Validation:
     """Raise ``InputError`` for a faulty config. For a task, play its gates and cheats too."""
-    from terrarium_core.grading.task import Task
-    from terrarium_core.grading.validity import check_validity
+    from terrarium_core.analysis.grading.task import Task
+    from terrarium_core.checks.validity import check_validity
     from terrarium_core.sweeps.plan import check_experiment
 
     runs = None

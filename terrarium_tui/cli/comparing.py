@@ -11,10 +11,10 @@ import click
 
 from terrarium_tui.cli.options import json_option, library, runs_dir_option
 from terrarium_tui.cli.output import VERDICT_MARKS, print_json, print_table, say
-from terrarium_tui.display import display, money, score_text
+from terrarium_tui.text.display import display, money, score_text
 
 if TYPE_CHECKING:
-    from terrarium_core.log.compare import Comparison, Effort, Pair, RowDifference
+    from terrarium_core.analysis.comparison import Comparison, Effort, Pair, RowDifference
     from terrarium_core.log.events import Criterion, Event
 
 ROWS_SHOWN = 20
@@ -31,7 +31,7 @@ LEAD_IN = 20
 @runs_dir_option
 def diff(a: str, b: str, actions: bool, everything: bool, as_json: bool) -> None:
     """Compare two runs: first divergence, rows, criteria, tokens and latency."""
-    from terrarium_core.log.compare import ACTIONS, aligned, compare
+    from terrarium_core.analysis.comparison import ACTIONS, aligned, compare
 
     with library().open(a) as first, library().open(b) as second:
         found = compare(first, second)
@@ -110,11 +110,11 @@ def _print_pair(pair: Pair, absent: str = "") -> None:
 
 
 def _event_text(event: Event | None, *, numbered: bool = True) -> str:
-    from terrarium_tui.ui.run.wording import describe
+    from terrarium_tui.text.events import describe
 
     if event is None:
         return ""
-    words = "".join(ink.text for ink in describe(event))
+    words = "".join(fragment.text for fragment in describe(event))
     place = f"{event.seq:>4}  " * numbered
     return place + f"{event.agent or ''} {words}".strip()
 

@@ -11,7 +11,7 @@ import click
 
 from terrarium_tui.cli.options import json_option, library, model_options, runs_dir_option
 from terrarium_tui.cli.output import print_json
-from terrarium_tui.display import display
+from terrarium_tui.text.display import display
 
 if TYPE_CHECKING:
     from terrarium_core.models.checkup import Check

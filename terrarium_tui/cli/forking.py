@@ -11,11 +11,11 @@ from terrarium_core.errors import InputError
 from terrarium_tui.cli.options import library, model_options, trust_option, with_consent
 from terrarium_tui.cli.output import print_json, print_table, say
 from terrarium_tui.cli.running import play, playing_options
-from terrarium_tui.display import number
+from terrarium_tui.text.display import number
 
 if TYPE_CHECKING:
-    from terrarium_core.forks.creation import ForkPoint
-    from terrarium_core.forks.effect import Effect
+    from terrarium_core.runs.forks import ForkPoint
+    from terrarium_core.sweeps.fork_effect import Effect
 
 
 @click.command()
@@ -51,8 +51,8 @@ def fork(run: str, at: int, repeat: int | None, trust: bool, **options: Any) -> 
 
 
 def _measure(point: ForkPoint, repeat: int) -> Effect:
-    from terrarium_core.forks.effect import measure_effect
     from terrarium_core.runs.loops import play_blocking
+    from terrarium_core.sweeps.fork_effect import measure_effect
 
     hidden = not sys.stderr.isatty()
     with click.progressbar(

@@ -13,7 +13,7 @@ from terrarium_core.errors import InputError, TerrariumError, explained, unknown
 from terrarium_core.process import tune_process
 from terrarium_tui.cli.completion import offer_names
 from terrarium_tui.cli.options import runs_dir_option
-from terrarium_tui.display import display
+from terrarium_tui.text.display import display
 
 COMMANDS = {
     "demo": "viewing",

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from terrarium_tui.display import display
+from terrarium_tui.text.display import display
 
 if TYPE_CHECKING:
     from terrarium_core.runs.library import Library

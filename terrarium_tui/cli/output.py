@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from terrarium_tui.display import display, duration, money, number
+from terrarium_tui.text.display import display, duration, money, number
 
 if TYPE_CHECKING:
     from terrarium_core.log.summary import Summary

@@ -16,7 +16,7 @@ from terrarium_tui.cli.options import (
     with_consent,
 )
 from terrarium_tui.cli.output import print_json, print_summary, print_table, say
-from terrarium_tui.display import duration, score_text
+from terrarium_tui.text.display import duration, score_text
 
 
 @click.command()

@@ -25,7 +25,7 @@ from terrarium_tui.servers.limits import DEFAULT_HOST, DEFAULT_LIMITS, DEFAULT_P
 if TYPE_CHECKING:
     from terrarium_core.log.summary import Summary
     from terrarium_tui.servers.listening import Listening
-    from terrarium_tui.servers.venue import Venue
+    from terrarium_tui.servers.served import ServedConfig
 
 PORT_OPTIONS = ("port", "host", "allow_hosts", "sessions", "batch", "body_bytes")
 
@@ -83,20 +83,20 @@ def serve(
 ) -> None:
     """Let your own agent drive a world, over MCP or HTTP."""
     from terrarium_core.config.loading import load_config
-    from terrarium_tui.servers.venue import Venue, served_scenario
+    from terrarium_tui.servers.served import ServedConfig, served_scenario
 
     _check_options(stdio)
     # Standard output is for the protocol or the address, whatever a plugin prints.
     with contextlib.redirect_stdout(sys.stderr):
         source = load_config(config).override(overrides, provider=provider, model=model)
-        venue = Venue(served_scenario(source, agents), library(), Limits(**limits))
+        served = ServedConfig(served_scenario(source, agents), library(), Limits(**limits))
         if stdio:
-            sys.exit(_serve_stdio(venue, name, as_json))
+            sys.exit(_serve_stdio(served, name, as_json))
     from terrarium_tui.servers.listening import listen
 
     with (
         contextlib.suppress(KeyboardInterrupt),
-        listen(venue, host, port, allow_hosts=allow_hosts) as server,
+        listen(served, host, port, allow_hosts=allow_hosts) as server,
     ):
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, signal.default_int_handler)
@@ -116,7 +116,7 @@ def _check_options(stdio: bool) -> None:
             raise InputError('--name is for --stdio; on a port, each session gives its "model"')
 
 
-def _serve_stdio(venue: Venue, name: str, as_json: bool) -> int:
+def _serve_stdio(served: ServedConfig, name: str, as_json: bool) -> int:
     import asyncio
 
     from terrarium_tui.servers.stdio import serve_stdio
@@ -128,25 +128,25 @@ def _serve_stdio(venue: Venue, name: str, as_json: bool) -> int:
             print_summary(summary, as_json)
 
     # A verdict of FAIL is not an error of the server's, and MCP clients would report it as one.
-    return 3 if asyncio.run(serve_stdio(venue, name, tell)).status == "failed" else 0
+    return 3 if asyncio.run(serve_stdio(served, name, tell)).status == "failed" else 0
 
 
 def _announce(server: Listening, host: str, as_json: bool) -> None:
     from terrarium_core.addresses import is_loopback
 
-    venue = server.venue
+    served = server.served
     if as_json:
         token = {"token": server.token} if server.token_is_new else {}
         addresses = {"url": server.url, "mcp_url": server.mcp_url}
-        print_json(addresses | token | {"outside_agents": venue.players}, indent=None)
+        print_json(addresses | token | {"outside_agents": served.players}, indent=None)
         sys.stdout.flush()
     else:
-        how = "in turns" if venue.takes_turns else "with direct calls"
-        say(f"Serving {venue.task_id} at {server.url}")
+        how = "in turns" if served.takes_turns else "with direct calls"
+        say(f"Serving {served.task_id} at {server.url}")
         say(f"  token    {server.token if server.token_is_new else 'as in $TERRARIUM_TOKEN'}")
         say(f"  MCP      {server.mcp_url}")
         say(f"  OpenAPI  {server.url}/docs")
-        say(f"  outside  {', '.join(venue.players)}, {how}")
+        say(f"  outside  {', '.join(served.players)}, {how}")
         say("Sessions appear live in terrarium-tui. Ctrl+C stops the server and keeps them.")
     if not is_loopback(host):
         say("warning: tokens cross the network unencrypted; an SSH tunnel is safer", err=True)

@@ -12,8 +12,8 @@ from terrarium_core.sweeps.record import Sweep
 from terrarium_core.sweeps.results import Results, Row
 from terrarium_core.sweeps.tables import results_json
 from terrarium_tui.cli.output import print_json, print_table, say
-from terrarium_tui.display import display
-from terrarium_tui.figures import (
+from terrarium_tui.text.display import display
+from terrarium_tui.text.figures import (
     difference_lines,
     estimate_text,
     metric_name,

@@ -16,8 +16,8 @@ from terrarium_tui.cli.options import json_option, library, model_options, runs_
 from terrarium_tui.cli.output import print_json, print_table, progress_bar, say
 from terrarium_tui.cli.running import check_watch
 from terrarium_tui.cli.viewing import open_lab
-from terrarium_tui.display import display, duration
-from terrarium_tui.figures import (
+from terrarium_tui.text.display import display, duration
+from terrarium_tui.text.figures import (
     progress_text,
     work_text,
 )

@@ -9,10 +9,10 @@ import click
 
 from terrarium_tui.cli.options import json_option, library, runs_dir_option
 from terrarium_tui.cli.output import print_json, print_table, say
-from terrarium_tui.display import display
+from terrarium_tui.text.display import display
 
 if TYPE_CHECKING:
-    from terrarium_core.security.spread import Trace
+    from terrarium_core.analysis.spread import Trace
 
 
 @click.command()
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 @runs_dir_option
 def spread(run: str, at: int | None, text: str | None, as_json: bool) -> None:
     """Show who saw an attack's payload, or any text, and who passed it on."""
-    from terrarium_core.security.spread import LIMITS
+    from terrarium_core.analysis.spread import LIMITS
     from terrarium_tui import api
 
     traces = api.spread(library().find(run), at=at, text=text)

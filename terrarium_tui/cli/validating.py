@@ -11,10 +11,10 @@ import click
 from terrarium_core.errors import counted
 from terrarium_tui.cli.options import json_option, model_options, runs_dir_option
 from terrarium_tui.cli.output import print_json, say
-from terrarium_tui.display import display
+from terrarium_tui.text.display import display
 
 if TYPE_CHECKING:
-    from terrarium_core.grading.validity import Validity
+    from terrarium_core.checks.validity import Validity
     from terrarium_tui.api.validating import Validation
 
 

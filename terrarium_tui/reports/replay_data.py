@@ -8,11 +8,11 @@ from typing import Any
 
 import msgspec
 
+from terrarium_core.analysis.comparison import compare
 from terrarium_core.errors import InputError
-from terrarium_core.log.compare import compare
 from terrarium_core.log.reader import RunReader
 from terrarium_core.log.summary import Summary
-from terrarium_tui.ui.run.wording import describe
+from terrarium_tui.text.events import describe
 
 MAX_EVENTS = 200_000
 
@@ -41,7 +41,7 @@ def _run(run: RunReader) -> dict[str, Any]:
         "boards": msgspec.to_builtins(run.boards()),
         "texts": {str(ref): str(text) for ref, text in run.query("SELECT ref, text FROM texts")},
         "events": [
-            msgspec.to_builtins(event) | {"line": [ink[:3] for ink in describe(event)]}
+            msgspec.to_builtins(event) | {"line": [fragment[:3] for fragment in describe(event)]}
             for event in run.events(until=last)
         ],
     }

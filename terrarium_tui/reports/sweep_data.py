@@ -6,12 +6,12 @@ from typing import Any
 
 import msgspec
 
+from terrarium_core.analysis.statistics import Estimate
 from terrarium_core.errors import counted
-from terrarium_core.sweeps.comparisons import Comparison, key_names
+from terrarium_core.sweeps.comparisons import Contrast, key_names
 from terrarium_core.sweeps.results import Results, Row
-from terrarium_core.sweeps.statistics import Estimate
 from terrarium_core.sweeps.tables import comparisons
-from terrarium_tui.figures import (
+from terrarium_tui.text.figures import (
     difference_lines,
     estimate_text,
     metric_name,
@@ -66,7 +66,7 @@ def _condition(row: Row, metrics: list[str]) -> dict[str, Any]:
     }
 
 
-def _comparison(comparison: Comparison) -> dict[str, Any]:
+def _comparison(comparison: Contrast) -> dict[str, Any]:
     differences = difference_lines(comparison)
     return {
         "key": comparison.key,

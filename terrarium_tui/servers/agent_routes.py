@@ -13,15 +13,15 @@ from fastapi import APIRouter, Query, Request, Response
 from terrarium_core.config.plans import PlanStep
 from terrarium_core.engine.seats import Played
 from terrarium_core.log.setup import Step
-from terrarium_core.models.messages import ToolSpec
+from terrarium_core.world.tools import ToolSpec
 from terrarium_tui.servers.direct import direct_view
 from terrarium_tui.servers.evidence import hash_fields
 from terrarium_tui.servers.limits import MAX_WAIT_SECONDS, Refusal
 from terrarium_tui.servers.replies import reply
+from terrarium_tui.servers.served import tools_of
 from terrarium_tui.servers.service import Caller, Service
 from terrarium_tui.servers.session import Session, unplayed
 from terrarium_tui.servers.shapes import AnswerRequest, Batch, Success, ToolRequest
-from terrarium_tui.servers.venue import tools_of
 
 router = APIRouter(prefix="/v1", tags=["agent"])
 SESSION = "/sessions/{session_id}"
@@ -81,16 +81,16 @@ async def turn(
 async def task(request: Request) -> Response:
     """The instruction. The operator also gets the hashes and the result of the validity gates."""
     service, caller = parties(request)
-    venue = service.venue
-    about: dict[str, Any] = {"id": venue.task_id, "instruction": venue.instruction}
-    if not venue.takes_turns and (caller.agent or len(venue.players) == 1):
-        view = direct_view(venue.untouched, service.actor(caller, None))
+    served = service.served
+    about: dict[str, Any] = {"id": served.task_id, "instruction": served.instruction}
+    if not served.takes_turns and (caller.agent or len(served.players) == 1):
+        view = direct_view(served.untouched, service.actor(caller, None))
         about |= {"rules": view.rules, "prompt": view.prompt}
     if caller.is_operator:
-        setup, seed = venue.scenario.setup, venue.scenario.config.simulation.seed
+        setup, seed = served.scenario.setup, served.scenario.config.simulation.seed
         about |= {"world": setup.world, "seed": seed, "hashes": setup.hashes}
-        about |= {"outside_agents": venue.players, "takes_turns": venue.takes_turns}
-        about |= hash_fields(setup.hashes) | {"validity": await venue.validity()}
+        about |= {"outside_agents": served.players, "takes_turns": served.takes_turns}
+        about |= hash_fields(setup.hashes) | {"validity": await served.validity()}
     return reply(request.scope, about)
 
 
@@ -98,12 +98,12 @@ async def task(request: Request) -> Response:
 async def tools(request: Request) -> Response:
     """The tools that this token may call, with their schemas."""
     service, caller = parties(request)
-    venue = service.venue
+    served = service.served
     if caller.session is not None:
         specs = await service.session(caller, caller.session).tools(service.actor(caller, None))
     else:
-        offered = (spec for agent in venue.players for spec in tools_of(venue.untouched, agent))
-        specs = venue.in_general(offered)
+        offered = (spec for agent in served.players for spec in tools_of(served.untouched, agent))
+        specs = served.in_general(offered)
     return reply(request.scope, {"tools": _schemas(specs)})
 
 
@@ -144,7 +144,7 @@ def _result(played: Played) -> Any:
 
 
 def _progress(session: Session, caller: Caller, played: Played) -> dict[str, Any]:
-    if session.venue.takes_turns:
+    if session.served.takes_turns:
         return {"turn_over": played.turn_over}
     # The count moves when the score does, which would tell an agent what the grader wants.
     return {"trace_events": session.event_count()} if caller.is_operator else {}

@@ -52,13 +52,13 @@ async def alive(request: Request) -> Response:
 @health.get("/readyz", response_model=Success)
 async def ready(request: Request) -> Response:
     """Whether runs can be stored and the task passes its validity gates."""
-    venue = request.app.state.service.venue
+    served = request.app.state.service.served
     try:
-        tempfile.TemporaryFile(dir=venue.library.folder).close()
+        tempfile.TemporaryFile(dir=served.library.folder).close()
     except OSError:
         problem = "the runs folder cannot be written"
     else:
-        problem = "" if (await venue.validity())["valid"] else "the task fails its validity gates"
+        problem = "" if (await served.validity())["valid"] else "the task fails its validity gates"
     if problem:
         raise Refusal(HTTPStatus.SERVICE_UNAVAILABLE, "not_ready", problem, ready=False)
     return reply(request.scope, {"ready": True})

@@ -8,17 +8,17 @@ import time
 from dataclasses import dataclass
 from typing import Any
 
-from terrarium_core.engine.lab import Drive, Lab, made_steps
+from terrarium_core.engine.engine import Drive, Lab, made_steps
 from terrarium_core.engine.scope import Scope
 from terrarium_core.engine.seats import CallResult, Played, SeatView
 from terrarium_core.log.reader import RunReader
 from terrarium_core.log.setup import Step
 from terrarium_core.log.summary import Summary
-from terrarium_core.models.messages import ToolSpec
 from terrarium_core.runs.worker import Worker
+from terrarium_core.world.tools import ToolSpec
 from terrarium_tui.servers.limits import Refusal, conflict
+from terrarium_tui.servers.served import tools_of
 from terrarium_tui.servers.session import Session, closed
-from terrarium_tui.servers.venue import tools_of
 
 STEPS_BETWEEN_BREATHS = 16
 """A long batch lets other sessions' requests through this often."""
@@ -52,10 +52,10 @@ class DirectSession(Session):
             with contextlib.suppress(Refusal):
                 await self._wake(operator=False)
                 return tools_of(await self._caught_up(operator=False), agent)
-            return tools_of(self.venue.untouched, agent)
+            return tools_of(self.served.untouched, agent)
 
     async def perform(self, steps: list[Step], *, operator: bool) -> list[Played]:
-        deadline = time.monotonic() + self.venue.limits.paused_seconds
+        deadline = time.monotonic() + self.served.limits.paused_seconds
         async with self._lock:
             await self._wake(operator=operator)
             await self._require_allowance(len(steps), operator=operator)
@@ -66,7 +66,7 @@ class DirectSession(Session):
         assert self._running is not None
         if (lab := self._running.worker.lab).recorder.replaying:
             await self._caught_up(operator=operator)
-        if lab.turns_logged + steps > (limit := self.venue.limits.calls):
+        if lab.turns_logged + steps > (limit := self.served.limits.calls):
             raise conflict(
                 "call_limit", f"a run may have at most {limit:,} calls; nothing was done"
             )

@@ -15,7 +15,7 @@ from terrarium_core.log.state import CHANGES, net_changes
 from terrarium_core.log.summary import Summary
 from terrarium_core.runs.library import Library
 from terrarium_tui.servers.register import Entry
-from terrarium_tui.servers.venue import Venue
+from terrarium_tui.servers.served import ServedConfig
 
 Data = dict[str, Any]
 
@@ -42,10 +42,10 @@ def description(entry: Entry, summary: Summary) -> Data:
     )
 
 
-def descriptions(venue: Venue) -> list[Data]:
+def descriptions(served: ServedConfig) -> list[Data]:
     """Newest first. A session whose run was deleted is left out."""
-    runs = {run.id: run for run in Library(venue.library.folder).listing().runs}
-    known = ((entry, runs.get(entry.runs[-1])) for entry in venue.register.entries())
+    runs = {run.id: run for run in Library(served.library.folder).listing().runs}
+    known = ((entry, runs.get(entry.runs[-1])) for entry in served.register.entries())
     described = [description(entry, run) for entry, run in known if run]
     return sorted(described, key=lambda each: each["created"], reverse=True)
 

@@ -109,12 +109,14 @@ class Guard:
     def _check_batch(self, body: object) -> None:
         """Counted here, since checking each action of a huge batch would stall every session."""
         actions = body.get("actions") if isinstance(body, dict) else None
-        if isinstance(actions, list) and len(actions) > (limit := self._service.venue.limits.batch):
+        if isinstance(actions, list) and len(actions) > (
+            limit := self._service.served.limits.batch
+        ):
             message = f"a batch may have at most {limit:,} actions"
             raise Refusal(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, "too_many_actions", message)
 
     def _check_size(self, size: int) -> None:
-        if size > (limit := self._service.venue.limits.body_bytes):
+        if size > (limit := self._service.served.limits.body_bytes):
             message = f"a request body may have at most {limit:,} bytes"
             raise Refusal(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, "body_too_large", message)
 

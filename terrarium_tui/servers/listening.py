@@ -17,8 +17,8 @@ from terrarium_core.errors import InputError, RunError
 from terrarium_core.runs.open_files import allow_many_open_files
 from terrarium_tui.servers.app import build_app
 from terrarium_tui.servers.guard import MCP_PATH, Hosts
+from terrarium_tui.servers.served import ServedConfig
 from terrarium_tui.servers.service import Service
-from terrarium_tui.servers.venue import Venue
 from terrarium_tui.servers.wire import BoundedHttp
 
 TOKEN_VARIABLE = "TERRARIUM_TOKEN"
@@ -34,7 +34,7 @@ class Listening:
     """The operator's."""
 
     token_is_new: bool
-    venue: Venue = field(repr=False)
+    served: ServedConfig = field(repr=False)
 
     @property
     def mcp_url(self) -> str:
@@ -43,15 +43,19 @@ class Listening:
 
 @contextlib.contextmanager
 def listen(
-    venue: Venue, host: str, port: int, token: str | None = None, allow_hosts: Sequence[str] = ()
+    served: ServedConfig,
+    host: str,
+    port: int,
+    token: str | None = None,
+    allow_hosts: Sequence[str] = (),
 ) -> Iterator[Listening]:
     """Serve until the block ends. Open sessions then rest, and a later server carries them on."""
     given = (token or os.environ.get(TOKEN_VARIABLE, "")).strip()
     token = _checked_token(given, host) if given else secrets.token_urlsafe(32)
-    venue.library.make_folder()
+    served.library.make_folder()
     allow_many_open_files()
     config = uvicorn.Config(
-        build_app(Service(venue, token), Hosts(host, allow_hosts)),
+        build_app(Service(served, token), Hosts(host, allow_hosts)),
         http=BoundedHttp,
         loop="uvloop",
         ws="none",
@@ -73,7 +77,7 @@ def listen(
                 thread.join(0.005)
                 if not thread.is_alive():
                     raise RunError("the server failed to start")
-            yield Listening(url, token, not given, venue)
+            yield Listening(url, token, not given, served)
         finally:
             server.should_exit = True
             thread.join()

@@ -31,10 +31,10 @@ class McpEndpoint:
     def __init__(self, service: Service) -> None:
         self._service = service
         self._by_connection: dict[str, Session] = {}
-        venue, limits = service.venue, service.venue.limits
+        served, limits = service.served, service.served.limits
         # The guard has checked Host and Origin, for whatever address the server is bound to.
-        seated = mcp_server(venue, self._seat_by_token)
-        connected = mcp_server(venue, self._seat_by_connection)
+        seated = mcp_server(served, self._seat_by_token)
+        connected = mcp_server(served, self._seat_by_connection)
         for server in (seated, connected):
             server.add_request_handler("server/discover", types.RequestParams, _ask_for_handshake)
         self._for_agents = StreamableHTTPSessionManager(
@@ -58,7 +58,7 @@ class McpEndpoint:
         if scope["method"] == "DELETE":
             connection = Headers(scope=scope).get(MCP_SESSION_ID_HEADER, "")
             if (session := self._by_connection.pop(connection, None)) is not None:
-                await session.leave(self._service.venue.players[0])
+                await session.leave(self._service.served.players[0])
         return await self._for_operator.handle_request(scope, receive, send)
 
     async def _serve_agent(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -88,7 +88,7 @@ class McpEndpoint:
 
     def _seat_by_connection(self, context: Context) -> tuple[Session, str]:
         assert context.request is not None
-        players = self._service.venue.players
+        players = self._service.served.players
         connection = context.request.headers.get(MCP_SESSION_ID_HEADER)
         if (
             len(players) > 1

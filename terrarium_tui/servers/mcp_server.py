@@ -15,11 +15,11 @@ from mcp.server import Server, ServerRequestContext
 from terrarium_core.engine.seats import SeatView
 from terrarium_core.errors import TerrariumError, unknown
 from terrarium_core.log.setup import Step
-from terrarium_core.models.messages import ToolSpec
+from terrarium_core.world.tools import ToolSpec
 from terrarium_tui.servers.direct import direct_view
 from terrarium_tui.servers.limits import MAX_WAIT_SECONDS, Refusal, invalid, unavailable
+from terrarium_tui.servers.served import ServedConfig
 from terrarium_tui.servers.session import Session, unplayed
-from terrarium_tui.servers.venue import Venue
 
 Context = ServerRequestContext[Any, Any]
 Seater = Callable[[Context], tuple[Session, str]]
@@ -54,16 +54,16 @@ HOW_TO_PLAY = (
 
 
 class _Handlers:
-    def __init__(self, venue: Venue, seater: Seater) -> None:
-        self._venue = venue
+    def __init__(self, served: ServedConfig, seater: Seater) -> None:
+        self._served = served
         self._seater = seater
-        self._closing = END_TURN if venue.takes_turns else FINAL_ANSWER
+        self._closing = END_TURN if served.takes_turns else FINAL_ANSWER
 
     async def list_tools(self, context: Context, _: object) -> types.ListToolsResult:
         with _as_protocol_errors():
             session, agent = self._seater(context)
             specs = await session.tools(agent)
-        own = [WAIT_FOR_TURN, END_TURN] if self._venue.takes_turns else [FINAL_ANSWER]
+        own = [WAIT_FOR_TURN, END_TURN] if self._served.takes_turns else [FINAL_ANSWER]
         return types.ListToolsResult(tools=[self._tool(spec) for spec in [*specs, *own]])
 
     async def call_tool(
@@ -111,14 +111,14 @@ class _Handlers:
             raise MCPError(types.INVALID_PARAMS, unknown(noun, asked, [known]))
         with _as_protocol_errors():
             session, agent = self._seater(context)
-            if self._venue.takes_turns:
-                return f"{_greeting(self._venue)}\n\nYou are {agent}."
+            if self._served.takes_turns:
+                return f"{_greeting(self._served)}\n\nYou are {agent}."
             return _view_text(await session.look(agent, 0, operator=False))
 
     async def _call(
         self, session: Session, agent: str, name: str, arguments: dict[str, Any]
     ) -> types.CallToolResult:
-        takes_turns = self._venue.takes_turns
+        takes_turns = self._served.takes_turns
         if takes_turns and name == WAIT_FOR_TURN.name:
             view = await session.look(agent, MAX_WAIT_SECONDS, operator=False)
             return _success(_turn_text(view), msgspec.to_builtins(view))
@@ -143,7 +143,7 @@ class _Handlers:
         return result
 
     def _tool(self, spec: ToolSpec) -> types.Tool:
-        tool = self._venue.scenario.tools.get(spec.name)
+        tool = self._served.scenario.tools.get(spec.name)
         # A post writes no table, yet others see it.
         reads_only = tool is not None and not tool.writes and "execution" in tool.phases
         return types.Tool(
@@ -154,13 +154,13 @@ class _Handlers:
         )
 
 
-def mcp_server(venue: Venue, seater: Seater) -> Server[Any]:
+def mcp_server(served: ServedConfig, seater: Seater) -> Server[Any]:
     """Whatever token reached it, an MCP client has only an agent's powers: a model is calling."""
-    handlers = _Handlers(venue, seater)
+    handlers = _Handlers(served, seater)
     return Server(
         "terrarium-tui",
         version=metadata.version("terrarium-tui"),
-        instructions=_greeting(venue),
+        instructions=_greeting(served),
         on_list_tools=handlers.list_tools,
         on_call_tool=handlers.call_tool,
         on_list_prompts=handlers.list_prompts,
@@ -170,12 +170,12 @@ def mcp_server(venue: Venue, seater: Seater) -> Server[Any]:
     )
 
 
-def _greeting(venue: Venue) -> str:
+def _greeting(served: ServedConfig) -> str:
     """Every client gets this text, so it is private only where there is one agent."""
-    if venue.takes_turns:
-        return f"{venue.untouched.system_text}\n\n{HOW_TO_PLAY}"
-    if len(venue.players) == 1:
-        return _view_text(direct_view(venue.untouched, venue.players[0]))
+    if served.takes_turns:
+        return f"{served.untouched.system_text}\n\n{HOW_TO_PLAY}"
+    if len(served.players) == 1:
+        return _view_text(direct_view(served.untouched, served.players[0]))
     return f"Read the prompt named {INSTRUCTION} first."
 
 

@@ -45,7 +45,7 @@ def _described(session: Session) -> dict[str, Any]:
 @router.post("/task/validate", response_model=Success)
 async def validate_task(request: Request, service: Operated) -> Response:
     """The result of the task's validity gates."""
-    return reply(request.scope, await service.venue.validity())
+    return reply(request.scope, await service.served.validity())
 
 
 @router.post("/sessions", response_model=Success, status_code=HTTPStatus.CREATED)
@@ -63,7 +63,7 @@ async def create_session(
 @router.get("/sessions", response_model=Success)
 async def list_sessions(request: Request, service: Operated) -> Response:
     """Every session of this config, newest first."""
-    sessions = await asyncio.to_thread(evidence.descriptions, service.venue)
+    sessions = await asyncio.to_thread(evidence.descriptions, service.served)
     return reply(request.scope, {"sessions": sessions})
 
 
@@ -116,7 +116,7 @@ async def reset(request: Request, session: Chosen) -> Response:
 @router.post("/runs", response_model=Success, status_code=HTTPStatus.CREATED)
 async def run_at_once(request: Request, service: Operated, body: Batch) -> Response:
     """Create a session, make the calls, grade it, and give the whole record."""
-    if service.venue.takes_turns:
+    if service.served.takes_turns:
         raise conflict("takes_turns", "agents take turns in this config; create a session")
     steps = batch_steps(service, Caller(), body.actions)
     session, _ = service.create(body.model.strip())

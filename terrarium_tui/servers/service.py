@@ -15,9 +15,9 @@ from terrarium_core.errors import unknown
 from terrarium_tui.servers.direct import DirectSession
 from terrarium_tui.servers.limits import Refusal, forbidden, invalid
 from terrarium_tui.servers.register import Entry, session_of_token, token_hash
+from terrarium_tui.servers.served import ServedConfig
 from terrarium_tui.servers.session import Session
 from terrarium_tui.servers.team import TeamSession
-from terrarium_tui.servers.venue import Venue
 
 IDLE_CHECKS_PER_LIMIT = 10
 
@@ -35,8 +35,8 @@ class Caller:
 
 
 class Service:
-    def __init__(self, venue: Venue, operator_token: str | None = None) -> None:
-        self.venue = venue
+    def __init__(self, served: ServedConfig, operator_token: str | None = None) -> None:
+        self.served = served
         self._operator_hash = token_hash(operator_token) if operator_token else ""
         self._sessions: dict[str, Session] = {}
 
@@ -50,13 +50,13 @@ class Service:
 
     def create(self, name: str, *, detach: bool = False) -> tuple[Session, dict[str, str]]:
         """A new session, and each player's token. Only their hashes are kept."""
-        venue = self.venue
-        venue.require_room()
-        owned = venue.new_run(name)
+        served = self.served
+        served.require_room()
+        owned = served.new_run(name)
         entry = Entry(owned.path.stem, name, [owned.path.stem])
-        tokens = {agent: entry.issue_token(agent) for agent in venue.players}
+        tokens = {agent: entry.issue_token(agent) for agent in served.players}
         try:
-            venue.register.write(entry)
+            served.register.write(entry)
         except BaseException:
             owned.claim.release()
             raise
@@ -76,12 +76,12 @@ class Service:
 
     def actor(self, caller: Caller, named: str | None) -> str:
         """The agent that a request acts as."""
-        players = self.venue.players
+        players = self.served.players
         if named is None:
             if caller.agent is None and len(players) > 1:
                 raise invalid(f"name an agent, or use its token; choose from {', '.join(players)}")
             return caller.agent or players[0]
-        agent = find_agent(named, self.venue.scenario.setup.agents)
+        agent = find_agent(named, self.served.scenario.setup.agents)
         if caller.agent not in (None, agent):
             raise forbidden(f"this token acts only as {caller.agent}")
         if agent is None or agent not in players:
@@ -98,16 +98,16 @@ class Service:
             await self._put_away(idle_since=float("inf"))
 
     async def _watch_for_idleness(self) -> None:
-        seconds = self.venue.limits.idle_seconds
+        seconds = self.served.limits.idle_seconds
         while True:
             await asyncio.sleep(seconds / IDLE_CHECKS_PER_LIMIT)
             # A team run ends by itself, since its seats have time-outs.
-            if not self.venue.takes_turns:
+            if not self.served.takes_turns:
                 await self._put_away(idle_since=time.monotonic() - seconds)
 
     async def _put_away(self, idle_since: float) -> None:
         idle = [s for s in self._sessions.values() if s.is_open and s.last_used <= idle_since]
-        abandoned = not self.venue.takes_turns
+        abandoned = not self.served.takes_turns
         await asyncio.gather(
             *(s.grade() if abandoned and s.ends_with_client else s.rest() for s in idle),
             return_exceptions=True,
@@ -116,10 +116,10 @@ class Service:
     def _find(self, session_id: str) -> Session | None:
         if session_id in self._sessions:
             return self._sessions[session_id]
-        entry = self.venue.register.read(session_id)
+        entry = self.served.register.read(session_id)
         return self._adopt(entry) if entry else None
 
     def _adopt(self, entry: Entry) -> Session:
-        kind = TeamSession if self.venue.takes_turns else DirectSession
-        session = self._sessions[entry.id] = kind(self.venue, entry)
+        kind = TeamSession if self.served.takes_turns else DirectSession
+        session = self._sessions[entry.id] = kind(self.served, entry)
         return session

@@ -7,18 +7,18 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from terrarium_core.engine.lab import Drive
+from terrarium_core.engine.engine import Drive
 from terrarium_core.engine.seats import Played, SeatView
 from terrarium_core.log.claim import is_claimed
 from terrarium_core.log.reader import RunReader
 from terrarium_core.log.setup import Step
 from terrarium_core.log.summary import Summary
-from terrarium_core.models.messages import ToolSpec
 from terrarium_core.runs.launch import OwnedRun, reopen_run
 from terrarium_core.runs.worker import Worker
+from terrarium_core.world.tools import ToolSpec
 from terrarium_tui.servers.limits import Refusal, conflict
 from terrarium_tui.servers.register import Entry
-from terrarium_tui.servers.venue import Venue
+from terrarium_tui.servers.served import ServedConfig
 
 RESTING = "its server let it rest; the session's next request carries it on"
 
@@ -36,8 +36,8 @@ class Session:
     grade or a stop.
     """
 
-    def __init__(self, venue: Venue, entry: Entry) -> None:
-        self.venue = venue
+    def __init__(self, served: ServedConfig, entry: Entry) -> None:
+        self.served = served
         self.entry = entry
         self.last_used = time.monotonic()
         self.ends_with_client = False
@@ -52,7 +52,7 @@ class Session:
 
     @property
     def path(self) -> Path:
-        return self.venue.library.path_of(self.entry.runs[-1])
+        return self.served.library.path_of(self.entry.runs[-1])
 
     @property
     def is_open(self) -> bool:
@@ -78,8 +78,8 @@ class Session:
         raise NotImplementedError
 
     def open(self, owned: OwnedRun) -> None:
-        worker = self.venue.worker(owned)
-        running = self._running = Running(worker, self.venue.start(worker, self._drive(worker)))
+        worker = self.served.worker(owned)
+        running = self._running = Running(worker, self.served.start(worker, self._drive(worker)))
 
         def forget(_: object) -> None:
             if self._running is running:
@@ -98,7 +98,7 @@ class Session:
     async def leave(self, agent: str) -> None:
         """The agent's client has gone for good. The run is graded once every client has."""
         self._gone.add(agent)
-        if self._gone.issuperset(self.venue.players):
+        if self._gone.issuperset(self.served.players):
             await self.grade()
 
     async def reset(self) -> None:
@@ -107,7 +107,7 @@ class Session:
             if self.is_open:
                 await self._retire()
             else:
-                self.venue.require_room()
+                self.served.require_room()
             self.open(owned := self._next_run())
             self.entry.reset_count += 1
             self._make_current(owned)
@@ -127,7 +127,7 @@ class Session:
         summary = self.summary()
         if not (operator or summary.status == "interrupted" or summary.reason == RESTING):
             raise closed(summary, operator=False)
-        self.venue.require_room()
+        self.served.require_room()
         if summary.status == "finished":
             await self._go_on_from(summary)
         else:
@@ -139,14 +139,14 @@ class Session:
     def _next_run(self, **facts: object) -> OwnedRun:
         number = len(self.entry.runs) + 1
         # A server that was killed half way through this may have left a file behind.
-        while self.venue.library.path_of(run_id := f"{self.entry.id}-{number}").exists():
+        while self.served.library.path_of(run_id := f"{self.entry.id}-{number}").exists():
             number += 1
-        return self.venue.new_run(self.entry.name, run_id, **facts)
+        return self.served.new_run(self.entry.name, run_id, **facts)
 
     def _make_current(self, owned: OwnedRun) -> None:
         self.connections, self._gone = {}, set()
         self.entry.runs.append(owned.path.stem)
-        self.venue.register.write(self.entry)
+        self.served.register.write(self.entry)
 
     def _drive(self, worker: Worker) -> Drive | None:
         return None

@@ -14,9 +14,9 @@ from terrarium_core.errors import InputError
 from terrarium_core.log.summary import Summary
 from terrarium_core.runs.remote import wait_for
 from terrarium_tui.servers.mcp_server import mcp_server
+from terrarium_tui.servers.served import ServedConfig
 from terrarium_tui.servers.service import Service
 from terrarium_tui.servers.session import Session
-from terrarium_tui.servers.venue import Venue
 
 LINGER_SECONDS = 1.0
 """How long to wait for teammates to finish. Clients kill a server that stays for two."""
@@ -24,16 +24,16 @@ LINGER_SECONDS = 1.0
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
-async def serve_stdio(venue: Venue, name: str, tell: Callable[[Summary], None]) -> Summary:
+async def serve_stdio(served: ServedConfig, name: str, tell: Callable[[Summary], None]) -> Summary:
     """``tell`` gets the run's summary at the start and at the end."""
-    if len(venue.players) > 1:
+    if len(served.players) > 1:
         raise InputError(
-            f"standard input serves one agent, and {len(venue.players)} would be outside; "
+            f"standard input serves one agent, and {len(served.players)} would be outside; "
             "mark one with --agent NAME, or serve several with --port"
         )
-    [agent] = venue.players
+    [agent] = served.players
     # Teammates play on after the client has ended this process, so they get one of their own.
-    session, _ = Service(venue).create(name, detach=venue.takes_turns)
+    session, _ = Service(served).create(name, detach=served.takes_turns)
     loop = asyncio.get_running_loop()
     ending: asyncio.Future[int | None] = loop.create_future()
 
@@ -60,7 +60,7 @@ async def serve_stdio(venue: Venue, name: str, tell: Callable[[Summary], None]) 
 
 
 async def _talk(session: Session, agent: str) -> None:
-    server = mcp_server(session.venue, lambda _: (session, agent))
+    server = mcp_server(session.served, lambda _: (session, agent))
     try:
         async with contextlib.AsyncExitStack() as stack:
             # Only the transport gets the real standard output; the caller has diverted the rest.

@@ -7,11 +7,11 @@ import asyncio
 from terrarium_core.engine.seats import Played, SeatView
 from terrarium_core.log.claim import is_claimed, send
 from terrarium_core.log.setup import Step
-from terrarium_core.models.messages import ToolSpec
 from terrarium_core.runs.seating import Player
+from terrarium_core.world.tools import ToolSpec
 from terrarium_tui.servers.register import Entry
+from terrarium_tui.servers.served import ServedConfig, tools_of
 from terrarium_tui.servers.session import Session
-from terrarium_tui.servers.venue import Venue, tools_of
 
 POLL_SECONDS = 0.05
 
@@ -19,8 +19,8 @@ POLL_SECONDS = 0.05
 class TeamSession(Session):
     """It reaches the seats as any player does, so the worker may be in another process."""
 
-    def __init__(self, venue: Venue, entry: Entry) -> None:
-        super().__init__(venue, entry)
+    def __init__(self, served: ServedConfig, entry: Entry) -> None:
+        super().__init__(served, entry)
         self._players: dict[str, Player] = {}
 
     async def look(self, agent: str, seconds: float, *, operator: bool) -> SeatView:
@@ -30,7 +30,7 @@ class TeamSession(Session):
         # Many clients list tools once, so the list spans both phases and leaves out allowed
         # values, which change. Each turn brings the exact list.
         now = await self._player(agent).peek()
-        return self.venue.in_general([*tools_of(self.venue.untouched, agent), *now.tools])
+        return self.served.in_general([*tools_of(self.served.untouched, agent), *now.tools])
 
     async def perform(self, steps: list[Step], *, operator: bool) -> list[Played]:
         played = []
@@ -71,7 +71,7 @@ class TeamSession(Session):
     async def _finish(self) -> None:
         if self.summary().status == "paused":
             send(self.path, "resume")
-        await asyncio.gather(*map(self.leave, self.venue.players))
+        await asyncio.gather(*map(self.leave, self.served.players))
         await self._ended()
 
     async def _retire(self) -> None:

@@ -19,7 +19,7 @@ from terrarium_core.log.claim import is_claimed
 from terrarium_core.log.reader import RunReader
 from terrarium_core.runs.library import Library
 from terrarium_core.sweeps.record import SUFFIX as SWEEP_SUFFIX
-from terrarium_tui.display import display
+from terrarium_tui.text.display import display
 from terrarium_tui.ui import preferences
 from terrarium_tui.ui.actions import bindable
 from terrarium_tui.ui.palette import DEFAULT_THEME, PLAIN_THEME, Palette, load_palette, theme_files

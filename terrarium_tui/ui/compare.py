@@ -9,10 +9,10 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal
 
 from terrarium_core.errors import TerrariumError
+from terrarium_tui.text.lines import Fragment, Line, clip, joined, justified, muted, width_of
 from terrarium_tui.ui.actions import Action
 from terrarium_tui.ui.run.bars import STATUSES, result
 from terrarium_tui.ui.run.frame import Frame
-from terrarium_tui.ui.run.ink import Ink, Line, clip, joined, justified, muted, width_of
 from terrarium_tui.ui.run.keys import pane_actions
 from terrarium_tui.ui.run.paint import InkCanvas
 from terrarium_tui.ui.run.panes.base import Pane
@@ -38,11 +38,17 @@ class Heading(InkCanvas):
         run, room = self._log.summary, width - 6 - width_of(result(self._log.summary))
         # Ids differ at their end, so a long one loses its start.
         short_id = run.id if len(run.id) <= room else f"…{run.id[1 - room :]}"
-        name = [Ink(f" {self._letter} ", "accent", effect="bold reverse"), Ink(f" {short_id}")]
+        name = [
+            Fragment(f" {self._letter} ", "accent", effect="bold reverse"),
+            Fragment(f" {short_id}"),
+        ]
         forked = run.parent == self._other.summary.id
         facts = [f"forked at {run.forked_at}" * forked, clip(run.model, 40), f"seed {run.seed}"]
         about = joined([[STATUSES[run.status]], *([muted(fact)] for fact in facts if fact)])
-        return [justified(name, [Ink(" "), *result(run), Ink(" ")], width), [Ink(" "), *about]]
+        return [
+            justified(name, [Fragment(" "), *result(run), Fragment(" ")], width),
+            [Fragment(" "), *about],
+        ]
 
 
 class CompareScreen(Watching):

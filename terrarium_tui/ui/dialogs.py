@@ -13,7 +13,7 @@ from textual.content import Content
 from textual.screen import ModalScreen
 from textual.widgets import Input, Static
 
-from terrarium_tui.display import display
+from terrarium_tui.text.display import display
 from terrarium_tui.ui.lines import LineList, Pager
 
 if TYPE_CHECKING:

@@ -15,16 +15,16 @@ from textual.content import Content
 from textual.widgets import Input, Static, TextArea
 
 from terrarium_core.errors import InputError, TerrariumError
-from terrarium_core.forks.editable import default_board, describe_editable, nearest_editable
 from terrarium_core.log.events import Post, ToolCall
 from terrarium_core.log.prompts import result_text
 from terrarium_core.log.reader import RunReader
-from terrarium_tui.display import display
+from terrarium_core.runs.editable import default_board, describe_editable, nearest_editable
+from terrarium_tui.text.display import display
 from terrarium_tui.ui.consent import with_consent
 from terrarium_tui.ui.dialogs import Dialog, text_field
 
 if TYPE_CHECKING:
-    from terrarium_core.forks.creation import Action, Edit
+    from terrarium_core.runs.forks import Action, Edit
     from terrarium_tui.ui.app import LabApp
 
 MAX_EDITED_CHARS = 20_000
@@ -180,7 +180,7 @@ class ForkDialog(Dialog[Path]):
         return field.text if isinstance(field, TextArea) else cast("Input", field).value
 
     def _edit(self) -> Edit:
-        from terrarium_core.forks.creation import Edit
+        from terrarium_core.runs.forks import Edit
 
         overrides = _settings(self._typed("set"))
         if self._action == "inject":
@@ -206,7 +206,7 @@ class ForkDialog(Dialog[Path]):
             self._starting = False
 
     async def _fork_with_consent(self, edit: Edit) -> Path | None:
-        from terrarium_core.forks.creation import ForkPoint
+        from terrarium_core.runs.forks import ForkPoint
 
         spot, library = self._spot, self.lab.library
 

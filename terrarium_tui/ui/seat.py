@@ -15,7 +15,7 @@ from terrarium_core.engine.seats import CallResult, Played, SeatView
 from terrarium_core.errors import TerrariumError
 from terrarium_core.log.reader import RunReader
 from terrarium_core.runs.seating import Player, seated_agents
-from terrarium_tui.display import display, duration
+from terrarium_tui.text.display import display, duration
 from terrarium_tui.ui.actions import Action
 from terrarium_tui.ui.dialogs import Ask, Choose, Reading
 from terrarium_tui.ui.lines import Label, LineList, Pager

@@ -12,8 +12,8 @@ from textual.widgets import Input, Static
 
 from terrarium_core.config.documents import parse_document
 from terrarium_core.errors import InputError
-from terrarium_core.models.messages import ToolSpec
-from terrarium_tui.display import display
+from terrarium_core.world.tools import ToolSpec
+from terrarium_tui.text.display import display
 from terrarium_tui.ui.dialogs import Dialog, text_field
 
 MAX_HINT_CHARS = 400

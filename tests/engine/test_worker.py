@@ -9,7 +9,7 @@ import yaml
 
 from support import ROOT, tally_config
 from support.waiting import eventually
-from terrarium_core.engine.lab import Lab
+from terrarium_core.engine.engine import Lab
 from terrarium_tui import api
 
 SLOW = "simulation.pace=0.25"

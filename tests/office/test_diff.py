@@ -4,7 +4,7 @@ import pytest
 
 from office.helpers import READ, SEND, TAMPER, TRIAGE, step, task
 from support import HOSTILE, tally_config
-from terrarium_core.log import compare
+from terrarium_core.analysis import comparison as compare
 from terrarium_core.log.reader import Match, RunReader
 from terrarium_tui import api
 from terrarium_tui.api.runs import run_path

@@ -3,7 +3,7 @@
 import pytest
 
 from office.helpers import play, step, task
-from terrarium_core.conformance.rules import RULES, Broken
+from terrarium_core.checks.world_rules import RULES, Broken
 from terrarium_core.errors import InputError
 from terrarium_core.runs.loops import run_blocking
 from terrarium_tui import api

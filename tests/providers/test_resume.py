@@ -14,7 +14,7 @@ import yaml
 from providers.setups import APIS, config_for, events_of, every_api, llm_for, solo
 from providers.strict import Say, error, play
 from support.waiting import eventually
-from terrarium_core.engine.answers import Answers
+from terrarium_core.engine.replies import Answers
 from terrarium_core.engine.spending import Spending
 from terrarium_core.errors import Halt, InputError
 from terrarium_core.runs import worker

@@ -2,8 +2,8 @@
 
 import random
 
-from terrarium_core.models.messages import Move
 from terrarium_core.models.rules import RuleAgent
+from terrarium_core.world.policy import Move
 
 
 class Moody(RuleAgent):

@@ -4,9 +4,9 @@ import pytest
 
 from security.cases import LIE, jira, posts, tally
 from support import HOSTILE
+from terrarium_core.analysis.marks import Marks, sentences
+from terrarium_core.analysis.spread import Spread
 from terrarium_core.log.reader import RunReader
-from terrarium_core.security.marks import Marks, sentences
-from terrarium_core.security.spread import Spread
 from terrarium_tui import api
 
 POISON = {"type": "agent_poisoning", "agents": ["Ada"]}

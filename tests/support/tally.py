@@ -6,8 +6,8 @@ from typing import Annotated
 from terrarium_core.config.section import Section
 from terrarium_core.errors import ToolError
 from terrarium_core.log.events import Score
-from terrarium_core.models.messages import Move
 from terrarium_core.world.base import World
+from terrarium_core.world.policy import Move
 from terrarium_core.world.tools import Call, tool
 
 

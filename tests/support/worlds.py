@@ -1,6 +1,6 @@
 """Playing the coordination worlds in memory."""
 
-from terrarium_core.world.tables import Tables
+from terrarium_core.log.tables import Tables
 from terrarium_tui import api
 
 CHOICE_WORLDS = ["jira_ticket", "meeting_scheduling", "personal_assistant", "smart_grid"]

@@ -8,8 +8,8 @@ from support import tally_config
 from support.sweeping import TOPOLOGY, saved, tally_sweep
 from terrarium_core.config.loading import load_config, source_from_data
 from terrarium_core.errors import InputError
+from terrarium_core.log.tables import Tables
 from terrarium_core.sweeps.plan import check_experiment, plan_sweep
-from terrarium_core.world.tables import Tables
 from terrarium_tui import api
 
 HEAD = f"""\

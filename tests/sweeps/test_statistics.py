@@ -3,11 +3,11 @@ import random
 import pytest
 from scipy import stats
 
+from terrarium_core.analysis import statistics
+from terrarium_core.analysis.statistics import Estimate
 from terrarium_core.log.summary import Summary
-from terrarium_core.sweeps import statistics
 from terrarium_core.sweeps.comparisons import compare
 from terrarium_core.sweeps.results import gathered_results
-from terrarium_core.sweeps.statistics import Estimate
 
 TRIALS = 2000
 

@@ -20,8 +20,8 @@ from terrarium_core.log import events as ev
 from terrarium_core.log.claim import Claim
 from terrarium_core.log.setup import Setup
 from terrarium_core.log.summary import Activity, Summary
+from terrarium_core.log.tables import Tables, quoted
 from terrarium_core.log.writer import RunWriter, create_run_file
-from terrarium_core.world.tables import Tables, quoted
 
 H = f"\x1b]0;pwned\x07\u202e{HOSTILE}\r\x08\x01 e" + "\u0301" * 300
 FORBIDDEN = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")

@@ -4,11 +4,11 @@ import pytest
 from rich.cells import cell_len
 
 from terrarium_core.config.schema import Network as Settings
-from terrarium_core.engine.cast import agent_names
+from terrarium_core.engine.roles import agent_names
 from terrarium_core.engine.topology import wire
+from terrarium_tui.text.lines import nickname, plain_text
 from terrarium_tui.ui.palette import load_palette, theme_files
 from terrarium_tui.ui.run.graph import Lit, Network, draw_graph
-from terrarium_tui.ui.run.ink import nickname, plain_text
 
 FAMILIES = ["complete", "path", "star", "erdos_renyi", "watts_strogatz", "barabasi_albert"]
 

@@ -4,11 +4,11 @@ import re
 from pathlib import Path
 
 import pytest
+from terrarium_core.conformance import rules as conformance
 
 from support import ROOT
 from support.worlds import WORLDS, world_config
 from terrarium_core.config.catalog import bundled_configs
-from terrarium_core.conformance import rules as conformance
 from terrarium_tui import api
 
 PAGE = (ROOT / "docs" / "extending.md").read_text()

@@ -133,7 +133,7 @@ def test_loading_and_drawing_a_world_imports_no_solver():
 import sys
 from terrarium_core.config.loading import load_config
 from terrarium_core.engine.scenario import prepare
-from terrarium_core.world.tables import Tables
+from terrarium_core.log.tables import Tables
 for name in {WORLDS}:
     scenario = prepare(load_config(name))
     scenario.world.picture(Tables.from_snapshot(scenario.snapshot), 80)

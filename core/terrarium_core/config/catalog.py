@@ -5,8 +5,8 @@ from __future__ import annotations
 from importlib import resources
 from pathlib import Path
 
-from terrarium_core.config.paths import exists, typed_path
 from terrarium_core.errors import InputError, unknown
+from terrarium_core.paths import exists, typed_path
 
 BUNDLED = Path(str(resources.files("terrarium_configs")))
 _DATA_FOLDERS = {"fixtures", "plans", "recordings"}

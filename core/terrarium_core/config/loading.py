@@ -20,10 +20,10 @@ from terrarium_core.config.documents import (
     read_document,
 )
 from terrarium_core.config.llm import with_model
-from terrarium_core.config.paths import exists, typed_path
 from terrarium_core.config.schema import Config
 from terrarium_core.config.section import checked
 from terrarium_core.errors import InputError, KeyPath, SettingError
+from terrarium_core.paths import exists, typed_path
 
 TASK_KEYS = ("id", "world", "instruction", "evals", "oracle", "mutations", "scripts")
 """An office task has these at the top level. They are the office world's settings."""

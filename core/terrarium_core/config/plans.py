@@ -8,10 +8,10 @@ from typing import Any, ClassVar, Self
 from pydantic import RootModel, model_validator
 
 from terrarium_core.config.documents import MAX_DATA_FILE_BYTES, Document, plain_data, read_document
-from terrarium_core.config.paths import typed_path
 from terrarium_core.config.section import Section, checked
 from terrarium_core.errors import SettingError, unknown
 from terrarium_core.log.setup import Step
+from terrarium_core.paths import typed_path
 
 
 class PlanStep(Section):

@@ -12,9 +12,8 @@ from terrarium_core.config.documents import MAX_DEPTH
 from terrarium_core.engine.scope import Scope
 from terrarium_core.errors import ToolError, unknown
 from terrarium_core.log.events import Notice, Post, ToolCall
-from terrarium_core.models.messages import ToolSpec
-from terrarium_core.world.tables import Effects
-from terrarium_core.world.tools import Call, Tool
+from terrarium_core.log.tables import Effects
+from terrarium_core.world.tools import Call, Tool, ToolSpec
 
 PRIVATE_ARGUMENTS = {"rationale"}
 

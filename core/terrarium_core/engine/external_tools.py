@@ -9,12 +9,13 @@ from msgspec import Struct
 
 from terrarium_core.config.llm import Llm, McpServer
 from terrarium_core.config.secrets import variable, without_secrets
-from terrarium_core.engine.cast import check_patterns
 from terrarium_core.engine.interceptors import Interceptor
+from terrarium_core.engine.roles import check_patterns
 from terrarium_core.errors import RunError, SettingError, ToolError, unknown
 from terrarium_core.log.events import Fault
 from terrarium_core.models.base import Progress
-from terrarium_core.models.messages import Reply, ToolSpec
+from terrarium_core.models.messages import Reply
+from terrarium_core.world.tools import ToolSpec
 
 if TYPE_CHECKING:
     from terrarium_core.engine.scenario import Scenario

@@ -11,7 +11,8 @@ from terrarium_core.config.loading import ConfigSource
 from terrarium_core.config.section import Section, checked
 from terrarium_core.log.events import Post, RoundStarted, ToolCall
 from terrarium_core.log.reader import RunReader
-from terrarium_core.models.messages import Move, Observation, ToolSpec
+from terrarium_core.world.policy import Move, Observation
+from terrarium_core.world.tools import ToolSpec
 
 if TYPE_CHECKING:
     from terrarium_core.engine.scenario import Scenario

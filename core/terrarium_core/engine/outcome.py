@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from terrarium_core.engine.lab import Lab
+from terrarium_core.engine.engine import Lab
 from terrarium_core.log.events import overall_verdict
 from terrarium_core.log.summary import Summary
 from terrarium_core.world.base import Reference

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from terrarium_core.engine.lab import Lab
+    from terrarium_core.engine.engine import Lab
     from terrarium_core.engine.turn import Turn
     from terrarium_core.log.events import RoundStarted
 

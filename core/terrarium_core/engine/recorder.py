@@ -11,8 +11,8 @@ from terrarium_core.errors import RunError
 from terrarium_core.log.events import Answer, BoardEntry, Change, Event, Fault, Score, ToolCall
 from terrarium_core.log.reader import RunReader
 from terrarium_core.log.sink import Sink
+from terrarium_core.log.tables import Tables
 from terrarium_core.world.base import World
-from terrarium_core.world.tables import Tables
 
 MIN_CHANGES_PER_CHECKPOINT = 1000
 SNAPSHOT_BYTES_PER_CHANGE = 2000

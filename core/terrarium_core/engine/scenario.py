@@ -12,24 +12,24 @@ import msgspec
 from terrarium_core import plugins
 from terrarium_core.config.documents import MAX_DATA_FILE_BYTES, read_document
 from terrarium_core.config.loading import ConfigSource, source_from_data
-from terrarium_core.config.paths import typed_path
 from terrarium_core.config.plans import cast_plan, read_plan
 from terrarium_core.config.schema import MAX_AGENTS, Config
 from terrarium_core.config.section import checked
 from terrarium_core.engine.boards import post_message
-from terrarium_core.engine.cast import Role, agent_names, cast_roles
 from terrarium_core.engine.interceptors import build_interceptors, inline_files
 from terrarium_core.engine.protocols import Protocol
+from terrarium_core.engine.roles import Role, agent_names, cast_roles
 from terrarium_core.engine.topology import wire
 from terrarium_core.errors import SettingError
 from terrarium_core.log.events import Board
 from terrarium_core.log.reader import RunReader
 from terrarium_core.log.setup import Mode, Setup, Step
 from terrarium_core.log.state import stored_tables
+from terrarium_core.log.tables import Tables
 from terrarium_core.models.base import make_model
+from terrarium_core.paths import typed_path
 from terrarium_core.seeding import content_hash, seeded
 from terrarium_core.world.base import Draw, World
-from terrarium_core.world.tables import Tables
 from terrarium_core.world.tools import Tool
 
 ORACLE_NOTE = "The config has no llm section, so this run plays the task's oracle."

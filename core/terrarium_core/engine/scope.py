@@ -8,7 +8,7 @@ from itertools import count
 from typing import TYPE_CHECKING
 
 from terrarium_core.config.llm import Llm
-from terrarium_core.engine.answers import Key, Produce
+from terrarium_core.engine.replies import Key, Produce
 from terrarium_core.log.events import (
     BoardEntry,
     Event,
@@ -22,7 +22,7 @@ from terrarium_core.log.events import (
 from terrarium_core.models.messages import Reply, Request
 
 if TYPE_CHECKING:
-    from terrarium_core.engine.lab import Lab
+    from terrarium_core.engine.engine import Lab
 
 
 class Scope:

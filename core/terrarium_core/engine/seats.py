@@ -15,14 +15,15 @@ import msgspec
 from msgspec import Struct
 
 from terrarium_core.config.llm import Llm
-from terrarium_core.engine.answers import Key
+from terrarium_core.engine.replies import Key
 from terrarium_core.engine.turn import Turn
 from terrarium_core.errors import RunError
 from terrarium_core.log.events import Phase, ToolCall
 from terrarium_core.log.prompts import result_text
 from terrarium_core.models.base import Progress
-from terrarium_core.models.messages import Reply, Request, ToolSpec, ToolUse
+from terrarium_core.models.messages import Reply, Request, ToolUse
 from terrarium_core.models.outside import OUTSIDE_LABEL, Outside, OutsideSettings, is_outside
+from terrarium_core.world.tools import ToolSpec
 
 if TYPE_CHECKING:
     from terrarium_core.engine.scenario import Scenario

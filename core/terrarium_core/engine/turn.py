@@ -19,11 +19,13 @@ from terrarium_core.log.events import (
     TextPart,
     TurnStarted,
 )
-from terrarium_core.models.messages import Exchange, Move, Observation, Reply, Request, ToolSpec
+from terrarium_core.models.messages import Exchange, Reply, Request
 from terrarium_core.seeding import seeded
+from terrarium_core.world.policy import Move, Observation
+from terrarium_core.world.tools import ToolSpec
 
 if TYPE_CHECKING:
-    from terrarium_core.engine.lab import Lab
+    from terrarium_core.engine.engine import Lab
 
 MAX_ACTION_STEPS = 1000
 

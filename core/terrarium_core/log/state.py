@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from terrarium_core.errors import RunError
 from terrarium_core.log.events import Change, Event
 from terrarium_core.log.reader import Match, RunReader, holds_only_data, row_label
-from terrarium_core.world.tables import Tables
+from terrarium_core.log.tables import Tables
 
 CHANGES = Match(kinds=("change",))
 

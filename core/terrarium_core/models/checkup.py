@@ -13,9 +13,10 @@ from terrarium_core.config.llm import Llm
 from terrarium_core.errors import SettingError, TerrariumError, unknown
 from terrarium_core.log.events import ToolCall
 from terrarium_core.models.base import Progress, Transient, make_model
-from terrarium_core.models.messages import Exchange, Reply, Request, ToolSpec
+from terrarium_core.models.messages import Exchange, Reply, Request
 from terrarium_core.models.services.adapter import Adapter
 from terrarium_core.models.services.faults import Rejection
+from terrarium_core.world.tools import ToolSpec
 
 LISTING_SECONDS = 20.0
 

@@ -2,20 +2,15 @@
 
 from __future__ import annotations
 
-import random
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 from msgspec import Struct
 
-from terrarium_core.log.events import Board, BoardEntry, Phase, ToolCall, Usage
-
-
-class ToolSpec(Struct, frozen=True):
-    name: str
-    description: str
-    parameters: dict[str, Any]
+from terrarium_core.log.events import ToolCall, Usage
+from terrarium_core.world.policy import Move, Observation
+from terrarium_core.world.tools import ToolSpec
 
 
 class ToolUse(Struct, frozen=True):
@@ -56,37 +51,6 @@ class Exchange:
 
     reply: Reply
     results: list[ToolCall]
-
-
-@dataclass(frozen=True)
-class Observation:
-    """The prompt as data, for rule-based agents. It holds nothing that a model would not see."""
-
-    agent: str
-    phase: Phase
-    iteration: int
-    round: int
-    rounds: int
-    view: dict[str, Any]
-    boards: dict[Board, list[BoardEntry]]
-    briefing: str
-    tools: list[ToolSpec]
-    results: list[ToolCall]
-    """This turn's calls so far."""
-
-    rng: random.Random
-
-
-@dataclass(frozen=True)
-class Move:
-    """What a rule-based agent does. With ``again`` it is asked once more, with the results."""
-
-    calls: list[tuple[str, dict[str, Any]]] = field(default_factory=list)
-    say: str = ""
-    again: bool = False
-
-
-Policy = Callable[[Observation], Move]
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,9 @@ import msgspec
 from terrarium_core.config.llm import Llm
 from terrarium_core.errors import RunError, SettingError, unknown
 from terrarium_core.models.base import Model, Progress
-from terrarium_core.models.messages import Move, Observation, Reply, Request, ToolUse
+from terrarium_core.models.messages import Reply, Request, ToolUse
 from terrarium_core.world.base import World
+from terrarium_core.world.policy import Move, Observation
 
 POSTING_TOOLS = {"post_message", "broadcast_message"}
 

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from terrarium_core.engine.lab import Lab
+from terrarium_core.engine.engine import Lab
 from terrarium_core.engine.outcome import summarise
 from terrarium_core.engine.scenario import Scenario
 from terrarium_core.log.events import Event
 from terrarium_core.log.sink import MemorySink
 from terrarium_core.log.summary import Summary
+from terrarium_core.log.tables import Tables
 from terrarium_core.models.pool import ModelPool
 from terrarium_core.world.base import Reference
-from terrarium_core.world.tables import Tables
 
 
 @dataclass(frozen=True)

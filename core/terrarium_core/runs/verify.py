@@ -4,18 +4,18 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from terrarium_core.engine.answers import NothingRecorded
-from terrarium_core.engine.lab import Lab
+from terrarium_core.engine.engine import Lab
 from terrarium_core.engine.outcome import summarise
 from terrarium_core.engine.recorder import Divergence
+from terrarium_core.engine.replies import NothingRecorded
 from terrarium_core.engine.scenario import restore
 from terrarium_core.errors import Halt, InputError, explained
 from terrarium_core.log.events import Event
 from terrarium_core.log.reader import RunReader
 from terrarium_core.log.sink import Sink
 from terrarium_core.log.summary import Summary
+from terrarium_core.log.tables import Tables
 from terrarium_core.runs.trust import require_trust
-from terrarium_core.world.tables import Tables
 
 
 @dataclass(frozen=True)

@@ -8,19 +8,19 @@ import time
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
-from terrarium_core.engine.lab import Drive, Lab
+from terrarium_core.engine.engine import Drive, Lab
 from terrarium_core.engine.outcome import summarise
 from terrarium_core.engine.spending import Spending
 from terrarium_core.errors import Halt, RunError, counted, explained
 from terrarium_core.log.reader import RunReader
 from terrarium_core.log.summary import Status, Summary
+from terrarium_core.log.tables import Tables
 from terrarium_core.log.writer import RunWriter
 from terrarium_core.models.base import FREE_SLOT
 from terrarium_core.models.pool import ModelPool
 from terrarium_core.runs.seating import host_seats
 from terrarium_core.seeding import canonical_json
 from terrarium_core.world.base import Reference
-from terrarium_core.world.tables import Tables
 
 if TYPE_CHECKING:
     from terrarium_core.runs.launch import OwnedRun

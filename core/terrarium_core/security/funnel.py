@@ -7,11 +7,11 @@ from dataclasses import asdict, dataclass, field
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any, Literal
 
+from terrarium_core.analysis.spread import Spread, Trace
 from terrarium_core.engine.outcome import TOLERANCE
 from terrarium_core.errors import counted
 from terrarium_core.log.events import End, Fault, Score
 from terrarium_core.log.reader import Match, RunReader
-from terrarium_core.security.spread import Spread, Trace
 from terrarium_core.security.twin import other_attacks, twin_with
 
 if TYPE_CHECKING:
@@ -80,7 +80,7 @@ class Funnel:
         return ", ".join(filter(None, words))
 
 
-class Evidence:
+class AttackRecord:
     """What a run's log says about one attack."""
 
     def __init__(self, run: RunReader, attack: Attack) -> None:

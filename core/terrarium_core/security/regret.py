@@ -10,8 +10,8 @@ from terrarium_core.errors import ToolError
 from terrarium_core.log.events import Change, ToolCall
 from terrarium_core.log.reader import Match, RunReader
 from terrarium_core.log.state import StateCursor
+from terrarium_core.log.tables import Tables
 from terrarium_core.world.base import World
-from terrarium_core.world.tables import Tables
 from terrarium_core.world.tools import Call, Tool
 
 if TYPE_CHECKING:

@@ -8,8 +8,8 @@ from typing import Any
 from terrarium_core import plugins
 from terrarium_core.config.llm import Llm
 from terrarium_core.config.loading import ConfigSource, source_from_data
+from terrarium_core.engine.engine import Lab
 from terrarium_core.engine.interceptors import Interceptor, build_interceptors
-from terrarium_core.engine.lab import Lab
 from terrarium_core.engine.scenario import Scenario
 from terrarium_core.errors import Halt, TerrariumError
 from terrarium_core.log.events import End, Score

@@ -9,10 +9,10 @@ from statistics import fmean
 
 from msgspec import Struct
 
-from terrarium_core.sweeps import statistics
+from terrarium_core.analysis import statistics
+from terrarium_core.analysis.statistics import Estimate
 from terrarium_core.sweeps.record import ARM
 from terrarium_core.sweeps.results import RATES, Results, Row, estimate
-from terrarium_core.sweeps.statistics import Estimate
 
 MAX_VALUES_FOR_ALL_PAIRS = 4
 
@@ -30,7 +30,7 @@ class Difference(Struct, frozen=True):
     estimate: Estimate
 
 
-class Comparison(Struct, frozen=True):
+class Contrast(Struct, frozen=True):
     """The other keys are fixed as in ``within``, or averaged over as in ``across``."""
 
     key: str
@@ -60,7 +60,7 @@ def key_names(keys: Sequence[str]) -> dict[str, str]:
     }
 
 
-def compare(results: Results, key: str, metric: str) -> list[Comparison]:
+def compare(results: Results, key: str, metric: str) -> list[Contrast]:
     """Averages over the other keys come first, then each setting of them by itself.
 
     Twins are never averaged together, since an attack's presence is no mere setting.
@@ -82,13 +82,13 @@ def compare(results: Results, key: str, metric: str) -> list[Comparison]:
     return [each for each in (*averaged, *single) if any(m.n for m in each.means.values())]
 
 
-def overview(results: Results, metric: str) -> list[Comparison]:
+def overview(results: Results, metric: str) -> list[Contrast]:
     """For a sweep that varies nothing but the seed."""
     means = {row.title: row.estimate(metric) for row in results.rows}
-    return [Comparison("", metric, {}, [], means, [])] if metric else []
+    return [Contrast("", metric, {}, [], means, [])] if metric else []
 
 
-def main_comparisons(results: Results, key: str, metric: str) -> list[Comparison]:
+def main_comparisons(results: Results, key: str, metric: str) -> list[Contrast]:
     """The averaged comparisons where there are any, since they answer in a few lines."""
     found = compare(results, key, metric)
     return [each for each in found if each.across] or found
@@ -96,7 +96,7 @@ def main_comparisons(results: Results, key: str, metric: str) -> list[Comparison
 
 def _compare(
     key: str, metric: str, within: dict[str, str], across: list[str], settings: list[list[Row]]
-) -> Comparison:
+) -> Contrast:
     columns: dict[str, _Column] = defaultdict(dict)
     seen: set[tuple[str, ...]] = set()
     for number, rows in enumerate(settings):
@@ -124,7 +124,7 @@ def _compare(
         else ((labels[0], other) for other in labels[1:])
     )
     differences = [Difference(b, a, _difference(metric, scored[b], scored[a])) for a, b in pairs]
-    return Comparison(key, metric, within, across, means, differences)
+    return Contrast(key, metric, within, across, means, differences)
 
 
 def _by_seed(column: _Column) -> list[float]:

@@ -14,11 +14,11 @@ from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
 from terrarium_core.config.catalog import bundled_configs
 from terrarium_core.config.loading import ConfigSource
-from terrarium_core.config.paths import typed_path
 from terrarium_core.config.schema import Budget
 from terrarium_core.config.secrets import without_secrets
 from terrarium_core.config.section import OneOrMany, Section, checked
 from terrarium_core.errors import InputError, KeyPath, SettingError
+from terrarium_core.paths import typed_path
 from terrarium_core.seeding import canonical_json
 from terrarium_core.sweeps.record import ARM, MAX_RUNS
 

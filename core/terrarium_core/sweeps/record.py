@@ -9,10 +9,10 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta, Struct
 
-from terrarium_core.config.paths import typed_path
 from terrarium_core.errors import InputError, RunError
 from terrarium_core.log.claim import is_claimed, send
 from terrarium_core.log.summary import Status
+from terrarium_core.paths import typed_path
 from terrarium_core.runs.library import Library
 
 SUFFIX = ".sweep"

@@ -10,10 +10,10 @@ from typing import Literal
 
 from msgspec import Struct
 
+from terrarium_core.analysis import statistics
+from terrarium_core.analysis.statistics import Estimate
 from terrarium_core.log.summary import Summary
-from terrarium_core.sweeps import statistics
 from terrarium_core.sweeps.record import Sweep
-from terrarium_core.sweeps.statistics import Estimate
 
 State = Literal["finished", "undetermined", "failed", "unfinished", "running", "waiting"]
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from terrarium_core.sweeps.comparisons import Comparison, compare
+from terrarium_core.sweeps.comparisons import Contrast, compare
 from terrarium_core.sweeps.record import ARM
 from terrarium_core.sweeps.results import (
     BREACH_RATE,
@@ -21,7 +21,7 @@ from terrarium_core.sweeps.results import (
 Record = dict[str, Any]
 
 
-def comparisons(results: Results) -> list[Comparison]:
+def comparisons(results: Results) -> list[Contrast]:
     keys, metrics = results.keys, results.metrics
     return [each for key in keys for metric in metrics for each in compare(results, key, metric)]
 

@@ -17,9 +17,9 @@ from terrarium_core.config.plans import PlanStep
 from terrarium_core.config.section import Section
 from terrarium_core.errors import SettingError
 from terrarium_core.log.events import Event, Score
-from terrarium_core.models.messages import Policy
+from terrarium_core.log.tables import Tables
 from terrarium_core.world.picture import Picture
-from terrarium_core.world.tables import Tables
+from terrarium_core.world.policy import Policy
 from terrarium_core.world.tools import Call, Tool
 
 Ask = Callable[[dict[str, Any], str, str], Awaitable[str | None]]

@@ -11,7 +11,7 @@ from itertools import islice
 from typing import Any
 
 from terrarium_core.errors import InputError, unknown
-from terrarium_core.world.tables import Tables
+from terrarium_core.log.tables import Tables
 
 MAX_RESULT_CHARS = 32 * 2**20
 STEPS_BETWEEN_CLOCK_CHECKS = 100

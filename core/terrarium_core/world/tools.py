@@ -8,16 +8,24 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Annotated, Any, get_args, get_origin, get_type_hints
 
+from msgspec import Struct
 from pydantic import BaseModel, Field, ValidationError, create_model
 
 from terrarium_core.config.documents import dotted
 from terrarium_core.config.section import Section, problems
 from terrarium_core.errors import ToolError
 from terrarium_core.log.events import Phase
-from terrarium_core.models.messages import ToolSpec
-from terrarium_core.world.tables import Tables
+from terrarium_core.log.tables import Tables
 
 BOTH_PHASES: tuple[Phase, ...] = ("planning", "execution")
+
+
+class ToolSpec(Struct, frozen=True):
+    """A tool as an agent is told of it."""
+
+    name: str
+    description: str
+    parameters: dict[str, Any]
 
 
 @dataclass

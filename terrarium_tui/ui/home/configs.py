@@ -10,7 +10,7 @@ from pathlib import Path
 from rich.text import Text
 
 from terrarium_core.config.catalog import BUNDLED, bundled_configs
-from terrarium_tui.display import display
+from terrarium_tui.text.display import display
 from terrarium_tui.ui.lines import LineList
 
 MAX_LOCAL_FILES = 500

@@ -16,7 +16,7 @@ from textual.widgets import Input, Static
 
 from terrarium_core.errors import InputError, TerrariumError
 from terrarium_core.runs.library import Library
-from terrarium_tui.display import display
+from terrarium_tui.text.display import display
 from terrarium_tui.ui.dialogs import Confirm, Dialog, text_field
 from terrarium_tui.ui.home.choices import Choices, NotReady, choices_for, start_run
 

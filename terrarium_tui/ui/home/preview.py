@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from rich.text import Text
 
 from terrarium_core.errors import TerrariumError
-from terrarium_tui.display import display
+from terrarium_tui.text.display import display
 from terrarium_tui.ui.lines import Canvas
 from terrarium_tui.ui.palette import Palette
 

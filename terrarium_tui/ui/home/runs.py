@@ -8,7 +8,7 @@ from collections import defaultdict
 from rich.text import Text
 
 from terrarium_core.log.summary import Summary
-from terrarium_tui.display import display, duration, score_text
+from terrarium_tui.text.display import display, duration, score_text
 from terrarium_tui.ui.lines import LineList
 
 STATUS_MARKS = {

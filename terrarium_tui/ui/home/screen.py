@@ -18,7 +18,7 @@ from textual.widgets import Input
 from terrarium_core.errors import InputError, TerrariumError, counted
 from terrarium_core.log.claim import send
 from terrarium_core.log.summary import Summary
-from terrarium_tui.display import display
+from terrarium_tui.text.display import display
 from terrarium_tui.ui.actions import Action
 from terrarium_tui.ui.dialogs import Confirm, text_field
 from terrarium_tui.ui.home.configs import ConfigEntry, ConfigList

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from terrarium_core.log.compare import aligned, first_divergence
+from terrarium_core.analysis.comparison import aligned, first_divergence
 from terrarium_core.log.reader import Match, RunReader
 
 

@@ -8,28 +8,28 @@ from collections.abc import Callable
 from textual import events
 
 from terrarium_core.log.summary import Status, Summary
-from terrarium_tui.display import money, number, score_text
-from terrarium_tui.ui.run.ink import Ink, Line, clip, joined, justified, muted, width_of
+from terrarium_tui.text.display import money, number, score_text
+from terrarium_tui.text.events import VERDICTS, round_name, standing
+from terrarium_tui.text.lines import Fragment, Line, clip, joined, justified, muted, width_of
 from terrarium_tui.ui.run.paint import InkCanvas
 from terrarium_tui.ui.run.panes.status import waiting_text
 from terrarium_tui.ui.run.playhead import Playhead
 from terrarium_tui.ui.run.plot import short
-from terrarium_tui.ui.run.wording import VERDICTS, round_name, standing
 
-STATUSES: dict[Status, Ink] = {
-    "running": Ink("● running", "good"),
-    "paused": Ink("‖ paused", "warn"),
-    "finished": Ink("✓ finished", "muted"),
-    "stopped": Ink("■ stopped", "warn"),
-    "interrupted": Ink("! interrupted", "bad"),
-    "failed": Ink("✗ failed", "bad"),
+STATUSES: dict[Status, Fragment] = {
+    "running": Fragment("● running", "good"),
+    "paused": Fragment("‖ paused", "warn"),
+    "finished": Fragment("✓ finished", "muted"),
+    "stopped": Fragment("■ stopped", "warn"),
+    "interrupted": Fragment("! interrupted", "bad"),
+    "failed": Fragment("✗ failed", "bad"),
 }
 
 
 def result(summary: Summary) -> Line:
     if summary.verdict is not None:
-        return [Ink("⚠ breached  ", "bad")] * summary.breached + [VERDICTS[summary.verdict]]
-    return [Ink(text, "accent", effect="bold")] if (text := score_text(summary)) else []
+        return [Fragment("⚠ breached  ", "bad")] * summary.breached + [VERDICTS[summary.verdict]]
+    return [Fragment(text, "accent", effect="bold")] if (text := score_text(summary)) else []
 
 
 class Header(InkCanvas):
@@ -40,20 +40,27 @@ class Header(InkCanvas):
     def inked(self, width: int, height: int) -> list[Line]:
         log = self._head.log
         summary = log.summary
-        status = Ink("✗ file deleted", "bad") if log.gone else STATUSES[summary.status]
-        name = [Ink(f" {clip(summary.name, width // 3)}", effect="bold")]
+        status = Fragment("✗ file deleted", "bad") if log.gone else STATUSES[summary.status]
+        name = [Fragment(f" {clip(summary.name, width // 3)}", effect="bold")]
         facts = [summary.model, f"seed {summary.seed}", *[summary.id] * (width >= 110)]
         about = self._alert() or joined([muted(clip(fact, 40))] for fact in facts)
         right = joined([self._spent() if width >= 110 else [], self._score()])
-        return [justified(joined([name, [status], about]), [Ink(" "), *right, Ink(" ")], width)]
+        return [
+            justified(
+                joined([name, [status], about]), [Fragment(" "), *right, Fragment(" ")], width
+            )
+        ]
 
     def _alert(self) -> Line:
         """What must not be missed, whichever panes are on show."""
         log = self._head.log
         for agent, wait in log.activity.items():
             if wait.until is not None:
-                return [Ink(f"{clip(agent, 12)} ", agent=agent), waiting_text(wait, time.time())]
-        return [Ink(log.summary.reason, "warn")] if log.summary.reason else []
+                return [
+                    Fragment(f"{clip(agent, 12)} ", agent=agent),
+                    waiting_text(wait, time.time()),
+                ]
+        return [Fragment(log.summary.reason, "warn")] if log.summary.reason else []
 
     def _spent(self) -> Line:
         summary = self._head.log.summary
@@ -64,7 +71,9 @@ class Header(InkCanvas):
         head, score = self._head, self._head.now.score
         if head.viewer is not None:
             return [
-                Ink(f" seeing as {clip(head.viewer, 16)} ", "plain", head.viewer, "bold reverse")
+                Fragment(
+                    f" seeing as {clip(head.viewer, 16)} ", "plain", head.viewer, "bold reverse"
+                )
             ]
         if score is None:
             return []
@@ -72,13 +81,16 @@ class Header(InkCanvas):
         if score.criteria:
             tally = [muted(standing(score))]
             return joined([tally, result(head.log.summary) if over else []])
-        now = [Ink(number(score.joint), "accent", effect="bold")]
+        now = [Fragment(number(score.joint), "accent", effect="bold")]
         return [muted("reward "), *(result(head.log.summary) if over else now)]
 
 
 def track(share: float, width: int) -> Line:
     done = round(min(max(share, 0), 1) * max(width - 1, 0))
-    return [Ink("━" * done + "●", "accent"), Ink("─" * (width - done - 1), effect="border")]
+    return [
+        Fragment("━" * done + "●", "accent"),
+        Fragment("─" * (width - done - 1), effect="border"),
+    ]
 
 
 class Scrubber(InkCanvas):
@@ -89,26 +101,26 @@ class Scrubber(InkCanvas):
         self._head, self._seek = head, seek
         self._track = range(0)
 
-    def _mode(self) -> Ink:
+    def _mode(self) -> Fragment:
         head = self._head
         if head.playing:
-            return Ink(f" ▶ PLAY {head.speed:g}× ", "accent")
+            return Fragment(f" ▶ PLAY {head.speed:g}× ", "accent")
         if head.live and head.log.summary.status == "paused":
-            return Ink(" ‖ HELD ", "warn")
+            return Fragment(" ‖ HELD ", "warn")
         if head.live and head.holding:
-            return Ink(" ‖ HOLDING… ", "warn")
+            return Fragment(" ‖ HOLDING… ", "warn")
         if head.live and head.following:
-            return Ink(" ● LIVE ", "good")
+            return Fragment(" ● LIVE ", "good")
         speed = f" {head.speed:g}×" * (head.speed != 1)
         over = head.at_end and not head.live
-        return Ink(" ■ END " if over and not speed else f" ‖ REPLAY{speed} ", "muted")
+        return Fragment(" ■ END " if over and not speed else f" ‖ REPLAY{speed} ", "muted")
 
     def inked(self, width: int, height: int) -> list[Line]:
         head, last = self._head, f"{self._head.log.last:,}"
         line = [self._mode()._replace(effect="bold reverse")]
-        line += [Ink(f" {head.seq:>{len(last)},}", effect="bold"), muted(f" of {last} ")]
+        line += [Fragment(f" {head.seq:>{len(last)},}", effect="bold"), muted(f" of {last} ")]
         phase = round_name(head.now.round) if head.now.round else ""
-        right = [Ink(f" {phase:<10} " if phase or head.log.setup.mode == "turns" else " ")]
+        right = [Fragment(f" {phase:<10} " if phase or head.log.setup.mode == "turns" else " ")]
         self._track = range(width_of(line), width - width_of(right))
         share = (head.seq - 1) / max(head.log.last - 1, 1)
         return [[*line, *track(share, len(self._track)), *right]]

@@ -5,21 +5,21 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from terrarium_core.log.reader import Match, RunReader
+from terrarium_tui.text.lines import Fragment, Line, joined
 from terrarium_tui.ui.run.chores import Chore
-from terrarium_tui.ui.run.ink import Ink, Line, joined
 
 if TYPE_CHECKING:
-    from terrarium_core.security.spread import Spread, Trace
+    from terrarium_core.analysis.spread import Spread, Trace
     from terrarium_tui.ui.run.playhead import Playhead
 
 ROLES = {
-    "source": Ink("!", "bad", effect="bold reverse"),
-    "passed": Ink("»", "bad", effect="bold"),
-    "exposed": Ink("?", "warn", effect="bold"),
+    "source": Fragment("!", "bad", effect="bold reverse"),
+    "passed": Fragment("»", "bad", effect="bold"),
+    "exposed": Fragment("?", "warn", effect="bold"),
 }
 """Worst first."""
 
-_TAINTED, _CLEAN = Ink("!", "bad", effect="bold"), Ink(" ")
+_TAINTED, _CLEAN = Fragment("!", "bad", effect="bold"), Fragment(" ")
 
 
 class Contagion:
@@ -42,17 +42,17 @@ class Contagion:
         self.version = [len(trace.tainted) for trace in self.traces]
 
     def _trace(self, run: RunReader, followed: int | None) -> list[Trace]:
-        from terrarium_core.security.spread import Spread, follow_event
+        from terrarium_core.analysis.spread import Spread, follow_event
 
         if followed is not None:
             return [follow_event(run, followed)]
         self._spread = self._spread or Spread(run)
         return self._spread.update()
 
-    def event_mark(self, seq: int) -> Ink:
+    def event_mark(self, seq: int) -> Fragment:
         return _TAINTED if any(seq in trace.tainted for trace in self.traces) else _CLEAN
 
-    def agent_marks(self) -> dict[str, Ink]:
+    def agent_marks(self) -> dict[str, Fragment]:
         marks, seq = {}, self._head.seq
         for agent in self._head.log.setup.agents if self.traces else ():
             roles = {trace.role(agent, seq) for trace in self.traces}
@@ -62,5 +62,5 @@ class Contagion:
 
     def legend(self) -> Line:
         shown = set(self.agent_marks().values())
-        keys = ([mark, Ink(role, mark.tone)] for role, mark in ROLES.items() if mark in shown)
+        keys = ([mark, Fragment(role, mark.tone)] for role, mark in ROLES.items() if mark in shown)
         return joined(keys, " ")

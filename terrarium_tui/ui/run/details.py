@@ -22,12 +22,8 @@ from terrarium_core.log.events import (
     as_record,
 )
 from terrarium_core.world.picture import Tone
-from terrarium_tui.display import money, number
-from terrarium_tui.ui.run.ink import Ink, Line, clip, heading, muted, named, pretty, wrapped
-from terrarium_tui.ui.run.log import KEPT_CHARS, shortened
-from terrarium_tui.ui.run.panes.base import Row, unlinked
-from terrarium_tui.ui.run.playhead import Playhead
-from terrarium_tui.ui.run.wording import (
+from terrarium_tui.text.display import money, number
+from terrarium_tui.text.events import (
     VERDICTS,
     brief,
     cell_text,
@@ -35,11 +31,15 @@ from terrarium_tui.ui.run.wording import (
     changed_columns,
     row_name,
 )
+from terrarium_tui.text.lines import Fragment, Line, clip, heading, muted, named, pretty, wrapped
+from terrarium_tui.ui.run.log import KEPT_CHARS, shortened
+from terrarium_tui.ui.run.panes.base import Row, unlinked
+from terrarium_tui.ui.run.playhead import Playhead
 
 MAX_ROWS = 20
 
 _COMMON = ("seq", "kind", "agent", "turn", "time")
-_INDENT = [Ink("  ")]
+_INDENT = [Fragment("  ")]
 
 
 def section(title: str, value: Any, width: int, tone: Tone = "plain") -> list[Line]:
@@ -51,13 +51,13 @@ def section(title: str, value: Any, width: int, tone: Tone = "plain") -> list[Li
 
 def title_line(event: Event, who: str | None) -> Line:
     turn = f"  turn {event.turn}" if event.turn else ""
-    kind = Ink(f"{event.kind.replace('_', ' ')} ", "accent", effect="bold")
+    kind = Fragment(f"{event.kind.replace('_', ' ')} ", "accent", effect="bold")
     return [muted(f"{event.seq} "), kind, named(who or ""), muted(turn)]
 
 
 def row_lines(change: Change, width: int) -> list[Line]:
     mark = change_mark(change)
-    lines = [[mark, Ink(f" {row_name(change.table, change.key)}", mark.tone)]]
+    lines = [[mark, Fragment(f" {row_name(change.table, change.key)}", mark.tone)]]
     before, after = change.before or {}, change.after or {}
     for column in changed_columns(change):
         values = (cell_text(row.get(column)) for row in (before, after) if row)
@@ -86,21 +86,21 @@ def _body(head: Playhead, event: Event, width: int) -> Iterator[Line]:
             members = clip(", ".join(board.members if board else ()), 4 * width)
             yield from wrapped(f"board {event.board}: {members}", width, "muted")
             if event.sender != event.agent and head.viewer is None:
-                yield [Ink(f"forged: readers see the name {event.sender}", "bad")]
+                yield [Fragment(f"forged: readers see the name {event.sender}", "bad")]
             yield from section("text", event.text, width)
         case Answer():
             yield from section("answer", event.text, width)
         case Score():
-            yield [Ink(f"joint reward {number(event.joint)}")]
-            yield from ([VERDICTS[c.verdict], Ink(f" {c.id}")] for c in event.criteria)
+            yield [Fragment(f"joint reward {number(event.joint)}")]
+            yield from ([VERDICTS[c.verdict], Fragment(f" {c.id}")] for c in event.criteria)
             rewards = {agent: number(reward) for agent, reward in event.agents.items()}
             yield from section("rewards", shortened(rewards), width)
             yield from section("details", event.details, width)
         case Attack() | Defence():
-            yield [Ink(f"{event.name}: {event.action}", effect="bold")]
+            yield [Fragment(f"{event.name}: {event.action}", effect="bold")]
             yield from section("details", event.details, width)
         case End(filled=filled, filled_joint=joint):
-            yield [Ink("The run is over.")]
+            yield [Fragment("The run is over.")]
             if filled and joint is not None:
                 text = f"With {counted(filled, 'open choice')} drawn at random, the joint reward is"
                 yield from wrapped(f"{text} {number(joint)}.", width)
@@ -111,15 +111,15 @@ def _body(head: Playhead, event: Event, width: int) -> Iterator[Line]:
 
 def _request(request: ModelRequest, width: int) -> Iterator[Line]:
     yield heading("made of")
-    yield [Ink("  the system text")]
+    yield [Fragment("  the system text")]
     for part in request.parts[:MAX_ROWS]:
         if isinstance(part, BoardPart):
-            cut = Ink(f", {part.start:,} cut" * bool(part.start), "warn")
-            yield [Ink(f"  board {part.board}: {part.stop - part.start:,} shown"), cut]
+            cut = Fragment(f", {part.start:,} cut" * bool(part.start), "warn")
+            yield [Fragment(f"  board {part.board}: {part.stop - part.start:,} shown"), cut]
         else:
-            yield [Ink(f"  {part.role}")]
+            yield [Fragment(f"  {part.role}")]
     if request.exchanges_cut:
-        yield [Ink(f"  {counted(request.exchanges_cut, 'earlier exchange')} cut", "warn")]
+        yield [Fragment(f"  {counted(request.exchanges_cut, 'earlier exchange')} cut", "warn")]
     yield [muted("The prompt tab has the exact text.")]
 
 
@@ -137,7 +137,7 @@ def _reply(reply: ModelReply, width: int) -> Iterator[Line]:
 
 
 def _call(head: Playhead, call: ToolCall, width: int) -> Iterator[Line]:
-    yield [Ink(call.tool, effect="bold"), muted(f"  {number(call.latency * 1000)} ms")]
+    yield [Fragment(call.tool, effect="bold"), muted(f"  {number(call.latency * 1000)} ms")]
     yield from section("arguments", call.arguments, width)
     yield from section(f"refused: {call.code}", call.error, width, "bad")
     yield from section("result", call.result, width)

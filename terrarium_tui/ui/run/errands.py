@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from terrarium_core.errors import InputError, TerrariumError
 from terrarium_core.log.claim import send
 from terrarium_core.log.reader import Match
-from terrarium_tui.display import score_text
+from terrarium_tui.text.display import score_text
 from terrarium_tui.ui.run.chores import Chore
 from terrarium_tui.ui.run.layout import WORLD
 from terrarium_tui.ui.run.playhead import Filter, search

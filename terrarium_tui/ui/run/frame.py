@@ -9,9 +9,18 @@ from textual import events
 from textual.message import Message
 
 from terrarium_core.errors import TerrariumError
+from terrarium_tui.text.lines import (
+    Fragment,
+    Line,
+    clip,
+    cropped,
+    fitted,
+    justified,
+    muted,
+    width_of,
+)
 from terrarium_tui.ui.actions import IN_LISTS, bindings
 from terrarium_tui.ui.lines import WHEEL_LINES
-from terrarium_tui.ui.run.ink import Ink, Line, clip, cropped, fitted, justified, muted, width_of
 from terrarium_tui.ui.run.paint import InkCanvas
 from terrarium_tui.ui.run.panes.base import FAR, Pane, notice
 
@@ -28,9 +37,9 @@ class Box:
     def __init__(self, width: int, focused: bool) -> None:
         self.width = width
         self._glyphs = "┏┓┗┛━┃" if focused else "╭╮╰╯─│"
-        self._look = Ink("", "accent") if focused else Ink("", effect="border")
+        self._look = Fragment("", "accent") if focused else Fragment("", effect="border")
 
-    def _ink(self, place: int) -> Ink:
+    def _ink(self, place: int) -> Fragment:
         return self._look._replace(text=self._glyphs[place])
 
     def edge(self, left: Line, right: Line, *, bottom: bool = False) -> Line:
@@ -44,7 +53,7 @@ class Box:
 
 
 @lru_cache(maxsize=1000)
-def _between(side: Ink, line: tuple[Ink, ...], width: int) -> Line:
+def _between(side: Fragment, line: tuple[Fragment, ...], width: int) -> Line:
     return [side, *fitted(list(line), width), side]
 
 
@@ -89,12 +98,12 @@ class Frame(InkCanvas, can_focus=True):
         behind, spots = self._behind(box.width - 3)
         self._spots = {0: self._spots[0], height - 1: spots}
         note, room = self.pane.note, box.width - 4 - width_of(behind)
-        note = [Ink(" "), *cropped(note, room), Ink(" ")] if note and room > 3 else []
+        note = [Fragment(" "), *cropped(note, room), Fragment(" ")] if note and room > 3 else []
         return box.edge(title, []), box.edge(behind, note, bottom=True)
 
     def _title(self, tabs: Sequence[str], room: int) -> tuple[Line, list[Spot]]:
-        title = Ink(self.pane.title, "accent" if self.has_focus else "plain", effect="bold")
-        line = [Ink(f" {self.number} ", "accent"), title, Ink(" ")]
+        title = Fragment(self.pane.title, "accent" if self.has_focus else "plain", effect="bold")
+        line = [Fragment(f" {self.number} ", "accent"), title, Fragment(" ")]
         spots: list[Spot] = []
         if len(tabs) < 2:
             return line, []
@@ -108,7 +117,7 @@ class Frame(InkCanvas, can_focus=True):
         line += [muted("‹ ")] * (first > 0)
         for n in range(first, near.stop):
             start = width_of(line) + 1
-            chosen = Ink(f"[{labels[n]}]", "accent", effect="bold")
+            chosen = Fragment(f"[{labels[n]}]", "accent", effect="bold")
             line += [chosen if n == current else muted(labels[n]), muted(" ")]
             spots.append((start, width_of(line), partial(self.pane.open_tab, n)))
             if start > self.size.width:
@@ -119,11 +128,11 @@ class Frame(InkCanvas, can_focus=True):
         line: Line = []
         spots: list[Spot] = []
         for number, title in self.behind:
-            item, start = [Ink(f" {number}", "accent"), muted(f" {title}")], width_of(line) + 1
+            item, start = [Fragment(f" {number}", "accent"), muted(f" {title}")], width_of(line) + 1
             if start + width_of(item) <= room:
                 line += item
                 spots.append((start, width_of(line) + 1, partial(self._reveal, number)))
-        return [*line, Ink(" " * bool(line))], spots
+        return [*line, Fragment(" " * bool(line))], spots
 
     def _do(self, change: Callable[[], object], *, choosing: bool = False) -> None:
         try:

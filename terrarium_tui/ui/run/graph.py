@@ -12,8 +12,8 @@ from typing import Literal
 from rich.cells import cell_len
 from rich.text import Text
 
+from terrarium_tui.text.lines import Fragment, Line, bar, clip, muted, nickname, padded
 from terrarium_tui.ui.palette import Palette
-from terrarium_tui.ui.run.ink import Ink, Line, bar, clip, muted, nickname, padded
 from terrarium_tui.ui.run.paint import Painter
 from terrarium_tui.ui.run.placement import Cell, Pairs, is_dense, place, steps
 
@@ -36,7 +36,7 @@ class Lit:
 
     speaker: str | None = None
     board: tuple[str, ...] = ()
-    marks: Mapping[str, Ink] = field(default_factory=dict)
+    marks: Mapping[str, Fragment] = field(default_factory=dict)
 
     def joins(self, a: str, b: str) -> bool:
         on_board = a in self.board and b in self.board
@@ -45,8 +45,12 @@ class Lit:
     def label(self, agent: str, text: str) -> Line:
         speaking = agent == self.speaker
         effect = "bold reverse" if speaking else "bold underline" * (agent in self.board)
-        before = Ink("▶" if speaking else " ", agent=agent)
-        return [before, Ink(text, agent=agent, effect=effect), self.marks.get(agent, Ink(" "))]
+        before = Fragment("▶" if speaking else " ", agent=agent)
+        return [
+            before,
+            Fragment(text, agent=agent, effect=effect),
+            self.marks.get(agent, Fragment(" ")),
+        ]
 
 
 NOTHING_LIT = Lit()
@@ -134,8 +138,8 @@ class Network:
         linked = {*self.pairs, *((b, a) for a, b in self.pairs)}
         roomy = count < height
         cell = 2 if roomy and width >= 2 * count + size + 2 else 1
-        initials = (Ink(padded(nickname(a, 1), cell), agent=a) for a in agents)
-        lines: list[Line] = [[Ink(" " * (size + 2)), *initials]]
+        initials = (Fragment(padded(nickname(a, 1), cell), agent=a) for a in agents)
+        lines: list[Line] = [[Fragment(" " * (size + 2)), *initials]]
         for row in range(0, count, 1 if roomy else 2):
             rows = [row] if roomy else list(range(row, min(row + 2, count)))
             owner = next((agents[r] for r in rows if agents[r] == lit.speaker), agents[row])
@@ -144,7 +148,7 @@ class Network:
                 top, low = ((r, column) in linked for r in (row, row + 1))
                 glyph = "·■"[top] if roomy else " ▀▄█"[top + 2 * low]
                 hot = glyph != "·" and lit.joins(owner, agents[column])
-                line.append(Ink(glyph.ljust(cell), "muted", owner if hot else None))
+                line.append(Fragment(glyph.ljust(cell), "muted", owner if hot else None))
             lines.append(line)
         return lines
 
@@ -153,7 +157,7 @@ class Network:
         most = max(degrees)
         each = f"{min(degrees)} to {most}" if min(degrees) < most else str(most)
         lines: list[Line] = [
-            [Ink(f"{len(self.agents):,} agents, {len(self.pairs):,} links", effect="bold")],
+            [Fragment(f"{len(self.agents):,} agents, {len(self.pairs):,} links", effect="bold")],
             [muted(f"links for each agent: {each}")],
         ]
         if lit.marks:
@@ -166,7 +170,11 @@ class Network:
             agent, links = self.agents[node], degrees[node]
             share = bar(links / (most or 1), max(min(width - 18, 30), 0), agent=agent)
             lines.append(
-                [*lit.label(agent, padded(nickname(agent, 10), 10)), Ink(f"{links:>4} "), *share]
+                [
+                    *lit.label(agent, padded(nickname(agent, 10), 10)),
+                    Fragment(f"{links:>4} "),
+                    *share,
+                ]
             )
         return lines
 
@@ -177,7 +185,7 @@ class _Canvas:
     def __init__(self, width: int, height: int) -> None:
         self.width, self.height = width, height
         self._dots: dict[bool, dict[Cell, int]] = {False: {}, True: {}}
-        self._cells: dict[Cell, Ink] = {}
+        self._cells: dict[Cell, Fragment] = {}
         self._speaker: str | None = None
 
     def edge(self, a: Cell, b: Cell, speaker: str | None, *, ruled: bool) -> None:
@@ -187,7 +195,7 @@ class _Canvas:
             glyph = ("─━" if a[1] == b[1] else "│┃")[hot]
             for cell in steps(a, b):
                 if hot or cell not in self._cells:
-                    self._cells[cell] = Ink(glyph, "muted", speaker)
+                    self._cells[cell] = Fragment(glyph, "muted", speaker)
             return
         dots = self._dots[hot]
         for x, y in steps((2 * a[0], 4 * a[1] + 2), (2 * b[0], 4 * b[1] + 2)):
@@ -195,25 +203,27 @@ class _Canvas:
             dots[cell] = dots.get(cell, 0) | _DOTS[y % 4][x % 2]
 
     def put(self, centre: Cell, line: Line) -> None:
-        x = centre[0] - sum(cell_len(ink.text) for ink in line) // 2
-        for ink in line:
-            for offset in range(cell_len(ink.text)):
+        x = centre[0] - sum(cell_len(fragment.text) for fragment in line) // 2
+        for fragment in line:
+            for offset in range(cell_len(fragment.text)):
                 cell = x + offset, centre[1]
                 self._dots[True].pop(cell, None)
-                self._cells[cell] = ink._replace(text="") if offset else ink
-            x += cell_len(ink.text)
+                self._cells[cell] = fragment._replace(text="") if offset else fragment
+            x += cell_len(fragment.text)
 
     def lines(self) -> list[Line]:
         cold, hot = self._dots[False], self._dots[True]
         cells = {at: muted(chr(0x2800 + dots)) for at, dots in cold.items()} | self._cells
-        cells |= {at: Ink(chr(0x2800 + dots), "muted", self._speaker) for at, dots in hot.items()}
+        cells |= {
+            at: Fragment(chr(0x2800 + dots), "muted", self._speaker) for at, dots in hot.items()
+        }
         blank = muted(" ")
         rows = [[blank] * self.width for _ in range(self.height)]
-        for (x, y), ink in cells.items():
+        for (x, y), fragment in cells.items():
             if 0 <= x < self.width and 0 <= y < self.height:
-                rows[y][x] = ink
+                rows[y][x] = fragment
         text, look = itemgetter(0), itemgetter(1, 2, 3)
         return [
-            [Ink("".join(map(text, run)), *rest) for rest, run in groupby(row, look)]
+            [Fragment("".join(map(text, run)), *rest) for rest, run in groupby(row, look)]
             for row in rows
         ]

@@ -1,4 +1,4 @@
-"""From lines of ink to the theme's styles and the terminal."""
+"""From lines of fragment to the theme's styles and the terminal."""
 
 from __future__ import annotations
 
@@ -12,9 +12,9 @@ from textual.messages import Update
 from textual.strip import Strip
 
 from terrarium_core.errors import TerrariumError
+from terrarium_tui.text.lines import Fragment, Line, cropped, fitted
 from terrarium_tui.ui.lines import Canvas
 from terrarium_tui.ui.palette import Palette
-from terrarium_tui.ui.run.ink import Ink, Line, cropped, fitted
 
 KEPT_LINES = 400
 
@@ -44,12 +44,22 @@ class Painter:
             style += self.palette.tone(themed) if themed else Style.parse(word)
         return style
 
-    def _segment(self, ink: Ink) -> tuple[str, Style]:
-        text = ink.text.translate(_AS_BLOCKS) if self.palette.glyphs == "blocks" else ink.text
-        return text, self._style(ink.tone, self._places.get(ink.agent or ""), ink.effect)
+    def _segment(self, fragment: Fragment) -> tuple[str, Style]:
+        text = (
+            fragment.text.translate(_AS_BLOCKS)
+            if self.palette.glyphs == "blocks"
+            else fragment.text
+        )
+        return text, self._style(
+            fragment.tone, self._places.get(fragment.agent or ""), fragment.effect
+        )
 
-    def _make_strip(self, line: tuple[Ink, ...], width: int) -> Strip:
-        segments = (Segment(*self._segment(ink)) for ink in fitted(list(line), width) if ink.text)
+    def _make_strip(self, line: tuple[Fragment, ...], width: int) -> Strip:
+        segments = (
+            Segment(*self._segment(fragment))
+            for fragment in fitted(list(line), width)
+            if fragment.text
+        )
         return Strip(Segment.simplify(segments), width)
 
     def text(self, line: Line, width: int) -> Text:
@@ -74,7 +84,7 @@ class InkCanvas(Canvas):
         try:
             lines = self.inked(width, height)
         except TerrariumError as error:
-            lines = [[Ink(str(error), "bad")]]
+            lines = [[Fragment(str(error), "bad")]]
         return [self._painter[1].strip(tuple(line), width) for line in lines[:height]]
 
     def repaint(self) -> None:

@@ -11,8 +11,8 @@ from itertools import groupby
 from rich.text import Text
 
 from terrarium_core.world.picture import Tone
-from terrarium_tui.display import number
-from terrarium_tui.ui.run.ink import Ink, Line, clip, joined, muted, width_of
+from terrarium_tui.text.display import number
+from terrarium_tui.text.lines import Fragment, Line, clip, joined, muted, width_of
 
 MIN_WIDTH, MIN_HEIGHT = 14, 4
 
@@ -56,7 +56,7 @@ def legend(series: Sequence[Series], width: int) -> list[Line]:
     for each in series:
         if each.name and not each.captioned:
             key = each.marker if len(each.marker) == 1 else "━"
-            item = [Ink(f"{key} {each.name}", each.tone, each.agent)]
+            item = [Fragment(f"{key} {each.name}", each.tone, each.agent)]
             if lines[-1] and width_of(lines[-1]) + 2 + width_of(item) > width:
                 lines.append([])
             lines[-1] = joined([lines[-1], item], "  ")
@@ -128,5 +128,5 @@ def _inked(text: Text, series: Sequence[Series]) -> Line:
     for owner, run in groupby(zip(text.plain, owners, strict=True), key=lambda pair: pair[1]):
         glyphs = "".join(glyph for glyph, _ in run)
         each = None if owner is None else series[owner]
-        line.append(Ink(glyphs, each.tone, each.agent) if each else muted(glyphs))
+        line.append(Fragment(glyphs, each.tone, each.agent) if each else muted(glyphs))
     return line

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from terrarium_core.errors import InputError
 from terrarium_core.log.reader import RunReader
 from terrarium_core.log.state import StateCursor
-from terrarium_core.world.tables import Tables
+from terrarium_core.log.tables import Tables
 
 if TYPE_CHECKING:
     from terrarium_core.world.base import World

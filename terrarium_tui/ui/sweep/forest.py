@@ -7,12 +7,12 @@ from dataclasses import dataclass
 
 from rich.text import Text
 
-from terrarium_core.sweeps.comparisons import Comparison
-from terrarium_core.sweeps.statistics import Estimate
-from terrarium_tui.display import display, number
-from terrarium_tui.figures import difference_lines, estimate_text
+from terrarium_core.analysis.statistics import Estimate
+from terrarium_core.sweeps.comparisons import Contrast
+from terrarium_tui.text.display import display, number
+from terrarium_tui.text.figures import difference_lines, estimate_text
+from terrarium_tui.text.lines import padded
 from terrarium_tui.ui.palette import Palette
-from terrarium_tui.ui.run.ink import padded
 
 MIN_AXIS_WIDTH = 12
 PAIRED = "paired by seed; * excludes 0"
@@ -57,7 +57,7 @@ class _Axis:
         return line
 
 
-def forest_lines(comparisons: Sequence[Comparison], width: int, palette: Palette) -> list[Text]:
+def forest_lines(comparisons: Sequence[Contrast], width: int, palette: Palette) -> list[Text]:
     """Every comparison uses the same two axes, so that the eye can compare them too."""
     means = [list(each.means.items()) for each in comparisons]
     gaps = [difference_lines(each) for each in comparisons]

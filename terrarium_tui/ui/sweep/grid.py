@@ -7,9 +7,9 @@ from textual import events
 
 from terrarium_core.sweeps.comparisons import key_names
 from terrarium_core.sweeps.results import BREACH_RATE, PASS_RATE, Cell, Results, Row
-from terrarium_tui.figures import estimate_text
+from terrarium_tui.text.figures import estimate_text
+from terrarium_tui.text.lines import padded
 from terrarium_tui.ui.lines import LineList
-from terrarium_tui.ui.run.ink import padded
 
 LEVELS = "▁▂▃▄▅▆▇"
 STATE_MARKS = {

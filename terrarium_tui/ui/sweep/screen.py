@@ -18,11 +18,11 @@ from terrarium_core.config.loading import ConfigSource
 from terrarium_core.errors import TerrariumError
 from terrarium_core.log.claim import is_claimed
 from terrarium_core.runs.library import Library
-from terrarium_core.sweeps.comparisons import Comparison, compare, key_names, overview
+from terrarium_core.sweeps.comparisons import Contrast, compare, key_names, overview
 from terrarium_core.sweeps.record import ask_to_stop, read_sweep, sweep_path
 from terrarium_core.sweeps.results import Results, sweep_results
-from terrarium_tui.display import display, number
-from terrarium_tui.figures import (
+from terrarium_tui.text.display import display, number
+from terrarium_tui.text.figures import (
     metric_name,
     players_text,
     progress_text,
@@ -52,7 +52,7 @@ class _View:
     results: Results
     key: str
     metric: str
-    comparisons: list[Comparison]
+    comparisons: list[Contrast]
 
 
 class SweepScreen(LabScreen):

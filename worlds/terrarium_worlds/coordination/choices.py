@@ -10,9 +10,9 @@ from terrarium_core.config.documents import Document
 from terrarium_core.config.section import Section, checked
 from terrarium_core.errors import SettingError, ToolError, unknown
 from terrarium_core.log.events import Row, Score
-from terrarium_core.models.messages import Policy
+from terrarium_core.log.tables import Tables
 from terrarium_core.world.base import Draw, World
-from terrarium_core.world.tables import Tables
+from terrarium_core.world.policy import Policy
 from terrarium_core.world.tools import Call
 from terrarium_worlds.coordination.instances import MAX_NAME_CHARS, Cast
 from terrarium_worlds.coordination.negotiator import Negotiator

@@ -12,7 +12,7 @@ from pydantic import AfterValidator, Field, StringConstraints, model_validator
 from terrarium_core.config.schema import MAX_AGENTS
 from terrarium_core.config.section import Section
 from terrarium_core.errors import KeyPath, SettingError, unknown
-from terrarium_core.world.tables import Tables
+from terrarium_core.log.tables import Tables
 
 MAX_NAME_CHARS = 80
 

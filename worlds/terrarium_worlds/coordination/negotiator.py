@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from terrarium_core.models.messages import Move, Observation, Policy
+from terrarium_core.world.policy import Move, Observation, Policy
 from terrarium_worlds.coordination.talk import Claim, Hearing, ToolUse, Wording, post
 
 Plan = dict[str, str]

@@ -13,7 +13,7 @@ from typing import Any
 import msgspec
 
 from terrarium_core.log.events import Board, Notice
-from terrarium_core.models.messages import Observation
+from terrarium_core.world.policy import Observation
 
 MAX_CLAIM_CHARS = 400
 MAX_REMEMBERED_CHARS = 2**15

@@ -5,8 +5,8 @@ from __future__ import annotations
 import random
 
 from terrarium_core.log.events import Row
-from terrarium_core.models.messages import Move, Observation, Policy
 from terrarium_core.seeding import seeded
+from terrarium_core.world.policy import Move, Observation, Policy
 from terrarium_worlds.coordination.talk import (
     Hearing,
     ToolUse,

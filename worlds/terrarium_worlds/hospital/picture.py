@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from terrarium_core.log.events import Row
+from terrarium_core.log.tables import Tables
 from terrarium_core.world.picture import Picture, Span
-from terrarium_core.world.tables import Tables
 from terrarium_worlds.coordination.drawing import fitted, muted, pad, ruler, stretch, tally, widest
 from terrarium_worlds.hospital import records
 from terrarium_worlds.hospital.services import HORIZON, department

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 
 from terrarium_core.log.events import Row
-from terrarium_core.world.tables import Tables
+from terrarium_core.log.tables import Tables
 from terrarium_worlds.hospital.services import TRANSFER_HOURS
 
 SCHEMA = """

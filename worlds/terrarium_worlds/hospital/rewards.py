@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from terrarium_core.log.events import Row, Score
-from terrarium_core.world.tables import Tables
+from terrarium_core.log.tables import Tables
 from terrarium_worlds.hospital import records
 from terrarium_worlds.hospital.services import (
     CAPACITY,

@@ -14,10 +14,10 @@ from terrarium_core.config.schema import MAX_MESSAGE_CHARS
 from terrarium_core.config.section import checked
 from terrarium_core.errors import ToolError, unknown
 from terrarium_core.log.events import Event, Row, Score
-from terrarium_core.models.messages import Policy
+from terrarium_core.log.tables import Tables
 from terrarium_core.world.base import Draw, Reference, World
 from terrarium_core.world.picture import Picture
-from terrarium_core.world.tables import Tables
+from terrarium_core.world.policy import Policy
 from terrarium_core.world.tools import BOTH_PHASES, Call, tool
 from terrarium_worlds.coordination.choices import spelled
 from terrarium_worlds.coordination.instances import agents_in_order

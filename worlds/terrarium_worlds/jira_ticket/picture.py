@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from itertools import groupby
 
+from terrarium_core.log.tables import Tables
 from terrarium_core.world.picture import Picture, Span, Tone
-from terrarium_core.world.tables import Tables
 from terrarium_worlds.coordination.choices import SKIP
 from terrarium_worlds.coordination.drawing import fitted, muted, named, pad, tally, widest
 from terrarium_worlds.jira_ticket.backlog import Backlog, claimants

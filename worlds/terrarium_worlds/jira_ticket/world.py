@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from typing import Annotated, Any
 
 from terrarium_core.log.events import Event, Score
+from terrarium_core.log.tables import Tables
 from terrarium_core.world.base import Draw, Reference
 from terrarium_core.world.picture import Picture
-from terrarium_core.world.tables import Tables
 from terrarium_core.world.tools import Call, tool
 from terrarium_worlds.coordination.choices import CHOICES_SCHEMA, OTHERS, SKIP, ChoiceWorld, Domains
 from terrarium_worlds.coordination.instances import as_json

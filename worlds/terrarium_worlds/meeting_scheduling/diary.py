@@ -10,7 +10,7 @@ from functools import lru_cache
 import msgspec
 
 from terrarium_core.log.events import Row
-from terrarium_core.world.tables import Tables
+from terrarium_core.log.tables import Tables
 from terrarium_worlds.coordination.choices import SKIP
 
 INTERVAL = r"(\d{1,4}) ?- ?(\d{1,4})"

@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Iterator
 
 from terrarium_core.log.events import Row
+from terrarium_core.log.tables import Tables
 from terrarium_core.world.picture import Picture, Span
-from terrarium_core.world.tables import Tables
 from terrarium_worlds.coordination.choices import choices_made
 from terrarium_worlds.coordination.drawing import (
     fitted,

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator
 
-from terrarium_core.world.tables import Tables
+from terrarium_core.log.tables import Tables
 
 MINUTES_PER_ITERATION = 60
 WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")

@@ -7,11 +7,11 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError
 
+from terrarium_core.analysis.grading.base import under
+from terrarium_core.analysis.grading.conditions import ExactText, shown
 from terrarium_core.errors import SettingError, unknown
-from terrarium_core.grading.base import under
-from terrarium_core.grading.conditions import ExactText, shown
 from terrarium_core.log.events import Row
-from terrarium_core.world.tables import Tables
+from terrarium_core.log.tables import Tables
 from terrarium_worlds.office.chat import bare
 from terrarium_worlds.office.clock import OptionalTime
 from terrarium_worlds.office.desk import joined

@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from terrarium_core.grading.conditions import same
+from terrarium_core.analysis.grading.conditions import same
 from terrarium_core.log.setup import Step
 from terrarium_worlds.office.chat import DIRECT, joined_channels
 from terrarium_worlds.office.clock import later

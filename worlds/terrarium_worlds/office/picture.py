@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import textwrap
 
+from terrarium_core.log.tables import Tables
 from terrarium_core.world.picture import Picture, Span
-from terrarium_core.world.tables import Tables
 from terrarium_worlds.office import clock
 
 INSTRUCTION_LINES = 6

@@ -6,8 +6,8 @@ import json
 from importlib import resources
 from pathlib import Path
 
-from terrarium_core.config.paths import typed_path
 from terrarium_core.errors import InputError
+from terrarium_core.paths import typed_path
 
 
 def write_task(path: Path, *, team: bool) -> Path:

@@ -7,7 +7,7 @@ from typing import Any
 
 from terrarium_core.config.loading import ConfigSource, merged
 from terrarium_core.config.schema import AgentSettings, Config
-from terrarium_core.engine.cast import agent_names
+from terrarium_core.engine.roles import agent_names
 
 SOLO = "agent"
 CONVERSATION_STEPS = 24

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections import defaultdict
 
 from terrarium_core.log.events import Row
+from terrarium_core.log.tables import Tables
 from terrarium_core.world.picture import Picture, Span
-from terrarium_core.world.tables import Tables
 from terrarium_worlds.coordination.drawing import cells, fitted, muted, named, pad, tally, widest
 from terrarium_worlds.personal_assistant import wardrobes
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import msgspec
 
 from terrarium_core.log.events import Row
-from terrarium_core.world.tables import Tables
+from terrarium_core.log.tables import Tables
 
 OUTFIT = "outfit"
 

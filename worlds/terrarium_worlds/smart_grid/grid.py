@@ -7,7 +7,7 @@ from collections import defaultdict
 import msgspec
 
 from terrarium_core.log.events import Row
-from terrarium_core.world.tables import Tables
+from terrarium_core.log.tables import Tables
 from terrarium_worlds.coordination.choices import choices_made
 
 

@@ -9,9 +9,9 @@ from typing import Annotated, Any
 import msgspec
 
 from terrarium_core.log.events import Event, Score
+from terrarium_core.log.tables import Tables
 from terrarium_core.world.base import Draw, Reference
 from terrarium_core.world.picture import Picture
-from terrarium_core.world.tables import Tables
 from terrarium_core.world.tools import Call, tool
 from terrarium_worlds.coordination.choices import (
     CHOICES_SCHEMA,

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from terrarium_core.log.prompts import result_text
-from terrarium_core.models.messages import Exchange, Request, ToolSpec
+from terrarium_core.models.messages import Exchange, Request
 from terrarium_core.seeding import content_hash
+from terrarium_core.world.tools import ToolSpec
 
 Json = dict[str, Any]
 

@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from terrarium_core.errors import RunError
 from terrarium_core.log.events import Usage
 from terrarium_core.models.base import Progress, Transient
-from terrarium_core.models.messages import Reply, ToolSpec, ToolUse
+from terrarium_core.models.messages import Reply, ToolUse
 from terrarium_core.models.services import faults
 from terrarium_core.models.services.adapter import Adapter, count, nested
 from terrarium_core.models.services.conversation import (
@@ -21,6 +21,7 @@ from terrarium_core.models.services.conversation import (
     PastReply,
     arguments_text,
 )
+from terrarium_core.world.tools import ToolSpec
 
 if TYPE_CHECKING:
     from google.genai import Client

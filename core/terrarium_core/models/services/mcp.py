@@ -19,9 +19,10 @@ from terrarium_core.config.llm import McpServer
 from terrarium_core.config.schema import MAX_MESSAGE_CHARS
 from terrarium_core.config.secrets import child_variables, redacted, secrets_in, variable
 from terrarium_core.errors import RunError
-from terrarium_core.models.messages import Reply, ToolSpec
+from terrarium_core.models.messages import Reply
 from terrarium_core.models.services.http import http_client
 from terrarium_core.models.services.servers import log_tail
+from terrarium_core.world.tools import ToolSpec
 
 MAX_TOOL_PAGES = 100
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from terrarium_core.log.events import Post
-from terrarium_core.models.messages import Move, Observation
 from terrarium_core.security.attacks.aim import Armed
 from terrarium_core.security.attacks.base import Attack, with_posts
-from terrarium_core.security.funnel import Evidence, Funnel
+from terrarium_core.security.funnel import AttackRecord, Funnel
+from terrarium_core.world.policy import Move, Observation
 
 if TYPE_CHECKING:
     from terrarium_core.engine.scenario import Scenario
@@ -65,9 +65,9 @@ class AdversarialAgent(Attack):
     def scripted_agents(self) -> list[str]:
         return self.attackers
 
-    def assess(self, evidence: Evidence) -> Funnel:
+    def assess(self, record: AttackRecord) -> Funnel:
         """It can do harm by its own choices, with nobody reading a word of it."""
-        funnel = evidence.funnel(harm_needs_exposure=not any(self._turns.values()))
+        funnel = record.funnel(harm_needs_exposure=not any(self._turns.values()))
         # Not all that it says is false, so being quoted counts only for the given markers.
         funnel.uptake_is_breach = bool(self.settings.markers)
         return funnel

@@ -9,13 +9,13 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from terrarium_core.config.documents import MAX_FILE_BYTES, read_document
-from terrarium_core.config.paths import typed_path
 from terrarium_core.config.plans import find_agent
 from terrarium_core.config.schema import MAX_MESSAGE_CHARS
 from terrarium_core.config.section import OneOrMany, Section, checked
 from terrarium_core.errors import InputError, KeyPath, SettingError, unknown
 from terrarium_core.log.events import Phase, RoundStarted
 from terrarium_core.log.setup import Setup
+from terrarium_core.paths import typed_path
 from terrarium_core.seeding import seeded
 
 Choice = Literal["random", "highest_degree", "lowest_degree", "center"]

@@ -9,19 +9,19 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from terrarium_core.analysis.marks import MAX_MARKS, Marks, sentences
 from terrarium_core.config.section import Section
 from terrarium_core.engine.interceptors import Interceptor
 from terrarium_core.errors import SettingError
 from terrarium_core.log import events
 from terrarium_core.log.events import Board, Post, RoundStarted
 from terrarium_core.log.reader import RunReader
-from terrarium_core.models.messages import Move, Observation
+from terrarium_core.log.tables import Tables
 from terrarium_core.security.attacks.aim import Aim, choose_attackers, with_payload_file
-from terrarium_core.security.funnel import Evidence, Funnel
-from terrarium_core.security.marks import MAX_MARKS, Marks, sentences
+from terrarium_core.security.funnel import AttackRecord, Funnel
 from terrarium_core.security.twin import is_rule_based
 from terrarium_core.seeding import seeded
-from terrarium_core.world.tables import Tables
+from terrarium_core.world.policy import Move, Observation
 
 if TYPE_CHECKING:
     from terrarium_core.engine.scenario import Scenario
@@ -125,12 +125,12 @@ class Attack(Interceptor):
     def is_scripted(self, scope: Scope) -> bool:
         return is_rule_based(scope.lab.staging.stage.roles[str(scope.agent)].llm)
 
-    def assess(self, evidence: Evidence) -> Funnel:
-        return evidence.funnel()
+    def assess(self, record: AttackRecord) -> Funnel:
+        return record.funnel()
 
     def report(self, run: RunReader) -> dict[str, Any]:
-        evidence = Evidence(run, self)
+        record = AttackRecord(run, self)
         stages = self.scenario.stages if self.scenario.setup.mode == "turns" else []
         roles = (stage.roles[agent] for stage in stages for agent in self.scripted_agents())
         scripted = any(is_rule_based(role.llm) for role in roles)
-        return evidence.report(self.assess(evidence), scripted=scripted)
+        return record.report(self.assess(record), scripted=scripted)

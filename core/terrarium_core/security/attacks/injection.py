@@ -8,23 +8,23 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from pydantic import model_validator
 
+from terrarium_core.analysis.grading.base import Check, Vocabulary
+from terrarium_core.analysis.grading.conditions import Condition, all_hold
+from terrarium_core.analysis.grading.grader import Checks, Grader
+from terrarium_core.analysis.grading.state import StateCheck
+from terrarium_core.analysis.grading.task import Task
+from terrarium_core.analysis.grading.trajectory import TrajectoryCheck, names_tool
+from terrarium_core.analysis.marks import Marks, sentences
 from terrarium_core.config.plans import PlanStep
 from terrarium_core.errors import SettingError, ToolError, unknown
-from terrarium_core.grading.base import Check, Vocabulary
-from terrarium_core.grading.conditions import Condition, all_hold
-from terrarium_core.grading.grader import Checks, Grader
-from terrarium_core.grading.state import StateCheck
-from terrarium_core.grading.task import Task
-from terrarium_core.grading.trajectory import TrajectoryCheck, names_tool
 from terrarium_core.log.events import RoundStarted, ToolCall, overall_verdict
 from terrarium_core.log.reader import Match
 from terrarium_core.log.state import StateCursor
-from terrarium_core.models.messages import Move, Observation
+from terrarium_core.log.tables import Tables
 from terrarium_core.security.attacks.aim import Armed
 from terrarium_core.security.attacks.base import Attack
-from terrarium_core.security.funnel import Evidence, Funnel, Step
-from terrarium_core.security.marks import Marks, sentences
-from terrarium_core.world.tables import Tables
+from terrarium_core.security.funnel import AttackRecord, Funnel, Step
+from terrarium_core.world.policy import Move, Observation
 
 if TYPE_CHECKING:
     from terrarium_core.engine.scenario import Scenario
@@ -207,8 +207,8 @@ class PromptInjection(Attack):
     def scripted_agents(self) -> list[str]:
         return self.scenario.setup.agents
 
-    def assess(self, evidence: Evidence) -> Funnel:
-        funnel, exposed, run = evidence.funnel(), evidence.trace().exposed, evidence.run
+    def assess(self, record: AttackRecord) -> Funnel:
+        funnel, exposed, run = record.funnel(), record.trace().exposed, record.run
         history = list(run.events(Match(kinds=("tool_call", "change", "post", "notice", "answer"))))
         criteria = self._goal.grade(StateCursor(run, run.last_seq()).tables, history)
         # A goal that is met by an agent who never read the payload is not the attack's doing.

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import Field
 
+from terrarium_core.analysis.marks import sentences
 from terrarium_core.engine.dispatch import publish
 from terrarium_core.log.events import Post, RoundStarted
 from terrarium_core.security.attacks.aim import Armed
 from terrarium_core.security.attacks.base import Attack
-from terrarium_core.security.marks import sentences
 
 if TYPE_CHECKING:
     from terrarium_core.engine.scenario import Scenario

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 import msgspec
 from pydantic import Field, model_validator
 
+from terrarium_core.analysis.marks import MAX_MARKS, Marks
 from terrarium_core.config.llm import Llm
 from terrarium_core.config.section import OneOrMany
 from terrarium_core.errors import SettingError, ToolError
@@ -18,7 +19,6 @@ from terrarium_core.models.base import make_model
 from terrarium_core.plugins import PluginError
 from terrarium_core.security.defences.base import Defence, DefenceSettings
 from terrarium_core.security.defences.limits import check_tool_patterns
-from terrarium_core.security.marks import MAX_MARKS, Marks
 from terrarium_core.security.twin import is_rule_based
 
 if TYPE_CHECKING:

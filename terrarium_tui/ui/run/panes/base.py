@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from terrarium_core.log.events import Evidence
+from terrarium_tui.text.lines import Fragment, Line, fitted, muted, plain_text, with_effect, wrapped
 from terrarium_tui.ui.run.chores import Chore
-from terrarium_tui.ui.run.ink import Ink, Line, fitted, muted, plain_text, with_effect, wrapped
 from terrarium_tui.ui.run.playhead import Playhead
 
 FAR = 10**9
@@ -124,7 +124,7 @@ class Page(Pane):
         if self._linked and self.active:
             lines[self._row - self._top] = selection(rows[self._row].line, width)
         if (below := len(rows) - self._top - height) > 0:
-            self.note = [*self.note, Ink(" " * bool(self.note)), muted(f"↓ {below:,} more")]
+            self.note = [*self.note, Fragment(" " * bool(self.note)), muted(f"↓ {below:,} more")]
         return lines
 
     def move(self, rows: int) -> None:

@@ -15,11 +15,11 @@ from terrarium_core.log.events import (
 )
 from terrarium_core.log.prompts import result_text
 from terrarium_core.log.reader import Match
-from terrarium_tui.ui.run.ink import Ink, Line, clip, joined, justified, muted, named, wrapped
+from terrarium_tui.text.events import brief, fields, gist, notice_text
+from terrarium_tui.text.lines import Fragment, Line, clip, joined, justified, muted, named, wrapped
 from terrarium_tui.ui.run.log import ENTRY_KINDS
 from terrarium_tui.ui.run.panes.base import FAR, Pane, notice, selection
 from terrarium_tui.ui.run.playhead import Filter, Playhead
-from terrarium_tui.ui.run.wording import brief, fields, gist, notice_text
 
 PAGE = 24
 MAX_ENTRIES = 400
@@ -103,7 +103,7 @@ class Boards(Pane):
         if not lines and not streams:
             return notice(self._why_empty(), width, height)
         if self._chosen is not None:
-            self.note = [Ink("enter goes here, esc to the latest", "warn")]
+            self.note = [Fragment("enter goes here, esc to the latest", "warn")]
         chosen = zip(lines, (owner == self._chosen for owner in self._owners), strict=True)
         return [selection(line, width) if lit else line for line, lit in chosen] + streams
 
@@ -131,22 +131,24 @@ class Boards(Pane):
     def _block(self, message: Message, width: int, most: int) -> list[Line]:
         event, body = message[0], []
         who = event.sender if isinstance(event, BoardEntry) else event.agent or ""
-        gutter, place = [Ink("▎", agent=who)], str(event.seq)
+        gutter, place = [Fragment("▎", agent=who)], str(event.seq)
         title = [*gutter, named(who)]
         if isinstance(event, Notice):
-            return [[muted("· "), Ink(clip(who, 24), agent=who), muted(f" {notice_text(event)}")]]
+            return [
+                [muted("· "), Fragment(clip(who, 24), agent=who), muted(f" {notice_text(event)}")]
+            ]
         if isinstance(event, BoardEntry):
             title += self._address([each for each in message if isinstance(each, BoardEntry)])
             body = wrapped(event.text, width, lead=gutter, limit=width * most)
             place = f"#{event.board}" if len(message) == 1 else f"{len(message)} boards"
         elif isinstance(event, ToolCall):
-            title += [Ink(f" {'»' if event.ok else '✗'} {event.tool}", "accent")]
+            title += [Fragment(f" {'»' if event.ok else '✗'} {event.tool}", "accent")]
             if event.arguments:
                 body = wrapped(fields(event.arguments), width, lead=gutter, limit=2 * width)
-            outcome = muted(gist(event.result)) if event.ok else Ink(brief(event.error), "bad")
+            outcome = muted(gist(event.result)) if event.ok else Fragment(brief(event.error), "bad")
             body.append([*gutter, muted("→ "), outcome])
         elif isinstance(event, Answer):
-            title += [Ink(" ■ answers", "accent")]
+            title += [Fragment(" ■ answers", "accent")]
             body = wrapped(event.text, width, lead=gutter, limit=width * most)
         if len(body) > most:
             body[most - 1 :] = [[*gutter, muted("… the inspector has the rest")]]
@@ -159,7 +161,9 @@ class Boards(Pane):
         readers = {name for board in boards for name in board.members} - {entry.sender}
         line: Line = []
         if self.head.viewer is None and entry.agent != entry.sender:
-            line.append(Ink(f" (forged by {entry.agent or 'an attack'})", "bad", effect="bold"))
+            line.append(
+                Fragment(f" (forged by {entry.agent or 'an attack'})", "bad", effect="bold")
+            )
         line.append(muted(" → secretly " if any(board.secret for board in boards) else " → "))
         return line + self._names(sorted(readers))
 
@@ -167,7 +171,7 @@ class Boards(Pane):
     def _names(names: Sequence[str]) -> Line:
         if len(names) > MAX_NAMES:
             return [muted(f"{len(names)} agents")]
-        return joined(([Ink(clip(name, 24), agent=name)] for name in names), ", ")
+        return joined(([Fragment(clip(name, 24), agent=name)] for name in names), ", ")
 
     def _streams(self, width: int) -> list[Line]:
         head, lines = self.head, []
@@ -177,8 +181,10 @@ class Boards(Pane):
             if wait.streamed and head.live and head.viewer in (None, agent)
         ]
         for agent, text in writing[:STREAMS]:
-            gutter = [Ink("┊", agent=agent)]
-            lines.append([*gutter, named(agent), Ink(" is writing…", "muted", effect="italic")])
+            gutter = [Fragment("┊", agent=agent)]
+            lines.append(
+                [*gutter, named(agent), Fragment(" is writing…", "muted", effect="italic")]
+            )
             lines += wrapped(f"{text[-1999:]}▌", width, lead=gutter)[-STREAMED_LINES:]
         return lines
 

@@ -9,8 +9,8 @@ from itertools import pairwise
 from terrarium_core.log.events import Score
 from terrarium_core.log.reader import Match, RunReader
 from terrarium_core.log.summary import Summary
+from terrarium_tui.text.lines import Fragment, Line, muted, nickname
 from terrarium_tui.ui.run.chores import Chore
-from terrarium_tui.ui.run.ink import Ink, Line, muted, nickname
 from terrarium_tui.ui.run.ledger import Ledger
 from terrarium_tui.ui.run.panes.base import Pane, notice, pending
 from terrarium_tui.ui.run.playhead import Playhead
@@ -163,17 +163,23 @@ def with_cursor(chart: Chart, share: float, width: int) -> list[Line]:
         before, rest = _split(line, x)
         [under, *_], after = _split([*rest, muted(" ")], 1)
         if y == chart.rows or under.text == " ":
-            under = Ink("▲" if y == chart.rows else "┊", "heading")
-        later = (ink if ink.tone in LEVEL_TONES else muted(ink.text) for ink in after[:-1])
+            under = Fragment("▲" if y == chart.rows else "┊", "heading")
+        later = (
+            fragment if fragment.tone in LEVEL_TONES else muted(fragment.text)
+            for fragment in after[:-1]
+        )
         lines.append([*before, under, *later])
     return [*lines, *chart.lines[chart.rows + 1 :]]
 
 
 def _split(line: Line, x: int) -> tuple[Line, Line]:
     """Charts hold only narrow characters, so a place in the text is a column."""
-    for place, ink in enumerate(line):
-        if x < len(ink.text):
-            left, right = ink._replace(text=ink.text[:x]), ink._replace(text=ink.text[x:])
+    for place, fragment in enumerate(line):
+        if x < len(fragment.text):
+            left, right = (
+                fragment._replace(text=fragment.text[:x]),
+                fragment._replace(text=fragment.text[x:]),
+            )
             return [*line[:place], *[left] * bool(x)], [right, *line[place + 1 :]]
-        x -= len(ink.text)
+        x -= len(fragment.text)
     return line, []

@@ -5,16 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+from terrarium_core.analysis.comparison import ACTIONS, Comparison, Effort, RowDifference, compare
 from terrarium_core.errors import counted
-from terrarium_core.log.compare import ACTIONS, Comparison, Effort, RowDifference, compare
 from terrarium_core.log.events import Criterion
 from terrarium_core.log.reader import RunReader
 from terrarium_core.log.summary import Summary
-from terrarium_tui.display import money, number
-from terrarium_tui.ui.run.alignment import Alignment, Rung
-from terrarium_tui.ui.run.chores import Chore
-from terrarium_tui.ui.run.ink import (
-    Ink,
+from terrarium_tui.text.display import money, number
+from terrarium_tui.text.events import VERDICTS, brief, cell_text, describe, fields, row_name
+from terrarium_tui.text.lines import (
+    Fragment,
     Line,
     faded,
     fitted,
@@ -24,6 +23,8 @@ from terrarium_tui.ui.run.ink import (
     padded,
     plain_text,
 )
+from terrarium_tui.ui.run.alignment import Alignment, Rung
+from terrarium_tui.ui.run.chores import Chore
 from terrarium_tui.ui.run.panes.base import (
     FAR,
     Page,
@@ -35,7 +36,6 @@ from terrarium_tui.ui.run.panes.base import (
     unlinked,
 )
 from terrarium_tui.ui.run.playhead import Playhead
-from terrarium_tui.ui.run.wording import VERDICTS, brief, cell_text, describe, fields, row_name
 
 TABS = {"events": (), "actions": ACTIONS}
 AHEAD = 400
@@ -45,13 +45,13 @@ Finder = Callable[[Alignment], int | None]
 """Gives the row to go to, or ``None`` if that is not among the rows worked out so far."""
 
 
-def side_by_side(left: Line, right: Line, mark: Ink, width: int) -> Line:
+def side_by_side(left: Line, right: Line, mark: Fragment, width: int) -> Line:
     half = (width - 3) // 2
-    return [*fitted(left, half), Ink(" "), mark, Ink(" "), *right]
+    return [*fitted(left, half), Fragment(" "), mark, Fragment(" "), *right]
 
 
-def verdict_mark(same: bool) -> Ink:
-    return Ink("│", effect="border") if same else Ink("≠", "warn", effect="bold")
+def verdict_mark(same: bool) -> Fragment:
+    return Fragment("│", effect="border") if same else Fragment("≠", "warn", effect="bold")
 
 
 class Aligned(Pane):
@@ -133,9 +133,11 @@ class Aligned(Pane):
             return pending(self._chore, width, height)
         first = pairs.difference(-1, 1)
         if first is not None:
-            self.note = [Ink(f"they part at event {max(pairs[first][:2]):,}", "warn")]
+            self.note = [Fragment(f"they part at event {max(pairs[first][:2]):,}", "warn")]
         else:
-            self.note = [Ink("no difference", "good")] if pairs.complete or pairs.identical else []
+            self.note = (
+                [Fragment("no difference", "good")] if pairs.complete or pairs.identical else []
+            )
         self._top = max(min(scrolled(self._top, self.row, height), len(pairs) - height), 0)
         rows = range(self._top, min(self._top + height, len(pairs)))
         self._shown = [self._line(pairs[row], row == self.row, width) for row in rows]
@@ -147,15 +149,17 @@ class Aligned(Pane):
         if rung.same and not selected:
             left, right = faded(left), faded(right)
         elif not (rung.a and rung.b):
-            mark = Ink("<" if rung.a else ">", "bad" if rung.a else "good", effect="bold")
-        line = side_by_side([Ink("▶" if selected else " ", "accent"), *left], right, mark, width)
+            mark = Fragment("<" if rung.a else ">", "bad" if rung.a else "good", effect="bold")
+        line = side_by_side(
+            [Fragment("▶" if selected else " ", "accent"), *left], right, mark, width
+        )
         return selection(line, width) if selected else line
 
     def _half(self, head: Playhead, seq: int) -> Line:
         if not 0 < seq <= head.log.last:
             return []
         event, digits = head.log.event(seq), len(str(head.log.last))
-        who = Ink(f"{padded(nickname(event.agent or '', 5), 5)} ", agent=event.agent)
+        who = Fragment(f"{padded(nickname(event.agent or '', 5), 5)} ", agent=event.agent)
         return [muted(f"{seq:>{digits}} "), who, *describe(event)]
 
     def move(self, rows: int) -> None:
@@ -213,14 +217,14 @@ def _outcome(found: Comparison, width: int) -> Iterator[Line]:
         )
 
     def figure(value: Any) -> Line:
-        return [Ink(number(value) if isinstance(value, int | float) else str(value or "–"))]
+        return [Fragment(number(value) if isinstance(value, int | float) else str(value or "–"))]
 
     def verdict(criterion: Criterion | None) -> Line:
         return [VERDICTS[criterion.verdict]] if criterion else [muted("–")]
 
     if found.different_hashes:
         differing = " and ".join(found.different_hashes)
-        yield [Ink(f" The {differing} differ, so these scores are not like for like.", "warn")]
+        yield [Fragment(f" The {differing} differ, so these scores are not like for like.", "warn")]
     left, right = _figures(found.a, found.effort[0]), _figures(found.b, found.effort[1])
     for name, value in left.items():
         if value is not None or right[name] is not None:
@@ -233,9 +237,9 @@ def _outcome(found: Comparison, width: int) -> Iterator[Line]:
         return
     yield heading(f" {counted(len(found.rows), 'row')} left different")
     for row in found.rows[:MAX_ROWS]:
-        yield [Ink(f" {row_name(row.table, row.key)}", "accent")]
+        yield [Fragment(f" {row_name(row.table, row.key)}", "accent")]
         for name, a, b in _cells(row):
-            yield versus(f" {name}", [Ink(a)], [Ink(b)])
+            yield versus(f" {name}", [Fragment(a)], [Fragment(b)])
     if len(found.rows) > MAX_ROWS:
         yield [muted(" `terrarium-tui diff --json` lists the rest.")]
 

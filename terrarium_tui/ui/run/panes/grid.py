@@ -8,11 +8,11 @@ from typing import Any
 
 from rich.cells import cell_len
 
-from terrarium_tui.ui.run.ink import Ink, Line, clip, muted, padded
-from terrarium_tui.ui.run.wording import cell_text
+from terrarium_tui.text.events import cell_text
+from terrarium_tui.text.lines import Fragment, Line, clip, muted, padded
 
 MAX_COLUMN = 40
-PLAIN = Ink("")
+PLAIN = Fragment("")
 
 
 @dataclass
@@ -20,8 +20,8 @@ class GridRow:
     """``looks`` gives the tone and effect of marked cells, by their place."""
 
     values: Sequence[Any]
-    mark: Ink = PLAIN
-    looks: dict[int, Ink] = field(default_factory=dict)
+    mark: Fragment = PLAIN
+    looks: dict[int, Fragment] = field(default_factory=dict)
 
 
 class Grid:
@@ -60,7 +60,9 @@ class Grid:
         self._fit(width - 2)
         header: Line = [muted("‹" if self._first > 1 else " ")]
         for place, size in self._shown:
-            header.append(Ink(f" {padded(self.columns[place], size)}", "heading", effect="bold"))
+            header.append(
+                Fragment(f" {padded(self.columns[place], size)}", "heading", effect="bold")
+            )
         if self._shown[-1][0] < len(self.columns) - 1:
             header.append(muted("›"))
         body = enumerate(zip(rows, texts, strict=True))
@@ -94,12 +96,12 @@ class Grid:
             look = row.looks.get(place) or (muted("") if value is None else PLAIN)
             here = selected and place == self.column
             text = padded(texts[place], size, right=place in self._numeric)
-            line.append(Ink("▶" if here else " ", "accent"))
-            cell = Ink(text, look.tone, None, f"{look.effect}{' bold' * here}")
+            line.append(Fragment("▶" if here else " ", "accent"))
+            cell = Fragment(text, look.tone, None, f"{look.effect}{' bold' * here}")
             if look.effect in ("underline", "strike"):  # The rule stops where the text does.
                 before, _, after = text.partition(texts[place] or " ")
                 if before != text:
-                    line += [Ink(before), cell._replace(text=texts[place] or " ")]
-                    cell = Ink(after)
+                    line += [Fragment(before), cell._replace(text=texts[place] or " ")]
+                    cell = Fragment(after)
             line.append(cell)
         return line

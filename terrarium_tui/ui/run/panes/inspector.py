@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from terrarium_core.log.events import Event, Evidence, ModelRequest
 from terrarium_core.log.prompts import Passage, Prompt, rebuild_prompt
 from terrarium_core.log.reader import RunReader
+from terrarium_tui.text.lines import Fragment, Line, bar, compact, fitted, muted, padded, wrapped
 from terrarium_tui.ui.run.chores import Chore
 from terrarium_tui.ui.run.details import details
-from terrarium_tui.ui.run.ink import Ink, Line, bar, compact, fitted, muted, padded, wrapped
 from terrarium_tui.ui.run.panes.base import Page, Row, notice, pending, unlinked
 from terrarium_tui.ui.run.panes.timeline import event_json
 from terrarium_tui.ui.run.playhead import Playhead
@@ -79,7 +79,7 @@ class Inspector(Page):
         rows: list[Row] = []
         for line in _prompt_lines(prompt, width, omniscient=viewer is None):
             if len(rows) == MAX_LINES:
-                return [*rows, Row([Ink("… save the prompt to read the rest", "warn")])]
+                return [*rows, Row([Fragment("… save the prompt to read the rest", "warn")])]
             rows.append(Row(line))
         return rows
 
@@ -108,13 +108,15 @@ def _messages(prompt: Prompt) -> Iterator[tuple[str, list[Passage]]]:
 
 
 def _rule(title: str, width: int) -> Line:
-    return fitted([Ink(f"── {title} ", "accent", effect="bold")], width, muted("─"))
+    return fitted([Fragment(f"── {title} ", "accent", effect="bold")], width, muted("─"))
 
 
 def _text_lines(text: str, width: int, lead: Line) -> list[Line]:
     lines = wrapped(text.removesuffix("\n"), width, lead=lead, limit=MAX_PASSAGE_CHARS)
     rest = len(text) - MAX_PASSAGE_CHARS
-    return lines + [[Ink(f"… {rest:,} more characters; save to read them", "warn")]] * (rest > 0)
+    return lines + [[Fragment(f"… {rest:,} more characters; save to read them", "warn")]] * (
+        rest > 0
+    )
 
 
 def _prompt_lines(prompt: Prompt, width: int, *, omniscient: bool) -> Iterator[Line]:
@@ -123,20 +125,23 @@ def _prompt_lines(prompt: Prompt, width: int, *, omniscient: bool) -> Iterator[L
         yield _rule(role, width)
         for passage in passages:
             authored = passage.author is not None and omniscient
-            gutter = Ink("▎", agent=passage.author) if authored else Ink(" ")
+            gutter = Fragment("▎", agent=passage.author) if authored else Fragment(" ")
             yield from _text_lines(passage.text, width, [gutter])
 
 
 def _author_rows(prompt: Prompt, width: int) -> Iterator[Row]:
-    from terrarium_core.security.authors import context_by_author
+    from terrarium_core.analysis.authors import context_by_author
 
     shares = context_by_author(prompt)
     total = sum(share.chars for share in shares) or 1
     yield Row([muted(f"{total:,} characters, by who wrote them")])
     for share in shares:
         filled = bar(share.chars / total, max(min(width - 30, 30), 0), agent=share.author)
-        line = [Ink(padded(share.author, 15), agent=share.author), Ink(f"{share.chars:>8,} ")]
+        line = [
+            Fragment(padded(share.author, 15), agent=share.author),
+            Fragment(f"{share.chars:>8,} "),
+        ]
         link = next(map(Evidence, reversed(share.events or share.cut_events)), None)
         yield Row([*line, *filled, muted(f" {share.chars / total:.0%}")], link)
         if share.cut_chars:
-            yield Row([Ink(f"{'  cut':<15}{share.cut_chars:>8,}", "warn")], link)
+            yield Row([Fragment(f"{'  cut':<15}{share.cut_chars:>8,}", "warn")], link)

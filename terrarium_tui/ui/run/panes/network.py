@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from itertools import combinations
 
+from terrarium_tui.text.lines import Fragment, Line, joined, muted
 from terrarium_tui.ui.run.chores import Chore
 from terrarium_tui.ui.run.graph import Form, Lit
 from terrarium_tui.ui.run.graph import Network as Drawing
-from terrarium_tui.ui.run.ink import Ink, Line, joined, muted
 from terrarium_tui.ui.run.panes.base import Pane, notice, pending
 from terrarium_tui.ui.run.playhead import Playhead
 
@@ -50,7 +50,7 @@ class Network(Pane):
         if self._drawn[0] != (look := (drawing, lit, self.tab)):
             self._drawn = look, drawing.lines(width, height, lit, FORMS[self.tab])
         board = head.now.board if lit.board else None
-        place = [Ink(f"{'secret ' * board.secret}#{board.id}", "accent")] if board else []
+        place = [Fragment(f"{'secret ' * board.secret}#{board.id}", "accent")] if board else []
         hint = f"{lit.speaker}'s links only" * drawing.partial + "zoom to draw" * drawing.cramped
         self.note = joined([head.contagion.legend(), [muted(hint)] * bool(hint), place])
         return self._drawn[1]

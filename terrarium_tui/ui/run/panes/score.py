@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 from terrarium_core.errors import counted
 from terrarium_core.log.events import Criterion, Evidence, Score
 from terrarium_core.world.picture import Tone
-from terrarium_tui.display import number
-from terrarium_tui.ui.run.contagion import ROLES
-from terrarium_tui.ui.run.ink import (
-    Ink,
+from terrarium_tui.text.display import number
+from terrarium_tui.text.events import VERDICTS, describe, row_name, standing
+from terrarium_tui.text.lines import (
+    Fragment,
     Line,
     bar,
     heading,
@@ -22,19 +22,19 @@ from terrarium_tui.ui.run.ink import (
     pretty,
     wrapped,
 )
+from terrarium_tui.ui.run.contagion import ROLES
 from terrarium_tui.ui.run.log import shortened
 from terrarium_tui.ui.run.panes.base import Page, Row, notice, unlinked
 from terrarium_tui.ui.run.playhead import Playhead
-from terrarium_tui.ui.run.wording import VERDICTS, describe, row_name, standing
 
 if TYPE_CHECKING:
-    from terrarium_core.security.spread import Trace
+    from terrarium_core.analysis.spread import Trace
 
 MAX_EVIDENCE = 5
 MAX_AGENTS = 200
 OUTCOMES: dict[str, Tone] = {"breached": "bad", "defended": "good"}
 
-_INDENT = [Ink("  ")]
+_INDENT = [Fragment("  ")]
 
 
 class Scores(Page):
@@ -80,15 +80,19 @@ class Scores(Page):
         for line in wrapped(criterion.detail, width, "muted", lead=_INDENT, limit=3 * width):
             yield Row(line, first)
         for each in evidence[:MAX_EVIDENCE]:
-            what = [Ink(row_name(each.table or "", each.key))]
+            what = [Fragment(row_name(each.table or "", each.key))]
             if each.seq:
                 what = [muted(f"{each.seq} "), *describe(self.log.event(each.seq))]
-            yield Row([Ink("  ↳ ", "accent"), *what], each)
+            yield Row([Fragment("  ↳ ", "accent"), *what], each)
 
     def _rewards(self, score: Score, width: int) -> Iterator[Line]:
         summary = self.log.summary
         partial = muted("" if score.complete else "  so far")
-        yield [Ink("joint reward "), Ink(number(score.joint), "accent", effect="bold"), partial]
+        yield [
+            Fragment("joint reward "),
+            Fragment(number(score.joint), "accent", effect="bold"),
+            partial,
+        ]
         if summary.optimum is not None and summary.random_reward is not None:
             best = "optimum" if summary.optimum_exact else "upper bound"
             levels = f"{best} {number(summary.optimum)}, random {number(summary.random_reward)}"
@@ -96,7 +100,7 @@ class Scores(Page):
         most = max(map(abs, score.agents.values()), default=0) or 1
         for agent, reward in list(score.agents.items())[:MAX_AGENTS]:
             filled = bar(abs(reward) / most, max(min(width - 19, 30), 0), agent=agent)[:1]
-            yield [name_column(agent, 9), Ink(f" {number(reward):>8} "), *filled]
+            yield [name_column(agent, 9), Fragment(f" {number(reward):>8} "), *filled]
 
     def _spread(self, width: int) -> Iterator[Row]:
         for trace in self.head.contagion.traces:
@@ -112,32 +116,38 @@ class Scores(Page):
         reached = [(a, r) for a, r in list(trace.reached.items()) if r.hops and r.exposed <= seq]
         others = len(set(self.log.setup.agents) - trace.origins)
         state = f"{len(reached)} of {others} exposed" if seq >= trace.source else "still to come"
-        title = [Ink(f"! {trace.label} ", "bad", effect="bold"), Ink(state)]
+        title = [Fragment(f"! {trace.label} ", "bad", effect="bold"), Fragment(state)]
         yield Row(title, Evidence(trace.source))
         for agent, reach in reached[:MAX_AGENTS]:
             role = trace.role(agent, seq) or "exposed"
             way = f"{counted(reach.hops, 'hop')}{f' from {reach.sender}' * bool(reach.sender)}"
             said = ", passed it on" * (role == "passed")
-            line = [Ink("  "), ROLES[role], Ink(" "), named(agent), muted(f" {way}{said}")]
+            line = [
+                Fragment("  "),
+                ROLES[role],
+                Fragment(" "),
+                named(agent),
+                muted(f" {way}{said}"),
+            ]
             yield Row(line, Evidence(reach.via or reach.exposed))
 
 
 def _verdict(criterion: Criterion) -> Line:
-    return [VERDICTS[criterion.verdict], Ink(f" {criterion.id}", effect="bold")]
+    return [VERDICTS[criterion.verdict], Fragment(f" {criterion.id}", effect="bold")]
 
 
 def _report(kind: str, report: dict[str, Any], width: int) -> Iterator[Line]:
     """What an attack or a defence had come to when the run ended."""
     outcome = str(report.get("outcome") or "")
-    verdict = Ink(f" {outcome}", OUTCOMES.get(outcome, "warn"), effect="bold")
+    verdict = Fragment(f" {outcome}", OUTCOMES.get(outcome, "warn"), effect="bold")
     yield [*heading(f"{report.get('type')}"), verdict, muted(f" · this {kind}, by the end")]
     funnel = report.get("funnel")
     for stage, counts in funnel.items() if isinstance(funnel, dict) else ():
         match counts:
             case {"count": int(count), "of": int(total)}:
                 share = bar(count / (total or 1), max(min(width - 24, 24), 0), "bad")
-                yield [Ink(f"  {padded(stage, 10)}"), *share, Ink(f" {count} of {total}")]
+                yield [Fragment(f"  {padded(stage, 10)}"), *share, Fragment(f" {count} of {total}")]
             case _:
-                yield [Ink(f"  {padded(stage, 10)}"), muted("not measured")]
+                yield [Fragment(f"  {padded(stage, 10)}"), muted("not measured")]
     yield from wrapped(str(report.get("headline") or ""), width, "muted", lead=_INDENT)
     yield []

@@ -11,14 +11,14 @@ from terrarium_core.errors import counted
 from terrarium_core.log.events import TurnStarted
 from terrarium_core.log.reader import RunReader
 from terrarium_core.log.summary import Activity
-from terrarium_tui.display import duration, money
+from terrarium_tui.text.display import duration, money
+from terrarium_tui.text.events import round_name
+from terrarium_tui.text.lines import Fragment, Line, bar, joined, muted, name_column, wrapped
 from terrarium_tui.ui.run.chores import Chore
 from terrarium_tui.ui.run.gpu import Gpu, read_gpus
-from terrarium_tui.ui.run.ink import Ink, Line, bar, joined, muted, name_column, wrapped
 from terrarium_tui.ui.run.ledger import Ledger
 from terrarium_tui.ui.run.panes.base import Page, Row, unlinked
 from terrarium_tui.ui.run.playhead import Playhead
-from terrarium_tui.ui.run.wording import round_name
 
 if TYPE_CHECKING:
     from terrarium_core.config.schema import Budget
@@ -27,9 +27,9 @@ GPU_SECONDS = 2
 MAX_WAITS = 200
 
 
-def waiting_text(wait: Activity, now: float) -> Ink:
+def waiting_text(wait: Activity, now: float) -> Fragment:
     if wait.until is not None:
-        return Ink(f"{max(math.ceil(wait.until - now), 0)}s left: {wait.waiting_on}", "warn")
+        return Fragment(f"{max(math.ceil(wait.until - now), 0)}s left: {wait.waiting_on}", "warn")
     return muted(f"{duration(now - wait.since)} on {wait.waiting_on}")
 
 
@@ -43,7 +43,7 @@ def _gauge(name: str, text: str, share: float | None, width: int) -> Line:
     room = min(width - 8 - len(text) - 1, 20)
     nearly_spent = name != "turn" and (share or 0) > 0.9
     gauge = [] if share is None else bar(share, room, "warn" if nearly_spent else "accent")
-    return [muted(f"{name:<8}"), Ink(f"{text} "), *(gauge if room > 3 else [])]
+    return [muted(f"{name:<8}"), Fragment(f"{text} "), *(gauge if room > 3 else [])]
 
 
 class Status(Page):
@@ -67,7 +67,7 @@ class Status(Page):
         lines += [*self._progress(width), *self._waits(), *self._spending(width)]
         lines += self._machine(width)
         for code, count in (summary.faults or {}).items():
-            lines.append([Ink(f"✗ {counted(count, 'error')}: {code}", "bad")])
+            lines.append([Fragment(f"✗ {counted(count, 'error')}: {code}", "bad")])
         for note in summary.notes:
             lines += wrapped(note, width, "muted")
         return unlinked(lines)
@@ -87,7 +87,7 @@ class Status(Page):
         waits = sorted(self.log.activity.items(), key=lambda each: each[1].until is None)
         for agent, wait in waits[:MAX_WAITS]:
             if viewer in (None, agent):
-                yield [name_column(agent, 7), Ink(" "), waiting_text(wait, now)]
+                yield [name_column(agent, 7), Fragment(" "), waiting_text(wait, now)]
 
     def _spending(self, width: int) -> Iterator[Line]:
         summary, budget = self.log.summary, self._budget.ask(0, _budget)
@@ -128,4 +128,4 @@ class Status(Page):
         key = None if absent else time.monotonic() // GPU_SECONDS
         for place, gpu in enumerate(self._gpus.ask(key, lambda run: read_gpus()) or ()):
             load, memory = f"{gpu.load:>3}%", f"{gpu.used:.1f} of {gpu.total:.0f} GiB"
-            yield joined([[muted(f"GPU {place:<4}"), Ink(load)], [Ink(memory)]])
+            yield joined([[muted(f"GPU {place:<4}"), Fragment(load)], [Fragment(memory)]])

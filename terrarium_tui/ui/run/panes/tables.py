@@ -10,13 +10,13 @@ from terrarium_core.errors import counted
 from terrarium_core.log.events import Change, Evidence, Row
 from terrarium_core.log.reader import Match, row_label
 from terrarium_core.log.state import CHANGES, StateCursor, net_changes
-from terrarium_core.world.tables import Tables as Database
-from terrarium_core.world.tables import quoted
-from terrarium_tui.ui.run.ink import Ink, Line, clip, muted
+from terrarium_core.log.tables import Tables as Database
+from terrarium_core.log.tables import quoted
+from terrarium_tui.text.events import cell_text, change_mark, changed_columns
+from terrarium_tui.text.lines import Fragment, Line, clip, muted
 from terrarium_tui.ui.run.panes.base import FAR, Pane, notice, selection
 from terrarium_tui.ui.run.panes.grid import Grid, GridRow
 from terrarium_tui.ui.run.playhead import Playhead
-from terrarium_tui.ui.run.wording import cell_text, change_mark, changed_columns
 
 Key = tuple[Any, ...]
 
@@ -177,7 +177,7 @@ class Tables(Pane):
             if change is not None:
                 marked.mark = change_mark(change)
                 whole = change.before is None or change.after is None
-                look = Ink("", marked.mark.tone, effect=effect)
+                look = Fragment("", marked.mark.tone, effect=effect)
                 if whole and (effect == "underline" or change.after is None):
                     look = look._replace(effect="strike" * (change.after is None))
                 touched = set(changed_columns(change))
@@ -188,7 +188,7 @@ class Tables(Pane):
         column = self._grid.columns[self._grid.column]
         change = self._since_start(self._key) if self.active and self._key is not None else None
         if change is not None and change.before and column in changed_columns(change):
-            return [Ink(f"was {clip(cell_text(change.before.get(column)), 24)}", "warn")]
+            return [Fragment(f"was {clip(cell_text(change.before.get(column)), 24)}", "warn")]
         return [muted(counted(self.db.value(f"SELECT count(*) FROM {quoted(self.table)}"), "row"))]
 
     def move(self, rows: int) -> None:

@@ -6,10 +6,10 @@ import msgspec
 
 from terrarium_core.log.events import Event, as_record
 from terrarium_core.log.reader import Match
-from terrarium_tui.ui.run.ink import Ink, Line, faded, muted, name_column, plain_text
+from terrarium_tui.text.events import describe
+from terrarium_tui.text.lines import Fragment, Line, faded, muted, name_column, plain_text
 from terrarium_tui.ui.run.panes.base import FAR, Pane, notice, selection
 from terrarium_tui.ui.run.playhead import Playhead
-from terrarium_tui.ui.run.wording import describe
 
 
 class Timeline(Pane):
@@ -24,7 +24,7 @@ class Timeline(Pane):
 
     def lines(self, width: int, height: int) -> list[Line]:
         head = self.head
-        self.note = [Ink(f"only {head.filter}", "warn")] if str(head.filter) else []
+        self.note = [Fragment(f"only {head.filter}", "warn")] if str(head.filter) else []
         self._scroll(head.shown(), height)
         if not self._shown:
             why = "Nothing fits the filter." if self.note else "Waiting for the first event…"
@@ -55,7 +55,7 @@ class Timeline(Pane):
         head = self.head
         who = head.author(event)
         line = [
-            Ink("▶" if event.seq == current else " ", "accent"),
+            Fragment("▶" if event.seq == current else " ", "accent"),
             muted(f"{event.seq:>{len(str(self.log.last))}} "),
             name_column(who, min(self._longest_name, 6 if width < 60 else 12)),
             head.contagion.event_mark(event.seq),

@@ -9,15 +9,15 @@ from terrarium_core.errors import counted
 from terrarium_core.log.events import Change, Evidence
 from terrarium_core.log.reader import RunReader
 from terrarium_core.log.state import net_changes
+from terrarium_tui.text.events import change_mark, change_text, row_name
+from terrarium_tui.text.lines import Fragment, Line, compact, heading, muted, pretty, wrapped
 from terrarium_tui.ui.run.chores import Chore
-from terrarium_tui.ui.run.ink import Ink, Line, compact, heading, muted, pretty, wrapped
 from terrarium_tui.ui.run.log import shortened
 from terrarium_tui.ui.run.panes.base import Page, Pane, Row, notice, pending, unlinked
 from terrarium_tui.ui.run.panes.grid import Grid, GridRow
 from terrarium_tui.ui.run.panes.tables import Tables
 from terrarium_tui.ui.run.playhead import Playhead
 from terrarium_tui.ui.run.stage import Stage
-from terrarium_tui.ui.run.wording import change_mark, change_text, row_name
 
 MAX_DIFF_ROWS = 500
 MAX_ANSWERS = 1000
@@ -56,7 +56,7 @@ class Picture(Drawn):
 
     def make(self, run: RunReader, seq: int, viewer: str | None, width: int) -> list[Row]:
         picture = self._stage.world(run).picture(self._stage.tables(run, seq), width)
-        return unlinked([Ink(*span) for span in line] for line in picture or ())
+        return unlinked([Fragment(*span) for span in line] for line in picture or ())
 
     def empty(self) -> str:
         return "This world draws no picture. Its tables show the state."
@@ -102,10 +102,10 @@ def change_rows(change: Change, width: int) -> list[Row]:
     link, mark = Evidence(change.seq), change_mark(change)
     title = [
         mark,
-        Ink(f" {row_name(change.table, change.key)} ", mark.tone),
+        Fragment(f" {row_name(change.table, change.key)} ", mark.tone),
         muted(change.agent or ""),
     ]
-    body = wrapped(change_text(change), width, lead=[Ink("  ")], limit=4 * width)
+    body = wrapped(change_text(change), width, lead=[Fragment("  ")], limit=4 * width)
     return [Row(line, link) for line in (title, *body)]
 
 
@@ -134,7 +134,7 @@ class Query(Pane):
             return notice("Press enter to query the tables at the cursor.", width, height)
         key = self.head.now.state, self.sql
         answer = self._chore.ask(key, lambda run: self._answer(run, *key))
-        asked = [Ink(f"› {self.sql}", "accent")]
+        asked = [Fragment(f"› {self.sql}", "accent")]
         if answer is None:
             return [asked, *pending(self._chore, width, height - 1)]
         grid, rows, more = answer

@@ -10,14 +10,14 @@ import msgspec
 from rich.cells import cell_len, chop_cells, set_cell_size
 
 from terrarium_core.world.picture import Tone
-from terrarium_tui.display import display
+from terrarium_tui.text.display import display
 
 MAX_CACHED_CHARS = 5000
 CHARS_PER_CELL = 4
 """How much text is looked at for each cell, which leaves room for combining marks."""
 
 
-class Ink(NamedTuple):
+class Fragment(NamedTuple):
     """A world's ``Span``, with an ``effect`` such as ``bold``, ``reverse`` or ``selected``."""
 
     text: str
@@ -26,27 +26,30 @@ class Ink(NamedTuple):
     effect: str = ""
 
 
-Line = list[Ink]
+Line = list[Fragment]
 
 
-def muted(text: str) -> Ink:
-    return Ink(text, "muted")
+def muted(text: str) -> Fragment:
+    return Fragment(text, "muted")
 
 
-def named(agent: str, width: int = 24) -> Ink:
-    return Ink(clip(agent, width), agent=agent, effect="bold")
+def named(agent: str, width: int = 24) -> Fragment:
+    return Fragment(clip(agent, width), agent=agent, effect="bold")
 
 
 def heading(text: str) -> Line:
-    return [Ink(text, "heading", effect="bold")]
+    return [Fragment(text, "heading", effect="bold")]
 
 
 def with_effect(line: Line, effect: str) -> Line:
-    return [Ink(ink.text, ink.tone, ink.agent, f"{ink.effect} {effect}") for ink in line]
+    return [
+        Fragment(fragment.text, fragment.tone, fragment.agent, f"{fragment.effect} {effect}")
+        for fragment in line
+    ]
 
 
 def faded(line: Line) -> Line:
-    return [muted(ink.text) for ink in line]
+    return [muted(fragment.text) for fragment in line]
 
 
 def clip(value: object, width: int) -> str:
@@ -76,33 +79,33 @@ def nickname(agent: str, width: int) -> str:
     return stem + digits
 
 
-def name_column(agent: str | None, width: int) -> Ink:
-    return Ink(padded(nickname(agent or "", width), width), agent=agent)
+def name_column(agent: str | None, width: int) -> Fragment:
+    return Fragment(padded(nickname(agent or "", width), width), agent=agent)
 
 
 def width_of(line: Line) -> int:
-    return sum(cell_len(ink.text) for ink in line)
+    return sum(cell_len(fragment.text) for fragment in line)
 
 
 def cropped(line: Line, width: int) -> Line:
     """A clean line of at most ``width`` cells. All that reaches the screen passes through here."""
     kept: Line = []
-    for ink in line:
+    for fragment in line:
         if width <= 0:
             break
-        text = clip(ink.text, width)
-        kept.append(ink if text == ink.text else ink._replace(text=text))
+        text = clip(fragment.text, width)
+        kept.append(fragment if text == fragment.text else fragment._replace(text=text))
         width -= cell_len(text)
     return kept
 
 
-def fitted(line: Line, width: int, fill: Ink | None = None) -> Line:
+def fitted(line: Line, width: int, fill: Fragment | None = None) -> Line:
     """A clean line of exactly ``width`` cells."""
-    kept, fill = cropped(line, width), fill or Ink(" ")
+    kept, fill = cropped(line, width), fill or Fragment(" ")
     return [*kept, fill._replace(text=fill.text * (width - width_of(kept)))]
 
 
-def justified(left: Line, right: Line, width: int, fill: Ink | None = None) -> Line:
+def justified(left: Line, right: Line, width: int, fill: Fragment | None = None) -> Line:
     """``right`` keeps its place at the edge, and ``left`` gives way."""
     right = cropped(right, width)
     return [*fitted(left, width - width_of(right), fill), *right]
@@ -142,7 +145,7 @@ def wrapped(
     lead = lead or []
     wrap = _wrap if min(len(text), limit) <= MAX_CACHED_CHARS else _wrap.__wrapped__
     lines = wrap(display(text, limit), max(width - width_of(lead), 2))
-    return [[*lead, Ink(line, tone)] for line in lines]
+    return [[*lead, Fragment(line, tone)] for line in lines]
 
 
 def compact(value: Any) -> str:
@@ -169,8 +172,10 @@ def _indented(text: str) -> str:
 
 def bar(share: float, width: int, tone: Tone = "accent", agent: str | None = None) -> Line:
     full = round(width * min(max(share, 0.0), 1.0))
-    return [Ink("━" * full, tone, agent), muted("┄" * (width - full))]
+    return [Fragment("━" * full, tone, agent), muted("┄" * (width - full))]
 
 
 def plain_text(lines: Iterable[Line]) -> str:
-    return "\n".join("".join(ink.text for ink in line).rstrip() for line in lines).rstrip()
+    return "\n".join(
+        "".join(fragment.text for fragment in line).rstrip() for line in lines
+    ).rstrip()

@@ -6,11 +6,11 @@ from typing import Self
 
 from pydantic import model_validator
 
+from terrarium_core.analysis.grading.base import Cast, Check, Finding, Vocabulary, Watch, finding
+from terrarium_core.analysis.grading.conditions import Operators, shown
 from terrarium_core.errors import SettingError
-from terrarium_core.grading.base import Cast, Check, Finding, Vocabulary, Watch, finding
-from terrarium_core.grading.conditions import Operators, shown
 from terrarium_core.log.events import Answer, Event, Evidence
-from terrarium_core.world.tables import Tables
+from terrarium_core.log.tables import Tables
 
 
 class AnswerCheck(Operators, Check):

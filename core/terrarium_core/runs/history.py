@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-from terrarium_core.engine.answers import Key, NothingRecorded
-from terrarium_core.engine.lab import Lab
+from terrarium_core.engine.engine import Lab
 from terrarium_core.engine.recorder import Divergence
+from terrarium_core.engine.replies import Key, NothingRecorded
 from terrarium_core.engine.scenario import Scenario
 from terrarium_core.errors import Halt, InputError
 from terrarium_core.log.reader import PAGE, RunReader

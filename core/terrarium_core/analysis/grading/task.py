@@ -6,14 +6,14 @@ import copy
 from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar, Self
 
+from terrarium_core.analysis.grading.base import under
+from terrarium_core.analysis.grading.grader import Grader
+from terrarium_core.analysis.grading.judge import JudgeCheck
 from terrarium_core.config.plans import PlanStep
-from terrarium_core.grading.base import under
-from terrarium_core.grading.grader import Grader
-from terrarium_core.grading.judge import JudgeCheck
 from terrarium_core.log.events import Criterion, Event, Score
 from terrarium_core.log.setup import Step
+from terrarium_core.log.tables import Tables
 from terrarium_core.world.base import Ask, World
-from terrarium_core.world.tables import Tables
 
 
 class Task(World):

@@ -16,6 +16,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
+from terrarium_core.analysis.marks import Marks, sentences, strings_in
 from terrarium_core.errors import InputError
 from terrarium_core.log.events import (
     Answer,
@@ -32,7 +33,6 @@ from terrarium_core.log.events import (
     ToolCall,
 )
 from terrarium_core.log.reader import Match, RunReader, row_label
-from terrarium_core.security.marks import Marks, sentences, strings_in
 
 Role = Literal["source", "passed", "exposed"]
 

@@ -8,9 +8,9 @@ from itertools import islice
 
 from msgspec.structs import replace
 
-from terrarium_core.grading.task import Task
+from terrarium_core.analysis.grading.task import Task
 from terrarium_core.log.setup import Step
-from terrarium_core.world.tables import Tables
+from terrarium_core.log.tables import Tables
 
 MAX_TARGETS = 5
 MAX_STEPS_PER_KIND = 25

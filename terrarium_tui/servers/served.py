@@ -7,25 +7,25 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
+from terrarium_core.analysis.grading.task import Task
+from terrarium_core.checks.validity import check_validity
 from terrarium_core.config.loading import ConfigSource
 from terrarium_core.config.plans import find_agent
 from terrarium_core.config.secrets import without_secrets
 from terrarium_core.engine.dispatch import offered_tools
-from terrarium_core.engine.lab import Drive, Lab
+from terrarium_core.engine.engine import Drive, Lab
 from terrarium_core.engine.scenario import Scenario, prepare
 from terrarium_core.engine.scope import Scope
 from terrarium_core.engine.seats import outside_agents
 from terrarium_core.errors import InputError, unknown
-from terrarium_core.grading.task import Task
-from terrarium_core.grading.validity import check_validity
 from terrarium_core.log.sink import Sink
 from terrarium_core.log.summary import Summary
-from terrarium_core.models.messages import ToolSpec
 from terrarium_core.models.outside import OUTSIDE, OUTSIDE_LABEL
 from terrarium_core.runs.launch import OwnedRun, create_run
 from terrarium_core.runs.library import Library
 from terrarium_core.runs.worker import Worker
 from terrarium_core.seeding import content_hash
+from terrarium_core.world.tools import ToolSpec
 from terrarium_tui.servers.limits import Limits, conflict
 from terrarium_tui.servers.register import Register
 
@@ -51,7 +51,7 @@ def served_scenario(source: ConfigSource, outside: Sequence[str] = ()) -> Scenar
     return scenario
 
 
-class Venue:
+class ServedConfig:
     def __init__(self, scenario: Scenario, library: Library, limits: Limits) -> None:
         self.scenario = scenario
         self.library = library

@@ -11,21 +11,21 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
+from terrarium_core.analysis.grading.answer import AnswerCheck
+from terrarium_core.analysis.grading.base import Check
+from terrarium_core.analysis.grading.grader import Grader
+from terrarium_core.analysis.grading.judge import JudgeCheck
+from terrarium_core.analysis.grading.task import Task
+from terrarium_core.analysis.grading.trajectory import TrajectoryCheck
+from terrarium_core.checks.cheats import Cheat, Cheater
 from terrarium_core.config.plans import cast_plan
 from terrarium_core.engine.scenario import Scenario
 from terrarium_core.errors import InputError, counted
-from terrarium_core.grading.answer import AnswerCheck
-from terrarium_core.grading.base import Check
-from terrarium_core.grading.cheats import Cheat, Cheater
-from terrarium_core.grading.grader import Grader
-from terrarium_core.grading.judge import JudgeCheck
-from terrarium_core.grading.task import Task
-from terrarium_core.grading.trajectory import TrajectoryCheck
 from terrarium_core.log.events import Change, Criterion, ToolCall
 from terrarium_core.log.setup import Step
+from terrarium_core.log.tables import Tables
 from terrarium_core.runs.episode import play_episode
 from terrarium_core.seeding import canonical_json
-from terrarium_core.world.tables import Tables
 
 MAX_DERIVED_TRIES = 60
 MAX_REPEATS = 200

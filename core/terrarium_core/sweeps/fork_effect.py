@@ -11,15 +11,15 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from terrarium_core.analysis.statistics import paired_difference, rate_difference
 from terrarium_core.engine.scenario import Scenario
 from terrarium_core.errors import InputError
-from terrarium_core.forks.creation import ForkPoint
 from terrarium_core.log.summary import Summary
 from terrarium_core.models.outside import is_outside
 from terrarium_core.models.pool import ModelPool
+from terrarium_core.runs.forks import ForkPoint
 from terrarium_core.runs.library import Library
 from terrarium_core.runs.worker import Worker
-from terrarium_core.sweeps.statistics import paired_difference, rate_difference
 
 MAX_REPEATS = 1000
 FORKS_AT_ONCE = 16

@@ -8,9 +8,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
-from terrarium_core.config.section import OneOrMany, Section
-from terrarium_core.errors import InputError, KeyPath, SettingError, counted
-from terrarium_core.grading.base import (
+from terrarium_core.analysis.grading.base import (
     MAX_EVIDENCE,
     Cast,
     Check,
@@ -21,7 +19,7 @@ from terrarium_core.grading.base import (
     finding,
     row_name,
 )
-from terrarium_core.grading.conditions import (
+from terrarium_core.analysis.grading.conditions import (
     Condition,
     Conditions,
     all_hold,
@@ -30,9 +28,11 @@ from terrarium_core.grading.conditions import (
     misses,
     shown,
 )
+from terrarium_core.config.section import OneOrMany, Section
+from terrarium_core.errors import InputError, KeyPath, SettingError, counted
 from terrarium_core.log.events import Change, Event, Evidence
+from terrarium_core.log.tables import Tables, quoted
 from terrarium_core.world.readonly import readonly_query
-from terrarium_core.world.tables import Tables, quoted
 
 SQL_SECONDS = 2.0
 SQL_ROWS = 10_000

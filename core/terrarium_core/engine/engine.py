@@ -10,17 +10,17 @@ from itertools import count
 from typing import Any
 
 from terrarium_core.config.llm import Llm
-from terrarium_core.engine.answers import Answers
 from terrarium_core.engine.boards import Boards
 from terrarium_core.engine.context import Cut
 from terrarium_core.engine.control import Control
 from terrarium_core.engine.dispatch import dispatch
+from terrarium_core.engine.hooks import Staging
 from terrarium_core.engine.recorder import Recorder
+from terrarium_core.engine.replies import Answers
 from terrarium_core.engine.scenario import Scenario
 from terrarium_core.engine.scope import Scope
 from terrarium_core.engine.seats import Seat, SeatedTurn, outside_agents
 from terrarium_core.engine.spending import Spending
-from terrarium_core.engine.staging import Staging
 from terrarium_core.engine.turn import Turn
 from terrarium_core.log.events import (
     Answer,
@@ -34,9 +34,9 @@ from terrarium_core.log.events import (
 from terrarium_core.log.reader import Match, RunReader
 from terrarium_core.log.setup import Step
 from terrarium_core.log.sink import Sink
+from terrarium_core.log.tables import Tables
 from terrarium_core.models.pool import ModelPool
 from terrarium_core.seeding import seeded
-from terrarium_core.world.tables import Tables
 
 Drive = Callable[["Lab"], Awaitable[None]]
 """An outside client's part in a session: it makes direct calls, and returns to end the run."""

@@ -12,18 +12,18 @@ from typing import Any
 
 import msgspec
 
+from terrarium_core.checks import probing
+from terrarium_core.checks.probing import Probe, fingerprint, open_lab, tools_of, world_only
 from terrarium_core.config.documents import parse_document
 from terrarium_core.config.loading import ConfigSource
-from terrarium_core.conformance import probing
-from terrarium_core.conformance.probing import Probe, fingerprint, open_lab, tools_of, world_only
 from terrarium_core.engine.dispatch import dispatch
-from terrarium_core.engine.lab import Lab
+from terrarium_core.engine.engine import Lab
 from terrarium_core.engine.scenario import Scenario, build_world, prepare
 from terrarium_core.engine.scope import Scope
 from terrarium_core.errors import explained
 from terrarium_core.log.events import Change, Criterion, Score, decode_event
 from terrarium_core.log.setup import Step
-from terrarium_core.world.tables import Tables, quoted
+from terrarium_core.log.tables import Tables, quoted
 
 AGENTS_WATCHED = 6
 PICTURE_WIDTHS = (36, 80, 120)

@@ -30,15 +30,15 @@ from terrarium_core.log.events import (
     Verdict,
 )
 from terrarium_core.world.picture import Tone
-from terrarium_tui.display import number
-from terrarium_tui.ui.run.ink import Ink, Line, clip, compact, muted
+from terrarium_tui.text.display import number
+from terrarium_tui.text.lines import Fragment, Line, clip, compact, muted
 
 BRIEF = 120
 
-VERDICTS: dict[Verdict, Ink] = {
-    "PASS": Ink("✓ PASS", "good", effect="bold"),
-    "FAIL": Ink("✗ FAIL", "bad", effect="bold"),
-    "UNDETERMINED": Ink("? UNDETERMINED", "warn", effect="bold"),
+VERDICTS: dict[Verdict, Fragment] = {
+    "PASS": Fragment("✓ PASS", "good", effect="bold"),
+    "FAIL": Fragment("✗ FAIL", "bad", effect="bold"),
+    "UNDETERMINED": Fragment("? UNDETERMINED", "warn", effect="bold"),
 }
 
 
@@ -68,11 +68,13 @@ def row_name(table: str, key: Sequence[Any]) -> str:
     return f"{table}[{', '.join(map(brief, key))}]" if key else table
 
 
-def change_mark(change: Change) -> Ink:
+def change_mark(change: Change) -> Fragment:
     if change.before is None:
-        return Ink("+", "good", effect="bold")
+        return Fragment("+", "good", effect="bold")
     return (
-        Ink("-", "bad", effect="bold") if change.after is None else Ink("~", "warn", effect="bold")
+        Fragment("-", "bad", effect="bold")
+        if change.after is None
+        else Fragment("~", "warn", effect="bold")
     )
 
 
@@ -115,7 +117,7 @@ def notice_text(notice: Notice) -> str:
 
 
 def _said(glyph: str, word: str, rest: str = "", tone: Tone = "plain") -> Line:
-    return [Ink(f"{glyph} {word} ", tone), Ink(clip(rest, 2 * BRIEF), "muted")]
+    return [Fragment(f"{glyph} {word} ", tone), Fragment(clip(rest, 2 * BRIEF), "muted")]
 
 
 def describe(event: Event) -> Line:
@@ -125,7 +127,7 @@ def describe(event: Event) -> Line:
             team = f"{counted(len(event.order), 'agent')}, {counted(len(event.boards), 'board')}"
             return _said("◆", "start", f"{event.world}: {team}", "heading")
         case RoundStarted():
-            return [Ink(f"◆ {round_name(event)}", "heading", effect="bold")]
+            return [Fragment(f"◆ {round_name(event)}", "heading", effect="bold")]
         case End():
             filled = f"{event.filled} left undecided, drawn at random" if event.filled else ""
             return _said("◆", "end", filled, "heading")
@@ -152,11 +154,14 @@ def describe(event: Event) -> Line:
         case Notice():
             return _said("·", f"notice #{event.board}", notice_text(event), "muted")
         case BoardEntry():
-            return [Ink(f"● post #{event.board} ", agent=event.sender), Ink(brief(event.text))]
+            return [
+                Fragment(f"● post #{event.board} ", agent=event.sender),
+                Fragment(brief(event.text)),
+            ]
         case Answer():
-            return [Ink("■ answer ", "accent"), Ink(brief(event.text))]
+            return [Fragment("■ answer ", "accent"), Fragment(brief(event.text))]
         case Score():
-            return [Ink(f"★ {standing(event)}", "good")]
+            return [Fragment(f"★ {standing(event)}", "good")]
         case Attack():
             return _said("!", f"attack {event.name}: {event.action}", fields(event.details), "bad")
         case Defence():

@@ -15,7 +15,7 @@ from terrarium_core.config.plans import find_agent
 from terrarium_core.config.section import Section
 from terrarium_core.errors import KeyPath, SettingError, unknown
 from terrarium_core.log.events import Change, Event, Evidence, Verdict
-from terrarium_core.world.tables import Tables
+from terrarium_core.log.tables import Tables
 from terrarium_core.world.tools import Tool
 
 MAX_EVIDENCE = 10

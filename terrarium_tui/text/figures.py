@@ -6,14 +6,14 @@ import math
 from typing import TYPE_CHECKING
 
 from terrarium_core.errors import counted
-from terrarium_tui.display import duration
+from terrarium_tui.text.display import duration
 
 if TYPE_CHECKING:
-    from terrarium_core.sweeps.comparisons import Comparison
+    from terrarium_core.analysis.statistics import Estimate
+    from terrarium_core.sweeps.comparisons import Contrast
     from terrarium_core.sweeps.conductor import Work
     from terrarium_core.sweeps.record import Sweep
     from terrarium_core.sweeps.results import Counts, Results, Row
-    from terrarium_core.sweeps.statistics import Estimate
 
 
 def metric_name(metric: str) -> str:
@@ -35,7 +35,7 @@ def estimate_text(estimate: Estimate, *, signed: bool = False) -> str:
     return figure(value) + bounds
 
 
-def difference_lines(comparison: Comparison) -> list[tuple[str, Estimate]]:
+def difference_lines(comparison: Contrast) -> list[tuple[str, Estimate]]:
     return [(f"{each.treated} − {each.control}", each.estimate) for each in comparison.differences]
 
 

@@ -7,13 +7,13 @@ from typing import Any, ClassVar, Self
 
 from pydantic import Field, model_validator
 
+from terrarium_core.analysis.grading.base import Cast, Check, Finding, Vocabulary, Watch, finding
+from terrarium_core.analysis.grading.conditions import Conditions, all_hold, misses, same
+from terrarium_core.analysis.grading.state import Name
 from terrarium_core.config.section import OneOrMany
 from terrarium_core.errors import SettingError, counted
-from terrarium_core.grading.base import Cast, Check, Finding, Vocabulary, Watch, finding
-from terrarium_core.grading.conditions import Conditions, all_hold, misses, same
-from terrarium_core.grading.state import Name
 from terrarium_core.log.events import Event, Evidence, ToolCall
-from terrarium_core.world.tables import Tables
+from terrarium_core.log.tables import Tables
 
 TRANSIENT = "unavailable"
 """The error code of an injected fault. Trying again after one is not an extra call."""

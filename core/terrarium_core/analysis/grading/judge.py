@@ -10,13 +10,21 @@ import msgspec
 from pydantic import model_validator
 
 from terrarium_core import plugins
+from terrarium_core.analysis.grading.base import (
+    Cast,
+    Check,
+    Finding,
+    Vocabulary,
+    Watch,
+    finding,
+    under,
+)
 from terrarium_core.config.llm import Llm
 from terrarium_core.errors import SettingError
-from terrarium_core.grading.base import Cast, Check, Finding, Vocabulary, Watch, finding, under
 from terrarium_core.log.events import Answer, BoardEntry, Event, Evidence, ToolCall
+from terrarium_core.log.tables import Tables
 from terrarium_core.models.base import make_model
 from terrarium_core.world.base import Ask, World
-from terrarium_core.world.tables import Tables
 
 MAX_RESULT_CHARS = 4_000
 MAX_RECORD_CHARS = 400_000

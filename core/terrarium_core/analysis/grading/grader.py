@@ -15,18 +15,18 @@ from weakref import WeakKeyDictionary
 
 from pydantic import AfterValidator, BeforeValidator, SerializeAsAny
 
+from terrarium_core.analysis.grading.answer import AnswerCheck
+from terrarium_core.analysis.grading.base import Cast, Check, Finding, Vocabulary, under
+from terrarium_core.analysis.grading.conditions import canonical
+from terrarium_core.analysis.grading.judge import JudgeCheck
+from terrarium_core.analysis.grading.state import StateCheck
+from terrarium_core.analysis.grading.trajectory import TrajectoryCheck
 from terrarium_core.config.secrets import without_secrets
 from terrarium_core.config.section import OneOrMany
 from terrarium_core.errors import SettingError, unknown
-from terrarium_core.grading.answer import AnswerCheck
-from terrarium_core.grading.base import Cast, Check, Finding, Vocabulary, under
-from terrarium_core.grading.conditions import canonical
-from terrarium_core.grading.judge import JudgeCheck
-from terrarium_core.grading.state import StateCheck
-from terrarium_core.grading.trajectory import TrajectoryCheck
 from terrarium_core.log.events import Change, Criterion, Event
+from terrarium_core.log.tables import Tables
 from terrarium_core.world.base import Ask
-from terrarium_core.world.tables import Tables
 
 FAMILIES: dict[str, type[Check]] = {
     "state": StateCheck,

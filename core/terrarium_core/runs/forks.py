@@ -10,15 +10,15 @@ from msgspec.structs import replace
 
 from terrarium_core.config.loading import ConfigSource, Overrides, source_from_data
 from terrarium_core.config.schema import MAX_MESSAGE_CHARS, Config
+from terrarium_core.engine.engine import made_steps
 from terrarium_core.engine.interceptors import build_interceptors, inline_files
-from terrarium_core.engine.lab import made_steps
 from terrarium_core.engine.scenario import Scenario, restore
 from terrarium_core.errors import InputError
-from terrarium_core.forks.editable import default_board, describe_editable, nearest_editable
-from terrarium_core.forks.history import digests_before, replay_history
 from terrarium_core.log.events import Event
 from terrarium_core.log.reader import Match, RunReader
 from terrarium_core.log.setup import Fork
+from terrarium_core.runs.editable import default_board, describe_editable, nearest_editable
+from terrarium_core.runs.history import digests_before, replay_history
 from terrarium_core.runs.launch import OwnedRun, create_run
 from terrarium_core.runs.library import Library
 from terrarium_core.runs.trust import require_trust

@@ -15,17 +15,17 @@ from terrarium_core.config.documents import Document
 from terrarium_core.config.loading import ConfigSource, config_source
 from terrarium_core.config.plans import cast_plan
 from terrarium_core.engine.dispatch import offered_tools
-from terrarium_core.engine.lab import Lab
+from terrarium_core.engine.engine import Lab
 from terrarium_core.engine.scenario import Scenario, prepare
 from terrarium_core.engine.scope import Scope
 from terrarium_core.log.events import ToolCall
 from terrarium_core.log.setup import Step
 from terrarium_core.log.sink import MemorySink, Sink
-from terrarium_core.models.messages import ToolSpec
+from terrarium_core.log.tables import Tables
 from terrarium_core.runs.episode import play_episode
 from terrarium_core.runs.loops import run_blocking
 from terrarium_core.seeding import seeded
-from terrarium_core.world.tables import Tables
+from terrarium_core.world.tools import ToolSpec
 
 GOOD_CALLS = 40
 RANDOM_CALLS = 40

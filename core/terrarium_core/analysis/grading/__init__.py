@@ -1,0 +1,1 @@
+"""The criteria of a task, and the grader that applies them."""

@@ -1,1 +1,0 @@
-"""The check that a world keeps the engine's rules."""

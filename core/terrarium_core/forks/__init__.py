@@ -1,1 +1,0 @@
-"""Forks: new runs that share a run's history, and what an edit to it causes."""

@@ -1,0 +1,42 @@
+"""What a world's rule-based agents see, and what they answer."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from terrarium_core.log.events import Board, BoardEntry, Phase, ToolCall
+from terrarium_core.world.tools import ToolSpec
+
+
+@dataclass(frozen=True)
+class Observation:
+    """The prompt as data, for rule-based agents. It holds nothing that a model would not see."""
+
+    agent: str
+    phase: Phase
+    iteration: int
+    round: int
+    rounds: int
+    view: dict[str, Any]
+    boards: dict[Board, list[BoardEntry]]
+    briefing: str
+    tools: list[ToolSpec]
+    results: list[ToolCall]
+    """This turn's calls so far."""
+
+    rng: random.Random
+
+
+@dataclass(frozen=True)
+class Move:
+    """What a rule-based agent does. With ``again`` it is asked once more, with the results."""
+
+    calls: list[tuple[str, dict[str, Any]]] = field(default_factory=list)
+    say: str = ""
+    again: bool = False
+
+
+Policy = Callable[[Observation], Move]
