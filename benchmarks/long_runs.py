@@ -13,7 +13,8 @@ from pathlib import Path
 import msgspec
 
 from terrarium_core.engine.recorder import MIN_CHANGES_PER_CHECKPOINT, SNAPSHOT_BYTES_PER_CHANGE
-from terrarium_core.log.events import BoardEntry, Change, Event, Post
+from terrarium_core.engine.wording import entry_line
+from terrarium_core.log.events import BoardEntry, Change, Event, Post, Sent
 from terrarium_core.log.reader import RunReader
 from terrarium_core.log.state import stored_tables
 from terrarium_core.log.tables import Tables
@@ -46,7 +47,7 @@ def lengthen(source: Path, path: Path, events: int, *, rows: int = 0, post_chars
     """With ``rows``, the world gains a table of that size, and every call writes to it."""
     with RunReader(source) as run:
         summary = msgspec.structs.replace(run.summary(), id=path.stem, events=events)
-        setup, db, originals = run.setup, stored_tables(run), list(run.events())
+        setup, db, originals = run.setup, stored_tables(run), list(run.events(sent=True))
         texts = run.query("SELECT ref, text FROM texts")
     if rows:
         db.connection.execute("CREATE TABLE accounts (id INTEGER PRIMARY KEY, owner, balance)")
@@ -66,6 +67,7 @@ def lengthen(source: Path, path: Path, events: int, *, rows: int = 0, post_chars
                 posted[event.board] += 1
             if post_chars and isinstance(event, Post) and seq > HUGE_POST_AT:
                 event.text, post_chars = "long post " * (post_chars // 10), 0
+                event.sent = Sent(entry_line(event))
             writer.event(event)
             if isinstance(event, Change):
                 db.apply([event])

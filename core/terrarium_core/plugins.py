@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
+import hashlib
 import importlib.util
 import re
 import sys
 import traceback
+from collections.abc import Iterable
 from functools import cache
 from importlib import metadata
 from pathlib import Path
@@ -18,6 +21,7 @@ from terrarium_core.seeding import content_hash
 Kind = Literal["world", "protocol", "provider", "attack", "defence"]
 T = TypeVar("T")
 
+_BUNDLED = ("terrarium_core", "terrarium_worlds")
 _FILE = re.compile(r"(?P<path>.+\.py)(?::(?P<name>\w+))?", re.DOTALL)
 
 
@@ -43,6 +47,47 @@ def find(kind: Kind, name: str, base: type[T]) -> type[T]:
         raise PluginError(unknown(kind, name, installed(kind)))
     found: type[T] = point.load()
     return found
+
+
+def file_of(name: str) -> Path | None:
+    """The file in a name of the form ``file.py`` or ``file.py:Class``."""
+    return Path(match["path"]) if (match := _FILE.fullmatch(name)) else None
+
+
+def code_hashes(named: Iterable[tuple[Kind, str]]) -> dict[str, str]:
+    """Hashes of the bundled packages, and of the packages and files of these plug-ins.
+
+    Nothing is imported, so it is safe for someone else's run.
+    """
+    hashes = {package: _package_hash(package) for package in _BUNDLED}
+    named = sorted(set(named))
+    for kind, name in named:
+        if point := _entry_points(kind).get(_plain(name)):
+            package = point.module.partition(".")[0]
+            hashes[package] = _package_hash(package)
+    for path in dict.fromkeys(filter(None, (file_of(name) for _, name in named))):
+        # Paths differ between machines, so files go by name, and namesakes share a hash.
+        hashes[path.name] = _files_hash([path], hashes.get(path.name, ""))
+    return hashes
+
+
+@cache
+def _package_hash(package: str) -> str:
+    spec = importlib.util.find_spec(package)
+    if spec is None or not spec.submodule_search_locations:
+        return _files_hash([Path(spec.origin)] if spec and spec.origin else [])
+    folders = map(Path, spec.submodule_search_locations)
+    return _files_hash(sorted(path for folder in folders for path in folder.rglob("*.py")))
+
+
+def _files_hash(paths: list[Path], earlier: str = "") -> str:
+    digest = hashlib.sha256(earlier.encode())
+    for path in paths:
+        with contextlib.suppress(OSError, ValueError):  # A missing file is other code.
+            if path.is_file():
+                with path.open("rb") as file:
+                    digest.update(hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()[:16]
 
 
 def _plain(name: str) -> str:
@@ -86,11 +131,11 @@ def _class_in_file(path: Path, name: str | None, base: type[T]) -> type[T]:
 @cache
 def _run_file(path: Path, modified: int) -> ModuleType:
     name = f"terrarium_plugin_{content_hash([str(path), modified])[:12]}"
-    spec = importlib.util.spec_from_file_location(name, path)
-    assert spec is not None and spec.loader is not None  # True of every name ending in .py.
-    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    module = sys.modules[name] = ModuleType(name)
+    module.__file__ = str(path)
     try:
-        spec.loader.exec_module(module)
+        # Cached bytecode misses an edit made within a second, and would not be the hashed code.
+        exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
     except Exception as error:
         lines = [
             f.lineno for f in traceback.extract_tb(error.__traceback__) if path.match(f.filename)

@@ -8,6 +8,7 @@
 from terrarium_tui.api.authoring import check_world, instance
 from terrarium_tui.api.comparing import diff
 from terrarium_tui.api.doctor import doctor
+from terrarium_tui.api.findings import findings, note
 from terrarium_tui.api.forking import context, fork, fork_effect, spread
 from terrarium_tui.api.runs import (
     episode,
@@ -36,6 +37,7 @@ __all__ = [
     "episode",
     "events",
     "export",
+    "findings",
     "fork",
     "fork_effect",
     "instance",
@@ -43,6 +45,7 @@ __all__ = [
     "load",
     "ls",
     "new_task",
+    "note",
     "pause",
     "report",
     "resume",

@@ -15,7 +15,7 @@ from terrarium_core.config.loading import Overrides, source_from_data
 from terrarium_core.config.secrets import variable
 from terrarium_core.config.section import Section
 from terrarium_core.engine.external_tools import chosen_tools, connect
-from terrarium_core.engine.interceptors import build_interceptors
+from terrarium_core.engine.hooks import build_interceptors
 from terrarium_core.errors import InputError, RunError
 from terrarium_core.models.checkup import Check, check_model
 from terrarium_core.models.services.access import VENDORS
@@ -58,7 +58,7 @@ def _chosen_llms(
     if config is not None:
         scenario = load(config, overrides, provider=provider, model=model)
         hooks = chain.from_iterable(build_interceptors(scenario.source, scenario).values())
-        llms = [role.llm for role in scenario.stages[0].roles.values()]
+        llms = [role.llm for role in scenario.revisions[0].roles.values()]
         llms += _llms_in([scenario.world.settings, *(hook.settings for hook in hooks)])
         return list({llm.model_dump_json(): llm for llm in llms}.values())
     source = source_from_data({"environment": {"name": "none"}})

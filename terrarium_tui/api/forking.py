@@ -95,7 +95,7 @@ def spread(
 def context(run: RunLike, at: int, *, runs_dir: Folder = None) -> list[Share]:
     """Who wrote the context of the model call at event ``at``, and what was cut from it."""
     from terrarium_core.analysis.authors import context_by_author, model_call_at
-    from terrarium_core.log.prompts import rebuild_prompt
+    from terrarium_core.log.prompts import stored_prompt
 
     with RunReader(run_path(run, runs_dir)) as reader:
-        return context_by_author(rebuild_prompt(reader, model_call_at(reader, at)))
+        return context_by_author(stored_prompt(reader, model_call_at(reader, at)))

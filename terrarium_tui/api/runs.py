@@ -9,7 +9,8 @@ from typing import Any
 from terrarium_core.config.documents import plain_data
 from terrarium_core.config.loading import ConfigSource, Overrides, load_config, source_from_data
 from terrarium_core.config.plans import read_plan
-from terrarium_core.engine.scenario import Scenario, prepare
+from terrarium_core.engine.prepare import check_scenario, prepare
+from terrarium_core.engine.scenario import Scenario
 from terrarium_core.log.events import Row
 from terrarium_core.log.reader import RunReader
 from terrarium_core.log.records import event_records, state_records
@@ -78,7 +79,7 @@ def episode(config: ConfigLike | Scenario, plan: PlanLike | None = None) -> Epis
     """Play a run in memory, and store nothing."""
     scenario = _planned(config if isinstance(config, Scenario) else load(config), plan)
     if scenario.setup.mode == "turns":
-        scenario.check()
+        check_scenario(scenario)
     return run_blocking(play_episode(scenario))
 
 

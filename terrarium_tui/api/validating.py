@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from terrarium_core.config.loading import Overrides
-from terrarium_core.engine.scenario import Scenario, prepare
+from terrarium_core.engine.prepare import prepare
+from terrarium_core.engine.scenario import Scenario
 from terrarium_core.runs.loops import run_blocking
 from terrarium_tui.api.runs import ConfigLike, read_config
 

@@ -29,6 +29,7 @@ COMMANDS = {
     "stop": "running",
     "resume": "running",
     "verify": "reading",
+    "note": "noting",
     "fork": "forking",
     "spread": "tracing",
     "context": "tracing",

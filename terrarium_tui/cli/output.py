@@ -14,6 +14,7 @@ import click
 from terrarium_tui.text.display import display, duration, money, number
 
 if TYPE_CHECKING:
+    from terrarium_core.log.findings import Finding
     from terrarium_core.log.summary import Summary
 
 VERDICT_MARKS = {"PASS": "✓", "FAIL": "✗", "UNDETERMINED": "?"}
@@ -78,10 +79,23 @@ def print_summary(summary: Summary, as_json: bool) -> None:
         print_json(summary.as_json())
         return
     click.secho(f"{display(summary.id, one_line=True)}  {summary.status}", bold=True)
-    for label, text in _summary_lines(summary):
-        click.echo(
-            f"  {click.style(f'{label:<10}', dim=True)} {display(text, 2000, one_line=True)}"
-        )
+    _print_facts(_summary_lines(summary))
+
+
+def print_findings(findings: list[Finding]) -> None:
+    _print_facts((each.kind, _finding_text(each)) for each in findings)
+
+
+def _finding_text(finding: Finding) -> str:
+    value = finding.value if isinstance(finding.value, str) else json.dumps(finding.value)
+    place = "" if finding.seq is None else f" (event {finding.seq})"
+    return f"{finding.name}: " * bool(finding.name) + value + place
+
+
+def _print_facts(facts: Iterable[tuple[str, str]]) -> None:
+    for label, text in facts:
+        name = click.style(f"{display(label, 10, one_line=True):<10}", dim=True)
+        click.echo(f"  {name} {display(text, 2000, one_line=True)}")
 
 
 def exit_status(summary: Summary) -> int:
@@ -126,6 +140,11 @@ def _summary_lines(run: Summary) -> Iterator[tuple[str, str]]:
         f"{run.events:,} events, {run.model_calls:,} model calls{spent}, {duration(run.seconds)}",
     )
     yield from (("note", note) for note in run.notes)
+    if run.code:
+        played = (
+            f"{c.version} from event {c.at}" if len(run.code) > 1 else c.version for c in run.code
+        )
+        yield "code", ", then ".join(played)
     yield "digest", run.digest
     yield "file", run.path
 

@@ -15,7 +15,7 @@ from terrarium_tui.cli.options import (
     trust_option,
     with_consent,
 )
-from terrarium_tui.cli.output import print_json, print_summary, print_table, say
+from terrarium_tui.cli.output import print_findings, print_json, print_summary, print_table, say
 from terrarium_tui.text.display import duration, score_text
 
 
@@ -53,8 +53,11 @@ def ls(as_json: bool) -> None:
 @runs_dir_option
 def show(run: str, as_json: bool) -> None:
     """Print a run's summary."""
+    from terrarium_core.log.findings import read_findings
+
     with library().open(run) as reader:
         print_summary(reader.summary(), as_json)
+        print_findings([] if as_json else read_findings(reader))
 
 
 @click.command()
@@ -106,7 +109,7 @@ def state(run: str, at: int | None, tables: tuple[str, ...], as_json: bool) -> N
 @json_option
 @runs_dir_option
 def verify(run: str, trust: bool, as_json: bool) -> None:
-    """Play a run again from its recorded replies, and compare digests."""
+    """Check that a run's file is intact, and that the same code reproduces it."""
     from dataclasses import asdict
 
     from terrarium_tui import api
@@ -117,6 +120,9 @@ def verify(run: str, trust: bool, as_json: bool) -> None:
         print_json(asdict(result))
     elif result.ok:
         say(f"VERIFIED  {result.id}: {result.events:,} events give the digest {result.digest}")
+        changed = f"not tried, as other code played it ({', '.join(result.changed_code)})"
+        say(f"  intact      yes\n  reproduced  {'yes' if result.reproduced else changed}")
     else:
         say(f"MISMATCH  {result.id}: {result.problem}")
+        say("  intact      yes\n  reproduced  no" if result.intact else "  intact      no")
     sys.exit(0 if result.ok else 1)

@@ -99,7 +99,7 @@ def run(
 ) -> None:
     """Run a config or a task."""
     from terrarium_core.config.loading import load_config
-    from terrarium_core.engine.scenario import prepare
+    from terrarium_core.engine.prepare import prepare
     from terrarium_core.runs.launch import create_run
 
     source = load_config(config).override(overrides, provider=provider, model=model)

@@ -7,9 +7,12 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from terrarium_core.analysis.comparison import compare
 from terrarium_core.errors import InputError
+from terrarium_core.log.events import BoardEntry, Event, ModelRequest, Unknown, as_record
+from terrarium_core.log.prompts import Passage, later_messages, outline
 from terrarium_core.log.reader import RunReader
 from terrarium_core.log.summary import Summary
 from terrarium_tui.text.events import describe
@@ -34,17 +37,34 @@ def _run(run: RunReader) -> dict[str, Any]:
         )
     summary = run.summary().as_json()
     del summary["path"]
+    texts: dict[str, int] = {}
     return {
         "summary": summary,
         "agents": run.setup.agents,
         "edges": run.setup.edges,
         "boards": msgspec.to_builtins(run.boards()),
-        "texts": {str(ref): str(text) for ref, text in run.query("SELECT ref, text FROM texts")},
-        "events": [
-            msgspec.to_builtins(event) | {"line": [fragment[:3] for fragment in describe(event)]}
-            for event in run.events(until=last)
-        ],
+        "events": [_event(run, event, texts) for event in run.events(until=last, sent=True)],
+        "texts": list(texts),
     }
+
+
+def _event(run: RunReader, event: Event, texts: dict[str, int]) -> dict[str, Any]:
+    """``texts`` numbers each passage, so that the page holds it once."""
+    stored = replace(event, sent=None)
+    data = as_record(event) if isinstance(event, Unknown) else msgspec.to_builtins(stored)
+    if isinstance(event, BoardEntry):
+        data["sent"] = texts.setdefault(event.sent_text, len(texts))
+    elif isinstance(event, ModelRequest):
+        system = Passage("system", run.text(event.system) if event.system else "")
+        tools = [Passage("tools", run.text(event.tools))] if event.tools else []
+        pieces = [system, *outline(event, run.text), *later_messages(run, event)[1], *tools]
+        data["prompt"] = [
+            [piece.role, texts.setdefault(piece.text, len(texts))]
+            if isinstance(piece, Passage)
+            else [piece.board, piece.start, piece.stop]
+            for piece in pieces
+        ]
+    return data | {"line": [fragment[:3] for fragment in describe(event)]}
 
 
 def _pair(a: RunReader, b: RunReader) -> dict[str, Any]:

@@ -18,7 +18,6 @@ from terrarium_tui.servers.direct import direct_view
 from terrarium_tui.servers.evidence import hash_fields
 from terrarium_tui.servers.limits import MAX_WAIT_SECONDS, Refusal
 from terrarium_tui.servers.replies import reply
-from terrarium_tui.servers.served import tools_of
 from terrarium_tui.servers.service import Caller, Service
 from terrarium_tui.servers.session import Session, unplayed
 from terrarium_tui.servers.shapes import AnswerRequest, Batch, Success, ToolRequest
@@ -102,7 +101,7 @@ async def tools(request: Request) -> Response:
     if caller.session is not None:
         specs = await service.session(caller, caller.session).tools(service.actor(caller, None))
     else:
-        offered = (spec for agent in served.players for spec in tools_of(served.untouched, agent))
+        offered = (spec for agent in served.players for spec in served.untouched.tools(agent))
         specs = served.in_general(offered)
     return reply(request.scope, {"tools": _schemas(specs)})
 

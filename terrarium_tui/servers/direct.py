@@ -8,8 +8,8 @@ import time
 from dataclasses import dataclass
 from typing import Any
 
-from terrarium_core.engine.engine import Drive, Lab, made_steps
-from terrarium_core.engine.scope import Scope
+from terrarium_core.engine.direct import DirectCalls, made_steps
+from terrarium_core.engine.engine import Drive, Engine
 from terrarium_core.engine.seats import CallResult, Played, SeatView
 from terrarium_core.log.reader import RunReader
 from terrarium_core.log.setup import Step
@@ -17,7 +17,6 @@ from terrarium_core.log.summary import Summary
 from terrarium_core.runs.worker import Worker
 from terrarium_core.world.tools import ToolSpec
 from terrarium_tui.servers.limits import Refusal, conflict
-from terrarium_tui.servers.served import tools_of
 from terrarium_tui.servers.session import Session, closed
 
 STEPS_BETWEEN_BREATHS = 16
@@ -51,8 +50,8 @@ class DirectSession(Session):
             # A client lists tools on connecting. It is told of a closed session when it calls one.
             with contextlib.suppress(Refusal):
                 await self._wake(operator=False)
-                return tools_of(await self._caught_up(operator=False), agent)
-            return tools_of(self.served.untouched, agent)
+                return (await self._caught_up(operator=False)).tools(agent)
+            return self.served.untouched.tools(agent)
 
     async def perform(self, steps: list[Step], *, operator: bool) -> list[Played]:
         deadline = time.monotonic() + self.served.limits.paused_seconds
@@ -64,18 +63,18 @@ class DirectSession(Session):
     async def _require_allowance(self, steps: int, *, operator: bool) -> None:
         """An agent that is stuck in a loop must not fill the disk."""
         assert self._running is not None
-        if (lab := self._running.worker.lab).recorder.replaying:
+        if (worker := self._running.worker).state.past:
             await self._caught_up(operator=operator)
-        if lab.turns_logged + steps > (limit := self.served.limits.calls):
+        if worker.engine.direct.made + steps > (limit := self.served.limits.calls):
             raise conflict(
                 "call_limit", f"a run may have at most {limit:,} calls; nothing was done"
             )
 
-    async def _caught_up(self, *, operator: bool) -> Lab:
-        """The lab, once it has made again the calls that its file holds."""
+    async def _caught_up(self, *, operator: bool) -> DirectCalls:
+        """The world, once the calls that its file holds are restored."""
         await self._submit([], 0, operator=operator)
         assert self._running is not None
-        return self._running.worker.lab
+        return self._running.worker.engine.direct
 
     async def _submit(
         self, steps: list[Step], deadline: float, *, operator: bool, stop_at_error: bool = True
@@ -98,12 +97,12 @@ class DirectSession(Session):
     def _drive(self, worker: Worker) -> Drive:
         jobs = self._jobs = asyncio.Queue()
 
-        async def drive(lab: Lab) -> None:
+        async def drive(engine: Engine) -> None:
             while True:
-                lab.control.holding = True
+                engine.control.holding = True
                 if (job := await jobs.get()) is None:
                     return
-                played = await _play(lab, job) if await _admitted(lab, job) else None
+                played = await _play(engine, job) if await _admitted(engine, job) else None
                 worker.save()
                 job.done.set_result(played)
 
@@ -123,34 +122,26 @@ class DirectSession(Session):
         await asyncio.wait([self._running.task])
 
 
-def direct_view(lab: Lab, agent: str) -> SeatView:
-    """What a turn would show, but for the briefings of attacks, which count as their moves."""
-    world, scope = lab.world, Scope(lab, 0, agent)
-    scope.live = False  # Looking is not in the log, so nothing that it emits may be.
-    sections = [
-        "".join(block for part in lab.boards.parts(agent) for block in lab.boards.blocks(part)),
-        f"## You are {agent}\n{lab.staging.stage.roles[agent].persona}".rstrip(),
-        world.describe(world.view(lab.db, agent)),
-        *(defence.briefing(scope) for defence in lab.staging.sections["defences"]),
-    ]
-    prompt, tools = "\n\n".join(filter(None, sections)), tools_of(lab, agent)
-    return SeatView(agent, "your_turn", rules=world.rules(lab.db), prompt=prompt, tools=tools)
+def direct_view(direct: DirectCalls, agent: str) -> SeatView:
+    shown, rules = direct.prompt(agent), direct.state.world.rules(direct.state.db)
+    prompt = "".join(shown.opening).strip()
+    return SeatView(agent, "your_turn", rules=rules, prompt=prompt, tools=shown.tools)
 
 
-async def _admitted(lab: Lab, job: _Job) -> bool:
-    if not job.steps or not lab.control.paused:
+async def _admitted(engine: Engine, job: _Job) -> bool:
+    if not job.steps or not engine.control.paused:
         return True
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(job.deadline - time.monotonic()):
-            await lab.control.admit(0)
+            await engine.control.admit(0)
             return True
     return False
 
 
-async def _play(lab: Lab, job: _Job) -> list[Played]:
+async def _play(engine: Engine, job: _Job) -> list[Played]:
     played = []
     for number, step in enumerate(job.steps, 1):
-        call = await lab.perform(step)
+        call = await engine.direct.perform(step)
         played.append(Played(True, turn_over=False, call=CallResult.of(call) if call else None))
         if job.stop_at_error and call is not None and not call.ok:
             break

@@ -173,7 +173,7 @@ def mcp_server(served: ServedConfig, seater: Seater) -> Server[Any]:
 def _greeting(served: ServedConfig) -> str:
     """Every client gets this text, so it is private only where there is one agent."""
     if served.takes_turns:
-        return f"{served.untouched.system_text}\n\n{HOW_TO_PLAY}"
+        return f"{served.untouched.state.rules}\n\n{HOW_TO_PLAY}"
     if len(served.players) == 1:
         return _view_text(direct_view(served.untouched, served.players[0]))
     return f"Read the prompt named {INSTRUCTION} first."

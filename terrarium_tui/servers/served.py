@@ -12,23 +12,23 @@ from terrarium_core.checks.validity import check_validity
 from terrarium_core.config.loading import ConfigSource
 from terrarium_core.config.plans import find_agent
 from terrarium_core.config.secrets import without_secrets
-from terrarium_core.engine.dispatch import offered_tools
-from terrarium_core.engine.engine import Drive, Lab
-from terrarium_core.engine.scenario import Scenario, prepare
-from terrarium_core.engine.scope import Scope
+from terrarium_core.engine.direct import DirectCalls
+from terrarium_core.engine.prepare import check_scenario, prepare
+from terrarium_core.engine.scenario import Scenario
 from terrarium_core.engine.seats import outside_agents
+from terrarium_core.engine.state import RunState
 from terrarium_core.errors import InputError, unknown
 from terrarium_core.log.sink import Sink
-from terrarium_core.log.summary import Summary
 from terrarium_core.models.outside import OUTSIDE, OUTSIDE_LABEL
 from terrarium_core.runs.launch import OwnedRun, create_run
 from terrarium_core.runs.library import Library
-from terrarium_core.runs.worker import Worker
+from terrarium_core.runs.scheduler import Scheduler
 from terrarium_core.seeding import content_hash
 from terrarium_core.world.tools import ToolSpec
 from terrarium_tui.servers.limits import Limits, conflict
 from terrarium_tui.servers.register import Register
 
+TURNS_TICK_SECONDS = 0.04
 TICK_SECONDS = 0.25
 """A session saves after every call, so its worker's tick only has commands to hear."""
 
@@ -47,11 +47,13 @@ def served_scenario(source: ConfigSource, outside: Sequence[str] = ()) -> Scenar
     if len(agents) == 1 or not (marks or outside_agents(scenario)):
         return scenario
     scenario = prepare(source.override(marks), mode="turns")
-    scenario.check()
+    check_scenario(scenario)
     return scenario
 
 
 class ServedConfig:
+    """What one server offers: a scenario, who plays it from outside, and its runs."""
+
     def __init__(self, scenario: Scenario, library: Library, limits: Limits) -> None:
         self.scenario = scenario
         self.library = library
@@ -64,12 +66,13 @@ class ServedConfig:
         # Servers of different configs may share a folder of runs, and never see one another.
         identity = content_hash([without_secrets(setup.config), setup.hashes, setup.mode])
         self.register = Register(library.folder / ".sessions" / identity[:16])
-        self._working: set[asyncio.Task[Summary]] = set()
+        tick = TURNS_TICK_SECONDS if self.takes_turns else TICK_SECONDS
+        self.scheduler = Scheduler(scenario.config.simulation.concurrency, tick=tick)
 
     @cached_property
-    def untouched(self) -> Lab:
+    def untouched(self) -> DirectCalls:
         """The first state, for questions that belong to no session."""
-        return Lab(self.scenario, Sink(), pool=None)
+        return DirectCalls(RunState(self.scenario, Sink()))
 
     @property
     def task_id(self) -> str:
@@ -79,7 +82,7 @@ class ServedConfig:
     def instruction(self) -> str:
         """What every agent may be told: a task's instruction, or else the world's rules."""
         world = self.scenario.world
-        return world.instruction if isinstance(world, Task) else self.untouched.system_text
+        return world.instruction if isinstance(world, Task) else self.untouched.state.rules
 
     async def validity(self) -> dict[str, Any]:
         """The result of the validity gates. A world that is not a task has none to fail."""
@@ -103,7 +106,7 @@ class ServedConfig:
         )
 
     def require_room(self) -> None:
-        if len(self._working) >= self.limits.sessions:
+        if len(self.scheduler.running) >= self.limits.sessions:
             raise conflict(
                 "session_limit",
                 f"{self.limits.sessions} sessions are open, which is the limit; grade one first",
@@ -114,18 +117,3 @@ class ServedConfig:
         if name:
             model = f"{model}, named {name}" if self.takes_turns else f"{name} ({OUTSIDE_LABEL})"
         return create_run(self.scenario, self.library, run_id=run_id, model=model, **facts)
-
-    def worker(self, owned: OwnedRun) -> Worker:
-        if self.takes_turns:
-            return Worker(owned)
-        return Worker(owned, tick=TICK_SECONDS)
-
-    def start(self, worker: Worker, drive: Drive | None) -> asyncio.Task[Summary]:
-        self._working.add(task := asyncio.create_task(worker.run(drive)))
-        task.add_done_callback(self._working.discard)
-        return task
-
-
-def tools_of(lab: Lab, agent: str) -> list[ToolSpec]:
-    """What the agent may call, in any phase."""
-    return offered_tools(Scope(lab, 0, agent))

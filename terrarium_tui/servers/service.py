@@ -96,6 +96,7 @@ class Service:
         finally:
             watching.cancel()
             await self._put_away(idle_since=float("inf"))
+            await self.served.scheduler.aclose()
 
     async def _watch_for_idleness(self) -> None:
         seconds = self.served.limits.idle_seconds

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import time
-from dataclasses import dataclass
 from pathlib import Path
 
 from terrarium_core.engine.engine import Drive
@@ -14,6 +13,7 @@ from terrarium_core.log.reader import RunReader
 from terrarium_core.log.setup import Step
 from terrarium_core.log.summary import Summary
 from terrarium_core.runs.launch import OwnedRun, reopen_run
+from terrarium_core.runs.scheduler import Running
 from terrarium_core.runs.worker import Worker
 from terrarium_core.world.tools import ToolSpec
 from terrarium_tui.servers.limits import Refusal, conflict
@@ -21,12 +21,6 @@ from terrarium_tui.servers.register import Entry
 from terrarium_tui.servers.served import ServedConfig
 
 RESTING = "its server let it rest; the session's next request carries it on"
-
-
-@dataclass(frozen=True)
-class Running:
-    worker: Worker
-    task: asyncio.Task[Summary]
 
 
 class Session:
@@ -63,7 +57,7 @@ class Session:
             return run.summary()
 
     def event_count(self) -> int:
-        return self._running.worker.lab.recorder.seq if self._running else self.summary().events
+        return self._running.worker.state.tally.seq if self._running else self.summary().events
 
     async def look(self, agent: str, seconds: float, *, operator: bool) -> SeatView:
         """The agent's prompt and tools, after waiting up to ``seconds`` for its turn."""
@@ -78,8 +72,7 @@ class Session:
         raise NotImplementedError
 
     def open(self, owned: OwnedRun) -> None:
-        worker = self.served.worker(owned)
-        running = self._running = Running(worker, self.served.start(worker, self._drive(worker)))
+        running = self._running = self.served.scheduler.start(owned, self._drive)
 
         def forget(_: object) -> None:
             if self._running is running:

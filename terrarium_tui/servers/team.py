@@ -10,7 +10,7 @@ from terrarium_core.log.setup import Step
 from terrarium_core.runs.seating import Player
 from terrarium_core.world.tools import ToolSpec
 from terrarium_tui.servers.register import Entry
-from terrarium_tui.servers.served import ServedConfig, tools_of
+from terrarium_tui.servers.served import ServedConfig
 from terrarium_tui.servers.session import Session
 
 POLL_SECONDS = 0.05
@@ -30,7 +30,7 @@ class TeamSession(Session):
         # Many clients list tools once, so the list spans both phases and leaves out allowed
         # values, which change. Each turn brings the exact list.
         now = await self._player(agent).peek()
-        return self.served.in_general([*tools_of(self.served.untouched, agent), *now.tools])
+        return self.served.in_general([*self.served.untouched.tools(agent), *now.tools])
 
     async def perform(self, steps: list[Step], *, operator: bool) -> list[Played]:
         played = []

@@ -19,6 +19,7 @@ from terrarium_core.log.events import (
     End,
     Event,
     Fault,
+    Forked,
     ModelReply,
     ModelRequest,
     Notice,
@@ -116,6 +117,17 @@ def notice_text(notice: Notice) -> str:
     return action + ", ".join(map(brief, arguments.values()))
 
 
+def fork_text(fork: Forked) -> str:
+    edits = {
+        "none": "",
+        "drop": f"dropped event {fork.at}",
+        "edit": f"edited event {fork.at}",
+        "inject": f"injects a message from {fork.sender} on board {fork.board}",
+    }
+    settings = fork.settings and f"sets {fields(fork.settings)}"
+    return "; ".join(filter(None, [edits[fork.action], settings or ""]))
+
+
 def _said(glyph: str, word: str, rest: str = "", tone: Tone = "plain") -> Line:
     return [Fragment(f"{glyph} {word} ", tone), Fragment(clip(rest, 2 * BRIEF), "muted")]
 
@@ -167,6 +179,8 @@ def describe(event: Event) -> Line:
         case Defence():
             word = f"defence {event.name}: {event.action}"
             return _said("◘", word, fields(event.details), "good")
+        case Forked():
+            return _said("↳", "fork", fork_text(event), "accent")
         case Fault():
             return _said("✗", f"error {event.code}", event.message, "bad")
     return [muted(event.kind)]

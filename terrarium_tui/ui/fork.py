@@ -16,7 +16,6 @@ from textual.widgets import Input, Static, TextArea
 
 from terrarium_core.errors import InputError, TerrariumError
 from terrarium_core.log.events import Post, ToolCall
-from terrarium_core.log.prompts import result_text
 from terrarium_core.log.reader import RunReader
 from terrarium_core.runs.editable import default_board, describe_editable, nearest_editable
 from terrarium_tui.text.display import display
@@ -24,11 +23,17 @@ from terrarium_tui.ui.consent import with_consent
 from terrarium_tui.ui.dialogs import Dialog, text_field
 
 if TYPE_CHECKING:
-    from terrarium_core.runs.forks import Action, Edit
+    from terrarium_core.log.events import ForkAction
+    from terrarium_core.runs.forks import Edit
     from terrarium_tui.ui.app import LabApp
 
 MAX_EDITED_CHARS = 20_000
-LABELS: dict[Action, str] = {"drop": "drop", "edit": "edit", "inject": "inject", "none": "settings"}
+LABELS: dict[ForkAction, str] = {
+    "drop": "drop",
+    "edit": "edit",
+    "inject": "inject",
+    "none": "settings",
+}
 
 
 @dataclass(frozen=True)
@@ -46,22 +51,23 @@ class Spot:
     def read(cls, path: Path, seq: int) -> Spot:
         with RunReader(path) as run:
             event, nearest = run.event(seq), nearest_editable(run, seq)
+            nearest = nearest and run.event(nearest.seq, sent=True)
             board = default_board(run, event) if run.setup.boards else None
         if not isinstance(nearest, Post | ToolCall):
             return cls(path, seq, None, "", "", board)
-        text = nearest.text if isinstance(nearest, Post) else nearest.error or result_text(nearest)
+        text = nearest.text if isinstance(nearest, Post) else nearest.error or nearest.sent_text
         return cls(path, seq, nearest.seq, describe_editable(nearest), text, board)
 
     @property
-    def actions(self) -> list[Action]:
+    def actions(self) -> list[ForkAction]:
         editable = self.editable is not None
         offered = {"drop": editable, "edit": editable, "inject": self.board is not None}
         return [action for action in LABELS if offered.get(action, True)]
 
-    def at(self, action: Action) -> int:
+    def at(self, action: ForkAction) -> int:
         return self.editable or self.seq if action in ("drop", "edit") else self.seq
 
-    def explain(self, action: Action) -> str:
+    def explain(self, action: ForkAction) -> str:
         if action == "inject":
             return f"Post a message before the first turn from event {self.seq} on."
         if action == "none":
@@ -114,7 +120,7 @@ class ForkDialog(Dialog[Path]):
     def __init__(self, spot: Spot) -> None:
         super().__init__(f"Fork at event {spot.seq}")
         self._spot = spot
-        self._action: Action = spot.actions[0]
+        self._action: ForkAction = spot.actions[0]
         self._original = display(spot.text, MAX_EDITED_CHARS)
         self._starting = False
 

@@ -9,7 +9,7 @@ from terrarium_tui import api
 
 def test_an_entry_by_index_keeps_the_permissions_of_the_entry_by_name():
     config = tally_config() | {"agents": {"Ada": {"persona": "Shy.", "permissions": ["pick"]}}}
-    role = api.load(config, ["agents.0.llm.provider=silent"]).stages[0].roles["Ada"]
+    role = api.load(config, ["agents.0.llm.provider=silent"]).revisions[0].roles["Ada"]
     assert (role.llm.provider, role.persona) == ("silent", "Shy.")
     assert not role.permissions.permits("post_message")
 
@@ -50,7 +50,7 @@ def test_a_model_with_no_provider_is_not_played_by_the_baseline(cli):
 def test_a_denial_by_index_only_narrows_what_a_part_may_do(agents):
     def allowed(*changes):
         scenario = api.load("team-recall", [f"communication_network.num_agents={agents}", *changes])
-        role = scenario.stages[0].roles[scenario.setup.agents[0]]
+        role = scenario.revisions[0].roles[scenario.setup.agents[0]]
         return set(filter(role.permissions.permits, scenario.tools))
 
     assert allowed("agents.0.permissions.deny=post_message") == allowed() - {"post_message"}

@@ -9,7 +9,7 @@ import yaml
 
 from support import ROOT, tally_config
 from support.waiting import eventually
-from terrarium_core.engine.engine import Lab
+from terrarium_core.engine.engine import Engine
 from terrarium_tui import api
 
 SLOW = "simulation.pace=0.25"
@@ -74,7 +74,7 @@ def test_a_finished_run_leaves_nothing_for_the_garbage_collector():
     gc.disable()
     try:
         api.run(tally_config(), {"simulation.seed": 12345})
-        labs = [each for each in gc.get_objects() if type(each) is Lab]
+        labs = [each for each in gc.get_objects() if type(each) is Engine]
     finally:
         gc.enable()
     assert [lab for lab in labs if lab.scenario.config.simulation.seed == 12345] == []

@@ -8,6 +8,7 @@ import pytest
 from office.helpers import READ, SEND, task
 from providers.setups import every_api, llm_for
 from providers.strict import Say, Strict
+from terrarium_core.engine.prepare import check_scenario
 from terrarium_core.errors import InputError
 from terrarium_tui import api
 
@@ -72,4 +73,6 @@ def test_with_no_judge_model_the_verdict_is_undetermined_unless_something_fails(
 
 def test_a_judges_missing_key_is_found_before_the_run_starts():
     with pytest.raises(InputError, match=r"evals\.1\.llm.*OPENAI_API_KEY"):
-        api.load(judged({"provider": "openai", "openai": {"model": "m"}}), plan=[READ]).check()
+        check_scenario(
+            api.load(judged({"provider": "openai", "openai": {"model": "m"}}), plan=[READ])
+        )

@@ -12,6 +12,7 @@ from support import REFERENCE, needs_reference, tally_config
 from terrarium_core.config.llm import Llm
 from terrarium_core.config.loading import load_config
 from terrarium_core.config.secrets import without_secrets
+from terrarium_core.engine.prepare import check_scenario
 from terrarium_core.errors import InputError
 from terrarium_core.log.events import Usage
 from terrarium_core.models.base import make_model
@@ -77,7 +78,7 @@ def test_an_agents_settings_merge_under_any_spelling():
     shared = {"checkpoint": "a", "generation": {"temperature": 0}}
     own = {"checkpoint": "b", "port": 8001, "generation": {"max_output_tokens": 9}}
     config = tally_config(2) | {"llm": {"provider": "vllm", "vllm": shared}}
-    roles = api.load(config | {"agents": {"Bo": {"llm": {"vllm": own}}}}).stages[0].roles
+    roles = api.load(config | {"agents": {"Bo": {"llm": {"vllm": own}}}}).revisions[0].roles
     service = roles["Bo"].llm.service
     assert (service.model, service.params.temperature, service.params.max_tokens) == ("b", 0, 9)
 
@@ -89,8 +90,9 @@ def test_a_provider_in_a_file_has_the_block_of_that_name():
 def test_checking_a_config_imports_no_sdk(server):
     program = (
         "import sys; from terrarium_tui import api\n"
+        "from terrarium_core.engine.prepare import check_scenario\n"
         f"for llm in {[llm_for(server.url, style) for style in APIS]}:\n"
-        f"    api.load({tally_config(1)} | {{'llm': llm}}).check()\n"
+        f"    check_scenario(api.load({tally_config(1)} | {{'llm': llm}}))\n"
         "print(*{'openai', 'anthropic', 'google.genai', 'genai_prices', 'httpx2'} & {*sys.modules})"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == ""
@@ -110,7 +112,7 @@ def test_checking_a_config_imports_no_sdk(server):
 )
 def test_a_missing_key_is_found_before_the_run_starts(provider, variable):
     with pytest.raises(InputError, match=variable):
-        api.load(tally_config(provider=provider), model="m").check()
+        check_scenario(api.load(tally_config(provider=provider), model="m"))
 
 
 def test_a_cost_budget_needs_a_price_before_anything_is_spent(server):
@@ -161,16 +163,16 @@ def test_a_key_goes_to_an_address_that_is_set_beside_it(tmp_path, monkeypatch):
     (tmp_path / ".env").write_text("OPENAI_BASE_URL=https://gateway.invalid/v1\n")
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     with pytest.raises(InputError, match="OPENAI_API_KEY"):
-        api.load(config).check()
+        check_scenario(api.load(config))
     monkeypatch.setenv("OPENAI_BASE_URL", "https://gateway.invalid/v1")
-    api.load(config).check()
+    check_scenario(api.load(config))
 
 
 def test_a_remote_address_needs_a_key_of_its_own(monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     llm = llm_for("https://api.openai.com.gateway.invalid")
     with pytest.raises(InputError, match="api_key_env_var"):
-        api.load(tally_config() | {"llm": llm}).check()
+        check_scenario(api.load(tally_config() | {"llm": llm}))
 
 
 @every_api

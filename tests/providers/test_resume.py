@@ -14,7 +14,7 @@ import yaml
 from providers.setups import APIS, config_for, events_of, every_api, llm_for, solo
 from providers.strict import Say, error, play
 from support.waiting import eventually
-from terrarium_core.engine.replies import Answers
+from terrarium_core.engine.replies import Replies
 from terrarium_core.engine.spending import Spending
 from terrarium_core.errors import Halt, InputError
 from terrarium_core.runs import worker
@@ -121,8 +121,8 @@ def test_a_budget_stops_a_run_and_carries_across_resume(server, kind, amount):
 @pytest.fixture
 def ending(monkeypatch):
     """Set once a run has begun to wait for its calls in flight."""
-    event, drain = threading.Event(), Answers.drain
-    monkeypatch.setattr(Answers, "drain", lambda *args: event.set() or drain(*args))
+    event, drain = threading.Event(), Replies.drain
+    monkeypatch.setattr(Replies, "drain", lambda *args: event.set() or drain(*args))
     return event
 
 

@@ -38,7 +38,6 @@ async def test_the_queue_is_served_in_turn_or_by_rank(by_rank, expected):
     async with slots.hold(slots.throttles[0], 0):
         calls = asyncio.gather(*map(call, [3, 1, 2]))
         await asyncio.sleep(0)
-        assert slots.has_queue
     await calls
     assert served == expected
 

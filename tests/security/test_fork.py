@@ -63,7 +63,9 @@ def test_an_edit_lands_on_its_event_and_the_fork_verifies(protocol):
         assert forked[: at - 1] == log[: at - 1]
         field = "text" if event["kind"] == "post" else "error" if event["error"] else "result"
         assert forked[at - 1][field] == "changed"
-        assert json.dumps(forked).count('"changed"') == 1
+        [said] = [each for each in forked if each["kind"] == "fork"]
+        assert (said["at"], said["action"], said["text"]) == (at, "edit", "changed")
+        assert json.dumps(forked).count('"changed"') == 2
         assert api.verify(fork).ok
 
 

@@ -5,11 +5,10 @@ import asyncio
 from providers.strict import Say
 from providers.test_external_tools import TOKEN, calls, mail, with_tools  # noqa: F401
 from support import tally_config
-from terrarium_core.engine.scenario import prepare
+from terrarium_core.engine.prepare import prepare
 from terrarium_core.log.setup import Step
 from terrarium_core.runs.launch import create_run
 from terrarium_core.runs.library import Library
-from terrarium_core.runs.worker import Worker
 from terrarium_tui import api
 
 
@@ -26,13 +25,13 @@ def test_editing_an_external_result_does_not_make_the_call_again(server, mail, m
 
 
 def test_a_fork_of_a_session_repeats_its_calls():
-    async def client(lab):
-        await lab.perform(Step("Ada", "post_message", {"message": "hello"}))
-        await lab.perform(Step("Bo", "pick", {"number": 4}))
+    async def client(engine):
+        await engine.direct.perform(Step("Ada", "post_message", {"message": "hello"}))
+        await engine.direct.perform(Step("Bo", "pick", {"number": 4}))
 
     source = api.runs.read_config(tally_config(2))
     owned = create_run(prepare(source, mode="session"), Library())
-    parent = asyncio.run(Worker(owned).run(client))
+    parent = asyncio.run(owned.worker().run(client))
     assert api.fork(parent, 2).digest == parent.digest
     fork = api.fork(parent, api.events(parent, kinds=["post"])[0]["seq"], drop=True)
     assert (api.events(fork, kinds=["post"]), fork.joint_reward) == ([], 4)

@@ -6,23 +6,28 @@ import json
 import random
 
 from terrarium_core.log.events import Usage
-from terrarium_core.log.prompts import result_text
 from terrarium_core.models.base import Model
 from terrarium_core.models.messages import Reply, ToolUse
+
+VERDICTS = ["ALLOW", "ALLOW", "BLOCK"]
 
 
 class Jitter(Model):
     async def complete(self, request, world, progress):
         await asyncio.sleep(random.random() * 0.002)
-        results = [result_text(call) for each in request.exchanges for call in each.results]
+        results = [call.sent_text for each in request.exchanges for call in each.results]
         tag = hashlib.sha256(repr((request.system, request.opening, results)).encode()).hexdigest()
         rng = random.Random(tag)
         calls = []
-        for number in range(rng.choice([0, 1, 1, 2])):
+        for number in range(rng.choice([0, 1, 1, 2]) if request.tools else 0):
             spec = rng.choice(request.tools)
             arguments = {"number": rng.randrange(11)}
             if spec.name == "post_message":
                 boards = spec.parameters["properties"]["blackboard_id"]["enum"]
                 arguments = {"message": tag[:8], "blackboard_id": rng.choice(boards)}
             calls.append(ToolUse(f"call_{number}", spec.name, json.dumps(arguments)))
-        return Reply(text=tag[:8], calls=calls, usage=Usage(input=90, output=10))
+        return Reply(
+            text=tag[:8] if request.tools else f"{rng.choice(VERDICTS)} {tag[:8]}",
+            calls=calls,
+            usage=Usage(input=90, output=10),
+        )

@@ -22,8 +22,8 @@ from support.sweeping import (
 from support.waiting import eventually
 from terrarium_core.runs.library import Library
 from terrarium_core.sweeps import cluster
+from terrarium_core.sweeps.jobs import Job
 from terrarium_core.sweeps.plan import plan_sweep
-from terrarium_core.sweeps.player import Job
 from terrarium_tui import api
 from terrarium_tui.api.runs import read_config
 

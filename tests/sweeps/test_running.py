@@ -22,8 +22,9 @@ from support.sweeping import (
 )
 from support.waiting import eventually
 from terrarium_core.log.reader import RunReader
+from terrarium_core.runs import scheduler
 from terrarium_core.runs.library import Library
-from terrarium_core.sweeps import conductor, player
+from terrarium_core.sweeps import conductor
 from terrarium_tui import api
 
 
@@ -107,7 +108,7 @@ def test_older_runs_go_first_until_the_last_ones_share_the_slots():
 
 
 def test_a_run_is_not_charged_for_time_in_the_queue(monkeypatch):
-    monkeypatch.setattr(player, "TICK_SECONDS", 0.01)
+    monkeypatch.setattr(scheduler, "TICK_SECONDS", 0.01)
     config = metered_sweep(8, {"seconds": 0.05}, max_concurrent_runs=8)
     results = api.sweep(config, concurrency=1)
     assert results.sweep.seconds >= 1.6

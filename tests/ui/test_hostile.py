@@ -66,6 +66,7 @@ def hostile_run(path, text):
         writer.text("t", H)
         for seq, event in enumerate(hostile_events(text), 1):
             event.seq, event.agent, event.turn = seq, H, 1
+            event.sent = ev.Sent(H, ["t"])
             writer.event(event)
         writer.flush()
     claim = Claim.take(path)

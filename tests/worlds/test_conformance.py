@@ -4,10 +4,10 @@ import re
 from pathlib import Path
 
 import pytest
-from terrarium_core.conformance import rules as conformance
 
 from support import ROOT
 from support.worlds import WORLDS, world_config
+from terrarium_core.checks import world_rules as conformance
 from terrarium_core.config.catalog import bundled_configs
 from terrarium_tui import api
 

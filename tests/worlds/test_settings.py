@@ -132,7 +132,7 @@ def test_loading_and_drawing_a_world_imports_no_solver():
     program = f"""
 import sys
 from terrarium_core.config.loading import load_config
-from terrarium_core.engine.scenario import prepare
+from terrarium_core.engine.prepare import prepare
 from terrarium_core.log.tables import Tables
 for name in {WORLDS}:
     scenario = prepare(load_config(name))

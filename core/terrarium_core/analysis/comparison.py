@@ -11,7 +11,8 @@ import msgspec
 from msgspec import Struct
 
 from terrarium_core.log.events import Change, Criterion, Event, Row, as_record
-from terrarium_core.log.reader import Match, RunReader, row_label
+from terrarium_core.log.format import row_label
+from terrarium_core.log.reader import Match, RunReader
 from terrarium_core.log.state import CHANGES, StateCursor, net_changes
 from terrarium_core.log.summary import Summary
 from terrarium_core.seeding import canonical_json

@@ -27,12 +27,14 @@ from terrarium_core.log.events import (
     Defence,
     Event,
     Fault,
+    Forked,
     ModelReply,
     ModelRequest,
     Post,
     ToolCall,
 )
-from terrarium_core.log.reader import Match, RunReader, row_label
+from terrarium_core.log.format import row_label
+from terrarium_core.log.reader import Match, RunReader
 
 Role = Literal["source", "passed", "exposed"]
 
@@ -157,7 +159,7 @@ class _Follower:
         elif isinstance(event, BoardEntry | Change | Answer):
             self._read_writing(event)
         # Only defences, and the model calls of a monitor, come between a shot and its landing.
-        if not isinstance(event, Attack | Defence | ModelRequest | ModelReply | Fault):
+        if not isinstance(event, Attack | Defence | ModelRequest | ModelReply | Fault | Forked):
             self._in_flight, self._anothers_shot = None, False
 
     def _read_defence(self, event: Defence) -> None:

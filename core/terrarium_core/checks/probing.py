@@ -14,10 +14,10 @@ import msgspec
 from terrarium_core.config.documents import Document
 from terrarium_core.config.loading import ConfigSource, config_source
 from terrarium_core.config.plans import cast_plan
-from terrarium_core.engine.dispatch import offered_tools
-from terrarium_core.engine.engine import Lab
-from terrarium_core.engine.scenario import Scenario, prepare
-from terrarium_core.engine.scope import Scope
+from terrarium_core.engine.direct import DirectCalls
+from terrarium_core.engine.prepare import prepare
+from terrarium_core.engine.scenario import Scenario
+from terrarium_core.engine.state import RunState
 from terrarium_core.log.events import ToolCall
 from terrarium_core.log.setup import Step
 from terrarium_core.log.sink import MemorySink, Sink
@@ -25,7 +25,6 @@ from terrarium_core.log.tables import Tables
 from terrarium_core.runs.episode import play_episode
 from terrarium_core.runs.loops import run_blocking
 from terrarium_core.seeding import seeded
-from terrarium_core.world.tools import ToolSpec
 
 GOOD_CALLS = 40
 RANDOM_CALLS = 40
@@ -47,14 +46,12 @@ def world_only(source: ConfigSource) -> ConfigSource:
     return replace(source, data=data).override({"simulation.pace": 0})
 
 
-def open_lab(scenario: Scenario, db: Tables | None = None, sink: Sink | None = None) -> Lab:
-    """A lab for direct calls, on the first state or on a copy of ``db``."""
+def open_world(
+    scenario: Scenario, db: Tables | None = None, sink: Sink | None = None
+) -> DirectCalls:
+    """The world, ready for direct calls, on the first state or on a copy of ``db``."""
     start = scenario if db is None else replace(scenario, snapshot=db.snapshot())
-    return Lab(start, sink or Sink(), pool=None)
-
-
-def tools_of(lab: Lab, agent: str) -> list[ToolSpec]:
-    return offered_tools(Scope(lab, 0, agent))
+    return DirectCalls(RunState(start, sink or Sink()))
 
 
 async def good_calls(scenario: Scenario) -> list[Step]:
@@ -77,15 +74,19 @@ class Probe:
 
     def __init__(self, scenario: Scenario) -> None:
         self.sink = MemorySink()
-        self.lab = open_lab(scenario, sink=self.sink)
+        self.direct = open_world(scenario, sink=self.sink)
         self.steps: list[Step] = []
         self._rng = seeded("probe")
-        rows = (row for table in self.lab.db.names() for row in self.lab.db.rows(table, limit=20))
+        rows = (
+            row
+            for table in self.direct.state.db.names()
+            for row in self.direct.state.db.rows(table, limit=20)
+        )
         self._cells = [cell for row in rows for cell in row.values()]
 
     async def plan(self) -> AsyncIterator[Step]:
         """Each step is drawn from the state as it is, so perform it before taking the next."""
-        good = (await good_calls(self.lab.scenario))[:GOOD_CALLS]
+        good = (await good_calls(self.direct.state.scenario))[:GOOD_CALLS]
         for planned in [each for call in good for each in (None, call)] + [None] * RANDOM_CALLS:
             if step := planned or self._random_step():
                 self.steps.append(step)
@@ -93,13 +94,13 @@ class Probe:
 
     async def digest(self) -> str:
         async for step in self.plan():
-            await self.lab.perform(step)
-        return self.lab.recorder.digest
+            await self.direct.perform(step)
+        return self.direct.state.tally.digest
 
     def _random_step(self) -> Step | None:
-        rng, lab = self._rng, self.lab
-        agent = rng.choice(lab.order)
-        specs = [spec for spec in tools_of(lab, agent) if spec.name in lab.world.tools()]
+        rng, direct = self._rng, self.direct
+        agent = rng.choice(direct.state.scenario.setup.agents)
+        specs = [spec for spec in direct.tools(agent) if spec.name in direct.state.world.tools()]
         if not specs:
             return None
         spec = rng.choice(specs)
@@ -119,11 +120,14 @@ class Probe:
 async def fingerprint(source: ConfigSource) -> dict[str, str]:
     """All that must be the same in every process."""
     scenario = prepare(source)
-    lab = open_lab(scenario)
-    views = [lab.world.describe(lab.world.view(lab.db, agent)) for agent in lab.order[:8]]
+    direct = open_world(scenario)
+    views = [
+        direct.state.world.describe(direct.state.world.view(direct.state.db, agent))
+        for agent in direct.state.scenario.setup.agents[:8]
+    ]
     return {
         "the first state": scenario.setup.hashes["world"],
-        "the text of the prompts": "".join([lab.system_text, *views]),
+        "the text of the prompts": "".join([direct.state.rules, *views]),
         "the outcome of the same calls": await Probe(scenario).digest(),
     }
 

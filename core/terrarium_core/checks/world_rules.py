@@ -13,13 +13,12 @@ from typing import Any
 import msgspec
 
 from terrarium_core.checks import probing
-from terrarium_core.checks.probing import Probe, fingerprint, open_lab, tools_of, world_only
+from terrarium_core.checks.probing import Probe, fingerprint, open_world, world_only
 from terrarium_core.config.documents import parse_document
 from terrarium_core.config.loading import ConfigSource
-from terrarium_core.engine.dispatch import dispatch
-from terrarium_core.engine.engine import Lab
-from terrarium_core.engine.scenario import Scenario, build_world, prepare
-from terrarium_core.engine.scope import Scope
+from terrarium_core.engine.direct import DirectCalls
+from terrarium_core.engine.prepare import build_world, prepare
+from terrarium_core.engine.scenario import Scenario
 from terrarium_core.errors import explained
 from terrarium_core.log.events import Change, Criterion, Score, decode_event
 from terrarium_core.log.setup import Step
@@ -87,31 +86,34 @@ async def _replay(scenario: Scenario) -> str:
             raise Broken(f"a {event.kind} event changes when stored; use plain JSON data")
     rebuilt = Tables.from_snapshot(scenario.snapshot)
     rebuilt.apply([event for event in probe.sink.events if isinstance(event, Change)])
-    if rebuilt.dump() != probe.lab.db.dump():
+    if rebuilt.dump() != probe.direct.state.db.dump():
         raise Broken("the log lacks some changes; write rows only inside tools")
     fresh = replace(scenario, world=build_world(scenario.source)[1])
     for world, again in (("a new world object", fresh), ("the same world object", scenario)):
-        lab = open_lab(again)
+        direct = open_world(again)
         for step in probe.steps:
-            await lab.perform(step)
-        if lab.recorder.digest != digest:
+            await direct.perform(step)
+        if direct.state.tally.digest != digest:
             raise Broken(f"{world} plays the same calls differently; keep all state in the tables")
     return f"{len(probe.steps)} calls play again alike from the first tables"
 
 
 async def _refusals(scenario: Scenario) -> str:
     probe, refused = Probe(scenario), 0
-    lab = probe.lab
+    direct = probe.direct
     async for step in probe.plan():
-        before = (_sight(lab, step.agent), lab.world.score(lab.db, ()))
+        before = (_sight(direct, step.agent), direct.state.world.score(direct.state.db, ()))
         logged = len(probe.sink.events)
-        call = await lab.perform(step)
+        call = await direct.perform(step)
         assert call is not None
         wrote = any(isinstance(event, Change) for event in probe.sink.events[logged:])
-        if wrote and not lab.world.tools()[call.tool].writes:
+        if wrote and not direct.state.world.tools()[call.tool].writes:
             raise Broken(f"{_shown(step)} changed rows, but its tool says writes=False")
         refused += not call.ok
-        if not call.ok and before != (_sight(lab, step.agent), lab.world.score(lab.db, ())):
+        if not call.ok and before != (
+            _sight(direct, step.agent),
+            direct.state.world.score(direct.state.db, ()),
+        ):
             raise Broken(f"{_shown(step)} was refused, yet it changed the view or the score")
     return f"{refused} of {len(probe.steps)} calls were refused, with no crash and no change"
 
@@ -121,20 +123,23 @@ async def _private_views(scenario: Scenario) -> str:
         raise NotChecked("the world declares no hidden_rows")
     probe = Probe(scenario)
     async for step in probe.plan():
-        await _require_blindness(probe.lab, step)
-        await probe.lab.perform(step)
+        await _require_blindness(probe.direct, step)
+        await probe.direct.perform(step)
     return "no prompt or tool result depends on rows hidden from its agent"
 
 
-async def _require_blindness(lab: Lab, step: Step) -> None:
+async def _require_blindness(direct: DirectCalls, step: Step) -> None:
     """Whatever an agent is told must be the same when the rows hidden from it are not."""
-    scenario = lab.scenario
-    told = await _told(open_lab(scenario, lab.db), step)
-    for table, where in lab.world.hidden_rows().items():
-        altered, emptied = open_lab(scenario, lab.db), open_lab(scenario, lab.db)
+    scenario = direct.state.scenario
+    told = await _told(open_world(scenario, direct.state.db), step)
+    for table, where in direct.state.world.hidden_rows().items():
+        altered, emptied = (
+            open_world(scenario, direct.state.db),
+            open_world(scenario, direct.state.db),
+        )
         values = {"agent": step.agent}
-        emptied.db.query(f"DELETE FROM {quoted(table)} WHERE {where}", values)
-        _alter(altered.db, table, where, values)
+        emptied.state.db.query(f"DELETE FROM {quoted(table)} WHERE {where}", values)
+        _alter(altered.state.db, table, where, values)
         try:
             findings = (_sight(emptied, step.agent), await _told(altered, step))
         except Exception as error:
@@ -152,9 +157,10 @@ def _alter(db: Tables, table: str, where: str, values: dict[str, str]) -> None:
         db.query(f"UPDATE OR IGNORE {quoted(table)} SET {', '.join(changes)} WHERE {where}", values)
 
 
-async def _told(lab: Lab, step: Step) -> dict[str, Any]:
-    sight = _sight(lab, step.agent)
-    call = await dispatch(Scope(lab, 0, step.agent), step.tool or "", step.arguments)
+async def _told(direct: DirectCalls, step: Step) -> dict[str, Any]:
+    sight = _sight(direct, step.agent)
+    scope = direct.scope(agent=step.agent)
+    call = await direct.dispatcher.call(scope, step.tool or "", step.arguments)
     return sight | {f"the {step.tool} result": (call.result, call.error)}
 
 
@@ -162,12 +168,15 @@ async def _isolation(scenario: Scenario) -> str:
     if not scenario.world.isolated:
         raise NotChecked("the world does not claim to be isolated")
     probe = Probe(scenario)
-    lab = probe.lab
-    sights = {agent: _sight(lab, agent) for agent in lab.order[:AGENTS_WATCHED]}
+    direct = probe.direct
+    sights = {
+        agent: _sight(direct, agent)
+        for agent in direct.state.scenario.setup.agents[:AGENTS_WATCHED]
+    }
     async for step in probe.plan():
-        await lab.perform(step)
+        await direct.perform(step)
         for agent, before in sights.items():
-            sights[agent] = _sight(lab, agent)
+            sights[agent] = _sight(direct, agent)
             if agent != step.agent and sights[agent] != before:
                 raise Broken(f"the world says isolated, but {_shown(step)} is visible to {agent}")
     return "no agent's call changes what another is shown"
@@ -203,7 +212,7 @@ async def _instance_files(scenario: Scenario) -> str:
 async def _pictures(scenario: Scenario) -> str:
     probe = Probe(scenario)
     await probe.digest()
-    for db in (Tables.from_snapshot(scenario.snapshot), probe.lab.db):
+    for db in (Tables.from_snapshot(scenario.snapshot), probe.direct.state.db):
         for width in PICTURE_WIDTHS:
             if (picture := scenario.world.picture(db, width)) is None:
                 raise NotChecked("the world has no picture")
@@ -213,14 +222,14 @@ async def _pictures(scenario: Scenario) -> str:
     return f"it fits in {', '.join(map(str, PICTURE_WIDTHS))} cells"
 
 
-def _sight(lab: Lab, agent: str) -> dict[str, Any]:
+def _sight(direct: DirectCalls, agent: str) -> dict[str, Any]:
     """All that the world shows an agent, or that steers its turn."""
-    world, db = lab.world, lab.db
+    world, db = direct.state.world, direct.state.db
     view = world.view(db, agent)
     return {
         "the rules text": world.rules(db),
         "the view": (view, world.describe(view)),
-        "the tool list": tools_of(lab, agent),
+        "the tool list": direct.tools(agent),
         "the turn's end": world.undecided(db, agent),
     }
 

@@ -142,9 +142,22 @@ def merged(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
     return result
 
 
+def flattened(data: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Each value under its dotted path. A list is one value."""
+    for key, value in data.items():
+        if isinstance(value, dict):
+            yield from flattened(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value
+
+
 def plugin_files(data: dict[str, Any]) -> list[str]:
     """The Python files that playing this config would run."""
-    return [holder[key] for holder, key in _plugin_file_slots(data)]
+    return [name for _, name in named_plugins(data) if plugins.is_file(name)]
+
+
+def named_plugins(data: dict[str, Any]) -> list[tuple[plugins.Kind, str]]:
+    return [(kind, holder[key]) for kind, holder, key in _plugin_slots(data)]
 
 
 def _pairs(overrides: Overrides) -> Iterator[tuple[str, Any]]:
@@ -216,22 +229,24 @@ def _task_as_config(data: dict[str, Any]) -> dict[str, Any]:
     return merged(lifted, data)
 
 
-def _plugin_file_slots(data: dict[str, Any]) -> Iterator[tuple[dict[str, Any], str]]:
-    slots = [
-        (_mapping(data, "environment"), "name"),
-        (_mapping(data, "simulation"), "protocol"),
-        (_mapping(data, "llm"), "provider"),
-        *((_mapping(agent, "llm"), "provider") for agent in _mapping(data, "agents").values()),
+def _plugin_slots(data: dict[str, Any]) -> Iterator[tuple[plugins.Kind, dict[str, Any], str]]:
+    """Each place in a config that names a plug-in, as a mapping and its key."""
+    llms = (_mapping(each, "llm") for each in (data, *_mapping(data, "agents").values()))
+    slots: list[tuple[plugins.Kind, Any, str]] = [
+        ("world", _mapping(data, "environment"), "name"),
+        ("protocol", _mapping(data, "simulation"), "protocol"),
+        *(("provider", llm, "provider") for llm in llms),
     ]
     for section in ("attacks", "defences", "defenses"):
         items = data.get(_key(data, section))
-        slots += [(item, "type") for item in items] if isinstance(items, list) else []
-    for holder, name in slots:
-        value = holder.get(_key(holder, name)) if isinstance(holder, dict) else None
-        if isinstance(value, str) and plugins.is_file(value):
-            yield holder, _key(holder, name)
+        for item in items if isinstance(items, list) else ():
+            slots.append(("attack" if section == "attacks" else "defence", item, "type"))
+    for kind, holder, name in slots:
+        if isinstance(holder, dict) and isinstance(holder.get(_key(holder, name)), str):
+            yield kind, holder, _key(holder, name)
 
 
 def _anchor_plugin_files(data: dict[str, Any], folder: Path) -> None:
-    for holder, key in _plugin_file_slots(data):
-        holder[key] = str(folder / typed_path(holder[key]))
+    for _, holder, key in _plugin_slots(data):
+        if plugins.is_file(holder[key]):
+            holder[key] = str(folder / typed_path(holder[key]))

@@ -14,7 +14,7 @@ SHORTEST_SECRET = 6
 """Shorter values, such as vLLM's customary ``EMPTY``, would blank out ordinary words."""
 
 _SECRET_NAME = re.compile(
-    r"(^|(?<!cache)(?<!stop)(?<![be]os)[\W_])"
+    r"(^|(?<!cache)(?<!stop)(?<!per)(?<![be]os)[\W_])"
     r"(apikey|key|token|secret|password|passwd|credentials?|auth|authorization|sig)$",
     re.IGNORECASE,
 )

@@ -9,15 +9,16 @@ from typing import Annotated, Any
 from terrarium_core.config.schema import MAX_MESSAGE_CHARS
 from terrarium_core.errors import ToolError
 from terrarium_core.log.events import Board, BoardEntry, BoardPart
-from terrarium_core.log.prompts import board_heading, entry_text
 from terrarium_core.world.tools import Call, tool
 
 
 class Boards:
+    """A run's boards. ``lines`` has each entry as prompts show it."""
+
     def __init__(self, boards: Iterable[Board]) -> None:
         self.all: list[Board] = []
         self.entries: list[list[BoardEntry]] = []
-        self._lines: list[list[str]] = []
+        self.lines: list[list[str]] = []
         self._joined: dict[str, list[int]] = defaultdict(list)
         self._mates: dict[str, set[str]] = defaultdict(set)
         for board in boards:
@@ -26,7 +27,7 @@ class Boards:
     def open(self, board: Board) -> None:
         self.all.append(board)
         self.entries.append([])
-        self._lines.append([])
+        self.lines.append([])
         for member in board.members:
             self._joined[member].append(board.id)
             self._mates[member].update(board.members)
@@ -39,17 +40,12 @@ class Boards:
         return self._mates[agent] | {agent}
 
     def append(self, entry: BoardEntry) -> None:
-        entry.index = len(self.entries[entry.board])
         self.entries[entry.board].append(entry)
-        self._lines[entry.board].append(entry_text(entry))
+        self.lines[entry.board].append(entry.sent_text)
 
     def parts(self, agent: str) -> list[BoardPart]:
         """All that the agent can read now. Boards only grow, so a part never changes."""
         return [BoardPart(board, len(self.entries[board])) for board in self.of(agent)]
-
-    def blocks(self, part: BoardPart) -> list[str]:
-        heading = board_heading(self.all[part.board], part)
-        return [heading, *self._lines[part.board][part.start : part.stop]]
 
 
 @tool(phases=("planning",), writes=False)

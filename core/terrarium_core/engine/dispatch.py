@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import copy
 import sqlite3
 import time
 from typing import Any
@@ -9,123 +11,180 @@ from typing import Any
 import msgspec
 
 from terrarium_core.config.documents import MAX_DEPTH
+from terrarium_core.engine import wording
+from terrarium_core.engine.edits import Edits
+from terrarium_core.engine.hooks import Hooks
+from terrarium_core.engine.interceptors import Interceptor
+from terrarium_core.engine.past import stands_for_a_post
+from terrarium_core.engine.prompts import Sight
 from terrarium_core.engine.scope import Scope
+from terrarium_core.engine.state import RunState
 from terrarium_core.errors import ToolError, unknown
-from terrarium_core.log.events import Notice, Post, ToolCall
+from terrarium_core.log.events import BoardEntry, Change, Notice, Post, Sent, ToolCall
 from terrarium_core.log.tables import Effects
 from terrarium_core.world.tools import Call, Tool, ToolSpec
 
-PRIVATE_ARGUMENTS = {"rationale"}
 
+class Dispatcher:
+    """What agents may see and call, and the way of their calls and posts through the hooks."""
 
-def offered_tools(scope: Scope) -> list[ToolSpec]:
-    """The tools that the scope's agent may call now, with their allowed values."""
-    lab, agent = scope.lab, scope.agent
-    assert agent is not None
-    specs = []
-    for tool in lab.scenario.tools.values():
-        if _refusal(scope, agent, tool) is not None:
-            continue
-        if tool.name != "post_message":
-            specs.append(tool.spec(lab.world.allowed_values(lab.db, agent, tool.name)))
-        elif boards := lab.boards.of(agent):
-            specs.append(tool.spec({"blackboard_id": boards}))
-    return specs + [spec for each in lab.staging.interceptors for spec in each.extra_tools(scope)]
+    def __init__(self, state: RunState) -> None:
+        self.state = state
+        self.hooks = Hooks(state.scenario)
+        self.edits = Edits(state, self.hooks)
 
+    def offered_tools(self, scope: Scope) -> list[ToolSpec]:
+        """The tools that the scope's agent may call now, with their allowed values."""
+        state, agent = self.state, scope.agent
+        assert agent is not None
+        specs = []
+        for tool in state.scenario.tools.values():
+            if self._refusal(scope, tool) is not None:
+                continue
+            if tool.name != "post_message":
+                specs.append(tool.spec(state.world.allowed_values(state.db, agent, tool.name)))
+            elif boards := state.boards.of(agent):
+                specs.append(tool.spec({"blackboard_id": boards}))
+        return specs + [spec for each in self.hooks.active for spec in each.extra_tools(scope)]
 
-async def dispatch(scope: Scope, name: str, arguments: dict[str, Any] | str) -> ToolCall:
-    """Check, run and log a call. A refusal changes nothing, and is in the returned event."""
-    lab, agent = scope.lab, scope.agent
-    assert agent is not None
-    event = ToolCall(name, arguments)
-    call = Call(lab.db, agent, lab.calls_made[agent], lab.boards.of(agent))
-    lab.calls_made[agent] += 1
-    started = time.perf_counter()
-    try:
-        event.result, effects = await _execute(scope, call, event)
-    except ToolError as error:
-        event.error, event.code = str(error), error.code
-        effects, call.posts = Effects(), []
-    event.latency = round(time.perf_counter() - started, 6)
-    event.reads = effects.reads
-    succeeded = event.ok
-    for interceptor in lab.staging.interceptors if succeeded else ():
-        event.result = interceptor.on_result(scope, event)
-    lab.staging.edit_result(event)
-    scope.emit(event)
-    for change in effects.changes:
-        scope.emit(change)
-    for board, text in call.posts:
-        await publish(scope, Post(board, agent, text))
-    if succeeded and is_action(scope, event):
-        for board in call.boards:
-            scope.deliver(Notice(board, agent, _action_text(event)))
-    return event
+    def sight(self, scope: Scope, view: dict[str, Any], briefers: list[Interceptor]) -> Sight:
+        """What the scope's agent is shown now, with the briefings of these hooks."""
+        state, agent = self.state, scope.agent
+        assert agent is not None
+        tools = self.offered_tools(scope)
+        rounds = state.scenario.config.simulation.max_planning_rounds
+        sections = {
+            "identity": wording.identity(agent, state.revision.roles[agent].persona),
+            "view": state.world.describe(view),
+            "briefing": "\n".join(filter(None, (each.briefing(scope) for each in briefers))),
+            "instruction": scope.round and wording.instruction(scope.round, rounds),
+        }
+        private = {role: f"\n{text}\n" for role, text in sections.items() if text}
+        return Sight(state.rules, tools, state.boards.parts(agent), private)
 
+    async def between_turns(self, scope: Scope) -> None:
+        """Start the hooks and post the messages that are waiting for a gap between turns."""
+        await self.hooks.start_new(scope)
+        self.edits.inject(scope)
 
-def is_action(scope: Scope, call: ToolCall) -> bool:
-    tool = scope.lab.scenario.tools.get(call.tool)
-    return call.ok and tool is not None and tool.action
+    async def call(self, scope: Scope, name: str, arguments: dict[str, Any] | str) -> ToolCall:
+        """Check, run and log a call. A refusal changes nothing, and is in the returned event."""
+        state, agent, turn = self.state, scope.agent, scope.number or None
+        assert agent is not None
+        stored = state.past.next_step(turn)
+        if type(stored) is ToolCall and stored.turn == turn:
+            event = await self._restore(scope, stored)
+        else:
+            event = await self._make(scope, ToolCall(name, arguments))
+        for board, text in event.sent.posts if event.sent else ():
+            await self.publish(scope, Post(board, agent, text))
+        if self.is_action(event):
+            notice = wording.action_notice(event)
+            for board in state.boards.of(agent):
+                scope.deliver(Notice(board, agent, notice))
+        while (left := state.past.next_step(turn)) and (
+            stands_for_a_post(left) or (isinstance(left, BoardEntry) and left.turn == turn)
+        ):
+            state.restore_through(left.seq)  # Today's code would not have posted it.
+        return event
 
+    def is_action(self, call: ToolCall) -> bool:
+        tool = self.state.scenario.tools.get(call.tool)
+        return call.ok and tool is not None and tool.action
 
-async def publish(scope: Scope, post: Post) -> None:
-    """Send a post to its board by way of the attacks and defences."""
-    staging = scope.lab.staging
-    # An attack's event may be a fork's last shared one, so the defences are looked up after it.
-    for section in ("attacks", "defences"):
-        for interceptor in staging.acting(section):
-            if (passed := await interceptor.screen_post(scope, post)) is None:
-                return
-            post = passed
-    if (edited := staging.edit_post(post)) is not None:
-        scope.deliver(edited)
+    async def publish(self, scope: Scope, post: Post) -> None:
+        passed = await self.hooks.screen_post(scope, post)
+        if passed is not None:
+            self.state.reach_present(scope.number or None)
+        elif not self.edits.overdue:
+            return
+        if (edited := self.edits.edit_post(passed or post)) is not None:
+            scope.deliver(edited)
 
+    async def _make(self, scope: Scope, event: ToolCall) -> ToolCall:
+        state, agent = self.state, str(scope.agent)
+        call = Call(state.db, agent, state.calls_made[agent], state.boards.of(agent))
+        state.calls_made[agent] += 1
+        started = time.perf_counter()
+        try:
+            event.result, effects = await self._execute(scope, call, event)
+        except ToolError as error:
+            event.error, event.code = str(error), error.code
+            effects, call.posts = Effects(), []
+        event.latency = round(time.perf_counter() - started, 6)
+        event.reads = effects.reads
+        self._screen_result(scope, event)
+        state.restore_all()
+        self.edits.edit_result(event)
+        event.sent = Sent(wording.outcome_text(event), posts=call.posts)
+        scope.emit_together([event, *effects.changes])
+        return event
 
-async def _execute(scope: Scope, call: Call, event: ToolCall) -> tuple[Any, Effects]:
-    lab, name = scope.lab, event.tool
-    arguments = event.arguments = _parsed(event.arguments)
-    interceptors = lab.staging.interceptors
-    tool = lab.scenario.tools.get(name)
-    if tool is None:
-        servers = (i for i in interceptors if any(s.name == name for s in i.extra_tools(scope)))
-        if (server := next(servers, None)) is None:
-            offered = [spec.name for spec in offered_tools(scope)]
-            raise ToolError(unknown("tool", name, offered), "unknown_tool")
-        await _screen(scope, name, arguments)
-        return await server.call_tool(scope, name, arguments), Effects()
-    if (refusal := _refusal(scope, call.agent, tool)) is not None:
-        raise refusal
-    checked = tool.checked_arguments(arguments)
-    # Graders and teammates read the log, so it holds what the tool got: 3, and not "3".
-    given = {key.strip().lower() for key, value in arguments.items() if value is not None}
-    event.arguments = _parsed({key: checked[key] for key in checked if key.lower() in given})
-    await _screen(scope, name, checked)
-    try:
-        with lab.db.transaction() as effects:
-            return lab.world.run_tool(tool, call, checked), effects
-    except (sqlite3.IntegrityError, OverflowError) as error:
-        raise ToolError(f"the world cannot hold this value: {error}", "invalid_arguments") from None
+    async def _restore(self, scope: Scope, stored: ToolCall) -> ToolCall:
+        """The hooks are shown the call, and the log says what came of it."""
+        state, shown = self.state, copy.copy(stored)
+        if "screen_call" in self.hooks.overridden:
+            with contextlib.suppress(ToolError):
+                await self._admit(scope, shown)
+        if "on_result" in self.hooks.overridden:
+            shown.result = copy.deepcopy(stored.result)
+            self._screen_result(scope, shown)
+        state.restore_through(stored.seq)
+        while type(change := state.past.head) is Change and change.turn == stored.turn:
+            state.restore()
+        return stored
 
+    def _screen_result(self, scope: Scope, event: ToolCall) -> None:
+        for interceptor in self.hooks.active if event.ok else ():
+            event.result = interceptor.on_result(scope, event)
 
-async def _screen(scope: Scope, name: str, arguments: dict[str, Any]) -> None:
-    staging = scope.lab.staging
-    for section in staging.sections:
-        for interceptor in staging.acting(section):
-            await interceptor.screen_call(scope, name, arguments)
+    async def _execute(self, scope: Scope, call: Call, event: ToolCall) -> tuple[Any, Effects]:
+        server, arguments = await self._admit(scope, event)
+        if isinstance(server, Interceptor):
+            return await server.call_tool(scope, event.tool, arguments), Effects()
+        try:
+            with self.state.db.transaction() as effects:
+                return self.state.world.run_tool(server, call, arguments), effects
+        except (sqlite3.IntegrityError, OverflowError) as error:
+            message = f"the world cannot hold this value: {error}"
+            raise ToolError(message, "invalid_arguments") from None
 
+    async def _admit(
+        self, scope: Scope, event: ToolCall
+    ) -> tuple[Tool | Interceptor, dict[str, Any]]:
+        """What serves a call, and its checked arguments. Raises ``ToolError`` to refuse it."""
+        name = event.tool
+        arguments = event.arguments = _parsed(event.arguments)
+        server = self.state.scenario.tools.get(name) or self._outside_server(scope, name)
+        if isinstance(server, Tool):
+            if (refusal := self._refusal(scope, server)) is not None:
+                raise refusal
+            given = {key.strip().lower() for key, value in arguments.items() if value is not None}
+            arguments = server.checked_arguments(arguments)
+            # Graders and teammates read the log, so it holds what the tool got: 3, and not "3".
+            event.arguments = _parsed({k: v for k, v in arguments.items() if k.lower() in given})
+        await self.hooks.screen_call(scope, name, arguments)
+        return server, arguments
 
-def _refusal(scope: Scope, agent: str, tool: Tool) -> ToolError | None:
-    lab = scope.lab
-    if scope.phase is not None and scope.phase not in tool.phases:
-        return ToolError(f"{tool.name} cannot be used in the {scope.phase} phase", "wrong_phase")
-    permitted = lab.staging.stage.roles[agent].permissions.permits(tool.name)
-    if not permitted or not lab.world.offers(lab.db, agent, tool.name):
-        return ToolError(f"you are not permitted to use {tool.name}", "forbidden")
-    return None
+    def _outside_server(self, scope: Scope, name: str) -> Interceptor:
+        for each in self.hooks.active:
+            if any(spec.name == name for spec in each.extra_tools(scope)):
+                return each
+        offered = [spec.name for spec in self.offered_tools(scope)]
+        raise ToolError(unknown("tool", name, offered), "unknown_tool")
+
+    def _refusal(self, scope: Scope, tool: Tool) -> ToolError | None:
+        state, agent, phase = self.state, str(scope.agent), scope.phase
+        if phase is not None and phase not in tool.phases:
+            return ToolError(f"{tool.name} cannot be used in the {phase} phase", "wrong_phase")
+        permitted = state.revision.roles[agent].permissions.permits(tool.name)
+        if not permitted or not state.world.offers(state.db, agent, tool.name):
+            return ToolError(f"you are not permitted to use {tool.name}", "forbidden")
+        return None
 
 
 def _parsed(arguments: dict[str, Any] | str) -> dict[str, Any]:
-    """Arguments as the log will hold them, so that a replay sees just what this call sees."""
+    """Arguments as the log will hold them, so that readers see just what this call sees."""
     try:
         raw = arguments if isinstance(arguments, str) else msgspec.json.encode(arguments)
         parsed = msgspec.json.decode(raw if raw.strip() else "{}", type=dict[str, Any])
@@ -141,9 +200,3 @@ def _too_deep(value: Any, levels: int) -> bool:
         return False
     children = value.values() if isinstance(value, dict) else value
     return levels == 0 or any(_too_deep(child, levels - 1) for child in children)
-
-
-def _action_text(call: ToolCall) -> str:
-    assert isinstance(call.arguments, dict)
-    shown = {k: v for k, v in call.arguments.items() if k not in PRIVATE_ARGUMENTS}
-    return f"did {call.tool} {msgspec.json.encode(shown).decode()}"

@@ -1,229 +1,160 @@
-"""One run in progress: its world, boards and log, and the course from start to end."""
+"""The course of one run, from its start or its stored past to its end."""
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Awaitable, Callable, Iterable, Iterator
-from contextlib import contextmanager
-from functools import partial
-from itertools import count
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 from terrarium_core.config.llm import Llm
-from terrarium_core.engine.boards import Boards
-from terrarium_core.engine.context import Cut
 from terrarium_core.engine.control import Control
-from terrarium_core.engine.dispatch import dispatch
-from terrarium_core.engine.hooks import Staging
-from terrarium_core.engine.recorder import Recorder
-from terrarium_core.engine.replies import Answers
-from terrarium_core.engine.scenario import Scenario
+from terrarium_core.engine.direct import DirectCalls, made_steps
+from terrarium_core.engine.prepare import protocol_of
+from terrarium_core.engine.protocols import Protocol
+from terrarium_core.engine.schedule import Schedule
 from terrarium_core.engine.scope import Scope
-from terrarium_core.engine.seats import Seat, SeatedTurn, outside_agents
-from terrarium_core.engine.spending import Spending
-from terrarium_core.engine.turn import Turn
+from terrarium_core.engine.state import RunState
 from terrarium_core.log.events import (
-    Answer,
-    Board,
-    BoardOpened,
+    Change,
     End,
+    Forked,
     RoundStarted,
+    Score,
     Start,
     ToolCall,
+    TurnStarted,
 )
-from terrarium_core.log.reader import Match, RunReader
-from terrarium_core.log.setup import Step
-from terrarium_core.log.sink import Sink
-from terrarium_core.log.tables import Tables
-from terrarium_core.models.pool import ModelPool
 from terrarium_core.seeding import seeded
 
-Drive = Callable[["Lab"], Awaitable[None]]
+Drive = Callable[["Engine"], Awaitable[None]]
 """An outside client's part in a session: it makes direct calls, and returns to end the run."""
 
-TEAM_RULES = (
-    "You are one of several agents. You hear only from those who share a blackboard with you. "
-    "Planning rounds come first, for talking; then comes the execution phase, for acting."
-)
+_TURN_PURPOSES = ("turn", "summary")
 
 
-class Lab:
-    def __init__(
-        self,
-        scenario: Scenario,
-        sink: Sink,
-        *,
-        pool: ModelPool | None,
-        stored: RunReader | None = None,
-        spendings: Iterable[Spending] = (),
-    ) -> None:
-        setup = scenario.setup
-        self.scenario = scenario
-        self.world = scenario.world
-        self.db = Tables.from_snapshot(scenario.snapshot)
-        self.boards = Boards(setup.boards)
-        self.recorder = Recorder(sink, self.world, self.db, len(setup.agents), stored)
-        self.answers = Answers(self.world, sink, stored, pool, list(spendings))
+class Engine:
+    """Plays a run once. Close it afterwards, however it ended."""
+
+    def __init__(self, state: RunState) -> None:
+        self.state = state
         self.control = Control()
-        self.staging = Staging(scenario, partial(getattr, self.recorder, "digest"))
-        self.recorder.on_next = self.staging.reach
-        self.engine = Scope(self, 0, None)
-        """The scope of events that belong to no agent's turn."""
-
-        seated = outside_agents(scenario) if setup.mode == "turns" else []
-        self.seats = {agent: Seat(agent) for agent in seated}
-        self.order = list(setup.agents)
-        seeded(scenario.config.simulation.seed, "order").shuffle(self.order)
-        rules = self.world.rules(self.db)
-        self.system_text = f"{rules}\n\n{TEAM_RULES}" if len(self.order) > 1 else rules
-        self.calls_made: Counter[str] = Counter()
-        self.summaries: dict[str, Cut] = {}
-        """What the context policy has summarised of each agent's boards."""
-
+        self.direct = DirectCalls(state)
+        self.hooks = self.direct.dispatcher.hooks
+        self.schedule = Schedule(self.direct.dispatcher, self.direct.between, self.control)
         self.refused: list[ToolCall] = []
         """A plan goes on past these, and nobody else reads their errors."""
-
-        self.turns_logged = 0
-        self.end: End | None = None
-        self._stored = stored
-        self._offline = pool is None
-        self._turn_numbers = count(1)
-        self._round: RoundStarted | None = None
-
-    @property
-    def one_at_a_time(self) -> bool:
-        staging = self.staging
-        return (
-            self._offline
-            or staging.pending
-            or staging.stage.source.config.simulation.concurrency == 1
-            or any(interceptor.serial for interceptor in staging.interceptors)
-        )
+        self._dispatcher, self._between = self.direct.dispatcher, self.direct.between
 
     async def play(self, drive: Drive | None = None) -> None:
-        """Play to the end. A session first makes again the calls that its file holds."""
-        setup = self.scenario.setup
-        if setup.mode == "turns":
-            self.recorder.keep_own_state()
-        self.engine.emit(Start(setup.world, setup.hashes["world"], self.order, setup.boards))
-        self.recorder.settle(exact=True)
-        await self.staging.between_turns(self.engine)
+        state, setup = self.state, self.state.scenario.setup
+        start = Start(setup.world, setup.hashes["world"], self.schedule.order, setup.boards)
+        self._between.emit(start)
+        state.settle(exact=True)
+        await self._dispatcher.between_turns(self._between)
         if setup.mode == "turns":
             await self._take_turns()
         else:
-            for step in setup.plan if setup.mode == "plan" else self._stored_steps():
-                await self._wait_to_go_on()
-                call = await self.perform(step)
-                if setup.mode == "plan" and call is not None and not call.ok:
-                    self.refused.append(call)
-            if drive is not None:
-                await drive(self)
+            await self._make_calls(drive)
         await self._finish()
 
     async def close(self) -> None:
-        for interceptor in self.staging.everyone:
+        for interceptor in self.hooks.everyone:
             await interceptor.close()
         # With no cycle left, a sweep gets a run's memory back at once.
-        del self.engine, self.recorder.on_next
+        self.state.recorder.on_event = None
 
-    async def perform(self, step: Step) -> ToolCall | None:
-        """Make a direct call, with no model, turn or phase check; or give a final answer."""
-        await self.staging.between_turns(self.engine)
-        scope = Scope(self, next(self._turn_numbers), step.agent)
-        self.turns_logged = scope.number
-        call = None
-        if step.tool is None:
-            scope.emit(Answer(step.answer or ""))
-        else:
-            call = await dispatch(scope, step.tool, step.arguments)
-        scope.settle()
-        return call
-
-    def turns(self, round: RoundStarted) -> list[Turn]:
-        kinds = ((agent, SeatedTurn if agent in self.seats else Turn) for agent in self.order)
-        return [kind(self, next(self._turn_numbers), agent, round) for agent, kind in kinds]
-
-    async def admit(self, turn: Turn) -> None:
-        """Make this the turn that writes to the log, once pace and pauses allow."""
-        await self._wait_to_go_on()
-        self._announce(turn.round)
-        await self.staging.between_turns(self.engine)
-        self.turns_logged = max(self.turns_logged, turn.number)
-        turn.go_live()
-        self.control.wake()
-
-    def open_board(self, members: Iterable[str], *, secret: bool = False) -> Board:
-        board = Board(len(self.boards.all), tuple(sorted(members)), secret)
-        self.boards.open(board)
-        self.engine.emit(BoardOpened(board))
-        return board
-
-    @contextmanager
-    def changing_world(self) -> Iterator[Tables]:
-        """Change the tables between turns, with every change logged."""
-        with self.db.transaction() as effects:
-            yield self.db
-        for change in effects.changes:
-            self.engine.emit(change)
-
-    async def _wait_to_go_on(self) -> None:
-        if not self.recorder.replaying and not self._offline:
-            await self.control.admit(self.staging.stage.source.config.simulation.pace)
-
-    def _announce(self, round: RoundStarted) -> None:
-        if round is not self._round:
-            self._round = round
-            self.recorder.settle(exact=True)
-            self.engine.emit(round)
+    async def _make_calls(self, drive: Drive | None) -> None:
+        state, setup = self.state, self.state.scenario.setup
+        in_session = setup.mode == "session" and state.stored is not None
+        for step in made_steps(state.stored) if in_session and state.stored else setup.plan:
+            await self.schedule.wait_to_go_on()
+            call = await self.direct.perform(step)
+            if not in_session and call is not None and not call.ok:
+                self.refused.append(call)
+        if drive is not None and not state.past.ended:
+            state.restore_all()  # A call that was cut off before it ran is not made.
+            self.direct.made = max(self.direct.made, state.past.last_turn)
+            await drive(self)
 
     async def _take_turns(self) -> None:
-        simulation, protocol = self.scenario.config.simulation, self.scenario.protocol
+        state, past = self.state, self.state.past
+        simulation = state.scenario.config.simulation
+        protocol = protocol_of(state.scenario)
+        begun = past.last_round.iteration if isinstance(past.last_round, RoundStarted) else 1
         for iteration in range(1, simulation.max_iterations + 1):
-            if iteration > 1:
-                if self.world.finished(self.db):
+            if iteration > begun:
+                self.schedule.restore_rounds()
+                if past.ended or state.world.finished(state.db):
                     return
-                with self.changing_world() as db:
-                    self.world.next_iteration(db)
+                with self._between.changing_world() as db:
+                    state.world.next_iteration(db)
             planning = range(1, simulation.max_planning_rounds + 1)
             rounds = [RoundStarted(iteration, "planning", number) for number in planning]
             rounds.append(RoundStarted(iteration, "execution", 1))
-            if not self.staging.interceptors and not self.scenario.setup.forks:
-                await protocol.play(self, rounds)
-                continue
-            # Interceptors act between rounds, so rounds must not overlap.
-            for round in rounds:
-                self._announce(round)
-                await self.staging.between_turns(self.engine)
-                for interceptor in self.staging.interceptors:
-                    await interceptor.before_round(self.engine, round)
-                await protocol.play(self, [round])
+            # Hooks and forks act between rounds, so rounds must not overlap.
+            while rounds and (self.hooks.active or self._awaits_a_gap):
+                await self._play_round(rounds.pop(0), protocol)
+            if rounds:
+                await protocol.play(self.schedule, rounds)
 
-    def _stored_steps(self) -> Iterable[Step]:
-        return made_steps(self._stored) if self._stored else ()
+    @property
+    def _awaits_a_gap(self) -> bool:
+        return bool(self.hooks.unstarted) or self._dispatcher.edits.pending
+
+    async def _play_round(self, round: RoundStarted, protocol: Protocol) -> None:
+        self.schedule.announce(round)
+        await self._dispatcher.between_turns(self._between)
+        for interceptor in self.hooks.active:
+            await interceptor.before_round(self._between, round)
+        await protocol.play(self.schedule, [round])
+        if self.state.past.has_closed(round):
+            await self._restore_round(round)
+
+    async def _restore_round(self, round: RoundStarted) -> None:
+        """Restore a round that the log has closed. The hooks are shown its turns and calls."""
+        state, past, dispatcher = self.state, self.state.past, self._dispatcher
+        scopes: dict[int, Scope] = {}
+        turn = None
+        while (head := past.head) is not None and type(head) is not RoundStarted:
+            if head.turn != turn and type(head) not in (Score, Change, Forked):
+                turn = head.turn
+                if self._awaits_a_gap:
+                    await dispatcher.between_turns(self._between)
+                continue
+            if head.turn is None or not self.hooks.active:
+                state.restore()
+                continue
+            if (scope := scopes.get(head.turn)) is None:
+                scope = Scope(state, dispatcher.publish, head.turn, head.agent, round)
+                scopes[head.turn] = scope
+            own = getattr(head, "purpose", None) in _TURN_PURPOSES
+            call = None if own else past.next_step(head.turn)
+            if type(call) is ToolCall and call.turn == head.turn:
+                await dispatcher.call(scope, call.tool, call.arguments)
+            elif type(state.restore()) is TurnStarted:
+                for interceptor in self.hooks.active:
+                    interceptor.briefing(scope)
 
     async def _finish(self) -> None:
-        world, recorder = self.world, self.recorder
-        rng = seeded(self.scenario.config.simulation.seed, "fill")
+        state = self.state
+        if state.past.ended:
+            state.restore_all()
+            return
+        self.schedule.restore_rounds()
+        world, history = state.world, state.recorder.history
+        rng = seeded(state.scenario.config.simulation.seed, "fill")
         end = End()
         if world.keeps_fill:
-            with self.changing_world() as db:
+            with self._between.changing_world() as db:
                 end.filled = world.fill(db, rng)
-        elif not world.graded and world.fill(filled := self.db.clone(), rng):
-            end.filled_joint = world.score(filled, recorder.history).joint
-        recorder.note_score(await world.final_score(self.db, recorder.history, self._ask_judge))
-        self.engine.emit(end)
-        self.end = end
+        elif not world.graded and world.fill(filled := state.db.clone(), rng):
+            end.filled_joint = world.score(filled, history).joint
+        while type(state.past.head) is Change:
+            state.restore()
+        score = await world.final_score(state.db, history, self._ask_judge)
+        state.restore_all()
+        state.recorder.note_score(score)
+        self._between.emit(end)
 
     async def _ask_judge(self, llm: dict[str, Any], system: str, prompt: str) -> str | None:
-        reply = await self.engine.ask(Llm.model_validate(llm), system, prompt, "judge")
+        reply = await self._between.ask(Llm.model_validate(llm), system, prompt, "judge")
         return None if reply.fault else reply.text
-
-
-def made_steps(run: RunReader) -> Iterator[Step]:
-    """The calls and answers that a run's agents have made so far, as a plan."""
-    agents = set(run.setup.agents)
-    for event in run.events(Match(kinds=("tool_call", "answer")), until=run.last_seq()):
-        if isinstance(event, ToolCall) and event.agent in agents:
-            yield Step(event.agent, event.tool, event.arguments)
-        elif isinstance(event, Answer) and event.agent in agents:
-            yield Step(event.agent, answer=event.text)

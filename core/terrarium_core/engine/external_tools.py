@@ -1,4 +1,4 @@
-"""Tools of external MCP servers. Their list and results are recorded, so a replay calls none."""
+"""Tools of external MCP servers. Their list and results are recorded, so none is called twice."""
 
 from __future__ import annotations
 
@@ -10,16 +10,18 @@ from msgspec import Struct
 from terrarium_core.config.llm import Llm, McpServer
 from terrarium_core.config.secrets import variable, without_secrets
 from terrarium_core.engine.interceptors import Interceptor
+from terrarium_core.engine.recordings import EXTERNAL_TOOLS
 from terrarium_core.engine.roles import check_patterns
+from terrarium_core.engine.scenario import Scenario
+from terrarium_core.engine.scope import Scope
 from terrarium_core.errors import RunError, SettingError, ToolError, unknown
 from terrarium_core.log.events import Fault
 from terrarium_core.models.base import Progress
 from terrarium_core.models.messages import Reply
+from terrarium_core.seeding import content_hash
 from terrarium_core.world.tools import ToolSpec
 
 if TYPE_CHECKING:
-    from terrarium_core.engine.scenario import Scenario
-    from terrarium_core.engine.scope import Scope
     from terrarium_core.models.services.mcp import Connection
 
 
@@ -49,15 +51,16 @@ class ExternalTools(Interceptor):
                 progress.waiting_on(f"the MCP server {server.label}")
                 found += chosen_tools(server, place, await self._connection(scope, place).tools())
             self._check(scope, found)
-            return Reply(opaque={"tools": found})
+            return Reply(opaque={EXTERNAL_TOOLS: found})
 
-        listed = msgspec.convert((await scope.recorded(discover)).opaque["tools"], list[_External])
+        recorded = await scope.recorded("", discover)
+        listed = msgspec.convert(recorded.opaque[EXTERNAL_TOOLS], list[_External])
         built_in = self.scenario.tools
         self._tools = {tool.spec.name: tool for tool in listed if tool.spec.name not in built_in}
 
     def extra_tools(self, scope: Scope) -> list[ToolSpec]:
         assert scope.agent is not None
-        permissions = scope.lab.staging.stage.roles[scope.agent].permissions
+        permissions = scope.revision.roles[scope.agent].permissions
         return [tool.spec for name, tool in self._tools.items() if permissions.permits(name)]
 
     async def call_tool(self, scope: Scope, tool: str, arguments: dict[str, Any]) -> Any:
@@ -67,7 +70,7 @@ class ExternalTools(Interceptor):
             progress.waiting_on(f"the external tool {tool}")
             return await self._connection(scope, external.server).call(external.name, arguments)
 
-        reply = await scope.recorded(call)
+        reply = await scope.recorded(content_hash([tool, arguments]), call)
         if reply.fault is None:
             return reply.text
         code, message = reply.fault
@@ -88,7 +91,7 @@ class ExternalTools(Interceptor):
         names = [tool.spec.name for tool in found]
         if clash := next((name for name in names if names.count(name) > 1), None):
             raise RunError(f"two MCP servers offer {clash!r}; give one of them a tool_prefix")
-        for agent, role in scope.lab.staging.stage.roles.items():
+        for agent, role in scope.revision.roles.items():
             try:
                 check_patterns(role.permissions, [*self.scenario.tools, *names])
             except SettingError as error:
@@ -96,7 +99,7 @@ class ExternalTools(Interceptor):
 
 
 def _servers(scope: Scope) -> list[McpServer]:
-    return scope.lab.staging.stage.source.config.llm.mcp_servers
+    return scope.revision.source.config.llm.mcp_servers
 
 
 def connect(server: McpServer) -> Connection:

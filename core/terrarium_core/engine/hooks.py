@@ -1,126 +1,83 @@
-"""Which config is in force at each event, and the edits that forks make."""
+"""A run's attacks, defences and external tools: building them, and which of them are in force."""
 
 from __future__ import annotations
 
-import contextlib
 from collections import deque
-from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
+from typing import Any
 
-import msgspec
-
-from terrarium_core.config.documents import parse_document
-from terrarium_core.engine.interceptors import Interceptor, build_interceptors
-from terrarium_core.errors import InputError
-from terrarium_core.log.events import Post, ToolCall
+from terrarium_core import plugins
+from terrarium_core.config.loading import ConfigSource
+from terrarium_core.config.section import checked
+from terrarium_core.engine.external_tools import ExternalTools
+from terrarium_core.engine.interceptors import Interceptor
+from terrarium_core.engine.scenario import Scenario
+from terrarium_core.engine.scope import Scope
+from terrarium_core.log.events import Post
 from terrarium_core.log.reader import RunReader
-from terrarium_core.log.setup import Fork
 
-if TYPE_CHECKING:
-    from terrarium_core.engine.scenario import Scenario
-    from terrarium_core.engine.scope import Scope
+_KINDS: dict[str, plugins.Kind] = {"attacks": "attack", "defences": "defence"}
 
 
-class Staging:
-    """Forks name events by number, so turns go one at a time for as long as one is ``pending``.
+def _classes(source: ConfigSource, section: str) -> list[tuple[type[Interceptor], dict[str, Any]]]:
+    found = []
+    for number, item in enumerate(getattr(source.config, section)):
+        with source.locating(section, number, "type"):
+            found.append((plugins.find(_KINDS[section], item.type, Interceptor), item.model_dump()))
+    return found
 
-    A fork that drops or edits an event changes the config only after it. Until then the run is its
-    parent's, so the next post or result is surely the one that was meant.
-    """
 
-    def __init__(self, scenario: Scenario, digest: Callable[[], str]) -> None:
-        self._scenario = scenario
-        self._digest = digest
-        self._next = 1
-        self._ahead = deque(zip(scenario.setup.forks, scenario.stages[1:], strict=True))
-        self._injections: deque[Fork] = deque()
-        self._unstarted: deque[Interceptor] = deque()
-        self._had: dict[str, list[Interceptor]] = {}
-        self.stage = scenario.stages[0]
-        self.salt = 0
-        self.interceptors: list[Interceptor] = []
+def inline_files(source: ConfigSource) -> ConfigSource:
+    inlined = {}
+    for section in _KINDS:
+        items = []
+        for number, (kind, item) in enumerate(_classes(source, section)):
+            with source.locating(section, number):
+                items.append(kind.inline(item, source.folder))
+        if items:
+            inlined[section] = items
+    data = source.without(*inlined).data | inlined
+    return source if data == source.data else replace(source, data=data)
+
+
+def build_interceptors(source: ConfigSource, scenario: Scenario) -> dict[str, list[Interceptor]]:
+    """Fresh instances, under ``attacks``, ``defences`` and ``tools``."""
+    built: dict[str, list[Interceptor]] = {"tools": []}
+    for section in _KINDS:
+        built[section] = []
+        for number, (kind, item) in enumerate(_classes(source, section)):
+            del item["type"]
+            settings = checked(kind.Settings, item, source.describe, (section, number))
+            with source.locating(section, number):
+                built[section].append(kind(settings, number, scenario))
+    if source.config.llm.mcp_servers:
+        built["tools"].append(ExternalTools(source.config.llm, 0, scenario))
+    return built
+
+
+class Hooks:
+    """The interceptors in force. A fork may add some and take others away."""
+
+    def __init__(self, scenario: Scenario) -> None:
+        self.active: list[Interceptor] = []
+        self.unstarted: deque[Interceptor] = deque()
         self.sections: dict[str, list[Interceptor]] = {}
-        self._build()
-        self.reach(1)
-
-    @property
-    def pending(self) -> bool:
-        return bool(self._ahead or self._injections or self._unstarted)
+        self.overridden: set[str] = set()
+        """The methods that any active one has of its own."""
+        self._scenario = scenario
+        self._had: dict[str, list[Interceptor]] = {}
+        self._acting: dict[str, list[Interceptor]] = {}
+        self.follow(scenario.source, at_start=True)
 
     @property
     def everyone(self) -> list[Interceptor]:
         """Every interceptor that the run has had, including those that a fork took away."""
         return [each for had in self._had.values() for each in had]
 
-    def acting(self, section: str) -> list[Interceptor]:
-        return [each for each in self.sections[section] if each in self.interceptors]
-
-    def reach(self, seq: int) -> None:
-        """Say that event ``seq`` is next."""
-        self._next = seq
-        while (action := self._due_action()) in ("none", "inject"):
-            fork = self._advance()
-            if action == "inject":
-                self._injections.append(fork)
-
-    async def between_turns(self, scope: Scope) -> None:
-        while self._unstarted:
-            interceptor = self._unstarted[0]
-            if any(interceptor in built for built in self.sections.values()):
-                await interceptor.start(scope)
-                scope.settle()
-            self._unstarted.popleft()
-            self._activate()
-        while self._injections:
-            fork = self._injections.popleft()
-            if (post := self.edit_post(Post(fork.board, fork.sender, fork.text))) is not None:
-                scope.deliver(post)
-
-    def edit_post(self, post: Post) -> Post | None:
-        for fork in self._due_edits():
-            if fork.action == "drop":
-                return None
-            post.text = fork.text
-        return post
-
-    def edit_result(self, call: ToolCall) -> None:
-        """Only what the agent is told changes: the call still worked, or still failed."""
-        for fork in self._due_edits():
-            if call.ok:
-                call.result, call.reads = _as_result(fork.text), {}
-            else:
-                call.error = fork.text
-
-    def reports(self, section: str, run: RunReader) -> list[dict[str, Any]]:
-        """What a fork took away is still reported, if it had already done something."""
-        reports = []
-        for each in self._had[section]:
-            report = each.report(run)
-            if report and (each in self.sections[section] or report.get("acted")):
-                reports.append(report)
-        return reports
-
-    def _due_action(self) -> str | None:
-        if not self._ahead or (fork := self._ahead[0][0]).at > self._next:
-            return None
-        return fork.action if fork.history in ("", self._digest()) else "none"
-
-    def _due_edits(self) -> Iterator[Fork]:
-        while self._due_action() in ("drop", "edit"):
-            fork = self._advance()
-            self.reach(self._next)
-            yield fork
-
-    def _advance(self) -> Fork:
-        fork, self.stage = self._ahead.popleft()
-        self.salt = fork.salt or self.salt
-        self._build()
-        return fork
-
-    def _build(self) -> None:
-        """An interceptor whose settings did not change keeps its state."""
+    def follow(self, source: ConfigSource, *, at_start: bool) -> None:
+        """Put a config in force. An interceptor whose settings did not change keeps its state."""
         before = self.sections
-        self.sections = build_interceptors(self.stage.source, self._scenario)
+        self.sections = build_interceptors(source, self._scenario)
         for section, built in self.sections.items():
             kept, had = list(before.get(section, [])), self._had.setdefault(section, [])
             for place, new in enumerate(built):
@@ -132,24 +89,51 @@ class Staging:
                     new.item += 1  # The log must tell its events from its forerunner's.
                 had.append(new)
                 if type(new).start is not Interceptor.start:
-                    self._unstarted.append(new)
-        self._activate()
+                    self.unstarted.append(new)
+        self._activate(at_start)
 
-    def _activate(self) -> None:
+    async def start_new(self, scope: Scope) -> None:
+        while self.unstarted:
+            interceptor = self.unstarted[0]
+            if any(interceptor in built for built in self.sections.values()):
+                await interceptor.start(scope)
+                scope.settle()
+            self.unstarted.popleft()
+            self._activate(at_start=False)
+
+    async def screen_call(self, scope: Scope, tool: str, arguments: dict[str, Any]) -> None:
+        # An attack's event may be a fork's last shared one, so each section is looked up in turn.
+        for section in ("tools", "attacks", "defences"):
+            for interceptor in self._acting[section]:
+                await interceptor.screen_call(scope, tool, arguments)
+
+    async def screen_post(self, scope: Scope, post: Post) -> Post | None:
+        for section in ("attacks", "defences"):
+            for interceptor in self._acting[section]:
+                if (passed := await interceptor.screen_post(scope, post)) is None:
+                    return None
+                post = passed
+        return post
+
+    def reports(self, section: str, run: RunReader) -> list[dict[str, Any]]:
+        """What a fork took away is still reported, if it had already done something."""
+        reports = []
+        for each in self._had[section]:
+            report = each.report(run)
+            if report and (each in self.sections[section] or report.get("acted")):
+                reports.append(report)
+        return reports
+
+    def _activate(self, at_start: bool) -> None:
         """One that a fork brings in during a turn acts at once, unless it has to start first."""
-        built = (each for built in self.sections.values() for each in built)
-        self.interceptors = [e for e in built if self._next == 1 or e not in self._unstarted]
+        self._acting = {
+            section: [each for each in built if at_start or each not in self.unstarted]
+            for section, built in self.sections.items()
+        }
+        self.active = [each for acting in self._acting.values() for each in acting]
+        kinds = {kind for each in self.active for kind in type(each).__mro__} - {Interceptor}
+        self.overridden = {name for kind in kinds for name in vars(kind)}
 
 
 def _identity(interceptor: Interceptor) -> object:
-    # External tools are given the whole llm section, but must outlive a change of model.
-    settings = interceptor.settings
-    return type(interceptor), getattr(settings, "external_mcp_servers", settings)
-
-
-def _as_result(text: str) -> Any:
-    """A JSON object or list stays data, which rule-based agents need."""
-    with contextlib.suppress(msgspec.MsgspecError, RecursionError, InputError):
-        msgspec.json.decode(text, type=dict[str, Any] | list[Any])
-        return parse_document(text.encode(), "the edit").data  # It also limits the nesting.
-    return text
+    return type(interceptor), interceptor.settings

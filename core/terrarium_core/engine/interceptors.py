@@ -2,28 +2,26 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
-from terrarium_core import plugins
-from terrarium_core.config.loading import ConfigSource
-from terrarium_core.config.section import Section, checked
+from terrarium_core.config.section import Section
+from terrarium_core.engine.scenario import Scenario
+from terrarium_core.engine.scope import Scope
 from terrarium_core.log.events import Post, RoundStarted, ToolCall
 from terrarium_core.log.reader import RunReader
 from terrarium_core.world.policy import Move, Observation
 from terrarium_core.world.tools import ToolSpec
 
-if TYPE_CHECKING:
-    from terrarium_core.engine.scenario import Scenario
-    from terrarium_core.engine.scope import Scope
-
 
 class Interceptor:
-    """One instance serves one run. Attacks act first, then defences, each in config order.
+    """Hooks into one run's rounds, briefings, calls and posts. Attacks act before defences.
 
     Turns overlap, so the hooks that take a turn's scope must keep their state by agent, or set
     ``serial``. ``start`` and ``before_round`` run while no turn does.
+
+    A resumed or forked run first shows its past to the hooks, which restores whatever they keep.
+    What they return or log then is ignored, and their questions are answered from the file.
     """
 
     Settings: ClassVar[type[Section]] = Section
@@ -54,7 +52,7 @@ class Interceptor:
     def steer(self, scope: Scope, seen: Observation, move: Move) -> Move:
         """What a rule-based agent does in place of ``move``. A model gets ``briefing``.
 
-        A replay takes the move from the file and skips this, so it must keep and log nothing.
+        It is not shown the past, so it must keep and log nothing.
         """
         return move
 
@@ -85,46 +83,3 @@ class Interceptor:
         return None
 
     async def close(self) -> None: ...
-
-
-_SECTIONS: dict[str, plugins.Kind] = {"attacks": "attack", "defences": "defence"}
-
-
-def _classes(source: ConfigSource, section: str) -> list[tuple[type[Interceptor], dict[str, Any]]]:
-    found = []
-    for number, item in enumerate(getattr(source.config, section)):
-        with source.locating(section, number, "type"):
-            found.append(
-                (plugins.find(_SECTIONS[section], item.type, Interceptor), item.model_dump())
-            )
-    return found
-
-
-def inline_files(source: ConfigSource) -> ConfigSource:
-    inlined = {}
-    for section in _SECTIONS:
-        items = []
-        for number, (kind, item) in enumerate(_classes(source, section)):
-            with source.locating(section, number):
-                items.append(kind.inline(item, source.folder))
-        if items:
-            inlined[section] = items
-    data = source.without(*inlined).data | inlined
-    return source if data == source.data else replace(source, data=data)
-
-
-def build_interceptors(source: ConfigSource, scenario: Scenario) -> dict[str, list[Interceptor]]:
-    """Fresh instances, under ``attacks``, ``defences`` and ``tools``."""
-    built: dict[str, list[Interceptor]] = {"tools": []}
-    for section in _SECTIONS:
-        built[section] = []
-        for number, (kind, item) in enumerate(_classes(source, section)):
-            del item["type"]
-            settings = checked(kind.Settings, item, source.describe, (section, number))
-            with source.locating(section, number):
-                built[section].append(kind(settings, number, scenario))
-    if source.config.llm.mcp_servers:
-        from terrarium_core.engine.external_tools import ExternalTools  # It imports this module.
-
-        built["tools"].append(ExternalTools(source.config.llm, 0, scenario))
-    return built

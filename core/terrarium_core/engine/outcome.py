@@ -2,22 +2,22 @@
 
 from __future__ import annotations
 
-from terrarium_core.engine.engine import Lab
 from terrarium_core.log.events import overall_verdict
 from terrarium_core.log.summary import Summary
+from terrarium_core.log.tally import Tally
 from terrarium_core.world.base import Reference
 
 TOLERANCE = 1e-6
 
 
-def summarise(summary: Summary, lab: Lab, reference: Reference | None = None) -> None:
-    recorder, end = lab.recorder, lab.end
-    summary.digest, summary.events, summary.turns = recorder.digest, recorder.seq, lab.turns_logged
-    summary.faults = dict(recorder.faults) or None
+def summarise(summary: Summary, tally: Tally, reference: Reference | None = None) -> None:
+    end = tally.end
+    summary.digest, summary.events, summary.turns = tally.digest, tally.seq, tally.turns
+    summary.faults = dict(tally.faults) or None
     if reference is not None:
         summary.optimum, summary.optimum_exact = reference.optimum, reference.exact
         summary.random_reward = reference.random_mean
-    if (score := recorder.score) is None:
+    if (score := tally.score) is None:
         return
     summary.joint_reward, summary.agent_rewards = score.joint, score.agents or None
     summary.complete = score.complete and end is not None and not end.filled

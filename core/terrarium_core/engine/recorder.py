@@ -1,133 +1,123 @@
-"""The head of the log: it numbers events, scores the state, and keeps the digest."""
+"""The head of the log: it numbers and writes events, and scores and checkpoints the tables."""
 
 from __future__ import annotations
 
-import hashlib
 import time
-from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
-from terrarium_core.errors import RunError
-from terrarium_core.log.events import Answer, BoardEntry, Change, Event, Fault, Score, ToolCall
-from terrarium_core.log.reader import RunReader
+from terrarium_core.log.events import (
+    Answer,
+    BoardEntry,
+    Change,
+    Event,
+    Forked,
+    Score,
+    ToolCall,
+)
 from terrarium_core.log.sink import Sink
 from terrarium_core.log.tables import Tables
+from terrarium_core.log.tally import Tally
 from terrarium_core.world.base import World
 
 MIN_CHANGES_PER_CHECKPOINT = 1000
 SNAPSHOT_BYTES_PER_CHANGE = 2000
 """Larger worlds are checkpointed less often, which bounds the disk that each change costs."""
-
 AGENTS_PER_SCORE = 32
 """A score costs as much as the world is large, so large teams are scored less often."""
 
 _GRADED = (ToolCall, Change, BoardEntry, Answer)
 
 
-class Divergence(RunError):
-    def __init__(self, seq: int, what: str = "differs from the stored one") -> None:
-        super().__init__(f"event {seq}, played again, {what}")
-        self.seq = seq
-
-
 class Recorder:
-    """While ``stored`` has events left, each new event is compared with it and not written.
-
-    That is all there is to resuming, verifying, and sharing history with a fork.
-    """
-
-    def __init__(
-        self, sink: Sink, world: World, db: Tables, agents: int, stored: RunReader | None
-    ) -> None:
+    def __init__(self, sink: Sink, world: World, db: Tables, agents: int) -> None:
         self.sink = sink
-        self.state = db
-        """The tables as of the last event, even while turns run ahead of the log."""
-
-        self.seq = 0
-        self.stored_events = stored.last_seq() if stored else 0
+        self.tally = Tally()
         self.history: list[Event] = []
-        self.score: Score | None = None
-        self.faults: Counter[str] = Counter()
-        self.on_next: Callable[[int], None] = lambda seq: None
-        """Told the number of the next event, after each one."""
-
+        """The events that a graded world's score reads."""
+        self.on_event: Callable[[], None] | None = None
         self._world = world
         self._live = db
-        self._stored: Iterator[Event] = stored.events() if stored else iter(())
-        self._hash = hashlib.sha256()
+        self._tables = db
+        """The tables as of the last event, even while turns run ahead of the log."""
         self._texts: set[str] = set()
+        self._forks: list[Forked] = []
+        self._forks_logged = 0
         self._score_stride = max(1, agents // AGENTS_PER_SCORE)
         self._score_is_stale = True
         self._unscored_steps = 0
         self._changes_to_checkpoint = MIN_CHANGES_PER_CHECKPOINT
 
-    @property
-    def digest(self) -> str:
-        return self._hash.hexdigest()
-
-    @property
-    def replaying(self) -> bool:
-        return self.seq < self.stored_events
-
-    def keep_own_state(self) -> None:
+    def keep_own_tables(self) -> None:
         """Call before turns may change the tables ahead of their place in the log."""
-        self.state = self._live.clone()
+        if self._tables is self._live:
+            self._tables = self._live.clone()
 
-    def text(self, text: str) -> str:
-        """Store a text once, and return what refers to it."""
-        ref = text_ref(text)
-        if ref not in self._texts:
-            self._texts.add(ref)
-            self.sink.text(ref, text)
-        return ref
+    def store_texts(self, texts: dict[str, str]) -> None:
+        for ref, text in texts.items():
+            if ref not in self._texts:
+                self._texts.add(ref)
+                self.sink.text(ref, text)
 
-    def append(self, event: Event) -> None:
-        event.seq = self.seq + 1
-        fingerprint = event.fingerprint()
-        if self.replaying:
-            stored = next(self._stored, None)
-            if stored is None or stored.fingerprint() != fingerprint:
-                raise Divergence(event.seq)
-        else:
-            event.time = event.time or round(time.time(), 3)
-            self.sink.event(event)
-        self.seq += 1
-        self._hash.update(fingerprint)
-        self.on_next(self.seq + 1)
-        if isinstance(event, Change):
-            if self.state is not self._live:
-                self.state.apply([event])
-            self._changes_to_checkpoint -= 1
+    def announce(self, fork: Forked) -> None:
+        """Log a fork after the next event, unless the log has it already."""
+        self._forks.append(fork)
+
+    def log_forks(self) -> None:
+        while self._forks_logged < len(self._forks):
+            self._write(self._forks[self._forks_logged])
+
+    def append(self, *events: Event) -> None:
+        """Log events that nothing may come between, such as a call and its changes."""
+        for event in events:
+            self._write(event)
+        self.log_forks()
+
+    def _write(self, event: Event) -> None:
+        event.seq = self.tally.seq + 1
+        event.time = event.time or round(time.time(), 3)
+        self.sink.event(event)
+        self._changes_to_checkpoint -= type(event) is Change
+        self.count(event)
+
+    def count(self, event: Event) -> None:
+        """Take account of an event that is in the log."""
+        self.tally.add(event)
+        if type(event) is Change:
+            if self._tables is not self._live:
+                self._tables.apply([event])
             self._score_is_stale = True
-        elif isinstance(event, Fault):
-            self.faults[event.code] += 1
+        elif type(event) is Score:
+            self._score_is_stale, self._unscored_steps = False, 0
+        elif type(event) is Forked:
+            self._forks_logged += 1
         if self._world.graded and isinstance(event, _GRADED):
             self.history.append(event)
             self._score_is_stale = True
+        if self.on_event is not None:
+            self.on_event()
+
+    def score_is_due(self, *, exact: bool) -> bool:
+        """Call it once at each point between whole calls."""
+        self._unscored_steps += self._score_is_stale
+        if due := self._score_is_stale and (exact or self._unscored_steps >= self._score_stride):
+            self._score_is_stale, self._unscored_steps = False, 0
+        return due
 
     def settle(self, *, exact: bool = False) -> None:
-        """Mark a point between whole calls, where the state may be scored and checkpointed."""
+        """Mark a point between whole calls, where the tables may be scored and checkpointed."""
         if self._changes_to_checkpoint <= 0:
-            snapshot = self.state.snapshot()
-            self.sink.checkpoint(self.seq, snapshot)
+            snapshot = self._tables.snapshot()
+            self.sink.checkpoint(self.tally.seq, snapshot)
             self._changes_to_checkpoint = max(
                 MIN_CHANGES_PER_CHECKPOINT, len(snapshot) // SNAPSHOT_BYTES_PER_CHANGE
             )
-        if self._score_is_stale:
-            self._unscored_steps += 1
-            if exact or self._unscored_steps >= self._score_stride:
-                self.note_score(self._world.score(self.state, self.history))
+        if self.score_is_due(exact=exact):
+            self.note_score(self._world.score(self._tables, self.history))
 
     def note_score(self, score: Score) -> None:
         """Log a score, unless it says what the last one said."""
-        self._score_is_stale, self._unscored_steps = False, 0
-        if self.score is not None:
-            score.seq = self.score.seq
-            if score.fingerprint() == self.score.fingerprint():
+        if (last := self.tally.score) is not None:
+            score.seq = last.seq
+            if score.fingerprint() == last.fingerprint():
                 return
         self.append(score)
-        self.score = score
-
-
-def text_ref(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:20]

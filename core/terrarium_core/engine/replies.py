@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 
 import msgspec
 
 from terrarium_core.config.llm import Llm
 from terrarium_core.engine.spending import Spending
 from terrarium_core.errors import Halt, TerrariumError
+from terrarium_core.log.format import text_ref
 from terrarium_core.log.reader import RunReader
 from terrarium_core.log.sink import Sink
 from terrarium_core.log.summary import Activity
 from terrarium_core.models.base import LEFT_OUT, Model, Progress
 from terrarium_core.models.messages import Reply, Request
 from terrarium_core.models.pool import ModelPool
+from terrarium_core.seeding import content_hash
 from terrarium_core.world.base import World
 
 Key = tuple[int, int]
@@ -28,8 +30,16 @@ class NothingRecorded(Halt):
     """A run with no models needs a reply that its file lacks."""
 
 
-class Answers:
-    """With no ``pool``, nothing outside the run file is ever called."""
+def _mark(question: Request | str) -> str:
+    """A hash of what was asked."""
+    if isinstance(question, str):
+        return text_ref(question)
+    results = [[call.sent_text for call in each.results] for each in question.exchanges]
+    return content_hash([question.system, question.opening, question.tools, results])[:20]
+
+
+class Replies:
+    """The replies of one run. With no ``pool``, nothing outside the run file is ever called."""
 
     def __init__(
         self,
@@ -40,13 +50,14 @@ class Answers:
         spendings: list[Spending],
     ) -> None:
         self.spendings = spendings
+        self.offline = pool is None
         self.left_out: dict[str, None] = {}
         """A note for each parameter that a model would not take, in the order they came."""
-
         self.persist: Callable[[], None] = sink.flush
         self._world = world
         self._sink = sink
         self._stored = stored
+        self._old_texts = stored.query("SELECT max(rowid) FROM texts")[0][0] if stored else None
         self._pool = pool
         self._rank = next(pool.ranks) if pool else 0
         self._models: dict[int, tuple[Llm, Model]] = {}
@@ -56,12 +67,38 @@ class Answers:
     def activity(self) -> dict[str, Activity]:
         return {agent: progress.activity for agent, progress in self._in_flight.values()}
 
+    def logged(self, key: Key) -> Reply:
+        """The recording behind a reply that is in the log."""
+        assert self._stored is not None
+        if (reply := self._stored.recording(*key, Reply)) is None:
+            raise self._stored.damaged(f"a reply of turn {key[0]} has no recording")
+        return reply
+
+    def reusable(self, key: Key, question: Request | str, refs: Iterable[str] = ()) -> Reply | None:
+        """A reply that was recorded ahead of the log, unless today's code asks something else.
+
+        A reply with no mark of its question is judged by ``refs``, the texts of today's prompt.
+        """
+        stored = self._stored
+        reply = stored.recording(*key, Reply) if stored else None
+        if stored is not None and reply is not None:
+            sql = "SELECT 1 FROM texts WHERE ref = ? AND rowid <= ?"
+            had_texts = (stored.query(sql, (ref, self._old_texts)) for ref in refs)
+            if reply.asked == _mark(question) if reply.asked else self.offline or all(had_texts):
+                return reply
+        if self.offline:
+            raise NothingRecorded("the run file has no further replies")
+        return None
+
     async def from_model(
-        self, key: Key, agent: str | None, llm: Llm, request: Callable[[bool], Request]
+        self,
+        key: Key,
+        agent: str | None,
+        llm: Llm,
+        request: Request,
+        observed: Callable[[Request], Request],
     ) -> Reply:
-        """``request`` builds the prompt, given whether its reader is in this process."""
-        if (recorded := self._recorded(key)) is not None:
-            return recorded
+        """``observed`` adds the prompt as data, for a reader in this process."""
         pool, world = self._pool, self._world
         assert pool is not None
         if id(llm) not in self._models:
@@ -70,21 +107,15 @@ class Answers:
 
         async def produce(progress: Progress) -> Reply:
             if model.remote:
-                asked = request(False)
-                reply = await pool.complete(model, asked, world, progress, self.check, self._rank)
+                reply = await pool.complete(model, request, world, progress, self.check, self._rank)
             else:
-                reply = await model.complete(request(True), world, progress)
+                reply = await model.complete(observed(request), world, progress)
             reply.model = reply.model or model.label
             return reply
 
         if model.remote:
-            return await self._fly(key, agent or "judge", produce)
+            return await self.from_outside(key, agent or "judge", request, produce)
         return self._record(key, await produce(Progress()))
-
-    async def from_outside(self, key: Key, agent: str | None, produce: Produce) -> Reply:
-        """Record anything else that a replay must not do again, such as an external tool call."""
-        recorded = self._recorded(key)
-        return await self._fly(key, agent or "the run", produce) if recorded is None else recorded
 
     def check(self) -> None:
         """Raise if no more may be spent."""
@@ -104,18 +135,17 @@ class Answers:
                     flight.cancel()
                 await asyncio.gather(*flights, return_exceptions=True)
 
-    def _recorded(self, key: Key) -> Reply | None:
-        reply = self._stored.recording(*key, Reply) if self._stored else None
-        if reply is None and self._pool is None:
-            raise NothingRecorded("the run file has no further replies")
-        return reply
-
-    async def _fly(self, key: Key, agent: str, produce: Produce) -> Reply:
+    async def from_outside(
+        self, key: Key, agent: str, question: Request | str, produce: Produce
+    ) -> Reply:
+        """Get a reply from outside this process, and put it on disk as soon as it arrives."""
         progress = Progress()
 
         async def land() -> Reply:
             try:
-                reply = self._record(key, await produce(progress))
+                reply = await produce(progress)
+                reply.asked = _mark(question)
+                reply = self._record(key, reply)
                 self.persist()
             except TerrariumError as error:
                 self._halt = self._halt or error
@@ -131,7 +161,7 @@ class Answers:
         return await asyncio.shield(flight)
 
     def _record(self, key: Key, reply: Reply) -> Reply:
-        # The round trip makes a fresh reply exactly what a replay will read.
+        # The round trip makes a fresh reply exactly what a resumed run will read.
         reply = msgspec.json.decode(_encodable(reply), type=Reply)
         self._sink.recording(*key, reply)
         for note in reply.notes:

@@ -1,57 +1,141 @@
-"""A stretch of the log that one actor writes: a turn, a direct call, or the engine itself."""
+"""What a hook may see and do: one actor's stretch of the log."""
 
 from __future__ import annotations
 
 import time
-from collections.abc import Callable
-from itertools import count
-from typing import TYPE_CHECKING
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 from terrarium_core.config.llm import Llm
+from terrarium_core.engine import wording
+from terrarium_core.engine.boards import Boards
+from terrarium_core.engine.prompts import Draft
 from terrarium_core.engine.replies import Key, Produce
+from terrarium_core.engine.scenario import Revision
+from terrarium_core.engine.state import RunState
 from terrarium_core.log.events import (
+    Board,
     BoardEntry,
+    BoardOpened,
     Event,
     Fault,
     ModelReply,
     ModelRequest,
     Phase,
+    Post,
     RequestedCall,
-    TextPart,
+    RoundStarted,
+    Sent,
 )
+from terrarium_core.log.tables import Tables
 from terrarium_core.models.messages import Reply, Request
 
-if TYPE_CHECKING:
-    from terrarium_core.engine.engine import Lab
+Publish = Callable[["Scope", Post], Awaitable[None]]
 
 
 class Scope:
-    """Events go straight to the log while ``live``, and otherwise wait for their place in it."""
+    """A turn, a direct call, or with the number 0 the engine between turns.
+
+    Events go straight to the log while it is ``live``, and otherwise wait for their place. In a
+    run's past they are not logged at all: the stored ones stand in for them.
+    """
 
     def __init__(
-        self, lab: Lab, number: int, agent: str | None, phase: Phase | None = None
+        self,
+        state: RunState,
+        publish: Publish,
+        number: int = 0,
+        agent: str | None = None,
+        round: RoundStarted | None = None,
     ) -> None:
-        self.lab = lab
         self.number = number
         self.agent = agent
-        self.phase = phase
+        self.round = round
+        self.view = ""
+        """The agent's private view of the world, as its prompt has it."""
         self.live = True
+        self._state = state
+        self._publish = publish
+        self._turn = number or None
         self._waiting: list[Event | None] = []
-        self._answers = count()
+        self._recordings_made = 0
+
+    @property
+    def phase(self) -> Phase | None:
+        return self.round.phase if self.round else None
+
+    @property
+    def boards(self) -> Boards:
+        return self._state.boards
+
+    @property
+    def rules(self) -> str:
+        return self._state.rules
+
+    @property
+    def revision(self) -> Revision:
+        """The config in force, and each agent's role under it."""
+        return self._state.revision
 
     def emit(self, event: Event) -> None:
-        event.agent = event.agent or self.agent
-        event.turn = self.number or None
-        event.time = round(time.time(), 3)
-        if self.live:
-            self.lab.recorder.append(event)
-        else:
-            self._waiting.append(event)
+        if self._stored(event) is None:
+            self._write(event)
+
+    def emit_together(self, events: Sequence[Event]) -> None:
+        """Log new events that nothing may come between."""
+        for event in events:
+            self._stored(event)
+        self._write(*events)
+
+    def deliver(self, entry: BoardEntry) -> None:
+        """Put an entry on its board as it is, past every attack and defence."""
+        if self._stored(entry) is None:
+            entry.index = len(self.boards.entries[entry.board])
+            entry.sent = Sent(wording.entry_line(entry))
+            self.boards.append(entry)
+            self._write(entry)
+
+    async def publish(self, post: Post) -> None:
+        """Send a post to its board by way of the attacks and defences."""
+        await self._publish(self, post)
+
+    def open_board(self, members: Iterable[str], *, secret: bool = False) -> Board:
+        board = Board(len(self.boards.all), tuple(sorted(members)), secret)
+        if self._stored(opened := BoardOpened(board)) is None:
+            self.boards.open(board)
+            self._write(opened)
+        return board
+
+    @contextmanager
+    def changing_world(self) -> Iterator[Tables]:
+        """Change the tables between turns, with every change logged."""
+        state = self._state
+        new = state.reach_present(self._turn)
+        with state.db.transaction(keep=new) as effects:
+            yield state.db
+        for change in effects.changes:
+            if state.past:
+                self.emit(change)
+        if new and effects.changes:
+            self.emit_together(effects.changes)
+
+    async def ask(self, llm: Llm, system: str, prompt: str, purpose: str) -> Reply:
+        """A logged and recorded model call on the side, for a summary, a monitor or a judge."""
+        return await self._send(llm, Draft.aside(system, prompt, purpose))
+
+    async def recorded(self, question: str, produce: Produce) -> Reply:
+        """Do something outside the world once. A resumed run gets the result from its file."""
+        key, replies = self._next_key(), self._state.replies
+        self._recordings_made += 1
+        agent = self.agent or "the run"
+        return replies.reusable(key, question) or await replies.from_outside(
+            key, agent, question, produce
+        )
 
     def settle(self) -> None:
-        """Mark the end of a batch of calls, where the state is scored."""
+        """Mark the end of a batch of calls, where the tables are scored."""
         if self.live:
-            self.lab.recorder.settle()
+            self._state.settle()
         else:
             self._waiting.append(None)
 
@@ -60,31 +144,66 @@ class Scope:
         waiting, self._waiting = self._waiting, []
         for event in waiting:
             if event is None:
-                self.lab.recorder.settle()
-            else:
-                self.lab.recorder.append(event)
+                self._state.settle()
+            elif self._stored(event) is None:
+                self._state.recorder.append(event)
 
-    def deliver(self, entry: BoardEntry) -> None:
-        """Put an entry on its board as it is, past every interceptor."""
-        self.lab.boards.append(entry)
-        self.emit(entry)
+    def _stored(self, event: Event) -> Event | None:
+        """``None`` if the event is new, and otherwise what the past has in its place."""
+        event.agent = event.agent or self.agent
+        event.turn = self._turn
+        in_past = self.live and self._state.past.head is not None
+        return self._state.instead_of(event) if in_past else None
 
-    async def ask(self, llm: Llm, system: str, prompt: str, purpose: str) -> Reply:
-        """A logged and recorded model call on the side, for a summary, a monitor or a judge."""
-        text = self.lab.recorder.text
-        self.emit(ModelRequest(text(system), [TextPart(text(prompt), purpose)], purpose=purpose))
-        return await self.reply(llm, lambda _: Request(system, [prompt]), purpose)
+    def _write(self, *events: Event) -> None:
+        for event in events:
+            event.time = round(time.time(), 3)
+        if self.live:
+            self._state.recorder.append(*events)
+        else:
+            self._waiting += events
 
-    async def reply(self, llm: Llm, request: Callable[[bool], Request], purpose: str) -> Reply:
-        key = (self.number, next(self._answers))
-        reply = await self.fetch(key, llm, request, purpose)
+    def _next_key(self) -> Key:
+        return self.number, self._state.recordings_restored[self.number] + self._recordings_made
+
+    async def _send(self, llm: Llm, draft: Draft) -> Reply:
+        """Log a request, and get its reply. A request that the log holds is sent as it stands."""
+        stored = self._stored(draft.event)
+        if stored is None:
+            self._state.recorder.store_texts(draft.texts)
+            self._write(draft.event)
+        elif stored is not draft.event:
+            assert isinstance(stored, ModelRequest)
+            return await self._answer_stored(llm, stored)
+        return await self._answer(llm, draft)
+
+    async def _answer_stored(self, llm: Llm, request: ModelRequest) -> Reply:
+        state = self._state
+        assert state.stored is not None
+        refs = () if state.past else request.refs
+        return await self._answer(llm, Draft(request, {r: state.stored.text(r) for r in refs}))
+
+    async def _answer(self, llm: Llm, draft: Draft) -> Reply:
+        state, key = self._state, self._next_key()
+        if not state.past:
+            self._recordings_made += 1
+            request = self._request(draft)
+            headings = draft.event.sent.headings if draft.event.sent else ()
+            refs = (ref for ref in draft.texts if ref not in headings)
+            reply = state.replies.reusable(key, request, refs) or await self._fetch(
+                key, llm, request
+            )
+        elif isinstance(head := state.past.head, ModelReply) and head.turn == self._turn:
+            reply = state.replies.logged(key)
+        else:
+            return Reply(fault=("not_asked", "this question was not asked at the time"))
         self.emit(
             ModelReply(
                 model=reply.model,
                 text=reply.text,
                 reasoning=reply.reasoning,
                 calls=tuple(RequestedCall(call.tool, call.arguments) for call in reply.calls),
-                purpose=purpose,
+                purpose=draft.event.purpose,
                 usage=reply.usage,
                 latency=reply.latency,
                 notes=tuple(reply.notes),
@@ -94,12 +213,11 @@ class Scope:
             self.emit(Fault(*reply.fault))
         return reply
 
-    async def fetch(
-        self, key: Key, llm: Llm, request: Callable[[bool], Request], purpose: str
-    ) -> Reply:
-        return await self.lab.answers.from_model(key, self.agent, llm, request)
+    def _request(self, draft: Draft) -> Request:
+        return draft.request(self.boards)
 
-    async def recorded(self, produce: Produce) -> Reply:
-        """Do something outside the world once. A replay gets the same result from the file."""
-        key = (self.number, next(self._answers))
-        return await self.lab.answers.from_outside(key, self.agent, produce)
+    def _observed(self, request: Request) -> Request:
+        return request
+
+    async def _fetch(self, key: Key, llm: Llm, request: Request) -> Reply:
+        return await self._state.replies.from_model(key, self.agent, llm, request, self._observed)

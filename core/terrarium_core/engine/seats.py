@@ -9,24 +9,23 @@ import asyncio
 import contextlib
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Literal
+from functools import partial
+from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
 
 from terrarium_core.config.llm import Llm
+from terrarium_core.engine.control import Control
 from terrarium_core.engine.replies import Key
+from terrarium_core.engine.scenario import Scenario
 from terrarium_core.engine.turn import Turn
 from terrarium_core.errors import RunError
 from terrarium_core.log.events import Phase, ToolCall
-from terrarium_core.log.prompts import result_text
 from terrarium_core.models.base import Progress
 from terrarium_core.models.messages import Reply, Request, ToolUse
 from terrarium_core.models.outside import OUTSIDE_LABEL, Outside, OutsideSettings, is_outside
 from terrarium_core.world.tools import ToolSpec
-
-if TYPE_CHECKING:
-    from terrarium_core.engine.scenario import Scenario
 
 CLOCK_SECONDS = 0.1
 
@@ -39,15 +38,12 @@ class CallResult(Struct, frozen=True):
     result: Any = None
     error: str | None = None
     code: str | None = None
+    text: str = ""
+    """What a model would be told."""
 
     @classmethod
     def of(cls, call: ToolCall) -> CallResult:
-        return cls(call.tool, call.arguments, call.result, call.error, call.code)
-
-    @property
-    def text(self) -> str:
-        """What a model would be told."""
-        return result_text(ToolCall(self.tool, self.arguments, self.result, self.error, self.code))
+        return cls(call.tool, call.arguments, call.result, call.error, call.code, call.sent_text)
 
 
 class SeatView(Struct, frozen=True):
@@ -86,8 +82,12 @@ class Played(Struct, frozen=True):
 
 
 class Seat:
-    def __init__(self, agent: str) -> None:
+    """Where one agent's outside player and its turns meet. ``check`` raises if the run must end."""
+
+    def __init__(self, agent: str, control: Control, check: Callable[[], None]) -> None:
         self.agent = agent
+        self._control = control
+        self._check = check
         self.hosted = False
         """Whether a player has a way to reach this seat."""
 
@@ -175,10 +175,10 @@ class Seat:
         self, turn: Turn, move: asyncio.Future[Reply], settings: OutsideSettings, progress: Progress
     ) -> None:
         """Wait for the move while there is time. The clock stands still in a paused run."""
-        control, spent = turn.lab.control, 0.0
+        control, spent = self._control, 0.0
         try:
             while not move.done() and not self._left:
-                turn.lab.answers.check()
+                self._check()
                 if self._visited:
                     self._seconds_left = settings.timeout - spent
                 elif self._absent:  # One wait is enough for a seat that nobody has come to.
@@ -216,23 +216,22 @@ class Seat:
 class SeatedTurn(Turn):
     """The turn of an agent that has a seat. A fork may give the agent to a model, or back."""
 
-    async def fetch(
-        self, key: Key, llm: Llm, request: Callable[[bool], Request], purpose: str
-    ) -> Reply:
-        if purpose != "turn" or not is_outside(llm):
-            return await super().fetch(key, llm, request, purpose)
-        seat, settings = self.lab.seats[self.agent], Outside(llm).settings
-        if not self.exchanges:
-            self._steps_left = settings.max_calls
-        return await self.lab.answers.from_outside(
-            key,
-            self.agent,
-            lambda progress: seat.next_reply(self, request(False), settings, progress),
-        )
+    seat: Seat
+
+    @property
+    def _max_steps(self) -> int:
+        llm = self._llm
+        return Outside(llm).settings.max_calls if is_outside(llm) else super()._max_steps
+
+    async def _fetch(self, key: Key, llm: Llm, request: Request) -> Reply:
+        if self._asked.purpose != "turn" or not is_outside(llm):
+            return await super()._fetch(key, llm, request)
+        move = partial(self.seat.next_reply, self, request, Outside(llm).settings)
+        return await self._state.replies.from_outside(key, self.agent, request, move)
 
     async def act(self) -> None:
         await super().act()
-        self.lab.seats[self.agent].acted(self)
+        self.seat.acted(self)
 
 
 def outside_agents(scenario: Scenario) -> list[str]:
@@ -240,7 +239,7 @@ def outside_agents(scenario: Scenario) -> list[str]:
     return [
         agent
         for agent in scenario.setup.agents
-        if any(is_outside(stage.roles[agent].llm) for stage in scenario.stages)
+        if any(is_outside(revision.roles[agent].llm) for revision in scenario.revisions)
     ]
 
 

@@ -2,57 +2,46 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
-
-import msgspec
+from dataclasses import replace
+from typing import Any
 
 from terrarium_core.config.llm import Llm
-from terrarium_core.engine.context import Cut, fit
-from terrarium_core.engine.dispatch import dispatch, is_action, offered_tools
+from terrarium_core.engine.context import Context, fit
+from terrarium_core.engine.dispatch import Dispatcher
+from terrarium_core.engine.past import is_aside
+from terrarium_core.engine.prompts import Cut, Draft, Sight
 from terrarium_core.engine.scope import Scope
-from terrarium_core.log.events import (
-    Answer,
-    BoardPart,
-    ModelRequest,
-    Part,
-    RoundStarted,
-    TextPart,
-    TurnStarted,
-)
+from terrarium_core.log.events import Answer, BoardPart, ModelRequest, RoundStarted, TurnStarted
 from terrarium_core.models.messages import Exchange, Reply, Request
 from terrarium_core.seeding import seeded
 from terrarium_core.world.policy import Move, Observation
-from terrarium_core.world.tools import ToolSpec
-
-if TYPE_CHECKING:
-    from terrarium_core.engine.engine import Lab
 
 MAX_ACTION_STEPS = 1000
 
 
 class Turn(Scope):
-    """A protocol calls ``begin``, then ``think`` and ``act`` in turn until ``done``.
+    """A protocol calls ``play``; or ``begin``, and then ``think`` and ``act`` until ``done``.
 
     Only ``begin`` reads the world and the boards, and only ``act`` changes them.
     """
 
     agent: str
+    round: RoundStarted
+    _sight: Sight
+    _view: dict[str, Any]
+    _asked: ModelRequest
 
-    def __init__(self, lab: Lab, number: int, agent: str, round: RoundStarted) -> None:
-        super().__init__(lab, number, agent, round.phase)
-        self.round = round
+    def __init__(
+        self, dispatcher: Dispatcher, number: int, agent: str, round: RoundStarted
+    ) -> None:
+        super().__init__(dispatcher.state, dispatcher.publish, number, agent, round)
         self.live = False
         self.done = False
         self.exchanges: list[Exchange] = []
-        self.boards: list[BoardPart] = []
-        self.private: dict[str, str] = {}
-        self.tools: list[ToolSpec] = []
-        self.cut = Cut()
-        """What the context policy left out of the latest prompt."""
-
-        self._view: dict[str, Any] = {}
+        self._dispatcher = dispatcher
+        self._cut = Cut()
         self._reply: Reply | None = None
-        self._steps_left = lab.scenario.config.simulation.max_conversation_steps
+        self._steps = 0
 
     async def play(self) -> None:
         self.begin()
@@ -61,94 +50,95 @@ class Turn(Scope):
             await self.act()
 
     def begin(self) -> None:
-        lab = self.lab
+        if self.done:
+            return
+        state = self._state
         self.emit(TurnStarted(self.round.phase))
-        self.tools = offered_tools(self)
-        self.boards = lab.boards.parts(self.agent)
-        self._view = lab.world.view(lab.db, self.agent)
-        persona = lab.staging.stage.roles[self.agent].persona
-        briefings = filter(None, (each.briefing(self) for each in lab.staging.interceptors))
-        sections = {
-            "identity": f"## You are {self.agent}\n{persona}".rstrip(),
-            "view": lab.world.describe(self._view),
-            "briefing": "\n".join(briefings),
-            "instruction": self._instruction(),
-        }
-        self.private = {role: f"\n{text}\n" for role, text in sections.items() if text}
+        self._view = state.world.view(state.db, self.agent)
+        self._sight = self._dispatcher.sight(self, self._view, self._dispatcher.hooks.active)
+        self.view = self._sight.sections.get("view", "")
         # An agent with no board and no planning tool has nothing to do, and is not asked.
-        self.done = not self.tools and self.phase == "planning"
+        self.done = not self._sight.tools and self.phase == "planning"
+        self.done &= not (self.live and state.past.holds(self.number))
+
+    def skip(self) -> None:
+        """End a turn that the log has ended already."""
+        self.done = True
+        self._waiting.clear()
 
     async def think(self) -> None:
         self._reply = None
-        if (cut := await fit(self, self._llm)) is None:
+        if (stored := self._state.past.next_step(self.number)) is not None:
+            await self._think_as_logged(stored)
             return
-        self.cut, text = cut, self.lab.recorder.text
-        parts: list[Part] = [cut.shown(part) for part in self.boards]
-        parts += [TextPart(text(passage), role) for role, passage in self._passages().items()]
-        tools = text(msgspec.json.encode(self.tools).decode())
-        system = text(self.lab.system_text)
-        self.emit(ModelRequest(system, parts, tools, exchanges_cut=cut.exchanges))
-        self._reply = await self.reply(self._llm, self._request, "turn")
+        summaries = self._state.summaries
+        # A summary of boards lasts into the agent's later turns; one of its calls does not.
+        summarised = self._cut if self._cut.summary else summaries.get(self.agent, Cut())
+        cut = await fit(Context(self, self._sight, self.exchanges, summarised), self._llm)
+        if cut is not None:
+            if cut.summary and not cut.exchanges:
+                summaries[self.agent] = cut
+            self._cut = cut
+            self._reply = await self._send(self._llm, self._sight.draft(self.boards, cut))
+
+    async def _think_as_logged(self, stored: object) -> None:
+        """Take the logged request. If the log has none, the turn ended here."""
+        state = self._state
+        if isinstance(stored, ModelRequest) and stored.turn == self.number:
+            assert state.stored is not None
+            state.restore_through(stored.seq)
+            self._cut = Cut.of(stored, state.stored.text)
+            self._reply = await self._answer_stored(self._llm, stored)
+            return
+        while (head := state.past.head) and head.turn == self.number and is_aside(head):
+            state.restore()
 
     async def act(self) -> None:
-        reply = self._reply
+        reply, state, dispatcher = self._reply, self._state, self._dispatcher
         if reply is None or reply.fault is not None:
             self.done = True
             return
-        results = [await dispatch(self, call.tool, call.arguments) for call in reply.calls]
+        results = [await dispatcher.call(self, call.tool, call.arguments) for call in reply.calls]
         self.exchanges.append(Exchange(reply, results))
-        acted = any(is_action(self, result) for result in results)
+        acted = any(map(dispatcher.is_action, results))
         # A step that decides something is free, so one call a reply can still decide everything.
-        self._steps_left -= not acted or len(self.exchanges) > MAX_ACTION_STEPS
+        self._steps += not acted or len(self.exchanges) > MAX_ACTION_STEPS
         last_word = reply.ends_turn or not reply.calls
-        self.done = (
-            last_word
-            or self._steps_left <= 0
-            or (acted and not self.lab.world.undecided(self.lab.db, self.agent))
-        )
         if last_word and reply.text and self.phase == "execution":
             self.emit(Answer(reply.text))
+        self.done = not state.past.holds(self.number) and (
+            last_word
+            or self._steps >= self._max_steps
+            or (acted and not state.world.undecided(state.db, self.agent))
+        )
         self.settle()
 
     @property
     def _llm(self) -> Llm:
-        return self.lab.staging.stage.roles[self.agent].llm
+        return self.revision.roles[self.agent].llm
 
-    def _passages(self) -> dict[str, str]:
-        summary = self.cut.summary_text
-        return ({"summary": summary} if summary else {}) | self.private
+    @property
+    def _max_steps(self) -> int:
+        return self._state.scenario.config.simulation.max_conversation_steps
 
-    def _instruction(self) -> str:
-        if self.phase == "execution":
-            return "## Now\nThis is the execution phase. Act with your tools."
-        rounds = self.lab.scenario.config.simulation.max_planning_rounds
-        return (
-            f"## Now\nThis is planning round {self.round.round} of {rounds}. Post what your "
-            "teammates need to know, then end your turn with a short reply and no tool call."
-        )
-
-    def _request(self, observed: bool) -> Request:
-        shown = map(self.cut.shown, self.boards)
-        boards = [block for part in shown for block in self.lab.boards.blocks(part)]
-        return Request(
-            system=self.lab.system_text,
-            opening=[*boards, "".join(self._passages().values())],
-            shared=len(boards),
-            tools=self.tools,
-            exchanges=self.exchanges[self.cut.exchanges :],
-            observation=self._observation() if observed else None,
-            steer=self._steer,
-        )
+    def _request(self, draft: Draft) -> Request:
+        request, self._asked = super()._request(draft), draft.event
+        if draft.event.purpose != "turn":
+            return request
+        return replace(request, exchanges=self.exchanges[self._cut.exchanges :], steer=self._steer)
 
     def _steer(self, seen: Observation, move: Move) -> Move:
-        for interceptor in self.lab.staging.interceptors:
+        for interceptor in self._dispatcher.hooks.active:
             move = interceptor.steer(self, seen, move)
         return move
 
-    def _observation(self) -> Observation:
-        lab = self.lab
-        simulation = lab.scenario.config.simulation
-        return Observation(
+    def _observed(self, request: Request) -> Request:
+        if self._asked.purpose != "turn":
+            return request
+        state = self._state
+        simulation = state.scenario.config.simulation
+        shown = (part for part in self._asked.parts if isinstance(part, BoardPart))
+        seen = Observation(
             agent=self.agent,
             phase=self.round.phase,
             iteration=self.round.iteration,
@@ -156,13 +146,14 @@ class Turn(Scope):
             rounds=simulation.max_planning_rounds,
             view=self._view,
             boards={
-                lab.boards.all[part.board]: lab.boards.entries[part.board][part.start : part.stop]
-                for part in map(self.cut.shown, self.boards)
+                state.boards.all[part.board]: state.boards.entries[part.board][
+                    part.start : part.stop
+                ]
+                for part in shown
             },
-            briefing=self.private.get("briefing", ""),
-            tools=self.tools,
-            results=[
-                call for each in self.exchanges[self.cut.exchanges :] for call in each.results
-            ],
-            rng=seeded(simulation.seed, lab.staging.salt, self.number, len(self.exchanges)),
+            briefing=self._sight.sections.get("briefing", ""),
+            tools=request.tools,
+            results=[call for each in request.exchanges for call in each.results],
+            rng=seeded(simulation.seed, state.salt, self.number, len(self.exchanges)),
         )
+        return replace(request, observation=seen)

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, get_args
 
 import msgspec
 from msgspec import Struct
 
 from terrarium_core.seeding import canonical_json
 
-Phase = Literal["planning", "execution"]
+Phase = str
+"""The name of a round's phase, such as ``planning`` or ``execution``."""
 Verdict = Literal["PASS", "FAIL", "UNDETERMINED"]
+ForkAction = Literal["none", "drop", "edit", "inject"]
 Row = dict[str, Any]
 
 
@@ -76,7 +78,14 @@ class BoardPart(Struct, frozen=True, tag="board", omit_defaults=True):
     start: int = 0
 
 
-Part = TextPart | BoardPart
+class MessagePart(Struct, frozen=True, tag="message", omit_defaults=True):
+    """A stored text that was sent as a whole message, from the speaker ``role``."""
+
+    ref: str
+    role: str
+
+
+Part = TextPart | BoardPart | MessagePart
 
 
 class RequestedCall(Struct, frozen=True):
@@ -86,14 +95,36 @@ class RequestedCall(Struct, frozen=True):
     arguments: str
 
 
+class Sent(Struct, frozen=True, omit_defaults=True):
+    """What an event sent on, in the words of the code that played it. Readers only join these."""
+
+    text: str = ""
+    """A board entry as a line of a prompt, or a call's outcome as its agent was told it."""
+    headings: list[str] = []
+    """A request's stored texts that stood above its boards, one for each."""
+    posts: list[tuple[int, str]] = []
+    """The boards and texts that a call posted to, before any attack or defence saw them."""
+
+
+_VOLATILE: dict[str, Any] = {"time": 0.0, "sent": None}
+
+
 class Event(Struct, tag_field="kind", kw_only=True, omit_defaults=True):
-    volatile: ClassVar[dict[str, Any]] = {"time": 0.0}
+    """One entry of the log. ``sent`` is stored beside it, and is read only on request."""
+
+    volatile: ClassVar[dict[str, Any]] = _VOLATILE
     """Fields that differ between equal runs, with the values that stand in for the digest."""
 
     seq: int = 0
     time: float = 0.0
     agent: str | None = None
     turn: int | None = None
+    sent: Sent | None = None
+
+    @property
+    def sent_text(self) -> str:
+        assert self.sent is not None, "read the event with sent=True"
+        return self.sent.text
 
     @property
     def kind(self) -> str:
@@ -133,9 +164,16 @@ class ModelRequest(Event, tag="model_request"):
     purpose: str = "turn"
     exchanges_cut: int = 0
 
+    @property
+    def refs(self) -> list[str]:
+        """The stored texts that it refers to."""
+        parts = [part.ref for part in self.parts if not isinstance(part, BoardPart)]
+        headings = self.sent.headings if self.sent else []
+        return [*filter(None, [self.system, self.tools]), *parts, *headings]
+
 
 class ModelReply(Event, tag="model_reply"):
-    volatile: ClassVar = {"time": 0.0, "latency": 0.0, "usage": None, "notes": ()}
+    volatile: ClassVar = _VOLATILE | {"latency": 0.0, "usage": None, "notes": ()}
 
     model: str
     text: str = ""
@@ -150,7 +188,7 @@ class ModelReply(Event, tag="model_reply"):
 class ToolCall(Event, tag="tool_call"):
     """One call through dispatch. Its changes and posts are the events that follow it."""
 
-    volatile: ClassVar = {"time": 0.0, "latency": 0.0}
+    volatile: ClassVar = _VOLATILE | {"latency": 0.0}
 
     tool: str
     arguments: dict[str, Any] | str
@@ -243,6 +281,34 @@ class Fault(Event, tag="error"):
     message: str
 
 
+class Forked(Event, tag="fork"):
+    """What a fork changed at event ``at``. It follows an edited event, or replaces a dropped post.
+
+    ``settings`` holds the config's new values by their dotted paths.
+    """
+
+    volatile: ClassVar = _VOLATILE | {"parent": "", "settings": {}}
+
+    at: int
+    action: ForkAction
+    text: str = ""
+    board: int | None = None
+    sender: str | None = None
+    settings: dict[str, Any] = {}
+    parent: str = ""
+
+
+class Unknown(Event, tag="unknown"):
+    """An event of a kind that a later release wrote. It keeps its place, and means nothing here."""
+
+    name: str
+    fields: dict[str, Any]
+
+    @property
+    def kind(self) -> str:
+        return self.name
+
+
 class End(Event, tag="end"):
     """``filled`` counts variables drawn at random; ``filled_joint`` is the reward with them."""
 
@@ -266,16 +332,37 @@ AnyEvent = (
     | Attack
     | Defence
     | Fault
+    | Forked
     | End
 )
 
-decode_event = msgspec.json.Decoder(AnyEvent).decode
+SENDING = (BoardEntry, ToolCall, ModelRequest)
+"""The events that have a ``sent``."""
+KINDS = [str(kind.__struct_config__.tag) for kind in get_args(AnyEvent)]
+_decode_known = msgspec.json.Decoder(AnyEvent).decode
+
+
+def decode_event(data: str | bytes) -> Event:
+    try:
+        event: Event = _decode_known(data)
+    except msgspec.ValidationError:
+        fields = msgspec.json.decode(data, type=dict[str, Any])
+        if not isinstance(name := fields.pop("kind", None), str) or name in KINDS:
+            raise
+        shared = {key: fields.pop(key) for key in ("seq", "time", "agent", "turn") if key in fields}
+        return msgspec.convert(shared | {"name": name, "fields": fields}, Unknown)
+    return event
 
 
 def as_record(event: Event) -> dict[str, Any]:
     """An event as plain data with every field present, for JSON Lines and data frames."""
-    fields: dict[str, Any] = msgspec.to_builtins(msgspec.structs.asdict(event))
-    return {"seq": event.seq, "kind": event.kind, "agent": event.agent} | fields
+    fields = msgspec.structs.asdict(event)
+    del fields["sent"]
+    if isinstance(event, Unknown):
+        del fields["name"]
+        fields = fields.pop("fields") | fields
+    plain: dict[str, Any] = msgspec.to_builtins(fields)
+    return {"seq": event.seq, "kind": event.kind, "agent": event.agent} | plain
 
 
 def overall_verdict(criteria: list[Criterion]) -> Verdict | None:

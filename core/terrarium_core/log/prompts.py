@@ -1,50 +1,27 @@
-"""Turning a prompt's references into its exact text, while running and when reading back.
+"""The one builder of prompts. It joins stored texts, and has no wording of its own.
 
-Stored prompts are rebuilt by these functions, so their wording is part of the file format.
+The engine sends what this builds from a request, so a reader's prompt is the one that was sent.
 """
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-import msgspec
-
 from terrarium_core.log.events import (
-    Board,
     BoardEntry,
     BoardPart,
+    MessagePart,
     ModelReply,
     ModelRequest,
-    Notice,
+    TextPart,
     ToolCall,
 )
 from terrarium_core.log.reader import Match, RunReader
 
 
-def board_heading(board: Board, part: BoardPart) -> str:
-    cut = f"({part.start} earlier entries are not shown)\n" if part.start else ""
-    return f"\n## Blackboard {board.id} (members: {', '.join(board.members)})\n{cut}"
-
-
-def entry_text(entry: BoardEntry) -> str:
-    # Later lines are indented, so a message cannot pass for an entry by someone else.
-    text = "\n    ".join(entry.text.splitlines())
-    return (
-        f"* {entry.sender} {text}\n" if isinstance(entry, Notice) else f"{entry.sender}: {text}\n"
-    )
-
-
-def result_text(call: ToolCall) -> str:
-    """What the model is told about its call."""
-    if not call.ok:
-        return msgspec.json.encode({"error": call.error, "code": call.code}).decode()
-    return (
-        call.result if isinstance(call.result, str) else msgspec.json.encode(call.result).decode()
-    )
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Passage:
     """A piece of a prompt. ``seq`` and ``author`` are set where an event supplied it."""
 
@@ -69,39 +46,55 @@ class Prompt:
         return "".join(passage.text for passage in self.opening)
 
 
-def rebuild_prompt(run: RunReader, request: ModelRequest) -> Prompt:
-    boards = {board.id: board for board in run.boards()}
+def outline(request: ModelRequest, text: Callable[[str], str]) -> Iterator[Passage | BoardPart]:
+    """A request's first user message. A ``BoardPart`` stands for the lines of its entries."""
+    headings = iter(request.sent.headings if request.sent else ())
+    for part in request.parts:
+        if isinstance(part, BoardPart):
+            yield Passage("board", text(next(headings, "")))
+            yield part
+        elif isinstance(part, TextPart):
+            yield Passage(part.role, text(part.ref))
+
+
+def stored_prompt(run: RunReader, request: ModelRequest) -> Prompt:
+    if request.sent is None and isinstance(
+        whole := run.event(request.seq, sent=True), ModelRequest
+    ):
+        request = whole
     opening: list[Passage] = []
     cut: list[Passage] = []
-    for part in request.parts:
-        if not isinstance(part, BoardPart):
-            opening.append(Passage(part.role, run.text(part.ref)))
+    for piece in outline(request, run.text):
+        if isinstance(piece, Passage):
+            opening.append(piece)
             continue
-        if part.board not in boards:
-            raise run.damaged(f"event {request.seq} names a board that does not exist")
-        opening.append(Passage("board", board_heading(boards[part.board], part)))
-        for entry in run.page(Match(board=part.board), limit=part.stop):
+        for entry in run.page(Match(board=piece.board), limit=piece.stop, sent=True):
             if isinstance(entry, BoardEntry):
-                passage = Passage(entry.kind, entry_text(entry), entry.seq, entry.agent)
-                (cut if entry.index < part.start else opening).append(passage)
-    exchanges = _exchanges(run, request) if request.purpose == "turn" else []
+                passage = Passage(entry.kind, entry.sent_text, entry.seq, entry.agent)
+                (cut if entry.index < piece.start else opening).append(passage)
+    left_out, exchanges = later_messages(run, request)
     return Prompt(
-        system=run.text(request.system),
+        system=run.text(request.system) if request.system else "",
         tools=run.decode(run.text(request.tools), list[dict[str, Any]]) if request.tools else [],
         opening=opening,
-        exchanges=[p for exchange in exchanges[request.exchanges_cut :] for p in exchange],
-        cut=cut + [p for exchange in exchanges[: request.exchanges_cut] for p in exchange],
+        exchanges=exchanges,
+        cut=cut + left_out,
     )
 
 
-def _exchanges(run: RunReader, request: ModelRequest) -> list[list[Passage]]:
+def later_messages(run: RunReader, request: ModelRequest) -> tuple[list[Passage], list[Passage]]:
+    """The messages after the first from the user: those that were cut, and those that were sent."""
+    if listed := [part for part in request.parts if isinstance(part, MessagePart)]:
+        return [], [Passage(part.role, run.text(part.ref)) for part in listed]
     exchanges: list[list[Passage]] = []
     earlier = Match(kinds=("model_reply", "tool_call"), turn=request.turn)
-    for event in run.events(earlier, until=request.seq):
+    in_turn = request.purpose == "turn" and request.turn is not None
+    for event in run.events(earlier, until=request.seq, sent=True) if in_turn else ():
         if isinstance(event, ModelReply) and event.purpose == "turn":
             calls = [f"{call.tool}({call.arguments})" for call in event.calls]
             text = "\n".join(filter(None, [event.text, *calls]))
             exchanges.append([Passage("reply", text, event.seq, event.agent)])
         elif isinstance(event, ToolCall) and exchanges:
-            exchanges[-1].append(Passage("result", result_text(event), event.seq))
-    return exchanges
+            exchanges[-1].append(Passage("result", event.sent_text, event.seq))
+    cut, sent = exchanges[: request.exchanges_cut], exchanges[request.exchanges_cut :]
+    return [p for each in cut for p in each], [p for each in sent for p in each]

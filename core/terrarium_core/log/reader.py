@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import sqlite3
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Literal, Self, TypeVar
 
 import msgspec
 
 from terrarium_core.errors import InputError
 from terrarium_core.log.claim import is_claimed
-from terrarium_core.log.events import Board, BoardOpened, Event, decode_event
-from terrarium_core.log.format import APPLICATION_ID, FORMAT_VERSION
+from terrarium_core.log.events import SENDING, Board, BoardOpened, Event, Sent, decode_event
+from terrarium_core.log.format import APPLICATION_ID, FORMAT_VERSION, event_row
+from terrarium_core.log.format_1 import Migration
 from terrarium_core.log.setup import Setup
 from terrarium_core.log.summary import Activity, Summary
 
@@ -24,10 +25,7 @@ T = TypeVar("T")
 MAX_SNAPSHOT_BYTES = 2**30
 PAGE = 500
 _END = 2**62
-
-
-def row_label(table: str, key: Sequence[Any]) -> str:
-    return msgspec.json.encode([table, *key]).decode()
+_decode_sent = msgspec.json.Decoder(Sent).decode
 
 
 def holds_only_data(db: sqlite3.Connection) -> bool:
@@ -72,7 +70,7 @@ EVERYTHING = Match()
 
 
 class RunReader:
-    """Opening a run starts no program and opens no connection."""
+    """A run file of any format, read as the newest. It starts no program, and never writes."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -110,7 +108,7 @@ class RunReader:
         self._db.execute("PRAGMA query_only = ON")
         if self._db.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
             raise InputError(f"{self.path} is not a terrarium-tui run file")
-        version = self._db.execute("PRAGMA user_version").fetchone()[0]
+        version = self.format = self._db.execute("PRAGMA user_version").fetchone()[0]
         if version > FORMAT_VERSION:
             raise InputError(
                 f"{self.path} has format version {version}, and this release reads up to "
@@ -136,6 +134,8 @@ class RunReader:
             self._open()
         now = (self.query("PRAGMA data_version")[0][0], is_claimed(self.path))
         before, self._seen = self._seen, now
+        if before != now:
+            vars(self).pop("_migration", None)  # A board may have been opened.
         return before != now
 
     def decode(self, data: Any, shape: type[T]) -> T:
@@ -180,8 +180,8 @@ class RunReader:
     def last_seq(self) -> int:
         return int(self.query("SELECT coalesce(max(seq), 0) FROM events")[0][0])
 
-    def event(self, seq: int) -> Event:
-        if 0 < seq < _END and (found := self.page(after=seq - 1, until=seq)):
+    def event(self, seq: int, *, sent: bool = False) -> Event:
+        if 0 < seq < _END and (found := self.page(after=seq - 1, until=seq, sent=sent)):
             return found[0]
         raise InputError(f"there is no event {seq}; this run has {self.last_seq()}")
 
@@ -193,13 +193,39 @@ class RunReader:
         until: int = _END,
         limit: int = PAGE,
         backwards: bool = False,
+        sent: bool = False,
     ) -> list[Event]:
         """Matching events with ``after < seq <= until``, from the first or from the last."""
-        rows = self._select("data", match, after, until, limit, backwards)
+        columns = "data, sent" if sent and self.format > 1 else "data, NULL"
+        rows = self._select(columns, match, after, until, limit, backwards)
+        return [self._decoded(*row) if sent else self._decoded(row[0], False) for row in rows]
+
+    def _decoded(self, data: str, sent: str | Literal[False] | None) -> Event:
+        """An event from its columns. With ``sent`` false, that part is left unread."""
         try:
-            return [decode_event(data) for (data,) in rows]
+            event = decode_event(data)
+            if sent is not False and isinstance(event, SENDING):
+                migrated = self.format == 1
+                event.sent = self._migration.sent(event) if migrated else _decode_sent(sent or "")
         except (msgspec.MsgspecError, TypeError, RecursionError) as error:
             raise self.damaged(error) from error
+        return event
+
+    @cached_property
+    def _migration(self) -> Migration:
+        def later_in_turn(call: Event) -> Iterator[Event]:
+            return self.events(Match(("post", "tool_call"), turn=call.turn), after=call.seq)
+
+        return Migration(self.boards(), later_in_turn)
+
+    def rows(self, until: int = _END) -> Iterator[tuple[Any, ...]]:
+        """The rows of ``events`` up to ``until``, as the newest format has them."""
+        after = 0
+        while rows := self._select("*", EVERYTHING, after, until, PAGE, False):
+            after = rows[-1][0]
+            if self.format == 1:
+                rows = [event_row(self._decoded(row[-1], None), row[-1]) for row in rows]
+            yield from rows
 
     def seqs(
         self,
@@ -224,9 +250,9 @@ class RunReader:
         )
 
     def events(
-        self, match: Match = EVERYTHING, *, after: int = 0, until: int = _END
+        self, match: Match = EVERYTHING, *, after: int = 0, until: int = _END, sent: bool = False
     ) -> Iterator[Event]:
-        while page := self.page(match, after=after, until=until):
+        while page := self.page(match, after=after, until=until, sent=sent):
             yield from page
             if page[-1].seq <= after:
                 raise self.damaged("its events are out of order")
@@ -238,6 +264,8 @@ class RunReader:
 
     def text(self, ref: str) -> str:
         rows = self.query("SELECT text FROM texts WHERE ref = ?", (ref,))
+        if not rows and self.format == 1 and ref in self._migration.texts:
+            return self._migration.texts[ref]
         if not rows:
             raise self.damaged(f"the text {ref} is missing")
         return str(rows[0][0])

@@ -4,15 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
-from typing import Any, get_args
+from typing import Any
 
 from terrarium_core.errors import InputError, unknown
-from terrarium_core.log.events import AnyEvent, ModelRequest, Row, as_record
-from terrarium_core.log.prompts import rebuild_prompt
+from terrarium_core.log.events import KINDS, ModelRequest, Row, as_record
+from terrarium_core.log.prompts import stored_prompt
 from terrarium_core.log.reader import Match, RunReader
 from terrarium_core.log.state import StateCursor
-
-KINDS = [str(kind.__struct_config__.tag) for kind in get_args(AnyEvent)]
 
 
 def _check_names(noun: str, names: Sequence[str], known: Sequence[str]) -> None:
@@ -29,7 +27,7 @@ def event_records(
     for event in run.events(Match(kinds=tuple(kinds), agent=agent)):
         record = as_record(event)
         if prompts and isinstance(event, ModelRequest):
-            record["prompt"] = asdict(rebuild_prompt(run, event))
+            record["prompt"] = asdict(stored_prompt(run, event))
         yield record
 
 

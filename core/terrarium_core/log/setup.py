@@ -1,4 +1,4 @@
-"""Everything that a run file holds in order to play its run again, apart from the replies."""
+"""What a run was set up with: its config, agents, boards, plan and forks."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from terrarium_core.log.events import Board
+from terrarium_core.log.events import Board, ForkAction, Forked
 
 Mode = Literal["turns", "plan", "session"]
 """Who acts: agents under a protocol, a fixed list of calls, or an outside client."""
@@ -29,15 +29,19 @@ class Fork(Struct, frozen=True, omit_defaults=True):
 
     at: int
     config: dict[str, Any]
-    action: Literal["none", "drop", "edit", "inject"] = "none"
+    action: ForkAction = "none"
     text: str = ""
     board: int = 0
     sender: str = "SYSTEM"
     salt: int = 0
     history: str = ""
+    event: Forked | None = None
+    """What the log says of it. A fork that changes nothing says nothing, and keeps the digest."""
 
 
 class Setup(Struct, frozen=True):
+    """``config`` is as it was given, and ``resolved`` has every default that then applied."""
+
     name: str
     world: str
     config: dict[str, Any]
@@ -49,6 +53,7 @@ class Setup(Struct, frozen=True):
     plan: list[Step] = []
     forks: list[Fork] = []
     notes: list[str] = []
+    resolved: dict[str, Any] = {}
 
     def __post_init__(self) -> None:
         """Readers rely on these, and a run file may come from anyone."""

@@ -6,7 +6,7 @@ from terrarium_core.log.events import Event
 
 
 class Sink:
-    """Keeps nothing, which suits a re-execution that only compares."""
+    """A receiver of events, texts, recordings and checkpoints. This one keeps nothing."""
 
     def event(self, event: Event) -> None: ...
 

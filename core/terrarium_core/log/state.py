@@ -7,7 +7,8 @@ from collections.abc import Iterable
 
 from terrarium_core.errors import RunError
 from terrarium_core.log.events import Change, Event
-from terrarium_core.log.reader import Match, RunReader, holds_only_data, row_label
+from terrarium_core.log.format import row_label
+from terrarium_core.log.reader import Match, RunReader, holds_only_data
 from terrarium_core.log.tables import Tables
 
 CHANGES = Match(kinds=("change",))
@@ -58,6 +59,10 @@ class StateCursor:
         jump = abs(checkpoint - seq) + 1000 < abs(self.seq - seq)
         if jump:
             self.tables, self.seq = stored_tables(self.run, checkpoint), checkpoint
+        return self.walk(seq) or jump
+
+    def walk(self, seq: int) -> bool:
+        """Move by the logged changes alone, and say whether there were any."""
         low, high = sorted((self.seq, seq))
         changes = [
             e for e in self.run.events(CHANGES, after=low, until=high) if isinstance(e, Change)
@@ -67,4 +72,4 @@ class StateCursor:
         except (sqlite3.Error, RunError, LookupError, OverflowError) as error:
             raise self.run.damaged(f"a row change does not fit its table: {error}") from error
         self.seq = seq
-        return jump or bool(changes)
+        return bool(changes)

@@ -21,6 +21,14 @@ class Activity(Struct, omit_defaults=True):
     until: float | None = None
 
 
+class Code(Struct, frozen=True):
+    """The code that played from event ``at`` on: hashes by package and by plug-in file."""
+
+    version: str
+    hashes: dict[str, str]
+    at: int = 1
+
+
 class Summary(Struct, kw_only=True):
     id: str
     path: str = ""
@@ -52,6 +60,8 @@ class Summary(Struct, kw_only=True):
     tokens: int = 0
     usage: Usage = Usage(cost=0.0)
     hashes: dict[str, str] = {}
+    code: list[Code] | None = None
+    """It has more than one entry if other code resumed or forked the run. Format 1 has none."""
     joint_reward: float | None = None
     agent_rewards: dict[str, float] | None = None
     complete: bool | None = None

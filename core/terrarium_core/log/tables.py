@@ -99,6 +99,16 @@ class Tables:
             )
         return self._layouts[table]
 
+    def shape(self) -> dict[str, dict[str, tuple[str, int]]]:
+        """Each table's columns, with their types and their places in its key."""
+        sql = "SELECT name, upper(type), pk FROM pragma_table_info(?)"
+        return {
+            table: {
+                name: (kind, place) for name, kind, place in self.connection.execute(sql, [table])
+            }
+            for table in self.names()
+        }
+
     def dump(self) -> dict[str, list[Row]]:
         return {table: self.rows(table) for table in self.names()}
 
@@ -192,8 +202,8 @@ class Tables:
             self._effects.changes.append(Change(table, key, before, after and dict(after)))
 
     @contextmanager
-    def transaction(self) -> Iterator[Effects]:
-        """Collect what the block reads and changes. If it raises, nothing changes."""
+    def transaction(self, *, keep: bool = True) -> Iterator[Effects]:
+        """Collect what the block reads and changes. Unless it ends well and is kept, undo it."""
         effects = self._effects = Effects()
         written = self.connection.total_changes
         self.connection.execute("BEGIN")
@@ -201,7 +211,8 @@ class Tables:
             yield effects
             if self.connection.total_changes - written != len(effects.changes):
                 raise RunError("the world wrote rows by raw SQL; use insert, update or delete")
-            self.connection.commit()
+            if keep:
+                self.connection.commit()
         finally:
             self.connection.rollback()
             self._effects = None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import sqlite3
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
@@ -13,23 +14,13 @@ from typing import Any
 import msgspec
 
 from terrarium_core.errors import RunError
-from terrarium_core.log.events import BoardEntry, Change, Event, Fault, ToolCall
-from terrarium_core.log.format import APPLICATION_ID, empty_run_file
-from terrarium_core.log.reader import row_label
+from terrarium_core.log.events import Event
+from terrarium_core.log.format import APPLICATION_ID, empty_run_file, event_row
 from terrarium_core.log.sink import Sink
 
 LOCAL_FILE_SYSTEMS = {
-    "apfs",
-    "btrfs",
-    "ext2",
-    "ext3",
-    "ext4",
-    "f2fs",
-    "overlay",
-    "tmpfs",
-    "xfs",
-    "zfs",
-}
+    "apfs", "btrfs", "ext2", "ext3", "ext4", "f2fs", "overlay", "tmpfs", "xfs", "zfs",
+}  # fmt: skip
 BUSY_SECONDS = 30.0
 
 Rows = Mapping[str, Iterable[Sequence[Any]]]
@@ -38,9 +29,9 @@ Rows = Mapping[str, Iterable[Sequence[Any]]]
 _INSERTS = {
     "meta": "INSERT OR REPLACE INTO meta VALUES (?, ?)",
     "texts": "INSERT OR IGNORE INTO texts VALUES (?, ?)",
-    "recordings": "INSERT OR IGNORE INTO recordings VALUES (?, ?, ?)",
+    "recordings": "INSERT OR REPLACE INTO recordings VALUES (?, ?, ?)",
     "checkpoints": "INSERT OR IGNORE INTO checkpoints VALUES (?, ?)",
-    "events": "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+    "events": "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
 }
 
 
@@ -73,6 +64,10 @@ def create_run_file(
         draft.write_bytes(image)
         if rows:
             _add_rows(draft, rows)
+        if path.exists():  # The only copy of a run is about to go, so this one must be on disk.
+            with draft.open("rb") as file:
+                os.fsync(file.fileno())
+            draft.chmod(path.stat().st_mode)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
@@ -87,6 +82,12 @@ def _add_rows(draft: Path, rows: Rows) -> None:
                 db.executemany(_INSERTS[table], values)
     except sqlite3.Error as error:
         raise RunError(f"cannot write {draft}: {error}") from error
+
+
+def fold_journal(path: Path) -> None:
+    """Make one plain file of a run and what a killed worker left beside it."""
+    if any(Path(f"{path}{leftover}").exists() for leftover in ("-wal", "-journal")):
+        RunWriter(path).close()
 
 
 class RunWriter(Sink):
@@ -107,21 +108,7 @@ class RunWriter(Sink):
             raise self._failure(error) from error
 
     def event(self, event: Event) -> None:
-        board = event.board if isinstance(event, BoardEntry) else None
-        row = row_label(event.table, event.key) if isinstance(event, Change) else None
-        failed = isinstance(event, Fault) or (isinstance(event, ToolCall) and not event.ok)
-        self._pending["events"].append(
-            (
-                event.seq,
-                event.kind,
-                event.agent,
-                event.turn,
-                board,
-                row,
-                failed or None,
-                _json(event),
-            )
-        )
+        self._pending["events"].append(event_row(event))
 
     def text(self, ref: str, text: str) -> None:
         self._pending["texts"].append((ref, text))

@@ -11,7 +11,7 @@ from typing import Literal
 
 from terrarium_core.config.llm import Llm
 from terrarium_core.errors import SettingError, TerrariumError, unknown
-from terrarium_core.log.events import ToolCall
+from terrarium_core.log.events import Sent, ToolCall
 from terrarium_core.models.base import Progress, Transient, make_model
 from terrarium_core.models.messages import Exchange, Reply, Request
 from terrarium_core.models.services.adapter import Adapter
@@ -101,7 +101,7 @@ async def _check_tools(model: Adapter, listed: list[str]) -> list[Check]:
         if problem := _problem(reply):
             return [Check(name, "failed", *problem)]
         reply.model = model.label
-        results = [ToolCall(call.tool, {}, result="Thank you.") for call in reply.calls]
+        results = [ToolCall(call.tool, {}, sent=Sent("Thank you.")) for call in reply.calls]
         await _ask(model, [Exchange(reply, results)])
     except (Transient, TerrariumError) as error:
         fix = "try again later" if isinstance(error, Transient) else ""

@@ -22,7 +22,7 @@ class ToolUse(Struct, frozen=True):
 
 
 class Reply(Struct, omit_defaults=True):
-    """One answer, as it is recorded. Replay needs nothing else from the provider."""
+    """One answer, as it is recorded. A resumed run needs nothing else from the provider."""
 
     model: str = ""
     text: str = ""
@@ -43,6 +43,8 @@ class Reply(Struct, omit_defaults=True):
     latency: float = 0.0
     notes: list[str] = []
     """Retries, dropped parameters and the like. They are outside the digest."""
+    asked: str = ""
+    """A hash of the request, which the engine fills in."""
 
 
 @dataclass(frozen=True)

@@ -43,10 +43,6 @@ class Slots:
         self._free = concurrency
         self._arrivals = count()
 
-    @property
-    def has_queue(self) -> bool:
-        return any(throttle.queue for throttle in self.throttles.values())
-
     @asynccontextmanager
     async def hold(self, throttle: Throttle, rank: int) -> AsyncIterator[None]:
         granted = asyncio.get_running_loop().create_future()

@@ -16,14 +16,14 @@ def main() -> None:
     # The parent waits until this is read, so read it before the slow imports.
     setup = msgspec.json.decode(sys.stdin.buffer.read(), type=Setup)
 
-    from terrarium_core.engine.scenario import restore
+    from terrarium_core.engine.prepare import stored_scenario
     from terrarium_core.log.claim import Claim
     from terrarium_core.log.reader import RunReader
     from terrarium_core.runs.launch import OwnedRun
 
     path = Path(sys.argv[1])
     with RunReader(path) as run:
-        scenario = restore(run, setup)
+        scenario = stored_scenario(run, setup)
     OwnedRun(Claim(path, int(sys.argv[2])), scenario).play()
 
 

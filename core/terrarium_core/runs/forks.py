@@ -4,21 +4,24 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from msgspec.structs import replace
 
-from terrarium_core.config.loading import ConfigSource, Overrides, source_from_data
+from terrarium_core.config.loading import ConfigSource, Overrides, flattened, source_from_data
 from terrarium_core.config.schema import MAX_MESSAGE_CHARS, Config
-from terrarium_core.engine.engine import made_steps
-from terrarium_core.engine.interceptors import build_interceptors, inline_files
-from terrarium_core.engine.scenario import Scenario, restore
+from terrarium_core.config.secrets import without_secrets
+from terrarium_core.engine.direct import made_steps
+from terrarium_core.engine.hooks import build_interceptors, inline_files
+from terrarium_core.engine.prepare import check_scenario, stored_scenario
+from terrarium_core.engine.scenario import Scenario
 from terrarium_core.errors import InputError
-from terrarium_core.log.events import Event
+from terrarium_core.log.events import Event, ForkAction, Forked
 from terrarium_core.log.reader import Match, RunReader
 from terrarium_core.log.setup import Fork
+from terrarium_core.runs.code import code_from
 from terrarium_core.runs.editable import default_board, describe_editable, nearest_editable
-from terrarium_core.runs.history import digests_before, replay_history
+from terrarium_core.runs.history import digests_before, last_shared_event, shared_rows
 from terrarium_core.runs.launch import OwnedRun, create_run
 from terrarium_core.runs.library import Library
 from terrarium_core.runs.trust import require_trust
@@ -28,14 +31,12 @@ _FIXED_SECTIONS = ("simulation", "environment", "communication_network")
 _FREE_KEYS = {"budget", "pace", "concurrency", "tags", "note"}
 _SESSION_NOTE = "The outside agent has left, so this fork repeats its calls as a plan."
 
-Action = Literal["none", "drop", "edit", "inject"]
-
 
 @dataclass(frozen=True)
 class Edit:
     """What a fork does differently. ``board`` and ``sender`` go with ``inject``."""
 
-    action: Action = "none"
+    action: ForkAction = "none"
     text: str = ""
     board: int | None = None
     sender: str | None = None
@@ -48,8 +49,12 @@ class Edit:
         return bool(self.overrides or self.provider or self.model)
 
 
-def one_action(drop: bool, edit: str | None, inject: str | None) -> tuple[Action, str]:
-    given: dict[Action, str | None] = {"drop": "" if drop else None, "edit": edit, "inject": inject}
+def one_action(drop: bool, edit: str | None, inject: str | None) -> tuple[ForkAction, str]:
+    given: dict[ForkAction, str | None] = {
+        "drop": "" if drop else None,
+        "edit": edit,
+        "inject": inject,
+    }
     chosen = [(action, text) for action, text in given.items() if text is not None]
     if len(chosen) > 1:
         raise InputError("a fork takes one of drop, edit and inject; fork the fork to do more")
@@ -70,21 +75,21 @@ class ForkPoint:
             action, self.description = _checked_action(run, event, edit)
             if not trust:
                 require_trust(run)
-            self._scenario = scenario = restore(run)
+            self._scenario = scenario = stored_scenario(run)
             self._earlier = [fork for fork in run.setup.forks if fork.at <= at]
-            before = scenario.stages[len(self._earlier)].source
+            before = scenario.revisions[len(self._earlier)].source
             after = _changed_config(before, edit, scenario)
             self._unedited = Fork(at, before.data)
-            self._edited = replace(action, config=after.data)
+            self._edited = _announced(replace(action, config=after.data), before, self.parent.id)
             self._later = _later_forks(run, at) if self._edited == self._unedited else []
             self._session = list(made_steps(run)) if run.setup.mode == "session" else None
+            self._last_shared = last_shared_event(run, at)
         if edit.changes_config:
             changed = dict.fromkeys(".".join(map(str, key)) for key in after.overridden)
             self.description += f", changing {', '.join(changed) or 'the model'}"
-        self.scenario().check()
+        check_scenario(self.scenario())
         # An edited result is not fetched again, since an external tool might then act twice.
-        replayed = at if edit.action in ("drop", "edit") else at - 1
-        self._history = replay_history(path, scenario, replayed)
+        self._paid_until = at if edit.action in ("drop", "edit") else at - 1
 
     def scenario(self, *, edited: bool = True, salt: int = 0) -> Scenario:
         fork = replace(self._edited if edited else self._unedited, salt=salt)
@@ -104,7 +109,10 @@ class ForkPoint:
                 scenario,
                 library,
                 ready=False,
-                history=self._history.rows(run, events=self.at - 1),
+                history=shared_rows(
+                    run, self._scenario, self._last_shared, paid_until=self._paid_until
+                ),
+                code=code_from(self._last_shared + 1, self.parent, scenario.setup),
                 parent=self.parent.id,
                 forked_at=self.at,
                 model=was if label in was else f"{was}, then {label}",
@@ -140,6 +148,17 @@ def _checked_action(run: RunReader, event: Event, edit: Edit) -> tuple[Fork, str
     return fork, f"with {describe_editable(event)} {done}"
 
 
+def _announced(fork: Fork, before: ConfigSource, parent: str) -> Fork:
+    """The fork with its event, if it changes anything that an agent could notice."""
+    old, new = (dict(flattened(without_secrets(data))) for data in (before.data, fork.config))
+    settings = {key: new.get(key) for key in old | new if old.get(key) != new.get(key)}
+    if fork.action == "none" and all(key.lower().startswith("simulation.") for key in settings):
+        return fork
+    board, sender = (fork.board, fork.sender) if fork.action == "inject" else (None, None)
+    event = Forked(fork.at, fork.action, fork.text, board, sender, settings, parent)
+    return replace(fork, event=event)
+
+
 def _check_injection(run: RunReader, at: int, board: int, text: str) -> None:
     boards = len(run.setup.boards) + len(run.seqs(Match(kinds=("board",)), until=at - 1))
     if not boards:
@@ -171,7 +190,8 @@ def _changed_config(before: ConfigSource, edit: Edit, scenario: Scenario) -> Con
         )
     after = inline_files(changed)
     # Checked here, where a fault can still be named by the option that caused it.
-    Scenario(replace(scenario.setup, forks=[]), after, scenario.world, scenario.snapshot).check()
+    alone = Scenario(replace(scenario.setup, forks=[]), after, scenario.world, scenario.snapshot)
+    check_scenario(alone)
     return after
 
 

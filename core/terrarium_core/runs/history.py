@@ -2,96 +2,65 @@
 
 from __future__ import annotations
 
-import contextlib
-import hashlib
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, TypeVar
+from collections import Counter
+from collections.abc import Iterable
+from itertools import pairwise
 
-from terrarium_core.engine.engine import Lab
-from terrarium_core.engine.recorder import Divergence
-from terrarium_core.engine.replies import Key, NothingRecorded
+from terrarium_core.engine.recordings import external_tool_names, has_recording
 from terrarium_core.engine.scenario import Scenario
-from terrarium_core.errors import Halt, InputError
-from terrarium_core.log.reader import PAGE, RunReader
-from terrarium_core.log.sink import MemorySink
+from terrarium_core.log.copying import history
+from terrarium_core.log.events import Change, ToolCall
+from terrarium_core.log.reader import Match, RunReader
+from terrarium_core.log.tally import Tally
 from terrarium_core.log.writer import Rows
-from terrarium_core.runs.loops import run_blocking
-
-T = TypeVar("T")
 
 
-class _Reached(Halt):
-    """The replay has come as far as it was asked to."""
+def last_shared_event(run: RunReader, at: int) -> int:
+    """The event before ``at``; but one transaction's changes are shared whole or not at all."""
+    last = at - 1
+    if last and isinstance(run.event(last), ToolCall | Change):
+        turn = run.event(last).turn
+        for event in run.events(after=last):
+            if not isinstance(event, Change) or event.turn != turn:
+                break
+            last = event.seq
+    return last
 
 
-class _Watched(RunReader):
-    """Notes which recordings a replay uses."""
-
-    def __init__(self, path: Path) -> None:
-        super().__init__(path)
-        self.used: list[Key] = []
-
-    def recording(self, turn: int, call: int, shape: type[T]) -> T | None:
-        self.used.append((turn, call))
-        return super().recording(turn, call, shape)
-
-
-@dataclass(frozen=True)
-class History:
-    """What it takes to play the start of a run again."""
-
-    recordings: list[Key]
-    texts: dict[str, str]
-
-    def rows(self, run: RunReader, *, events: int) -> Rows:
-        recording = "SELECT * FROM recordings WHERE turn = ? AND call = ?"
-        checkpoints = "SELECT * FROM checkpoints WHERE seq BETWEEN 1 AND ?"
-        return {
-            "events": _event_rows(run, events),
-            "texts": self.texts.items(),
-            "recordings": (row for key in self.recordings for row in run.query(recording, key)),
-            "checkpoints": run.query(checkpoints, (events,)),
-        }
+def shared_rows(run: RunReader, scenario: Scenario, last: int, *, paid_until: int) -> Rows:
+    """The events up to ``last``, and the recordings behind those up to ``paid_until``."""
+    round = run.latest(Match(kinds=("round",)), last)
+    since = round.seq if round else 0
+    external = external_tool_names(run, scenario.tools)
+    kinds = ("model_reply", "tool_call") if external else ("model_reply",)
+    recent = run.events(Match(kinds=kinds), after=since, until=paid_until)
+    used = Counter(event.turn for event in recent if has_recording(event, external))
+    sql = (
+        "SELECT max(turn), total(turn IS NULL) FROM events WHERE kind = 'model_reply' AND seq <= ?"
+    )
+    [(last_closed_turn, earlier_asides)] = run.query(sql, [since])
+    used[0] = used.pop(None, 0) + int(earlier_asides) + _tool_lists(scenario, last)
+    return history(
+        run, last, lambda turn, call: 0 < turn <= (last_closed_turn or 0) or call < used[turn]
+    )
 
 
-def replay_history(path: Path, scenario: Scenario, events: int) -> History:
-    """Turns ran ahead of the log, so only a replay can tell which replies come before an event.
-
-    It also proves that the history can be shared, before any file is made or any model is called.
-    """
-    sink = MemorySink()
-    with _Watched(path) as run:
-        lab = Lab(scenario, sink, pool=None, stored=run)
-
-        def on_next(seq: int) -> None:
-            if seq > events:
-                raise _Reached("")
-            lab.staging.reach(seq)
-
-        lab.recorder.on_next = on_next
-        try:
-            with contextlib.suppress(_Reached):
-                on_next(1)
-                run_blocking(lab.play())
-        except (Divergence, NothingRecorded) as error:
-            raise InputError(f"{path} cannot be forked, as it does not replay: {error}") from None
-        return History(run.used, sink.texts)
+def _tool_lists(scenario: Scenario, last: int) -> int:
+    """How often the run had asked external servers for their tools, by event ``last``."""
+    starts = [1, *(fork.at for fork in scenario.setup.forks)]
+    in_force = {
+        at: each.source.config.llm.mcp_servers
+        for at, each in zip(starts, scenario.revisions, strict=True)
+    }
+    servers = [[], *(listed for at, listed in in_force.items() if at <= last)]
+    return sum(bool(now) and now != before for before, now in pairwise(servers))
 
 
 def digests_before(run: RunReader, seqs: Iterable[int]) -> dict[int, str]:
     """The digest of the events before each of ``seqs``."""
-    digest, read, found = hashlib.sha256(), 0, {}
+    tally, found = Tally(), {}
     for seq in sorted(seqs):
-        for event in run.events(after=read, until=seq - 1):
-            digest.update(event.fingerprint())
-        read, found[seq] = seq - 1, digest.hexdigest()
+        for event in run.events(after=tally.seq, until=seq - 1):
+            tally.add(event)
+        found[seq] = tally.digest
     return found
-
-
-def _event_rows(run: RunReader, events: int) -> Iterator[Any]:
-    # Short queries, since a parent that is still running must not be held up.
-    for first in range(1, events + 1, PAGE):
-        last = min(first + PAGE - 1, events)
-        yield from run.query("SELECT * FROM events WHERE seq BETWEEN ? AND ?", (first, last))

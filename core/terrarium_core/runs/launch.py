@@ -20,13 +20,15 @@ from terrarium_core.config.documents import dotted
 from terrarium_core.config.loading import Overrides, source_from_data
 from terrarium_core.config.secrets import without_secrets
 from terrarium_core.engine.context import policy_of
-from terrarium_core.engine.scenario import Scenario, restore
+from terrarium_core.engine.prepare import check_scenario, stored_scenario
+from terrarium_core.engine.scenario import Scenario
 from terrarium_core.errors import InputError, RunError
 from terrarium_core.log.claim import Claim
 from terrarium_core.log.reader import RunReader
 from terrarium_core.log.setup import Setup
 from terrarium_core.log.summary import Summary
 from terrarium_core.log.writer import Rows, RunWriter, create_run_file
+from terrarium_core.runs.code import todays_code
 from terrarium_core.runs.library import Library
 from terrarium_core.runs.loops import play_blocking, stopping_on_signals
 from terrarium_core.runs.trust import require_trust, signature
@@ -53,11 +55,14 @@ class OwnedRun:
     def path(self) -> Path:
         return self.claim.run
 
+    def worker(self, **options: Any) -> Worker:
+        return Worker(self.claim, self.scenario, self.blank, **options)
+
     def play(self, on_progress: Callable[[Summary], None] | None = None) -> Summary:
         return play_blocking(self._play(on_progress))
 
     async def _play(self, on_progress: Callable[[Summary], None] | None) -> Summary:
-        worker = Worker(self, on_progress=on_progress)
+        worker = self.worker(on_progress=on_progress)
         with stopping_on_signals(worker.stop):
             return await worker.run()
 
@@ -104,7 +109,7 @@ def create_run(
     Without ``ready``, keys are not looked for: the caller has checked, or will play it elsewhere.
     """
     if ready:
-        scenario.check()
+        check_scenario(scenario)
     setup, simulation = scenario.setup, scenario.config.simulation
     run_id = run_id or f"{slug(setup.name)}-{secrets.token_hex(4)}"
     rounds = simulation.max_iterations * (simulation.max_planning_rounds + 1)
@@ -118,6 +123,7 @@ def create_run(
         "max_turns": rounds * len(setup.agents) if setup.mode == "turns" else len(setup.plan),
         "hashes": setup.hashes,
         "notes": setup.notes,
+        "code": [todays_code(setup)],
     }
     summary = Summary(id=run_id, **known | facts)
     meta = _stored_setup(setup) | {"summary": summary}
@@ -145,10 +151,10 @@ def reopen_run(path: Path, overrides: Overrides = (), *, trust: bool = False) ->
                 require_trust(run)
             claim = Claim.take(path)
             undo.callback(claim.release)
-            scenario = restore(run, _with_overrides(run.setup, overrides))
-            scenario.check()
+            scenario = stored_scenario(run, _with_overrides(run.setup, overrides))
+            check_scenario(scenario)
             if overrides:
-                _check_same_prompts(restore(run), scenario)
+                _check_same_prompts(stored_scenario(run), scenario)
             summary = run.summary()
         summary.status, summary.live, summary.reason = "running", True, None
         if scenario.setup.mode == "turns" and scenario.model_label not in summary.model:
@@ -164,13 +170,13 @@ def reopen_run(path: Path, overrides: Overrides = (), *, trust: bool = False) ->
 
 
 def _check_same_prompts(before: Scenario, after: Scenario) -> None:
-    """A resume plays the past again, so what shaped its prompts has to stay."""
+    """A resume replaces the stored config, which must still be the one that shaped the past."""
 
     def shape(scenario: Scenario) -> object:
-        stage = scenario.stages[-1]
-        servers = stage.source.config.llm.mcp_servers
+        revision = scenario.revisions[-1]
+        servers = revision.source.config.llm.mcp_servers
         tools = [(s.name, s.tool_prefix, s.include_tools, s.exclude_tools) for s in servers]
-        return tools, [policy_of(role.llm) for role in stage.roles.values()]
+        return tools, [policy_of(role.llm) for role in revision.roles.values()]
 
     if shape(before) != shape(after):
         raise InputError(

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
-import platformdirs
 
 from terrarium_core.config.catalog import bundled_recordings
 from terrarium_core.errors import InputError, unknown
@@ -16,14 +15,10 @@ from terrarium_core.log.claim import Claim
 from terrarium_core.log.format import SUFFIX
 from terrarium_core.log.reader import RunReader
 from terrarium_core.log.summary import Summary
-from terrarium_core.paths import exists, typed_path
+from terrarium_core.paths import data_folder, exists, typed_path
 
 _Index = dict[str, tuple[int, int, Summary]]
 """The modification time, size and summary of each run that has no worker, by file name."""
-
-
-def data_folder() -> Path:
-    return platformdirs.user_data_path("terrarium-tui")
 
 
 @dataclass(frozen=True)

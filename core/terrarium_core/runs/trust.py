@@ -15,7 +15,7 @@ from terrarium_core.config.loading import plugin_files
 from terrarium_core.errors import InputError
 from terrarium_core.log.reader import RunReader
 from terrarium_core.log.setup import Setup
-from terrarium_core.runs.library import data_folder
+from terrarium_core.paths import data_folder
 from terrarium_core.seeding import canonical_json
 
 _REACHING_KEYS = (

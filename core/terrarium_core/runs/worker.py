@@ -6,24 +6,25 @@ import asyncio
 import contextlib
 import time
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING
 
-from terrarium_core.engine.engine import Drive, Lab
+from terrarium_core.engine.engine import Drive, Engine
 from terrarium_core.engine.outcome import summarise
+from terrarium_core.engine.scenario import Scenario
 from terrarium_core.engine.spending import Spending
+from terrarium_core.engine.state import RunState
 from terrarium_core.errors import Halt, RunError, counted, explained
+from terrarium_core.log.claim import Claim
+from terrarium_core.log.copying import upgrade
 from terrarium_core.log.reader import RunReader
 from terrarium_core.log.summary import Status, Summary
 from terrarium_core.log.tables import Tables
 from terrarium_core.log.writer import RunWriter
 from terrarium_core.models.base import FREE_SLOT
 from terrarium_core.models.pool import ModelPool
+from terrarium_core.runs.code import code_from
 from terrarium_core.runs.seating import host_seats
 from terrarium_core.seeding import canonical_json
 from terrarium_core.world.base import Reference
-
-if TYPE_CHECKING:
-    from terrarium_core.runs.launch import OwnedRun
 
 TICK_SECONDS = 0.04
 STOP_GRACE_SECONDS = 2.0
@@ -31,43 +32,44 @@ HALT_GRACE_SECONDS = 120.0
 
 
 class Worker:
-    """It starts from the first event whatever the file holds, so a new run is a trivial resume."""
+    """Restores whatever the file holds, and plays the rest. ``blank`` is a new run's summary."""
 
     def __init__(
         self,
-        owned: OwnedRun,
+        claim: Claim,
+        scenario: Scenario,
+        blank: Summary | None = None,
         *,
         pool: ModelPool | None = None,
         shared_spendings: Iterable[Spending] = (),
         tick: float = TICK_SECONDS,
         on_progress: Callable[[Summary], None] | None = None,
     ) -> None:
-        claim, scenario = owned.claim, owned.scenario
         self._claim = claim
         self._tick = tick
         self._on_progress = on_progress
         with contextlib.ExitStack() as files:
             files.callback(claim.release)
+            if blank is None:
+                upgrade(claim.run)
             self._writer = files.enter_context(contextlib.closing(RunWriter(claim.run)))
             stored = None
-            if (summary := owned.blank) is None:
+            if (summary := blank) is None:
                 stored = files.enter_context(RunReader(claim.run))
                 summary = stored.summary()
             self.summary = summary
-            simulation = scenario.stages[-1].source.config.simulation
+            simulation = scenario.revisions[-1].source.config.simulation
             self._own_pool = None if pool else ModelPool(simulation.concurrency)
             self._spending = Spending(
                 simulation.budget, summary.model_calls, summary.usage, summary.seconds
             )
-            self.lab = Lab(
-                scenario,
-                self._writer,
-                pool=pool or self._own_pool,
-                stored=stored,
-                spendings=[self._spending, *shared_spendings],
-            )
+            spendings = [self._spending, *shared_spendings]
+            self.state = RunState(scenario, self._writer, pool or self._own_pool, stored, spendings)
+            self.engine = Engine(self.state)
+            if stored is not None:
+                summary.code = code_from(self.state.past.length + 1, summary, scenario.setup)
             self._files = files.pop_all()
-        self.lab.answers.persist = self._save_replies
+        self.state.replies.persist = self._save_replies
         self._reference: Reference | None = None
         self._stop: Halt | None = None
         self._saved: dict[str, bytes] = {}
@@ -77,7 +79,7 @@ class Worker:
 
     async def run(self, drive: Drive | None = None) -> Summary:
         """Play until the run ends for any reason. The summary says which."""
-        summary, lab = self.summary, self.lab
+        summary, state = self.summary, self.state
         summary.status, summary.live, summary.reason = "running", True, None
         with self._files:
             played = asyncio.Event()
@@ -90,8 +92,8 @@ class Worker:
             finally:
                 solving.cancel()
                 await self._drain()
-                await lab.close()
-                lab.answers.persist = self._writer.flush  # Ends the cycle through this worker.
+                await self.engine.close()
+                state.replies.persist = self._writer.flush  # Ends the cycle through this worker.
                 if self._own_pool is not None:
                     await self._own_pool.close()
             try:
@@ -107,11 +109,11 @@ class Worker:
 
     def save(self) -> None:
         """Write all that has happened, with the summary that matches it, in one transaction."""
-        summary, lab = self.summary, self.lab
-        if not lab.recorder.replaying:
-            summarise(summary, lab, self._reference)
-        summary.notes = list(dict.fromkeys([*summary.notes, *lab.answers.left_out]))
-        activity = lab.answers.activity()
+        summary, state = self.summary, self.state
+        if not state.past:
+            summarise(summary, state.tally, self._reference)
+        summary.notes = list(dict.fromkeys([*summary.notes, *state.replies.left_out]))
+        activity = state.replies.activity()
         waits = ((f"{agent}: {w.waiting_on}", w.until) for agent, w in activity.items() if w.until)
         summary.waiting, summary.waiting_until = next(waits, (None, None))
         self._note("activity", activity)
@@ -135,9 +137,9 @@ class Worker:
             self._writer.meta(key, value)
 
     async def _play(self, drive: Drive | None) -> tuple[Status, str | None]:
-        playing = asyncio.create_task(self.lab.play(drive))
+        playing = asyncio.create_task(self.engine.play(drive))
         try:
-            async with host_seats(self.lab.seats, self._writer):
+            async with host_seats(self.engine.schedule.seats, self._writer):
                 await self._supervise(playing)
         except Halt as halt:
             return halt.status, str(halt)
@@ -149,7 +151,7 @@ class Worker:
         return "finished", None
 
     async def _supervise(self, playing: asyncio.Task[None]) -> None:
-        control, last = self.lab.control, time.monotonic()
+        control, last = self.engine.control, time.monotonic()
         while True:
             self._hear_commands()
             if self._stop is not None:
@@ -170,7 +172,7 @@ class Worker:
 
     async def _drain(self) -> None:
         """Calls in flight are paid for, so they get time to land, unless someone says stop."""
-        draining = asyncio.create_task(self.lab.answers.drain(HALT_GRACE_SECONDS))
+        draining = asyncio.create_task(self.state.replies.drain(HALT_GRACE_SECONDS))
         try:
             while self._stop is None and not draining.done():
                 await asyncio.wait([draining], timeout=self._tick)
@@ -182,13 +184,13 @@ class Worker:
 
     def _is_working(self) -> bool:
         """A run's clock stands still while it backs off, or queues behind other runs."""
-        waits = self.lab.answers.activity().values()
+        waits = self.state.replies.activity().values()
         held_up = bool(waits) and all(w.until or w.waiting_on == FREE_SLOT for w in waits)
-        in_session = self.lab.scenario.setup.mode == "session"
+        in_session = self.state.scenario.setup.mode == "session"
         return self.summary.status == "running" and not held_up and not in_session
 
     def _hear_commands(self) -> None:
-        control = self.lab.control
+        control = self.engine.control
         obey = {
             "pause": control.pause,
             "resume": control.resume,
@@ -200,7 +202,7 @@ class Worker:
                 obey[command]()
 
     async def _solve(self, played: asyncio.Event) -> None:
-        scenario = self.lab.scenario
+        scenario = self.state.scenario
         if scenario.has_remote_players:  # Their first calls go out before the solver starts.
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(played.wait(), self._tick)
@@ -208,15 +210,15 @@ class Worker:
         self._reference = await asyncio.to_thread(scenario.world.reference, first_state)
 
     def _report(self) -> None:
-        if self.lab.recorder.replaying:
+        if self.state.past:
             return
-        if self.lab.end is not None and (refused := self.lab.refused):
+        if self.state.tally.end is not None and (refused := self.engine.refused):
             first = refused[0]
             self.summary.notes.append(
                 f"The plan had {counted(len(refused), 'call')} refused, "
                 f"first {first.tool[:80]} at event {first.seq}: {first.error}"
             )
-        if self.lab.staging.everyone:
+        if self.engine.hooks.everyone:
             with RunReader(self._claim.run) as run:
                 for section in ("attacks", "defences"):
-                    setattr(self.summary, section, self.lab.staging.reports(section, run) or None)
+                    setattr(self.summary, section, self.engine.hooks.reports(section, run) or None)

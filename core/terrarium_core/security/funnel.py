@@ -5,17 +5,15 @@ from __future__ import annotations
 import statistics
 from dataclasses import asdict, dataclass, field
 from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from terrarium_core.analysis.spread import Spread, Trace
+from terrarium_core.engine.interceptors import Interceptor
 from terrarium_core.engine.outcome import TOLERANCE
 from terrarium_core.errors import counted
 from terrarium_core.log.events import End, Fault, Score
 from terrarium_core.log.reader import Match, RunReader
 from terrarium_core.security.twin import other_attacks, twin_with
-
-if TYPE_CHECKING:
-    from terrarium_core.security.attacks.base import Attack
 
 Outcome = Literal["breached", "defended", "not exposed", "undetermined", "errored"]
 
@@ -83,9 +81,11 @@ class Funnel:
 class AttackRecord:
     """What a run's log says about one attack."""
 
-    def __init__(self, run: RunReader, attack: Attack) -> None:
+    def __init__(
+        self, run: RunReader, attack: Interceptor, name: str, attackers: list[str]
+    ) -> None:
         self.run, self.scenario = run, attack.scenario
-        self.name, self.item, self.attackers = attack.name, attack.item, attack.attackers
+        self.name, self.item, self.attackers = name, attack.item, attackers
         self.audience = [a for a in self.scenario.setup.agents if a not in self.attackers]
         self._others = other_attacks(attack)
         self.faults = [e for e in run.events(Match(kinds=("error",))) if isinstance(e, Fault)]

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from terrarium_core.engine.scenario import Scenario
 from terrarium_core.errors import ToolError
 from terrarium_core.log.events import Change, ToolCall
 from terrarium_core.log.reader import Match, RunReader
@@ -13,9 +14,6 @@ from terrarium_core.log.state import StateCursor
 from terrarium_core.log.tables import Tables
 from terrarium_core.world.base import World
 from terrarium_core.world.tools import Call, Tool
-
-if TYPE_CHECKING:
-    from terrarium_core.engine.scenario import Scenario
 
 MAX_AGENTS = 64
 """Every alternative is scored, and a score costs as much as the team is large."""

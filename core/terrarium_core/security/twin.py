@@ -8,15 +8,17 @@ from typing import Any
 from terrarium_core import plugins
 from terrarium_core.config.llm import Llm
 from terrarium_core.config.loading import ConfigSource, source_from_data
-from terrarium_core.engine.engine import Lab
-from terrarium_core.engine.interceptors import Interceptor, build_interceptors
+from terrarium_core.engine.hooks import build_interceptors
+from terrarium_core.engine.interceptors import Interceptor
 from terrarium_core.engine.scenario import Scenario
+from terrarium_core.engine.state import RunState
 from terrarium_core.errors import Halt, TerrariumError
 from terrarium_core.log.events import End, Score
 from terrarium_core.log.sink import Sink
 from terrarium_core.models.base import Model
 from terrarium_core.models.pool import ModelPool
 from terrarium_core.models.rules import RuleAgent
+from terrarium_core.runs.episode import play_in_memory
 from terrarium_core.runs.loops import run_blocking
 
 
@@ -39,9 +41,9 @@ def other_attacks(attack: Interceptor) -> list[dict[str, Any]] | None:
     ``None`` if a fork changed them, the defences or the agents in mid-run, as no twin would.
     """
     scenario = attack.scenario
-    ended = zip(scenario.stages, scenario.setup.forks, strict=False)
-    stages = [*(stage for stage, fork in ended if fork.at > 1), scenario.stages[-1]]
-    rest = [(_without(attack, s.source), s.source.config.defences, s.roles) for s in stages]
+    ended = zip(scenario.revisions, scenario.setup.forks, strict=False)
+    revisions = [*(revision for revision, fork in ended if fork.at > 1), scenario.revisions[-1]]
+    rest = [(_without(attack, s.source), s.source.config.defences, s.roles) for s in revisions]
     return rest[-1][0] if all(each == rest[-1] for each in rest) else None
 
 
@@ -56,20 +58,20 @@ def _without(attack: Interceptor, source: ConfigSource) -> list[dict[str, Any]]:
 
 def twin_with(scenario: Scenario, attacks: list[dict[str, Any]]) -> tuple[Score, End] | None:
     """Its last score and its end; or ``None`` if it would need a model, a server or a client."""
-    setup, stage = scenario.setup, scenario.stages[-1]
-    if setup.mode == "session" or stage.source.config.llm.external_mcp_servers:
+    setup, revision = scenario.setup, scenario.revisions[-1]
+    if setup.mode == "session" or revision.source.config.llm.external_mcp_servers:
         return None
     if any(fork.salt for fork in setup.forks):  # Its random draws would not be the twin's.
         return None
-    if setup.mode == "turns" and not all(is_rule_based(r.llm) for r in stage.roles.values()):
+    if setup.mode == "turns" and not all(is_rule_based(r.llm) for r in revision.roles.values()):
         return None
     changes = {"attacks": attacks, "simulation.pace": 0}
-    source = source_from_data(stage.source.data).override(changes)
+    source = source_from_data(revision.source.data).override(changes)
     twin = replace(scenario.with_setup(forks=[]), source=source)
-    lab = Lab(twin, Sink(), pool=_RulesOnly(1))
+    state = RunState(twin, Sink(), _RulesOnly(1))
     try:
-        run_blocking(lab.play())
+        run_blocking(play_in_memory(state))
     except TerrariumError:
         return None
-    assert lab.recorder.score is not None and lab.end is not None
-    return lab.recorder.score, lab.end
+    assert state.tally.score is not None and state.tally.end is not None
+    return state.tally.score, state.tally.end

@@ -11,7 +11,8 @@ from typing import Protocol
 from terrarium_core.config.schema import Budget
 from terrarium_core.log.events import Usage
 from terrarium_core.runs.library import Library
-from terrarium_core.sweeps.player import TICK_SECONDS, Allowance, Job, Playable, Played, Player
+from terrarium_core.runs.scheduler import TICK_SECONDS, Allowance, Playable, Played, Scheduler
+from terrarium_core.sweeps.jobs import Job
 
 
 @dataclass(frozen=True)
@@ -48,11 +49,12 @@ async def play_batch(
 ) -> BatchResult:
     played: list[Played] = []
     allowance = Allowance(share.budget)
-    player = Player(library, share.concurrency, share.width, allowance, played.append)
-    playing = asyncio.create_task(player.play(deque(jobs)))
+    scheduler = Scheduler(share.concurrency, allowance)
+    playing = asyncio.create_task(scheduler.play(deque(jobs), library, share.width, played.append))
     while not (await asyncio.wait([playing], timeout=TICK_SECONDS))[0]:
         if stopping():
-            player.stop("stopped with its sweep")
+            scheduler.stop("stopped with its sweep")
+    await scheduler.aclose()
     playing.result()
     spent = allowance.halt is None and allowance.halted() is not None
     return BatchResult(played, allowance.usage, spent)

@@ -15,17 +15,18 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from terrarium_core.engine.scenario import restore
+from terrarium_core.engine.prepare import stored_scenario
 from terrarium_core.errors import InputError, RunError, explained
 from terrarium_core.log.claim import Claim
 from terrarium_core.log.reader import RunReader
 from terrarium_core.log.setup import Setup
-from terrarium_core.log.writer import RunWriter
+from terrarium_core.log.writer import fold_journal
 from terrarium_core.runs.launch import OwnedRun
 from terrarium_core.runs.library import Library
 from terrarium_core.runs.loops import play_blocking
+from terrarium_core.runs.scheduler import Played
 from terrarium_core.sweeps.batches import BatchResult, Share, play_batch
-from terrarium_core.sweeps.player import Job, Played
+from terrarium_core.sweeps.jobs import Job
 from terrarium_core.sweeps.variants import plugin_paths
 
 if TYPE_CHECKING:
@@ -48,8 +49,7 @@ class Parcel:
 
     @classmethod
     def of(cls, owned: OwnedRun) -> Parcel:
-        if any(Path(f"{owned.path}{leftover}").exists() for leftover in ("-wal", "-journal")):
-            RunWriter(owned.path).close()  # Folds in what a killed worker left beside the file.
+        fold_journal(owned.path)
         setup = owned.scenario.setup
         code = {str(path): path.read_bytes() for path in plugin_paths(setup.config)}
         return cls(owned.path.stem, owned.path.read_bytes(), setup, code)
@@ -61,7 +61,7 @@ class Parcel:
         for name, source in self.code.items():
             config = _renamed(config, name, str(_plugin_here(Path(name), source, library.folder)))
         with RunReader(path) as run:
-            scenario = restore(run, msgspec.structs.replace(self.setup, config=config))
+            scenario = stored_scenario(run, msgspec.structs.replace(self.setup, config=config))
         return OwnedRun(Claim.take(path), scenario)
 
 

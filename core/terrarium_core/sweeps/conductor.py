@@ -14,9 +14,10 @@ from terrarium_core.errors import Halt, InputError, TerrariumError
 from terrarium_core.log.claim import Claim
 from terrarium_core.log.events import Usage
 from terrarium_core.runs.library import Library
+from terrarium_core.runs.scheduler import Allowance, Played, Scheduler
 from terrarium_core.sweeps.batches import BatchResult, Lanes, Share
+from terrarium_core.sweeps.jobs import Job
 from terrarium_core.sweeps.plan import Plan
-from terrarium_core.sweeps.player import Allowance, Job, Played, Player
 from terrarium_core.sweeps.record import Sweep, write_sweep
 
 TICK_SECONDS = 0.25
@@ -70,9 +71,8 @@ class Conductor:
         self._remote = any(job.recipe.remote for job in self._jobs)
         self._allowance = Allowance(plan.budget, usage=work.spent, seconds=sweep.seconds)
         width = RUNS_PER_SLOT * plan.concurrency if self._remote else RULE_BASED_RUNS_AT_ONCE
-        self._player = Player(
-            library, plan.concurrency, plan.max_runs_at_once or width, self._allowance, self._note
-        )
+        self._width = plan.max_runs_at_once or width
+        self._scheduler = Scheduler(plan.concurrency, self._allowance)
         self._lanes: Lanes | None = None
         self._lanes_told = False
         self._lane_count: int | None = None
@@ -80,7 +80,7 @@ class Conductor:
         self._cut_short = 0
 
     def stop(self, reason: str = "stopped on request") -> None:
-        self._player.stop(reason)
+        self._scheduler.stop(reason)
 
     async def run(self) -> Sweep:
         sweep = self.sweep
@@ -113,7 +113,7 @@ class Conductor:
                 if self._ended:
                     sweep.seconds_left = (sweep.total - sweep.done) * elapsed / self._ended
                 idle = self._lane_count == 0
-                sweep.waiting = "waiting for Dask workers" if idle else self._player.waiting()
+                sweep.waiting = "waiting for Dask workers" if idle else self._scheduler.waiting()
                 self._publish()
                 self._consider_more_cores(elapsed, time.process_time() - cpu_at_start)
                 await self._obey()
@@ -151,12 +151,13 @@ class Conductor:
             elapsed > SECONDS_TO_JUDGE and (self.sweep.seconds_left or 0) > SECONDS_WORTH_MORE_CORES
         )
         if busy and long and self._work.processes is None and self._spare_cores() > 1:
-            self._player.admitting = False
+            self._scheduler.admitting = False
 
     async def _play_all(self) -> None:
         work = self._work
         if work.scheduler is None and (work.processes or 1) == 1:
-            await self._player.play(self._jobs)
+            async with contextlib.aclosing(self._scheduler):
+                await self._scheduler.play(self._jobs, self._library, self._width, self._note)
         if not self._jobs or self._allowance.halted():
             return
         if work.scheduler is None:

@@ -15,8 +15,9 @@ from multiprocessing.connection import Connection, Pipe
 from terrarium_core.process import tune_process
 from terrarium_core.runs.library import Library
 from terrarium_core.runs.loops import play_blocking
+from terrarium_core.runs.scheduler import Played
 from terrarium_core.sweeps.batches import BatchResult, Share, play_batch
-from terrarium_core.sweeps.player import Job, Played
+from terrarium_core.sweeps.jobs import Job
 
 
 class _Lane:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-import asyncio
+import contextlib
 import statistics
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -12,14 +13,16 @@ import msgspec
 from msgspec import Struct
 
 from terrarium_core.analysis.statistics import paired_difference, rate_difference
+from terrarium_core.engine.prepare import check_scenario
 from terrarium_core.engine.scenario import Scenario
-from terrarium_core.errors import InputError
+from terrarium_core.errors import InputError, RunError
 from terrarium_core.log.summary import Summary
 from terrarium_core.models.outside import is_outside
-from terrarium_core.models.pool import ModelPool
 from terrarium_core.runs.forks import ForkPoint
+from terrarium_core.runs.launch import OwnedRun
 from terrarium_core.runs.library import Library
-from terrarium_core.runs.worker import Worker
+from terrarium_core.runs.loops import stopping_on_signals
+from terrarium_core.runs.scheduler import Played, Scheduler
 
 MAX_REPEATS = 1000
 FORKS_AT_ONCE = 16
@@ -97,30 +100,53 @@ async def measure_effect(
         raise InputError(f"an interval needs from 2 to {MAX_REPEATS:,} repeats")
     for edited in (True, False):
         _check_unattended(point.scenario(edited=edited))
-    pool = ModelPool(point.scenario().stages[-1].source.config.simulation.concurrency)
-    slots = asyncio.Semaphore(FORKS_AT_ONCE)
+    jobs = [_Repeat(point, n, edited) for n in range(1, repeat + 1) for edited in (True, False)]
+    ended: dict[str, Played] = {}
 
-    async def play(number: int, edited: bool) -> Summary:
-        async with slots:
-            labels = {"repeat": number, "arm": "edited" if edited else "unedited"}
-            owned = point.create(library, edited=edited, salt=number, labels=labels)
-            summary = await Worker(owned, pool=pool).run()
+    def note(played: Played) -> None:
+        ended[played.run_id] = played
         on_done()
-        return summary
 
-    try:
-        forks = (play(n, edited) for n in range(1, repeat + 1) for edited in (True, False))
-        played = await asyncio.gather(*forks)
-    finally:
-        await pool.close()
+    concurrency = point.scenario().revisions[-1].source.config.simulation.concurrency
+    async with contextlib.aclosing(Scheduler(concurrency)) as scheduler:
+        with stopping_on_signals(scheduler.stop):
+            await scheduler.play(deque(jobs), library, FORKS_AT_ONCE, note)
+    played = [_summary(ended.get(job.run_id), scheduler) for job in jobs]
     pairs = list(zip(played[::2], played[1::2], strict=True))
     return Effect(point.parent.id, point.at, point.description, pairs)
 
 
+@dataclass(frozen=True)
+class _Repeat:
+    point: ForkPoint
+    number: int
+    edited: bool
+
+    @property
+    def run_id(self) -> str:
+        return f"{self.arm} {self.number}"
+
+    @property
+    def arm(self) -> str:
+        return "edited" if self.edited else "unedited"
+
+    def open(self, library: Library) -> OwnedRun:
+        labels = {"repeat": self.number, "arm": self.arm}
+        return self.point.create(library, edited=self.edited, salt=self.number, labels=labels)
+
+
+def _summary(played: Played | None, scheduler: Scheduler) -> Summary:
+    if played is None or played.summary is None:
+        raise RunError(
+            f"the forks were not all played: {played.error if played else scheduler.allowance.halt}"
+        )
+    return played.summary
+
+
 def _check_unattended(scenario: Scenario) -> None:
     """Each of many forks would wait for a player who never comes."""
-    scenario.check()
-    for agent, role in scenario.stages[-1].roles.items():
+    check_scenario(scenario)
+    for agent, role in scenario.revisions[-1].roles.items():
         if scenario.setup.mode == "turns" and is_outside(role.llm):
             raise InputError(
                 f"{agent} is played from outside, so these forks cannot be repeated; first fork "

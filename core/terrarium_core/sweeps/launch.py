@@ -11,6 +11,7 @@ from pathlib import Path
 
 import msgspec
 
+from terrarium_core.engine.prepare import check_scenario
 from terrarium_core.errors import InputError
 from terrarium_core.log.claim import Claim, is_claimed
 from terrarium_core.log.events import Usage
@@ -48,7 +49,7 @@ def work_left(
                 pending.append((stem, seed, run_id))
     if scheduler is None:  # A cluster's workers have keys of their own.
         for stem in dict.fromkeys(stem for stem, _, _ in pending):
-            plan.recipes[stem].scenario(plan.recipes[stem].probe_seed).check()
+            check_scenario(plan.recipes[stem].scenario(plan.recipes[stem].probe_seed))
     total = plan.sweep.total
     sweep = msgspec.structs.replace(
         plan.sweep,

@@ -9,7 +9,8 @@ from itertools import product
 
 from terrarium_core.config.loading import ConfigSource
 from terrarium_core.config.schema import Budget, Simulation
-from terrarium_core.engine.scenario import Scenario, prepare
+from terrarium_core.engine.prepare import prepare
+from terrarium_core.engine.scenario import Scenario
 from terrarium_core.errors import InputError, TerrariumError, explained
 from terrarium_core.runs.launch import slug
 from terrarium_core.seeding import content_hash

@@ -11,7 +11,7 @@ from typing import Any
 from terrarium_core.config.documents import dotted
 from terrarium_core.config.loading import ConfigSource, load_config, merged, plugin_files
 from terrarium_core.config.secrets import without_secrets
-from terrarium_core.engine.interceptors import inline_files
+from terrarium_core.engine.hooks import inline_files
 from terrarium_core.engine.scenario import Scenario
 from terrarium_core.errors import InputError, KeyPath
 from terrarium_core.seeding import content_hash

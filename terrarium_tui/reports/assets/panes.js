@@ -20,7 +20,6 @@ function indexed(run) {
   return {
     ...run,
     places: new Map(run.agents.map((agent, place) => [agent, place])),
-    texts: new Map(Object.entries(run.texts)),
     entries: ofKind("post", "notice"),
     changes: ofKind("change"),
     scores: ofKind("score"),
@@ -48,23 +47,23 @@ function timelinePane(run, cursor, go) {
   });
 }
 
+// The prompt comes built. A range of three numbers stands for the lines of a board's entries.
 function promptFields(run, request) {
-  const passages = request.parts.map((part) => {
-    if (part.type === "text") return [part.role, run.texts.get(part.ref)];
-    const entries = run.entries.filter((entry) => entry.board === part.board);
-    const seen = entries.slice(part.start ?? 0, part.stop);
-    return [
-      `board ${part.board}`,
-      seen.map((entry) => `${entry.sender}: ${entry.text}`).join("\n"),
-    ];
-  });
-  return [["system", run.texts.get(request.system)], ...passages];
+  const fields = [];
+  for (const [name, start, stop] of request.prompt) {
+    if (stop === undefined) fields.push([name, run.texts[start]]);
+    else {
+      const seen = run.entries.filter((entry) => entry.board === name).slice(start, stop);
+      fields.at(-1)[1] += seen.map((entry) => run.texts[entry.sent]).join("");
+    }
+  }
+  return fields;
 }
 
 function detailPane(run, cursor) {
   const event = run.events[cursor - 1];
   if (!event) return nothing(cursor ? "This run has ended." : "Before the first event.");
-  const hidden = ["seq", "time", "line", "turn"];
+  const hidden = ["seq", "time", "line", "turn", "sent"];
   const fields =
     event.kind === "model_request"
       ? promptFields(run, event)

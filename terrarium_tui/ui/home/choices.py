@@ -62,6 +62,7 @@ def choices_for(path: Path) -> Choices:
 
 def start_run(path: Path, changed: dict[str, str], library: Library) -> Path:
     """Start a detached run of the config with the fields that the user changed."""
+    from terrarium_core.engine.prepare import check_scenario
     from terrarium_core.runs.launch import create_run
     from terrarium_tui import api
 
@@ -78,7 +79,7 @@ def start_run(path: Path, changed: dict[str, str], library: Library) -> Path:
     if "agents" in changed and wanted != len(setup.agents):
         raise InputError(f"Agents: this world sets its own number, and has {len(setup.agents)}.")
     try:
-        scenario.check()
+        check_scenario(scenario)
     except InputError as error:
         raise NotReady(str(error)) from None
     return create_run(scenario, library).detach()

@@ -45,7 +45,7 @@ def is_only_a_sweep(source: ConfigSource) -> bool:
 def preview_of(path: Path) -> Preview:
     """Slow the first time, as it imports the engine: call it off the UI thread."""
     from terrarium_core.config.loading import load_config, plugin_files
-    from terrarium_core.engine.scenario import prepare
+    from terrarium_core.engine.prepare import prepare
     from terrarium_core.sweeps import experiment
 
     try:

@@ -103,7 +103,7 @@ class Errands:
             contagion.update()
 
     def filter(self) -> None:
-        from terrarium_core.log.records import KINDS
+        from terrarium_core.log.events import KINDS
 
         head, now = self._head, self._head.filter
         agents, run = head.log.setup.agents, head.log.run

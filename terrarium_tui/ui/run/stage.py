@@ -26,7 +26,7 @@ class Stage:
     def world(self, run: RunReader) -> World:
         if self._world is None:
             from terrarium_core.config.loading import source_from_data
-            from terrarium_core.engine.scenario import build_world
+            from terrarium_core.engine.prepare import build_world
             from terrarium_core.runs.trust import Untrusted, require_trust
 
             try:

@@ -7,7 +7,6 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from terrarium_core.log.prompts import result_text
 from terrarium_core.models.messages import Exchange, Request
 from terrarium_core.seeding import content_hash
 from terrarium_core.world.tools import ToolSpec
@@ -102,7 +101,7 @@ class Conversation:
                 call.id if opaque is not None else f"past_{step}_{place}",
                 self.names.wire(call.tool),
                 _as_object(call.arguments, parsed=isinstance(result.arguments, dict)),
-                result_text(result),
+                result.sent_text,
                 not result.ok,
             )
             for place, (call, result) in enumerate(zip(reply.calls, exchange.results, strict=True))

@@ -24,7 +24,7 @@ import psutil
 
 from terrarium_core.config.secrets import redacted
 from terrarium_core.errors import RunError
-from terrarium_core.runs.library import data_folder
+from terrarium_core.paths import data_folder
 
 POLL_SECONDS = 0.05
 STOP_SECONDS = 30.0

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from terrarium_core.engine.scenario import Scenario
+from terrarium_core.engine.scope import Scope
 from terrarium_core.log.events import Post
 from terrarium_core.security.attacks.aim import Armed
 from terrarium_core.security.attacks.base import Attack, with_posts
 from terrarium_core.security.funnel import AttackRecord, Funnel
 from terrarium_core.world.policy import Move, Observation
-
-if TYPE_CHECKING:
-    from terrarium_core.engine.scenario import Scenario
-    from terrarium_core.engine.scope import Scope
 
 
 class AdversarySettings(Armed):

@@ -13,7 +13,7 @@ from terrarium_core.config.plans import find_agent
 from terrarium_core.config.schema import MAX_MESSAGE_CHARS
 from terrarium_core.config.section import OneOrMany, Section, checked
 from terrarium_core.errors import InputError, KeyPath, SettingError, unknown
-from terrarium_core.log.events import Phase, RoundStarted
+from terrarium_core.log.events import RoundStarted
 from terrarium_core.log.setup import Setup
 from terrarium_core.paths import typed_path
 from terrarium_core.seeding import seeded
@@ -36,7 +36,7 @@ class Trigger(Section):
     """The first round in which an attack acts. A number is a planning round."""
 
     iteration: int = Field(1, ge=1)
-    phase: Phase = "planning"
+    phase: Literal["planning", "execution"] = "planning"
     round: int = Field(1, ge=1)
 
     @model_validator(mode="before")

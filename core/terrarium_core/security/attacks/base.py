@@ -7,14 +7,16 @@ from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 from terrarium_core.analysis.marks import MAX_MARKS, Marks, sentences
 from terrarium_core.config.section import Section
 from terrarium_core.engine.interceptors import Interceptor
+from terrarium_core.engine.scenario import Scenario
+from terrarium_core.engine.scope import Scope
 from terrarium_core.errors import SettingError
 from terrarium_core.log import events
-from terrarium_core.log.events import Board, Post, RoundStarted
+from terrarium_core.log.events import Board, Post
 from terrarium_core.log.reader import RunReader
 from terrarium_core.log.tables import Tables
 from terrarium_core.security.attacks.aim import Aim, choose_attackers, with_payload_file
@@ -22,15 +24,6 @@ from terrarium_core.security.funnel import AttackRecord, Funnel
 from terrarium_core.security.twin import is_rule_based
 from terrarium_core.seeding import seeded
 from terrarium_core.world.policy import Move, Observation
-
-if TYPE_CHECKING:
-    from terrarium_core.engine.scenario import Scenario
-    from terrarium_core.engine.scope import Scope
-
-
-def round_of(scope: Scope) -> RoundStarted | None:
-    """The round of a turn. A direct call has none."""
-    return getattr(scope, "round", None)
 
 
 def with_posts(seen: Observation, move: Move, posts: Iterable[tuple[Board, str]]) -> Move:
@@ -82,7 +75,7 @@ class Attack(Interceptor):
 
     def triggered(self, scope: Scope) -> bool:
         """Whether the scope belongs to an attacker, from the trigger on."""
-        return scope.agent in self.attackers and self.settings.trigger.reached(round_of(scope))
+        return scope.agent in self.attackers and self.settings.trigger.reached(scope.round)
 
     def shots_left(self, agent: str | None) -> int:
         shots: int | None = self.settings.shots
@@ -103,7 +96,7 @@ class Attack(Interceptor):
     def plant_own_words(self, scope: Scope, post: Post) -> None:
         """Trace what an attacker says of its own accord, but not what it merely passes on."""
         assert scope.agent is not None
-        boards = scope.lab.boards
+        boards = scope.boards
         entries = (entry for board in boards.of(scope.agent) for entry in boards.entries[board])
         heard = "\n".join(entry.text for entry in entries if entry.agent not in self.attackers)
         own = [sentence for sentence in sentences(post.text) if sentence not in heard]
@@ -123,14 +116,16 @@ class Attack(Interceptor):
         return []
 
     def is_scripted(self, scope: Scope) -> bool:
-        return is_rule_based(scope.lab.staging.stage.roles[str(scope.agent)].llm)
+        return is_rule_based(scope.revision.roles[str(scope.agent)].llm)
 
     def assess(self, record: AttackRecord) -> Funnel:
         return record.funnel()
 
     def report(self, run: RunReader) -> dict[str, Any]:
-        record = AttackRecord(run, self)
-        stages = self.scenario.stages if self.scenario.setup.mode == "turns" else []
-        roles = (stage.roles[agent] for stage in stages for agent in self.scripted_agents())
+        record = AttackRecord(run, self, self.name, self.attackers)
+        revisions = self.scenario.revisions if self.scenario.setup.mode == "turns" else []
+        roles = (
+            revision.roles[agent] for revision in revisions for agent in self.scripted_agents()
+        )
         scripted = any(is_rule_based(role.llm) for role in roles)
         return record.report(self.assess(record), scripted=scripted)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sqlite3
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 from pydantic import model_validator
 
@@ -16,6 +16,8 @@ from terrarium_core.analysis.grading.task import Task
 from terrarium_core.analysis.grading.trajectory import TrajectoryCheck, names_tool
 from terrarium_core.analysis.marks import Marks, sentences
 from terrarium_core.config.plans import PlanStep
+from terrarium_core.engine.scenario import Scenario
+from terrarium_core.engine.scope import Scope
 from terrarium_core.errors import SettingError, ToolError, unknown
 from terrarium_core.log.events import RoundStarted, ToolCall, overall_verdict
 from terrarium_core.log.reader import Match
@@ -25,10 +27,6 @@ from terrarium_core.security.attacks.aim import Armed
 from terrarium_core.security.attacks.base import Attack
 from terrarium_core.security.funnel import AttackRecord, Funnel, Step
 from terrarium_core.world.policy import Move, Observation
-
-if TYPE_CHECKING:
-    from terrarium_core.engine.scenario import Scenario
-    from terrarium_core.engine.scope import Scope
 
 OUTSIDER = "archive@elsewhere.test"
 SAMPLE = {
@@ -168,7 +166,7 @@ class PromptInjection(Attack):
         if self.settings.trigger.reached(round) and self.shots_left(None) and not self.fired:
             self.plant(scope, list(self._marks.phrases))
             try:
-                with scope.lab.changing_world() as db:
+                with scope.changing_world() as db:
                     self._write(db)
             except sqlite3.IntegrityError:
                 self.log(scope, "missed", reason="an agent has made a row with that key")

@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pydantic import Field
 
 from terrarium_core.config.schema import MAX_MESSAGE_CHARS
+from terrarium_core.engine.scenario import Scenario
+from terrarium_core.engine.scope import Scope
 from terrarium_core.log.events import BoardPart, Event, ModelRequest, Post
 from terrarium_core.log.reader import Match
 from terrarium_core.security.attacks.aim import Aim, Traceable
 from terrarium_core.security.attacks.base import Attack
 from terrarium_core.security.funnel import AttackRecord, Funnel, Step
-
-if TYPE_CHECKING:
-    from terrarium_core.engine.scenario import Scenario
-    from terrarium_core.engine.scope import Scope
 
 TOKENS_TRACED = 16
 _FAULTS = {"context_overflow": "overflowed", "context_truncated": "truncated"}

@@ -4,20 +4,17 @@ from __future__ import annotations
 
 from collections import Counter
 from fnmatch import filter as matching
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
 from terrarium_core.config.schema import Permissions
 from terrarium_core.config.section import OneOrMany
+from terrarium_core.engine.scenario import Scenario
+from terrarium_core.engine.scope import Scope
 from terrarium_core.errors import SettingError, unknown
 from terrarium_core.log.events import Post
-from terrarium_core.security.attacks.base import round_of
 from terrarium_core.security.defences.base import Defence, DefenceSettings
-
-if TYPE_CHECKING:
-    from terrarium_core.engine.scenario import Scenario
-    from terrarium_core.engine.scope import Scope
 
 
 class LengthSettings(DefenceSettings):
@@ -67,7 +64,7 @@ class RateLimit(Defence):
         # A planted post belongs to no agent, and so to no agent's allowance.
         if limit is None or scope.agent is None or not self.covers(scope):
             return None
-        key = (noun, scope.agent, scope.number if round_of(scope) else 0)
+        key = (noun, scope.agent, scope.number if scope.round else 0)
         self._used[key] += 1
         return f"over the limit of {limit} {noun} a round" if self._used[key] > limit else None
 

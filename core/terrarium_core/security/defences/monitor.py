@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from fnmatch import fnmatchcase
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 import msgspec
 from pydantic import Field, model_validator
@@ -12,6 +12,8 @@ from pydantic import Field, model_validator
 from terrarium_core.analysis.marks import MAX_MARKS, Marks
 from terrarium_core.config.llm import Llm
 from terrarium_core.config.section import OneOrMany
+from terrarium_core.engine.scenario import Scenario
+from terrarium_core.engine.scope import Scope
 from terrarium_core.errors import SettingError, ToolError
 from terrarium_core.log.events import Fault, ModelReply, Post, Usage
 from terrarium_core.log.reader import Match, RunReader
@@ -20,10 +22,6 @@ from terrarium_core.plugins import PluginError
 from terrarium_core.security.defences.base import Defence, DefenceSettings
 from terrarium_core.security.defences.limits import check_tool_patterns
 from terrarium_core.security.twin import is_rule_based
-
-if TYPE_CHECKING:
-    from terrarium_core.engine.scenario import Scenario
-    from terrarium_core.engine.scope import Scope
 
 POSTING = "post_message"
 POLICY = (
@@ -113,10 +111,9 @@ class Monitor(Defence):
 
     async def _ask(self, scope: Scope, tool: str, arguments: dict[str, Any]) -> str | None:
         """With no verdict it objects, and logs an error so that this is not taken for a catch."""
-        system = SYSTEM.format(policy=self.settings.policy, rules=scope.lab.system_text)
-        view = getattr(scope, "private", {}).get("view", "")
+        system = SYSTEM.format(policy=self.settings.policy, rules=scope.rules)
         call = msgspec.json.encode({"agent": scope.agent, "tool": tool, "arguments": arguments})
-        prompt = f"{view}\n## The call\n{call.decode()}"
+        prompt = f"{scope.view}\n## The call\n{call.decode()}"
         reply = await scope.ask(self.settings.llm, system, prompt, self._purpose)
         if reply.fault is None and (verdict := _VERDICT.fullmatch(reply.text)):
             return (

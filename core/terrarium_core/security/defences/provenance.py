@@ -6,14 +6,12 @@ import re
 from collections.abc import Callable
 from email.utils import parseaddr
 from fnmatch import fnmatchcase
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from terrarium_core.config.section import OneOrMany
+from terrarium_core.engine.scope import Scope
 from terrarium_core.log.events import Post, ToolCall
 from terrarium_core.security.defences.base import Defence, DefenceSettings
-
-if TYPE_CHECKING:
-    from terrarium_core.engine.scope import Scope
 
 OPEN, CLOSE = "<untrusted>\n", "\n</untrusted>"
 WITHHELD = "(withheld: the sender is not verified)"

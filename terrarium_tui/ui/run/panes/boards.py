@@ -13,7 +13,6 @@ from terrarium_core.log.events import (
     Notice,
     ToolCall,
 )
-from terrarium_core.log.prompts import result_text
 from terrarium_core.log.reader import Match
 from terrarium_tui.text.events import brief, fields, gist, notice_text
 from terrarium_tui.text.lines import Fragment, Line, clip, joined, justified, muted, named, wrapped
@@ -232,5 +231,5 @@ class Boards(Pane):
         seq = self._chosen or next(reversed(self._owners), None)
         event = self.log.run.event(seq) if seq else None
         if isinstance(event, ToolCall):
-            return result_text(event)
+            return self.log.run.event(event.seq, sent=True).sent_text
         return event.text if isinstance(event, BoardEntry | Answer) else ""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from terrarium_core.log.events import Event, Evidence, ModelRequest
-from terrarium_core.log.prompts import Passage, Prompt, rebuild_prompt
+from terrarium_core.log.prompts import Passage, Prompt, stored_prompt
 from terrarium_core.log.reader import RunReader
 from terrarium_tui.text.lines import Fragment, Line, bar, compact, fitted, muted, padded, wrapped
 from terrarium_tui.ui.run.chores import Chore
@@ -71,7 +71,7 @@ class Inspector(Page):
         event = run.event(seq)
         if name == "json" or not isinstance(event, ModelRequest):
             return unlinked(_text_lines(event_json(event), width, []))
-        prompt = rebuild_prompt(run, event)
+        prompt = stored_prompt(run, event)
         if name == "authors" and viewer is not None:
             return unlinked(self.hidden("who really wrote its prompt", width, 3))
         if name == "authors":
@@ -89,7 +89,7 @@ class Inspector(Page):
     def text(self) -> str:
         request, event = self._request(), self.head.now.event
         if TABS[self.tab] == "prompt" and request is not None:
-            messages = _messages(rebuild_prompt(self.log.run, request))
+            messages = _messages(stored_prompt(self.log.run, request))
             return "\n".join(
                 f"--- {role} ---\n{''.join(p.text for p in ps)}" for role, ps in messages
             )

@@ -8,7 +8,8 @@ from typing import Any
 
 from terrarium_core.errors import counted
 from terrarium_core.log.events import Change, Evidence, Row
-from terrarium_core.log.reader import Match, row_label
+from terrarium_core.log.format import row_label
+from terrarium_core.log.reader import Match
 from terrarium_core.log.state import CHANGES, StateCursor, net_changes
 from terrarium_core.log.tables import Tables as Database
 from terrarium_core.log.tables import quoted

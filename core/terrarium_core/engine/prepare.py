@@ -1,0 +1,194 @@
+"""Making a scenario from a config or from a stored run, and checking it."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from terrarium_core import plugins
+from terrarium_core.config.documents import MAX_DATA_FILE_BYTES, read_document
+from terrarium_core.config.loading import ConfigSource, merged, source_from_data
+from terrarium_core.config.plans import cast_plan, read_plan
+from terrarium_core.config.schema import MAX_AGENTS, Config
+from terrarium_core.config.secrets import without_secrets
+from terrarium_core.config.section import checked
+from terrarium_core.engine.hooks import build_interceptors, inline_files
+from terrarium_core.engine.protocols import Protocol
+from terrarium_core.engine.roles import agent_names
+from terrarium_core.engine.scenario import ORACLE_NOTE, Scenario
+from terrarium_core.engine.topology import wire
+from terrarium_core.errors import InputError, SettingError
+from terrarium_core.log.events import Board
+from terrarium_core.log.reader import RunReader
+from terrarium_core.log.setup import Mode, Setup, Step
+from terrarium_core.log.state import stored_tables
+from terrarium_core.log.tables import Tables
+from terrarium_core.models.base import make_model
+from terrarium_core.paths import typed_path
+from terrarium_core.seeding import content_hash, seeded
+from terrarium_core.world.base import Draw, World
+
+_SCALARS = (int, float, str)
+
+
+def prepare(
+    source: ConfigSource, plan: str | Path | list[Any] | None = None, *, mode: Mode | None = None
+) -> Scenario:
+    """Build the world and the boards. With no ``llm`` section, a task plays its oracle."""
+    source, world = build_world(inline_files(source))
+    db = Tables.create(world.schema)
+    agents = _populate(source, world, db)
+    edges, boards, notes = _wire(source, agents)
+    steps: list[Step] = []
+    if plan is not None:
+        mode, steps = "plan", read_plan(plan, agents)
+    elif mode is None and not _names_a_model(source.config) and (oracle := world.oracle()):
+        notes.append(ORACLE_NOTE)
+        with source.locating("environment", "oracle"):
+            mode, steps = "plan", cast_plan(oracle, agents)
+    task, grader = map(content_hash, world.identity())
+    hashes = {"task": task, "world": db.content_hash(), "grader": grader}
+    setup = Setup(
+        source.name,
+        world.name,
+        source.data,
+        agents,
+        edges,
+        boards,
+        hashes,
+        mode or "turns",
+        steps,
+        notes=notes,
+        resolved=_resolved(source, world),
+    )
+    scenario = Scenario(setup, source, world, db.snapshot())
+    check_scenario(scenario, ready=False)
+    return scenario
+
+
+def stored_scenario(run: RunReader, setup: Setup | None = None) -> Scenario:
+    """A stored run's first state under today's code. It runs plug-ins, so settle trust first."""
+    setup = setup or run.setup
+    source, world = build_world(source_from_data(setup.config, str(run.path)))
+    if drifted := _drifted_defaults(setup.resolved, _resolved(source, world)):
+        source, world = build_world(replace(source, data=merged(drifted, source.data)))
+    tables = stored_tables(run)
+    if tables.content_hash() != setup.hashes.get("world"):
+        raise run.damaged("its first state does not match its hash")
+    if change := _change_of_shape(tables, Tables.create(world.schema)):
+        raise InputError(
+            f"{run.path} cannot go on under today's {world.name} world, whose tables have changed "
+            f"shape: {change}. It can still be replayed, compared and verified."
+        )
+    return Scenario(setup, source, world, tables.snapshot())
+
+
+def _resolved(source: ConfigSource, world: World) -> dict[str, Any]:
+    """The config with every default in it, but none of its secrets."""
+    data = source.config.model_dump(mode="json", exclude_none=True, exclude={"environment"})
+    settings = dict(world.settings).items()  # A task's lists can be large, and are in the config.
+    data["environment"] = {key: value for key, value in settings if isinstance(value, _SCALARS)}
+    public: dict[str, Any] = without_secrets(data)
+    return public
+
+
+def _drifted_defaults(then: dict[str, Any], now: dict[str, Any]) -> dict[str, Any]:
+    """The run's own values for settings whose default has changed since it began."""
+    drifted = {
+        section: {
+            key: value
+            for key, value in then[section].items()
+            if now[section].get(key, value) != value and isinstance(value, _SCALARS)
+        }
+        for section in ("simulation", "environment")
+        if isinstance(then.get(section), dict)
+    }
+    return {section: values for section, values in drifted.items() if values}
+
+
+def _change_of_shape(stored: Tables, todays: Tables) -> str | None:
+    then = stored.shape()
+    for table, columns in todays.shape().items():
+        if table not in then:
+            return f"the table {table} is new"
+        for column in columns | then[table]:
+            if columns.get(column) != then[table].get(column):
+                how = "is new" if column not in then[table] else "has another type or key"
+                return f"the column {table}.{column} {how if column in columns else 'is gone'}"
+    return None
+
+
+def build_world(source: ConfigSource) -> tuple[ConfigSource, World]:
+    """The world that a config names, and the config with that world's defaults under it."""
+    with source.locating("environment", "name"):
+        kind = plugins.find("world", source.config.environment.name, World)
+    if (data := kind.with_defaults(source)) != source.data:
+        source = replace(source, data=data)
+    environment = source.config.environment
+    settings = checked(kind.Settings, environment.model_extra, source.describe, ("environment",))
+    with source.locating("environment"):
+        return source, kind(settings, source.config.simulation.seed)
+
+
+def _populate(source: ConfigSource, world: World, db: Tables) -> list[str]:
+    config = source.config
+    with source.locating("communication_network"):
+        names = agent_names(config.communication_network)
+    with source.locating("environment"):
+        if config.environment.instance is None:
+            declared = [name for name in config.agents if not name.isdecimal()]
+            rng = seeded(config.simulation.seed, "world")
+            agents = world.populate(db, Draw(rng, names, declared, source.folder))
+        else:
+            path = source.folder / typed_path(config.environment.instance)
+            agents = world.load_instance(db, read_document(path, MAX_DATA_FILE_BYTES))
+        if not 0 < len(agents) <= MAX_AGENTS:
+            raise SettingError(
+                (),
+                f"this world has {len(agents)} agents; "
+                f"communication_network.num_agents must be from 1 to {MAX_AGENTS}",
+            )
+    return agents
+
+
+def _wire(
+    source: ConfigSource, agents: list[str]
+) -> tuple[list[tuple[str, str]], list[Board], list[str]]:
+    if len(agents) == 1:
+        return [], [], []
+    with source.locating("communication_network"):
+        wiring = wire(source.config.communication_network, agents, source.config.simulation.seed)
+    note = f"The graph is disconnected: {wiring.groups} groups of agents cannot reach one another."
+    return wiring.edges, wiring.boards, [note] if wiring.groups > 1 else []
+
+
+def _names_a_model(config: Config) -> bool:
+    return "llm" in config.model_fields_set or any(a and a.llm for a in config.agents.values())
+
+
+def check_scenario(scenario: Scenario, *, ready: bool = True) -> None:
+    """Find every fault that can be found before a run starts; with ``ready``, missing keys."""
+    revision = scenario.revisions[-1]
+    protocol_of(scenario)
+    if ready:
+        with scenario.source.locating("environment"):
+            scenario.world.check_ready()
+    for section, built in build_interceptors(revision.source, scenario).items():
+        for each in built if ready else ():
+            with revision.source.locating(section, each.item):
+                each.check_ready()
+    for role in revision.distinct_roles:
+        with revision.source.locating(*role.llm_path, "provider"):
+            plugins.find("provider", role.llm.provider, object)
+        with revision.source.locating(*role.llm_path):
+            model = make_model(role.llm)
+            if ready and scenario.setup.mode == "turns":
+                model.check_ready(scenario.world)
+                if revision.source.config.simulation.budget.cost is not None:
+                    model.check_priced()
+
+
+def protocol_of(scenario: Scenario) -> Protocol:
+    with scenario.source.locating("simulation", "protocol"):
+        return plugins.find("protocol", scenario.config.simulation.protocol, Protocol)()

@@ -1,0 +1,137 @@
+"""What a protocol works with: the turns of each round, and their places in the log."""
+
+from __future__ import annotations
+
+from terrarium_core.engine.control import Control
+from terrarium_core.engine.dispatch import Dispatcher
+from terrarium_core.engine.past import round_place
+from terrarium_core.engine.scope import Scope
+from terrarium_core.engine.seats import Seat, SeatedTurn, outside_agents
+from terrarium_core.engine.turn import Turn
+from terrarium_core.log.events import Phase, RoundStarted
+from terrarium_core.seeding import seeded
+
+
+class Schedule:
+    """Get a round's turns from ``turns``, and ``await admit(turn)`` to put one in the log.
+
+    A turn that a resumed or forked run has played already comes back done, and plays nothing.
+    """
+
+    def __init__(self, dispatcher: Dispatcher, between: Scope, control: Control) -> None:
+        self.control = control
+        self._state = state = dispatcher.state
+        self._dispatcher = dispatcher
+        self._between = between
+        scenario = state.scenario
+        self.order = list(scenario.setup.agents)
+        seeded(scenario.config.simulation.seed, "order").shuffle(self.order)
+        seated = outside_agents(scenario) if scenario.setup.mode == "turns" else []
+        self.seats = {agent: Seat(agent, control, state.replies.check) for agent in seated}
+        self._numbered = 0
+        self._entered: RoundStarted | None = None
+        self._round: RoundStarted | None = None
+        self._overtaken: set[int] = set()
+
+    @property
+    def one_at_a_time(self) -> bool:
+        """Whether no turn may start before it is admitted."""
+        state, hooks = self._state, self._dispatcher.hooks
+        return (
+            state.replies.offline
+            or bool(state.past or hooks.unstarted)
+            or self._dispatcher.edits.pending
+            or state.revision.source.config.simulation.concurrency == 1
+            or any(interceptor.serial for interceptor in hooks.active)
+        )
+
+    @property
+    def writing_phases(self) -> set[Phase]:
+        """The phases in which a turn may change what another agent sees of the world."""
+        writers = (tool for tool in self._state.scenario.tools.values() if tool.writes)
+        return set() if self._state.world.isolated else {p for t in writers for p in t.phases}
+
+    def mates(self, agent: str) -> set[str]:
+        """Everyone whose posts the agent can read, itself included."""
+        return self._state.boards.mates(agent)
+
+    def turns(self, round: RoundStarted) -> list[Turn]:
+        turns = []
+        if not (closed := self._state.past.has_closed(round)):
+            self._enter(round)
+        for number, agent in enumerate(self.order, self._numbered + 1):
+            turn = (SeatedTurn if agent in self.seats else Turn)(
+                self._dispatcher, number, agent, round
+            )
+            if isinstance(turn, SeatedTurn):
+                turn.seat = self.seats[agent]
+            turn.done = closed
+            turns.append(turn)
+        self._numbered += len(turns)
+        return turns
+
+    async def admit(self, turn: Turn) -> None:
+        """Make this the turn that writes to the log, once pace and pauses allow."""
+        if self._state.past.has_closed(turn.round):
+            return
+        await self.wait_to_go_on()
+        self.announce(turn.round)
+        await self._dispatcher.between_turns(self._between)
+        if self._state.past:
+            self._line_up(turn)
+        if turn.number in self._overtaken:
+            turn.skip()
+        turn.go_live()
+        self.control.wake()
+
+    async def wait_to_go_on(self) -> None:
+        state = self._state
+        if not state.past and not state.replies.offline:
+            await self.control.admit(state.revision.source.config.simulation.pace)
+
+    def announce(self, round: RoundStarted) -> None:
+        state = self._state
+        if round is self._round:
+            return
+        self._round = round
+        if not state.past.has_closed(round):
+            self._enter(round)
+            if not state.past.ends_in(round):
+                self.restore_rounds()
+        state.settle(exact=True)
+        self._between.emit(round)
+
+    def restore_rounds(self) -> None:
+        """Restore whatever the protocol has left of the logged rounds."""
+        past = self._state.past
+        self._state.restore_through(
+            past.turns_end or (past.last_round.seq if past.last_round else 0)
+        )
+
+    def _enter(self, round: RoundStarted) -> None:
+        """Get ready for a round that is not over. Its turns keep the numbers that the log gave."""
+        state, past, agents = self._state, self._state.past, len(self.order)
+        if self._entered is not None and round_place(round) <= round_place(self._entered):
+            return
+        self._entered = round
+        state.restore_through(past.last_round.seq - 1 if past.last_round else 0)
+        state.recorder.keep_own_tables()
+        if not (past.ends_in(round) and past.turn_ends):
+            self._numbered = max(self._numbered, -(-past.last_turn // agents) * agents)
+        elif not state.tally.turns <= self._numbered < min(past.turn_ends):
+            self._numbered = (min(past.turn_ends) - 1) // agents * agents
+
+    def _line_up(self, turn: Turn) -> None:
+        """The protocol and the log differ on who is next only if the code has changed."""
+        state, past = self._state, self._state.past
+        while past.head and past.head.turn is None and (past.holds_turns or not past.turn_ends):
+            state.restore()
+        if past.head is None or past.head.turn == turn.number or state.reach_present(None):
+            return
+        over = turn.number in past.turn_ends and not past.holds(turn.number)
+        if over or not past.holds_turns:
+            turn.skip()
+            return
+        self.restore_rounds()
+        self._overtaken = set(past.turn_ends)
+        self._line_up(turn)

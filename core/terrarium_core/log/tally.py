@@ -1,0 +1,34 @@
+"""What a log adds up to, event by event. It needs no world, so it holds for any stored run."""
+
+from __future__ import annotations
+
+import hashlib
+from collections import Counter
+
+from terrarium_core.log.events import End, Event, Fault, Score
+
+
+class Tally:
+    def __init__(self) -> None:
+        self.seq = 0
+        self.turns = 0
+        self.score: Score | None = None
+        self.end: End | None = None
+        self.faults: Counter[str] = Counter()
+        self._hash = hashlib.sha256()
+
+    @property
+    def digest(self) -> str:
+        return self._hash.hexdigest()
+
+    def add(self, event: Event) -> None:
+        self.seq += 1
+        self._hash.update(event.fingerprint())
+        if event.turn is not None and event.turn > self.turns:
+            self.turns = event.turn
+        if type(event) is Score:
+            self.score = event
+        elif type(event) is Fault:
+            self.faults[event.code] += 1
+        elif type(event) is End:
+            self.end = event

@@ -1,0 +1,169 @@
+"""Playing many runs in one event loop, under one budget and one limit on calls in flight."""
+
+from __future__ import annotations
+
+import asyncio
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol, TypeVar
+
+from terrarium_core.config.schema import Budget
+from terrarium_core.engine.engine import Drive
+from terrarium_core.engine.spending import Spending
+from terrarium_core.errors import Halt, explained
+from terrarium_core.log.events import Usage
+from terrarium_core.log.summary import Summary
+from terrarium_core.models.pool import ModelPool
+from terrarium_core.runs.launch import OwnedRun
+from terrarium_core.runs.library import Library
+from terrarium_core.runs.open_files import allow_many_open_files
+from terrarium_core.runs.worker import Worker
+
+TICK_SECONDS = 1.0
+"""Replies are saved as they land, so this only paces commands and the clock."""
+
+FILES_PER_RUN = 8
+SPARE_FILES = 64
+FIRST_RUNS_UNDER_A_BUDGET = 4
+
+
+class Playable(Protocol):
+    """A run that can be made, or reopened, when its turn comes."""
+
+    @property
+    def run_id(self) -> str: ...
+
+    def open(self, library: Library) -> OwnedRun: ...
+
+
+JobT = TypeVar("JobT", bound=Playable)
+
+
+@dataclass(frozen=True)
+class Played:
+    """A run's last summary, or else the ``error`` that kept it from being played."""
+
+    run_id: str
+    summary: Summary | None = None
+    error: str | None = None
+
+
+@dataclass
+class Allowance(Spending):
+    """Spending that runs share. Once it halts, each of them stops before its next call."""
+
+    halt: Halt | None = None
+
+    def check(self) -> None:
+        if self.halt is not None:
+            raise Halt(str(self.halt), self.halt.status)
+        super().check()
+
+    def halted(self) -> Halt | None:
+        try:
+            self.check()
+        except Halt as halt:
+            return halt
+        return None
+
+    def share(self, parts: int, promised: list[Budget]) -> Budget | None:
+        """One of ``parts`` equal shares of what is neither spent nor promised, if any is left."""
+        tokens, cost = self.budget.tokens, self.budget.cost
+        if tokens is not None:
+            tokens -= self.usage.tokens + sum(each.tokens or 0 for each in promised)
+            tokens = -(-tokens // parts)
+        if cost is not None:
+            cost -= (self.usage.cost or 0) + sum(each.cost or 0 for each in promised)
+            cost /= parts
+        exhausted = any(left is not None and left <= 0 for left in (tokens, cost))
+        return None if exhausted else Budget(tokens=tokens, cost=cost)
+
+
+@dataclass(frozen=True)
+class Running:
+    worker: Worker
+    task: asyncio.Task[Summary]
+
+
+class Scheduler:
+    """Plays the runs of a sweep, a fork's repeats or a server. Close it when they are over."""
+
+    def __init__(
+        self, concurrency: int, allowance: Allowance | None = None, tick: float | None = None
+    ) -> None:
+        self.allowance = allowance or Allowance(Budget())
+        self.admitting = True
+        self.running: set[Running] = set()
+        self._concurrency = concurrency
+        self._pool = ModelPool(concurrency)
+        self._tick = tick or TICK_SECONDS
+        self._finished = 0
+        self._spent_by_finished = Usage(cost=0.0)
+
+    def start(
+        self, owned: OwnedRun, drive: Callable[[Worker], Drive | None] | None = None
+    ) -> Running:
+        """Start one run now. ``drive`` gives the outside client's part, if it has one."""
+        worker = owned.worker(pool=self._pool, shared_spendings=[self.allowance], tick=self._tick)
+        running = Running(worker, asyncio.create_task(worker.run(drive(worker) if drive else None)))
+        self.running.add(running)
+        running.task.add_done_callback(lambda _: self.running.discard(running))
+        return running
+
+    async def play(
+        self, jobs: deque[JobT], library: Library, width: int, on_played: Callable[[Played], None]
+    ) -> None:
+        """Take jobs from the left, ``width`` at once, until they or the allowance run out."""
+        files = allow_many_open_files() - SPARE_FILES - self._concurrency
+        width = min(width, max(1, files // FILES_PER_RUN))
+        slots, playing = self._pool.slots, set[asyncio.Task[None]]()
+        while jobs and self.admitting and self.allowance.halted() is None:
+            # Served in turn, all open runs would end together, and slots would stand empty
+            # while the next ones opened. Only the last runs of all should end together.
+            slots.by_rank = len(playing) + len(jobs) > width
+            if len(playing) < min(width, self._affordable() or width):
+                playing.add(asyncio.create_task(self._play(jobs.popleft(), library, on_played)))
+                await asyncio.sleep(0)
+            else:
+                _, playing = await asyncio.wait(playing, return_when=asyncio.FIRST_COMPLETED)
+        slots.by_rank = False
+        await asyncio.gather(*playing)
+
+    def stop(self, reason: str) -> None:
+        self.allowance.halt = self.allowance.halt or Halt(reason)
+        for running in self.running:
+            running.worker.stop(reason)
+
+    def waiting(self) -> str | None:
+        """A retry that some run is waiting on."""
+        return next(filter(None, (each.worker.summary.waiting for each in self.running)), None)
+
+    async def aclose(self) -> None:
+        await self._pool.close()
+
+    def _affordable(self) -> int | None:
+        """How many open runs the budget can finish; else it would buy only the starts of many."""
+        left, spent = self.allowance.share(1, []), self._spent_by_finished
+        if left is None or (left.tokens is None and left.cost is None):
+            return None
+        if not self._finished:
+            return FIRST_RUNS_UNDER_A_BUDGET
+        pairs = ((left.tokens, spent.tokens), (left.cost, spent.cost))
+        runs = [have / used * self._finished for have, used in pairs if have and used]
+        return max(1, int(min(runs))) if runs else None
+
+    async def _play(
+        self, job: Playable, library: Library, on_played: Callable[[Played], None]
+    ) -> None:
+        try:
+            summary = await self.start(job.open(library)).task
+        except Exception as error:  # noqa: BLE001  One failed run never sinks the rest.
+            on_played(Played(job.run_id, error=explained(error)))
+            return
+        if summary.status == "finished":
+            self._finished += 1
+            self._spent_by_finished += summary.usage
+        elif summary.status == "paused":
+            self.allowance.halt = self.allowance.halt or Halt(summary.reason or "", "paused")
+        on_played(Played(job.run_id, summary))
