@@ -6,7 +6,7 @@ import contextlib
 import os
 import sqlite3
 import zlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -23,10 +23,10 @@ LOCAL_FILE_SYSTEMS = {
 }  # fmt: skip
 BUSY_SECONDS = 30.0
 
-Rows = Mapping[str, Iterable[Sequence[Any]]]
-"""Rows of a run file, by table."""
+Fill = Callable[[sqlite3.Connection], None]
+"""Writes a new run file's history."""
 
-_INSERTS = {
+INSERTS = {
     "meta": "INSERT OR REPLACE INTO meta VALUES (?, ?)",
     "texts": "INSERT OR IGNORE INTO texts VALUES (?, ?)",
     "recordings": "INSERT OR REPLACE INTO recordings VALUES (?, ?, ?)",
@@ -50,20 +50,20 @@ def supports_wal(folder: Path) -> bool:
 
 
 def create_run_file(
-    path: Path, meta: dict[str, object], snapshot: bytes, rows: Rows | None = None
+    path: Path, meta: dict[str, object], snapshot: bytes, fill: Fill | None = None
 ) -> None:
     """Write a new run file under another name first, so that no reader meets half of one."""
     with contextlib.closing(sqlite3.connect(":memory:")) as db:
         db.deserialize(empty_run_file())
         with db:
-            db.executemany(_INSERTS["meta"], [(key, _json(value)) for key, value in meta.items()])
-            db.execute(_INSERTS["checkpoints"], (0, zlib.compress(snapshot, 1)))
+            db.executemany(INSERTS["meta"], [(key, _json(value)) for key, value in meta.items()])
+            db.execute(INSERTS["checkpoints"], (0, zlib.compress(snapshot, 1)))
         image = db.serialize()
     draft = path.with_suffix(".draft")
     try:
         draft.write_bytes(image)
-        if rows:
-            _add_rows(draft, rows)
+        if fill is not None:
+            _fill(draft, fill)
         if path.exists():  # The only copy of a run is about to go, so this one must be on disk.
             with draft.open("rb") as file:
                 os.fsync(file.fileno())
@@ -73,13 +73,12 @@ def create_run_file(
         draft.unlink(missing_ok=True)
 
 
-def _add_rows(draft: Path, rows: Rows) -> None:
+def _fill(draft: Path, fill: Fill) -> None:
     """On disk, as a fork's history can be large. A draft that fails is deleted, so no journal."""
     try:
         with contextlib.closing(sqlite3.connect(draft)) as db, db:
             db.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")
-            for table, values in rows.items():
-                db.executemany(_INSERTS[table], values)
+            fill(db)
     except sqlite3.Error as error:
         raise RunError(f"cannot write {draft}: {error}") from error
 
@@ -95,7 +94,7 @@ class RunWriter(Sink):
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._pending: dict[str, list[tuple[Any, ...]]] = {table: [] for table in _INSERTS}
+        self._pending: dict[str, list[tuple[Any, ...]]] = {table: [] for table in INSERTS}
         self._wal = supports_wal(path.parent.resolve())
         try:
             self._db = sqlite3.connect(path, timeout=BUSY_SECONDS, check_same_thread=False)
@@ -122,12 +121,12 @@ class RunWriter(Sink):
     def meta(self, key: str, value: object) -> None:
         self._pending["meta"].append((key, _json(value)))
 
-    def flush(self, tables: Sequence[str] = tuple(_INSERTS)) -> None:
+    def flush(self, tables: Sequence[str] = tuple(INSERTS)) -> None:
         try:
             with self._db:
                 for table in tables:
                     if rows := self._pending[table]:
-                        self._db.executemany(_INSERTS[table], rows)
+                        self._db.executemany(INSERTS[table], rows)
         except sqlite3.Error as error:
             raise self._failure(error) from error
         for table in tables:

@@ -21,7 +21,7 @@ from terrarium_core.log.reader import Match, RunReader
 from terrarium_core.log.setup import Fork
 from terrarium_core.runs.code import code_from
 from terrarium_core.runs.editable import default_board, describe_editable, nearest_editable
-from terrarium_core.runs.history import digests_before, last_shared_event, shared_rows
+from terrarium_core.runs.history import digests_before, last_shared_event, shared_history
 from terrarium_core.runs.launch import OwnedRun, create_run
 from terrarium_core.runs.library import Library
 from terrarium_core.runs.trust import require_trust
@@ -109,7 +109,7 @@ class ForkPoint:
                 scenario,
                 library,
                 ready=False,
-                history=shared_rows(
+                history=shared_history(
                     run, self._scenario, self._last_shared, paid_until=self._paid_until
                 ),
                 code=code_from(self._last_shared + 1, self.parent, scenario.setup),

@@ -12,7 +12,7 @@ from terrarium_core.log.copying import history
 from terrarium_core.log.events import Change, ToolCall
 from terrarium_core.log.reader import Match, RunReader
 from terrarium_core.log.tally import Tally
-from terrarium_core.log.writer import Rows
+from terrarium_core.log.writer import Fill
 
 
 def last_shared_event(run: RunReader, at: int) -> int:
@@ -27,7 +27,7 @@ def last_shared_event(run: RunReader, at: int) -> int:
     return last
 
 
-def shared_rows(run: RunReader, scenario: Scenario, last: int, *, paid_until: int) -> Rows:
+def shared_history(run: RunReader, scenario: Scenario, last: int, *, paid_until: int) -> Fill:
     """The events up to ``last``, and the recordings behind those up to ``paid_until``."""
     round = run.latest(Match(kinds=("round",)), last)
     since = round.seq if round else 0

@@ -27,7 +27,7 @@ from terrarium_core.log.claim import Claim
 from terrarium_core.log.reader import RunReader
 from terrarium_core.log.setup import Setup
 from terrarium_core.log.summary import Summary
-from terrarium_core.log.writer import Rows, RunWriter, create_run_file
+from terrarium_core.log.writer import Fill, RunWriter, create_run_file
 from terrarium_core.runs.code import todays_code
 from terrarium_core.runs.library import Library
 from terrarium_core.runs.loops import play_blocking, stopping_on_signals
@@ -101,7 +101,7 @@ def create_run(
     *,
     run_id: str | None = None,
     ready: bool = True,
-    history: Rows | None = None,
+    history: Fill | None = None,
     **facts: Any,
 ) -> OwnedRun:
     """``facts`` are further fields of the summary, such as ``labels`` or ``parent``.
