@@ -24,14 +24,13 @@ from terrarium_tui.servers.shapes import AnswerRequest, Batch, Success, ToolRequ
 
 router = APIRouter(prefix="/v1", tags=["agent"])
 SESSION = "/sessions/{session_id}"
-CALL = f"{SESSION}/tools/call"
 
 
 def parties(request: Request) -> tuple[Service, Caller]:
     return request.app.state.service, request.scope["caller"]
 
 
-@router.post(CALL, response_model=Success)
+@router.post(f"{SESSION}/tools/call", response_model=Success)
 async def call_tool(request: Request, session_id: str, body: ToolRequest) -> Response:
     """Make one call. A refused call is logged, and changes nothing."""
     service, caller = parties(request)

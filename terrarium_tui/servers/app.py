@@ -12,11 +12,10 @@ from typing import Any
 from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi_offline import FastAPIOffline
-from pydantic import ValidationError
 from starlette.exceptions import HTTPException
 from starlette.responses import RedirectResponse
-from starlette.routing import Route, compile_path
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.routing import Route
+from starlette.types import ASGIApp
 
 from terrarium_core.config.documents import dotted
 from terrarium_core.config.section import MAX_PROBLEMS_SHOWN
@@ -27,7 +26,7 @@ from terrarium_tui.servers.limits import Refusal, invalid, unavailable
 from terrarium_tui.servers.mcp_http import McpEndpoint
 from terrarium_tui.servers.replies import refuse, reply
 from terrarium_tui.servers.service import Service
-from terrarium_tui.servers.shapes import Failure, Success, ToolRequest
+from terrarium_tui.servers.shapes import Failure, Success
 
 DESCRIPTION = (
     "Drive a sealed world with your own agent. Every session is a run that you can watch, replay "
@@ -38,8 +37,6 @@ _FAILURES: dict[int | str, dict[str, Any]] = {
     "4XX": {"model": Failure, "description": "The request was refused."},
     503: {"model": Failure, "description": "The runs folder cannot be written."},
 }
-_CALL_PATH, *_ = compile_path(agent_routes.router.prefix + agent_routes.CALL)
-
 health = APIRouter(tags=["health"])
 
 
@@ -95,28 +92,7 @@ def build_app(service: Service, hosts: Hosts) -> ASGIApp:
     for kind in (Refusal, TerrariumError, RequestValidationError, HTTPException):
         app.add_exception_handler(kind, _on_error)
     _declare_tokens(app)
-    return Guard(_with_shortcut(app), service, hosts)
-
-
-def _with_shortcut(app: FastAPI) -> ASGIApp:
-    """Nearly every request is a tool call, and FastAPI's layers are a large part of its cost."""
-
-    async def serve(scope: Scope, receive: Receive, send: Send) -> None:
-        route = scope.get("method") == "POST" and _CALL_PATH.fullmatch(scope["path"])
-        if not route:
-            return await app(scope, receive, send)
-        try:
-            body = ToolRequest.model_validate(scope["json"])
-        except ValidationError:  # FastAPI words the refusal, as for every other route.
-            return await app(scope, receive, send)
-        request = Request({**scope, "app": app})
-        try:
-            response = await agent_routes.call_tool(request, route["session_id"], body)
-        except (Refusal, TerrariumError) as error:
-            response = await _on_error(request, error)
-        return await response(scope, receive, send)
-
-    return serve
+    return Guard(app, service, hosts)
 
 
 async def _on_error(request: Request, error: Exception) -> Response:

@@ -19,10 +19,10 @@ from terrarium_tui.servers.app import build_app
 from terrarium_tui.servers.guard import MCP_PATH, Hosts
 from terrarium_tui.servers.served import ServedConfig
 from terrarium_tui.servers.service import Service
-from terrarium_tui.servers.wire import BoundedHttp
 
 TOKEN_VARIABLE = "TERRARIUM_TOKEN"
 MIN_NETWORK_TOKEN_CHARS = 16
+MAX_HEADER_BYTES = 2**16
 KEEP_ALIVE_SECONDS = 75
 SHUTDOWN_SECONDS = 1
 
@@ -56,7 +56,8 @@ def listen(
     allow_many_open_files()
     config = uvicorn.Config(
         build_app(Service(served, token), Hosts(host, allow_hosts)),
-        http=BoundedHttp,
+        http="h11",  # The faster httptools holds headers of any size, before a token is checked.
+        h11_max_incomplete_event_size=MAX_HEADER_BYTES,
         loop="uvloop",
         ws="none",
         lifespan="on",
