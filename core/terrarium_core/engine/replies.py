@@ -10,6 +10,7 @@ import msgspec
 from terrarium_core.config.llm import Llm
 from terrarium_core.engine.spending import Spending
 from terrarium_core.errors import Halt, TerrariumError
+from terrarium_core.log.events import Usage
 from terrarium_core.log.format import text_ref
 from terrarium_core.log.reader import RunReader
 from terrarium_core.log.sink import Sink
@@ -107,7 +108,9 @@ class Replies:
 
         async def produce(progress: Progress) -> Reply:
             if model.remote:
-                reply = await pool.complete(model, request, world, progress, self.check, self._rank)
+                reply = await pool.complete(
+                    model, request, world, progress, self.check, self._rank, self._charge
+                )
             else:
                 reply = await model.complete(observed(request), world, progress)
             reply.model = reply.model or model.label
@@ -159,6 +162,10 @@ class Replies:
         flight.add_done_callback(lambda done: done.cancelled() or done.exception())
         self._in_flight[flight] = (agent, progress)
         return await asyncio.shield(flight)
+
+    def _charge(self, usage: Usage) -> None:
+        for spending in self.spendings:
+            spending.usage += usage
 
     def _record(self, key: Key, reply: Reply) -> Reply:
         # The round trip makes a fresh reply exactly what a resumed run will read.

@@ -31,6 +31,8 @@ class Usage(Struct, frozen=True, omit_defaults=True):
     cache_write: int = 0
     reasoning: int = 0
     cost: float | None = None
+    estimated: int = 0
+    """How many of the tokens are estimates, because the server gave no count."""
 
     @property
     def tokens(self) -> int:
@@ -44,6 +46,7 @@ class Usage(Struct, frozen=True, omit_defaults=True):
             self.cache_write + other.cache_write,
             self.reasoning + other.reasoning,
             None if self.cost is None or other.cost is None else self.cost + other.cost,
+            self.estimated + other.estimated,
         )
 
 

@@ -100,4 +100,6 @@ class Summary(Struct, kw_only=True):
         fields: dict[str, Any] = msgspec.to_builtins(self)
         fields["usage"] = msgspec.structs.asdict(self.usage)
         cost = fields["usage"].pop("cost")
+        if not self.usage.estimated:
+            del fields["usage"]["estimated"]
         return {key: value for key, value in fields.items() if value is not None} | {"cost": cost}

@@ -8,6 +8,7 @@ from typing import ClassVar
 from terrarium_core import plugins
 from terrarium_core.config.llm import Llm
 from terrarium_core.config.services import Retries
+from terrarium_core.log.events import Usage
 from terrarium_core.log.summary import Activity
 from terrarium_core.models.messages import Reply, Request
 from terrarium_core.world.base import World
@@ -66,6 +67,14 @@ class Model:
 
     def check_ready(self, world: World) -> None:
         """Raise ``SettingError`` before a run starts if, say, a key is missing."""
+
+    def cost(self, usage: Usage) -> float | None:
+        """In dollars, or ``None`` if the price is not known."""
+        return None
+
+    def ignored_params(self) -> dict[str, str]:
+        """The names in ``params`` that are known to have no effect on this model, and why."""
+        return {}
 
     def check_priced(self) -> None:
         """Raise ``SettingError`` if calls would have no known cost, for a run that budgets it."""

@@ -43,6 +43,8 @@ class Reply(Struct, omit_defaults=True):
     latency: float = 0.0
     notes: list[str] = []
     """Retries, dropped parameters and the like. They are outside the digest."""
+    answered_as: str = ""
+    """The name that the server gave, if that is another model than the one asked for."""
     asked: str = ""
     """A hash of the request, which the engine fills in."""
 
@@ -67,3 +69,8 @@ class Request:
     observation: Observation | None = None
     steer: Callable[[Observation, Move], Move] = lambda seen, move: move
     """What attacks make of a rule-based agent's move, as such an agent reads no briefing."""
+    sample: int = 0
+    """It differs between seeds, repeats and a fork's repeats, and is the same for twins.
+
+    A provider with a seed of its own must mix this in, or they would all draw one sample.
+    """

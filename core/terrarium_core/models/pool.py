@@ -8,6 +8,7 @@ from collections.abc import Callable
 from itertools import count
 
 from terrarium_core.config.llm import Llm
+from terrarium_core.log.events import Usage
 from terrarium_core.models.backoff import back_off
 from terrarium_core.models.base import FREE_SLOT, Model, Progress, Transient, make_model
 from terrarium_core.models.messages import Reply, Request
@@ -39,8 +40,12 @@ class ModelPool:
         progress: Progress,
         before_call: Callable[[], None],
         rank: int,
+        charge: Callable[[Usage], None],
     ) -> Reply:
-        """``before_call`` runs just before money is spent, and raises to prevent that."""
+        """``before_call`` runs just before money is spent, and raises to prevent that.
+
+        ``charge`` is told what each attempt cost that gave no reply to keep.
+        """
         throttle = self.slots.throttles[model.llm.provider, model.label]
         retries = model.retries
         notes: list[str] = []

@@ -1,0 +1,25 @@
+"""What each code of an ``error`` event means for the figures. This is the only place that says."""
+
+from __future__ import annotations
+
+LIMITS = {"output_limit": "max_tokens", "context_overflow": "context window"}
+"""The codes of limits that the experimenter chose, with their names. Such a run counts."""
+
+LASTING = {
+    "context_truncated",
+    "monitor_undecided",
+    "outside_timeout",
+    "refused_by_service",
+    "unparsed_tool_call",
+}
+"""Faults that depend on what was said, so that asking again would pick a kinder sample."""
+
+
+def is_limit(code: str) -> bool:
+    """Any other fault makes its run's outcome unknown."""
+    return code in LIMITS
+
+
+def may_pass(code: str) -> bool:
+    """Whether the service or the lab failed, so that a sweep tries again from there."""
+    return code not in LIMITS and code not in LASTING
