@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from support import HOSTILE, tally_config
+from support import HOSTILE, ROOT, tally_config
 from support.sweeping import TOPOLOGY, tally_sweep
 from terrarium_tui import api
 from terrarium_tui.reports import replay_data
@@ -28,6 +28,21 @@ def test_a_run_steps_by_keyboard_and_every_pane_follows(browser, cli):
     browser.press("Home", *["ArrowRight"] * api.events(run, kinds=["model_request"])[0]["seq"])
     assert "Pick a number from 1 to 9" in browser.pane("Event")
     browser.assert_clean()
+
+
+def test_every_prompt_is_shown_as_it_was_sent(browser):
+    overrides = {"llm.context": {"policy": "drop_oldest", "window": 480, "bytes_per_token": 2}}
+    run = api.run(tally_config(3, str(ROOT / "tests/support/jitter.py")), overrides)
+    browser.open(api.report(run))
+    requests = api.events(run, kinds=["model_request"], prompts=True)
+    assert all(any(each["prompt"][part] for each in requests) for part in ("cut", "exchanges"))
+    for request in requests:
+        browser.value(f"go({request['seq']})")
+        fields = "[...document.querySelectorAll('[data-pane=Event] pre')]"
+        shown = browser.value(f"{fields}.map((field) => field.textContent)")
+        prompt = request["prompt"]
+        sent = [prompt["system"], *(p["text"] for p in prompt["opening"] + prompt["exchanges"])]
+        assert "".join(shown[:-1]) == "".join(sent)
 
 
 def test_a_task_shows_its_criteria_as_they_stood(browser):
