@@ -31,7 +31,7 @@ def test_a_run_steps_by_keyboard_and_every_pane_follows(browser, cli):
 
 
 def test_every_prompt_is_shown_as_it_was_sent(browser):
-    overrides = {"llm.context": {"policy": "drop_oldest", "window": 480, "bytes_per_token": 2}}
+    overrides = {"llm.context": {"policy": "drop_oldest", "window": 800, "bytes_per_token": 1.5}}
     run = api.run(tally_config(3, str(ROOT / "tests/support/jitter.py")), overrides)
     browser.open(api.report(run))
     requests = api.events(run, kinds=["model_request"], prompts=True)
