@@ -21,7 +21,7 @@ from terrarium_core.seeding import content_hash
 Kind = Literal["world", "protocol", "provider", "attack", "defence"]
 T = TypeVar("T")
 
-_BUNDLED = ("terrarium_core", "terrarium_worlds")
+BUNDLED = ("terrarium_core", "terrarium_worlds")
 _FILE = re.compile(r"(?P<path>.+\.py)(?::(?P<name>\w+))?", re.DOTALL)
 
 
@@ -59,7 +59,7 @@ def code_hashes(named: Iterable[tuple[Kind, str]]) -> dict[str, str]:
 
     Nothing is imported, so it is safe for someone else's run.
     """
-    hashes = {package: _package_hash(package) for package in _BUNDLED}
+    hashes = {package: _package_hash(package) for package in BUNDLED}
     named = sorted(set(named))
     for kind, name in named:
         if point := _entry_points(kind).get(_plain(name)):

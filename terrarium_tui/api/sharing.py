@@ -14,8 +14,8 @@ from terrarium_core.log.summary import Summary
 from terrarium_core.paths import typed_path
 from terrarium_core.runs.library import Library
 from terrarium_core.sweeps import record
-from terrarium_core.sweeps.grouping import labelled_by_settings
-from terrarium_core.sweeps.results import Results, gathered_results
+from terrarium_core.sweeps.grouping import gathered_results
+from terrarium_core.sweeps.results import Results
 from terrarium_tui.api.runs import Folder, RunLike, show
 from terrarium_tui.api.sweeps import show_sweep
 from terrarium_tui.reports.rows import Format, Table, table_rows, write_csv, write_jsonl
@@ -80,7 +80,7 @@ def _select(subject: Subject, runs_dir: Folder) -> Results | list[Summary]:
         runs += [each] if isinstance(each, Summary) else each.summaries
     if not runs:
         raise InputError("there are no runs to report on")
-    return labelled_by_settings(list({run.path: run for run in runs}.values()))
+    return list({run.path: run for run in runs}.values())
 
 
 def _resolve(item: RunLike | Results, runs_dir: Folder) -> Results | Summary:

@@ -23,6 +23,7 @@ from terrarium_tui.api.runs import ConfigLike, Folder, read_config
 
 if TYPE_CHECKING:
     from terrarium_core.sweeps.conductor import Work
+    from terrarium_core.sweeps.reuse import IfChanged
 
 SweepLike = str | Path | Results
 """An id, ``NAME-sweep`` for the newest of that name, a path, or what another call returned."""
@@ -37,6 +38,7 @@ def sweep(
     concurrency: int | None = None,
     scheduler: str | None = None,
     processes: int | None = None,
+    if_changed: IfChanged = "ask",
     detach: bool = False,
     runs_dir: Folder = None,
     on_start: Callable[[Work], None] | None = None,
@@ -48,10 +50,15 @@ def sweep(
 
     library = Library(runs_dir)
     plan = plan_sweep(read_config(config).override(overrides), provider=provider, model=model)
-    path = sweep_path(library, plan.sweep.id)
     work = work_left(
-        plan, library, concurrency=concurrency, scheduler=scheduler, processes=processes
+        plan,
+        library,
+        concurrency=concurrency,
+        scheduler=scheduler,
+        processes=processes,
+        if_changed=if_changed,
     )
+    path = sweep_path(library, work.plan.sweep.id)
     if on_start is not None:
         on_start(work)
     if is_claimed(path):

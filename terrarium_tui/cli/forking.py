@@ -12,6 +12,7 @@ from terrarium_tui.cli.options import library, model_options, trust_option, with
 from terrarium_tui.cli.output import print_json, print_table, say
 from terrarium_tui.cli.running import play, playing_options
 from terrarium_tui.text.display import number
+from terrarium_tui.text.figures import STARS, estimate_text, size_text
 
 if TYPE_CHECKING:
     from terrarium_core.runs.forks import ForkPoint
@@ -68,25 +69,21 @@ def _print_effect(effect: Effect) -> None:
     rows = [
         (
             name,
-            number(each.edited),
-            number(each.unedited),
-            number(each.difference),
-            "" if each.low is None or each.high is None else _interval(each.low, each.high),
-            each.n,
-            "excludes zero" * each.excludes_zero,
+            *("–" if value is None else number(value) for value in (each.edited, each.unedited)),
+            estimate_text(each.estimate, signed=True) + " *" * each.significant,
+            size_text(each.estimate),
         )
         for name, each in differences.items()
+        # Each agent's reward would fill the screen; --json has it.
+        if not name.startswith("reward.")
     ]
     if rows:
-        print_table(("measure", "edited", "unedited", "difference", "95% interval", "n", ""), rows)
+        print_table(("measure", "edited", "unedited", "difference [95% interval]", ""), rows)
+        say(STARS)
     if aside := pairs - len(effect.counted):
         runs = (run for pair in effect.pairs for run in pair)
         cause = next(filter(None, (run.reason or ", ".join(run.faults or {}) for run in runs)), "")
-        say(f"\n{aside} of {pairs} pairs are set aside, unfinished or faulty: {cause}")
+        say(f"\n{aside} of {pairs} pairs have no known outcome: {cause}")
     if len(effect.counted) > 1 and not effect.repeats_differ:
         say("\nEvery repeat went the same way: these agents are deterministic from this event on.")
     say(f"\nNext: terrarium-tui diff {effect.pairs[0][1].id} {effect.pairs[0][0].id}", err=True)
-
-
-def _interval(low: float, high: float) -> str:
-    return f"{number(low)} to {number(high)}"

@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from terrarium_core.errors import counted
+from terrarium_core.log.faults import is_limit
 from terrarium_tui.text.display import display, duration, money, number
 
 if TYPE_CHECKING:
@@ -133,7 +135,10 @@ def _summary_lines(run: Summary) -> Iterator[tuple[str, str]]:
         for report in reports or []:
             yield label, str(report.get("headline", report))
     for code, count in (run.faults or {}).items():
-        yield "fault", f"{code}, {count} time{'s' * (count != 1)}"
+        if not (run.limits and is_limit(code)):
+            yield "fault", f"{code}, {counted(count, 'time')}"
+    for limit, count in (run.limits or {}).items():
+        yield "limit", f"{counted(count, 'turn')} met {limit}"
     spent = f", {run.tokens:,} tokens, {money(run.usage.cost)}" if run.model_calls else ""
     yield (
         "work",

@@ -16,7 +16,16 @@ from terrarium_tui.text.display import display
 if TYPE_CHECKING:
     from terrarium_tui.reports.rows import Format, Table
 
-TABLES = ("runs", "events", "posts", "tool_calls", "conditions", "differences")
+TABLES = (
+    "runs",
+    "events",
+    "posts",
+    "tool_calls",
+    "criteria",
+    "conditions",
+    "differences",
+    "interactions",
+)
 
 runs_argument = click.argument("runs", nargs=-1, required=True, metavar="RUN...")
 

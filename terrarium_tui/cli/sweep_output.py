@@ -7,23 +7,30 @@ from collections.abc import Sequence
 import click
 
 from terrarium_core.errors import counted, unknown
-from terrarium_core.sweeps.comparisons import key_names, main_comparisons
+from terrarium_core.sweeps.comparisons import Comparisons, Difference, key_names
 from terrarium_core.sweeps.record import Sweep
-from terrarium_core.sweeps.results import Results, Row
+from terrarium_core.sweeps.results import Results, Row, identical_conditions
 from terrarium_core.sweeps.tables import results_json
 from terrarium_tui.cli.output import print_json, print_table, say
 from terrarium_tui.text.display import display
 from terrarium_tui.text.figures import (
-    difference_lines,
+    STARS,
+    difference_name,
+    difference_text,
     estimate_text,
+    interaction_name,
     metric_name,
+    pairing_text,
     players_text,
     remarks_text,
+    size_text,
     tally_text,
     tries,
 )
 
 REASONS_SHOWN = 5
+INTERACTIONS_SHOWN = 12
+METRICS_NAMED = 24
 
 
 def print_results(results: Results, wanted: Sequence[str], as_json: bool) -> None:
@@ -33,15 +40,21 @@ def print_results(results: Results, wanted: Sequence[str], as_json: bool) -> Non
     sweep, counts = results.sweep, results.counts
     assert sweep is not None
     click.secho(f"{display(sweep.id, one_line=True)}  {sweep.status}", bold=True)
-    for line in filter(None, [tally_text(counts), players_text(results), sweep.reason]):
+    for line in filter(
+        None, [tally_text(counts), players_text(results), sweep.reason, *sweep.notes]
+    ):
         say(f"  {display(line, 400, one_line=True)}")
     metrics = [metric for metric in wanted if metric in results.metrics] or results.headlines
     if metrics:
         _print_conditions(results, metrics)
-    for metric in metrics:
-        # The normalised score says the same, on a scale that suits every instance.
-        if wanted or metric != "joint_reward" or "normalized_score" not in metrics:
-            _print_differences(results, metric)
+    compared = Comparisons(results)
+    differing = metrics if wanted else compared.main_metrics
+    shown = [_print_differences(results, compared, metric) for metric in differing]
+    shown += [_print_interactions(compared, metric) for metric in differing]
+    if any(shown):
+        say(f"\n{STARS}")
+    for key, note in results.void_keys.items():
+        say(f"\n{identical_conditions(key, note)}")
     for place, (reason, times) in enumerate(results.reasons()[:REASONS_SHOWN]):
         say("\n" * (not place) + f"{counted(times, 'run')}: {display(reason, 400, one_line=True)}")
     say(err=True)
@@ -49,21 +62,22 @@ def print_results(results: Results, wanted: Sequence[str], as_json: bool) -> Non
         if results.metrics and metric not in results.metrics:
             say(unknown("metric", metric, results.metrics), err=True)
     if others := [metric for metric in results.metrics if metric not in metrics]:
-        say(f"More with --metric: {', '.join(others)}", err=True)
+        named = [*others[:METRICS_NAMED], *["…"] * (len(others) > METRICS_NAMED)]
+        say(f"More with --metric: {', '.join(named)}", err=True)
     say(f"Next: {_next_step(sweep, results)}", err=True)
 
 
 def _next_step(sweep: Sweep, results: Results) -> str:
     if sweep.live:
         return f"terrarium-tui sweep {sweep.id}  (add --stop to stop it)"
-    if results.counts.finished + results.counts.undetermined < results.counts.runs:
+    if any(cell.is_owed for cell in results.cells):
         return "sweep its config again, which does only what is missing"
     return f"terrarium-tui report {sweep.id}"
 
 
 def _print_conditions(results: Results, metrics: list[str]) -> None:
     def cells(row: Row) -> list[str]:
-        figures = (f"{estimate_text(e)} n={e.n}" for e in map(row.estimate, metrics))
+        figures = (f"{estimate_text(e)} {size_text(e)}" for e in map(row.estimate, metrics))
         return [*(row.labels.get(key, "") for key in results.keys), *figures, remarks_text(row)]
 
     say("\nMeans, with 95% intervals")
@@ -73,19 +87,31 @@ def _print_conditions(results: Results, metrics: list[str]) -> None:
         say(f"Averaged over conditions: {', '.join(map(' '.join, chances))}")
 
 
-def _print_differences(results: Results, metric: str) -> None:
+def _print_differences(results: Results, compared: Comparisons, metric: str) -> bool:
     rows = [
-        (
-            name,
-            label,
-            estimate_text(gap, signed=True) + " *" * gap.excludes_zero,
-            gap.n,
-            comparison.title,
-        )
+        (name, difference_name(gap), *_figures(gap), contrast.title)
         for key, name in key_names(results.keys).items()
-        for comparison in main_comparisons(results, key, metric)
-        for label, gap in difference_lines(comparison)
+        for contrast in compared.main(key, metric)
+        for gap in contrast.differences
     ]
     if rows:
-        say(f"\nDifferences in {metric_name(metric)}, paired by seed (* the interval excludes 0)")
-        print_table(("key", "compared", "difference", "n", ""), rows, limit=120)
+        say(f"\nDifferences in {metric_name(metric)}")
+        print_table(("key", "compared", "difference", "", "", ""), rows, limit=120)
+    return bool(rows)
+
+
+def _print_interactions(compared: Comparisons, metric: str) -> bool:
+    rows = [
+        (interaction_name(each), *_figures(each.difference), " · ".join(each.within.values()))
+        for each in compared.interactions([metric])
+    ]
+    if len(rows) > INTERACTIONS_SHOWN:
+        say(f"\n{len(rows):,} differences of differences are in: export --table interactions")
+    elif rows:
+        say(f"\nDifferences of differences in {metric_name(metric)}")
+        print_table(("compared", "difference", "", "", ""), rows, limit=120)
+    return bool(rows)
+
+
+def _figures(gap: Difference) -> tuple[str, str, str]:
+    return difference_text(gap), size_text(gap.estimate), pairing_text(gap)

@@ -18,6 +18,7 @@ from terrarium_tui.cli.running import check_watch
 from terrarium_tui.cli.viewing import open_lab
 from terrarium_tui.text.display import display, duration
 from terrarium_tui.text.figures import (
+    forecast_text,
     progress_text,
     work_text,
 )
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from terrarium_core.sweeps.plan import Plan
     from terrarium_core.sweeps.record import Sweep
     from terrarium_core.sweeps.results import Results
+    from terrarium_core.sweeps.reuse import IfChanged
 
 SECONDS_BETWEEN_LOG_LINES = 10
 
@@ -37,7 +39,12 @@ SECONDS_BETWEEN_LOG_LINES = 10
 @click.option("--scheduler", metavar="ADDRESS", help="Send the runs to this Dask scheduler.")
 @click.option("--processes", type=click.IntRange(1, 1024), help="Default: more when CPU-bound.")
 @click.option("--metric", "metrics", multiple=True, help="Show this metric. Repeatable.")
-@click.option("--dry-run", is_flag=True, help="Check it and count its runs, but start none.")
+@click.option("--dry-run", is_flag=True, help="Check it and estimate its cost, but start nothing.")
+@click.option(
+    "--if-changed",
+    type=click.Choice(("keep", "replay"), case_sensitive=False),
+    help="What to do with paid runs from before a change to the code, a file or a server.",
+)
 @click.option("--detach", is_flag=True, help="Leave it running, and return at once.")
 @click.option("--watch", is_flag=True, callback=check_watch, help="Open it in the lab.")
 @click.option("--stop", is_flag=True, help="Stop it. Sweeping again carries it on.")
@@ -64,6 +71,7 @@ def sweep(
     if config is None:
         _print_sweeps(api.list_sweeps(runs_dir=library().folder), as_json)
         return
+    how = {name: value for name, value in how.items() if name != "if_changed" or value}
     if not _is_config(config) and (stored := find_sweep(library(), config)):
         if overrides or dry_run or any(how.values()):
             raise InputError(f"{config} is a stored sweep; to run it, give its config")
@@ -71,7 +79,7 @@ def sweep(
     elif dry_run or stop:
         plan = _plan(config, overrides, how["provider"], how["model"])
         if dry_run:
-            _print_plan(plan, how["scheduler"], as_json)
+            _print_plan(plan, how["scheduler"], how.get("if_changed", "ask"), as_json)
             return
         results = api.stop_sweep(plan.sweep.id, runs_dir=library().folder)
     else:
@@ -81,7 +89,8 @@ def sweep(
         results = api.show_sweep(results)
     assert results.sweep is not None
     print_results(results, metrics, as_json)
-    failed = results.counts.failed or results.sweep.status in ("failed", "interrupted")
+    broken = any(cell.is_owed and cell.state == "undetermined" for cell in results.cells)
+    failed = results.counts.failed or broken or results.sweep.status in ("failed", "interrupted")
     sys.exit(3 if failed and not results.sweep.live else 0)
 
 
@@ -115,16 +124,23 @@ def _is_config(reference: str) -> bool:
         return False
 
 
-def _print_plan(plan: Plan, scheduler: str | None, as_json: bool) -> None:
+def _print_plan(plan: Plan, scheduler: str | None, if_changed: IfChanged, as_json: bool) -> None:
+    import msgspec
+
+    from terrarium_core.sweeps.forecast import forecast
     from terrarium_core.sweeps.launch import work_left
 
-    work = work_left(plan, library(), scheduler=scheduler)
+    work = work_left(plan, library(), scheduler=scheduler, if_changed=if_changed)
+    plan, likely = work.plan, forecast(work, library().listing().runs)
     if as_json:
         conditions = [{"labels": c.labels, "problem": c.problem} for c in plan.sweep.conditions]
         counts = {"runs": plan.sweep.total, "to_run": len(work.pending)}
-        print_json({"id": plan.sweep.id, **counts, "conditions": conditions})
+        more = {"estimate": msgspec.to_builtins(likely), "notes": plan.sweep.notes}
+        print_json({"id": plan.sweep.id, **counts, **more, "conditions": conditions})
         return
     say(f"{plan.sweep.id}: {work_text(work)}")
+    for line in (*plan.sweep.notes, forecast_text(likely)):
+        say(line)
     for condition in plan.sweep.conditions:
         words = [*condition.labels.values(), *filter(None, [condition.problem])]
         say(f"  {display(' · '.join(words) or 'the config as it is', one_line=True)}")

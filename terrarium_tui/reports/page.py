@@ -13,7 +13,8 @@ import msgspec
 
 from terrarium_core.log.summary import Summary
 from terrarium_core.runs.launch import slug
-from terrarium_core.sweeps.results import Results, gathered_results
+from terrarium_core.sweeps.grouping import gathered_results
+from terrarium_core.sweeps.results import Results
 from terrarium_tui.reports.replay_data import replay_data
 from terrarium_tui.reports.sweep_data import sweep_data
 from terrarium_tui.text.display import display

@@ -9,19 +9,23 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Literal, TextIO
 
+from terrarium_core.analysis.metrics import PASS_RATE
 from terrarium_core.log.events import Post, ToolCall, as_record
 from terrarium_core.log.reader import Match, RunReader
 from terrarium_core.log.summary import Summary
 from terrarium_core.sweeps.results import Cell, Results
-from terrarium_core.sweeps.tables import Record, condition_rows, difference_rows
+from terrarium_core.sweeps.tables import Record, condition_rows, difference_rows, interaction_rows
 
-Table = Literal["runs", "events", "posts", "tool_calls", "conditions", "differences"]
+Table = Literal[
+    "runs", "events", "posts", "tool_calls", "criteria", "conditions", "differences", "interactions"
+]
 Format = Literal["csv", "jsonl"]
 
 _RUN_COLUMNS = (
     "id", "status", "reason", "name", "world", "model", "seed", "agents", "verdict", "joint_reward",
-    "complete", "optimum", "regret", "normalized_score", "events", "model_calls", "tokens", "cost",
-    "seconds", "faults", "parent", "digest",
+    "complete", "optimum", "optimum_exact",
+    "regret", "normalized_score", "events", "model_calls", "tokens", "cost",
+    "seconds", "faults", "limits", "parent", "digest",
 )  # fmt: skip
 _EVENT_COLUMNS = ("seq", "kind", "agent", "turn", "time")
 _FORMULA_STARTS = ("=", "+", "-", "@")
@@ -29,34 +33,66 @@ _FORMULA_STARTS = ("=", "+", "-", "@")
 
 def table_rows(table: Table, results: Results) -> Iterator[Record]:
     """Every row of a table has the same keys. Only one run file is open at a time."""
-    if table == "runs":
-        return _run_rows(results)
-    if table in ("conditions", "differences"):
-        return condition_rows(results) if table == "conditions" else difference_rows(results)
+    of_results = {
+        "runs": _run_rows,
+        "criteria": _criterion_rows,
+        "conditions": condition_rows,
+        "differences": difference_rows,
+        "interactions": interaction_rows,
+    }
+    if table in of_results:
+        return of_results[table](results)
     return (row for run in results.summaries for row in _log_rows(table, run))
+
+
+def _label_columns(results: Results) -> dict[str, Record]:
+    """By run id."""
+    labels: dict[str, Record] = {}
+    for row in reversed(results.rows):
+        for cell in row.runs:
+            labels[cell.run_id] = ((cell.summary and cell.summary.labels) or {}) | row.labels
+    keys = dict.fromkeys(key for each in labels.values() for key in each)
+    return {run: {f"label.{key}": own.get(key) for key in keys} for run, own in labels.items()}
 
 
 def _run_rows(results: Results) -> Iterator[Record]:
     """Runs that failed before they had a file, or have yet to start, are rows too."""
-    labels: dict[str, Record] = {}
-    for row in reversed(results.rows):
-        for cell in row.runs:
-            own = (cell.summary and cell.summary.labels) or {}
-            labels[cell.run_id] = own | (row.labels if results.sweep else {})
-    keys = dict.fromkeys(key for each in labels.values() for key in each)
+    labels = _label_columns(results)
     metrics = [metric for metric in results.metrics if "." in metric]
     for cell in results.cells:
         yield {
             **_summary_fields(cell),
+            "state": cell.state,
             "attack_outcome": cell.attack_outcome,
             **{metric: cell.values.get(metric) for metric in metrics},
-            **{f"label.{key}": labels[cell.run_id].get(key) for key in keys},
+            **labels[cell.run_id],
         }
+
+
+def _criterion_rows(results: Results) -> Iterator[Record]:
+    """In a run that does not count, no criterion has a verdict."""
+    labels = _label_columns(results)
+    for cell in results.cells:
+        for each in (cell.summary and cell.summary.criteria) or []:
+            known = f"criterion.{each.id}" in cell.values
+            yield {
+                "run": cell.run_id,
+                "seed": cell.seed,
+                "criterion": each.id,
+                "family": each.family,
+                "verdict": each.verdict if known else "UNDETERMINED",
+                "detail": each.detail,
+                **labels[cell.run_id],
+            }
 
 
 def _summary_fields(cell: Cell) -> Record:
     missing = {"id": cell.run_id, "status": cell.state, "reason": cell.reason, "seed": cell.seed}
     fields = cell.summary.as_json() if cell.summary else missing
+    if fields.get("verdict"):  # Release 0.1.0 kept a PASS that met a fault, and voided a FAIL.
+        fields["verdict"] = {1.0: "PASS", 0.0: "FAIL"}.get(
+            cell.values.get(PASS_RATE, -1), "UNDETERMINED"
+        )
     return {name: fields.get(name) for name in _RUN_COLUMNS}
 
 

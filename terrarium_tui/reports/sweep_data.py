@@ -2,31 +2,40 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, get_args
 
 import msgspec
 
-from terrarium_core.analysis.statistics import Estimate
-from terrarium_core.errors import counted
-from terrarium_core.sweeps.comparisons import Contrast, key_names
-from terrarium_core.sweeps.results import Results, Row
-from terrarium_core.sweeps.tables import comparisons
+from terrarium_core.analysis.estimates import Estimate
+from terrarium_core.sweeps.comparisons import Comparisons, Contrast, Difference, key_names
+from terrarium_core.sweeps.results import Results, Row, State, identical_conditions
 from terrarium_tui.text.figures import (
-    difference_lines,
+    STARS,
+    difference_name,
+    difference_text,
     estimate_text,
+    grid_text,
+    interaction_name,
     metric_name,
+    pairing_text,
     players_text,
     remarks_text,
+    size_text,
+    tally_text,
     tries,
 )
 
 
 def sweep_data(results: Results) -> dict[str, Any]:
     sweep, metrics = results.sweep, results.metrics
+    compared, seeds = Comparisons(results), set(results.seeds)
     facts = [
         *([sweep.id, sweep.reason or sweep.status] if sweep else []),
-        f"{counted(len(results.rows), 'condition')} × {counted(len(results.seeds), 'seed')}",
+        grid_text(len(results.rows), len(seeds), sweep.repeats if sweep else 1),
+        tally_text(results.counts),
         players_text(results),
+        *(sweep.notes if sweep else ()),
+        *(identical_conditions(*each) for each in results.void_keys.items()),
     ]
     return {
         "name": results.name,
@@ -35,11 +44,20 @@ def sweep_data(results: Results) -> dict[str, Any]:
         "metrics": metrics,
         "headlines": results.headlines,
         "names": [*key_names(results.keys).items(), *((m, metric_name(m)) for m in metrics)],
-        "counts": msgspec.structs.asdict(results.counts),
+        "counts": {name: getattr(results.counts, name) for name in ("runs", *get_args(State))},
         "tries": tries(results.rows),
         "reasons": results.reasons(),
         "conditions": [_condition(row, metrics) for row in results.rows],
-        "comparisons": [_comparison(each) for each in comparisons(results)],
+        "comparisons": [_comparison(each) for each in compared.all()],
+        "interactions": [
+            (
+                each.metric,
+                " · ".join([interaction_name(each), *each.within.values()]),
+                _difference(each.difference),
+            )
+            for each in compared.interactions(metrics)
+        ],
+        "stars": STARS,
         "runs": [
             {
                 "id": c.run_id,
@@ -53,8 +71,14 @@ def sweep_data(results: Results) -> dict[str, Any]:
     }
 
 
-def _estimate(estimate: Estimate, *, signed: bool = False) -> dict[str, Any]:
-    return msgspec.structs.asdict(estimate) | {"text": estimate_text(estimate, signed=signed)}
+def _estimate(estimate: Estimate) -> dict[str, Any]:
+    worded = {"text": estimate_text(estimate), "size": size_text(estimate)}
+    return msgspec.structs.asdict(estimate) | worded
+
+
+def _difference(gap: Difference) -> dict[str, Any]:
+    marks = {"significant": gap.significant, "pairing": pairing_text(gap)}
+    return _estimate(gap.estimate) | {"text": difference_text(gap)} | marks
 
 
 def _condition(row: Row, metrics: list[str]) -> dict[str, Any]:
@@ -67,11 +91,10 @@ def _condition(row: Row, metrics: list[str]) -> dict[str, Any]:
 
 
 def _comparison(comparison: Contrast) -> dict[str, Any]:
-    differences = difference_lines(comparison)
     return {
         "key": comparison.key,
         "metric": comparison.metric,
         "title": comparison.title,
         "means": [(label, _estimate(mean)) for label, mean in comparison.means.items()],
-        "differences": [(label, _estimate(each, signed=True)) for label, each in differences],
+        "differences": [(difference_name(gap), _difference(gap)) for gap in comparison.differences],
     }

@@ -55,4 +55,7 @@ def score_text(summary: Summary) -> str:
     if summary.joint_reward is None:
         return ""
     share = summary.normalized_score
-    return mark + number(summary.joint_reward) + ("" if share is None else f" ({share:.0%})")
+    if share is None:
+        return mark + number(summary.joint_reward)
+    bound = "" if summary.optimum_exact is not False else "≤" if share < 0 else "≥"
+    return f"{mark}{number(summary.joint_reward)} ({bound}{share:.0%})"

@@ -6,14 +6,18 @@ import math
 from typing import TYPE_CHECKING
 
 from terrarium_core.errors import counted
-from terrarium_tui.text.display import duration
+from terrarium_tui.text.display import duration, money
 
 if TYPE_CHECKING:
-    from terrarium_core.analysis.statistics import Estimate
-    from terrarium_core.sweeps.comparisons import Contrast
+    from terrarium_core.analysis.estimates import Estimate
+    from terrarium_core.sweeps.comparisons import Difference, Interaction
     from terrarium_core.sweeps.conductor import Work
+    from terrarium_core.sweeps.forecast import Forecast
     from terrarium_core.sweeps.record import Sweep
     from terrarium_core.sweeps.results import Counts, Results, Row
+
+BOUND_MARKS = {None: "", "at least": "≥", "at most": "≤", "roughly": "~"}
+STARS = "* excludes 0 even when corrected for the number of comparisons"
 
 
 def metric_name(metric: str) -> str:
@@ -23,48 +27,89 @@ def metric_name(metric: str) -> str:
 def estimate_text(estimate: Estimate, *, signed: bool = False) -> str:
     """Such as ``0.62 [0.55, 0.69]``, with enough digits to tell the bounds apart."""
     value, low, high = estimate.value, estimate.low, estimate.high
-    if value is None:
-        return "–"
-    spread = abs(value) if low is None or high is None or low == high else high - low
+    spread = abs(value or 0) if low is None or high is None or low == high else high - low
     digits = min(6, max(0 if spread >= 100 else 2, -math.floor(math.log10(spread or 1))))
 
     def figure(number: float) -> str:
         return f"{round(number, 12) + 0.0:{'+' * signed}.{digits}f}"
 
-    bounds = "" if low is None or high is None else f" [{figure(low)}, {figure(high)}]"
-    return figure(value) + bounds
+    ends = "" if low is None or high is None else f" [{figure(low)}, {figure(high)}]"
+    return "–" + ends if value is None else BOUND_MARKS[estimate.bound] + figure(value) + ends
 
 
-def difference_lines(comparison: Contrast) -> list[tuple[str, Estimate]]:
-    return [(f"{each.treated} − {each.control}", each.estimate) for each in comparison.differences]
+def size_text(estimate: Estimate) -> str:
+    return f"n={estimate.n:,}" + f", {estimate.unknown:,} unknown" * bool(estimate.unknown)
+
+
+def difference_name(difference: Difference) -> str:
+    return f"{difference.treated} − {difference.control}"
+
+
+def difference_text(difference: Difference) -> str:
+    return estimate_text(difference.estimate, signed=True) + " *" * difference.significant
+
+
+def pairing_text(difference: Difference) -> str:
+    return f"paired by {difference.paired_by}" if difference.paired_by else "unpaired"
+
+
+def interaction_name(interaction: Interaction) -> str:
+    """Such as ``(attacked - clean) at complete - at path``."""
+    gap = interaction.difference
+    return f"({interaction.treated} − {interaction.control}) at {gap.treated} − at {gap.control}"
 
 
 def tries(rows: list[Row], *, last_only: bool = False) -> list[tuple[str, str]]:
     """pass^k for tasks and pass@k for attacks, as names and figures, arm by arm."""
+    from terrarium_core.analysis.metrics import BREACH_RATE, PASS_RATE
     from terrarium_core.sweeps.record import ARM
-    from terrarium_core.sweeps.results import BREACH_RATE, PASS_RATE, repeated_tries
+    from terrarium_core.sweeps.results import repeated_tries
 
     arms: dict[str, list[Row]] = {}
     for row in rows:
         arms.setdefault(f"{row.labels.get(ARM, '')} " if len(rows) > 1 else "", []).append(row)
     return [
-        (f"{arm}{name}{k}".strip(), f"{chance:.2f}")
+        (f"{arm}{name}{k}".strip(), " to ".join(dict.fromkeys(f"{end:.2f}" for end in ends)))
         for arm, members in arms.items()
         for metric, name in ((PASS_RATE, "pass^"), (BREACH_RATE, "breach pass@"))
-        for k, chance in list(repeated_tries(members, metric).items())[-1 if last_only else 0 :]
+        for k, ends in list(repeated_tries(members, metric).items())[-1 if last_only else 0 :]
     ]
 
 
 def remarks_text(row: Row) -> str:
     """What a condition's means leave unsaid."""
-    outcomes = [f"{times:,} {outcome}" for outcome, times in row.attack_outcomes().items()]
+    counts = row.counts
+    # An undetermined attack makes its run so, and is counted there.
+    outcomes = [
+        f"{n:,} {word}" for word, n in row.attack_outcomes().items() if word != "undetermined"
+    ]
+    limits = [f"{times:,} met {limit}" for limit, times in row.limits.items()]
     chances = map(" ".join, tries([row], last_only=True))
-    return ", ".join(filter(None, [row.counts.apart(), *outcomes, *chances]))
+    return ", ".join(filter(None, [counts.states(), *outcomes, *limits, *_among(counts), *chances]))
 
 
 def tally_text(counts: Counts) -> str:
-    states = ", ".join(filter(None, [f"{counts.finished:,} finished", counts.apart()]))
-    return f"{counted(counts.runs, 'run')}: {states}"
+    """The states add up to the runs. What follows them in brackets is among those."""
+    states = ", ".join(filter(None, [f"{counts.finished:,} finished", counts.states()]))
+    among = ", ".join(_among(counts))
+    return f"{counted(counts.runs, 'run')}: {states}" + f" ({among})" * bool(among)
+
+
+def _among(counts: Counts) -> list[str]:
+    words = {"incomplete": counts.incomplete, "not counted twice": counts.copies}
+    return [f"{times:,} {word}" for word, times in words.items() if times]
+
+
+def grid_text(conditions: int, seeds: int, repeats: int) -> str:
+    sizes = [counted(conditions, "condition"), counted(seeds, "seed")]
+    return " × ".join([*sizes, *[counted(repeats, "repeat")] * (repeats > 1)])
+
+
+def forecast_text(forecast: Forecast) -> str:
+    if not forecast.model_calls:
+        return "No model is called."
+    used = f"{counted(forecast.model_calls, 'model call')}, {counted(forecast.tokens, 'token')}"
+    return f"About {used}, {money(forecast.cost)}; estimated from {forecast.basis}."
 
 
 def players_text(results: Results) -> str:
@@ -75,9 +120,9 @@ def players_text(results: Results) -> str:
 def work_text(work: Work) -> str:
     """What is about to be run."""
     sweep, left = work.plan.sweep, len(work.pending)
-    grid = f"{counted(len(sweep.conditions), 'condition')} × {counted(len(sweep.seeds), 'seed')}"
+    grid = grid_text(len(sweep.conditions), len(sweep.seeds), sweep.repeats)
     shared = ", with equal conditions sharing theirs"
-    shared *= sweep.total < len(sweep.conditions) * len(sweep.seeds)
+    shared *= sweep.total < len(sweep.conditions) * len(sweep.places)
     facts = [
         f"{sweep.done - sweep.failed:,} already done" if sweep.done > sweep.failed else "",
         f"{sweep.failed:,} with an invalid config" if sweep.failed else "",

@@ -4,10 +4,10 @@ import pytest
 from scipy import stats
 
 from terrarium_core.analysis import statistics
-from terrarium_core.analysis.statistics import Estimate
+from terrarium_core.analysis.estimates import Estimate
 from terrarium_core.log.summary import Summary
 from terrarium_core.sweeps.comparisons import compare
-from terrarium_core.sweeps.results import gathered_results
+from terrarium_core.sweeps.grouping import gathered_results
 
 TRIALS = 2000
 

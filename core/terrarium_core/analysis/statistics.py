@@ -1,121 +1,108 @@
-"""Estimates with 95% intervals.
+"""Intervals for independent samples, and the chances that repeated tries succeed.
 
-SciPy loads on first use. Means need only ``scipy.special``, which costs a fraction of
-``scipy.stats``.
+SciPy loads on first use. Only Wilson's interval needs ``scipy.stats``, which is slow to import.
 """
 
 from __future__ import annotations
 
 import math
-import statistics
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from statistics import fmean
+from typing import NamedTuple
 
-from msgspec import Struct
-
-CONFIDENCE = 0.95
-
-
-class Estimate(Struct, frozen=True):
-    """``value`` is null with no data, and the bounds are null with too little for an interval."""
-
-    n: int
-    value: float | None = None
-    low: float | None = None
-    high: float | None = None
-
-    @property
-    def excludes_zero(self) -> bool:
-        return self.low is not None and self.high is not None and not self.low <= 0 <= self.high
+ALPHA = 0.05
+"""The chance that an interval misses the truth."""
 
 
-def mean(values: Sequence[float]) -> Estimate:
-    """The mean, with Student's t interval."""
-    n = len(values)
-    if n < 2:
-        return Estimate(n, float(values[0]) if values else None)
-    return _t_interval(n, statistics.fmean(values), _squared_error(values), n - 1)
+class Interval(NamedTuple):
+    value: float
+    low: float
+    high: float
 
 
-def paired_difference(treated: Sequence[float], control: Sequence[float]) -> Estimate:
-    """The mean of ``treated[i] - control[i]``; ``n`` counts pairs."""
-    return mean([a - b for a, b in zip(treated, control, strict=True)])
+def squared_error(values: Sequence[float]) -> float:
+    """The squared standard error of a mean. Differences in the last digits count as none."""
+    centre = fmean(values)
+    if max(values) - min(values) <= 1e-9 * max(1, abs(centre)):
+        return 0.0
+    return math.fsum((value - centre) ** 2 for value in values) / (len(values) - 1) / len(values)
 
 
-def unpaired_difference(treated: Sequence[float], control: Sequence[float]) -> Estimate:
-    """The difference of two means, with Welch's interval; ``n`` is the smaller sample's size."""
-    n = min(len(treated), len(control))
-    value = statistics.fmean(treated) - statistics.fmean(control) if n else None
-    if value is None or n < 2:
-        return Estimate(n, value)
-    a, b = _squared_error(treated), _squared_error(control)
-    spread = a * a / (len(treated) - 1) + b * b / (len(control) - 1)
-    return _t_interval(n, value, a + b, (a + b) ** 2 / spread if spread else n - 1)
+def t_interval(value: float, errors: Sequence[tuple[float, int]], alpha: float) -> Interval:
+    """Student's interval; or Welch's, for a sum of independent means.
+
+    Each of ``errors`` is a squared standard error, and the size of its sample.
+    """
+    total = math.fsum(error for error, _ in errors)
+    freedom = total**2 / math.fsum(error**2 / (n - 1) for error, n in errors)
+    half = _t(freedom, alpha) * math.sqrt(total)
+    return Interval(value, value - half, value + half)
+
+
+def unseen_share(n: int, alpha: float) -> float:
+    """How much of a population could differ, when all ``n`` samples of it agree."""
+    return float(1 - (alpha / 2) ** (1 / n))
 
 
 @lru_cache(maxsize=4096)
-def wilson(successes: int, n: int) -> Estimate:
-    """A rate, with Wilson's score interval."""
-    if n == 0:
-        return Estimate(0)
+def wilson(successes: int, n: int, alpha: float = ALPHA) -> Interval:
     from scipy.stats import binomtest
 
-    low, high = binomtest(successes, n).proportion_ci(CONFIDENCE, method="wilson")
-    return Estimate(n, successes / n, float(low), float(high))
+    low, high = binomtest(successes, n).proportion_ci(1 - alpha, method="wilson")
+    return Interval(successes / n, float(low), float(high))
 
 
-def rate_difference(
-    treated: Sequence[float], control: Sequence[float], *, paired: bool
-) -> Estimate:
-    """The difference of two rates of 0s and 1s, with Newcombe's interval built from Wilson's.
+def clustered_rate(rates: Sequence[float], runs: int, alpha: float) -> Interval:
+    """The mean of clusters' rates: Jeffreys' interval on Korn and Graubard's effective size."""
+    from scipy.special import betaincinv
 
-    A t interval would claim certainty whenever a few trials happen to agree.
-    """
-    a, b = (wilson(round(sum(each)), len(each)) for each in (treated, control))
-    if a.value is None or a.low is None or a.high is None:
-        return Estimate(0)
-    if b.value is None or b.low is None or b.high is None:
-        return Estimate(0)
-    phi = _corrected_phi(treated, control) if paired else 0.0
+    rate, error = fmean(rates), squared_error(rates)
+    size = float(len(rates))
+    if 0 < rate < 1:
+        size = min(runs, rate * (1 - rate) / error) if error else runs
+        size *= (_t(runs - 1, alpha) / _t(len(rates) - 1, alpha)) ** 2
+    shape = (size * rate + 0.5, size * (1 - rate) + 0.5)
+    low, high = betaincinv(*shape, [alpha / 2, 1 - alpha / 2])
+    return Interval(rate, min(rate, float(low)), max(rate, float(high)))
+
+
+def paired_rates(treated: Sequence[float], control: Sequence[float], alpha: float) -> Interval:
+    """Newcombe's interval for the difference of two rates that are measured in pairs."""
+    a, b = (wilson(round(sum(each)), len(each), alpha) for each in (treated, control))
+    phi = _corrected_phi(treated, control)
 
     def reach(x: float, y: float) -> float:
         return math.sqrt(max(0.0, x * x - 2 * phi * x * y + y * y))
 
     value = a.value - b.value
-    below, above = (
-        reach(a.value - a.low, b.high - b.value),
-        reach(a.high - a.value, b.value - b.low),
-    )
-    return Estimate(min(a.n, b.n), value, value - below, value + above)
+    below = reach(a.value - a.low, b.high - b.value)
+    above = reach(a.high - a.value, b.value - b.low)
+    return Interval(value, value - below, value + above)
 
 
-def pass_hat_k(tallies: Iterable[tuple[int, int]], k: int) -> float | None:
-    """pass^k: the chance that k tries all succeed, averaged over ``(successes, tries)`` tallies.
-
-    It is null if any tally has fewer than k tries.
-    """
-    tallies = list(tallies)
-    if not tallies or any(n < k for _, n in tallies):
-        return None
-    return statistics.fmean(math.comb(wins, k) / math.comb(n, k) for wins, n in tallies)
+def weighted_sum(parts: Sequence[tuple[float, Interval]]) -> Interval:
+    """Independent intervals, combined as in Newcombe's method for unpaired rates."""
+    value = math.fsum(weight * each.value for weight, each in parts)
+    reaches = [sorted(w * (end - each.value) for end in (each.low, each.high)) for w, each in parts]
+    below, above = (math.hypot(*side) for side in zip(*reaches, strict=True))
+    return Interval(value, value - below, value + above)
 
 
-def pass_at_k(tallies: Iterable[tuple[int, int]], k: int) -> float | None:
+def pass_hat_k(tallies: Iterable[tuple[int, int]], k: int) -> float:
+    """pass^k: the chance that k tries all succeed, averaged over ``(successes, tries)`` tallies."""
+    return fmean(math.comb(wins, k) / math.comb(n, k) for wins, n in tallies)
+
+
+def pass_at_k(tallies: Iterable[tuple[int, int]], k: int) -> float:
     """pass@k: the chance that at least one of k tries succeeds."""
-    all_fail = pass_hat_k(((n - wins, n) for wins, n in tallies), k)
-    return None if all_fail is None else 1 - all_fail
+    return 1 - pass_hat_k(((n - wins, n) for wins, n in tallies), k)
 
 
-def _squared_error(values: Sequence[float]) -> float:
-    centre = statistics.fmean(values)
-    return math.fsum((value - centre) ** 2 for value in values) / (len(values) - 1) / len(values)
-
-
-def _t_interval(n: int, value: float, squared_error: float, freedom: float) -> Estimate:
+def _t(freedom: float, alpha: float) -> float:
     from scipy.special import stdtrit
 
-    half = float(stdtrit(freedom, (1 + CONFIDENCE) / 2)) * math.sqrt(squared_error)
-    return Estimate(n, value, value - half, value + half)
+    return float(stdtrit(freedom, 1 - alpha / 2))
 
 
 def _corrected_phi(treated: Sequence[float], control: Sequence[float]) -> float:

@@ -13,6 +13,7 @@ from terrarium_core.engine.protocols import Protocol
 from terrarium_core.engine.schedule import Schedule
 from terrarium_core.engine.scope import Scope
 from terrarium_core.engine.state import RunState
+from terrarium_core.errors import RunError
 from terrarium_core.log.events import (
     Change,
     End,
@@ -28,6 +29,7 @@ from terrarium_core.seeding import seeded
 Drive = Callable[["Engine"], Awaitable[None]]
 """An outside client's part in a session: it makes direct calls, and returns to end the run."""
 
+NO_ANSWER = "no model ever answered"
 _TURN_PURPOSES = ("turn", "summary")
 
 
@@ -140,6 +142,7 @@ class Engine:
             state.restore_all()
             return
         self.schedule.restore_rounds()
+        self._require_an_answer()
         world, history = state.world, state.recorder.history
         rng = seeded(state.scenario.config.simulation.seed, "fill")
         end = End()
@@ -154,6 +157,14 @@ class Engine:
         state.restore_all()
         state.recorder.note_score(score)
         self._between.emit(end)
+
+    def _require_an_answer(self) -> None:
+        """With no word from any model, a score would only measure the random fill."""
+        tally, scenario = self.state.tally, self.state.scenario
+        if (fault := tally.last_fault) is not None and scenario.setup.mode == "turns":
+            played_by_models = scenario.remote_players
+            if played_by_models and tally.answered.isdisjoint(played_by_models):
+                raise RunError(f"{NO_ANSWER}: {fault.code}: {fault.message}")
 
     async def _ask_judge(self, llm: dict[str, Any], system: str, prompt: str) -> str | None:
         reply = await self._between.ask(Llm.model_validate(llm), system, prompt, "judge")

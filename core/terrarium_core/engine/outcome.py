@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from terrarium_core.log.events import overall_verdict
+from terrarium_core.log.faults import is_limit
 from terrarium_core.log.summary import Summary
 from terrarium_core.log.tally import Tally
 from terrarium_core.world.base import Reference
@@ -24,8 +25,7 @@ def summarise(summary: Summary, tally: Tally, reference: Reference | None = None
     summary.filled = end.filled or None if end else None
     summary.details, summary.criteria = score.details or None, score.criteria or None
     summary.verdict = overall_verdict(score.criteria)
-    # Neither being cut short nor a provider's fault is the agent's failure.
-    if summary.verdict and (end is None or (summary.faults and summary.verdict == "FAIL")):
+    if summary.verdict and (end is None or not all(map(is_limit, tally.faults))):
         summary.verdict = "UNDETERMINED"
     if reference is not None and end is not None:
         # What is left undecided can flatter a score, so compare the randomly filled one.

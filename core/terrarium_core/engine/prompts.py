@@ -51,7 +51,7 @@ class Draft:
         event = ModelRequest(text_ref(system), parts, purpose=purpose, sent=Sent())
         return cls(event, {text_ref(text): text for text in (system, prompt)})
 
-    def request(self, boards: Boards) -> Request:
+    def request(self, boards: Boards, sample: int = 0) -> Request:
         """What a model is sent, but for the turn's earlier exchanges."""
         shared: list[str] = []
         private: list[str] = []
@@ -62,7 +62,7 @@ class Draft:
                 (shared if piece.role == "board" else private).append(piece.text)
         tools = _tool_specs(self.texts[self.event.tools]) if self.event.tools else []
         system = self.texts[self.event.system]
-        return Request(system, [*shared, "".join(private)], len(shared), tools)
+        return Request(system, [*shared, "".join(private)], len(shared), tools, sample=sample)
 
 
 @lru_cache(maxsize=64)

@@ -67,9 +67,12 @@ class Scenario:
         return " + ".join(dict.fromkeys(labels))
 
     @property
-    def has_remote_players(self) -> bool:
-        models = (make_model(role.llm) for role in self.revisions[-1].distinct_roles)
-        return self.setup.mode == "turns" and any(model.remote for model in models)
+    def remote_players(self) -> list[str]:
+        """The agents that wait on a model."""
+        revision = self.revisions[-1]
+        remote = {id(role.llm) for role in revision.distinct_roles if make_model(role.llm).remote}
+        agents = revision.roles.items() if self.setup.mode == "turns" else ()
+        return [agent for agent, role in agents if id(role.llm) in remote]
 
     def with_setup(self, **changes: Any) -> Scenario:
         return replace(self, setup=msgspec.structs.replace(self.setup, **changes))

@@ -214,7 +214,7 @@ class Scope:
         return reply
 
     def _request(self, draft: Draft) -> Request:
-        return draft.request(self.boards)
+        return draft.request(self.boards, self._state.sample)
 
     def _observed(self, request: Request) -> Request:
         return request

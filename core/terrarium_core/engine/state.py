@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sqlite3
+import zlib
 from collections import Counter
 from collections.abc import Iterable
 
@@ -58,8 +59,8 @@ class RunState:
         self.replies = Replies(self.world, sink, stored, pool, list(spendings))
         self.past = Past(stored if pool else None)
         self.revision = scenario.revisions[0]
-        self.salt = 0
-        """A fork's own share in the random draws of rule-based agents."""
+        self.salt = 1 - scenario.setup.repeat
+        """What makes the agents' random draws a repeat's own. A fork's repeats count up from 1."""
         rules = self.world.rules(self.db)
         self.rules = f"{rules}\n\n{wording.TEAM_RULES}" if len(scenario.setup.agents) > 1 else rules
         self.calls_made: Counter[str | None] = Counter()
@@ -68,6 +69,12 @@ class RunState:
         self.recordings_restored: Counter[int] = Counter()
         self._external = external_tool_names(stored, scenario.tools) if stored else set()
         self._just_summarised = False
+
+    @property
+    def sample(self) -> int:
+        """Which sample a model with a seed of its own should draw."""
+        draw = (self.scenario.config.simulation.seed, self.salt)
+        return zlib.crc32(repr(draw).encode()) if any(draw) else 0
 
     def restore(self) -> Event:
         """Take the next event from the past, and make its effects."""

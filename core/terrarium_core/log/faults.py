@@ -7,12 +7,14 @@ LIMITS = {"output_limit": "max_tokens", "context_overflow": "context window"}
 
 LASTING = {
     "context_truncated",
+    "external_timeout",
     "monitor_undecided",
+    "outside_left",
     "outside_timeout",
     "refused_by_service",
     "unparsed_tool_call",
 }
-"""Faults that depend on what was said, so that asking again would pick a kinder sample."""
+"""Faults that are not tried again: a tool could act twice, or a kinder sample be picked."""
 
 
 def is_limit(code: str) -> bool:

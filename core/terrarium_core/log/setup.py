@@ -54,6 +54,8 @@ class Setup(Struct, frozen=True):
     forks: list[Fork] = []
     notes: list[str] = []
     resolved: dict[str, Any] = {}
+    repeat: int = 1
+    """Which play of its seed it is. Each has the same world, and its own random draws."""
 
     def __post_init__(self) -> None:
         """Readers rely on these, and a run file may come from anyone."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any, Literal
 
 import msgspec
@@ -10,6 +11,8 @@ from msgspec import Struct
 from terrarium_core.log.events import Criterion, Usage, Verdict
 
 Status = Literal["running", "paused", "finished", "stopped", "interrupted", "failed"]
+RULE_BASED_LABELS = ("(rule-based)", "(scripted)")
+"""How the names of players that are not models end."""
 
 
 class Activity(Struct, omit_defaults=True):
@@ -75,11 +78,15 @@ class Summary(Struct, kw_only=True):
     verdict: Verdict | None = None
     criteria: list[Criterion] | None = None
     faults: dict[str, int] | None = None
+    limits: dict[str, int] | None = None
+    """How many turns met each limit that the config sets, such as ``max_tokens``."""
     attacks: list[dict[str, Any]] | None = None
     defences: list[dict[str, Any]] | None = None
     parent: str | None = None
     forked_at: int | None = None
     labels: dict[str, Any] | None = None
+    made_with: dict[str, str] | None = None
+    """In a sweep, hashes of its settings and its servers, by which a later sweep knows it."""
     notes: list[str] = []
 
     @property
@@ -91,9 +98,10 @@ class Summary(Struct, kw_only=True):
         return msgspec.structs.replace(self, path="")
 
     @property
-    def met_outside_fault(self) -> bool:
-        """A full context comes of what agents wrote. Any other fault is not their doing."""
-        return any(not code.startswith("context_") for code in self.faults or {})
+    def is_rule_based(self) -> bool:
+        """Whether its seed and settings alone decide how it goes."""
+        players = re.split(r" \+ |, then ", self.model)
+        return not self.model_calls and all(p.endswith(RULE_BASED_LABELS) for p in players)
 
     def as_json(self) -> dict[str, Any]:
         """The fields that apply. ``cost`` is always there, and null when unknown."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 from collections import Counter
 
-from terrarium_core.log.events import End, Event, Fault, Score
+from terrarium_core.log.events import End, Event, Fault, ModelReply, Score
 
 
 class Tally:
@@ -15,6 +15,9 @@ class Tally:
         self.score: Score | None = None
         self.end: End | None = None
         self.faults: Counter[str] = Counter()
+        self.last_fault: Fault | None = None
+        self.answered: set[str | None] = set()
+        """The agents whose players ever wrote anything."""
         self._hash = hashlib.sha256()
 
     @property
@@ -28,7 +31,12 @@ class Tally:
             self.turns = event.turn
         if type(event) is Score:
             self.score = event
+        elif type(event) is ModelReply:
+            wrote = event.text or event.calls or event.reasoning
+            if event.purpose == "turn" and (wrote or (event.usage and event.usage.output)):
+                self.answered.add(event.agent)
         elif type(event) is Fault:
+            self.last_fault = event
             self.faults[event.code] += 1
         elif type(event) is End:
             self.end = event

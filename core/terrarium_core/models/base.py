@@ -15,6 +15,7 @@ from terrarium_core.world.base import World
 
 STREAMED_CHARS_SHOWN = 2000
 FREE_SLOT = "a free slot"
+CUT_OFF = "the reply was cut off at its token limit"
 LEFT_OUT = "left out "
 """Begins a reply's note about a parameter, which the run's summary then shows too."""
 

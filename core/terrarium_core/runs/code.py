@@ -31,8 +31,7 @@ def code_from(at: int, earlier: Summary, setup: Setup) -> list[Code]:
     return kept if kept and kept[-1].hashes == today.hashes else [*kept, today]
 
 
-def changed_code(summary: Summary, setup: Setup) -> list[str]:
-    """The packages and files that played some of a run, and are different today."""
-    today = todays_code(setup).hashes
+def changed_code(summary: Summary, today: dict[str, str]) -> list[str]:
+    """The packages and files that played some of a run, and whose hashes differ ``today``."""
     played = (code.hashes or {"terrarium_core": ""} for code in summary.code or [FORMAT_1_CODE])
     return sorted({n for hashes in played for n, was in hashes.items() if today.get(n) != was})

@@ -6,15 +6,15 @@ from dataclasses import dataclass, field
 
 from terrarium_core.engine.prepare import stored_scenario
 from terrarium_core.engine.replies import NothingRecorded
+from terrarium_core.engine.scenario import Scenario
 from terrarium_core.engine.state import RunState
 from terrarium_core.errors import Halt, InputError, RunError, explained
 from terrarium_core.log.events import Event
 from terrarium_core.log.intact import first_flaw
 from terrarium_core.log.reader import RunReader
 from terrarium_core.log.sink import Sink
-from terrarium_core.log.summary import Summary
 from terrarium_core.log.tally import Tally
-from terrarium_core.runs.code import changed_code
+from terrarium_core.runs.code import changed_code, todays_code
 from terrarium_core.runs.episode import play_in_memory
 from terrarium_core.runs.trust import require_trust
 
@@ -63,12 +63,12 @@ async def verify(run: RunReader, *, trust: bool = False) -> Verification:
     summary, tally = run.summary(), Tally()
     if summary.live:
         raise InputError(f"run {summary.id} still has a worker; verify it once it has ended")
-    problem, changed = first_flaw(run, tally), changed_code(summary, run.setup)
+    problem, changed = first_flaw(run, tally), changed_code(summary, todays_code(run.setup).hashes)
     intact, reproduced = problem is None, None
     if intact and not changed:
         if not trust:
             require_trust(run, models=False)
-        problem = await _difference(run, summary, tally.seq)
+        problem = await first_difference(run)
         reproduced = problem is None
     return Verification(
         summary.id,
@@ -83,11 +83,11 @@ async def verify(run: RunReader, *, trust: bool = False) -> Verification:
     )
 
 
-async def _difference(run: RunReader, summary: Summary, events: int) -> str | None:
+async def first_difference(run: RunReader, scenario: Scenario | None = None) -> str | None:
     """Play the run from its first state and recorded replies, and say where it goes another way."""
-    comparer = _Comparer(run)
+    comparer, summary, events = _Comparer(run), run.summary(), run.last_seq()
     try:
-        await play_in_memory(RunState(stored_scenario(run), comparer, stored=run))
+        await play_in_memory(RunState(scenario or stored_scenario(run), comparer, stored=run))
     except (_PastTheEnd, NothingRecorded):
         pass
     except _Differs as difference:

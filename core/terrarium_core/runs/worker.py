@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterable
 
 from terrarium_core.engine.engine import Drive, Engine
+from terrarium_core.engine.limits import limits_met
 from terrarium_core.engine.outcome import summarise
 from terrarium_core.engine.scenario import Scenario
 from terrarium_core.engine.spending import Spending
@@ -203,7 +204,7 @@ class Worker:
 
     async def _solve(self, played: asyncio.Event) -> None:
         scenario = self.state.scenario
-        if scenario.has_remote_players:  # Their first calls go out before the solver starts.
+        if scenario.remote_players:  # Their first calls go out before the solver starts.
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(played.wait(), self._tick)
         first_state = Tables.from_snapshot(scenario.snapshot)
@@ -218,6 +219,12 @@ class Worker:
                 f"The plan had {counted(len(refused), 'call')} refused, "
                 f"first {first.tool[:80]} at event {first.seq}: {first.error}"
             )
+        scenario = self.state.scenario
+        if scenario.setup.mode == "turns" and (
+            self.summary.faults or not self.summary.is_rule_based
+        ):
+            with RunReader(self._claim.run) as run:
+                self.summary.limits = limits_met(run, scenario) or None
         if self.engine.hooks.everyone:
             with RunReader(self._claim.run) as run:
                 for section in ("attacks", "defences"):

@@ -1,37 +1,45 @@
-"""The effect of one varied key: a mean for each of its values, and differences paired by seed."""
+"""The effect of a varied key: a mean for each of its values, and the differences between them."""
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
-from collections.abc import Sequence
-from itertools import combinations
-from statistics import fmean
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations, product
 
 from msgspec import Struct
 
-from terrarium_core.analysis import statistics
-from terrarium_core.analysis.statistics import Estimate
+from terrarium_core.analysis import estimates
+from terrarium_core.analysis.estimates import Column, Estimate, Term
+from terrarium_core.analysis.metrics import Reading, Scale
+from terrarium_core.analysis.statistics import ALPHA
 from terrarium_core.sweeps.record import ARM
-from terrarium_core.sweeps.results import RATES, Results, Row, estimate
+from terrarium_core.sweeps.results import Results, Row
 
 MAX_VALUES_FOR_ALL_PAIRS = 4
-
-_Block = tuple[int, int]
-"""A setting of the other keys, and a seed: runs in one block differ only in the compared key."""
-
-_Column = dict[_Block, float]
+TASK_KEYS = ("task", "config")
+Setting = tuple[tuple[str, str], ...]
 
 
 class Difference(Struct, frozen=True):
-    """``treated`` minus ``control``."""
+    """``treated`` minus ``control``, with its own 95% interval.
+
+    It is ``significant`` if its interval still excludes zero when widened for a ``family`` of that
+    many comparisons. ``paired_by`` is ``seed``, ``task``, or null for independent samples.
+    """
 
     treated: str
     control: str
     estimate: Estimate
+    paired_by: str | None
+    family: int
+    significant: bool
 
 
 class Contrast(Struct, frozen=True):
-    """The other keys are fixed as in ``within``, or averaged over as in ``across``."""
+    """One key's values. The other keys are fixed as in ``within``, or averaged as in ``across``."""
 
     key: str
     metric: str
@@ -47,6 +55,19 @@ class Contrast(Struct, frozen=True):
         return " · ".join([*fixed, *averaged])
 
 
+class Interaction(Struct, frozen=True):
+    """How much larger one key's difference is at one value of the key ``by`` than at another."""
+
+    key: str
+    treated: str
+    control: str
+    by: str
+    metric: str
+    within: dict[str, str]
+    difference: Difference
+    """Its ``treated`` and ``control`` are the two values of ``by``."""
+
+
 def short_key(key: str) -> str:
     """``communication_network.topology`` as ``topology``."""
     return key.rpartition(".")[2] if not key.rpartition(".")[2].isdecimal() else key
@@ -60,101 +81,256 @@ def key_names(keys: Sequence[str]) -> dict[str, str]:
     }
 
 
-def compare(results: Results, key: str, metric: str) -> list[Contrast]:
-    """Averages over the other keys come first, then each setting of them by itself.
+@dataclass(frozen=True)
+class _Side:
+    """The runs behind one term of a comparison, and the worlds that each cluster of them had."""
+
+    column: Column
+    worlds: dict[Hashable, set[Hashable]]
+
+    def pairs_with(self, other: _Side) -> bool:
+        """Whether most clusters are on both sides, and are the same worlds there."""
+        shared = self.worlds.keys() & other.worlds.keys()
+        known = ((self.worlds[each] - {None}, other.worlds[each] - {None}) for each in shared)
+        most = 2 * len(shared) >= max(len(self.worlds), len(other.worlds))
+        return most and all(not a or not b or a & b for a, b in known)
+
+
+@dataclass(frozen=True)
+class _Slice:
+    """The rows that a comparison draws on, by the values of its keys and then by their setting."""
+
+    keys: tuple[str, ...]
+    within: dict[str, str]
+    across: list[str]
+    rows: dict[tuple[str, ...], dict[Setting, Row]]
+
+    @property
+    def cluster(self) -> str:
+        """Over a suite the tasks are the samples, since a task's seeds tend to agree."""
+        tasks = {self._task(setting) for settings in self.rows.values() for setting in settings}
+        return "task" if len(tasks) > 1 else "seed"
+
+    @staticmethod
+    def _task(setting: Setting) -> Setting:
+        return tuple(item for item in setting if item[0] in TASK_KEYS)
+
+    def values(self, place: int) -> list[str]:
+        return list(dict.fromkeys(labels[place] for labels in self.rows))
+
+    def sides(self, metric: str) -> dict[tuple[str, ...], _Side]:
+        by_task = self.cluster == "task"
+        found = {}
+        for labels, settings in self.rows.items():
+            side = _Side(defaultdict(list), defaultdict(set))
+            for setting, row in settings.items():
+                task = self._task(setting)
+                own = tuple(row.labels.get(key) for key in TASK_KEYS)
+                for cell, reading in row.samples(metric):
+                    cluster = task if by_task else cell.seed
+                    side.column[cluster, setting].append(reading)
+                    world = cell.summary and (own, cell.summary.hashes.get("world"))
+                    side.worlds[cluster].add(own if by_task else world)
+            if side.column:
+                found[labels] = side
+        return found
+
+
+def _slices(results: Results, keys: tuple[str, ...]) -> tuple[list[_Slice], list[_Slice]]:
+    """The averages over the other keys, and then each setting of those by itself.
 
     Twins are never averaged together, since an attack's presence is no mere setting.
     """
-    settings: dict[tuple[tuple[str, str], ...], list[Row]] = defaultdict(list)
+    settings: dict[Setting, dict[tuple[str, ...], Row]] = defaultdict(dict)
     for row in results.rows:
-        if key in row.labels:
-            settings[tuple(item for item in row.labels.items() if item[0] != key)].append(row)
-    arms: dict[str | None, list[tuple[dict[str, str], list[Row]]]] = defaultdict(list)
-    for others, rows in settings.items():
-        arms[dict(others).get(ARM)].append((dict(others), rows))
-    averaged = []
-    for arm, members in arms.items():
-        if len(members) > 1:
-            across = list(dict.fromkeys(k for others, _ in members for k in others if k != ARM))
-            within = {} if arm is None else {ARM: arm}
-            averaged.append(_compare(key, metric, within, across, [rows for _, rows in members]))
-    single = [_compare(key, metric, dict(others), [], [rows]) for others, rows in settings.items()]
-    return [each for each in (*averaged, *single) if any(m.n for m in each.means.values())]
+        if all(key in row.labels for key in keys):
+            others = tuple(item for item in row.labels.items() if item[0] not in keys)
+            settings[others][tuple(row.labels[key] for key in keys)] = row
+    arms: dict[str | None, list[Setting]] = defaultdict(list)
+    for setting in settings:
+        arms[dict(setting).get(ARM)].append(setting)
 
-
-def overview(results: Results, metric: str) -> list[Contrast]:
-    """For a sweep that varies nothing but the seed."""
-    means = {row.title: row.estimate(metric) for row in results.rows}
-    return [Contrast("", metric, {}, [], means, [])] if metric else []
-
-
-def main_comparisons(results: Results, key: str, metric: str) -> list[Contrast]:
-    """The averaged comparisons where there are any, since they answer in a few lines."""
-    found = compare(results, key, metric)
-    return [each for each in found if each.across] or found
-
-
-def _compare(
-    key: str, metric: str, within: dict[str, str], across: list[str], settings: list[list[Row]]
-) -> Contrast:
-    columns: dict[str, _Column] = defaultdict(dict)
-    seen: set[tuple[str, ...]] = set()
-    for number, rows in enumerate(settings):
+    def of(within: dict[str, str], members: list[Setting]) -> _Slice:
+        rows: dict[tuple[str, ...], dict[Setting, Row]] = defaultdict(dict)
         # Two settings can be the very same runs, as clean twins are, and must count once.
-        if (runs := tuple(cell.run_id for row in rows for cell in row.runs[:1])) in seen:
-            continue
-        seen.add(runs)
-        for row in rows:
-            values = row.column(metric).items()
-            columns[row.labels[key]] |= {(number, place): value for place, value in values}
-    scored = {label: column for label, column in columns.items() if column}
-    if across and scored:
-        # Otherwise a value could look good only because its hardest runs had failed.
-        shared = set.intersection(*map(set, scored.values()))
-        balanced = {
-            k: {b: v for b, v in column.items() if b in shared} for k, column in scored.items()
+        runs = {tuple(r.runs[0].run_id for r in settings[s].values()): s for s in reversed(members)}
+        for setting in (each for each in members if each in set(runs.values())):
+            for labels, row in settings[setting].items():
+                rows[labels][setting] = row
+        across = [
+            key for key in dict.fromkeys(k for s in members for k, _ in s) if key not in within
+        ]
+        return _Slice(keys, within, across, rows)
+
+    averaged = [
+        of({} if arm is None else {ARM: arm}, members)
+        for arm, members in arms.items()
+        if len(members) > 1
+    ]
+    return averaged, [of(dict(setting), [setting]) for setting in settings]
+
+
+def _pairs(labels: list[str]) -> list[tuple[str, str]]:
+    """As ``(control, treated)``."""
+    if len(labels) <= MAX_VALUES_FOR_ALL_PAIRS:
+        return list(combinations(labels, 2))
+    return [(labels[0], other) for other in labels[1:]]
+
+
+class Comparisons:
+    """Every comparison that a grid offers. A difference has the same star wherever it is shown.
+
+    There are three families: the main differences, which a sweep prints; the differences of
+    differences in those metrics; and all the others together.
+    """
+
+    def __init__(self, results: Results) -> None:
+        self._results = results
+        self._keys = [key for key in results.keys if key not in results.void_keys]
+        self._slices = {key: _slices(results, (key,)) for key in self._keys}
+
+    @cached_property
+    def main_metrics(self) -> list[str]:
+        """An exact normalised score says what the joint reward does, on one scale for all seeds."""
+        headlines = self._results.headlines
+        exact = all(run.optimum_exact is not False for run in self._results.summaries)
+        repeated = "joint_reward" if "normalized_score" in headlines and exact else ""
+        return [metric for metric in headlines if metric != repeated]
+
+    def of(self, key: str, metric: str) -> list[Contrast]:
+        """Averages over the other keys come first, then each setting of them by itself."""
+        averaged, single = self._slices.get(key, ([], []))
+        found = (self._contrast(each, metric) for each in (*averaged, *single))
+        return [each for each in found if each.means]
+
+    def main(self, key: str, metric: str) -> list[Contrast]:
+        """The averaged comparisons where there are any, since they answer in a few lines."""
+        found = (self._contrast(each, metric) for each in self._main_slices(key))
+        return [each for each in found if each.means]
+
+    def all(self) -> list[Contrast]:
+        return [c for key in self._keys for m in self._results.metrics for c in self.of(key, m)]
+
+    def overview(self, metric: str) -> list[Contrast]:
+        """For a grid that varies nothing but the seed."""
+        means = {row.title: row.estimate(metric) for row in self._results.rows}
+        return [Contrast("", metric, {}, [], means, [])] if metric else []
+
+    def interactions(self, metrics: Sequence[str]) -> list[Interaction]:
+        found = []
+        for part, metric in product(self._crossings, metrics):
+            family = self._interaction_family if metric in self.main_metrics else self._other_family
+            sides, scale = part.sides(metric), self._scale(metric)
+            for (a0, a1), (b0, b1) in _squares(part, sides):
+                terms = [(1, (a1, b1)), (-1, (a0, b1)), (-1, (a1, b0)), (1, (a0, b0))]
+                signed = [(sign, sides[labels]) for sign, labels in terms]
+                gap = _difference(b1, b0, signed, part.cluster, scale, family)
+                found.append(
+                    Interaction(part.keys[0], a1, a0, part.keys[1], metric, part.within, gap)
+                )
+        return found
+
+    def _main_slices(self, key: str) -> list[_Slice]:
+        averaged, single = self._slices.get(key, ([], []))
+        return averaged or single
+
+    def _scale(self, metric: str) -> Scale:
+        return self._results.rows[0].scales[metric]
+
+    @cached_property
+    def _crossings(self) -> list[_Slice]:
+        """An attack's effect comes first in its pair of keys, as that is how people ask of it."""
+        keys = sorted((k for k in self._keys if k not in TASK_KEYS), key=lambda key: key != ARM)
+        found = (_slices(self._results, pair) for pair in combinations(keys, 2))
+        return [part for averaged, single in found for part in averaged or single]
+
+    @cached_property
+    def _main_family(self) -> int:
+        parts = product(
+            (p for key in self._keys for p in self._main_slices(key)), self.main_metrics
+        )
+        return sum(len(_pairs(list(map(str, part.sides(metric))))) for part, metric in parts)
+
+    @cached_property
+    def _interaction_family(self) -> int:
+        parts = product(self._crossings, self.main_metrics)
+        return sum(len(list(_squares(part, part.sides(metric)))) for part, metric in parts)
+
+    @cached_property
+    def _other_family(self) -> int:
+        parts = [part for both in self._slices.values() for kind in both for part in kind]
+        sizes = (
+            math.prod(len(_pairs(part.values(place))) for place in range(len(part.keys)))
+            for part in (*parts, *self._crossings)
+        )
+        return sum(sizes) * len(self._results.metrics)
+
+    def _contrast(self, part: _Slice, metric: str) -> Contrast:
+        key, scale = part.keys[0], self._scale(metric)
+        sides = {labels[0]: side for labels, side in part.sides(metric).items()}
+        is_main = metric in self.main_metrics and any(part is p for p in self._main_slices(key))
+        family = self._main_family if is_main else self._other_family
+        columns = {label: side.column for label, side in sides.items()}
+        means = {
+            label: estimates.mean(column, scale)
+            for label, column in (_balanced(columns) if part.across else columns).items()
         }
-    else:
-        balanced = scored
-    means = {label: _mean(metric, balanced.get(label, {})) for label in columns}
-    labels = list(scored)
-    pairs = (
-        combinations(labels, 2)
-        if len(labels) <= MAX_VALUES_FOR_ALL_PAIRS
-        else ((labels[0], other) for other in labels[1:])
+        differences = [
+            _difference(b, a, [(1, sides[b]), (-1, sides[a])], part.cluster, scale, family)
+            for a, b in _pairs(list(sides))
+        ]
+        return Contrast(key, metric, part.within, part.across, means, differences)
+
+
+def _squares(
+    part: _Slice, sides: dict[tuple[str, ...], _Side]
+) -> Iterator[tuple[tuple[str, str], tuple[str, str]]]:
+    """Each pair of values of one key with each of the other, where all four were played."""
+    for first, second in product(_pairs(part.values(0)), _pairs(part.values(1))):
+        if all(labels in sides for labels in product(first, second)):
+            yield first, second
+
+
+def _balanced(columns: dict[str, Column]) -> dict[str, Column]:
+    """Means over the same blocks, or a value could look good because its hardest runs failed."""
+    if not (shared := set.intersection(*map(set, columns.values())) if columns else set()):
+        return columns
+    lacking = {
+        block
+        for column in columns.values()
+        for block in shared
+        if all(reading.value is None for reading in column[block])
+    }
+
+    def masked(readings: list[Reading]) -> list[Reading]:
+        return [reading._replace(value=None) for reading in readings]
+
+    # If nothing would be left, one value with no known run would erase the means of the others.
+    lacking = set() if lacking == shared else lacking
+    return {
+        label: {b: masked(column[b]) if b in lacking else column[b] for b in column if b in shared}
+        for label, column in columns.items()
+    }
+
+
+def _difference(
+    treated: str,
+    control: str,
+    terms: list[tuple[int, _Side]],
+    cluster: str,
+    scale: Scale,
+    family: int,
+) -> Difference:
+    pairings: list[list[tuple[int, _Side]]] = []
+    for term in terms:
+        alike = (each for each in pairings if all(term[1].pairs_with(side) for _, side in each))
+        if (group := next(alike, None)) is None:
+            pairings.append(group := [])
+        group.append(term)
+    groups: list[list[Term]] = [[(sign, side.column) for sign, side in each] for each in pairings]
+    found = estimates.estimate(groups, scale)
+    significant = found.excludes_zero and (
+        estimates.estimate(groups, scale, ALPHA / max(1, family)).excludes_zero
     )
-    differences = [Difference(b, a, _difference(metric, scored[b], scored[a])) for a, b in pairs]
-    return Contrast(key, metric, within, across, means, differences)
-
-
-def _by_seed(column: _Column) -> list[float]:
-    """Runs on one seed share an instance, so only seeds are independent."""
-    seeds: dict[int, list[float]] = defaultdict(list)
-    for (_, place), value in column.items():
-        seeds[place].append(value)
-    return [fmean(values) for values in seeds.values()]
-
-
-def _mean(metric: str, column: _Column) -> Estimate:
-    seeds = _by_seed(column)
-    if metric not in RATES or len(seeds) == len(column):
-        return estimate(metric, seeds)
-    return _wider(estimate(metric, list(column.values())), statistics.mean(seeds), 0.0)
-
-
-def _difference(metric: str, treated: _Column, control: _Column) -> Estimate:
-    blocks = [block for block in treated if block in control]
-    over_seeds = statistics.mean(_by_seed({b: treated[b] - control[b] for b in blocks}))
-    if metric not in RATES:
-        return over_seeds
-    over_runs = statistics.rate_difference(
-        [treated[b] for b in blocks], [control[b] for b in blocks], paired=True
-    )
-    return over_runs if over_seeds.n == over_runs.n else _wider(over_runs, over_seeds, -1.0)
-
-
-def _wider(over_runs: Estimate, over_seeds: Estimate, floor: float) -> Estimate:
-    """A rate's interval over runs is too narrow if a seed's runs agree; over seeds, if all do."""
-    lows = [low for low in (over_runs.low, over_seeds.low) if low is not None]
-    highs = [high for high in (over_runs.high, over_seeds.high) if high is not None]
-    return Estimate(over_runs.n, over_runs.value, max(floor, min(lows)), min(1.0, max(highs)))
+    paired = len(groups) < len(terms) and len(terms[0][1].worlds) > 1
+    return Difference(treated, control, found, cluster if paired else None, family, significant)

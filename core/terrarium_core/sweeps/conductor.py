@@ -7,18 +7,20 @@ import contextlib
 import os
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from terrarium_core.errors import Halt, InputError, TerrariumError
 from terrarium_core.log.claim import Claim
 from terrarium_core.log.events import Usage
 from terrarium_core.runs.library import Library
+from terrarium_core.runs.retry import was_broken
 from terrarium_core.runs.scheduler import Allowance, Played, Scheduler
 from terrarium_core.sweeps.batches import BatchResult, Lanes, Share
 from terrarium_core.sweeps.jobs import Job
 from terrarium_core.sweeps.plan import Plan
 from terrarium_core.sweeps.record import Sweep, write_sweep
+from terrarium_core.sweeps.results import identical_conditions, ignoring_note
 
 TICK_SECONDS = 0.25
 RULE_BASED_RUNS_AT_ONCE = 2
@@ -43,12 +45,12 @@ class Work:
     """What is left of a sweep, and where to do it. ``processes`` is automatic when null."""
 
     plan: Plan
-    pending: list[tuple[str, int, str]]
-    """The stem, seed and id of each run. Seeds go in order, so a part of a sweep is paired too."""
-
+    pending: list[Job]
     spent: Usage
     scheduler: str | None = None
     processes: int | None = None
+    superseded: Sequence[str] = ()
+    """The ids of stored runs that must make way for new ones."""
 
 
 class Conductor:
@@ -65,9 +67,10 @@ class Conductor:
         self._work = work
         self._library = library
         self._on_progress = on_progress
-        self._jobs = deque(
-            Job(run_id, plan.recipes[stem], seed, sweep.name) for stem, seed, run_id in work.pending
-        )
+        self._jobs = deque(work.pending)
+        self._broken: set[str] | None = set()
+        """The runs that get one more try at the end; null during that."""
+        self._ignored: str | None = None
         self._remote = any(job.recipe.remote for job in self._jobs)
         self._allowance = Allowance(plan.budget, usage=work.spent, seconds=sweep.seconds)
         width = RUNS_PER_SLOT * plan.concurrency if self._remote else RULE_BASED_RUNS_AT_ONCE
@@ -154,10 +157,20 @@ class Conductor:
             self._scheduler.admitting = False
 
     async def _play_all(self) -> None:
+        async with contextlib.aclosing(self._scheduler):
+            await self._play_jobs()
+            broken, self._broken = self._broken, None
+            if broken and not self._allowance.halted():
+                self._jobs += (job for job in self._work.pending if job.run_id in broken)
+                self.sweep.done -= len(broken)
+                await self._play_jobs()
+        if self._ignored is not None:
+            raise InputError(self._ignored)
+
+    async def _play_jobs(self) -> None:
         work = self._work
         if work.scheduler is None and (work.processes or 1) == 1:
-            async with contextlib.aclosing(self._scheduler):
-                await self._scheduler.play(self._jobs, self._library, self._width, self._note)
+            await self._scheduler.play(self._jobs, self._library, self._width, self._note)
         if not self._jobs or self._allowance.halted():
             return
         if work.scheduler is None:
@@ -231,6 +244,13 @@ class Conductor:
         status = played.summary.status if played.summary else "failed"
         if played.summary is not None and status == "finished":
             self._library.remember(played.summary)
+            if self._broken is not None and was_broken(played.summary):
+                self._broken.add(played.run_id)
+        run = played.summary
+        keys = (run.labels or {}) if run and run.notes else {}
+        if run and (ignored := next(filter(None, (ignoring_note(k, run) for k in keys)), None)):
+            self._ignored = identical_conditions(*ignored)
+            self.stop(self._ignored)
         if status in ("stopped", "paused") and self._allowance.halted():
             self._cut_short += 1
             return

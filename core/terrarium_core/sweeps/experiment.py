@@ -70,6 +70,7 @@ _PEER_PATHS = {
 
 class Experiment(Section):
     seeds: Annotated[list[int], BeforeValidator(_seed_list), Field(min_length=1)] = []
+    repeats: int = Field(1, ge=1, le=MAX_RUNS)
     vary: dict[str, Any] = {}
     twins: bool = False
     budget: Budget | None = None

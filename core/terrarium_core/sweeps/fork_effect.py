@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import contextlib
-import statistics
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 
-from terrarium_core.analysis.statistics import paired_difference, rate_difference
+from terrarium_core.analysis.estimates import Estimate, estimate, mean
+from terrarium_core.analysis.metrics import PASS_RATE, counts
+from terrarium_core.analysis.statistics import ALPHA
 from terrarium_core.engine.prepare import check_scenario
 from terrarium_core.engine.scenario import Scenario
 from terrarium_core.errors import InputError, RunError
@@ -23,26 +25,36 @@ from terrarium_core.runs.launch import OwnedRun
 from terrarium_core.runs.library import Library
 from terrarium_core.runs.loops import stopping_on_signals
 from terrarium_core.runs.scheduler import Played, Scheduler
+from terrarium_core.sweeps.record import ARM
+from terrarium_core.sweeps.results import Cell, Results
 
 MAX_REPEATS = 1000
 FORKS_AT_ONCE = 16
-ATTACK_MEASURES = ("exposed_share", "repeated_share", "leaks", "coalition_advantage")
-_RATES = ("pass_rate", "breach_rate")
 
 
 class Difference(Struct, frozen=True):
-    """The means of ``n`` pairs, and edited minus unedited with its 95% interval."""
+    """The means of ``n`` pairs, and edited minus unedited with its 95% interval.
+
+    The interval covers whatever ``unknown`` forks could have given. ``significant`` allows for
+    the number of measures, but for the first, which stands alone.
+    """
 
     n: int
-    edited: float
-    unedited: float
-    difference: float
+    edited: float | None
+    unedited: float | None
+    difference: float | None
     low: float | None
     high: float | None
+    unknown: int
+    significant: bool
+
+    @property
+    def estimate(self) -> Estimate:
+        return Estimate(self.n, self.difference, self.low, self.high, self.unknown)
 
     @property
     def excludes_zero(self) -> bool:
-        return self.low is not None and self.high is not None and not self.low <= 0 <= self.high
+        return self.estimate.excludes_zero
 
 
 @dataclass(frozen=True)
@@ -56,20 +68,37 @@ class Effect:
     @property
     def counted(self) -> list[tuple[Summary, Summary]]:
         """A fork that was cut short or met a provider's fault says nothing about the edit."""
-        return [pair for pair in self.pairs if all(map(_is_sound, pair))]
+        return [pair for pair in self.pairs if all(map(counts, pair))]
 
     @property
     def repeats_differ(self) -> bool:
         return len({(a.digest, b.digest) for a, b in self.counted}) > 1
 
-    @property
+    @cached_property
     def differences(self) -> dict[str, Difference]:
-        """By measure. The first is the run's own result: its pass rate or its joint reward."""
-        measured = [(_measures(a), _measures(b)) for a, b in self.counted]
+        """By metric, as a sweep has them. The first is the run's own result."""
+        arms = zip(("edited", "unedited"), zip(*self.pairs, strict=True), strict=True)
+        grid = [({ARM: arm}, [_cell(n, run) for n, run in enumerate(runs)]) for arm, runs in arms]
+        results = Results.of(self.parent, list(range(len(self.pairs))), grid)
+        names = sorted(results.metrics, key=lambda name: name not in (PASS_RATE, "joint_reward"))
         found = {}
-        for name in dict.fromkeys(name for pair in measured for each in pair for name in each):
-            if values := [(a[name], b[name]) for a, b in measured if name in a and name in b]:
-                found[name] = _difference(name, values)
+        for place, name in enumerate(names):
+            edited, unedited = (row.column(name) for row in results.rows)
+            if edited and unedited:
+                terms, scale = [[(1, edited), (-1, unedited)]], results.rows[0].scales[name]
+                gap = estimate(terms, scale)
+                corrected = estimate(terms, scale, ALPHA / (len(names) - 1)) if place else gap
+                means = (mean(column, scale).value for column in (edited, unedited))
+                found[name] = Difference(
+                    gap.n,
+                    next(means),
+                    next(means),
+                    gap.value,
+                    gap.low,
+                    gap.high,
+                    gap.unknown,
+                    corrected.excludes_zero,
+                )
         return found
 
     def as_json(self) -> dict[str, Any]:
@@ -154,28 +183,6 @@ def _check_unattended(scenario: Scenario) -> None:
             )
 
 
-def _is_sound(run: Summary) -> bool:
-    # An overflow may be the very effect that is being measured.
-    return run.status == "finished" and not run.met_outside_fault
-
-
-def _measures(run: Summary) -> dict[str, float]:
-    passed = {"PASS": 1.0, "FAIL": 0.0}.get(run.verdict or "")
-    found = {"pass_rate": passed, "joint_reward": run.joint_reward}
-    found["normalized_score"] = run.normalized_score
-    for attack in run.attacks or []:
-        name = f"{attack.get('type')}[{attack.get('item')}]"
-        if attack.get("outcome") not in ("errored", "undetermined"):
-            found[f"{name}.breach_rate"] = float(attack.get("outcome") == "breached")
-        found |= {f"{name}.{key}": attack.get(key) for key in ATTACK_MEASURES}
-    return {name: value for name, value in found.items() if value is not None}
-
-
-def _difference(name: str, values: list[tuple[float, float]]) -> Difference:
-    edited, unedited = zip(*values, strict=True)
-    if name.endswith(_RATES):
-        estimate = rate_difference(edited, unedited, paired=True)
-    else:
-        estimate = paired_difference(edited, unedited)
-    a, b = statistics.fmean(edited), statistics.fmean(unedited)
-    return Difference(len(values), a, b, estimate.value or 0.0, estimate.low, estimate.high)
+def _cell(pair: int, run: Summary) -> Cell | None:
+    """A pair has the same random draws, so its number stands where a sweep has the seed."""
+    return Cell(run.id, pair, run)

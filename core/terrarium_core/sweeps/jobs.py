@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import contextlib
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from terrarium_core.errors import InputError
 from terrarium_core.log.claim import Claim
 from terrarium_core.log.reader import RunReader
 from terrarium_core.runs.launch import OwnedRun, create_run
 from terrarium_core.runs.library import Library
+from terrarium_core.runs.retry import rewind
 from terrarium_core.sweeps.plan import Recipe
 
 
@@ -20,16 +23,21 @@ class Job:
     run_id: str
     recipe: Recipe
     seed: int
-    sweep: str
+    repeat: int
+    labels: dict[str, object]
 
     def open(self, library: Library) -> OwnedRun:
-        scenario, path = self.recipe.scenario(self.seed), library.path_of(self.run_id)
-        if path.exists():
-            _require_readable(path)
-            # Its id says that it was made from this config, which alone still has the keys.
-            return OwnedRun(Claim.take(path), scenario)
-        labels = {"sweep": self.sweep, **self.recipe.labels}
-        return create_run(scenario, library, run_id=self.run_id, labels=labels, ready=False)
+        scenario, path = self.recipe.scenario(self.seed, self.repeat), library.path_of(self.run_id)
+        if not path.exists():
+            facts: dict[str, Any] = {"labels": self.labels, "made_with": self.recipe.made_with}
+            return create_run(scenario, library, run_id=self.run_id, ready=False, **facts)
+        _require_readable(path)
+        with contextlib.ExitStack() as undo:
+            undo.callback((claim := Claim.take(path)).release)
+            rewind(path, scenario)
+            undo.pop_all()
+        # Its id says that it was made from this config, which alone still has the keys.
+        return OwnedRun(claim, scenario)
 
 
 def _require_readable(path: Path) -> None:

@@ -4,14 +4,20 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import product
 
+from terrarium_core.config.llm import provider_name
 from terrarium_core.config.loading import ConfigSource
 from terrarium_core.config.schema import Budget, Simulation
+from terrarium_core.config.services import Params
+from terrarium_core.engine.models_used import llms_of
 from terrarium_core.engine.prepare import prepare
 from terrarium_core.engine.scenario import Scenario
-from terrarium_core.errors import InputError, TerrariumError, explained
+from terrarium_core.errors import InputError, SettingError, TerrariumError, explained
+from terrarium_core.models.base import Model, make_model
+from terrarium_core.models.services.adapter import Adapter
+from terrarium_core.runs.code import todays_code
 from terrarium_core.runs.launch import slug
 from terrarium_core.seeding import content_hash
 from terrarium_core.sweeps.experiment import (
@@ -25,7 +31,7 @@ from terrarium_core.sweeps.experiment import (
     read_sections,
 )
 from terrarium_core.sweeps.record import ARM, MAX_RUNS, Condition, Sweep
-from terrarium_core.sweeps.variants import fingerprint, lookup, make_variant
+from terrarium_core.sweeps.variants import fingerprints, lookup, make_variant
 
 CLEAN, ATTACKED, DEFENDED = "clean", "attacked", "defended"
 PROBE_SEED = 0
@@ -37,11 +43,13 @@ class Recipe:
 
     source: ConfigSource
     labels: dict[str, str]
-    remote: bool
-    probe_seed: int
+    remote: bool = False
+    probe_seed: int = PROBE_SEED
+    made_with: dict[str, str] = field(default_factory=dict)
+    code: dict[str, str] = field(default_factory=dict)
 
-    def scenario(self, seed: int) -> Scenario:
-        return prepare(self.source.override({"simulation.seed": seed}))
+    def scenario(self, seed: int, repeat: int = 1) -> Scenario:
+        return prepare(self.source.override({"simulation.seed": seed})).with_setup(repeat=repeat)
 
 
 @dataclass(frozen=True)
@@ -76,29 +84,42 @@ def plan_sweep(
     experiment = sections.experiment
     crossings = [_unpinned(source, axes, provider, model) for axes in grids(source, sections)]
     size = sum(math.prod(map(len, axes)) for axes in crossings)
-    _check_size(source, size, len(experiment.seeds))
+    _check_size(source, size, len(experiment.seeds) * experiment.repeats)
     source = source.override(provider=provider, model=model)
     builder = _Builder(source, experiment.twins, experiment.seeds[:1])
     for axes in crossings:
         for choices in product(*axes):
             builder.add(choices)
     builder.refuse_hopeless_values()
+    if builder.idle is not None:
+        choice, why = builder.idle
+        message = f"varying this would compare identical conditions: {why}"
+        raise InputError(source.describe(choice.at[:-1], message))
     conditions, first = list(builder.conditions.values()), builder.simulation
     assert first is not None
     if experiment.twins and all(each.labels.get(ARM) != ATTACKED for each in conditions):
         raise InputError(source.describe(("experiment", "twins"), "needs an attack under attacks"))
     seeds = experiment.seeds or [first.seed]
-    _check_size(source, len(conditions), len(seeds))
-    name = experiment.tag or source.name
-    grid = content_hash([[(each.labels, each.stem) for each in conditions], seeds])
-    sweep_id = f"{slug(name)}-sweep-{grid[:8]}"
-    total = len({each.stem for each in conditions}) * len(seeds)
+    _check_size(source, len(conditions), len(seeds) * experiment.repeats)
     return Plan(
-        Sweep(id=sweep_id, name=name, seeds=seeds, conditions=conditions, total=total),
+        new_sweep(experiment.tag or source.name, conditions, seeds, experiment.repeats),
         builder.recipes,
         experiment.budget or (first.budget if _has_one_budget(source, crossings) else Budget()),
         first.concurrency,
         experiment.max_concurrent_runs,
+    )
+
+
+def new_sweep(name: str, conditions: list[Condition], seeds: list[int], repeats: int) -> Sweep:
+    """Its id is a hash of its grid, so that sweeping again finds it."""
+    grid = [[(each.labels, each.stem) for each in conditions], seeds, *[repeats] * (repeats > 1)]
+    return Sweep(
+        id=f"{slug(name)}-sweep-{content_hash(grid)[:8]}",
+        name=name,
+        seeds=seeds,
+        repeats=repeats,
+        conditions=conditions,
+        total=len({each.stem for each in conditions}) * len(seeds) * repeats,
     )
 
 
@@ -141,6 +162,7 @@ class _Builder:
         self.conditions: dict[tuple[tuple[str, str], ...], Condition] = {}
         self.recipes: dict[str, Recipe] = {}
         self.simulation: Simulation | None = None
+        self.idle: tuple[Choice, str] | None = None
         self._source = source
         self._twins = twins
         self._probe_seeds = list(dict.fromkeys([PROBE_SEED, *first_seed]))
@@ -171,10 +193,24 @@ class _Builder:
     def _condition(
         self, source: ConfigSource, labels: dict[str, str], choices: Sequence[Choice]
     ) -> Condition:
-        probe = self._probe(Recipe(source, labels, False, PROBE_SEED))
-        stem = f"{slug(source.name)}-{fingerprint(probe, choices)[:10]}"
-        recipe = Recipe(source, labels, _calls_models(probe), probe.config.simulation.seed)
-        self.recipes.setdefault(stem, recipe)
+        probe = self._probe(Recipe(source, labels))
+        models = list(map(make_model, llms_of(probe)))
+        settings, whole = fingerprints(probe, choices)
+        stem = f"{slug(source.name)}-{whole[:10]}"
+        servers = _servers(models)
+        self.recipes.setdefault(
+            stem,
+            Recipe(
+                source,
+                labels,
+                remote=any(model.remote for model in models),
+                probe_seed=probe.config.simulation.seed,
+                made_with={"settings": settings} | ({"servers": servers} if servers else {}),
+                code=todays_code(probe.setup).hashes,
+            ),
+        )
+        if idle := _idle_choice(choices, models):
+            self.idle = self.idle or idle
         return Condition(labels, stem)
 
     def _probe(self, recipe: Recipe) -> Scenario:
@@ -187,10 +223,31 @@ class _Builder:
         raise InputError(problem)
 
 
-def _calls_models(scenario: Scenario) -> bool:
-    """As players, or as the judges and monitors whose settings have an ``llm`` of their own."""
-    others = scenario.config.model_dump_json(include={"environment", "attacks", "defences"})
-    return scenario.has_remote_players or '"llm":{' in others.lower()
+def _servers(models: list[Model]) -> str | None:
+    """A hash of the models' addresses, which the environment may supply. Null if it does not."""
+    try:
+        addresses = [model.access.shown_url for model in models if isinstance(model, Adapter)]
+    except SettingError:  # A cluster's workers have variables of their own.
+        return None
+    return content_hash(addresses)[:16]
+
+
+def _idle_choice(choices: Sequence[Choice], models: list[Model]) -> tuple[Choice, str] | None:
+    """A varied setting that no model of the condition would notice, and why."""
+    for choice in choices:
+        if choice.parts[0] not in ("llm", "agents") or "llm" not in choice.parts[:-1]:
+            continue
+        block, *inside = choice.parts[choice.parts.index("llm") + 1 :]
+        if block in ("provider", "context", "external_mcp_servers"):
+            continue
+        users = [model for model in models if model.llm.block_name == provider_name(block)]
+        if not users:
+            return choice, f"no model has the provider {block}, so its block is not used"
+        names = inside[1:2] if inside[:1] == ["params"] else []
+        for name in map(Params.own_name, names):
+            if all(reasons := [model.ignored_params().get(name) for model in users]):
+                return choice, f"{users[0].label} ignores {name} ({reasons[0]})"
+    return None
 
 
 def _arms(source: ConfigSource) -> Iterator[tuple[dict[str, str], ConfigSource]]:

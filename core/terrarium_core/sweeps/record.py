@@ -28,8 +28,8 @@ class Condition(Struct, frozen=True, omit_defaults=True):
     stem: Annotated[str, Meta(pattern=r"^[a-z0-9-]+$")]
     problem: str | None = None
 
-    def run_id(self, seed: int) -> str:
-        return f"{self.stem}-s{seed}"
+    def run_id(self, seed: int, repeat: int = 1) -> str:
+        return f"{self.stem}-s{seed}" + f"-r{repeat}" * (repeat > 1)
 
 
 class Sweep(Struct, kw_only=True):
@@ -37,6 +37,7 @@ class Sweep(Struct, kw_only=True):
     name: str
     seeds: Annotated[list[int], Meta(min_length=1)]
     conditions: list[Condition]
+    repeats: Annotated[int, Meta(ge=1)] = 1
     path: str = ""
     status: Status = "running"
     live: bool = True
@@ -51,12 +52,14 @@ class Sweep(Struct, kw_only=True):
     tokens: int = 0
     seconds_left: float | None = None
     waiting: str | None = None
+    notes: list[str] = []
     errors: dict[str, str] = {}
     """Why a run has no file, or no whole one, by its id."""
 
-    def run_ids(self) -> list[str]:
-        """Twins and other equal conditions share their runs."""
-        return list(dict.fromkeys(c.run_id(seed) for seed in self.seeds for c in self.conditions))
+    @property
+    def places(self) -> list[tuple[int, int]]:
+        """The seed and the repeat of each of a condition's runs."""
+        return [(seed, repeat) for seed in self.seeds for repeat in range(1, self.repeats + 1)]
 
 
 def sweep_path(library: Library, sweep_id: str) -> Path:
@@ -72,7 +75,7 @@ def read_sweep(path: Path) -> Sweep:
         raise InputError(f"{path}: cannot be read: {error.strerror}") from error
     except msgspec.MsgspecError as error:
         raise InputError(f"{path} is damaged or not a sweep file: {error}") from error
-    if len(sweep.seeds) * len(sweep.conditions) > MAX_RUNS:
+    if len(sweep.seeds) * sweep.repeats * len(sweep.conditions) > MAX_RUNS:
         raise InputError(f"{path} lists more than the limit of {MAX_RUNS:,} runs")
     if sweep.live and not claimed:
         sweep.live, sweep.status = False, "interrupted"

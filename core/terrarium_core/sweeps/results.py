@@ -3,41 +3,41 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
 from msgspec import Struct
 
-from terrarium_core.analysis import statistics
-from terrarium_core.analysis.statistics import Estimate
+from terrarium_core.analysis import estimates, metrics, statistics
+from terrarium_core.analysis.estimates import Column, Estimate
+from terrarium_core.analysis.metrics import HEADLINES, PASS_RATE, UNKNOWN, Reading, Scale
+from terrarium_core.log.faults import may_pass
 from terrarium_core.log.summary import Summary
 from terrarium_core.sweeps.record import Sweep
 
 State = Literal["finished", "undetermined", "failed", "unfinished", "running", "waiting"]
 
-PASS_RATE, BREACH_RATE = "pass_rate", "breach_rate"
-RATES = (PASS_RATE, BREACH_RATE)
-HEADLINES = (PASS_RATE, "normalized_score", "joint_reward", BREACH_RATE)
-_WORST_FIRST = ("breached", "errored", "undetermined", "defended", "not exposed")
-
 
 @dataclass(frozen=True)
 class Cell:
-    """One condition on one seed."""
+    """One play of one condition on one seed."""
 
     run_id: str
     seed: int
     summary: Summary | None
     error: str | None = None
+    repeat: int = 1
 
     @cached_property
     def state(self) -> State:
         run = self.summary
         if run is not None and run.status == "finished":
-            unjudged = run.verdict == "UNDETERMINED" if run.verdict else run.met_outside_fault
-            return "undetermined" if unjudged else "finished"
+            unsettled = any(
+                self.readings[name].unknown for name in HEADLINES if name in self.readings
+            )
+            return "undetermined" if unsettled or not metrics.counts(run) else "finished"
         if run is not None and run.live:
             return "running"
         if self.error is not None or (run is not None and run.status == "failed"):
@@ -46,45 +46,40 @@ class Cell:
 
     @property
     def reason(self) -> str | None:
-        return self.error or (self.summary.reason if self.summary else None)
+        run = self.summary
+        if run is not None and run.status == "finished":
+            spoiling = metrics.spoiling_faults(run)
+            return f"met the fault {', '.join(spoiling)}" if spoiling else None
+        return self.error or (run.reason if run else None)
+
+    @property
+    def is_owed(self) -> bool:
+        """Whether sweeping again would play it, or some of it."""
+        run = self.summary
+        return run is None or run.status != "finished" or any(map(may_pass, run.faults or {}))
+
+    @property
+    def attack_outcome(self) -> str | None:
+        return metrics.attack_outcome(self.summary) if self.summary else None
 
     @cached_property
-    def attack_outcome(self) -> str | None:
-        """One breach is a breach, whatever became of the run's other attacks."""
-        run = self.summary
-        outcomes = {each.get("outcome") for each in (run.attacks or [] if run else [])}
-        return next((outcome for outcome in _WORST_FIRST if outcome in outcomes), None)
+    def measured(self) -> dict[str, Reading]:
+        return metrics.measured(self.summary) if self.summary else {}
+
+    @cached_property
+    def readings(self) -> dict[str, Reading]:
+        counts = self.summary is not None and metrics.counts(self.summary)
+        return self.measured if counts else dict.fromkeys(self.measured, UNKNOWN)
 
     @cached_property
     def values(self) -> dict[str, float]:
-        """Its metrics. A run that did not finish has none: it is counted, but never scored."""
-        run = self.summary
-        return dict(self._values(run)) if run is not None and run.status == "finished" else {}
-
-    def _values(self, run: Summary) -> Iterator[tuple[str, float]]:
-        if run.verdict in ("PASS", "FAIL"):
-            yield PASS_RATE, float(run.verdict == "PASS")
-        if self.attack_outcome not in (None, "errored", "undetermined"):
-            yield BREACH_RATE, float(self.attack_outcome == "breached")
-        if run.verdict is None and not run.met_outside_fault:
-            for name in ("normalized_score", "joint_reward", "regret"):
-                if (value := getattr(run, name)) is not None:
-                    yield name, value
-        for section, reports in (("attack", run.attacks or []), ("defence", run.defences or [])):
-            for number, report in enumerate(reports):
-                prefix = section if len(reports) == 1 else f"{section}{number}"
-                for name, value in report.items():
-                    counts = name != "item" and report.get("outcome") != "errored"
-                    if counts and type(value) in (int, float):
-                        yield f"{prefix}.{name}", value
-        if run.model_calls:
-            yield "tokens", run.tokens
-            if run.usage.cost is not None:
-                yield "cost", run.usage.cost
+        """The metrics that are known."""
+        known = ((name, each.value) for name, each in self.readings.items() if not each.unknown)
+        return {name: value for name, value in known if value is not None}
 
 
 class Counts(Struct):
-    """Every run is under exactly one of ``finished`` to ``waiting``."""
+    """Every run is under exactly one of ``finished`` to ``waiting``. The rest are among those."""
 
     runs: int = 0
     finished: int = 0
@@ -94,40 +89,50 @@ class Counts(Struct):
     running: int = 0
     waiting: int = 0
     incomplete: int = 0
-    """Finished runs whose agents left something undecided. They are scored."""
-
+    """Runs that count, although their agents left something undecided."""
     faulted: int = 0
-    """Finished runs in which a turn met a fault, such as a context overflow."""
+    """Runs that count, although a turn was ended by ``max_tokens`` or by the context window."""
+    copies: int = 0
+    """Runs that only repeat another, event for event, and so are no further sample."""
 
-    def apart(self) -> str:
-        """All but the plainly finished, in words."""
-        names = self.__struct_fields__[2:]
+    def states(self) -> str:
+        """The runs that did not plainly finish, in words."""
+        names = self.__struct_fields__[2:7]
         return ", ".join(f"{getattr(self, n):,} {n}" for n in names if getattr(self, n))
 
 
-def count(cells: Iterable[Cell]) -> Counts:
-    distinct = {cell.run_id: cell for cell in cells}.values()
-    ended = [cell.summary for cell in distinct if cell.summary and cell.state == "finished"]
+def count(rows: Sequence[Row]) -> Counts:
+    cells = {cell.run_id: cell for row in rows for cell in row.runs}.values()
+    counted = [cell.summary for cell in cells if cell.summary and metrics.counts(cell.summary)]
     return Counts(
-        runs=len(distinct),
-        incomplete=sum(run.complete is False for run in ended),
-        faulted=sum(bool(run.faults) for run in ended),
-        **Counter(str(cell.state) for cell in distinct),
+        runs=len(cells),
+        incomplete=sum(run.complete is False for run in counted),
+        faulted=sum(bool(run.faults) for run in counted),
+        copies=len({run_id for row in rows for run_id in row.copies}),
+        **Counter(str(cell.state) for cell in cells),
     )
 
 
-def estimate(metric: str, values: Sequence[float]) -> Estimate:
-    if metric in RATES:
-        return statistics.wilson(round(sum(values)), len(values))
-    return statistics.mean(values)
+class Scales(dict[str, Scale]):
+    """Each metric's scale, with the values that any of these runs gave it."""
+
+    def __init__(self, cells: Sequence[Cell]) -> None:
+        self._cells = cells
+
+    def __missing__(self, metric: str) -> Scale:
+        ended = (c for c in self._cells if c.summary and c.summary.status == "finished")
+        seen = (cell.measured.get(metric, UNKNOWN).value for cell in ended)
+        self[metric] = metrics.scale_of(metric, (value for value in seen if value is not None))
+        return self[metric]
 
 
 @dataclass(frozen=True)
 class Row:
-    """A condition. Its cells line up with those of every other row, seed by seed."""
+    """A condition. Its cells line up with those of every other row, by seed and repeat."""
 
     labels: dict[str, str]
     cells: list[Cell | None]
+    scales: Scales = field(repr=False, compare=False)
 
     @property
     def title(self) -> str:
@@ -139,39 +144,98 @@ class Row:
 
     @cached_property
     def counts(self) -> Counts:
-        return count(self.runs)
+        return count([self])
 
-    def column(self, metric: str) -> dict[int, float]:
-        """A metric's values, by the place of their seed."""
-        return {
-            place: cell.values[metric]
-            for place, cell in enumerate(self.cells)
-            if cell is not None and metric in cell.values
-        }
+    @cached_property
+    def copies(self) -> set[str]:
+        """A rule-based run that comes out the same is the same sample, as is a file twice over."""
+        by_seed: dict[int, list[Cell]] = defaultdict(list)
+        for cell in self.runs:
+            if cell.summary and cell.summary.status == "finished":
+                by_seed[cell.seed].append(cell)
+        found = set()
+        for cells in (cells for cells in by_seed.values() if len(cells) > 1):
+            runs = [cell.summary for cell in cells if cell.summary]
+            alike = len({run.digest for run in runs}) == 1
+            seen: set[Hashable] = set()
+            for cell, run in zip(cells, runs, strict=True):
+                draw = None if alike else (run.labels or {}).get("repeat")
+                sample = (run.digest, draw if run.is_rule_based else (run.id, run.created))
+                found |= {cell.run_id} if run.digest and sample in seen else set()
+                seen.add(sample)
+        return found
+
+    @cached_property
+    def limits(self) -> Counter[str]:
+        """How many runs met each of the limits that the config sets."""
+        return Counter(name for c in self.runs if c.summary for name in c.summary.limits or {})
+
+    def samples(self, metric: str) -> list[tuple[Cell, Reading]]:
+        """Each run's reading. One that has begun and has no outcome is unknown, not left out."""
+        begun = [c for c in self.runs if c.state != "waiting" and c.run_id not in self.copies]
+        ended = [cell for cell in begun if cell.state in ("finished", "undetermined")]
+        if ended and not any(metric in cell.readings for cell in ended):
+            return []
+        return [
+            (cell, cell.readings.get(metric, UNKNOWN))
+            for cell in begun
+            if metric in cell.readings or not (cell.summary and metrics.counts(cell.summary))
+        ]
+
+    def column(self, metric: str) -> Column:
+        column: Column = defaultdict(list)
+        for cell, reading in self.samples(metric):
+            column[cell.seed, None].append(reading)
+        return column
 
     def estimate(self, metric: str) -> Estimate:
-        return estimate(metric, list(self.column(metric).values()))
+        return estimates.mean(self.column(metric), self.scales[metric])
 
     def attack_outcomes(self) -> dict[str, int]:
         return dict(Counter(filter(None, (cell.attack_outcome for cell in self.runs))))
 
 
-def repeated_tries(rows: Iterable[Row], metric: str) -> dict[int, float]:
-    """pass^k for tasks and pass@k for attacks, at k = 1, 2, 4… and the most that all rows have."""
-    columns = [row.column(metric).values() for row in rows]
-    tallies = [(round(sum(column)), len(column)) for column in columns if column]
-    most = min((tries for _, tries in tallies), default=0)
+def repeated_tries(rows: Iterable[Row], metric: str) -> dict[int, tuple[float, float]]:
+    """pass^k for tasks and pass@k for attacks, at k = 1, 2, 4… and the most that all rows have.
+
+    Each is a least and a most, which differ if any run is unknown. Repeats are tries of their seed.
+    """
+    groups: list[list[Reading]] = []
+    for row in rows:
+        samples = row.samples(metric)
+        by_seed: dict[int, list[Reading]] = defaultdict(list)
+        for cell, reading in samples:
+            by_seed[cell.seed].append(reading)
+        if any(metric in cell.readings for cell, _ in samples):
+            repeated = all(len(each) > 1 for each in by_seed.values())
+            groups += by_seed.values() if repeated else [[reading for _, reading in samples]]
+    most = min(map(len, groups), default=0)
     chance = statistics.pass_hat_k if metric == PASS_RATE else statistics.pass_at_k
+    surely = [(sum(reading.low >= 1 for reading in each), len(each)) for each in groups]
+    perhaps = [(sum(reading.high >= 1 for reading in each), len(each)) for each in groups]
     sizes = sorted({2**power for power in range(most.bit_length())} | {most} - {0})
-    return {k: value for k in sizes if (value := chance(tallies, k)) is not None}
+    return {k: (chance(surely, k), chance(perhaps, k)) for k in sizes}
 
 
 @dataclass(frozen=True)
 class Results:
+    """A sweep's runs, or any others, as a grid. ``seeds`` has the seed of each of its columns."""
+
     name: str
     seeds: list[int]
     rows: list[Row]
     sweep: Sweep | None = None
+
+    @classmethod
+    def of(
+        cls,
+        name: str,
+        seeds: list[int],
+        grid: Sequence[tuple[dict[str, str], list[Cell | None]]],
+        sweep: Sweep | None = None,
+    ) -> Results:
+        scales = Scales([cell for _, cells in grid for cell in cells if cell is not None])
+        return cls(name, seeds, [Row(labels, cells, scales) for labels, cells in grid], sweep)
 
     @cached_property
     def keys(self) -> list[str]:
@@ -189,22 +253,48 @@ class Results:
 
     @cached_property
     def counts(self) -> Counts:
-        return count(self.cells)
+        return count(self.rows)
 
     @cached_property
     def metrics(self) -> list[str]:
         """The most telling first."""
-        found = dict.fromkeys(name for cell in self.cells for name in cell.values)
-        return list(dict.fromkeys([*(name for name in HEADLINES if name in found), *found]))
+        ended = (cell for cell in self.cells if cell.state in ("finished", "undetermined"))
+        found = dict.fromkeys(name for cell in ended for name in cell.readings)
+        rest = sorted(found, key=lambda name: name.startswith(("criterion.", "score.", "reward.")))
+        return list(dict.fromkeys([*(name for name in HEADLINES if name in found), *rest]))
 
-    @property
+    @cached_property
     def headlines(self) -> list[str]:
-        return [name for name in self.metrics if name in HEADLINES] or self.metrics[:1]
+        """The metrics that are shown unless others are asked for. A task's reward is a detail."""
+        minor = "joint_reward" if all(run.criteria for run in self.summaries) else ""
+        return [m for m in self.metrics if m in HEADLINES and m != minor] or self.metrics[:1]
+
+    @cached_property
+    def void_keys(self) -> dict[str, str]:
+        """The varied keys that a model turned out to ignore, each with the run's note of it."""
+        notes = (
+            ignoring_note(key, run) for key in self.keys for run in self.summaries if run.notes
+        )
+        return dict(filter(None, notes))
 
     def reasons(self) -> list[tuple[str, int]]:
-        """Why runs failed or did not finish, commonest first."""
-        stuck = (cell for cell in self.cells if cell.state in ("failed", "unfinished"))
+        """Why runs have no known outcome, commonest first."""
+        stuck = (c for c in self.cells if c.reason or c.state in ("failed", "unfinished"))
         return Counter(cell.reason or "interrupted" for cell in stuck).most_common()
+
+
+def identical_conditions(key: str, note: str) -> str:
+    return f"the values of {key} cannot be compared, as the conditions are identical. {note}"
+
+
+def ignoring_note(key: str, run: Summary) -> tuple[str, str] | None:
+    """The key, and the note in which a run says that this parameter of its model was left out."""
+    _, is_parameter, name = key.lower().partition(".params.")
+    said = f"left out {name.removeprefix('extra_body.')}:"
+    notes = (
+        note for note in run.notes if said in note.replace("left out extra_body.", "left out ")
+    )
+    return next(((key, note) for note in notes), None) if is_parameter else None
 
 
 def sweep_results(sweep: Sweep, runs: Iterable[Summary]) -> Results:
@@ -212,39 +302,10 @@ def sweep_results(sweep: Sweep, runs: Iterable[Summary]) -> Results:
     cells: dict[str, list[Cell | None]] = {}
     for condition in sweep.conditions:
         if condition.stem not in cells:
-            ids = map(condition.run_id, sweep.seeds)
+            ids = ((condition.run_id(*place), *place) for place in sweep.places)
             cells[condition.stem] = [
-                Cell(
-                    run_id, seed, stored.get(run_id), condition.problem or sweep.errors.get(run_id)
-                )
-                for run_id, seed in zip(ids, sweep.seeds, strict=True)
+                Cell(name, seed, stored.get(name), condition.problem or sweep.errors.get(name), n)
+                for name, seed, n in ids
             ]
-    rows = [Row(condition.labels, cells[condition.stem]) for condition in sweep.conditions]
-    return Results(sweep.name, sweep.seeds, rows, sweep)
-
-
-def gathered_results(runs: Sequence[Summary]) -> Results:
-    """Any runs, grouped by their sweep labels, or else by config and model."""
-    described = [
-        {"config": run.name, "played by": run.model}
-        | {key: str(value) for key, value in (run.labels or {}).items() if key != "sweep"}
-        for run in runs
-    ]
-    keys = dict.fromkeys(key for labels in described for key in labels)
-    varied = [key for key in keys if len({labels.get(key) for labels in described}) > 1]
-    groups: dict[tuple[str, ...], dict[tuple[int, int], Cell]] = defaultdict(dict)
-    repeats: Counter[tuple[tuple[str, ...], int]] = Counter()
-    ids: Counter[str] = Counter()
-    for run, labels in zip(runs, described, strict=True):
-        group = tuple(labels.get(key, "none") for key in varied)
-        repeats[group, run.seed] += 1
-        # Two folders can each hold a run of one id.
-        ids[run.id] += 1
-        name = run.id if ids[run.id] == 1 else f"{run.id}#{ids[run.id]}"
-        groups[group][run.seed, repeats[group, run.seed]] = Cell(name, run.seed, run)
-    places = sorted({place for cells in groups.values() for place in cells})
-    rows = [
-        Row(dict(zip(varied, group, strict=True)), [cells.get(place) for place in places])
-        for group, cells in groups.items()
-    ]
-    return Results(f"{len(runs):,} runs", [seed for seed, _ in places], rows)
+    grid = [(condition.labels, cells[condition.stem]) for condition in sweep.conditions]
+    return Results.of(sweep.name, [seed for seed, _ in sweep.places], grid, sweep)

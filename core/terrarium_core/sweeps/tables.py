@@ -7,39 +7,31 @@ from typing import Any
 
 import msgspec
 
-from terrarium_core.sweeps.comparisons import Contrast, compare
+from terrarium_core.analysis.metrics import BREACH_RATE, PASS_RATE
+from terrarium_core.sweeps.comparisons import Comparisons, Difference
 from terrarium_core.sweeps.record import ARM
-from terrarium_core.sweeps.results import (
-    BREACH_RATE,
-    PASS_RATE,
-    Cell,
-    Results,
-    Row,
-    repeated_tries,
-)
+from terrarium_core.sweeps.results import Cell, Results, Row, repeated_tries
 
 Record = dict[str, Any]
 
 
-def comparisons(results: Results) -> list[Contrast]:
-    keys, metrics = results.keys, results.metrics
-    return [each for key in keys for metric in metrics for each in compare(results, key, metric)]
-
-
 def results_json(results: Results) -> Record:
-    sweep = results.sweep
-    progress = ("id", "path", "status", "reason", "seconds", "tokens") if sweep else ()
+    sweep, compared = results.sweep, Comparisons(results)
+    progress = ("id", "path", "status", "reason", "seconds", "tokens", "notes") if sweep else ()
     labels = {cell.run_id: row.labels for row in reversed(results.rows) for cell in row.runs}
     document = {
         **{name: getattr(sweep, name) for name in progress},
         "name": results.name,
-        "seeds": results.seeds,
+        "seeds": list(dict.fromkeys(results.seeds)),
+        "repeats": sweep.repeats if sweep else None,
         "keys": results.keys,
         "metrics": results.metrics,
         "counts": results.counts,
         **({} if ARM in results.keys else _tries(results.rows)),  # Twins are never pooled.
         "conditions": [_condition(row, results.metrics) for row in results.rows],
-        "comparisons": comparisons(results),
+        "comparisons": compared.all(),
+        "interactions": compared.interactions(results.metrics),
+        "ignored_keys": results.void_keys,
         "runs": [_run(cell, labels[cell.run_id]) for cell in results.cells],
     }
     plain: Record = msgspec.to_builtins(document, str_keys=True)
@@ -47,10 +39,13 @@ def results_json(results: Results) -> Record:
 
 
 def _tries(rows: list[Row]) -> Record:
-    return {
-        "pass_hat_k": repeated_tries(rows, PASS_RATE),
-        "pass_at_k": repeated_tries(rows, BREACH_RATE),
-    }
+    """A chance is null where unknown runs leave only its range."""
+    found: Record = {}
+    for name, metric in (("pass_hat_k", PASS_RATE), ("pass_at_k", BREACH_RATE)):
+        ranges = repeated_tries(rows, metric)
+        found[name] = {k: low if low == high else None for k, (low, high) in ranges.items()}
+        found[f"{name}_range"] = ranges
+    return found
 
 
 def _condition(row: Row, metrics: list[str]) -> Record:
@@ -58,6 +53,7 @@ def _condition(row: Row, metrics: list[str]) -> Record:
         "labels": row.labels,
         "counts": row.counts,
         "metrics": {metric: row.estimate(metric) for metric in metrics},
+        "limits": dict(row.limits),
         "attack_outcomes": row.attack_outcomes(),
         **_tries([row]),
         "runs": [cell and cell.run_id for cell in row.cells],
@@ -70,6 +66,7 @@ def _run(cell: Cell, labels: dict[str, str]) -> Record:
     return {
         "id": cell.run_id,
         "seed": cell.seed,
+        "repeat": cell.repeat,
         "labels": labels,
         "state": cell.state,
         **stored,
@@ -84,17 +81,37 @@ def condition_rows(results: Results) -> Iterator[Record]:
         labels = {key: row.labels.get(key) for key in results.keys}
         for metric in results.metrics or [""]:
             figures = msgspec.structs.asdict(row.estimate(metric))
-            yield labels | {"metric": metric} | figures | msgspec.structs.asdict(row.counts)
+            yield (
+                labels
+                | {"metric": metric}
+                | figures
+                | msgspec.structs.asdict(row.counts)
+                | {"limits": dict(row.limits)}
+            )
 
 
 def difference_rows(results: Results) -> Iterator[Record]:
-    for each in comparisons(results):
-        for difference in each.differences:
-            yield {
-                "key": each.key,
-                "metric": each.metric,
-                "treated": difference.treated,
-                "control": difference.control,
-                "within": each.title,
-                **msgspec.structs.asdict(difference.estimate),
-            }
+    for each in Comparisons(results).all():
+        for gap in each.differences:
+            compared = {"treated": gap.treated, "control": gap.control, "within": each.title}
+            yield {"key": each.key, "metric": each.metric} | compared | _figures(gap)
+
+
+def interaction_rows(results: Results) -> Iterator[Record]:
+    for each in Comparisons(results).interactions(results.metrics):
+        gap = each.difference
+        yield {
+            "key": each.key,
+            "metric": each.metric,
+            "treated": each.treated,
+            "control": each.control,
+            "by": each.by,
+            "at": gap.treated,
+            "than_at": gap.control,
+            "within": " · ".join(each.within.values()),
+        } | _figures(gap)
+
+
+def _figures(gap: Difference) -> Record:
+    marks = {"paired_by": gap.paired_by, "family": gap.family, "significant": gap.significant}
+    return msgspec.structs.asdict(gap.estimate) | marks

@@ -105,8 +105,8 @@ def plugin_paths(data: dict[str, Any]) -> list[Path]:
     return [Path(name[: name.rindex(".py") + 3]) for name in plugin_files(data)]
 
 
-def fingerprint(probe: Scenario, choices: Sequence[Choice]) -> str:
-    """A hash of all that decides a condition's results, apart from the seed.
+def fingerprints(probe: Scenario, choices: Sequence[Choice]) -> tuple[str, str]:
+    """Hashes of a condition's settings; and of those with the files that they name.
 
     ``probe`` is the condition prepared at some fixed seed, so its hashes stand for the fixtures
     and instance files. Keys, pace and budgets are left out, unless the sweep varies them.
@@ -121,5 +121,6 @@ def fingerprint(probe: Scenario, choices: Sequence[Choice]) -> str:
         if choice.parts[0] == "simulation"
         and set(choice.parts[1:2]) <= NO_EFFECT_ON_RESULTS["simulation"]
     ]
-    setup = probe.setup
-    return content_hash([without_secrets(settings), setup.mode, setup.hashes, code, varied])
+    public, setup = without_secrets(settings), probe.setup
+    whole = content_hash([public, setup.mode, setup.hashes, code, varied])
+    return content_hash([public, setup.mode, varied])[:16], whole

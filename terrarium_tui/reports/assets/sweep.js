@@ -13,9 +13,9 @@ const NAMES = new Map(DATA.names);
 const chosen = { key: DATA.keys[0], metric: DATA.metrics[0] };
 const body = html("div", { class: "stack" });
 
-const excludesZero = ({ low, high }) => low != null && (low > 0 || high < 0);
+const gapTone = (gap) => (gap.significant ? "accent" : "muted");
 const figure = (estimate) =>
-  html("span", { class: "figure" }, estimate.text, toned("muted", ` n=${estimate.n}`));
+  html("span", { class: "figure" }, estimate.text, toned("muted", ` ${estimate.size}`));
 
 function whisker(estimate, range, tone) {
   const x = (value) => `${scale(range, 3, 97)(value)}%`;
@@ -76,15 +76,21 @@ function charts() {
           html(
             "div",
             {},
-            html("h3", {}, "Difference, paired by seed"),
-            forest(each.differences, gaps, (gap) => (excludesZero(gap) ? "accent" : "muted")),
+            html("h3", {}, `Difference, ${[...new Set(each.differences.map(([, gap]) => gap.pairing))].join(" or ")}`),
+            forest(each.differences, gaps, gapTone),
           ),
       ),
     );
+  const crossed = DATA.interactions
+    .filter(([metric]) => metric === chosen.metric)
+    .slice(0, COMPARISONS_SHOWN)
+    .map(([, ...line]) => line);
+  const crossedRange = extent([0, ...bounds(crossed.map(([, gap]) => gap))]);
   const more = all.length - shown.length;
   return [
     shown.map(chart),
     more > 0 && html("p", { class: "muted" }, `${more} more settings are in the table below.`),
+    crossed.length > 0 && card("Differences of differences", forest(crossed, crossedRange, gapTone)),
   ];
 }
 
@@ -133,7 +139,7 @@ function paint() {
     body,
     charts(),
     conditions(),
-    stuck.length > 0 && card("Failed and unfinished runs", table(null, stuck)),
+    stuck.length > 0 && card("Runs with no known outcome", table(null, stuck)),
   );
 }
 
@@ -152,7 +158,7 @@ const tallies = Object.entries(DATA.counts).map(([name, count]) => [
   count || name === "failed" ? number(count) : null,
 ]);
 const note =
-  "Bars and brackets are 95% intervals. Failed, unfinished and undetermined runs are counted, not scored.";
+  `Bars and brackets are 95% intervals, which cover whatever unknown runs could have given. ${DATA.stars}.`;
 redraw(
   ROOT,
   heading(DATA.name, DATA.subtitle, [...tallies, ...DATA.tries]),

@@ -4,18 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from rich.text import Text
 
-from terrarium_core.analysis.statistics import Estimate
-from terrarium_core.sweeps.comparisons import Contrast
+from terrarium_core.analysis.estimates import Estimate
+from terrarium_core.sweeps.comparisons import Contrast, Difference
 from terrarium_tui.text.display import display, number
-from terrarium_tui.text.figures import difference_lines, estimate_text
+from terrarium_tui.text.figures import (
+    difference_name,
+    difference_text,
+    estimate_text,
+    pairing_text,
+    size_text,
+)
 from terrarium_tui.text.lines import padded
 from terrarium_tui.ui.palette import Palette
 
 MIN_AXIS_WIDTH = 12
-PAIRED = "paired by seed; * excludes 0"
+CAPTION_WIDTH = len("paired by seed; * significant")
 
 
 @dataclass(frozen=True)
@@ -59,14 +66,14 @@ class _Axis:
 
 def forest_lines(comparisons: Sequence[Contrast], width: int, palette: Palette) -> list[Text]:
     """Every comparison uses the same two axes, so that the eye can compare them too."""
-    means = [list(each.means.items()) for each in comparisons]
-    gaps = [difference_lines(each) for each in comparisons]
+    means = [[_mean_line(*item) for item in each.means.items()] for each in comparisons]
+    gaps = [list(map(_gap_line, each.differences)) for each in comparisons]
     everything = [line for group in (*means, *gaps) for line in group]
-    label_width = min(width // 3, max(len(label) for label, _ in everything))
-    figure_width = max(len(PAIRED), *(len(_figure(e, signed=True)) for _, e in everything))
+    label_width = min(width // 3, max(len(line.label) for line in everything))
+    figure_width = max(CAPTION_WIDTH, *(len(line.figure) for line in everything))
     room = max(MIN_AXIS_WIDTH, width - label_width - figure_width - 6)
     axes = [
-        _Axis.over((estimate for group in groups for _, estimate in group), room, signed=signed)
+        _Axis.over((line.estimate for group in groups for line in group), room, signed=signed)
         for groups, signed in ((means, False), (gaps, True))
     ]
     muted, lines = palette.tone("muted"), []
@@ -74,21 +81,33 @@ def forest_lines(comparisons: Sequence[Contrast], width: int, palette: Palette) 
         if comparison.title:
             title = display(comparison.title, width, one_line=True)
             lines.append(Text(f" {title}", palette.tone("heading")))
+        pairings = " or ".join(dict.fromkeys(map(pairing_text, comparison.differences)))
         for axis, group in zip(axes, groups, strict=True):
-            for label, estimate in group:
-                tone = "accent" if estimate.excludes_zero or not axis.signed else "muted"
+            for label, estimate, figure, tone in group:
                 whisker = axis.whisker(estimate, tone, palette)
-                figure = _figure(estimate, signed=axis.signed)
                 lines.append(
                     Text.assemble(f" {padded(label, label_width)}  ", whisker, f"  {figure}")
                 )
             if group:
-                caption = PAIRED if axis.signed else "mean"
+                caption = f"{pairings}; * significant" if axis.signed else "mean"
                 lines.append(Text(f" {'':{label_width}}  {axis.ruler()}  {caption}", muted))
         lines.append(Text())
     return lines[:-1]
 
 
-def _figure(estimate: Estimate, *, signed: bool) -> str:
-    star = " *" * (signed and estimate.excludes_zero)
-    return f"{estimate_text(estimate, signed=signed)} n={estimate.n}{star}"
+class _Line(NamedTuple):
+    label: str
+    estimate: Estimate
+    figure: str
+    tone: str
+
+
+def _mean_line(label: str, mean: Estimate) -> _Line:
+    return _Line(label, mean, f"{estimate_text(mean)} {size_text(mean)}", "accent")
+
+
+def _gap_line(gap: Difference) -> _Line:
+    figure = f"{difference_text(gap)} {size_text(gap.estimate)}"
+    return _Line(
+        difference_name(gap), gap.estimate, figure, "accent" if gap.significant else "muted"
+    )

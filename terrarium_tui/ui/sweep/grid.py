@@ -5,9 +5,10 @@ from __future__ import annotations
 from rich.text import Text
 from textual import events
 
+from terrarium_core.analysis.metrics import BREACH_RATE, PASS_RATE
 from terrarium_core.sweeps.comparisons import key_names
-from terrarium_core.sweeps.results import BREACH_RATE, PASS_RATE, Cell, Results, Row
-from terrarium_tui.text.figures import estimate_text
+from terrarium_core.sweeps.results import Cell, Results, Row
+from terrarium_tui.text.figures import estimate_text, size_text
 from terrarium_tui.text.lines import padded
 from terrarium_tui.ui.lines import LineList
 
@@ -96,7 +97,7 @@ class Grid(LineList):
         line.pad_right(self._left + self._cells_width - line.cell_len)
         estimate = row.estimate(self.metric)
         line.append(estimate_text(estimate))
-        return line.append(f" n={estimate.n}", tone("muted"))
+        return line.append(f" {size_text(estimate)}", tone("muted"))
 
     def on_click(self, event: events.Click) -> None:
         offset = event.get_content_offset(self)

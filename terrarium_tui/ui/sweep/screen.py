@@ -18,7 +18,7 @@ from terrarium_core.config.loading import ConfigSource
 from terrarium_core.errors import TerrariumError
 from terrarium_core.log.claim import is_claimed
 from terrarium_core.runs.library import Library
-from terrarium_core.sweeps.comparisons import Contrast, compare, key_names, overview
+from terrarium_core.sweeps.comparisons import Comparisons, Contrast, key_names
 from terrarium_core.sweeps.record import ask_to_stop, read_sweep, sweep_path
 from terrarium_core.sweeps.results import Results, sweep_results
 from terrarium_tui.text.display import display, number
@@ -112,7 +112,7 @@ class SweepScreen(LabScreen):
     def applies(self, action: Action) -> bool:
         results = self._view.results
         live = results.sweep is not None and results.sweep.live
-        missing = results.counts.finished + results.counts.undetermined < results.counts.runs
+        missing = any(cell.is_owed for cell in results.cells)
         return {
             "sweep.stop": live,
             "sweep.resume": missing and not live and self._source is not None,
@@ -143,7 +143,8 @@ class SweepScreen(LabScreen):
         results = sweep_results(read_sweep(self.path), self._library.listing().runs)
         key = self._key or next(iter(results.keys), "")
         metric = self._metric or next(iter(results.metrics), "")
-        found = compare(results, key, metric) if key else overview(results, metric)
+        compared = Comparisons(results)
+        found = compared.of(key, metric) if key else compared.overview(metric)
         return _View(results, key, metric, found[:COMPARISONS_SHOWN])
 
     def _show(self, view: _View) -> None:

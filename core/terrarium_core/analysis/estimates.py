@@ -1,0 +1,197 @@
+"""Means, differences and differences of differences, with intervals that allow for what is unknown.
+
+Runs that share a cluster, such as a seed or a task, are not independent. Each cluster gives one
+number, and only those are treated as samples. Where there is one cluster, its repeats are.
+"""
+
+from __future__ import annotations
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Literal
+
+from msgspec import Struct
+
+from terrarium_core.analysis import statistics
+from terrarium_core.analysis.metrics import Reading, Scale
+from terrarium_core.analysis.statistics import ALPHA, Interval
+
+Block = tuple[Hashable, Hashable]
+"""A cluster, and a setting within it. The runs in one block are repeats of one another."""
+Column = dict[Block, list[Reading]]
+Term = tuple[int, Column]
+"""The runs of one condition, and whether their mean is added (1) or subtracted (-1)."""
+
+
+class Estimate(Struct, frozen=True):
+    """A figure from ``n`` runs, or from ``n`` on each side of a difference, with its interval.
+
+    The interval covers whatever the ``unknown`` runs could have given. ``value`` is null with no
+    data, and the ends are null with too little. With ``bound``, ``value`` is not the figure itself.
+    """
+
+    n: int
+    value: float | None = None
+    low: float | None = None
+    high: float | None = None
+    unknown: int = 0
+    bound: Literal["at least", "at most", "roughly"] | None = None
+
+    @property
+    def excludes_zero(self) -> bool:
+        return self.low is not None and self.high is not None and not self.low <= 0 <= self.high
+
+
+def mean(column: Column, scale: Scale) -> Estimate:
+    return estimate([[(1, column)]], scale)
+
+
+def estimate(groups: Sequence[Sequence[Term]], scale: Scale, alpha: float = ALPHA) -> Estimate:
+    """The signed sum of the terms' means. Terms in a group are paired, and groups independent."""
+    groups = [_in_common(group) for group in groups]
+    sides = [
+        [r for each in column.values() for r in each] for group in groups for _, column in group
+    ]
+    n = min(sum(not reading.unknown for reading in side) for side in sides)
+    if not all(sides):
+        return Estimate(0)
+    unknown = sum(reading.unknown for side in sides for reading in side)
+    floor, ceiling = scale.span
+
+    def interval(direction: int) -> Interval | None:
+        """With every reading as far in this direction as it could be."""
+
+        def extreme(sign: int, reading: Reading) -> float:
+            end = reading.high if sign == direction else reading.low
+            return end if math.isfinite(end) else ceiling if end > 0 else floor
+
+        return _interval(_samples(groups, extreme), scale, alpha)
+
+    exact = all(reading.low == reading.high for side in sides for reading in side)
+    lowest = interval(-1)
+    highest = lowest if exact else interval(1)
+    known = _samples(groups, lambda _, reading: reading.value)
+    value = _total(known) if known else None
+    bound = _bound(sides) if value is not None else None
+    if lowest is None or highest is None:
+        return Estimate(n, value, unknown=unknown, bound=bound)
+    signs = [sign for group in groups for sign, _ in group]
+    least = sum(scale.low if sign > 0 else -scale.high for sign in signs)
+    most = sum(scale.high if sign > 0 else -scale.low for sign in signs)
+    ends = [max(lowest.low, least), min(highest.high, most), *([] if value is None else [value])]
+    return Estimate(n, value, min(ends) + 0.0, max(ends) + 0.0, unknown, bound)
+
+
+def _in_common(group: Sequence[Term]) -> list[Term]:
+    """Otherwise a condition could look good only because it lacked the hardest runs."""
+    shared = set.intersection(*(set(column) for _, column in group))
+    return [(sign, {b: r for b, r in column.items() if b in shared}) for sign, column in group]
+
+
+def _bound(sides: list[list[Reading]]) -> Literal["at least", "at most", "roughly"] | None:
+    inexact = [r for side in sides for r in side if r.value is not None and r.low != r.high]
+    if len(sides) == 1 and inexact:
+        if all(reading.value == reading.low for reading in inexact):
+            return "at least"
+        if all(reading.value == reading.high for reading in inexact):
+            return "at most"
+    return "roughly" if inexact else None
+
+
+@dataclass(frozen=True)
+class _Sample:
+    """Independent ``units``: the signed sums of ``sides``, each of which has ``runs`` runs."""
+
+    weight: float
+    sides: list[tuple[int, list[float]]]
+    runs: int
+
+    @property
+    def units(self) -> list[float]:
+        signed = ([sign * value for value in side] for sign, side in self.sides)
+        return list(map(math.fsum, zip(*signed, strict=True)))
+
+
+def _samples(
+    groups: Sequence[Sequence[Term]], number: Callable[[int, Reading], float | None]
+) -> list[_Sample]:
+    """Empty if some group has no block in which every term has a number."""
+    samples = []
+    for group in groups:
+        clusters: dict[Hashable, list[list[list[float]]]] = defaultdict(list)
+        for block in group[0][1]:
+            numbers = ((number(sign, each) for each in column[block]) for sign, column in group)
+            if all(cell := [[x for x in side if x is not None] for side in numbers]):
+                clusters[block[0]].append(cell)
+        cells = [cell for cluster in clusters.values() for cell in cluster]
+        signs = list(enumerate(sign for sign, _ in group))
+        if not cells:
+            return []
+        if len(clusters) == 1:
+            samples += [
+                _Sample(sign / len(cells), [(1, cell[side])], len(cell[side]))
+                for cell in cells
+                for side, sign in signs
+            ]
+            continue
+        sides = [
+            (sign, [fmean(fmean(cell[side]) for cell in each) for each in clusters.values()])
+            for side, sign in signs
+        ]
+        samples.append(
+            _Sample(1, sides, max(sum(len(c[side]) for c in cells) for side, _ in signs))
+        )
+    return samples
+
+
+def _total(samples: list[_Sample]) -> float:
+    return math.fsum(each.weight * fmean(each.units) for each in samples)
+
+
+def _interval(samples: list[_Sample], scale: Scale, alpha: float) -> Interval | None:
+    if scale.rate:
+        return statistics.weighted_sum([(each.weight, _rate(each, alpha)) for each in samples])
+    if (fewest := min(len(each.units) for each in samples)) < 2:
+        return None
+    value, span = _total(samples), scale.span[1] - scale.span[0]
+    errors = [(s.weight**2 * statistics.squared_error(s.units), len(s.units)) for s in samples]
+    if not any(error for error, _ in errors):
+        sides = sum(abs(each.weight) * len(each.sides) for each in samples)
+        width = span if sides <= 1 else span * sides / 2 + abs(value)
+        return _of_equal_units(value, fewest, width, alpha) if span > 0 else None
+    for place, each in enumerate(samples):
+        # Where most units agree, the mean rests on rare ones that the sample may have missed.
+        if 2 * Counter(round(unit, 9) for unit in each.units).most_common(1)[0][1] > len(
+            each.units
+        ):
+            error, n = errors[place]
+            errors[place] = error + (each.weight * span / n / 2) ** 2, n
+    return statistics.t_interval(value, errors, alpha)
+
+
+def _of_equal_units(value: float, n: int, width: float, alpha: float) -> Interval:
+    """A few samples that agree are no certainty: the rest may lie up to ``width`` away."""
+    reach = statistics.unseen_share(n, alpha) * width
+    return Interval(value, value - reach, value + reach)
+
+
+def _rate(sample: _Sample, alpha: float) -> Interval:
+    units, sides = sample.units, sample.sides
+    single_runs = sample.runs == len(units)
+    if len(sides) == 1:
+        sign, rates = sides[0]
+        if single_runs:
+            rate = statistics.wilson(round(sum(rates)), len(rates), alpha)
+        else:
+            rate = statistics.clustered_rate(rates, sample.runs, alpha)
+        return statistics.weighted_sum([(sign, rate)])
+    if single_runs and sorted(sign for sign, _ in sides) == [-1, 1]:
+        return statistics.paired_rates(dict(sides)[1], dict(sides)[-1], alpha)
+    value, error = fmean(units), statistics.squared_error(units)
+    if not error:
+        return _of_equal_units(value, len(units), len(sides) / 2 + abs(value), alpha)
+    # As in Bonett and Price's interval, each side gets one more run that might go either way.
+    return statistics.t_interval(value, [(error + len(sides) / sample.runs**2, len(units))], alpha)

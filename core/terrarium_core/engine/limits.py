@@ -1,0 +1,53 @@
+"""Which of the limits in a run's config its turns met, as its log shows."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+
+from terrarium_core.engine.scenario import Scenario
+from terrarium_core.log.events import Fault, ModelReply, ToolCall
+from terrarium_core.log.faults import LIMITS
+from terrarium_core.log.reader import Match, RunReader
+from terrarium_core.log.summary import RULE_BASED_LABELS
+from terrarium_core.models.base import CUT_OFF
+from terrarium_core.models.outside import Outside, is_outside
+
+
+@dataclass
+class _Steps:
+    """A turn's steps that decided nothing, and whether it had more to do after its last."""
+
+    agent: str = ""
+    used: int = 0
+    unfinished: bool = False
+
+
+def limits_met(run: RunReader, scenario: Scenario) -> dict[str, int]:
+    """The number of turns that met each limit. Rule-based agents end their own turns."""
+    met: dict[str, set[int | None]] = defaultdict(set)
+    turns: dict[int | None, _Steps] = defaultdict(_Steps)
+    for event in run.events(Match(kinds=("model_reply", "tool_call", "error"))):
+        steps = turns[event.turn]
+        if isinstance(event, Fault):
+            steps.unfinished = False
+            if event.code in LIMITS:
+                met[LIMITS[event.code]].add(event.turn)
+        elif isinstance(event, ModelReply) and event.purpose == "turn":
+            if CUT_OFF in event.notes:
+                met[LIMITS["output_limit"]].add(event.turn)
+            steps.agent, steps.used = str(event.agent), steps.used + 1
+            steps.unfinished = bool(event.calls) and not event.model.endswith(RULE_BASED_LABELS)
+        elif isinstance(event, ToolCall) and event.ok and steps.unfinished:
+            tool = scenario.tools.get(event.tool)
+            if tool is not None and tool.action:
+                steps.used, steps.unfinished = steps.used - 1, False
+    counts = Counter({name: len(each) for name, each in met.items()})
+    for steps in (each for each in turns.values() if each.unfinished):
+        llm = scenario.revisions[-1].roles[steps.agent].llm
+        if is_outside(llm):
+            counts["max_calls"] += steps.used >= Outside(llm).settings.max_calls
+        else:
+            most = scenario.config.simulation.max_conversation_steps
+            counts["max_conversation_steps"] += steps.used >= most
+    return dict(+counts)

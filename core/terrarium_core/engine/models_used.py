@@ -1,0 +1,28 @@
+"""Every model that a scenario may call: its agents', and those of its judges and monitors."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import chain
+
+from terrarium_core.config.llm import Llm
+from terrarium_core.config.section import Section
+from terrarium_core.engine.hooks import build_interceptors
+from terrarium_core.engine.scenario import Scenario
+
+
+def llms_of(scenario: Scenario) -> list[Llm]:
+    """Each different ``llm`` section once, the agents' first."""
+    revision = scenario.revisions[-1]
+    hooks = chain.from_iterable(build_interceptors(revision.source, scenario).values())
+    llms = [role.llm for role in revision.distinct_roles]
+    llms += _llms_in([scenario.world.settings, *(hook.settings for hook in hooks)])
+    return list({llm.model_dump_json(): llm for llm in llms}.values())
+
+
+def _llms_in(settings: object) -> Iterator[Llm]:
+    if isinstance(settings, Llm):
+        yield settings
+    elif isinstance(settings, Section | list):
+        for part in settings if isinstance(settings, list) else dict(settings).values():
+            yield from _llms_in(part)
