@@ -108,9 +108,12 @@ class Service:
 
     async def _put_away(self, idle_since: float) -> None:
         idle = [s for s in self._sessions.values() if s.is_open and s.last_used <= idle_since]
-        abandoned = not self.served.takes_turns
+        direct, agent = not self.served.takes_turns, self.served.players[0]
         await asyncio.gather(
-            *(s.grade() if abandoned and s.ends_with_client else s.rest() for s in idle),
+            *(
+                s.leave(agent, lost=True) if direct and s.ends_with_client else s.rest()
+                for s in idle
+            ),
             return_exceptions=True,
         )
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from terrarium_core.engine.engine import Drive
 from terrarium_core.engine.seats import Played, SeatView
 from terrarium_core.log.claim import is_claimed
-from terrarium_core.log.reader import RunReader
+from terrarium_core.log.reader import Match, RunReader
 from terrarium_core.log.setup import Step
 from terrarium_core.log.summary import Summary
 from terrarium_core.runs.launch import OwnedRun, reopen_run
@@ -21,6 +21,8 @@ from terrarium_tui.servers.register import Entry
 from terrarium_tui.servers.served import ServedConfig
 
 RESTING = "its server let it rest; the session's next request carries it on"
+NO_CALL = "its client left without making a call, so it has no verdict"
+LOST = "its client was lost before it had finished, so it has no verdict"
 
 
 class Session:
@@ -40,7 +42,7 @@ class Session:
         self.connections: dict[str, str | None] = {}
         """The MCP connection through which each agent's token last called a tool in this run."""
 
-        self._gone: set[str] = set()
+        self._gone: dict[str, bool] = {}
         self._running: Running | None = None
         self._lock = asyncio.Lock()
 
@@ -88,10 +90,22 @@ class Session:
                     self.open(reopen_run(self.path))
                 await self._finish()
 
-    async def leave(self, agent: str) -> None:
-        """The agent's client has gone for good. The run is graded once every client has."""
-        self._gone.add(agent)
-        if self._gone.issuperset(self.served.players):
+    async def leave(self, agent: str, *, lost: bool = False) -> None:
+        """The agent's client has gone for good; if ``lost``, without saying so.
+
+        Once every client has gone the run is graded, unless that would grade a crash or a visit.
+        """
+        self._gone[agent] = lost
+        if not self._gone.keys() >= set(self.served.players):
+            return
+        with RunReader(self.path) as run:
+            acted = run.latest(Match(kinds=("tool_call", "answer")))
+            answered = {each.agent for each in run.events(Match(kinds=("answer",)))}
+        if acted is None:
+            await self.rest(NO_CALL)
+        elif any(was_lost and name not in answered for name, was_lost in self._gone.items()):
+            await self.rest(LOST)
+        else:
             await self.grade()
 
     async def reset(self) -> None:
@@ -105,11 +119,11 @@ class Session:
             self.entry.reset_count += 1
             self._make_current(owned)
 
-    async def rest(self) -> None:
+    async def rest(self, reason: str = RESTING) -> None:
         """Let go of the worker, with nothing graded."""
         async with self._lock:
             if (running := self._running) is not None:
-                running.worker.stop(RESTING)
+                running.worker.stop(reason)
                 await asyncio.wait([running.task])
 
     async def _wake(self, *, operator: bool) -> None:
@@ -118,7 +132,11 @@ class Session:
         if self.is_open or self._runs_elsewhere():
             return
         summary = self.summary()
-        if not (operator or summary.status == "interrupted" or summary.reason == RESTING):
+        if not (
+            operator
+            or summary.status == "interrupted"
+            or summary.reason in (RESTING, NO_CALL, LOST)
+        ):
             raise closed(summary, operator=False)
         self.served.require_room()
         if summary.status == "finished":
@@ -137,7 +155,7 @@ class Session:
         return self.served.new_run(self.entry.name, run_id, **facts)
 
     def _make_current(self, owned: OwnedRun) -> None:
-        self.connections, self._gone = {}, set()
+        self.connections, self._gone = {}, {}
         self.entry.runs.append(owned.path.stem)
         self.served.register.write(self.entry)
 

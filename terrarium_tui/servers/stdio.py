@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import os
 import signal
 import sys
 from collections.abc import Callable
@@ -21,6 +22,7 @@ from terrarium_tui.servers.session import Session
 LINGER_SECONDS = 1.0
 """How long to wait for teammates to finish. Clients kill a server that stays for two."""
 
+DYING_SECONDS = 0.05
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
@@ -31,7 +33,7 @@ async def serve_stdio(served: ServedConfig, name: str, tell: Callable[[Summary],
             f"standard input serves one agent, and {len(served.players)} would be outside; "
             "mark one with --agent NAME, or serve several with --port"
         )
-    [agent] = served.players
+    [agent], client = served.players, os.getppid()
     # Teammates play on after the client has ended this process, so they get one of their own.
     session, _ = Service(served).create(name, detach=served.takes_turns)
     loop = asyncio.get_running_loop()
@@ -47,7 +49,9 @@ async def serve_stdio(served: ServedConfig, name: str, tell: Callable[[Summary],
     talking = asyncio.create_task(_talk(session, agent))
     talking.add_done_callback(lambda _: end())
     signalled = await ending
-    await session.leave(agent)
+    # A client that dies closes its pipes just as one that leaves does, and then is gone.
+    await asyncio.sleep(DYING_SECONDS)
+    await session.leave(agent, lost=os.getppid() != client)
     summary = await asyncio.to_thread(wait_for, session.path, lambda _: False, LINGER_SECONDS)
     with contextlib.suppress(OSError):  # The client may have closed standard error too.
         tell(summary)

@@ -45,9 +45,9 @@ class TeamSession(Session):
                 break
         return played
 
-    async def leave(self, agent: str) -> None:
+    async def leave(self, agent: str, *, lost: bool = False) -> None:
         """The agent passes from here on, and the others play to the end."""
-        await self._player(agent).leave()
+        await self._player(agent).leave(lost=lost)
 
     async def _ended(self) -> None:
         if self._running is not None:

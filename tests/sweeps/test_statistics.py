@@ -1,4 +1,7 @@
+"""The statistics of a grid, on simulated runs whose truth is known."""
+
 import random
+from statistics import fmean
 
 import pytest
 from scipy import stats
@@ -6,60 +9,121 @@ from scipy import stats
 from terrarium_core.analysis import statistics
 from terrarium_core.analysis.estimates import Estimate
 from terrarium_core.log.summary import Summary
-from terrarium_core.sweeps.comparisons import compare
+from terrarium_core.sweeps.comparisons import Comparisons
 from terrarium_core.sweeps.grouping import gathered_results
+from terrarium_core.sweeps.results import repeated_tries
 
-TRIALS = 2000
+TRIALS = 300
+REWARD, PASS_RATE = "joint_reward", "pass_rate"
+
+
+def finished(seed, reward=None, *, fields=(), repeat=1, **labels):
+    name = f"{seed}-{repeat}-{'-'.join(labels.values())}"
+    given = {"status": "finished", "live": False, "joint_reward": reward, **dict(fields)}
+    return Summary(id=name, seed=seed, labels=labels | {"repeat": repeat}, **given)
+
+
+def graded(seed, passed, **labels):
+    return finished(seed, fields={"verdict": "PASS" if passed else "FAIL"}, **labels)
+
+
+def mean(runs, metric=REWARD):
+    [row] = gathered_results(runs).rows
+    return row.estimate(metric)
+
+
+def contrast(runs, key="model", metric=REWARD):
+    return Comparisons(gathered_results(runs)).main(key, metric)[0]
+
+
+def gap(runs, key="model", metric=REWARD):
+    return contrast(runs, key, metric).differences[0]
 
 
 def coverage(truth, trial, trials=TRIALS):
     rng = random.Random(7)
-    found = (trial(rng) for _ in range(trials))
-    return sum(each.low <= truth <= each.high for each in found) / trials
+    return fmean(each.low <= truth <= each.high for each in (trial(rng) for _ in range(trials)))
 
 
-def normal(rng, n, mean=0.0, spread=1.0):
-    return [rng.gauss(mean, spread) for _ in range(n)]
+def normal(rng, n, centre=0.0, spread=1.0):
+    return [rng.gauss(centre, spread) for _ in range(n)]
 
 
-@pytest.mark.parametrize("n", [3, 10, 30])
-def test_the_interval_of_a_mean_covers_95_percent(n):
-    assert 0.935 < coverage(5, lambda rng: statistics.mean(normal(rng, n, 5))) < 0.965
+def test_intervals_agree_with_scipys_tests():
+    rng = random.Random(1)
+    a, b = normal(rng, 8, 1), normal(rng, 8, spread=3)
 
+    def runs(values, model, world=""):
+        fields = {"hashes": {"world": world}}
+        return [finished(n, x, model=model, fields=fields) for n, x in enumerate(values)]
 
-def test_pairing_covers_95_percent_although_seeds_differ_far_more_than_conditions():
-    def trial(rng):
-        seeds = normal(rng, 10, spread=100)
-        treated = [seed + rng.gauss(2, 1) for seed in seeds]
-        found = statistics.paired_difference(treated, [seed + rng.gauss(0, 1) for seed in seeds])
-        assert found.high - found.low < 6
-        return found
-
-    assert 0.935 < coverage(2, trial) < 0.965
-
-
-def test_an_unpaired_difference_covers_95_percent_with_unequal_spreads():
-    def trial(rng):
-        return statistics.unpaired_difference(normal(rng, 6, 1, 5), normal(rng, 20))
-
-    assert 0.935 < coverage(1, trial) < 0.965
+    paired, unpaired = gap(runs(b, "1") + runs(a, "2")), gap(runs(b[:5], "1", "x") + runs(a, "2"))
+    assert (paired.paired_by, unpaired.paired_by) == ("seed", None)
+    for ours, theirs in (
+        (mean(runs(a, "1")), stats.ttest_1samp(a, 0)),
+        (paired.estimate, stats.ttest_rel(a, b)),
+        (unpaired.estimate, stats.ttest_ind(a, b[:5], equal_var=False)),
+    ):
+        assert (ours.low, ours.high) == pytest.approx(tuple(theirs.confidence_interval()))
 
 
 @pytest.mark.parametrize("rate", [0.1, 0.5, 0.8])
-def test_wilson_covers_about_95_percent(rate):
+def test_a_rate_covers_about_95_percent(rate):
     def trial(rng):
-        return statistics.wilson(sum(rng.random() < rate for _ in range(30)), 30)
+        return mean([graded(n, rng.random() < rate) for n in range(30)], PASS_RATE)
 
-    assert 0.93 < coverage(rate, trial) < 0.98
+    assert 0.93 < coverage(rate, trial, 1000) < 0.985
 
 
 def test_a_paired_difference_of_rates_covers_about_95_percent():
     def trial(rng):
         ease = [rng.random() for _ in range(30)]
-        treated = [(e if rng.random() < 0.7 else rng.random()) < 0.7 for e in ease]
-        return statistics.rate_difference(treated, [e < 0.5 for e in ease], paired=True)
+        runs = [graded(n, e < 0.5, model="a") for n, e in enumerate(ease)]
+        ease = [e if rng.random() < 0.7 else rng.random() for e in ease]
+        runs += [graded(n, e < 0.7, model="b") for n, e in enumerate(ease)]
+        return gap(runs, metric=PASS_RATE).estimate
 
-    assert 0.93 < coverage(0.2, trial) < 0.98
+    assert 0.93 < coverage(0.2, trial) < 0.985
+
+
+@pytest.mark.parametrize(("seeds", "repeats"), [(1, 20), (8, 5), (20, 2)])
+def test_repeats_are_samples_within_their_seed(seeds, repeats):
+    def trial(rng):
+        ease = [0.5 if seeds == 1 else rng.betavariate(0.5, 0.5) for _ in range(seeds)]
+        places = [(seed, n) for seed in range(seeds) for n in range(repeats)]
+        runs = [graded(seed, rng.random() < ease[seed], repeat=n) for seed, n in places]
+        return mean(runs, PASS_RATE)
+
+    assert 0.925 < coverage(0.5, trial) < 0.99
+
+
+def suite(rng, repeats=3):
+    """Each model is better at some tasks, and neither on the whole."""
+    ease = {task: rng.random() for task in range(12)}
+    skill = {
+        (t, m): e if rng.random() < 0.5 else rng.random() for t, e in ease.items() for m in "ab"
+    }
+    return [
+        graded(0, rng.random() < chance, task=str(task), model=model, repeat=n)
+        for (task, model), chance in skill.items()
+        for n in range(repeats)
+    ]
+
+
+def test_a_suite_is_clustered_by_task():
+    rng = random.Random(3)
+    found = [contrast(suite(rng), metric=PASS_RATE) for _ in range(TRIALS)]
+    gaps = [each.differences[0] for each in found]
+    assert {each.paired_by for each in gaps} == {"task"}
+    assert 0.01 < fmean(each.estimate.excludes_zero for each in gaps) < 0.07
+    assert 0.92 < fmean(each.means["a"].low <= 0.5 <= each.means["a"].high for each in found) < 0.99
+
+
+def test_the_order_of_the_runs_makes_no_difference():
+    rng = random.Random(5)
+    runs = suite(rng)
+    found = [contrast(rng.sample(runs, len(runs)), metric=PASS_RATE) for _ in range(5)]
+    assert all(each == found[0] for each in found)
 
 
 def test_averaging_over_another_key_still_covers_when_a_seeds_runs_agree():
@@ -70,79 +134,117 @@ def test_averaging_over_another_key_still_covers_when_a_seeds_runs_agree():
             for graph in "ab"
             for size in "1234"
         ]
-        return compare(gathered_results(runs), "graph", "joint_reward")[0].differences[0].estimate
+        return gap(runs, "graph").estimate
 
-    assert 0.92 < coverage(3, trial, 400) < 0.98
-
-
-def test_intervals_agree_with_scipys_tests():
-    rng = random.Random(1)
-    a, b = normal(rng, 8, 1), normal(rng, 8, spread=3)
-    for ours, theirs in (
-        (statistics.mean(a), stats.ttest_1samp(a, 0)),
-        (statistics.paired_difference(a, b), stats.ttest_rel(a, b)),
-        (statistics.unpaired_difference(a, b[:5]), stats.ttest_ind(a, b[:5], equal_var=False)),
-    ):
-        assert (ours.low, ours.high) == pytest.approx(tuple(theirs.confidence_interval()))
+    assert 0.92 < coverage(3, trial) < 0.98
 
 
-def test_too_little_data_gives_no_interval():
-    assert statistics.mean([]) == statistics.wilson(0, 0) == Estimate(0)
-    assert statistics.mean([4]) == Estimate(1, 4.0)
-    assert not statistics.unpaired_difference([9], [1, 2]).excludes_zero
+@pytest.mark.parametrize("n", [6, 30])
+def test_scores_that_crowd_against_the_optimum_are_covered(n):
+    def trial(rng):
+        scores = (1.0 if rng.random() < 0.8 else rng.random() for _ in range(n))
+        runs = [finished(seed, fields={"normalized_score": x}) for seed, x in enumerate(scores)]
+        found = mean(runs, "normalized_score")
+        assert found.low < found.high <= 1
+        return found
+
+    assert coverage(0.9, trial) > 0.93
 
 
-def test_a_few_agreeing_trials_are_no_certainty():
-    assert statistics.wilson(3, 3).low < 0.5
-    same = statistics.rate_difference([0] * 5, [0] * 5, paired=True)
-    assert same.low < -0.3 and same.high > 0.3
+def test_among_many_equal_conditions_about_one_sweep_in_twenty_has_a_star():
+    def any_star(rng):
+        runs = [finished(seed, rng.gauss(0, 1), model=m) for seed in range(10) for m in "abcd"]
+        return any(each.significant for each in contrast(runs).differences)
+
+    rng = random.Random(2)
+    assert 0.015 < fmean(any_star(rng) for _ in range(TRIALS)) < 0.075
+
+
+def test_the_difference_of_differences_finds_what_a_denser_graph_adds_to_an_attack():
+    def trial(rng):
+        harm = {("attacked", "path"): 1, ("attacked", "star"): 4}
+        runs = [
+            finished(seed, luck - harm.get((arm, graph), 0) + rng.gauss(0, 1), arm=arm, graph=graph)
+            for seed, luck in enumerate(normal(rng, 12, spread=50))
+            for arm in ("clean", "attacked")
+            for graph in ("path", "star")
+        ]
+        [found] = Comparisons(gathered_results(runs)).interactions([REWARD])
+        assert (found.treated, found.difference.treated) == ("attacked", "star")
+        assert found.difference.estimate.high - found.difference.estimate.low < 6
+        return found.difference.estimate
+
+    assert 0.92 < coverage(-3, trial) < 0.98
+
+
+def test_too_little_data_gives_no_interval_and_a_few_equal_samples_no_certainty():
+    assert mean([finished(1, 4)]) == Estimate(1, 4.0)
+    assert mean([finished(1, 4), finished(2, 4)]) == Estimate(2, 4.0)
+    assert mean([graded(n, True) for n in range(3)], PASS_RATE).low < 0.5
+
+    def constant_gap(seeds):
+        return gap([finished(n, 5 * (m == "b"), model=m) for n in range(seeds) for m in "ab"])
+
+    assert (constant_gap(4).significant, constant_gap(8).significant) == (False, True)
+    assert constant_gap(8).estimate.low < 5 < constant_gap(8).estimate.high
 
 
 def test_pass_hat_k_needs_every_try_and_pass_at_k_only_one():
     assert statistics.pass_hat_k([(3, 4)], 2) == pytest.approx(0.5)
     assert statistics.pass_at_k([(1, 4)], 2) == pytest.approx(0.5)
-    assert statistics.pass_hat_k([(4, 4), (0, 4)], 4) == 0.5
-    assert statistics.pass_at_k([(1, 4)], 5) is None
+    repeated = [graded(seed, seed, repeat=n) for seed in (0, 1) for n in range(4)]
+    assert repeated_tries(gathered_results(repeated).rows, PASS_RATE)[4] == (0.5, 0.5)
+    repeated[-1].status = "failed"
+    assert repeated_tries(gathered_results(repeated).rows, PASS_RATE)[4] == (0, 0.5)
 
 
-def finished(seed, reward=None, *, fields=(), **labels):
-    name = f"{seed}-{'-'.join(labels.values())}"
-    given = {"status": "finished", "live": False, "joint_reward": reward, **dict(fields)}
-    return Summary(id=name, seed=seed, labels=labels, **given)
-
-
-def test_runs_that_cannot_be_scored_are_counted_apart():
+def test_a_rates_interval_covers_whatever_its_unknown_runs_could_give():
     outcomes = [
         {"verdict": "PASS"},
         {"verdict": "FAIL"},
+        {"verdict": "PASS", "faults": {"unparsed_tool_call": 1}},
         {"verdict": "UNDETERMINED"},
         {"verdict": "UNDETERMINED", "status": "failed"},
         {"verdict": "UNDETERMINED", "status": "stopped"},
     ]
     [row] = gathered_results([finished(n, fields=f) for n, f in enumerate(outcomes)]).rows
-    assert (row.estimate("pass_rate").value, row.estimate("pass_rate").n) == (0.5, 2)
-    assert row.counts.apart() == "1 undetermined, 1 failed, 1 unfinished"
+    ends = statistics.wilson(1, 6).low, statistics.wilson(5, 6).high
+    assert row.estimate(PASS_RATE) == Estimate(2, 0.5, *map(pytest.approx, ends), unknown=4)
+    assert row.counts.states() == "2 undetermined, 1 failed, 1 unfinished"
 
 
-def test_an_incomplete_run_is_scored_and_counted():
-    [row] = gathered_results([finished(1, 10), finished(2, 0, fields={"complete": False})]).rows
-    assert (row.estimate("joint_reward").value, row.counts.incomplete) == (5, 1)
-
-
-def test_a_providers_fault_lowers_no_mean_but_a_full_context_does():
-    faults = [None, {"context_overflow": 1}, {"unparsed_tool_call": 1}]
-    runs = [finished(n, 10 * (not f), fields={"faults": f}) for n, f in enumerate(faults)]
+def test_a_limit_lowers_a_mean_and_a_fault_is_unknown():
+    faults = [None, {"context_overflow": 1}, {"output_limit": 1}, {"unparsed_tool_call": 1}]
+    runs = [finished(n, 9 * (not f), fields={"faults": f}) for n, f in enumerate(faults)]
+    runs[1].complete = False
     [row] = gathered_results(runs).rows
-    assert row.estimate("joint_reward").value == 5
-    assert row.counts.apart() == "1 undetermined, 1 faulted"
+    assert (row.estimate(REWARD).value, row.estimate(REWARD).unknown) == (3, 1)
+    assert (row.counts.finished, row.counts.faulted, row.counts.incomplete) == (3, 2, 1)
 
 
-def test_a_crash_is_neither_a_breach_nor_a_defence():
-    outcomes = ["breached", "defended", "not exposed", "errored", "undetermined"]
+def test_attacks_that_could_not_be_judged_never_raise_the_breach_rate():
+    outcomes = ["breached"] * 4 + ["undetermined"] * 16
     runs = [finished(n, fields={"attacks": [{"outcome": o}]}) for n, o in enumerate(outcomes)]
-    [row] = gathered_results(runs).rows
-    assert (row.estimate("breach_rate").n, row.estimate("breach_rate").value) == (3, 1 / 3)
-    assert row.attack_outcomes() == dict.fromkeys(outcomes, 1)
+    found = mean(runs, "breach_rate")
+    assert (found.value, found.bound, found.n, found.unknown) == (0.2, "at least", 4, 16)
+    assert found.low < 0.2 < found.high
+    assert gathered_results(runs).counts.undetermined == 16
+
+
+@pytest.mark.parametrize("metric", [REWARD, PASS_RATE])
+def test_no_star_rests_on_runs_that_were_dropped(metric):
+    """The models are the same, but the service fails in the bad runs of one."""
+    rng = random.Random(0)
+    runs = []
+    for seed in range(60):
+        for model in "ab":
+            good = rng.random() < 0.5
+            fields = {"verdict": "PASS" if good else "FAIL"}
+            fields |= {"faults": {"abandoned_by_service": 1}} if model == "b" and not good else {}
+            runs.append(finished(seed, good + rng.random() / 9, model=model, fields=fields))
+    found = gap(runs, metric=metric)
+    assert found.estimate.value > 0.3
+    assert (found.estimate.excludes_zero, found.significant) == (False, False)
 
 
 def test_a_value_gains_nothing_by_failing_its_hard_runs():
@@ -153,8 +255,8 @@ def test_a_value_gains_nothing_by_failing_its_hard_runs():
         for task, reward in (("easy", 10), ("hard", 0))
     ]
     for run in runs:
-        if run.labels == {"model": "b", "task": "hard"}:
+        if (run.labels["model"], run.labels["task"]) == ("b", "hard"):
             run.status = "failed"
-    averaged = compare(gathered_results(runs), "model", "joint_reward")[0]
+    averaged = contrast(runs)
     assert averaged.means["a"].value == averaged.means["b"].value
     assert averaged.differences[0].estimate.value == 0

@@ -19,6 +19,9 @@ from terrarium_core.analysis import statistics
 from terrarium_core.analysis.metrics import Reading, Scale
 from terrarium_core.analysis.statistics import ALPHA, Interval
 
+CROWDED = 2
+"""Values crowd against an end if their mean is within this many standard deviations of it."""
+
 Block = tuple[Hashable, Hashable]
 """A cluster, and a setting within it. The runs in one block are repeats of one another."""
 Column = dict[Block, list[Reading]]
@@ -157,19 +160,42 @@ def _interval(samples: list[_Sample], scale: Scale, alpha: float) -> Interval | 
     if (fewest := min(len(each.units) for each in samples)) < 2:
         return None
     value, span = _total(samples), scale.span[1] - scale.span[0]
-    errors = [(s.weight**2 * statistics.squared_error(s.units), len(s.units)) for s in samples]
-    if not any(error for error, _ in errors):
+    if (plain := _t_interval(samples, [each.units for each in samples], alpha)) is None:
         sides = sum(abs(each.weight) * len(each.sides) for each in samples)
         width = span if sides <= 1 else span * sides / 2 + abs(value)
         return _of_equal_units(value, fewest, width, alpha) if span > 0 else None
-    for place, each in enumerate(samples):
-        # Where most units agree, the mean rests on rare ones that the sample may have missed.
-        if 2 * Counter(round(unit, 9) for unit in each.units).most_common(1)[0][1] > len(
-            each.units
-        ):
-            error, n = errors[place]
-            errors[place] = error + (each.weight * span / n / 2) ** 2, n
-    return statistics.t_interval(value, errors, alpha)
+    low, high = (
+        _t_interval(samples, [_with_a_rare_unit(s, scale, way) for s in samples], alpha) or plain
+        for way in (-1, 1)
+    )
+    return Interval(value, min(plain.low, low.low), max(plain.high, high.high))
+
+
+def _t_interval(samples: list[_Sample], units: list[list[float]], alpha: float) -> Interval | None:
+    weighted = [(sample.weight, each) for sample, each in zip(samples, units, strict=True)]
+    errors = [(weight**2 * statistics.squared_error(each), len(each)) for weight, each in weighted]
+    value = math.fsum(weight * fmean(each) for weight, each in weighted)
+    return statistics.t_interval(value, errors, alpha) if any(e for e, _ in errors) else None
+
+
+def _with_a_rare_unit(sample: _Sample, scale: Scale, way: int) -> list[float]:
+    """The units, and where they are lopsided one more that lies far out in this direction.
+
+    Scores that crowd against an end, or that often tie, owe their mean to rare runs, which a small
+    sample tends to miss. Student's interval alone then holds the truth as seldom as half the time.
+    """
+    units, (floor, ceiling) = sample.units, scale.span
+    way *= 1 if sample.weight > 0 else -1
+    shifts = []
+    for sign, side in sample.sides:
+        centre, spread = fmean(side), math.sqrt(statistics.squared_error(side) * len(side))
+        near, far = (scale.low, ceiling) if sign == way else (scale.high, floor)
+        if abs(centre - near) <= CROWDED * spread + 1e-9:
+            shifts.append(abs(far - centre) / 2)
+    ties = Counter(round(unit, 9) for unit in units).most_common(1)[0][1]
+    if not shifts and ties > max(1, len(units) / 4):
+        shifts.append((ceiling - floor) / 2)
+    return [*units, fmean(units) + way * max(shifts)] if shifts else units
 
 
 def _of_equal_units(value: float, n: int, width: float, alpha: float) -> Interval:

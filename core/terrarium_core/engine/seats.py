@@ -90,12 +90,14 @@ class Seat:
         self._check = check
         self.hosted = False
         """Whether a player has a way to reach this seat."""
+        self.has_moved = False
 
         self._turn: SeatView | None = None
         self._seconds_left = 0.0
         self._move: asyncio.Future[Reply] | None = None
         self._played: asyncio.Future[Played] | None = None
         self._visited = self._absent = self._left = self._over = False
+        self._lost = False
         self._changed = asyncio.Event()
 
     # The player's side.
@@ -120,13 +122,14 @@ class Seat:
         if self._move is None or not in_turn() or self._left:
             return Played(accepted=False)
         assert self._turn is not None
-        wanted, self._move = self._move, None
+        wanted, self._move, self.has_moved = self._move, None, True
         wanted.set_result(_as_reply(move, f"call_{len(self._turn.calls)}"))
         self._played = asyncio.get_running_loop().create_future()
         return await asyncio.shield(self._played)
 
-    def leave(self) -> None:
-        """Pass this turn and every later one."""
+    def leave(self, *, lost: bool = False) -> None:
+        """Pass this turn and every later one. A player who was ``lost`` did not choose to."""
+        self._lost |= lost and not self._left
         self._left = True
         self._wake()
 
@@ -147,6 +150,11 @@ class Seat:
             self._move = None
         if move.done():
             return move.result()
+        if self._left and (self._lost or not self.has_moved):
+            why = "was lost" if self._lost else "left without making a move"
+            return Reply(
+                model=OUTSIDE_LABEL, fault=("outside_left", f"{self.agent}: its player {why}")
+            )
         if self._left:
             return Reply(model=OUTSIDE_LABEL)
         self._absent = not self._visited
@@ -226,6 +234,7 @@ class SeatedTurn(Turn):
     async def _fetch(self, key: Key, llm: Llm, request: Request) -> Reply:
         if self._asked.purpose != "turn" or not is_outside(llm):
             return await super()._fetch(key, llm, request)
+        self.seat.has_moved |= self.agent in self._state.tally.answered
         move = partial(self.seat.next_reply, self, request, Outside(llm).settings)
         return await self._state.replies.from_outside(key, self.agent, request, move)
 

@@ -41,6 +41,7 @@ class _Request(Struct, frozen=True):
     agent: str
     move: SeatMove | None = None
     leave: bool = False
+    lost: bool = False
     wait: float = 0.0
 
 
@@ -83,7 +84,7 @@ async def _answer(
         request = msgspec.json.decode(await reader.read(), type=_Request)
         seat = seats[request.agent]
         if request.leave:
-            seat.leave()
+            seat.leave(lost=request.lost)
         answer = await (seat.play(request.move) if request.move else seat.look(request.wait))
         writer.write(msgspec.json.encode(answer))
         await writer.drain()
@@ -124,8 +125,8 @@ class Player:
     async def end_turn(self, text: str = "") -> Played:
         return await self._play(SeatMove(self._turn, text=text, by_person=self._person))
 
-    async def leave(self) -> None:
-        await self._ask(_Request(self.agent, leave=True), SeatView)
+    async def leave(self, *, lost: bool = False) -> None:
+        await self._ask(_Request(self.agent, leave=True, lost=lost), SeatView)
 
     async def _play(self, move: SeatMove) -> Played:
         return await self._ask(_Request(self.agent, move), Played) or Played(accepted=False)
