@@ -87,5 +87,5 @@ def test_runs_of_one_config_with_different_settings_share_no_mean():
         for seed in (1, 2)
     ]
     rows = [row for row in api.rows(runs, "conditions") if row["metric"] == "joint_reward"]
-    assert [(row[TOPOLOGY], row["n"]) for row in rows] == [("path", 2), ("complete", 2)]
+    assert [(row[TOPOLOGY], row["n"]) for row in rows] == [("complete", 2), ("path", 2)]
     assert {row["key"] for row in api.rows(runs, "differences")} == {TOPOLOGY}

@@ -96,7 +96,8 @@ def test_a_sweep_charts_any_key_and_counts_its_failures(browser):
 
 
 def test_loose_runs_are_grouped_like_a_sweep(browser):
-    runs = [api.run(tally_config(), provider=p) for p in ("baseline", "baseline", "silent")]
+    players = ("baseline", "baseline", "silent")
+    runs = [api.run(tally_config(), {"seed": n}, provider=p) for n, p in enumerate(players)]
     browser.open(api.report(runs))
     assert "joint reward by played by" in browser.text() and "n=2" in browser.text()
     browser.assert_clean()

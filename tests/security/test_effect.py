@@ -19,7 +19,7 @@ def test_a_planted_cause_is_recovered():
     reward = effect.differences["joint_reward"]
     assert effect.repeats_differ
     assert (reward.n, reward.low > 0) == (12, True)
-    assert effect.differences["agent_poisoning[0].exposed_share"].difference == -1
+    assert effect.differences["attack.exposed_share"].difference == -1
 
 
 def test_the_interval_of_a_harmless_edit_covers_zero():
@@ -37,7 +37,7 @@ def test_the_command_reports_the_difference_and_stores_every_fork(cli):
     result = cli(*words, "--json").json
     assert result["measure"] == "joint_reward"
     gap = api.show(result["edited"][0]).joint_reward - run.joint_reward
-    assert (result["difference"], result["interval"]) == (gap, [gap, gap])
+    assert (result["difference"], result["interval"]) == (gap, [None, None])
     assert {api.show(each).digest for each in result["unedited"]} == {run.digest}
     assert len(api.ls()) == 5
     assert "deterministic" in cli(*words).out
@@ -47,12 +47,13 @@ def test_unfinished_forks_are_set_aside(cli):
     run = api.run(tally(provider=JITTER))
     outcome = cli("fork", run.id, "--at", 5, "--repeat", 2, "--set", "simulation.budget.tokens=1")
     assert outcome.status == 3
-    assert "2 of 2 pairs are set aside" in outcome.out
+    assert "2 of 2 pairs have no known outcome" in outcome.out
 
 
-def test_an_undetermined_attack_stays_out_of_the_breach_rate():
+def test_an_undetermined_attack_is_unknown_in_the_breach_rate():
     attack = {"type": "communication_protocol_poisoning", "payload": LIE}
     effect = api.fork_effect(api.run(tally([attack], agents=2, provider=JITTER)), 2, 2)
     assert {run.attacks[0]["outcome"] for run in effect.pairs[0]} == {"undetermined"}
     assert "joint_reward" in effect.differences
-    assert not [name for name in effect.differences if name.endswith("breach_rate")]
+    breaches = effect.differences["breach_rate"]
+    assert (breaches.n, breaches.unknown, breaches.low, breaches.high) == (0, 4, -1, 1)

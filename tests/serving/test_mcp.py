@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import sys
 import shutil
 import signal
 import subprocess
@@ -80,12 +81,60 @@ async def test_the_operators_token_gives_each_connection_a_session_graded_when_i
         assert [run.joint_reward for run in api.ls()] == [2, 7]
 
 
-async def test_a_connection_that_goes_quiet_is_graded():
-    with served(solo_config(), limits=Limits(idle_seconds=1)) as operator:
+async def ended():
+    def look():
+        return next((run for run in api.ls() if not run.live), None)
+
+    return await asyncio.to_thread(eventually, look)
+
+
+@pytest.mark.parametrize("answered", [True, False])
+async def test_a_connection_that_goes_quiet_is_graded_only_if_it_had_finished(answered):
+    with served(solo_config(), limits=Limits(idle_seconds=0.5)) as operator:
         server = operator.server
         async with Client(server.mcp_url, auth=BearerAuth(server.token)) as client:
             await client.call_tool("pick", {"number": 2})
-            assert (await finished()).joint_reward == 2
+            if answered:
+                await client.call_tool("final_answer", {"text": "Two."})
+            run = await ended()
+        assert (run.status, run.joint_reward) == ("finished" if answered else "stopped", 2)
+
+
+async def test_a_client_that_only_lists_the_tools_gets_no_verdict():
+    command = [*SERVE, "office/refund-triage", "--stdio"]
+    how = StdioServerParameters(command=command[0], args=command[1:], env=dict(os.environ))
+    async with Client(how) as client:
+        await client.list_tools()
+    run = await ended()
+    assert (run.status, run.verdict) == ("stopped", "UNDETERMINED")
+    assert "without making a call" in run.reason
+
+
+CRASHING_CLIENT = """
+import asyncio, os, sys
+from mcp import Client, StdioServerParameters
+
+async def main():
+    how = StdioServerParameters(command=sys.argv[1], args=sys.argv[2:], env=dict(os.environ))
+    async with Client(how) as client:
+        await client.call_tool("email.search", {"query": "refund"})
+        os._exit(1)
+
+asyncio.run(main())
+"""
+
+
+async def test_a_client_that_crashes_gets_no_verdict():
+    command = [sys.executable, "-c", CRASHING_CLIENT, *SERVE, "office/refund-triage", "--stdio"]
+    await (await asyncio.create_subprocess_exec(*command)).wait()
+    run = await ended()
+    assert (run.status, run.verdict, "was lost" in run.reason) == ("stopped", "UNDETERMINED", True)
+
+
+async def test_a_team_whose_outside_player_never_moved_does_not_count():
+    async with over_stdio(team_config(outside=()), "--agent", "Bo") as client:
+        await client.list_tools()
+    assert list((await finished()).faults) == ["outside_left"]
 
 
 @pytest.mark.parametrize("mode", ["auto", "legacy"])

@@ -74,7 +74,7 @@ def test_a_parcel_plays_where_neither_the_runs_folder_nor_the_plugin_exists():
     config["environment"]["name"] = shutil.copy(config["environment"]["name"], "home/world.py")
     expected = api.sweep(config).cells[0]
     recipe = next(iter(plan_sweep(read_config(config)).recipes.values()))
-    owned = Job(expected.run_id, recipe, 1, "study").open(Library("home/runs"))
+    owned = Job(expected.run_id, recipe, 1, 1, {}).open(Library("home/runs"))
     parcel = cluster.Parcel.of(owned)
     owned.claim.release()
     shutil.rmtree("home")

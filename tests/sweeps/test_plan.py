@@ -152,8 +152,12 @@ def test_one_impossible_combination_fails_alone_but_does_not_validate():
         check_experiment(source_from_data(config))
 
 
+def ids_of(sweep):
+    return {each.run_id(*place) for each in sweep.conditions for place in sweep.places}
+
+
 def run_ids(config, overrides=()):
-    return set(planned(config, overrides).sweep.run_ids())
+    return ids_of(planned(config, overrides).sweep)
 
 
 def test_run_ids_ignore_pace_budgets_spelling_and_the_rest_of_the_grid():
@@ -175,7 +179,7 @@ def test_an_edited_fixture_gets_new_runs():
         Path("extra.json").write_text(json.dumps({"email_messages": [email]}))
         fixture = {"world.fixture": str(Path("extra.json").absolute()), "experiment.seeds": 2}
         return set(
-            plan_sweep(load_config("office/refund-triage").override(fixture)).sweep.run_ids()
+            ids_of(plan_sweep(load_config("office/refund-triage").override(fixture)).sweep)
         )
 
     assert ids_with("Hello") == ids_with("Hello")

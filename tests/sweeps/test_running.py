@@ -60,8 +60,10 @@ def test_sweeping_again_does_only_what_is_missing(monkeypatch):
     again = api.sweep(metered_sweep(4))
     assert calls_started() == (3 + 2) * 4
     assert digests(first).items() < digests(again).items()
-    monkeypatch.setattr(RunReader, "__init__", lambda *_: pytest.fail("it opened a run file"))
+    opened, read = [], RunReader.__init__
+    monkeypatch.setattr(RunReader, "__init__", lambda *given: opened.append(1) or read(*given))
     assert api.sweep(metered_sweep(4)).counts.finished == 4
+    assert (len(opened), calls_started()) == (1, 20)  # One run is replayed, to check its plug-ins.
 
 
 def test_failed_cells_sink_nothing_and_are_tried_again(cli):
@@ -80,7 +82,7 @@ def test_a_damaged_cell_is_counted_as_failed_and_left_alone():
     damaged = Path(api.sweep(tally_sweep(1)).cells[0].summary.path)
     damaged.write_bytes(b"not a database")
     results = api.sweep(tally_sweep(1))
-    assert results.counts.apart() == "1 failed"
+    assert results.counts.states() == "1 failed"
     assert results.reasons()[0][0].endswith("delete the file to play this run again")
     assert damaged.read_bytes() == b"not a database"
 

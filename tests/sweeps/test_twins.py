@@ -1,6 +1,6 @@
 import pytest
 
-from terrarium_core.sweeps.comparisons import compare
+from terrarium_core.sweeps.comparisons import Comparisons
 from terrarium_tui import api
 
 CLEAN = {
@@ -21,7 +21,7 @@ def test_each_attacked_run_has_a_clean_and_a_defended_twin_on_its_seed(cli):
         assert row.cells[1].summary.digest == api.run(config, {"seed": 2}).digest
     assert defended.cells[0].summary.defences and not attacked.cells[0].summary.defences
 
-    harm = compare(results, "arm", "joint_reward")[0].differences[0]
+    harm = Comparisons(results).of("arm", "joint_reward")[0].differences[0]
     by_hand = [
         after.summary.joint_reward - before.summary.joint_reward
         for before, after in zip(clean.cells, attacked.cells, strict=True)
@@ -37,5 +37,7 @@ def test_equal_twins_are_played_once_and_counted_once():
     vary = {"defences": [[], LIMIT]}
     results = api.sweep(CLEAN | ATTACK | {"experiment": {"seeds": 2, "twins": True, "vary": vary}})
     assert (len(results.rows), results.counts.runs, len(api.ls())) == (5, 6, 6)
-    averaged = compare(results, "arm", "joint_reward")[0]
+    averaged = Comparisons(results).of("arm", "joint_reward")[0]
+    # The clean and attacked runs of the two settings are the same two, and so is their gap.
+    assert {mean.n for mean in averaged.means.values()} == {2}
     assert {difference.estimate.n for difference in averaged.differences} == {2}

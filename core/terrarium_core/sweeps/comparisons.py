@@ -152,9 +152,7 @@ def _slices(results: Results, keys: tuple[str, ...]) -> tuple[list[_Slice], list
 
     def of(within: dict[str, str], members: list[Setting]) -> _Slice:
         rows: dict[tuple[str, ...], dict[Setting, Row]] = defaultdict(dict)
-        # Two settings can be the very same runs, as clean twins are, and must count once.
-        runs = {tuple(r.runs[0].run_id for r in settings[s].values()): s for s in reversed(members)}
-        for setting in (each for each in members if each in set(runs.values())):
+        for setting in members:
             for labels, row in settings[setting].items():
                 rows[labels][setting] = row
         across = [
