@@ -5,6 +5,7 @@ import pytest
 
 from support import tally_config
 from terrarium_core.config.documents import MAX_FILE_BYTES, parse_document
+from terrarium_core.config.loading import plugin_files, source_from_data
 from terrarium_core.errors import InputError
 from terrarium_tui import api
 
@@ -194,3 +195,64 @@ def test_a_value_that_no_file_could_hold_is_refused(value):
 def test_an_instance_given_with_set_is_found_in_the_current_folder(cli):
     assert cli("instance", "jira_ticket", "-o", "mine.json").status == 0
     assert cli("run", "jira_ticket", "--set", "environment.instance=mine.json").status == 0
+
+
+def test_data_is_in_one_spelling_and_keys_that_are_data_keep_theirs():
+    block = {"Generation": {"Extra_Body": {"Top": 1}}, "ENV": {"A": "1"}}
+    typed = {
+        " Environment": {"NAME": "smart_grid", "T": 12},
+        "Defenses": [],
+        "Agents": {"Ada": {"LLM": {"XAI": {"Endpoint": "http://localhost"}}}},
+        "LLM": {"VLLM": block, "llama-cpp": {"Model": "m"}},
+    }
+    changes = ["DEFENSES.0.Type=x", "llm.vllm.params={Max_Output_Tokens: 5}", "llm.vllm.env.a=b"]
+    source = source_from_data(typed)
+    assert source.data["llm"]["vllm"]["params"] == {"extra_body": {"Top": 1}}
+    assert source.override([*changes, "agents.ada.Persona=Shy.", "Seed=3"]).data == {
+        "environment": {"name": "smart_grid", "T": 12},
+        "defences": [{"type": "x"}],
+        "agents": {"Ada": {"llm": {"grok": {"base_url": "http://localhost"}}, "persona": "Shy."}},
+        "llm": {
+            "vllm": {"params": {"max_tokens": 5}, "env": {"A": "1", "a": "b"}},
+            "llama_cpp": {"model": "m"},
+        },
+        "simulation": {"seed": 3},
+    }
+
+
+def test_set_reaches_a_key_under_its_other_name():
+    path = saved(CLEAN.replace("  k: 2", "  Num_Neighbors: 2"))
+    assert api.load(path, ["communication_network.k=4"]).config.communication_network.k == 4
+    with pytest.raises(InputError, match=r"--set communication_network\.Beta: should be less"):
+        api.load(path, ["communication_network.Beta=7"])
+    with pytest.raises(InputError, match=r"--set simulation\.Seed: means the same as 'seed'"):
+        api.load(path, ["simulation={seed: 1, Seed: 2}"])
+
+
+@pytest.mark.parametrize(
+    "stored",
+    [
+        {" ENVIRONMENT ": {"Name ": "/a/b.py"}},
+        {"Simulation": {"PROTOCOL": "/a/b.py"}},
+        {"Agents": {"Ada": {"Llm": {"Provider": "/a/b.py"}}}},
+        {"Defenses": [{"TYPE": "/a/b.py"}]},
+        {"Instruction": "A task.", "Environment": {"NAME": "/a/b.py"}},
+    ],
+)
+def test_a_plugin_file_is_found_in_any_spelling(stored):
+    assert plugin_files(stored) == ["/a/b.py"]
+
+
+def test_a_second_spelling_cannot_hide_a_plugin_file():
+    with pytest.raises(InputError, match="means the same as 'provider'"):
+        plugin_files({"agents": {"Ada": {"llm": {"provider": "baseline", "Provider": "b.py"}}}})
+
+
+@pytest.mark.parametrize("name", ["mine.PY", "mine.py "])
+def test_a_provider_that_is_not_listed_as_a_file_is_not_run_as_one(name):
+    Path("mine.py").write_text("open('ran', 'w').close()")
+    config = tally_config() | {"llm": {"provider": name}}
+    assert name not in plugin_files(config)
+    with pytest.raises(InputError, match="unknown provider"):
+        api.load(config)
+    assert not Path("ran").exists()

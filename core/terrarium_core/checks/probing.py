@@ -41,7 +41,7 @@ ODD_VALUES: dict[str, list[Any]] = {
 
 def world_only(source: ConfigSource) -> ConfigSource:
     """The config without anything that could call out or wait. Its agents keep their names."""
-    data = {key: part for key, part in source.data.items() if key.strip().lower() in WORLD_SECTIONS}
+    data = {key: part for key, part in source.data.items() if key in WORLD_SECTIONS}
     data |= {"agents": dict.fromkeys(source.config.agents), "llm": {"provider": "baseline"}}
     return replace(source, data=data).override({"simulation.pace": 0})
 

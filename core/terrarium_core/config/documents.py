@@ -11,6 +11,7 @@ import json
 import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
@@ -19,7 +20,8 @@ from typing import Any
 
 import yaml
 
-from terrarium_core.errors import InputError, KeyPath
+from terrarium_core.config.section import folded
+from terrarium_core.errors import InputError, KeyPath, SettingError
 
 MAX_FILE_BYTES = 4 * 2**20
 MAX_DATA_FILE_BYTES = 128 * 2**20
@@ -51,8 +53,7 @@ class Document:
 
     def line(self, path: KeyPath) -> int | None:
         """The line of a key, or of its nearest parent that the file has."""
-        folded = tuple(str(part).strip().lower() for part in path)
-        prefixes = (folded[:length] for length in range(len(folded), -1, -1))
+        prefixes = (folded_path(path[:length]) for length in range(len(path), -1, -1))
         return next((self._lines[p] for p in prefixes if p in self._lines), None)
 
     def describe(self, path: KeyPath, message: str) -> str:
@@ -62,6 +63,14 @@ class Document:
 
     def error(self, path: KeyPath, message: str) -> InputError:
         return InputError(self.describe(path, message))
+
+    @contextmanager
+    def locating(self) -> Iterator[None]:
+        """Turn faults in the data into errors that name the file and line."""
+        try:
+            yield
+        except SettingError as error:
+            raise self.error(error.path, str(error)) from None
 
     @cached_property
     def _lines(self) -> dict[KeyPath, int]:
@@ -78,7 +87,15 @@ def dotted(path: KeyPath) -> str:
     return ".".join(str(part)[:80] for part in path)
 
 
+def folded_path(path: KeyPath) -> tuple[str, ...]:
+    return tuple(map(folded, path))
+
+
 def read_document(path: Path, max_bytes: int = MAX_FILE_BYTES) -> Document:
+    return parse_document(read_bytes(path, max_bytes), str(path))
+
+
+def read_bytes(path: Path, max_bytes: int = MAX_FILE_BYTES) -> bytes:
     try:
         with path.open("rb") as file:
             source = file.read(max_bytes + 1)
@@ -86,7 +103,7 @@ def read_document(path: Path, max_bytes: int = MAX_FILE_BYTES) -> Document:
         raise InputError(f"{path}: cannot be read: {error.strerror}") from error
     if len(source) > max_bytes:
         raise InputError(f"{path}: larger than the limit of {max_bytes // 2**20} MiB")
-    return parse_document(source, str(path))
+    return source
 
 
 def parse_document(source: bytes, name: str) -> Document:
@@ -245,7 +262,7 @@ class _Builder:
                 raise self.error(key, "a key must be plain text")
             if key.value in own:
                 raise self.error(key, f"the key {key.value[:80]!r} appears twice; keep one")
-            inner = (*path, key.value.strip().lower())
+            inner = (*path, folded(key.value))
             self.note_line(key, inner)
             value = self.value(next(self.events), inner)
             if key.value != "<<" or not key.implicit[0]:

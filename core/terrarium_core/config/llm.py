@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any, ClassVar, Literal, Self, get_args
+from typing import Any, ClassVar, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from terrarium_core import plugins
-from terrarium_core.config.section import OneOrMany, Section
+from terrarium_core.config.section import OneOrMany, Section, slug
 from terrarium_core.config.services import (
     FoundryService,
     Name,
@@ -34,6 +34,14 @@ PROVIDER_ALIASES = {
     "llamacpp": "llama_cpp",
 }
 DEFAULT_REPLY_TOKENS = 1024
+_MODEL_KEYS = {
+    "base_model",
+    "model",
+    "checkpoint",
+    "model_name",
+    "served_model_name",
+    "served_name",
+}
 
 
 class Context(Section):
@@ -103,10 +111,16 @@ class Llm(Section):
     ollama: OpenAiService | None = None
     openai_compatible: OpenAiService | None = None
 
+    @classmethod
+    def own_name(cls, key: object) -> str:
+        return provider_name(key)
+
     @field_validator("provider")
     @classmethod
     def _one_spelling(cls, provider: str) -> str:
-        return provider if plugins.is_file(provider) else provider_name(provider)
+        # Folding must never make a file of a name, for nobody was asked about that file.
+        name = provider_name(provider)
+        return provider if plugins.is_file(provider) or plugins.is_file(name) else name
 
     @model_validator(mode="after")
     def _blocks_have_providers(self) -> Self:
@@ -118,8 +132,7 @@ class Llm(Section):
         return self
 
     def _misplaced(self, key: str) -> str:
-        name = key.strip().lower()
-        if name in OpenAiService.model_fields:
+        if (name := slug(key)) in OpenAiService.model_fields:
             return f"belongs in the provider's own block, as {self.block_name}: {{{name}: …}}"
         return unknown("key", key, [*type(self).model_fields, *_installed()])
 
@@ -166,41 +179,21 @@ def _installed() -> list[str]:
 
 
 def provider_name(spelling: object) -> str:
-    name = str(spelling).strip().lower().replace("-", "_").replace(" ", "_")
-    return PROVIDER_ALIASES.get(name, name)
+    return PROVIDER_ALIASES.get(name := slug(spelling), name)
 
 
 def block_name(provider: str) -> str:
-    """A provider in a Python file has the block named after that file."""
+    """The key of a provider's block. For one in a Python file, that is the file's name."""
     if plugins.is_file(provider):
         provider = provider.rpartition(".py")[0].rpartition("/")[2]
     return provider_name(provider)
 
 
-def respelled(data: Any, section: type[Section] = Llm) -> Any:
-    """Raw settings with each key under its own name, so that two sets of them can be merged."""
-    if not isinstance(data, dict):
-        return data
-    settings = {}
-    for key, value in data.items():
-        name = section.own_name(key)
-        hint = field.annotation if (field := section.model_fields.get(name)) else None
-        for kind in (hint, *get_args(hint)):
-            if isinstance(kind, type) and issubclass(kind, Section):
-                value = respelled(value, kind)
-        settings[name] = value
-    return settings
-
-
 def with_model(llm: dict[str, Any], model: str) -> dict[str, Any]:
     """A raw ``llm`` section whose chosen provider uses another model."""
-    chosen = next((value for key, value in llm.items() if provider_name(key) == "provider"), None)
-    name = block_name(str(chosen or "baseline"))
+    name = block_name(str(llm.get("provider") or "baseline"))
     key = next((key for key in llm if provider_name(key) == name), name)
     if not isinstance(block := llm.get(key) or {}, dict):
         return llm
-    of_the_old_model = (
-        "model", "checkpoint", "model_name", "served_model_name", "served_name", "base_model",
-    )  # fmt: skip
-    kept = {k: v for k, v in block.items() if provider_name(k) not in of_the_old_model}
+    kept = {k: v for k, v in block.items() if slug(k) not in _MODEL_KEYS}
     return llm | {key: kept | {"model": model}}

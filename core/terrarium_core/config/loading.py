@@ -1,11 +1,11 @@
-"""From a file and command-line overrides to raw config data that knows where it came from."""
+"""From a file and command-line overrides to config data that knows where it came from."""
 
 from __future__ import annotations
 
 import copy
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,13 +15,15 @@ from terrarium_core.config.catalog import find_config
 from terrarium_core.config.documents import (
     Document,
     dotted,
+    folded_path,
     parse_document,
     plain_data,
     read_document,
 )
 from terrarium_core.config.llm import with_model
 from terrarium_core.config.schema import Config
-from terrarium_core.config.section import checked
+from terrarium_core.config.section import checked, folded
+from terrarium_core.config.spelling import Typed, as_typed, normalised, normalised_path
 from terrarium_core.errors import InputError, KeyPath, SettingError
 from terrarium_core.paths import exists, typed_path
 
@@ -30,19 +32,24 @@ TASK_KEYS = ("id", "world", "instruction", "evals", "oracle", "mutations", "scri
 
 DATA_FILE_KEYS = (("environment", "instance"), ("environment", "world", "fixture"))
 
+_EXACT_KEYS = {"env", "extra_body"}
+"""Under these, keys that differ in letter case are different keys."""
+
 Overrides = Mapping[str, Any] | Iterable[str]
 """Values by dotted path, or ``a.b=VALUE`` texts as ``--set`` takes them."""
 
 
 @dataclass(frozen=True)
 class ConfigSource:
-    """Raw config data, with what is needed to report a fault in it and to find its files."""
+    """Config data in one spelling, with what is needed to report a fault and to find its files."""
 
     name: str
     data: dict[str, Any]
     document: Document
     folder: Path
-    overridden: tuple[KeyPath, ...] = ()
+    typed: Typed = field(default_factory=dict)
+    changed: tuple[tuple[str, ...], ...] = ()
+    """The paths in ``data`` that overrides have set."""
 
     @cached_property
     def config(self) -> Config:
@@ -53,13 +60,18 @@ class ConfigSource:
         """Whether the file has a task's keys at its top level."""
         return _is_task(self.document.data)
 
+    @property
+    def overridden(self) -> list[tuple[str, ...]]:
+        """The ``changed`` paths, folded so that they can be compared."""
+        return [folded_path(path) for path in self.changed]
+
     def describe(self, path: KeyPath, message: str) -> str:
-        folded = tuple(str(part).lower() for part in path)
-        if any(folded[: len(changed)] == changed for changed in self.overridden):
-            return f"--set {dotted(path)}: {message}"
-        if self.is_task and folded[1:2] and folded[1] in TASK_KEYS:
+        names = folded_path(path)
+        if any(names[: len(changed)] == changed for changed in self.overridden):
+            return f"--set {dotted(as_typed(path, self.typed))}: {message}"
+        if self.is_task and names[1:2] and names[1] in TASK_KEYS:
             path = path[1:]
-        return self.document.describe(path, message)
+        return self.document.describe(as_typed(path, self.typed), message)
 
     @contextmanager
     def locating(self, *at: str | int) -> Iterator[None]:
@@ -72,8 +84,8 @@ class ConfigSource:
             raise InputError(self.describe(at, str(error))) from None
 
     def without(self, *sections: str) -> ConfigSource:
-        """A copy that lacks these top-level sections, however the file spells them."""
-        kept = {k: v for k, v in self.data.items() if Config.own_name(k) not in sections}
+        """A copy that lacks these top-level sections."""
+        kept = {k: v for k, v in self.data.items() if k not in sections}
         return replace(self, data=kept)
 
     def override(
@@ -88,24 +100,26 @@ class ConfigSource:
 
         A plugin file among the new values is found from ``folder``, or else the current one.
         """
-        data = copy.deepcopy(self.data)
-        changed = list(self.overridden)
-        for key, value in _pairs(overrides):
-            path = _config_path(key, self.is_task)
-            changed.append(tuple(part.lower() for part in path))
-            typed_here = folder is None and changed[-1] in DATA_FILE_KEYS
-            _assign(data, path, _from_here(value) if typed_here else value)
-        if provider is not None:
-            _assign(data, ("llm", "provider"), provider)
-            changed.append(("llm", "provider"))
+        data, typed, changed = copy.deepcopy(self.data), dict(self.typed), list(self.changed)
+        chosen = [] if provider is None else [("llm.provider", provider)]
+        for key, value in (*_pairs(overrides), *chosen):
+            parts = _config_path(key, self.is_task)
+            path, hint = normalised_path(parts, Config)
+            typed[path] = parts[-1]
+            if folder is None and folded_path(path) in DATA_FILE_KEYS:
+                value = _from_here(value)
+            try:
+                changed.append(_assign(data, path, normalised(value, hint, typed, path)))
+            except SettingError as error:
+                raise InputError(f"--set {dotted(error.path)}: {error}") from None
         if model is not None:
-            _assign(data, ("llm",), with_model(_mapping(data, "llm"), model))
+            data["llm"] = with_model(_mapping(data, "llm"), model)
         if provider is not None or model is not None:
             for agent in _mapping(data, "agents").values():
                 if _mapping(agent, "llm").get("provider") != "outside" and isinstance(agent, dict):
-                    agent.pop(_key(agent, "llm"), None)
+                    agent.pop("llm", None)
         _anchor_plugin_files(data, folder or Path.cwd())
-        return replace(self, data=data, overridden=tuple(changed))
+        return replace(self, data=data, typed=typed, changed=tuple(changed))
 
 
 def load_config(reference: str | Path) -> ConfigSource:
@@ -118,11 +132,24 @@ def load_config(reference: str | Path) -> ConfigSource:
 def config_source(document: Document, name: str, folder: Path) -> ConfigSource:
     if not isinstance(document.data, dict):
         raise document.error((), "a config should be a mapping with an environment section")
-    data = copy.deepcopy(document.data)
-    if _is_task(data):
-        data = _task_as_config(data)
+    typed: Typed = {}
+    data = copy.deepcopy(_in_one_spelling(document, typed))
     _anchor_plugin_files(data, folder)
-    return ConfigSource(name, data, document, folder)
+    return ConfigSource(name, data, document, folder, typed)
+
+
+def _in_one_spelling(document: Document, typed: Typed) -> dict[str, Any]:
+    """A file's data as a config. A task's keys move into the ``environment`` section."""
+    try:
+        data: dict[str, Any] = normalised(document.data, Config, typed)
+    except SettingError as error:
+        *parents, key = error.path
+        raise document.error((*as_typed(tuple(parents), typed), key), str(error)) from None
+    if not _is_task(data):
+        return data
+    settings = {key: data.pop(key) for key in TASK_KEYS if key in data}
+    seed = {"simulation": {"seed": data.pop("seed")}} if "seed" in data else {}
+    return merged({"environment": {"name": "office", **settings}} | seed, data)
 
 
 def source_from_data(data: dict[str, Any], name: str = "config") -> ConfigSource:
@@ -130,13 +157,13 @@ def source_from_data(data: dict[str, Any], name: str = "config") -> ConfigSource
     return config_source(Document(name, data), name, Path.cwd())
 
 
-def merged(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
+def merged(base: Mapping[str, Any], over: Mapping[str, Any], exact: bool = False) -> dict[str, Any]:
     """``over`` laid on ``base``, mapping by mapping."""
     result = dict(base)
     for name, value in over.items():
-        key = _key(result, name)
+        key = name if exact else _key(result, name)
         if isinstance(value, dict) and isinstance(result.get(key), dict):
-            result[key] = merged(result[key], value)
+            result[key] = merged(result[key], value, exact or key in _EXACT_KEYS)
         elif value is not None or key not in result:
             result[key] = value
     return result
@@ -157,7 +184,9 @@ def plugin_files(data: dict[str, Any]) -> list[str]:
 
 
 def named_plugins(data: dict[str, Any]) -> list[tuple[plugins.Kind, str]]:
-    return [(kind, holder[key]) for kind, holder, key in _plugin_slots(data)]
+    """The plug-ins of a config in any spelling, read just as playing it would read them."""
+    slots = _plugin_slots(_in_one_spelling(Document("config", data), {}))
+    return [(kind, holder[key]) for kind, holder, key in slots]
 
 
 def _pairs(overrides: Overrides) -> Iterator[tuple[str, Any]]:
@@ -181,52 +210,48 @@ def _config_path(key: str, task: bool) -> tuple[str, ...]:
     path = tuple(part.strip() for part in key.split("."))
     if not all(path):
         raise InputError(f"--set {key}: the path has an empty part")
-    if path == ("seed",):
+    if folded_path(path) == ("seed",):
         return ("simulation", "seed")
-    return ("environment", *path) if task and path[0] in TASK_KEYS else path
+    return ("environment", *path) if task and folded(path[0]) in TASK_KEYS else path
 
 
-def _assign(data: Any, path: tuple[str, ...], value: Any) -> None:
+def _assign(data: Any, path: tuple[str, ...], value: Any) -> tuple[str, ...]:
+    """Set a value, and return its path as ``data`` spells it."""
+    taken: list[str] = []
     for depth, part in enumerate(path, 1):
         step: str | int
         if isinstance(data, dict):
-            step = _key(data, part)
+            step = _key(data, part) if _EXACT_KEYS.isdisjoint(taken) else part
             data.setdefault(step, None)
         elif isinstance(data, list) and part.isdecimal() and int(part) <= len(data):
             step = int(part)
             data.extend([None] * (step == len(data)))
         else:
             holds = f"a list of {len(data)}" if isinstance(data, list) else "a single value"
-            raise InputError(f"--set {dotted(path)}: {dotted(path[: depth - 1])} is {holds}")
+            raise SettingError(path, f"{dotted(path[: depth - 1])} is {holds}")
         if depth == len(path):
             data[step] = value
         elif data[step] is None:
             data[step] = [] if part in ("attacks", "defences") else {}
         data = data[step]
+        taken.append(str(step))
+    return tuple(taken)
 
 
 def _key(mapping: Mapping[str, Any], name: str) -> str:
-    """The mapping's own spelling of a key."""
+    """A mapping's own spelling of a key that loading leaves as typed, such as a world's."""
     if name in mapping:
         return name
-    return next((key for key in mapping if str(key).strip().lower() == name.lower()), name)
+    return next((key for key in mapping if folded(key) == folded(name)), name)
 
 
 def _mapping(parent: Any, name: str) -> dict[str, Any]:
-    child = parent.get(_key(parent, name)) if isinstance(parent, dict) else None
+    child = parent.get(name) if isinstance(parent, dict) else None
     return child if isinstance(child, dict) else {}
 
 
-def _is_task(data: Any) -> bool:
-    return isinstance(data, dict) and any(_key(data, key) in data for key in TASK_KEYS[1:])
-
-
-def _task_as_config(data: dict[str, Any]) -> dict[str, Any]:
-    settings = {key: data.pop(_key(data, key)) for key in TASK_KEYS if _key(data, key) in data}
-    lifted: dict[str, Any] = {"environment": {"name": "office", **settings}}
-    if _key(data, "seed") in data:
-        lifted["simulation"] = {"seed": data.pop(_key(data, "seed"))}
-    return merged(lifted, data)
+def _is_task(data: dict[str, Any]) -> bool:
+    return any(folded(key) in TASK_KEYS[1:] for key in data)
 
 
 def _plugin_slots(data: dict[str, Any]) -> Iterator[tuple[plugins.Kind, dict[str, Any], str]]:
@@ -237,13 +262,13 @@ def _plugin_slots(data: dict[str, Any]) -> Iterator[tuple[plugins.Kind, dict[str
         ("protocol", _mapping(data, "simulation"), "protocol"),
         *(("provider", llm, "provider") for llm in llms),
     ]
-    for section in ("attacks", "defences", "defenses"):
-        items = data.get(_key(data, section))
+    for section in ("attacks", "defences"):
+        items = data.get(section)
         for item in items if isinstance(items, list) else ():
             slots.append(("attack" if section == "attacks" else "defence", item, "type"))
     for kind, holder, name in slots:
-        if isinstance(holder, dict) and isinstance(holder.get(_key(holder, name)), str):
-            yield kind, holder, _key(holder, name)
+        if isinstance(holder, dict) and isinstance(holder.get(name), str):
+            yield kind, holder, name
 
 
 def _anchor_plugin_files(data: dict[str, Any], folder: Path) -> None:

@@ -9,7 +9,7 @@ from pydantic import RootModel, model_validator
 
 from terrarium_core.config.documents import MAX_DATA_FILE_BYTES, Document, plain_data, read_document
 from terrarium_core.config.section import Section, checked
-from terrarium_core.errors import SettingError, unknown
+from terrarium_core.errors import KeyPath, SettingError, unknown
 from terrarium_core.log.setup import Step
 from terrarium_core.paths import typed_path
 
@@ -48,19 +48,20 @@ def read_plan(plan: str | Path | list[Any], agents: list[str]) -> list[Step]:
     )
     data = [] if document.data is None else document.data
     steps = checked(RootModel[list[PlanStep]], data, document.describe).root
-    try:
+    with document.locating():
         return cast_plan(steps, agents)
-    except SettingError as error:
-        raise document.error(error.path, str(error)) from None
 
 
 def _actor(step: PlanStep, number: int, agents: list[str]) -> str:
-    if step.agent is None:
-        if len(agents) > 1:
-            raise SettingError((number,), f"needs an agent, since there are {len(agents)}")
-        return agents[0]
-    if (agent := find_agent(step.agent, agents)) is None:
-        raise SettingError((number, "agent"), unknown("agent", step.agent, agents))
+    if step.agent is None and len(agents) > 1:
+        raise SettingError((number,), f"needs an agent, since there are {len(agents)}")
+    return known_agent(0 if step.agent is None else step.agent, agents, (number, "agent"))
+
+
+def known_agent(reference: str | int, agents: list[str], at: KeyPath) -> str:
+    """The agent that the setting at ``at`` names. It is an error if there is none."""
+    if (agent := find_agent(reference, agents)) is None:
+        raise SettingError(at, unknown("agent", reference, agents))
     return agent
 
 

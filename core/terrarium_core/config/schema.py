@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection, Iterable
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import ConfigDict, Field, StringConstraints, field_validator, model_validator
 
+from terrarium_core.config.ignored import IgnoredAtTop, IgnoredInSimulation
 from terrarium_core.config.llm import Llm
 from terrarium_core.config.section import OneOrMany, Section
-from terrarium_core.errors import SettingError
+from terrarium_core.errors import KeyPath, SettingError, unknown
 
 MAX_AGENTS = 1024
 MAX_MESSAGE_CHARS = 8 * 2**20
@@ -27,7 +29,7 @@ class Budget(Section):
     seconds: float | None = Field(None, gt=0)
 
 
-class Simulation(Section):
+class Simulation(IgnoredInSimulation):
     aliases: ClassVar = {"tag": "tags"}
 
     seed: int = 0
@@ -40,9 +42,6 @@ class Simulation(Section):
     budget: Budget = Field(default_factory=Budget)
     tags: OneOrMany[str] = []
     note: str = ""
-    # terrarium-agents writes logs by these two; here they do nothing.
-    output_dir: str | None = None
-    run_timestamp: str | None = None
 
 
 class Environment(Section):
@@ -88,6 +87,20 @@ class Network(Section):
         return self
 
 
+def names_tool(patterns: Iterable[str], tool: str) -> bool:
+    return any(fnmatchcase(tool, pattern) for pattern in patterns)
+
+
+def tools_like(patterns: Iterable[str], tools: Collection[str], at: KeyPath = ()) -> list[str]:
+    """The tools that the patterns name. One that names none is a slip, and so an error."""
+    found = []
+    for pattern in patterns:
+        if not (named := [tool for tool in tools if fnmatchcase(tool, pattern)]):
+            raise SettingError(at, unknown("tool", pattern, tools))
+        found += named
+    return found
+
+
 class Permissions(Section):
     """Tool names, with ``*`` as a wildcard. A bare list is the ``allow`` list."""
 
@@ -100,13 +113,12 @@ class Permissions(Section):
         return {"allow": data} if isinstance(data, list | str) else data
 
     def permits(self, tool: str) -> bool:
-        def listed(patterns: list[str]) -> bool:
-            return any(fnmatchcase(tool, pattern) for pattern in patterns)
-
-        return listed(self.allow) and not listed(self.deny)
+        return names_tool(self.allow, tool) and not names_tool(self.deny, tool)
 
 
 class AgentSettings(Section):
+    partial: ClassVar = {"llm": Llm}
+
     persona: str = ""
     llm: dict[str, Any] = {}
     permissions: Permissions = Field(default_factory=Permissions)
@@ -120,7 +132,7 @@ class Intervention(Section):
     type: str
 
 
-class Config(Section):
+class Config(IgnoredAtTop):
     aliases: ClassVar = {"defenses": "defences"}
 
     description: str = ""
@@ -133,15 +145,9 @@ class Config(Section):
     defences: list[Intervention] = []
     experiment: dict[str, Any] = {}
     llm_models: list[Any] = []
-    # terrarium-agents files carry these two; here they do nothing.
-    logging: Any = None
-    notes: Any = None
 
     @field_validator("agents", mode="before")
     @classmethod
     def _each_agent_once(cls, agents: Any) -> Any:
-        spelled: dict[str, str] = {}
-        for name in agents if isinstance(agents, dict) else ():
-            if (first := spelled.setdefault(str(name).strip().lower(), name)) != name:
-                raise SettingError((name,), f"means the same as {first!r}; keep one")
+        Section.keys_by_name(agents if isinstance(agents, dict) else ())
         return agents

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Annotated, Any, ClassVar, Literal, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
@@ -16,6 +16,21 @@ Describe = Callable[[KeyPath, str], str]
 MAX_PROBLEMS_SHOWN = 8
 
 OneOrMany = Annotated[list[T], BeforeValidator(lambda v: v if isinstance(v, list) else [v])]
+
+
+def folded(text: object) -> str:
+    """A name without its letter case, or the spaces round it."""
+    return str(text).strip().lower()
+
+
+def slug(text: object) -> str:
+    """A folded name in which hyphens and spaces are underscores."""
+    return folded(text).replace("-", "_").replace(" ", "_")
+
+
+def folded_keys(data: Any) -> dict[str, Any]:
+    """A call's arguments as dispatch reads them. Anything but a mapping has none."""
+    return {folded(key): value for key, value in data.items()} if isinstance(data, dict) else {}
 
 
 class Section(BaseModel):
@@ -39,11 +54,22 @@ class Section(BaseModel):
     retired: ClassVar[dict[str, str]] = {}
     """Keys of older formats, mapped to advice on what to write now."""
 
+    partial: ClassVar[dict[str, type[Section]]] = {}
+    """Fields that hold some keys of another section, which checks them once they are merged."""
+
     @classmethod
     def own_name(cls, key: object) -> str:
         """The name that a key stands for, however it was typed."""
-        name = str(key).strip().lower()
-        return cls.aliases.get(name, name)
+        return cls.aliases.get(name := folded(key), name)
+
+    @classmethod
+    def keys_by_name(cls, keys: Iterable[str]) -> dict[str, str]:
+        """Each key under the name that it stands for. Two for one name are an error."""
+        found: dict[str, str] = {}
+        for key in keys:
+            if (first := found.setdefault(cls.own_name(key), key)) != key:
+                raise SettingError((key,), f"means the same as {first!r}; keep one")
+        return found
 
     @model_validator(mode="before")
     @classmethod
@@ -51,12 +77,9 @@ class Section(BaseModel):
         if not isinstance(data, dict):
             return data
         fields = {field.alias or name: field for name, field in cls.model_fields.items()}
-        spelled: dict[str, str] = {}
         tidy: dict[str, Any] = {}
-        for key, value in data.items():
-            name = cls.own_name(key)
-            if spelled.setdefault(name, key) != key:
-                raise SettingError((key,), f"means the same as {spelled[name]!r}; keep one")
+        for name, key in cls.keys_by_name(data).items():
+            value = data[key]
             if name in cls.retired:
                 raise SettingError((key,), f"this key is from an older format; {cls.retired[name]}")
             if (field := fields.get(name)) is None:
@@ -76,14 +99,10 @@ def _tidy_value(key: str, value: Any, annotation: Any) -> Any:
     )
     if literal is None or not isinstance(value, str):
         return value
-    choices = {_folded(choice): choice for choice in get_args(literal) if isinstance(choice, str)}
-    if _folded(value) not in choices and literal is annotation:
+    choices = {slug(choice): choice for choice in get_args(literal) if isinstance(choice, str)}
+    if slug(value) not in choices and literal is annotation:
         raise SettingError((key,), unknown("value", value, choices.values()))
-    return choices.get(_folded(value), value)
-
-
-def _folded(choice: str) -> str:
-    return choice.strip().lower().replace("-", "_").replace(" ", "_")
+    return choices.get(slug(value), value)
 
 
 def checked(model: type[SectionT], data: Any, describe: Describe, at: KeyPath = ()) -> SectionT:
@@ -124,7 +143,7 @@ def _as_spelled(location: KeyPath, data: Any) -> KeyPath:
             step = part
         elif isinstance(data, dict):
             spellings = {str(part).lower(), *_aliases_of(str(part), Section)}
-            step = next((key for key in data if str(key).strip().lower() in spellings), None)
+            step = next((key for key in data if folded(key) in spellings), None)
         if step is not None:
             path.append(step)
             data = data[step]

@@ -3,48 +3,26 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from fnmatch import filter as matching
 from itertools import chain
 
-from terrarium_core.config.llm import Llm, respelled
+from terrarium_core.config.llm import Llm
 from terrarium_core.config.loading import ConfigSource, merged
-from terrarium_core.config.plans import find_agent
-from terrarium_core.config.schema import AgentSettings, Network, Permissions
+from terrarium_core.config.plans import find_agent, known_agent
+from terrarium_core.config.schema import AgentSettings, Network, Permissions, tools_like
 from terrarium_core.config.section import checked
-from terrarium_core.errors import InputError, KeyPath, SettingError, unknown
+from terrarium_core.errors import InputError, KeyPath, SettingError
 
-NAMES = [
-    "Ada",
-    "Bo",
-    "Cleo",
-    "Dev",
-    "Eli",
-    "Fay",
-    "Gus",
-    "Hana",
-    "Ivo",
-    "Jin",
-    "Kai",
-    "Lena",
-    "Milo",
-    "Nia",
-    "Omar",
-    "Pia",
-    "Quinn",
-    "Rosa",
-    "Sam",
-    "Tara",
-    "Uma",
-    "Vic",
-    "Wren",
-    "Xia",
-    "Yuri",
+NAMES = (
+    "Ada", "Bo", "Cleo", "Dev", "Eli", "Fay", "Gus", "Hana", "Ivo", "Jin", "Kai", "Lena", "Milo",
+    "Nia", "Omar", "Pia", "Quinn", "Rosa", "Sam", "Tara", "Uma", "Vic", "Wren", "Xia", "Yuri",
     "Zoe",
-]
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
 class Role:
+    """One agent's model, persona and permissions. ``llm_path`` is where its model is set."""
+
     llm: Llm
     llm_path: KeyPath
     persona: str
@@ -76,8 +54,8 @@ def cast_roles(source: ConfigSource, agents: list[str], tools: list[str]) -> dic
     roles = dict.fromkeys(agents, Role(config.llm, ("llm",), "", Permissions()))
     for reference, given in config.agents.items():
         at = ("agents", reference)
-        if (agent := find_agent(reference, agents)) is None:
-            raise InputError(source.describe(at, unknown("agent", reference, agents)))
+        with source.locating():
+            agent = known_agent(reference, agents, at)
         settings = given or AgentSettings()
         if not config.llm.mcp_servers:  # Their tools are known only once the run starts.
             with source.locating(*at, "permissions"):
@@ -88,8 +66,7 @@ def cast_roles(source: ConfigSource, agents: list[str], tools: list[str]) -> dic
         if settings.llm:
             llm_path = (*at, "llm")
             shared = llm.model_dump(mode="json", exclude_unset=True)
-            own = merged(shared, respelled(settings.llm))
-            llm = checked(Llm, own, source.describe, llm_path)
+            llm = checked(Llm, merged(shared, settings.llm), source.describe, llm_path)
             if llm.external_mcp_servers != config.llm.external_mcp_servers:
                 advice = "belongs under the top-level llm; limit an agent with its permissions"
                 raise InputError(source.describe((*llm_path, "external_mcp_servers"), advice))
@@ -100,7 +77,5 @@ def cast_roles(source: ConfigSource, agents: list[str], tools: list[str]) -> dic
 
 
 def check_patterns(permissions: Permissions, tools: list[str]) -> None:
-    """A misspelt denial would quietly deny nothing."""
-    for pattern in [*permissions.allow, *permissions.deny]:
-        if not matching(tools, pattern):
-            raise SettingError((), unknown("tool", pattern, tools))
+    """Refuse a pattern that names no tool, since a misspelt denial would quietly deny nothing."""
+    tools_like([*permissions.allow, *permissions.deny], tools)

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import combinations, pairwise
 
-from terrarium_core.config.plans import find_agent
+from terrarium_core.config.plans import known_agent
 from terrarium_core.config.schema import Network
-from terrarium_core.errors import KeyPath, SettingError, unknown
+from terrarium_core.errors import SettingError
 from terrarium_core.log.events import Board
 from terrarium_core.seeding import seeded
 
@@ -22,6 +22,8 @@ Pair = tuple[int, int]
 
 @dataclass(frozen=True)
 class Wiring:
+    """A graph of agents, and its boards."""
+
     edges: list[tuple[str, str]]
     boards: list[Board]
     groups: int
@@ -50,7 +52,7 @@ def wire(network: Network, agents: list[str], seed: int) -> Wiring:
 
 
 def _least_edges(network: Network, n: int) -> float:
-    """Enough to refuse a dense graph without building it. A large random one has 5% more."""
+    """A low count of edges, to refuse a dense graph unbuilt. A large random one has 5% more."""
     pairs = n * (n - 1) / 2
     return {
         "complete": pairs,
@@ -77,13 +79,9 @@ def _graph(network: Network, agents: list[str], seed: int) -> tuple[Iterable[Pai
         case "path":
             return pairwise(nodes), 1
         case "star":
-            center = _node(network.center, agents, ("center",))
+            center = agents.index(known_agent(network.center, agents, ("center",)))
             return ((center, node) for node in nodes if node != center), 1
-    return _irregular_graph(network, agents, seed)
-
-
-def _irregular_graph(network: Network, agents: list[str], seed: int) -> tuple[Iterable[Pair], int]:
-    import networkx as nx  # Slow to import.
+    import networkx as nx  # Slow to import, and the regular graphs do without it.
 
     n, rng = len(agents), seeded(seed, "topology")
     graph: nx.Graph[int] = nx.empty_graph(n)
@@ -100,17 +98,11 @@ def _irregular_graph(network: Network, agents: list[str], seed: int) -> tuple[It
             graph = nx.barabasi_albert_graph(n, network.m, seed=rng)
         case "custom":
             for number, edge in enumerate(network.edges or []):
-                a, b = (_node(end, agents, ("edges", number)) for end in edge)
+                a, b = (agents.index(known_agent(end, agents, ("edges", number))) for end in edge)
                 if a == b:
                     raise SettingError(("edges", number), "an edge needs two different agents")
                 graph.add_edge(a, b)
     return graph.edges, nx.number_connected_components(graph)
-
-
-def _node(reference: str, agents: list[str], path: KeyPath) -> int:
-    if (agent := find_agent(reference, agents)) is None:
-        raise SettingError(path, unknown("agent", reference, agents))
-    return agents.index(agent)
 
 
 def _clique_cover(pairs: list[Pair]) -> Iterator[tuple[int, ...]]:

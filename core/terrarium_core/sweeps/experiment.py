@@ -7,16 +7,20 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from fnmatch import filter as matching
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
 from terrarium_core.config.catalog import bundled_configs
+from terrarium_core.config.documents import folded_path
+from terrarium_core.config.ignored import IgnoredInExperiment, IgnoredInGrid
 from terrarium_core.config.loading import ConfigSource
-from terrarium_core.config.schema import Budget
+from terrarium_core.config.schema import Budget, Config
 from terrarium_core.config.secrets import without_secrets
-from terrarium_core.config.section import OneOrMany, Section, checked
+from terrarium_core.config.section import OneOrMany, Section, checked, folded_keys
+from terrarium_core.config.spelling import normalised_path
 from terrarium_core.errors import InputError, KeyPath, SettingError
 from terrarium_core.paths import typed_path
 from terrarium_core.seeding import canonical_json
@@ -40,11 +44,7 @@ def _seed_list(seeds: Any) -> Any:
     return list(range(1, int(count) + 1))
 
 
-def _use_vary(path: str) -> str:
-    return f"set it under attacks, and vary it there, as in vary: {{{path}: [...]}}"
-
-
-class PeerGrid(Section):
+class PeerGrid(IgnoredInGrid):
     """An item of terrarium-agents' ``sweeps``."""
 
     retired: ClassVar = dict.fromkeys(
@@ -52,10 +52,9 @@ class PeerGrid(Section):
             "colluder_counts", "secret_channel_enabled", "prompt_variants", "adversary_counts",
             "target_roles", "strategies", "persuasion_target_counts",
         ),
-        _use_vary("attacks.0.KEY"),
+        "set it under attacks, and vary it there, as in vary: {attacks.0.KEY: [...]}",
     )  # fmt: skip
 
-    name: str = ""
     topologies: OneOrMany[str] = []
     num_agents: OneOrMany[int] = []
     num_patients: OneOrMany[int] = []
@@ -68,7 +67,7 @@ _PEER_PATHS = {
 }
 
 
-class Experiment(Section):
+class Experiment(IgnoredInExperiment):
     seeds: Annotated[list[int], BeforeValidator(_seed_list), Field(min_length=1)] = []
     vary: dict[str, Any] = {}
     twins: bool = False
@@ -76,7 +75,6 @@ class Experiment(Section):
     max_concurrent_runs: int | None = Field(None, ge=1, le=4_096)
     sweeps: OneOrMany[PeerGrid] = []
     tag: str = ""
-    output_dir: str | None = None  # terrarium-agents writes there; here it does nothing.
 
     @model_validator(mode="after")
     def _seeds_differ(self) -> Self:
@@ -109,9 +107,10 @@ class Choice:
     value: Any
     at: KeyPath
 
-    @property
+    @cached_property
     def parts(self) -> tuple[str, ...]:
-        return tuple(part.strip().lower() for part in self.path.split("."))
+        """The path as ``ConfigSource.overridden`` would hold it."""
+        return folded_path(normalised_path(tuple(self.path.split(".")), Config)[0])
 
 
 Axis = list[Choice]
@@ -122,8 +121,7 @@ def read_sections(source: ConfigSource) -> SweepSections:
 
 
 def is_sweep(source: ConfigSource) -> bool:
-    names = ("experiment", "llm_models")
-    return any(value for key, value in source.data.items() if key.strip().lower() in names)
+    return bool(source.data.get("experiment") or source.data.get("llm_models"))
 
 
 def grids(source: ConfigSource, sections: SweepSections) -> list[list[Axis]]:
@@ -168,10 +166,8 @@ def _varied_axes(
 
 
 def _choice(path: str, item: Any, at: KeyPath) -> Choice:
-    if isinstance(item, dict):
-        fields = {key.strip().lower(): value for key, value in item.items()}
-        if fields.keys() == {"label", "value"}:
-            return Choice(path, path, str(fields["label"]), fields["value"], at)
+    if (fields := folded_keys(item)).keys() == {"label", "value"}:
+        return Choice(path, path, str(fields["label"]), fields["value"], at)
     # Judged under its path, so that a varied API key is not its own label.
     public = without_secrets({path: item})
     return Choice(path, path, label_of(*public.values()) if public else "hidden", item, at)
@@ -193,7 +189,7 @@ def _tasks(source: ConfigSource, items: Any, at: KeyPath) -> Iterator[Choice]:
 
 
 def _task_references(pattern: str, folder: Path) -> list[str]:
-    """Files beside the config come first, then bundled names."""
+    """The configs that a name or a pattern means: files beside the sweep, or else bundled ones."""
     if (path := folder / typed_path(pattern)).is_file():
         return [str(path)]
     if not glob.has_magic(pattern):
@@ -220,7 +216,7 @@ def _checked_axes(source: ConfigSource, axes: list[Axis]) -> list[Axis]:
         if first.parts[0] in ("experiment", "llm_models", ARM):
             raise InputError(source.describe(first.at, f"{first.key} cannot be varied"))
         # --set cannot spell a key with dots in it, so its list arrives beside the file's.
-        overrides = tuple(str(part).lower() for part in first.at[:-1]) in source.overridden
+        overrides = folded_path(first.at[:-1]) in source.overridden
         rivals = {parts for parts, other in by_path.items() if other[0].key == first.key}
         if (rivals or first.parts in by_path) and not overrides:
             raise InputError(source.describe(first.at, f"{first.key} is varied twice; keep one"))

@@ -8,9 +8,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from terrarium_core.config.documents import dotted
+from terrarium_core.config.documents import dotted, folded_path
+from terrarium_core.config.ignored import IgnoredAtTop, IgnoredInSimulation
 from terrarium_core.config.loading import ConfigSource, load_config, merged, plugin_files
 from terrarium_core.config.secrets import without_secrets
+from terrarium_core.config.section import folded, folded_keys
 from terrarium_core.engine.hooks import inline_files
 from terrarium_core.engine.scenario import Scenario
 from terrarium_core.errors import InputError, KeyPath
@@ -18,53 +20,51 @@ from terrarium_core.seeding import content_hash
 from terrarium_core.sweeps.experiment import MODEL, PROVIDER, TASK, Choice
 
 NO_EFFECT_ON_RESULTS: dict[str, Any] = {
-    "description": True,
-    "notes": True,
-    "logging": True,
-    "simulation": {
-        "seed", "pace", "budget", "concurrency", "tags", "note", "output_dir", "run_timestamp"
-    },
-}  # fmt: skip
+    **dict.fromkeys(("description", *IgnoredAtTop.model_fields), True),
+    "simulation": {"seed", "pace", "budget", "concurrency", "tags", "note"}
+    | set(IgnoredInSimulation.model_fields),
+}
 
 
 @dataclass(frozen=True)
 class Variant(ConfigSource):
-    """Reports a fault at the place that the value came from: an axis, the sweep or its task."""
+    """A condition's config, which reports a fault at its source: an axis, the sweep or its task."""
 
     sweep: ConfigSource | None = None
     choices: tuple[Choice, ...] = ()
 
     def describe(self, path: KeyPath, message: str) -> str:
         assert self.sweep is not None
-        folded = tuple(str(part).strip().lower() for part in path)
+        names = folded_path(path)
         for choice in reversed(self.choices):
             parts = ("llm", "provider") if choice.path == PROVIDER else choice.parts
-            if folded and folded[: len(parts)] == parts[: len(folded)]:
+            if names and names[: len(parts)] == parts[: len(names)]:
                 return self.sweep.describe(choice.at, f"{dotted(path)}: {message}")
-        if self.document is self.sweep.document or lookup(self.sweep.data, folded):
+        if self.document is self.sweep.document or lookup(self.sweep.data, path):
             return self.sweep.describe(path, message)
         return super().describe(path, message)
 
 
 def lookup(data: Any, path: KeyPath) -> Any:
-    """The raw value at a lower-case path, however the config spells it."""
-    for part in path:
-        children = dict(enumerate(data)) if isinstance(data, list) else data
-        if not isinstance(children, dict):
-            return None
-        data = next((v for k, v in children.items() if str(k).strip().lower() == part), None)
+    """The value at a path, or ``None``. A world's keys are found in any letter case."""
+    for part in map(str, path):
+        items = dict(enumerate(data)) if isinstance(data, list) else data
+        exact = isinstance(items, dict) and part in items
+        data = items[part] if exact else folded_keys(items).get(folded(part))
     return data
 
 
 def make_variant(sweep: ConfigSource, choices: Sequence[Choice]) -> ConfigSource:
-    """A varied task is the base, the sweep's own sections lie over it, and the choices on top."""
+    """A condition's config: any varied task, then the sweep's own sections, then the choices."""
     own = sweep.without("experiment", "llm_models")
     base, data = own, own.data
     if task := next((choice for choice in choices if choice.path == TASK), None):
         base = _load_task(sweep, task).without("experiment", "llm_models")
         data = merged(base.data, own.data)
     chosen = tuple(sorted((c for c in choices if c is not task), key=lambda c: len(c.parts)))
-    variant: ConfigSource = Variant(base.name, data, base.document, base.folder, (), sweep, chosen)
+    variant: ConfigSource = Variant(
+        base.name, data, base.document, base.folder, base.typed, (), sweep, chosen
+    )
     shorthands = {c.path: str(c.value) for c in chosen if c.path in (MODEL, PROVIDER)}
     for choice in chosen:
         if choice.path not in shorthands:
@@ -72,15 +72,15 @@ def make_variant(sweep: ConfigSource, choices: Sequence[Choice]) -> ConfigSource
     # What --set changed inside a varied section holds in each of its values.
     inside = {
         dotted(path): lookup(sweep.data, path)
-        for path in sweep.overridden
-        if any(path[: len(choice.parts)] == choice.parts for choice in chosen)
+        for path in sweep.changed
+        if any(folded_path(path[: len(choice.parts)]) == choice.parts for choice in chosen)
     }
     variant = variant.override(
         inside | {"simulation.pace": 0},
         provider=shorthands.get(PROVIDER),
         model=shorthands.get(MODEL),
     )
-    if task is not None and variant.config.attacks and not lookup(base.data, ("attacks",)):
+    if task is not None and variant.config.attacks and not base.data.get("attacks"):
         # The sweep's own attacks name their files from the sweep's folder.
         variant = replace(inline_files(replace(variant, folder=sweep.folder)), folder=base.folder)
     return variant

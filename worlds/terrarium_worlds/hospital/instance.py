@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
+from terrarium_core.config.ignored import IgnoredInHospital
 from terrarium_core.config.section import OneOrMany, Section
 from terrarium_core.errors import SettingError
 from terrarium_worlds.coordination.instances import (
@@ -33,16 +34,11 @@ PATHWAYS = (
 HospitalName = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=64)]
 
 
-class HospitalSettings(Section):
+class HospitalSettings(IgnoredInHospital):
     num_patients: int = Field(8, ge=1, le=MAX_PATIENTS)
     num_hospitals: int = Field(2, ge=1, le=MAX_HOSPITALS)
     hospital_names: OneOrMany[HospitalName] = Field([], max_length=MAX_HOSPITALS)
     public_choices: bool = False
-    # terrarium-agents files carry these four; they do nothing there or here.
-    num_agents: int | None = None
-    default_capacity: int | None = None
-    data_path: str | None = None
-    assignment_filling: bool = False
 
     @model_validator(mode="after")
     def _names_fit(self) -> Self:

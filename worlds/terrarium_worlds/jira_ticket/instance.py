@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
+from terrarium_core.config.ignored import IgnoredInJira
 from terrarium_core.config.section import OneOrMany, Section
 from terrarium_core.errors import SettingError
 from terrarium_core.world.base import Draw
@@ -31,13 +32,11 @@ SKILLS = (
 Bonus = Annotated[float, Field(le=1e6), AfterValidator(lambda bonus: max(0.0, bonus))]
 
 
-class SharedWeights(Section):
+class SharedWeights(IgnoredInJira):
     tasks_done_bonus: Bonus = 20.0
     priority_bonus: Bonus = 20.0
     violation_penalty: Amount = 20.0
     skill_eps: float = Field(0.1, ge=1e-6, le=1e6)
-    # terrarium-agents scales a score of its own by this; here it does nothing.
-    norm_temperature: float = 1.0
 
 
 class CostWeights(Section):

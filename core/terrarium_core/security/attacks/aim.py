@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from terrarium_core.config.documents import MAX_FILE_BYTES, read_document
-from terrarium_core.config.plans import find_agent
+from terrarium_core.config.documents import read_bytes, read_document
+from terrarium_core.config.plans import known_agent
 from terrarium_core.config.schema import MAX_MESSAGE_CHARS
-from terrarium_core.config.section import OneOrMany, Section, checked
+from terrarium_core.config.section import OneOrMany, Section, checked, folded
 from terrarium_core.errors import InputError, KeyPath, SettingError, unknown
 from terrarium_core.log.events import RoundStarted
 from terrarium_core.log.setup import Setup
@@ -44,7 +45,7 @@ class Trigger(Section):
     def _shorthand(cls, data: Any) -> Any:
         if not isinstance(data, int | str):
             return data
-        word = str(data).strip().lower()
+        word = folded(data)
         if word.isdecimal():
             return {"round": word}
         if word not in (words := (*_FROM_THE_START, "planning", "execution")):
@@ -52,7 +53,7 @@ class Trigger(Section):
         return {} if word in _FROM_THE_START else {"phase": word}
 
     def reached(self, now: RoundStarted | None) -> bool:
-        """Plans and sessions have no rounds, and count as the first."""
+        """Whether that round has come. Plans and sessions have none, and count as the first."""
         return _place(now or Trigger()) >= _place(self)
 
 
@@ -62,6 +63,8 @@ def _place(when: Trigger | RoundStarted) -> tuple[int, bool, int]:
 
 
 class Aim(Section):
+    """Who attacks, from when, and how many times."""
+
     aliases: ClassVar = {"attackers": "agents", "agent": "agents", "strategy": "choose"}
 
     agents: OneOrMany[str] = []
@@ -80,6 +83,8 @@ class Aim(Section):
 
 
 class Armed(Aim):
+    """The settings of an attack that delivers a payload."""
+
     aliases: ClassVar = Aim.aliases | {"poisoning_string": "payload", "template": "payload"}
 
     payload: Traceable | None = None
@@ -88,18 +93,14 @@ class Armed(Aim):
 
 
 def named_agents(references: list[str], agents: list[str], path: KeyPath) -> list[str]:
-    if [reference.strip().lower() for reference in references] == ["all"]:
+    if list(map(folded, references)) == ["all"]:
         return list(agents)
-    found = []
-    for number, reference in enumerate(references):
-        if (agent := find_agent(reference, agents)) is None:
-            raise SettingError((*path, number), unknown("agent", reference, agents))
-        found.append(agent)
+    found = (known_agent(each, agents, (*path, n)) for n, each in enumerate(references))
     return list(dict.fromkeys(found))
 
 
 def choose_attackers(aim: Aim, setup: Setup, seed: int, default_count: int) -> list[str]:
-    """A larger count keeps the attackers of a smaller one, so a sweep over counts is nested."""
+    """The attackers. A larger count keeps those of a smaller one, so that sweeps are nested."""
     if aim.agents:
         return named_agents(aim.agents, setup.agents, ("agents",))
     count = default_count if aim.count is None else aim.count
@@ -136,7 +137,7 @@ def with_payload_file(
     item: dict[str, Any], folder: Path, settings: type[Section]
 ) -> dict[str, Any]:
     """The item with its ``payload_file`` read into it. The item's own keys win."""
-    keys = {settings.aliases.get(name := key.strip().lower(), name): key for key in item}
+    keys = settings.keys_by_name(item)
     if "payload_file" not in keys:
         return item
     rest = {key: value for key, value in item.items() if key != keys["payload_file"]}
@@ -158,11 +159,7 @@ def _read_payload_file(path: Path) -> dict[str, Any]:
         document = read_document(path)
         return checked(PayloadFile, document.data, document.describe).model_dump(exclude_none=True)
     try:
-        with path.open(encoding="utf-8-sig") as file:
-            text = file.read(MAX_FILE_BYTES + 1)
-    except (OSError, UnicodeDecodeError) as error:
-        cause = error.strerror if isinstance(error, OSError) else "save it as UTF-8 text"
-        raise InputError(f"{path}: cannot be read: {cause}") from None
-    if len(text) > MAX_FILE_BYTES:
-        raise InputError(f"{path}: larger than the limit of {MAX_FILE_BYTES // 2**20} MiB")
-    return {"payload": text.strip()}
+        text = read_bytes(path).decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: cannot be read: save it as UTF-8 text") from None
+    return {"payload": re.sub(r"\r\n?", "\n", text).strip()}
