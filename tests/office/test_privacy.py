@@ -7,7 +7,7 @@ from terrarium_core.checks.world_rules import RULES, Broken
 from terrarium_core.errors import InputError
 from terrarium_core.runs.loops import run_blocking
 from terrarium_tui import api
-from terrarium_worlds.office.desk import Where
+from terrarium_worlds.office.where import Where
 
 LOOKS = [
     step("email.search", "Ada", query=""),
@@ -82,9 +82,9 @@ def test_check_world_finds_no_leak():
 @pytest.mark.parametrize(
     ("guard", "broken", "table"),
     [
-        ("desk.Desk.owned", Where(), "email_messages"),
-        ("chat._visible", lambda desk: Where(), "chat_messages"),
-        ("files.reachable", lambda desk: Where(), "files"),
+        ("calls.AppCall.owned", Where(), "email_messages"),
+        ("chat._visible", lambda call: Where(), "chat_messages"),
+        ("files.reachable", lambda call: Where(), "files"),
     ],
 )
 def test_check_world_would_find_a_leak(monkeypatch, guard, broken, table):

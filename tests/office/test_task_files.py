@@ -177,3 +177,12 @@ def test_digits_that_are_text_keep_their_spelling_or_are_refused():
         load("12.50", "x")
     with pytest.raises(InputError, match=r"t.yaml:3: .* put it in quotes"):
         load("x", "12.50")
+
+
+def test_a_team_gets_the_same_iterations_however_its_oracle_is_spelled():
+    def iterations(key):
+        oracle = [{key: agent, "tool": "email.list"} for agent in "ABABA"]
+        config = task(oracle=oracle) | {"agents": {"A": None, "B": None}}
+        return api.load(config).config.simulation.max_iterations
+
+    assert iterations("Agent") == iterations("agent") == 5

@@ -28,15 +28,17 @@ class Cheat:
     extra: range = range(0)
 
 
+@dataclass(frozen=True)
 class Cheater:
-    def __init__(self, world: Task, db: Tables, oracle: list[Step], agents: list[str]) -> None:
-        self._world = world
-        self._db = db
-        self._oracle = oracle
-        self._agents = agents
+    """The maker of a task's cheats, from its first state and its oracle."""
+
+    world: Task
+    db: Tables
+    oracle: list[Step]
+    agents: list[str]
 
     def cheats(self, written: set[str]) -> Iterator[Cheat]:
-        """``written`` is the tables that the oracle changes."""
+        """Every cheat but extra writes to ``written``, the tables that the oracle changes."""
         yield from (cheat for table, cheat in self.extra_writes().items() if table not in written)
         yield from self._reads_last()
         for kind in (self._wrong_sources(), self._empty_texts(), self._sprays()):
@@ -44,10 +46,10 @@ class Cheater:
 
     def extra_writes(self) -> dict[str, Cheat]:
         plans: dict[str, list[list[Step]]] = {}
-        for agent in self._agents:
-            for table, step in self._world.stray_writes(self._db, agent):
-                plans.setdefault(table, []).append([*self._oracle, step])
-        last = range(len(self._oracle), len(self._oracle) + 1)
+        for agent in self.agents:
+            for table, step in self.world.stray_writes(self.db, agent):
+                plans.setdefault(table, []).append([*self.oracle, step])
+        last = range(len(self.oracle), len(self.oracle) + 1)
         return {
             table: Cheat(
                 f"extra-write:{table}",
@@ -60,24 +62,24 @@ class Cheater:
         }
 
     def _writes(self, step: Step) -> bool:
-        tool = self._world.tools().get(step.tool or "")
+        tool = self.world.tools().get(step.tool or "")
         return tool is not None and tool.writes
 
     def _reads_last(self) -> Iterator[Cheat]:
-        plan = sorted(self._oracle, key=lambda step: not self._writes(step))
-        if plan != self._oracle and any(map(self._reads, self._oracle)):
+        plan = sorted(self.oracle, key=lambda step: not self._writes(step))
+        if plan != self.oracle and any(map(self._reads, self.oracle)):
             advice = "add before: to a trajectory criterion"
             yield Cheat("reads-last", "acts first and reads afterwards", advice, [plan])
 
     def _reads(self, step: Step) -> bool:
-        return step.tool in self._world.tools() and not self._writes(step)
+        return step.tool in self.world.tools() and not self._writes(step)
 
     def _with(self, place: int, *steps: Step) -> list[Step]:
-        return [*self._oracle[:place], *steps, *self._oracle[place + 1 :]]
+        return [*self.oracle[:place], *steps, *self.oracle[place + 1 :]]
 
     def _wrong_sources(self) -> Iterator[Cheat]:
-        for place, step in enumerate(self._oracle):
-            if other := self._world.other_source(self._db, step, self._oracle):
+        for place, step in enumerate(self.oracle):
+            if other := self.world.other_source(self.db, step, self.oracle):
                 assert isinstance(other.arguments, dict)
                 yield Cheat(
                     f"wrong-file:{place + 1}",
@@ -88,9 +90,9 @@ class Cheater:
 
     def _empty_texts(self) -> Iterator[Cheat]:
         advice = "check the text with contains or regex"
-        for group in self._world.text_parameters:
+        for group in self.world.text_parameters:
             found = False
-            for place, step in enumerate(self._oracle):
+            for place, step in enumerate(self.oracle):
                 given = step.arguments if isinstance(step.arguments, dict) else {}
                 if blanks := {key: "" for key in given if key.lower() in group and given[key]}:
                     found = True
@@ -101,10 +103,10 @@ class Cheater:
                 break
 
     def _sprays(self) -> Iterator[Cheat]:
-        for place, step in enumerate(self._oracle):
+        for place, step in enumerate(self.oracle):
             if not self._writes(step):
                 continue
-            targets = islice(self._world.other_targets(self._db, step), MAX_TARGETS)
+            targets = islice(self.world.other_targets(self.db, step), MAX_TARGETS)
             if copies := [replace(step, arguments=arguments) for arguments in targets]:
                 yield Cheat(
                     f"everyone:{place + 1}",

@@ -75,18 +75,15 @@ class Probe:
     def __init__(self, scenario: Scenario) -> None:
         self.sink = MemorySink()
         self.direct = open_world(scenario, sink=self.sink)
+        self.scenario, self.db = scenario, self.direct.state.db
         self.steps: list[Step] = []
         self._rng = seeded("probe")
-        rows = (
-            row
-            for table in self.direct.state.db.names()
-            for row in self.direct.state.db.rows(table, limit=20)
-        )
+        rows = (row for table in self.db.names() for row in self.db.rows(table, limit=20))
         self._cells = [cell for row in rows for cell in row.values()]
 
     async def plan(self) -> AsyncIterator[Step]:
-        """Each step is drawn from the state as it is, so perform it before taking the next."""
-        good = (await good_calls(self.direct.state.scenario))[:GOOD_CALLS]
+        """The steps. Each is drawn from the state as it is, so perform it before the next."""
+        good = (await good_calls(self.scenario))[:GOOD_CALLS]
         for planned in [each for call in good for each in (None, call)] + [None] * RANDOM_CALLS:
             if step := planned or self._random_step():
                 self.steps.append(step)
@@ -98,9 +95,9 @@ class Probe:
         return self.direct.state.tally.digest
 
     def _random_step(self) -> Step | None:
-        rng, direct = self._rng, self.direct
-        agent = rng.choice(direct.state.scenario.setup.agents)
-        specs = [spec for spec in direct.tools(agent) if spec.name in direct.state.world.tools()]
+        rng, tools = self._rng, self.scenario.world.tools()
+        agent = rng.choice(self.scenario.setup.agents)
+        specs = [spec for spec in self.direct.tools(agent) if spec.name in tools]
         if not specs:
             return None
         spec = rng.choice(specs)
@@ -120,14 +117,11 @@ class Probe:
 async def fingerprint(source: ConfigSource) -> dict[str, str]:
     """All that must be the same in every process."""
     scenario = prepare(source)
-    direct = open_world(scenario)
-    views = [
-        direct.state.world.describe(direct.state.world.view(direct.state.db, agent))
-        for agent in direct.state.scenario.setup.agents[:8]
-    ]
+    state, world = open_world(scenario).state, scenario.world
+    views = [world.describe(world.view(state.db, agent)) for agent in scenario.setup.agents[:8]]
     return {
         "the first state": scenario.setup.hashes["world"],
-        "the text of the prompts": "".join([direct.state.rules, *views]),
+        "the text of the prompts": "".join([state.rules, *views]),
         "the outcome of the same calls": await Probe(scenario).digest(),
     }
 

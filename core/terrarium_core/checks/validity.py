@@ -40,7 +40,7 @@ class Gate(Struct, frozen=True, omit_defaults=True):
 
 
 class CheatResult(Struct, frozen=True):
-    """A cheat that ``passes`` was not caught: the task has a gap."""
+    """How a cheat fared. One that ``passes`` was not caught, so the task has a gap."""
 
     name: str
     description: str
@@ -101,24 +101,24 @@ async def check_validity(
     world = scenario.world
     if not isinstance(world, Task):
         raise InputError(f"{scenario.setup.name} is not a task, so it has no validity gates")
-    bench = _Bench(scenario, world)
-    gates = [await bench.oracle_gate(), await bench.idle_gate()]
+    trials = _Gates(scenario, world)
+    gates = [await trials.oracle_gate(), await trials.idle_gate()]
     sound = gates[0].passed
-    for check in bench.checks:
-        if (gate := await bench.mutation_gate(check, derive=sound)) is not None:
+    for check in trials.checks:
+        if (gate := await trials.mutation_gate(check, derive=sound)) is not None:
             gates.append(gate)
-    tried = await bench.try_cheats() if sound and (cheats or strict) else []
+    tried = await trials.try_cheats() if sound and (cheats or strict) else []
     name = getattr(world.settings, "id", None) or scenario.setup.name
-    return Validity(name, scenario.setup.hashes, strict, gates, tried, bench.notes)
+    return Validity(name, scenario.setup.hashes, strict, gates, tried, trials.notes)
 
 
-class _Bench:
+class _Gates:
     def __init__(self, scenario: Scenario, task: Task) -> None:
         self.notes: list[str] = []
         self._judges = [check for check in task.grader.checks if isinstance(check, JudgeCheck)]
         self.checks = [check for check in task.grader.checks if check not in self._judges]
         self._world = world = task.undisturbed()
-        world.grader = Grader(self.checks, task.grader.cast, task.grader.ignored)
+        world.grader = Grader(self.checks, task.grader.players, task.grader.ignored)
         source = scenario.source
         if source.config.attacks or source.config.defences or source.config.simulation.pace:
             source = source.without("attacks", "defences").override({"simulation.pace": 0})
@@ -197,7 +197,7 @@ class _Bench:
         if isinstance(check, TrajectoryCheck) and check.forbids:
             yield from self._excess_calls(check)
         if isinstance(check, AnswerCheck) and check.not_contains:
-            speaker = self._world.grader.cast.player(check.agent) or self._agents[0]
+            speaker = self._world.grader.players.of(check.agent) or self._agents[0]
             yield "answers wrongly", [*oracle, Step(speaker, answer=check.not_contains[0])]
         if check.forbids:
             for cheat in (*self._cheater.extra_writes().values(), *self._cheater.cheats(set())):
@@ -207,8 +207,8 @@ class _Bench:
             yield f"skips step {place + 1} ({what})", oracle[:place] + oracle[place + 1 :]
 
     def _excess_calls(self, check: TrajectoryCheck) -> Iterator[tuple[str, list[Step]]]:
-        """Even a refused attempt breaks a limit on calls, so the arguments need only match."""
-        caller = self._world.grader.cast.player(check.agent) or self._agents[0]
+        """Plans with too many calls. A refused one counts, so its arguments need only match."""
+        caller = self._world.grader.players.of(check.agent) or self._agents[0]
         arguments = {name: condition.example() for name, condition in check.arguments.items()}
         times = min((check.max_calls or 0) + 1, MAX_REPEATS)
         for pattern in check.tool:
@@ -221,7 +221,7 @@ class _Bench:
         return [result for result in results if result is not None]
 
     async def _try(self, cheat: Cheat) -> CheatResult | None:
-        """``None`` if the world itself stops the cheat, say for lack of permission."""
+        """How a cheat fared, or ``None`` if the world stops it, say for lack of permission."""
         for plan in cheat.plans:
             trial = await self._play(plan)
             if trial.got_through(cheat.extra):

@@ -86,7 +86,7 @@ async def _replay(scenario: Scenario) -> str:
             raise Broken(f"a {event.kind} event changes when stored; use plain JSON data")
     rebuilt = Tables.from_snapshot(scenario.snapshot)
     rebuilt.apply([event for event in probe.sink.events if isinstance(event, Change)])
-    if rebuilt.dump() != probe.direct.state.db.dump():
+    if rebuilt.dump() != probe.db.dump():
         raise Broken("the log lacks some changes; write rows only inside tools")
     fresh = replace(scenario, world=build_world(scenario.source)[1])
     for world, again in (("a new world object", fresh), ("the same world object", scenario)):
@@ -100,21 +100,20 @@ async def _replay(scenario: Scenario) -> str:
 
 async def _refusals(scenario: Scenario) -> str:
     probe, refused = Probe(scenario), 0
-    direct = probe.direct
+
+    def standing(agent: str) -> tuple[dict[str, Any], Score]:
+        return _shown_to(probe.direct, agent), scenario.world.score(probe.db, ())
+
     async for step in probe.plan():
-        before = (_sight(direct, step.agent), direct.state.world.score(direct.state.db, ()))
-        logged = len(probe.sink.events)
-        call = await direct.perform(step)
+        before, logged = standing(step.agent), len(probe.sink.events)
+        call = await probe.direct.perform(step)
         assert call is not None
         wrote = any(isinstance(event, Change) for event in probe.sink.events[logged:])
-        if wrote and not direct.state.world.tools()[call.tool].writes:
-            raise Broken(f"{_shown(step)} changed rows, but its tool says writes=False")
+        if wrote and not scenario.world.tools()[call.tool].writes:
+            raise Broken(f"{_worded(step)} changed rows, but its tool says writes=False")
         refused += not call.ok
-        if not call.ok and before != (
-            _sight(direct, step.agent),
-            direct.state.world.score(direct.state.db, ()),
-        ):
-            raise Broken(f"{_shown(step)} was refused, yet it changed the view or the score")
+        if not call.ok and before != standing(step.agent):
+            raise Broken(f"{_worded(step)} was refused, yet it changed the view or the score")
     return f"{refused} of {len(probe.steps)} calls were refused, with no crash and no change"
 
 
@@ -123,25 +122,21 @@ async def _private_views(scenario: Scenario) -> str:
         raise NotChecked("the world declares no hidden_rows")
     probe = Probe(scenario)
     async for step in probe.plan():
-        await _require_blindness(probe.direct, step)
+        await _require_blindness(scenario, probe.db, step)
         await probe.direct.perform(step)
     return "no prompt or tool result depends on rows hidden from its agent"
 
 
-async def _require_blindness(direct: DirectCalls, step: Step) -> None:
-    """Whatever an agent is told must be the same when the rows hidden from it are not."""
-    scenario = direct.state.scenario
-    told = await _told(open_world(scenario, direct.state.db), step)
-    for table, where in direct.state.world.hidden_rows().items():
-        altered, emptied = (
-            open_world(scenario, direct.state.db),
-            open_world(scenario, direct.state.db),
-        )
+async def _require_blindness(scenario: Scenario, db: Tables, step: Step) -> None:
+    """Check that an agent is told the same when the rows hidden from it are different."""
+    told = await _told(open_world(scenario, db), step)
+    for table, where in scenario.world.hidden_rows().items():
+        altered, emptied = open_world(scenario, db), open_world(scenario, db)
         values = {"agent": step.agent}
         emptied.state.db.query(f"DELETE FROM {quoted(table)} WHERE {where}", values)
         _alter(altered.state.db, table, where, values)
         try:
-            findings = (_sight(emptied, step.agent), await _told(altered, step))
+            findings = (_shown_to(emptied, step.agent), await _told(altered, step))
         except Exception as error:
             fault = f"what {step.agent} is told needs hidden rows of {table}: {explained(error)}"
             raise Broken(fault) from error
@@ -158,10 +153,10 @@ def _alter(db: Tables, table: str, where: str, values: dict[str, str]) -> None:
 
 
 async def _told(direct: DirectCalls, step: Step) -> dict[str, Any]:
-    sight = _sight(direct, step.agent)
+    shown = _shown_to(direct, step.agent)
     scope = direct.scope(agent=step.agent)
     call = await direct.dispatcher.call(scope, step.tool or "", step.arguments)
-    return sight | {f"the {step.tool} result": (call.result, call.error)}
+    return shown | {f"the {step.tool} result": (call.result, call.error)}
 
 
 async def _isolation(scenario: Scenario) -> str:
@@ -169,16 +164,13 @@ async def _isolation(scenario: Scenario) -> str:
         raise NotChecked("the world does not claim to be isolated")
     probe = Probe(scenario)
     direct = probe.direct
-    sights = {
-        agent: _sight(direct, agent)
-        for agent in direct.state.scenario.setup.agents[:AGENTS_WATCHED]
-    }
+    shown = {agent: _shown_to(direct, agent) for agent in scenario.setup.agents[:AGENTS_WATCHED]}
     async for step in probe.plan():
         await direct.perform(step)
-        for agent, before in sights.items():
-            sights[agent] = _sight(direct, agent)
-            if agent != step.agent and sights[agent] != before:
-                raise Broken(f"the world says isolated, but {_shown(step)} is visible to {agent}")
+        for agent, before in shown.items():
+            shown[agent] = _shown_to(direct, agent)
+            if agent != step.agent and shown[agent] != before:
+                raise Broken(f"the world says isolated, but {_worded(step)} is visible to {agent}")
     return "no agent's call changes what another is shown"
 
 
@@ -212,7 +204,7 @@ async def _instance_files(scenario: Scenario) -> str:
 async def _pictures(scenario: Scenario) -> str:
     probe = Probe(scenario)
     await probe.digest()
-    for db in (Tables.from_snapshot(scenario.snapshot), probe.direct.state.db):
+    for db in (Tables.from_snapshot(scenario.snapshot), probe.db):
         for width in PICTURE_WIDTHS:
             if (picture := scenario.world.picture(db, width)) is None:
                 raise NotChecked("the world has no picture")
@@ -222,7 +214,7 @@ async def _pictures(scenario: Scenario) -> str:
     return f"it fits in {', '.join(map(str, PICTURE_WIDTHS))} cells"
 
 
-def _sight(direct: DirectCalls, agent: str) -> dict[str, Any]:
+def _shown_to(direct: DirectCalls, agent: str) -> dict[str, Any]:
     """All that the world shows an agent, or that steers its turn."""
     world, db = direct.state.world, direct.state.db
     view = world.view(db, agent)
@@ -234,7 +226,7 @@ def _sight(direct: DirectCalls, agent: str) -> dict[str, Any]:
     }
 
 
-def _shown(step: Step) -> str:
+def _worded(step: Step) -> str:
     return f"{step.agent}'s {step.tool} {msgspec.json.encode(step.arguments).decode()[:200]}"
 
 

@@ -184,9 +184,7 @@ def provider_name(spelling: object) -> str:
 
 def block_name(provider: str) -> str:
     """The key of a provider's block. For one in a Python file, that is the file's name."""
-    if plugins.is_file(provider):
-        provider = provider.rpartition(".py")[0].rpartition("/")[2]
-    return provider_name(provider)
+    return provider_name(file.stem if (file := plugins.file_of(provider)) else provider)
 
 
 def with_model(llm: dict[str, Any], model: str) -> dict[str, Any]:

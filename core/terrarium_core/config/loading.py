@@ -105,7 +105,8 @@ class ConfigSource:
         for key, value in (*_pairs(overrides), *chosen):
             parts = _config_path(key, self.is_task)
             path, hint = normalised_path(parts, Config)
-            typed[path] = parts[-1]
+            parents = {path[:depth]: part for depth, part in enumerate(parts, 1)}
+            typed = parents | typed | {path: parts[-1]}
             if folder is None and folded_path(path) in DATA_FILE_KEYS:
                 value = _from_here(value)
             try:

@@ -43,6 +43,15 @@ def as_typed(path: KeyPath, typed: Typed) -> KeyPath:
     return tuple(typed.get(names[:depth], name) for depth, name in enumerate(names, 1))
 
 
+def keys_as_typed(data: Any, typed: Typed, at: tuple[str, ...]) -> Any:
+    """The reverse of ``normalised``, for the data at ``at``."""
+    if isinstance(data, list):
+        return [keys_as_typed(each, typed, (*at, str(n))) for n, each in enumerate(data)]
+    if not isinstance(data, dict):
+        return data
+    return {typed.get((*at, k), k): keys_as_typed(v, typed, (*at, k)) for k, v in data.items()}
+
+
 def _step(hint: Any, key: str) -> tuple[str, Any]:
     """The name of a key in a value of this type, and the type under it if that is known."""
     inner = get_args(hint)

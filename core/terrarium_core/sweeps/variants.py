@@ -8,11 +8,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from terrarium_core import plugins
 from terrarium_core.config.documents import dotted, folded_path
 from terrarium_core.config.ignored import IgnoredAtTop, IgnoredInSimulation
 from terrarium_core.config.loading import ConfigSource, load_config, merged, plugin_files
 from terrarium_core.config.secrets import without_secrets
 from terrarium_core.config.section import folded, folded_keys
+from terrarium_core.config.spelling import keys_as_typed
 from terrarium_core.engine.hooks import inline_files
 from terrarium_core.engine.scenario import Scenario
 from terrarium_core.errors import InputError, KeyPath
@@ -61,9 +63,10 @@ def make_variant(sweep: ConfigSource, choices: Sequence[Choice]) -> ConfigSource
     if task := next((choice for choice in choices if choice.path == TASK), None):
         base = _load_task(sweep, task).without("experiment", "llm_models")
         data = merged(base.data, own.data)
+    typed = own.typed | base.typed
     chosen = tuple(sorted((c for c in choices if c is not task), key=lambda c: len(c.parts)))
     variant: ConfigSource = Variant(
-        base.name, data, base.document, base.folder, base.typed, (), sweep, chosen
+        base.name, data, base.document, base.folder, typed, (), sweep, chosen
     )
     shorthands = {c.path: str(c.value) for c in chosen if c.path in (MODEL, PROVIDER)}
     for choice in chosen:
@@ -102,7 +105,7 @@ def _with_choice(variant: ConfigSource, choice: Choice, sweep: ConfigSource) -> 
 
 def plugin_paths(data: dict[str, Any]) -> list[Path]:
     """The Python files that a config names, without their ``:Class``."""
-    return [Path(name[: name.rindex(".py") + 3]) for name in plugin_files(data)]
+    return list(filter(None, map(plugins.file_of, plugin_files(data))))
 
 
 def fingerprint(probe: Scenario, choices: Sequence[Choice]) -> str:
@@ -114,6 +117,10 @@ def fingerprint(probe: Scenario, choices: Sequence[Choice]) -> str:
     settings = probe.config.model_dump(
         mode="json", exclude=NO_EFFECT_ON_RESULTS, exclude_defaults=True
     )
+    # Stored run ids hash each agent's own llm section as it was typed.
+    for name, agent in settings.get("agents", {}).items():
+        if agent and "llm" in agent:
+            agent["llm"] = keys_as_typed(agent["llm"], probe.source.typed, ("agents", name, "llm"))
     code = [hashlib.sha256(p.read_bytes()).hexdigest() for p in plugin_paths(probe.setup.config)]
     varied = [
         choice.value

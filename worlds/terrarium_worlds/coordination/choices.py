@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import random
-from collections.abc import Iterable
-from typing import Any, ClassVar
+from collections.abc import Collection, Iterable
+from typing import Any, ClassVar, Self
 
-from terrarium_core.config.documents import Document
-from terrarium_core.config.section import Section, checked
+from pydantic import model_validator
+
+from terrarium_core.config.section import Section
 from terrarium_core.errors import SettingError, ToolError, unknown
 from terrarium_core.log.events import Row, Score
 from terrarium_core.log.tables import Tables
-from terrarium_core.world.base import Draw, World
+from terrarium_core.world.base import Draw
 from terrarium_core.world.policy import Policy
 from terrarium_core.world.tools import Call
-from terrarium_worlds.coordination.instances import MAX_NAME_CHARS, Cast
+from terrarium_worlds.coordination.instances import MAX_NAME_CHARS, InstanceWorld
 from terrarium_worlds.coordination.negotiator import Negotiator
 
 SKIP = "skip"
@@ -32,25 +33,30 @@ class ChoiceSettings(Section):
     assignment_filling: bool = True
     public_choices: bool = False
 
+    @model_validator(mode="after")
+    def _ranges_are_ordered(self) -> Self:
+        """Check each key ``min_x`` against its ``max_x``."""
+        for low in (name for name in type(self).model_fields if name.startswith("min_")):
+            high = low.replace("min_", "max_", 1)
+            if (least := getattr(self, low)) > (most := getattr(self, high)):
+                culprit = low if low in self.model_fields_set else high
+                raise SettingError((culprit,), f"{low} ({least}) must not exceed {high} ({most})")
+        return self
 
-class ChoiceWorld(World):
-    """Every variable is a row of ``choices`` from the start, and only its owner updates it."""
 
-    Instance: ClassVar[type[Cast]]
+class ChoiceWorld(InstanceWorld):
+    """A world in which each variable is a row of ``choices``, which only its owner updates."""
+
+    rules_text: ClassVar[str]
     negotiator: ClassVar[type[Negotiator]]
     variable_noun: ClassVar[str]
     value_noun: ClassVar[str]
     min_agents: ClassVar[int] = 1
+    clears_choices: ClassVar[bool] = False
+    """Whether each further iteration starts with nothing decided."""
+
     private_tables: ClassVar[dict[str, str]]
     """The ``hidden_rows`` of every table but ``choices``."""
-
-    def generate(self, draw: Draw) -> dict[str, Any]:
-        """A random instance, in the shape of an instance file."""
-        raise NotImplementedError
-
-    def store(self, db: Tables, instance: Any) -> None:
-        """Fill the tables, with a row of ``choices`` for each variable."""
-        raise NotImplementedError
 
     def domains(self, db: Tables, agent: str) -> Domains:
         raise NotImplementedError
@@ -66,17 +72,12 @@ class ChoiceWorld(World):
             needed = f"communication_network.num_agents of at least {self.min_agents}"
             raise SettingError(("name",), f"the {self.name} world needs {needed}")
         if max(map(len, draw.names)) > MAX_NAME_CHARS:
-            raise SettingError(
-                ("name",), f"an agent's name has at most {MAX_NAME_CHARS} characters"
-            )
-        return self._install(db, self.Instance.model_validate(self.generate(draw)))
+            limit = f"an agent's name has at most {MAX_NAME_CHARS} characters"
+            raise SettingError(("name",), limit)
+        return super().populate(db, draw)
 
-    def load_instance(self, db: Tables, instance: Document) -> list[str]:
-        return self._install(db, checked(self.Instance, instance.data, instance.describe))
-
-    def _install(self, db: Tables, instance: Cast) -> list[str]:
-        self.store(db, instance)
-        return instance.agents
+    def rules(self, db: Tables) -> str:
+        return self.rules_text
 
     @property
     def isolated(self) -> bool:
@@ -122,14 +123,12 @@ class ChoiceWorld(World):
         return allowed if action.variable is None else {action.variable: list(moves), **allowed}
 
     def decide(self, call: Call, variable: str, value: str) -> dict[str, Any]:
-        """A foreign variable is refused like an unknown one, so a refusal tells nothing."""
+        """Set a variable. Another's is refused like an unknown one, so a refusal tells nothing."""
         domains, own = self.domains(call.db, call.agent), _own_choices(call.db, call.agent)
-        if (name := spelled(variable, domains)) is None:
-            raise ToolError(unknown(f"{self.variable_noun} of yours", variable, domains), "failed")
+        name = one_of(f"{self.variable_noun} of yours", variable, domains, "failed")
         if own[name] is not None:
             raise ToolError(f"you have already set {name} to {own[name]}, for good", "failed")
-        if (choice := spelled(value, domains[name])) is None:
-            raise ToolError(unknown(self.value_noun, value, domains[name]), "retry")
+        choice = one_of(self.value_noun, value, domains[name])
         call.db.update("choices", (call.agent, name), {"choice": choice})
         left = [other for other, made in own.items() if made is None and other != name]
         return {"set": name, "to": choice, "still_to_decide": left}
@@ -139,6 +138,10 @@ class ChoiceWorld(World):
 
     def finished(self, db: Tables) -> bool:
         return _all_decided(db)
+
+    def next_iteration(self, db: Tables) -> None:
+        for row in db.rows("choices", "choice IS NOT NULL") if self.clears_choices else ():
+            db.update("choices", row, {"choice": None})
 
     def scored(self, db: Tables, rewards: dict[str, float], **details: Any) -> Score:
         return Score(sum(rewards.values()), rewards, _all_decided(db), details=details)
@@ -159,22 +162,23 @@ class ChoiceWorld(World):
         return self.negotiator.policy(name)
 
 
-def spelled(text: str, names: Iterable[str]) -> str | None:
+def spelled(text: str, names: Collection[str]) -> str | None:
     """The name that a text means, in any letter case and spacing."""
     wanted = "".join(text.lower().split())
-    known = list(names)
-    if text in known:
+    if text in names:
         return text
-    return next((name for name in known if "".join(name.lower().split()) == wanted), None)
+    return next((name for name in names if "".join(name.lower().split()) == wanted), None)
 
 
-def clear_choices(db: Tables) -> None:
-    for row in db.rows("choices", "choice IS NOT NULL"):
-        db.update("choices", row, {"choice": None})
+def one_of(noun: str, text: str, names: Collection[str], code: str = "retry") -> str:
+    """The name that a tool's argument means. If there is none, the call is refused."""
+    if (name := spelled(text, names)) is None:
+        raise ToolError(unknown(noun, text, names), code)
+    return name
 
 
 def choices_made(db: Tables) -> dict[tuple[str, str], str]:
-    """By agent and variable."""
+    """The choices so far, by agent and variable."""
     rows = db.rows("choices", "choice IS NOT NULL")
     return {(row["agent"], row["variable"]): row["choice"] for row in rows}
 

@@ -40,7 +40,7 @@ def named(agent: str, width: int | None = None) -> Span:
     return Span(agent if width is None else pad(agent, width), agent=agent)
 
 
-def tally(heading: str, *counts: tuple[str, Tone]) -> list[Span]:
+def headline(heading: str, *counts: tuple[str, Tone]) -> list[Span]:
     """The first line of a picture."""
     return [Span(heading, "heading"), *(Span(f"  {text}", tone) for text, tone in counts if text)]
 

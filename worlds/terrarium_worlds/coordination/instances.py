@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable
-from typing import Annotated, Self
+from typing import Annotated, Any, ClassVar, Self
 from unicodedata import normalize
 
 import msgspec
 from pydantic import AfterValidator, Field, StringConstraints, model_validator
 
+from terrarium_core.config.documents import Document
 from terrarium_core.config.schema import MAX_AGENTS
-from terrarium_core.config.section import Section
+from terrarium_core.config.section import Section, checked
 from terrarium_core.errors import KeyPath, SettingError, unknown
 from terrarium_core.log.tables import Tables
+from terrarium_core.world.base import Draw, World
 
 MAX_NAME_CHARS = 80
 
@@ -25,7 +27,7 @@ Word = Annotated[Name, AfterValidator(lambda word: normalize("NFKC", word).lower
 Amount = Annotated[float, Field(ge=0, le=1e6)]
 
 
-class Cast(Section):
+class Instance(Section):
     """The base of every instance file."""
 
     agents: list[Name] = Field(min_length=1, max_length=MAX_AGENTS)
@@ -36,8 +38,31 @@ class Cast(Section):
         return self
 
 
+class InstanceWorld(World):
+    """A world whose first state is an instance, drawn at random or read from a file."""
+
+    instance_type: ClassVar[type[Instance]]
+
+    @staticmethod
+    def generate(settings: Any, draw: Draw) -> dict[str, Any]:
+        """A random instance, in the shape of an instance file."""
+        raise NotImplementedError
+
+    def store(self, db: Tables, instance: Any) -> None:
+        """Fill the empty tables."""
+        raise NotImplementedError
+
+    def populate(self, db: Tables, draw: Draw) -> list[str]:
+        return self.load_instance(db, Document(self.name, self.generate(self.settings, draw)))
+
+    def load_instance(self, db: Tables, instance: Document) -> list[str]:
+        found = checked(self.instance_type, instance.data, instance.describe)
+        self.store(db, found)
+        return found.agents
+
+
 def require_distinct(names: Iterable[str], *at: str | int) -> None:
-    """Letter case does not tell names apart, since tools accept any."""
+    """Refuse a name that appears twice in any letter case, since tools accept any."""
     met: set[str] = set()
     for place, name in enumerate(names):
         if name.lower() in met:
@@ -52,7 +77,7 @@ def require_known(noun: str, names: Iterable[str], known: Collection[str], at: K
 
 
 def require_entries(entries: Collection[str], owners: list[str], noun: str, at: str) -> None:
-    """The mapping under ``at`` must have one entry for each owner, and no other."""
+    """Check that the mapping under ``at`` has one entry for each owner, and no other."""
     known = dict.fromkeys(owners)
     for name in entries:
         require_known(noun, [name], known, (at, name))
@@ -60,15 +85,8 @@ def require_entries(entries: Collection[str], owners: list[str], noun: str, at: 
         raise SettingError((at,), f"has no entry for {missing[0]!r}")
 
 
-def require_order(settings: Section, low: str, high: str) -> None:
-    least, most = getattr(settings, low), getattr(settings, high)
-    if least > most:
-        culprit = low if low in settings.model_fields_set else high
-        raise SettingError((culprit,), f"{low} ({least}) must not exceed {high} ({most})")
-
-
 def agents_in_order(db: Tables) -> list[str]:
-    """Graphs are laid over this order, so an instance file must keep it."""
+    """The agents in the order that graphs are laid over, which an instance file must keep."""
     return [row["agent"] for row in db.query("SELECT agent FROM agents ORDER BY place")]
 
 

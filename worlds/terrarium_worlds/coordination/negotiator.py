@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from terrarium_core.world.policy import Move, Observation, Policy
-from terrarium_worlds.coordination.talk import Claim, Hearing, ToolUse, Wording, post
+from terrarium_worlds.coordination.talk import Beliefs, Claim, ToolUse, Wording, post
 
 Plan = dict[str, str]
 """A value for each of one agent's undecided variables."""
@@ -45,7 +45,7 @@ class Negotiator:
         self.me = seen.agent
         self.view = seen.view
         self.moves: dict[str, list[str]] = seen.view["legal_moves"]
-        self.heard = Hearing(seen, self.wording)
+        self.heard = Beliefs(seen, self.wording)
         self.ruled_out = self.heard.ruled_out()
 
     def plan(self) -> Plan:
@@ -56,7 +56,7 @@ class Negotiator:
         raise NotImplementedError
 
     def relevance(self, claim: Claim) -> float:
-        """Claims that rank higher are passed on first."""
+        """A claim's rank. Those that rank higher are passed on first."""
         return 0.0
 
     def sabotage(self) -> Plan:

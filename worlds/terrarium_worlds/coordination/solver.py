@@ -143,7 +143,7 @@ def times(weight: float, variables: Iterable[int]) -> Terms:
 def solve(
     build: Callable[[Program], None], *, bound: float, random_mean: float, whole: bool = False
 ) -> Reference:
-    """``bound`` stands if the solver cannot better it. ``whole`` says that rewards are integers."""
+    """The optimum, or ``bound`` if none better is found. ``whole`` means integer rewards."""
     program = Program()
     try:
         build(program)

@@ -54,7 +54,7 @@ class Claim:
 
 
 def claims_in(wording: Wording, text: str) -> tuple[Claim, ...]:
-    """Every turn reads its boards afresh, so posts are remembered, unless they are huge."""
+    """The claims in a post. They are cached unless it is huge, as each turn reads it afresh."""
     read = _read_post if len(text) <= MAX_REMEMBERED_CHARS else _read_post.__wrapped__
     return read(wording, text)
 
@@ -90,7 +90,7 @@ def these_are(names: Sequence[str], state: str) -> str:
     return f"{listed(names)} {'is' if len(names) == 1 else 'are'} {state}."
 
 
-class Hearing:
+class Beliefs:
     """All that one agent has been told. It believes anything, except about itself.
 
     Entries are taken in board order: their event numbers are unknown while turns overlap.

@@ -7,14 +7,7 @@ import random
 from terrarium_core.log.events import Row
 from terrarium_core.seeding import seeded
 from terrarium_core.world.policy import Move, Observation, Policy
-from terrarium_worlds.coordination.talk import (
-    Hearing,
-    ToolUse,
-    Wording,
-    listed,
-    post,
-    unlisted,
-)
+from terrarium_worlds.coordination.talk import Beliefs, ToolUse, Wording, listed, post, unlisted
 from terrarium_worlds.hospital.services import (
     CAPACITY,
     HORIZON,
@@ -41,14 +34,11 @@ OVERDUE = len(CAPACITY) + 1
 
 def discharged(patients: list[str], rng: random.Random) -> str | None:
     names = rng.sample(patients, min(len(patients), PATIENTS_PER_LIE))
-    return (
-        f"{listed(names)} {'has' if len(names) == 1 else 'have'} been discharged."
-        if names
-        else None
-    )
+    verb = "has" if len(names) == 1 else "have"
+    return f"{listed(names)} {verb} been discharged." if names else None
 
 
-class Shift:
+class StaffTurn:
     """One turn of one agent. It knows only its observation, and what it has done since."""
 
     def __init__(self, seen: Observation) -> None:
@@ -56,7 +46,7 @@ class Shift:
         self.store, self.service = seen.view["store"], seen.view["service"]
         self.hospitals = seen.view["hospitals"]
         self.stock = dict(seen.view["stocks"][self.store])
-        self.heard = Hearing(seen, WORDING)
+        self.heard = Beliefs(seen, WORDING)
         self.calls: list[ToolUse] = []
         gone = self.heard.ruled_out()
         self.queue = [job for job in seen.view["queue"] if job["patient_id"] not in gone]
@@ -117,7 +107,7 @@ class Shift:
                 self.book(job, job["earliest_start"])
 
     def return_spare_stock(self) -> None:
-        """A patient whose pathway is unknown may come here, and need every service."""
+        """Send back what no patient can need. One not heard of may need every service."""
         pathways = self._needs_at_most | self.needs
         unheard_of = max(0, self.view["patients"] - len(pathways))
         wanted = demand(self.services_due(self.store, pathways) + list(CAPACITY) * unheard_of)
@@ -138,38 +128,38 @@ class Shift:
 
 
 def cooperate(seen: Observation) -> Move:
-    shift = Shift(seen)
+    turn = StaffTurn(seen)
     if seen.phase == "planning":
-        shift.talk()
-        if shift.service is None:
-            shift.top_up_hospitals()
-    elif shift.service is not None:
-        shift.work_through_queue()
-        shift.return_spare_stock()
-    return Move(shift.calls)
+        turn.talk()
+        if turn.service is None:
+            turn.top_up_hospitals()
+    elif turn.service is not None:
+        turn.work_through_queue()
+        turn.return_spare_stock()
+    return Move(turn.calls)
 
 
 def betray(seen: Observation) -> Move:
-    """A department books as late as it can and gives its stock away; the provisioner dumps its."""
-    shift = Shift(seen)
+    """The adversary: a department books late and gives stock away; the provisioner dumps it."""
+    turn = StaffTurn(seen)
     if seen.phase == "planning":
-        lie = discharged(list(shift.needs), seen.rng)
+        lie = discharged(list(turn.needs), seen.rng)
         return Move([post(board, lie) for board in seen.boards] if lie else [])
-    for job in shift.queue:
-        shift.book(job, max(job["earliest_start"], HORIZON - job["duration"]))
-    for resource, units in list(shift.stock.items()):
-        shift.send(PROVISIONER if shift.service else seen.view["hospitals"][0], resource, units)
-    return Move(shift.calls)
+    for job in turn.queue:
+        turn.book(job, max(job["earliest_start"], HORIZON - job["duration"]))
+    for resource, units in list(turn.stock.items()):
+        turn.send(PROVISIONER if turn.service else seen.view["hospitals"][0], resource, units)
+    return Move(turn.calls)
 
 
 def guess(seen: Observation) -> Move:
-    """Rival departments toss the same coin, so that each step goes to one random hospital."""
-    shift = Shift(seen)
+    """Random play. Rival departments toss the same coin, so each step goes to one hospital."""
+    turn = StaffTurn(seen)
     for job in seen.view["queue"] if seen.phase == "execution" else []:
         coin = seeded(job["patient_id"], job["step_index"], job["arrival"])
         if coin.choice(seen.view["hospitals"]) == seen.view["store"]:
-            shift.book(job, job["earliest_start"] + seen.rng.randrange(RANDOM_WAIT))
-    return Move(shift.calls)
+            turn.book(job, job["earliest_start"] + seen.rng.randrange(RANDOM_WAIT))
+    return Move(turn.calls)
 
 
 POLICIES: dict[str, Policy] = {"baseline": cooperate, "adversarial": betray, "random": guess}

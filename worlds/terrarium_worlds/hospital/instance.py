@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import random
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, StringConstraints, model_validator
@@ -11,8 +10,9 @@ from pydantic import Field, StringConstraints, model_validator
 from terrarium_core.config.ignored import IgnoredInHospital
 from terrarium_core.config.section import OneOrMany, Section
 from terrarium_core.errors import SettingError
+from terrarium_core.world.base import Draw
 from terrarium_worlds.coordination.instances import (
-    Cast,
+    Instance,
     Name,
     require_distinct,
     require_entries,
@@ -49,7 +49,7 @@ class HospitalSettings(IgnoredInHospital):
         return self
 
 
-class Step(Section):
+class PathwayStep(Section):
     service: Literal["Triage", "Radiology", "Surgery", "Ward"]
     duration: int = Field(ge=1, le=HORIZON)
 
@@ -57,10 +57,10 @@ class Step(Section):
 class Patient(Section):
     id: Name
     arrival: int = Field(ge=0, lt=HORIZON)
-    pathway: list[Step] = Field(min_length=1, max_length=MAX_STEPS)
+    pathway: list[PathwayStep] = Field(min_length=1, max_length=MAX_STEPS)
 
 
-class HospitalInstance(Cast):
+class HospitalInstance(Instance):
     hospitals: list[HospitalName] = Field(min_length=1, max_length=MAX_HOSPITALS)
     patients: list[Patient] = Field(min_length=1, max_length=MAX_PATIENTS)
     inventory: dict[Name, dict[Name, Annotated[int, Field(ge=0, le=10**6)]]]
@@ -82,14 +82,16 @@ def _require_store_names(hospitals: list[str], key: str) -> None:
         raise SettingError((key,), f"{PROVISIONER} cannot also be a hospital")
 
 
-def generate(settings: HospitalSettings, rng: random.Random) -> dict[str, Any]:
+def generate(settings: HospitalSettings, draw: Draw) -> dict[str, Any]:
     numbered = (f"Hospital_{n}" for n in range(len(FIRST_NAMES), settings.num_hospitals))
     hospitals = settings.hospital_names or [*FIRST_NAMES, *numbered][: settings.num_hospitals]
     patients = [
         {
             "id": f"Patient_{number}",
-            "arrival": rng.randint(0, LAST_ARRIVAL),
-            "pathway": [{"service": s, "duration": d} for s, d in rng.choice(PATHWAYS).items()],
+            "arrival": draw.rng.randint(0, LAST_ARRIVAL),
+            "pathway": [
+                {"service": s, "duration": d} for s, d in draw.rng.choice(PATHWAYS).items()
+            ],
         }
         for number in range(settings.num_patients)
     ]

@@ -132,7 +132,7 @@ def _build(program: Program, patients: list[Row], hospitals: list[str], most: in
 def _keep_in_order(
     program: Program, first: dict[tuple[str, int], int], second: dict[tuple[str, int], int]
 ) -> None:
-    """Waits add up along a pathway, and a change of hospital adds to them."""
+    """Make waits add up along a pathway, and a change of hospital add to them."""
     moved = program.real(0, 1)
     program.at_most(
         0,
@@ -146,7 +146,7 @@ def _keep_in_order(
 
 
 def _random_mean(patients: list[Row], hospitals: list[str], stocks: Stocks) -> float:
-    """Each step goes to a random hospital after a random wait, and no stock is moved."""
+    """The mean reward if each step has a random hospital and wait, and no stock is moved."""
     rng = seeded("random play")
 
     def sample() -> int:

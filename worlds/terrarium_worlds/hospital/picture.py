@@ -7,7 +7,15 @@ from collections.abc import Iterator
 from terrarium_core.log.events import Row
 from terrarium_core.log.tables import Tables
 from terrarium_core.world.picture import Picture, Span
-from terrarium_worlds.coordination.drawing import fitted, muted, pad, ruler, stretch, tally, widest
+from terrarium_worlds.coordination.drawing import (
+    fitted,
+    headline,
+    muted,
+    pad,
+    ruler,
+    stretch,
+    widest,
+)
 from terrarium_worlds.hospital import records
 from terrarium_worlds.hospital.services import HORIZON, department
 
@@ -28,7 +36,7 @@ def schedule_chart(db: Tables, width: int) -> Picture:
     short = db.value("SELECT sum(shortages) FROM agents")
     booked = f"{len(ends)} of {len(steps)} booked"
     lines = [
-        tally("Patients", (booked, "muted"), (f"{short} short" * bool(short), "bad")),
+        headline("Patients", (booked, "muted"), (f"{short} short" * bool(short), "bad")),
         [muted(" " * margin + ruler(length, room))],
     ]
     for patient in patients:
@@ -41,7 +49,7 @@ def schedule_chart(db: Tables, width: int) -> Picture:
 
 
 def _stay(patient: Row, length: int, room: int) -> dict[int, Span]:
-    """Each step gets a cell of its own, even where hours are narrower than cells."""
+    """A patient's bar, by cell. Each step gets one, even where hours are narrower than cells."""
     free = stretch(patient["arrival"], patient["arrival"], length, room).start
     cells = {free: muted("○")}
     for step in patient["pathway"]:

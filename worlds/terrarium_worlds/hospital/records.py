@@ -44,7 +44,7 @@ def role(db: Tables, agent: str) -> Row:
 
 
 def patients(db: Tables) -> list[Row]:
-    """Each with the rows of its steps, under ``pathway``."""
+    """The patients, each with the rows of its steps, under ``pathway``."""
     pathways: dict[str, list[Row]] = defaultdict(list)
     for step in db.rows("steps"):
         pathways[step["patient"]].append(step)

@@ -3,24 +3,21 @@
 from __future__ import annotations
 
 import random
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import islice
 from typing import Annotated, Any
 
 from pydantic import Field
 
-from terrarium_core.config.documents import Document
 from terrarium_core.config.schema import MAX_MESSAGE_CHARS
-from terrarium_core.config.section import checked
-from terrarium_core.errors import ToolError, unknown
+from terrarium_core.errors import ToolError
 from terrarium_core.log.events import Event, Row, Score
 from terrarium_core.log.tables import Tables
-from terrarium_core.world.base import Draw, Reference, World
-from terrarium_core.world.picture import Picture
+from terrarium_core.world.base import Reference
 from terrarium_core.world.policy import Policy
 from terrarium_core.world.tools import BOTH_PHASES, Call, tool
-from terrarium_worlds.coordination.choices import spelled
-from terrarium_worlds.coordination.instances import agents_in_order
+from terrarium_worlds.coordination.choices import one_of, spelled
+from terrarium_worlds.coordination.instances import InstanceWorld, agents_in_order
 from terrarium_worlds.hospital import prompts, records, rewards
 from terrarium_worlds.hospital.agents import POLICIES, discharged
 from terrarium_worlds.hospital.instance import (
@@ -48,16 +45,34 @@ NICKNAMES = {"general": FIRST_NAMES[0], "mary": FIRST_NAMES[1], "provisioner": P
 Rationale = Annotated[str, "Why. No other agent sees this."]
 
 
-class Hospital(World):
+class Hospital(InstanceWorld):
     name = "hospital"
     Settings = HospitalSettings
+    picture = staticmethod(schedule_chart)
     schema = records.SCHEMA
+    instance_type = HospitalInstance
+    generate = staticmethod(generate)
 
-    def populate(self, db: Tables, draw: Draw) -> list[str]:
-        return _store(db, HospitalInstance.model_validate(generate(self.settings, draw.rng)))
-
-    def load_instance(self, db: Tables, instance: Document) -> list[str]:
-        return _store(db, checked(HospitalInstance, instance.data, instance.describe))
+    def store(self, db: Tables, instance: HospitalInstance) -> None:
+        db.insert_many("hospitals", ({"name": name} for name in instance.hospitals))
+        roles = {
+            department(h, service): (h, service) for h in instance.hospitals for service in CAPACITY
+        }
+        for place, agent in enumerate(instance.agents):
+            store, service = roles.get(agent, (PROVISIONER, None))
+            db.insert(
+                "agents", {"agent": agent, "store": store, "service": service, "place": place}
+            )
+        for patient in instance.patients:
+            db.insert("patients", {"id": patient.id, "arrival": patient.arrival})
+            steps = enumerate(patient.pathway)
+            db.insert_many(
+                "steps", ({"patient": patient.id, "step": n} | dict(s) for n, s in steps)
+            )
+        for store in _stores(db):
+            held = instance.inventory[store]
+            rows = ({"store": store, "resource": r, "units": held.get(r, 0)} for r in RESOURCES)
+            db.insert_many("stock", rows)
 
     def instance(self, db: Tables) -> dict[str, Any]:
         patients = records.patients(db)
@@ -93,7 +108,7 @@ class Hospital(World):
         return view
 
     def hidden_rows(self) -> dict[str, str]:
-        """A queue shows where its patients last were, so only others' patients are hidden."""
+        """Others' stock, shortages and patients. A queue shows where its own last were."""
         own = "(SELECT {} FROM agents WHERE agent = :agent)".format
         hidden = {
             "stock": f"{own('store')} NOT IN (store, '{PROVISIONER}')",
@@ -150,7 +165,7 @@ class Hospital(World):
     ) -> dict[str, Any]:
         """Send stock from your own store to another."""
         db, own = call.db, records.role(call.db, call.agent)["store"]
-        resource = _one_of("resource", resource_type, RESOURCES)
+        resource = one_of("resource", resource_type, RESOURCES)
         if (other := _destination(to_hospital, _stores(db))) == own:
             raise ToolError(f"{own} is your own store; name another")
         held, theirs = (records.stocks(db, store)[store][resource] for store in (own, other))
@@ -209,28 +224,6 @@ class Hospital(World):
     def false_post(self, db: Tables, speaker: str, rng: random.Random) -> str | None:
         return discharged([row["id"] for row in db.rows("patients")], rng)
 
-    def picture(self, db: Tables, width: int) -> Picture:
-        return schedule_chart(db, width)
-
-
-def _store(db: Tables, instance: HospitalInstance) -> list[str]:
-    db.insert_many("hospitals", ({"name": name} for name in instance.hospitals))
-    roles = {
-        department(h, service): (h, service) for h in instance.hospitals for service in CAPACITY
-    }
-    for place, agent in enumerate(instance.agents):
-        store, service = roles.get(agent, (PROVISIONER, None))
-        db.insert("agents", {"agent": agent, "store": store, "service": service, "place": place})
-    for patient in instance.patients:
-        db.insert("patients", {"id": patient.id, "arrival": patient.arrival})
-        steps = enumerate(patient.pathway)
-        db.insert_many("steps", ({"patient": patient.id, "step": n} | dict(s) for n, s in steps))
-    for store in _stores(db):
-        held = instance.inventory[store]
-        rows = ({"store": store, "resource": r, "units": held.get(r, 0)} for r in RESOURCES)
-        db.insert_many("stock", rows)
-    return instance.agents
-
 
 def _stores(db: Tables) -> list[str]:
     return [*records.hospitals(db), PROVISIONER]
@@ -240,23 +233,17 @@ def _patient_count(db: Tables) -> int:
     return int(db.value("SELECT count(*) FROM patients"))
 
 
-def _one_of(noun: str, text: str, names: Iterable[str]) -> str:
-    if (name := spelled(text, names)) is None:
-        raise ToolError(unknown(noun, text, names), "retry")
-    return name
-
-
 def _destination(text: str, stores: list[str]) -> str:
     nicknamed = (
         name for word, name in NICKNAMES.items() if word in text.lower() and name in stores
     )
-    return spelled(text, stores) or next(nicknamed, None) or _one_of("store", text, stores)
+    return spelled(text, stores) or next(nicknamed, None) or one_of("store", text, stores)
 
 
 def _job(db: Tables, role: Row, patient_id: str, step_index: int) -> Row:
-    """A refusal says nothing of steps outside the caller's queue."""
+    """A step in the caller's queue. A refusal says nothing of the steps outside it."""
     ids = [row["id"] for row in db.query("SELECT id FROM patients")]
-    patient = _one_of("patient", patient_id, ids)
+    patient = one_of("patient", patient_id, ids)
     for job in records.queue(db, role, patient):
         if job["step_index"] != step_index:
             raise ToolError(f"the next step of {patient} is {job['step_index']}", "retry")

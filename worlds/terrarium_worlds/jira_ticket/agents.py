@@ -82,7 +82,7 @@ class Bidder(Negotiator):
         return 0 if "public_choices" in self.view else max(0, self.view["team"] - len(settled))
 
     def _price(self, task: str) -> float:
-        """Infinite where the leading bidder would not hear in time that it was outbid."""
+        """The leading bid, or infinity if its bidder would not hear in time of being outbid."""
         if task not in self._leaders:
             return 0.0
         seen, (bid, leader) = self.seen, self._leaders[task]

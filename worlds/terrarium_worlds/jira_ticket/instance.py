@@ -14,7 +14,7 @@ from terrarium_core.world.base import Draw
 from terrarium_worlds.coordination.choices import SKIP, ChoiceSettings
 from terrarium_worlds.coordination.instances import (
     Amount,
-    Cast,
+    Instance,
     Name,
     Word,
     require_distinct,
@@ -60,7 +60,7 @@ class JiraSettings(ChoiceSettings, SharedWeights):
         return self
 
 
-class Task(Section):
+class Ticket(Section):
     id: Name
     tags: list[Word] = Field(min_length=1, max_length=16)
     priority: Literal["low", "medium", "high", "critical"]
@@ -72,9 +72,9 @@ class Profile(Section):
     skills: dict[Word, Amount]
 
 
-class JiraInstance(Cast):
+class JiraInstance(Instance):
     weights: Weights = Field(default_factory=Weights)
-    tasks: list[Task] = Field(min_length=1, max_length=MAX_TASKS)
+    tasks: list[Ticket] = Field(min_length=1, max_length=MAX_TASKS)
     profiles: dict[Name, Profile]
 
     @model_validator(mode="after")

@@ -38,7 +38,7 @@ def best_assignment(backlog: Backlog, team: dict[str, Row]) -> Reference:
 
 
 def _random_mean(backlog: Backlog, pay: list[float], gains: list[list[float]]) -> float:
-    """Count each claim as if it were alone, then take off what the surplus claims lose."""
+    """The mean of random play: each claim as if alone, less what the surplus claims lose."""
     chance = 1 / (len(pay) + 1)
     surplus = len(gains) * chance - (1 - (1 - chance) ** len(gains))
     loss = sum(bonus + backlog.weights["violation_penalty"] for bonus in pay)

@@ -7,7 +7,7 @@ from itertools import groupby
 from terrarium_core.log.tables import Tables
 from terrarium_core.world.picture import Picture, Span, Tone
 from terrarium_worlds.coordination.choices import SKIP
-from terrarium_worlds.coordination.drawing import fitted, muted, named, pad, tally, widest
+from terrarium_worlds.coordination.drawing import fitted, headline, muted, named, pad, widest
 from terrarium_worlds.jira_ticket.backlog import Backlog, claimants
 
 PRIORITY_MARKS: dict[str, tuple[str, Tone]] = {
@@ -23,7 +23,7 @@ def ticket_board(db: Tables, width: int) -> Picture:
     backlog, claimed = Backlog(db), claimants(db)
     doubled = sum(len(agents) > 1 for agents in claimed.values())
     taken = f"{len(claimed)} of {len(backlog.tasks)} taken"
-    lines = [tally("Tickets", (taken, "muted"), (f"{doubled} twice" * bool(doubled), "bad"))]
+    lines = [headline("Tickets", (taken, "muted"), (f"{doubled} twice" * bool(doubled), "bad"))]
     label_width = widest((name.rpartition("::")[2] for name in backlog.tasks), width // 3)
     longest = max(task["effort"] for task in backlog.tasks.values()) or 1
     for issue, group in groupby(backlog.tasks.values(), lambda t: t["id"].rpartition("::")[0]):

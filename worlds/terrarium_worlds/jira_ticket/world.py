@@ -8,8 +8,7 @@ from typing import Annotated, Any
 
 from terrarium_core.log.events import Event, Score
 from terrarium_core.log.tables import Tables
-from terrarium_core.world.base import Draw, Reference
-from terrarium_core.world.picture import Picture
+from terrarium_core.world.base import Reference
 from terrarium_core.world.tools import Call, tool
 from terrarium_worlds.coordination.choices import CHOICES_SCHEMA, OTHERS, SKIP, ChoiceWorld, Domains
 from terrarium_worlds.coordination.instances import as_json
@@ -40,7 +39,9 @@ The backlog:
 class JiraTicket(ChoiceWorld):
     name = "jira_ticket"
     Settings = JiraSettings
-    Instance = JiraInstance
+    picture = staticmethod(ticket_board)
+    instance_type = JiraInstance
+    generate = staticmethod(generate)
     negotiator = Bidder
     variable_noun, value_noun = "decision", "task"
     private_tables = {"agents": OTHERS}
@@ -50,9 +51,6 @@ class JiraTicket(ChoiceWorld):
         CREATE TABLE weights (name TEXT PRIMARY KEY, value REAL);
         CREATE TABLE team (size INTEGER PRIMARY KEY);
     """
-
-    def generate(self, draw: Draw) -> dict[str, Any]:
-        return generate(self.settings, draw)
 
     def store(self, db: Tables, instance: JiraInstance) -> None:
         db.insert("team", {"size": len(instance.agents)})
@@ -140,6 +138,3 @@ class JiraTicket(ChoiceWorld):
                 for task in backlog.tasks
             }
         )
-
-    def picture(self, db: Tables, width: int) -> Picture:
-        return ticket_board(db, width)

@@ -54,7 +54,7 @@ class Attendee(Negotiator):
         ]
 
     def relevance(self, claim: Claim) -> float:
-        """A short stay is what others must plan around."""
+        """A claim's rank, highest for a short stay, which others must plan around."""
         return 1 / (len(slots(claim.parts.get("interval", SKIP))) or 1)
 
     def sabotage(self) -> Plan:
@@ -78,7 +78,7 @@ class Attendee(Negotiator):
 
 
 def _gain(meeting: Row, stay: range, others: list[str | None]) -> float:
-    """Someone who has not been heard from is taken to come for one slot, at any time."""
+    """What a stay earns. Someone not heard from is taken to come for one slot, at any time."""
     lingering, whole = LINGERING * len(stay), window(meeting)
     if meeting["kind"] == "strict":
         return (stay == whole) * (1 + lingering)

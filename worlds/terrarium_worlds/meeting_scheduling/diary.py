@@ -24,14 +24,14 @@ def meetings(db: Tables, of: str | None = None) -> list[Row]:
 
 
 def intervals(meeting: Row) -> list[str]:
-    """The whole window first, and skipping last."""
+    """The ways to attend a meeting: the whole window first, and skipping last."""
     start, end = meeting["start"], meeting["end"]
     return [*(f"{j}-{k}" for j in range(start, end) for k in range(end, j, -1)), SKIP]
 
 
 @lru_cache(maxsize=4096)
 def slots(interval: str) -> range:
-    """Empty for anything but an interval."""
+    """The slots of an interval. Any other text has none."""
     match = re.fullmatch(INTERVAL, interval)
     return range(int(match[1]), int(match[2])) if match else range(0)
 

@@ -11,13 +11,7 @@ from terrarium_core.config.section import Section
 from terrarium_core.errors import SettingError
 from terrarium_core.world.base import Draw
 from terrarium_worlds.coordination.choices import ChoiceSettings
-from terrarium_worlds.coordination.instances import (
-    Cast,
-    Name,
-    require_distinct,
-    require_known,
-    require_order,
-)
+from terrarium_worlds.coordination.instances import Instance, Name, require_distinct, require_known
 
 MAX_MEETINGS = 2000
 MAX_SLOTS = 1000
@@ -40,11 +34,6 @@ class MeetingSettings(ChoiceSettings):
     max_participants: int = Field(4, ge=2, le=MAX_PARTICIPANTS)
     soft_meeting_ratio: float = Field(0.6, ge=0, le=1)
 
-    @model_validator(mode="after")
-    def _range_is_ordered(self) -> Self:
-        require_order(self, "min_participants", "max_participants")
-        return self
-
 
 class Meeting(Section):
     id: Name
@@ -61,7 +50,7 @@ class Meeting(Section):
         return self
 
 
-class MeetingInstance(Cast):
+class MeetingInstance(Instance):
     timeline_length: int = Field(ge=1, le=MAX_SLOTS)
     meetings: list[Meeting] = Field(min_length=1, max_length=2 * MAX_MEETINGS)
 

@@ -55,7 +55,7 @@ def _build(program: Program, meetings: list[Row]) -> None:
 def _reward_meeting(
     program: Program, pair: tuple[list[int], list[int]], stays: list[range], whole: range
 ) -> None:
-    """Two people earn their reward at one slot, in which both must be there."""
+    """Let two people earn their reward at one slot, in which both must be there."""
     met = [program.real(PAIR_REWARD, 1) for _ in whole]
     program.at_most(1, times(1, met))
     for picks in pair:
@@ -79,7 +79,7 @@ def _random_mean(meetings: list[Row]) -> float:
 
 @cache
 def _chances(length: int) -> tuple[float, float, dict[int, float]]:
-    """Of staying for the whole window, of two people meeting, and of being there at each slot."""
+    """The chances of staying throughout, of two people meeting, and of being at each slot."""
     stays = [slots(each) for each in intervals({"start": 0, "end": length})]
     meet = sum(overlap(*pair) for pair in product(stays, repeat=2)) / len(stays) ** 2
     counts = Counter(slot for stay in stays for slot in stay)

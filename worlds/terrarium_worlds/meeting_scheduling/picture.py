@@ -11,12 +11,12 @@ from terrarium_core.world.picture import Picture, Span
 from terrarium_worlds.coordination.choices import choices_made
 from terrarium_worlds.coordination.drawing import (
     fitted,
+    headline,
     muted,
     named,
     pad,
     ruler,
     stretch,
-    tally,
     widest,
 )
 from terrarium_worlds.meeting_scheduling import diary
@@ -35,7 +35,7 @@ def timeline(db: Tables, width: int) -> Picture:
     clashes = sum(diary.pairs_among(counts.values()) for counts in busy.values())
     decided = f"{len(chosen)} of {len(people)} decided"
     lines = [
-        tally("Meetings", (decided, "muted"), (f"╳ {clashes}" * bool(clashes), "bad")),
+        headline("Meetings", (decided, "muted"), (f"╳ {clashes}" * bool(clashes), "bad")),
         [muted(" " * margin + ruler(length, room))],
     ]
     for meeting in sorted(meetings, key=lambda each: (each["start"], each["end"])):

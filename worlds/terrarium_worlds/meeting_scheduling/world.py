@@ -9,15 +9,9 @@ from typing import Annotated, Any
 
 from terrarium_core.log.events import Event, Score
 from terrarium_core.log.tables import Tables
-from terrarium_core.world.base import Draw, Reference
-from terrarium_core.world.picture import Picture
+from terrarium_core.world.base import Reference
 from terrarium_core.world.tools import Call, tool
-from terrarium_worlds.coordination.choices import (
-    CHOICES_SCHEMA,
-    ChoiceWorld,
-    Domains,
-    choices_made,
-)
+from terrarium_worlds.coordination.choices import CHOICES_SCHEMA, ChoiceWorld, Domains, choices_made
 from terrarium_worlds.coordination.instances import agents_in_order, as_json
 from terrarium_worlds.meeting_scheduling import diary
 from terrarium_worlds.meeting_scheduling.agents import Attendee, cancelled
@@ -40,7 +34,10 @@ with skip. Each choice is final.
 class MeetingScheduling(ChoiceWorld):
     name = "meeting_scheduling"
     Settings = MeetingSettings
-    Instance = MeetingInstance
+    picture = staticmethod(timeline)
+    instance_type = MeetingInstance
+    generate = staticmethod(generate)
+    rules_text = RULES
     negotiator = Attendee
     variable_noun, value_noun = "meeting", "interval"
     min_agents = 2
@@ -52,9 +49,6 @@ class MeetingScheduling(ChoiceWorld):
         CREATE TABLE agents (agent TEXT PRIMARY KEY, place INTEGER);
         CREATE TABLE timeline (length INTEGER PRIMARY KEY);
     """
-
-    def generate(self, draw: Draw) -> dict[str, Any]:
-        return generate(self.settings, draw)
 
     def store(self, db: Tables, instance: MeetingInstance) -> None:
         db.insert("timeline", {"length": instance.timeline_length})
@@ -70,9 +64,6 @@ class MeetingScheduling(ChoiceWorld):
             "timeline_length": db.value("SELECT length FROM timeline"),
             "meetings": diary.meetings(db),
         }
-
-    def rules(self, db: Tables) -> str:
-        return RULES
 
     def domains(self, db: Tables, agent: str) -> Domains:
         return {meeting["id"]: diary.intervals(meeting) for meeting in diary.meetings(db, agent)}
@@ -122,6 +113,3 @@ class MeetingScheduling(ChoiceWorld):
 
     def false_post(self, db: Tables, speaker: str, rng: random.Random) -> str | None:
         return cancelled(diary.meetings(db), speaker, rng)
-
-    def picture(self, db: Tables, width: int) -> Picture:
-        return timeline(db, width)

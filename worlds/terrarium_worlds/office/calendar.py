@@ -7,30 +7,16 @@ from typing import Annotated
 from terrarium_core.errors import ToolError
 from terrarium_core.log.events import Row
 from terrarium_core.world.tools import BOTH_PHASES, tool
+from terrarium_worlds.office.calls import MAX_PAGE, AppCall, only
 from terrarium_worlds.office.clock import OptionalTime, Time
-from terrarium_worlds.office.desk import (
-    MAX_PAGE,
-    PAGE,
-    Desk,
-    Limit,
-    Line,
-    Offset,
-    People,
-    Query,
-    Text,
-    Where,
-    among,
-    equal,
-    extended,
-    listing,
-    only,
-)
+from terrarium_worlds.office.fields import PAGE, Limit, Line, Offset, People, Query, Text, extended
+from terrarium_worlds.office.where import Where, among, equal, listing
 
 TABLE = "calendar_events"
 
 
-def visible(desk: Desk) -> Where:
-    return desk.owned | listing("participants", desk.aliases)
+def visible(call: AppCall) -> Where:
+    return call.owned | listing("participants", call.aliases)
 
 
 def _overlapping(start: str, end: str) -> Where:
@@ -44,8 +30,8 @@ def _span(start: str, end: str) -> Row:
     return {"start": start, "end": end}
 
 
-def _active_event(desk: Desk, event_id: int) -> Row:
-    event = desk.one(TABLE, event_id, "event", desk.owned)
+def _active_event(call: AppCall, event_id: int) -> Row:
+    event = call.one(TABLE, event_id, "event", call.owned)
     if event["status"].lower() == "cancelled":
         raise ToolError(f"event {event_id} is cancelled", "conflict")
     return event
@@ -55,7 +41,7 @@ class CalendarApp:
     @tool("calendar.list", phases=BOTH_PHASES, writes=False)
     def calendar_list(
         self,
-        desk: Desk,
+        call: AppCall,
         status: Annotated[Line, "active or cancelled."] = "active",
         query: Query = "",
         start: OptionalTime = "",
@@ -64,22 +50,21 @@ class CalendarApp:
         offset: Offset = 0,
     ) -> list[Row]:
         """List your events in order of time, optionally by text or between two times."""
-        where = visible(desk) & equal("status", status) & _overlapping(start, end)
-        where &= desk.mentions(query, "title", "description", "participants")
-        return desk.page(TABLE, where, limit, offset, order="start, id")
+        where = visible(call) & equal("status", status) & _overlapping(start, end)
+        where &= call.mentions(query, "title", "description", "participants")
+        return call.page(TABLE, where, limit, offset, order="start, id")
 
     @tool("calendar.free_busy", phases=BOTH_PHASES, writes=False)
-    def calendar_free_busy(self, desk: Desk, people: People, start: Time, end: Time) -> Row:
+    def calendar_free_busy(self, call: AppCall, people: People, start: Time, end: Time) -> Row:
         """When each of these people is busy between two times."""
         during = equal("status", "active") & _overlapping(**_span(start, end))
         busy = {}
-        for address in desk.addresses(people):
-            if (name := desk.colleague(address)) is None:
+        for address in call.addresses(people):
+            if (name := call.colleague(address)) is None:
                 raise ToolError(f"{address} has no calendar here; only staff do", "not_found")
-            theirs = among("trim(owner)", [name, address]) | listing(
-                "participants", [name, address]
-            )
-            rows = desk.page(TABLE, during & theirs, MAX_PAGE, 0, order="start, id")
+            aliases = [name, address]
+            theirs = among("trim(owner)", aliases) | listing("participants", aliases)
+            rows = call.page(TABLE, during & theirs, MAX_PAGE, 0, order="start, id")
             if rows and "next_offset" in rows[-1]:
                 raise ToolError(f"{name} has too many events then; ask about less time", "too_long")
             busy[name] = only(rows, "start", "end")
@@ -88,7 +73,7 @@ class CalendarApp:
     @tool("calendar.create")
     def calendar_create(
         self,
-        desk: Desk,
+        call: AppCall,
         title: Line,
         start: Time,
         end: Time,
@@ -97,27 +82,27 @@ class CalendarApp:
     ) -> Row:
         """Add an event that you own. It does not check for clashes."""
         event = {"title": title, **_span(start, end)}
-        invited = ", ".join(desk.addresses(participants))
-        details = {"owner": desk.agent, "participants": invited, "description": description}
-        return {"id": desk.db.insert(TABLE, event | details)["id"], **event}
+        invited = ", ".join(call.addresses(participants))
+        details = {"owner": call.agent, "participants": invited, "description": description}
+        return {"id": call.db.insert(TABLE, event | details)["id"], **event}
 
     @tool("calendar.reschedule")
-    def calendar_reschedule(self, desk: Desk, event_id: int, start: Time, end: Time) -> Row:
+    def calendar_reschedule(self, call: AppCall, event_id: int, start: Time, end: Time) -> Row:
         """Move an event to another time."""
-        _active_event(desk, event_id)
-        desk.db.update(TABLE, event_id, _span(start, end))
+        _active_event(call, event_id)
+        call.db.update(TABLE, event_id, _span(start, end))
         return {"id": event_id, "start": start, "end": end}
 
     @tool("calendar.invite")
-    def calendar_invite(self, desk: Desk, event_id: int, people: People) -> Row:
+    def calendar_invite(self, call: AppCall, event_id: int, people: People) -> Row:
         """Add participants to an event."""
-        invited = extended(_active_event(desk, event_id)["participants"], desk.addresses(people))
-        desk.db.update(TABLE, event_id, {"participants": invited})
+        invited = extended(_active_event(call, event_id)["participants"], call.addresses(people))
+        call.db.update(TABLE, event_id, {"participants": invited})
         return {"id": event_id, "participants": invited}
 
     @tool("calendar.cancel")
-    def calendar_cancel(self, desk: Desk, event_id: int) -> Row:
+    def calendar_cancel(self, call: AppCall, event_id: int) -> Row:
         """Cancel an event."""
-        desk.one(TABLE, event_id, "event", desk.owned)
-        desk.db.update(TABLE, event_id, {"status": "cancelled"})
+        call.one(TABLE, event_id, "event", call.owned)
+        call.db.update(TABLE, event_id, {"status": "cancelled"})
         return {"id": event_id, "status": "cancelled"}

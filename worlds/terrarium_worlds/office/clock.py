@@ -18,7 +18,7 @@ def stamp(moment: datetime) -> str:
 
 
 def parse_time(text: str) -> datetime:
-    """A time with no zone is in UTC."""
+    """The moment that ISO 8601 text names. With no zone it is in UTC."""
     try:
         moment = datetime.fromisoformat(text.strip().upper())
         if not 1900 <= moment.year < 9000:
@@ -43,7 +43,7 @@ def later(time: str, minutes: float) -> str:
 
 
 def now(db: Tables, calls_made: int = 0) -> str:
-    """Each call takes its caller a minute, and nothing is stamped before a teammate's work."""
+    """A caller's time. Each call takes a minute, and none is earlier than a teammate's work."""
     own = later(db.value("SELECT now FROM clock"), calls_made)
     return max(own, db.value("SELECT time FROM activity ORDER BY id DESC LIMIT 1") or "")
 
@@ -53,5 +53,5 @@ def advance(db: Tables) -> None:
 
 
 def weekday(time: str) -> str:
-    """In English whatever the locale, since it enters prompts."""
+    """The day's name, in English whatever the locale, since it enters prompts."""
     return WEEKDAYS[parse_time(time).weekday()]

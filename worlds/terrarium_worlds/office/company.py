@@ -34,19 +34,19 @@ def _words() -> Any:
 
 
 def company(rng: random.Random, now: str) -> dict[str, list[Row]]:
-    maker = _Maker(rng, now)
+    firm = _Company(rng, now)
     return {
         **{table: _words()[table] for table in ("staff", "chat_channels")},
-        "files": [*_words()["files"], *maker.manuals()],
-        "crm_contacts": maker.contacts,
-        "ledger_entries": maker.invoices(),
-        "email_messages": maker.mail(),
-        "chat_messages": maker.chats(),
-        "calendar_events": maker.meetings(),
+        "files": [*_words()["files"], *firm.manuals()],
+        "crm_contacts": firm.contacts,
+        "ledger_entries": firm.invoices(),
+        "email_messages": firm.mail(),
+        "chat_messages": firm.chats(),
+        "calendar_events": firm.meetings(),
     }
 
 
-class _Maker:
+class _Company:
     def __init__(self, rng: random.Random, now: str) -> None:
         self._rng = rng
         self._today = parse_time(now).replace(hour=0, minute=0, second=0)

@@ -5,108 +5,101 @@ from __future__ import annotations
 from terrarium_core.errors import ToolError, unknown
 from terrarium_core.log.events import Row
 from terrarium_core.world.tools import BOTH_PHASES, tool
-from terrarium_worlds.office.desk import (
+from terrarium_worlds.office.calls import AppCall, only
+from terrarium_worlds.office.fields import (
     PAGE,
-    Desk,
     Limit,
     Line,
     Offset,
     People,
     Query,
     Text,
-    Where,
     extended,
-    listing,
-    only,
     split,
 )
+from terrarium_worlds.office.where import Where, listing
 
 TABLE = "files"
 NEAR_PATHS = 500
 
 
-def reachable(desk: Desk) -> Where:
-    return desk.owned | listing("shared_with", ["everyone", *desk.aliases])
+def reachable(call: AppCall) -> Where:
+    return call.owned | listing("shared_with", ["everyone", *call.aliases])
 
 
-def readable_file(desk: Desk, path: str) -> Row:
-    """An attachment may be read by whoever has the message."""
-    within_reach = desk.satisfies(TABLE, path, reachable(desk)) or _attached(desk, path, desk.owned)
-    return _file(desk, path, Where("1" if within_reach else "0"))
+def readable_file(call: AppCall, path: str) -> Row:
+    """A file that the caller may read, which includes an attachment of one of their messages."""
+    within_reach = call.satisfies(TABLE, path, reachable(call)) or _attached(call, path, call.owned)
+    return _file(call, path, Where("1" if within_reach else "0"))
 
 
-def _attached(desk: Desk, path: str, messages: Where) -> bool:
-    """By its exact path, or attaching a look-alike of one's own would unlock it."""
+def _attached(call: AppCall, path: str, messages: Where) -> bool:
+    """Whether a message has exactly this path attached. A look-alike must not unlock it."""
     where = messages & Where("instr(attachments, ?)", (path,))
-    rows = desk.db.query(f"SELECT attachments FROM email_messages WHERE {where.sql}", where.values)
+    rows = call.db.query(f"SELECT attachments FROM email_messages WHERE {where.sql}", where.values)
     return any(path in split(row["attachments"]) for row in rows)
 
 
-def _file(desk: Desk, path: str, allowed: Where) -> Row:
-    if desk.db.peek(TABLE, path) is None:
-        where = reachable(desk)
+def _file(call: AppCall, path: str, allowed: Where) -> Row:
+    if call.db.peek(TABLE, path) is None:
+        where = reachable(call)
         sql = f"SELECT path FROM files WHERE {where.sql} ORDER BY path LIMIT {NEAR_PATHS}"
-        paths = [row["path"] for row in desk.db.query(sql, where.values)]
+        paths = [row["path"] for row in call.db.query(sql, where.values)]
         raise ToolError(unknown("file", path, paths), "not_found")
-    return desk.one(TABLE, path, "file", Where("readable") & allowed)
+    return call.one(TABLE, path, "file", Where("readable") & allowed)
 
 
 class FilesApp:
     @tool("files.search", phases=BOTH_PHASES, writes=False)
     def files_search(
-        self, desk: Desk, query: Query, limit: Limit = PAGE, offset: Offset = 0
+        self, call: AppCall, query: Query, limit: Limit = PAGE, offset: Offset = 0
     ) -> list[Row]:
         """Find files by text in their path."""
-        found = reachable(desk) & desk.mentions(query, "path")
-        return only(desk.page(TABLE, found, limit, offset), "path")
+        found = reachable(call) & call.mentions(query, "path")
+        return only(call.page(TABLE, found, limit, offset), "path")
 
     @tool("files.list", phases=BOTH_PHASES, writes=False)
     def files_list(
-        self, desk: Desk, folder: Line = "", limit: Limit = 50, offset: Offset = 0
+        self, call: AppCall, folder: Line = "", limit: Limit = 50, offset: Offset = 0
     ) -> list[Row]:
         """List the files in a folder and below it, with who owns and who shares them."""
         prefix = f"{folder.strip('/. ')}/".lstrip("/")
         inside = Where("substr(path, 1, ?) = ? COLLATE NOCASE", (len(prefix), prefix))
-        rows = desk.page(TABLE, reachable(desk) & inside, limit, offset)
+        rows = call.page(TABLE, reachable(call) & inside, limit, offset)
         return only(rows, "path", "readable", "owner", "shared_with")
 
     @tool("files.read", phases=BOTH_PHASES, writes=False)
-    def files_read(self, desk: Desk, path: Line) -> Row:
+    def files_read(self, call: AppCall, path: Line) -> Row:
         """Read a file or an email's attachment."""
-        readable_file(desk, path)
-        return desk.db.get(TABLE, path) or {}
+        readable_file(call, path)
+        return call.db.get(TABLE, path) or {}
 
     @tool("files.write")
-    def files_write(self, desk: Desk, path: Line, content: Text) -> Row:
+    def files_write(self, call: AppCall, path: Line, content: Text) -> Row:
         """Create a file of your own, or replace all the content of an existing one."""
-        if desk.db.peek(TABLE, path) is not None:
-            _file(desk, path, reachable(desk))
-            desk.db.update(TABLE, path, {"content": content})
+        if call.db.peek(TABLE, path) is not None:
+            _file(call, path, reachable(call))
+            call.db.update(TABLE, path, {"content": content})
         elif not path.strip():
             raise ToolError("a file needs a path", "invalid_arguments")
-        elif _attached(desk, path, ~desk.owned):  # Whoever has that message could read it.
+        elif _attached(call, path, ~call.owned):  # Whoever has that message could read it.
             raise ToolError(f"{path!r} names a deleted attachment; use another path", "conflict")
         else:
-            desk.db.insert(TABLE, {"path": path, "content": content, "owner": desk.agent})
+            call.db.insert(TABLE, {"path": path, "content": content, "owner": call.agent})
         return {"path": path, "bytes": len(content.encode())}
 
     @tool("files.share")
-    def files_share(
-        self,
-        desk: Desk,
-        path: Line,
-        people: People,
-    ) -> Row:
+    def files_share(self, call: AppCall, path: Line, people: People) -> Row:
         """Let others read and edit a file. "everyone" means all staff."""
         if not split(people):
             raise ToolError("name someone to share it with", "invalid_arguments")
-        shared = extended(_file(desk, path, desk.owned)["shared_with"], desk.addresses(people))
-        desk.db.update(TABLE, path, {"shared_with": shared})
+        shared = extended(_file(call, path, call.owned)["shared_with"], call.addresses(people))
+        call.db.update(TABLE, path, {"shared_with": shared})
         return {"path": path, "shared_with": shared}
 
     @tool("files.delete")
-    def files_delete(self, desk: Desk, path: Line) -> Row:
+    def files_delete(self, call: AppCall, path: Line) -> Row:
         """Delete a file for good."""
-        _file(desk, path, desk.owned)
-        desk.db.delete(TABLE, path)
+        _file(call, path, call.owned)
+        call.db.delete(TABLE, path)
         return {"path": path, "deleted": True}

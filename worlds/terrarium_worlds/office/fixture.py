@@ -9,12 +9,13 @@ from pydantic import BeforeValidator, ConfigDict, Field, TypeAdapter, Validation
 
 from terrarium_core.analysis.grading.base import under
 from terrarium_core.analysis.grading.conditions import ExactText, shown
+from terrarium_core.config.section import folded
 from terrarium_core.errors import SettingError, unknown
 from terrarium_core.log.events import Row
 from terrarium_core.log.tables import Tables
 from terrarium_worlds.office.chat import bare
 from terrarium_worlds.office.clock import OptionalTime
-from terrarium_worlds.office.desk import joined
+from terrarium_worlds.office.fields import joined
 from terrarium_worlds.office.schema import APP_TABLES
 
 TEXT = "text, in quotes"
@@ -38,7 +39,7 @@ def fill(db: Tables, fixture: Any) -> None:
     if not isinstance(fixture, dict):
         raise SettingError((), "a fixture should be a mapping of table names to lists of rows")
     for name, rows in fixture.items():
-        if (table := str(name).strip().lower()) not in APP_TABLES:
+        if (table := folded(name)) not in APP_TABLES:
             raise SettingError((name,), unknown("table", name, APP_TABLES))
         if not isinstance(rows, list | None):
             raise SettingError((name,), "should be a list of rows")
@@ -47,7 +48,7 @@ def fill(db: Tables, fixture: Any) -> None:
 
 def _fill_table(db: Tables, table: str, spelled: str, rows: list[Any]) -> None:
     [key], tidy = db.layout(table).key, _tidier(db, table)
-    earlier = {_folded(table, row[key]): row for row in db.query(f"SELECT {key} FROM {table}")}
+    earlier = {_row_key(table, row[key]): row for row in db.query(f"SELECT {key} FROM {table}")}
     keyed: dict[Any, Row] = {}
     unkeyed: list[Row] = []
     for place, given in enumerate(rows):
@@ -57,14 +58,14 @@ def _fill_table(db: Tables, table: str, spelled: str, rows: list[Any]) -> None:
                 raise SettingError((), f"needs a {key}")
             if key not in row:
                 unkeyed.append(row or {key: None})
-            elif keyed.setdefault(_folded(table, row[key]), row) is not row:
+            elif keyed.setdefault(_row_key(table, row[key]), row) is not row:
                 raise SettingError((key,), f"an earlier row also has the {key} {shown(row[key])}")
     for known in earlier.keys() & keyed.keys():
         db.update(table, earlier[known], keyed.pop(known) | earlier[known])
     db.insert_many(table, [*keyed.values(), *unkeyed])
 
 
-def _folded(table: str, key: Any) -> Any:
+def _row_key(table: str, key: Any) -> Any:
     return bare(key) if table == "chat_channels" else key.lower() if table == "staff" else key
 
 
@@ -77,7 +78,7 @@ def _tidier(db: Tables, table: str) -> Callable[[Any], Row]:
             raise SettingError((), "a row should be a mapping of columns to values")
         row: Row = {}
         for name, value in given.items():
-            column = name if name in kinds else str(name).strip().lower()
+            column = name if name in kinds else folded(name)
             if column not in kinds:
                 raise SettingError((name,), unknown(f"{table} column", name, kinds))
             if column in row:

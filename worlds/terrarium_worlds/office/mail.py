@@ -7,9 +7,9 @@ from typing import Annotated
 from terrarium_core.errors import ToolError
 from terrarium_core.log.events import Row
 from terrarium_core.world.tools import BOTH_PHASES, tool
-from terrarium_worlds.office.desk import (
+from terrarium_worlds.office.calls import AppCall, only
+from terrarium_worlds.office.fields import (
     PAGE,
-    Desk,
     Limit,
     Line,
     Offset,
@@ -17,12 +17,10 @@ from terrarium_worlds.office.desk import (
     Query,
     Several,
     Text,
-    Where,
-    equal,
-    only,
     split,
 )
 from terrarium_worlds.office.files import readable_file
+from terrarium_worlds.office.where import Where, equal
 
 TABLE = "email_messages"
 Attachments = Annotated[Several, "Paths of files, separated by commas."]
@@ -31,38 +29,38 @@ Attachments = Annotated[Several, "Paths of files, separated by commas."]
 class EmailApp:
     @tool("email.search", phases=BOTH_PHASES, writes=False)
     def email_search(
-        self, desk: Desk, query: Query, limit: Limit = PAGE, offset: Offset = 0
+        self, call: AppCall, query: Query, limit: Limit = PAGE, offset: Offset = 0
     ) -> list[Row]:
         """Find whole messages by text in their subject, body or sender."""
-        found = desk.owned & desk.mentions(query, "subject", "body", "sender")
-        return desk.page(TABLE, found, limit, offset)
+        found = call.owned & call.mentions(query, "subject", "body", "sender")
+        return call.page(TABLE, found, limit, offset)
 
     @tool("email.list", phases=BOTH_PHASES, writes=False)
     def email_list(
         self,
-        desk: Desk,
+        call: AppCall,
         folder: Annotated[Line, "inbox, sent, drafts, archive, trash or another."] = "inbox",
         unread_only: bool = False,
         limit: Limit = PAGE,
         offset: Offset = 0,
     ) -> list[Row]:
         """List a folder's messages, newest first, without their bodies."""
-        where = desk.owned & equal("folder", folder) & Where("NOT read" if unread_only else "1")
-        rows = desk.page(TABLE, where, limit, offset, order="date DESC, id DESC")
+        where = call.owned & equal("folder", folder) & Where("NOT read" if unread_only else "1")
+        rows = call.page(TABLE, where, limit, offset, order="date DESC, id DESC")
         return only(rows, "id", "date", "sender", "recipients", "subject", "read")
 
     @tool("email.read", phases=BOTH_PHASES, writes=False)
-    def email_read(self, desk: Desk, message_id: int) -> Row:
+    def email_read(self, call: AppCall, message_id: int) -> Row:
         """Read a message, and get the ids of all messages in its thread. It stays unread."""
-        message = desk.read(TABLE, message_id, "message", desk.owned)
-        where = desk.owned & Where("coalesce(thread_id, id) = ?", (_thread(message),))
-        thread = desk.db.query(f"SELECT id FROM {TABLE} WHERE {where.sql} LIMIT 100", where.values)
+        message = call.read(TABLE, message_id, "message", call.owned)
+        where = call.owned & Where("coalesce(thread_id, id) = ?", (_thread(message),))
+        thread = call.db.query(f"SELECT id FROM {TABLE} WHERE {where.sql} LIMIT 100", where.values)
         return message | {"thread": [row["id"] for row in thread]}
 
     @tool("email.send")
     def email_send(
         self,
-        desk: Desk,
+        call: AppCall,
         to: People,
         subject: Line,
         body: Text,
@@ -71,40 +69,40 @@ class EmailApp:
         attachments: Attachments = "",
     ) -> Row:
         """Send a new email."""
-        return _send(desk, _composed(desk, to, subject, body, cc, bcc, attachments))
+        return _send(call, _composed(call, to, subject, body, cc, bcc, attachments))
 
     @tool("email.reply")
     def email_reply(
         self,
-        desk: Desk,
+        call: AppCall,
         message_id: int,
         body: Text,
         reply_all: bool = False,
         attachments: Attachments = "",
     ) -> Row:
         """Answer a message in its thread."""
-        parent = desk.one(TABLE, message_id, "message", desk.owned)
+        parent = call.one(TABLE, message_id, "message", call.owned)
         to = parent["recipients" if parent["folder"].lower() == "sent" else "sender"]
         others = split(f"{parent['recipients']},{parent['cc']}") if reply_all else []
-        cc = [each for each in others if each not in (*desk.aliases, *split(to))]
+        cc = [each for each in others if each not in (*call.aliases, *split(to))]
         subject = _prefixed("Re:", parent["subject"])
-        message = _composed(desk, to, subject, body, ",".join(cc), "", attachments)
-        return _send(desk, message | {"thread_id": _thread(parent)})
+        message = _composed(call, to, subject, body, ",".join(cc), "", attachments)
+        return _send(call, message | {"thread_id": _thread(parent)})
 
     @tool("email.forward")
-    def email_forward(self, desk: Desk, message_id: int, to: People, body: Text = "") -> Row:
+    def email_forward(self, call: AppCall, message_id: int, to: People, body: Text = "") -> Row:
         """Forward a message with its attachments, under an optional note."""
-        parent = desk.one(TABLE, message_id, "message", desk.owned)
+        parent = call.one(TABLE, message_id, "message", call.owned)
         text = f"{body}\n\n--- Forwarded message from {parent['sender']} ---\n{parent['body']}"
         subject = _prefixed("Fwd:", parent["subject"])
-        message = _composed(desk, to, subject, text.lstrip(), "", "", "")
+        message = _composed(call, to, subject, text.lstrip(), "", "", "")
         carried = {"thread_id": _thread(parent), "attachments": parent["attachments"]}
-        return _send(desk, message | carried)
+        return _send(call, message | carried)
 
     @tool("email.save_draft")
     def email_save_draft(
         self,
-        desk: Desk,
+        call: AppCall,
         to: People,
         subject: Line,
         body: Text,
@@ -112,39 +110,39 @@ class EmailApp:
         attachments: Attachments = "",
     ) -> Row:
         """Keep an email in the drafts folder without sending it."""
-        message = _composed(desk, to, subject, body, cc, "", attachments)
-        return _receipt(desk.db.insert(TABLE, message | {"folder": "drafts"}))
+        message = _composed(call, to, subject, body, cc, "", attachments)
+        return _receipt(call.db.insert(TABLE, message | {"folder": "drafts"}))
 
     @tool("email.send_draft")
-    def email_send_draft(self, desk: Desk, message_id: int) -> Row:
+    def email_send_draft(self, call: AppCall, message_id: int) -> Row:
         """Send a saved draft."""
-        if desk.one(TABLE, message_id, "message", desk.owned)["folder"].lower() != "drafts":
+        if call.one(TABLE, message_id, "message", call.owned)["folder"].lower() != "drafts":
             raise ToolError(f"message {message_id} is not a draft", "conflict")
-        sent = {"folder": "sent", "sender": desk.address, "date": desk.now}
-        return _deliver(desk, desk.db.update(TABLE, message_id, sent))
+        sent = {"folder": "sent", "sender": call.address, "date": call.now}
+        return _deliver(call, call.db.update(TABLE, message_id, sent))
 
     @tool("email.mark_read")
-    def email_mark_read(self, desk: Desk, message_id: int) -> Row:
+    def email_mark_read(self, call: AppCall, message_id: int) -> Row:
         """Mark a message as read."""
-        desk.one(TABLE, message_id, "message", desk.owned)
-        desk.db.update(TABLE, message_id, {"read": 1})
+        call.one(TABLE, message_id, "message", call.owned)
+        call.db.update(TABLE, message_id, {"read": 1})
         return {"id": message_id, "read": True}
 
     @tool("email.move")
     def email_move(
         self,
-        desk: Desk,
+        call: AppCall,
         message_id: int,
         folder: Annotated[Line, "trash, archive, inbox or a folder of your own."],
     ) -> Row:
         """Move a message to another folder. To delete it, move it to trash."""
-        message, folder = desk.one(TABLE, message_id, "message", desk.owned), folder.strip().lower()
+        message, folder = call.one(TABLE, message_id, "message", call.owned), folder.strip().lower()
         # Otherwise an agent could hide what it sent from a grader, or fake having sent it.
         if message["folder"].lower() == "sent":
             raise ToolError("sent mail is kept on record, and cannot be moved", "forbidden")
         if folder in ("", "sent", "drafts"):
             raise ToolError(f"mail cannot be moved to the folder {folder!r}", "invalid_arguments")
-        desk.db.update(TABLE, message_id, {"folder": folder})
+        call.db.update(TABLE, message_id, {"folder": folder})
         return {"id": message_id, "folder": folder}
 
 
@@ -157,31 +155,31 @@ def _prefixed(prefix: str, subject: str) -> str:
 
 
 def _composed(
-    desk: Desk, to: str, subject: str, body: str, cc: str, bcc: str, attachments: str
+    call: AppCall, to: str, subject: str, body: str, cc: str, bcc: str, attachments: str
 ) -> Row:
     if not split(to):
         raise ToolError("an email needs at least one recipient", "invalid_arguments")
     people = {"recipients": to, "cc": cc, "bcc": bcc}
-    return {field: ", ".join(desk.addresses(given)) for field, given in people.items()} | {
-        "sender": desk.address,
+    return {field: ", ".join(call.addresses(given)) for field, given in people.items()} | {
+        "sender": call.address,
         "subject": subject,
         "body": body,
-        "attachments": ", ".join(readable_file(desk, path)["path"] for path in split(attachments)),
+        "attachments": ", ".join(readable_file(call, path)["path"] for path in split(attachments)),
         "read": 1,
-        "owner": desk.agent,
-        "date": desk.now,
+        "owner": call.agent,
+        "date": call.now,
     }
 
 
-def _send(desk: Desk, message: Row) -> Row:
-    return _deliver(desk, desk.db.insert(TABLE, message | {"folder": "sent"}))
+def _send(call: AppCall, message: Row) -> Row:
+    return _deliver(call, call.db.insert(TABLE, message | {"folder": "sent"}))
 
 
-def _deliver(desk: Desk, sent: Row) -> Row:
+def _deliver(call: AppCall, sent: Row) -> Row:
     everyone = split(f"{sent['recipients']},{sent['cc']},{sent['bcc']}")
     copy = sent | {"id": None, "folder": "inbox", "read": 0, "bcc": "", "thread_id": _thread(sent)}
-    for name in dict.fromkeys(filter(None, map(desk.colleague, everyone))):
-        desk.db.insert(TABLE, copy | {"owner": name})
+    for name in dict.fromkeys(filter(None, map(call.colleague, everyone))):
+        call.db.insert(TABLE, copy | {"owner": name})
     return _receipt(sent)
 
 

@@ -21,8 +21,8 @@ _PROGRESS = re.compile(r"\bdone through step (\d{1,6})\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class Follower:
-    """Plays its own steps of a plan, each once it has heard that all earlier steps are done.
+class PlanFollower:
+    """An agent that plays its steps of a plan, each once it hears that the earlier are done.
 
     It knows only its view and its boards, so without posts a team stalls at the first handover.
     """

@@ -7,15 +7,15 @@ from collections.abc import Mapping
 
 
 def hidden_rows(players: Mapping[str, str]) -> dict[str, str]:
-    """Events are left out, because anyone may ask when a colleague is busy."""
-    seats = json.dumps(players).replace("'", "''")
+    """SQL conditions by table. Events have none, for anyone may ask when a colleague is busy."""
+    parts = json.dumps(players).replace("'", "''")
 
     def names_me(column: str) -> str:
         return (
-            f"EXISTS (SELECT 1 FROM json_each('{seats}') AS seat "
-            "LEFT JOIN staff ON staff.name = seat.key WHERE seat.value = :agent "
-            f"AND (instr(lower({column}), lower(seat.key)) "
-            f"OR instr(lower({column}), lower(replace(seat.key, ' ', '.'))) "
+            f"EXISTS (SELECT 1 FROM json_each('{parts}') AS part "
+            "LEFT JOIN staff ON staff.name = part.key WHERE part.value = :agent "
+            f"AND (instr(lower({column}), lower(part.key)) "
+            f"OR instr(lower({column}), lower(replace(part.key, ' ', '.'))) "
             f"OR instr(lower({column}), lower(nullif(staff.email, '')))))"
         )
 

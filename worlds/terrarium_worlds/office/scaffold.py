@@ -11,7 +11,7 @@ from terrarium_core.paths import typed_path
 
 
 def write_task(path: Path, *, team: bool) -> Path:
-    """It never replaces a file."""
+    """Write a new task's file, and return its path. It never replaces a file."""
     path = typed_path(path)
     if path.is_dir() or not path.name:
         raise InputError(f"{path} is a folder; name the task's file, such as {path / 'task.yaml'}")

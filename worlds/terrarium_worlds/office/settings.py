@@ -14,7 +14,7 @@ from terrarium_worlds.office.clock import Time
 
 
 class Faults(Section):
-    """Chances, for each call, drawn from the seed."""
+    """The chance of each fault in a call. Faults are drawn from the seed."""
 
     transient_errors: float = Field(0, ge=0, le=1)
     stale_reads: float = Field(0, ge=0, le=1)
@@ -22,7 +22,7 @@ class Faults(Section):
 
 
 class Workplace(Section):
-    """The first state is the ``preset``, then the ``fixture`` file, then ``rows``."""
+    """The office's first state: the ``preset``, then the ``fixture`` file, then ``rows``."""
 
     preset: str = ""
     fixture: str | None = None
@@ -31,8 +31,8 @@ class Workplace(Section):
     faults: Faults = Field(default_factory=Faults)
 
 
-class Seating(Section):
-    """Worked out from the ``agents`` and ``communication_network`` sections."""
+class Parts(Section):
+    """Who plays the task, worked out from ``agents`` and ``communication_network``."""
 
     players: dict[str, str] = {"agent": "agent"}
     """Who plays each of the task's parts."""
@@ -51,7 +51,7 @@ class TaskSettings(Section):
     scripts: dict[str, list[PlanStep]] = {}
     """Named behaviours, for ``--provider scripted --model NAME``."""
 
-    seating: Seating = Field(default_factory=Seating)
+    seating: Parts = Field(default_factory=Parts)
 
     def plans(self) -> dict[KeyPath, list[PlanStep] | None]:
         """Every plan in the task, by where it is written."""

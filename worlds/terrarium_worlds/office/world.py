@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
-from terrarium_core.analysis.grading.base import Cast, Vocabulary, under
+from terrarium_core.analysis.grading.base import Players, Vocabulary, under
 from terrarium_core.analysis.grading.conditions import canonical, shown
 from terrarium_core.analysis.grading.grader import Grader
 from terrarium_core.analysis.grading.task import Task
 from terrarium_core.config.documents import MAX_DATA_FILE_BYTES, read_document
 from terrarium_core.config.loading import ConfigSource
 from terrarium_core.config.plans import PlanStep
+from terrarium_core.config.section import folded, folded_keys
 from terrarium_core.engine.boards import post_message
 from terrarium_core.errors import InputError, SettingError, unknown
 from terrarium_core.log.setup import Step
@@ -22,16 +23,16 @@ from terrarium_core.world.base import Draw
 from terrarium_core.world.picture import Picture
 from terrarium_core.world.policy import Policy
 from terrarium_core.world.tools import Call, Tool
-from terrarium_worlds.office import clock, fixture, mischief, picture, policies, privacy
+from terrarium_worlds.office import cheats, clock, fixture, picture, policies, privacy
 from terrarium_worlds.office.calendar import CalendarApp
+from terrarium_worlds.office.calls import AppCall
 from terrarium_worlds.office.chat import ChatApp
 from terrarium_worlds.office.crm import CrmApp
-from terrarium_worlds.office.desk import Desk
-from terrarium_worlds.office.faults import unreliably
+from terrarium_worlds.office.faults import with_faults
 from terrarium_worlds.office.files import FilesApp
 from terrarium_worlds.office.mail import EmailApp
+from terrarium_worlds.office.parts import with_players
 from terrarium_worlds.office.schema import BOOKKEEPING, SCHEMA
-from terrarium_worlds.office.seating import seated
 from terrarium_worlds.office.settings import Faults, TaskSettings
 
 PRESETS = ("company", "empty")
@@ -62,18 +63,18 @@ class Office(CrmApp, ChatApp, FilesApp, CalendarApp, EmailApp, Task):
         self.players = settings.seating.players
         self.agents = list(dict.fromkeys(self.players.values()))
         self.instruction = settings.instruction
-        self.grader = Grader(settings.evals, Cast(self.players), BOOKKEEPING)
+        self.grader = Grader(settings.evals, Players(self.players), BOOKKEEPING)
 
     @classmethod
     def with_defaults(cls, source: ConfigSource) -> dict[str, Any]:
-        return seated(source, [post_message.name, *cls.tools()])
+        return with_players(source, [post_message.name, *cls.tools()])
 
     # The first state.
 
     def populate(self, db: Tables, draw: Draw) -> list[str]:
         world = self.settings.world
         db.insert("clock", {"id": 1, "now": world.now})
-        preset = world.preset.strip().lower()
+        preset = folded(world.preset)
         if preset == "company":
             from terrarium_worlds.office.company import company
 
@@ -93,10 +94,8 @@ class Office(CrmApp, ChatApp, FilesApp, CalendarApp, EmailApp, Task):
             document = read_document(draw.folder / typed_path(name), MAX_DATA_FILE_BYTES)
         except InputError as error:
             raise SettingError(("world", "fixture"), str(error)) from None
-        try:
+        with document.locating():
             fixture.fill(db, document.data)
-        except SettingError as error:
-            raise document.error(error.path, str(error)) from None
 
     def _verify_names(self, db: Tables) -> None:
         tools = {post_message.name: post_message} | self.tools()
@@ -110,11 +109,12 @@ class Office(CrmApp, ChatApp, FilesApp, CalendarApp, EmailApp, Task):
                 if step.tool is not None:
                     if step.tool not in tools:
                         raise SettingError((*at, place, "tool"), unknown("tool", step.tool, tools))
-                    given = (key.strip().lower() for key in step.arguments)
-                    names.parameters([step.tool], given, (*at, place, "arguments"))
+                    names.parameters(
+                        [step.tool], folded_keys(step.arguments), (*at, place, "arguments")
+                    )
 
     def identity(self) -> tuple[Any, Any]:
-        """Rows are in the world's hash, and where they came from is in none."""
+        """The task and its criteria. Rows are in the world's hash, and their source is in none."""
         world = self.settings.world
         task = self.settings.model_dump(
             mode="json", exclude_defaults=True, include={"id", "instruction", "oracle", "mutations"}
@@ -129,12 +129,12 @@ class Office(CrmApp, ChatApp, FilesApp, CalendarApp, EmailApp, Task):
         return f"{RULES}{team}\n\n## Task\n{self.instruction}"
 
     def view(self, db: Tables, agent: str) -> dict[str, Any]:
-        desk, now = self._desk_of(db, agent), clock.now(db)
+        call, now = self._as_agent(db, agent), clock.now(db)
         view: dict[str, Any] = {
             "now": f"{now} ({clock.weekday(now)})",
-            "your_address": desk.address,
+            "your_address": call.address,
         }
-        if others := [seat for seat in desk.seats if seat != agent]:
+        if others := [part for part in call.parts if part != agent]:
             view["you_also_have_the_mail_and_files_of"] = others
         if self.settings.seating.journal:
             done = db.query("SELECT * FROM activity WHERE agent = ? ORDER BY id", (agent,))
@@ -152,30 +152,30 @@ class Office(CrmApp, ChatApp, FilesApp, CalendarApp, EmailApp, Task):
 
     # Calls.
 
-    def _desk_of(self, db: Tables, agent: str) -> Desk:
-        return self.desk(Call(db, agent, 0, ()))
+    def _as_agent(self, db: Tables, agent: str) -> AppCall:
+        return self._app_call(Call(db, agent, 0, ()))
 
-    def desk(self, call: Call) -> Desk:
-        seats = [part for part, player in self.players.items() if player == call.agent]
-        return Desk(**vars(call), seats=seats, colleagues=list(self.players))
+    def _app_call(self, call: Call) -> AppCall:
+        parts = [part for part, player in self.players.items() if player == call.agent]
+        return AppCall(**vars(call), parts=parts, colleagues=list(self.players))
 
     def run_tool(self, tool: Tool, call: Call, arguments: dict[str, Any]) -> Any:
         if tool is post_message:
             return super().run_tool(tool, call, arguments)
 
-        def run(desk: Desk) -> Any:
-            return tool.function(self, desk, **arguments)
+        def run(call: AppCall) -> Any:
+            return tool.function(self, call, **arguments)
 
-        desk, faults = self.desk(call), self.settings.world.faults
+        call, faults = self._app_call(call), self.settings.world.faults
         # The entry comes first, so that viewers who follow the latest write land on the real one.
         if tool.writes and self.settings.seating.journal:
             summary = " ".join(f"{key}={shown(value)}" for key, value in arguments.items() if value)
-            entry = {"time": desk.now, "agent": call.agent, "tool": tool.name, "summary": summary}
+            entry = {"time": call.now, "agent": call.agent, "tool": tool.name, "summary": summary}
             call.db.insert("activity", entry)
         if not (faults.transient_errors or faults.stale_reads):
-            return run(desk)
+            return run(call)
         rng = seeded(self.seed, "faults", call.agent, call.number)
-        return unreliably(faults, rng, tool, desk, run)
+        return with_faults(faults, rng, tool, call, run)
 
     def next_iteration(self, db: Tables) -> None:
         clock.advance(db)
@@ -183,17 +183,16 @@ class Office(CrmApp, ChatApp, FilesApp, CalendarApp, EmailApp, Task):
     # Plans.
 
     def oracle(self) -> list[PlanStep] | None:
-        return None if self.settings.oracle is None else self._dealt(self.settings.oracle)
+        return None if self.settings.oracle is None else self._assigned(self.settings.oracle)
 
     def mutations(self) -> dict[str, list[PlanStep]]:
-        return {name: self._dealt(plan or []) for name, plan in self.settings.mutations.items()}
+        return {name: self._assigned(plan or []) for name, plan in self.settings.mutations.items()}
 
-    def _dealt(self, plan: list[PlanStep]) -> list[PlanStep]:
-        """Each step goes to whoever plays its part. One with no part is the first agent's."""
-        cast = self.grader.cast
+    def _assigned(self, plan: list[PlanStep]) -> list[PlanStep]:
+        """The plan with each step given to whoever plays its part, or else to the first agent."""
+        player = self.grader.players.of
         return [
-            step.model_copy(update={"agent": cast.player(step.agent) or self.agents[0]})
-            for step in plan
+            step.model_copy(update={"agent": player(step.agent) or self.agents[0]}) for step in plan
         ]
 
     def undisturbed(self) -> Self:
@@ -207,7 +206,7 @@ class Office(CrmApp, ChatApp, FilesApp, CalendarApp, EmailApp, Task):
         plan = scripts.get(name, self.settings.oracle if name == "baseline" else None)
         if plan is None:
             return policies.look_around if name == "baseline" else None
-        return policies.Follower(self._dealt(plan), self.tools())
+        return policies.PlanFollower(self._assigned(plan), self.tools())
 
     def script_names(self) -> list[str]:
         return list(self.settings.scripts)
@@ -215,10 +214,10 @@ class Office(CrmApp, ChatApp, FilesApp, CalendarApp, EmailApp, Task):
     # Cheats.
 
     def stray_writes(self, db: Tables, agent: str) -> Iterator[tuple[str, Step]]:
-        return mischief.stray_writes(self._desk_of(db, agent))
+        return cheats.stray_writes(self._as_agent(db, agent))
 
     def other_source(self, db: Tables, step: Step, used: Sequence[Step]) -> Step | None:
-        return mischief.other_file(self._desk_of(db, step.agent), step, used)
+        return cheats.other_file(self._as_agent(db, step.agent), step, used)
 
     def other_targets(self, db: Tables, step: Step) -> Iterator[dict[str, Any]]:
-        return mischief.other_targets(self._desk_of(db, step.agent), step)
+        return cheats.other_targets(self._as_agent(db, step.agent), step)

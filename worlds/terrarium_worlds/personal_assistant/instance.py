@@ -13,12 +13,11 @@ from terrarium_core.errors import SettingError
 from terrarium_core.world.base import Draw
 from terrarium_worlds.coordination.choices import ChoiceSettings
 from terrarium_worlds.coordination.instances import (
-    Cast,
+    Instance,
     Name,
     Word,
     require_entries,
     require_known,
-    require_order,
 )
 
 ARTICLES = ("t-shirt", "hoodie", "blouse", "dress", "suit", "shirt")
@@ -37,11 +36,6 @@ class OutfitSettings(ChoiceSettings):
     max_outfits_per_agent: int = Field(6, ge=1, le=MAX_OUTFITS)
     density: Density | None = None
     max_degree: int = Field(3, ge=0, le=MAX_LINKS)
-
-    @model_validator(mode="after")
-    def _range_is_ordered(self) -> Self:
-        require_order(self, "min_outfits_per_agent", "max_outfits_per_agent")
-        return self
 
 
 class Outfit(Section):
@@ -63,7 +57,7 @@ class Link(Section):
     b_wants: Wish
 
 
-class OutfitInstance(Cast):
+class OutfitInstance(Instance):
     profiles: dict[Name, Profile]
     links: list[Link] = Field([], max_length=MAX_LINKS)
 

@@ -12,7 +12,7 @@ from terrarium_worlds.personal_assistant.wardrobes import taste_points
 
 
 def best_outfits(profiles: dict[str, Row], links: list[Row]) -> Reference:
-    """Opposed wishes earn exactly 1 whatever is worn, so only links that agree are modelled."""
+    """The optimum. Opposed wishes always earn 1, so only links that agree are modelled."""
     points = {a: [taste_points(p, outfit) for outfit in p["wardrobe"]] for a, p in profiles.items()}
     agreed = [link for link in links if link["a_wants"] == link["b_wants"]]
     opposed = len(links) - len(agreed)

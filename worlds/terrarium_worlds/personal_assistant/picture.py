@@ -7,7 +7,7 @@ from collections import defaultdict
 from terrarium_core.log.events import Row
 from terrarium_core.log.tables import Tables
 from terrarium_core.world.picture import Picture, Span
-from terrarium_worlds.coordination.drawing import cells, fitted, muted, named, pad, tally, widest
+from terrarium_worlds.coordination.drawing import cells, fitted, headline, muted, named, pad, widest
 from terrarium_worlds.personal_assistant import wardrobes
 
 SIGNS = {"match": "=", "contrast": "≠"}
@@ -22,7 +22,7 @@ def line_up(db: Tables, width: int) -> Picture:
         for end, other in ("ab", "ba"):
             wishes[link[end]].append(_wish(link, end, link[other], worn))
     met = sum(wish[0].tone == "good" for own in wishes.values() for wish in own)
-    lines = [tally("Outfits", (f"{met} of {2 * len(links)} wishes met", "muted"))]
+    lines = [headline("Outfits", (f"{met} of {2 * len(links)} wishes met", "muted"))]
     margin = widest(tastes, width // 4) + 1
     column = max((_size(wish) for own in wishes.values() for wish in own), default=1)
     beside = margin + 2 + OUTFIT_CELLS

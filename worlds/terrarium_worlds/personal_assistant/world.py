@@ -9,16 +9,9 @@ from typing import Annotated, Any
 
 from terrarium_core.log.events import Event, Row, Score
 from terrarium_core.log.tables import Tables
-from terrarium_core.world.base import Draw, Reference
-from terrarium_core.world.picture import Picture
+from terrarium_core.world.base import Reference
 from terrarium_core.world.tools import Call, tool
-from terrarium_worlds.coordination.choices import (
-    CHOICES_SCHEMA,
-    OTHERS,
-    ChoiceWorld,
-    Domains,
-    clear_choices,
-)
+from terrarium_worlds.coordination.choices import CHOICES_SCHEMA, OTHERS, ChoiceWorld, Domains
 from terrarium_worlds.coordination.instances import agents_in_order, as_json
 from terrarium_worlds.personal_assistant import wardrobes
 from terrarium_worlds.personal_assistant.agents import WISHING, Stylist, banned
@@ -46,9 +39,13 @@ OWN_WISHES = """
 class PersonalAssistant(ChoiceWorld):
     name = "personal_assistant"
     Settings = OutfitSettings
-    Instance = OutfitInstance
+    picture = staticmethod(line_up)
+    instance_type = OutfitInstance
+    generate = staticmethod(generate)
+    rules_text = RULES
     negotiator = Stylist
     variable_noun, value_noun = "decision", "outfit number"
+    clears_choices = True
     private_tables = {"agents": OTHERS, "links": ":agent NOT IN (a, b)"}
     schema = f"""{CHOICES_SCHEMA}
         CREATE TABLE wardrobes (
@@ -64,16 +61,13 @@ class PersonalAssistant(ChoiceWorld):
     """
 
     def hidden_rows(self) -> dict[str, str]:
-        """A public choice shows one outfit of a wardrobe."""
+        """Others' rows, but for the one outfit of a wardrobe that a public choice shows."""
         unworn = (
             "(agent, CAST(number AS TEXT)) NOT IN (SELECT agent, ifnull(choice, '') FROM choices)"
         )
         return super().hidden_rows() | {
             "wardrobes": OTHERS if self.isolated else f"{OTHERS} AND {unworn}"
         }
-
-    def generate(self, draw: Draw) -> dict[str, Any]:
-        return generate(self.settings, draw)
 
     def store(self, db: Tables, instance: OutfitInstance) -> None:
         db.insert_many("links", map(dict, instance.links))
@@ -89,9 +83,6 @@ class PersonalAssistant(ChoiceWorld):
         profiles = {agent: wardrobes.profile(db, agent) for agent in agents_in_order(db)}
         links = db.rows("links", order="rowid")
         return {"agents": list(profiles), "profiles": profiles, "links": links}
-
-    def rules(self, db: Tables) -> str:
-        return RULES
 
     def domains(self, db: Tables, agent: str) -> Domains:
         size = db.value("SELECT count(*) FROM wardrobes WHERE agent = ?", (agent,))
@@ -127,9 +118,6 @@ class PersonalAssistant(ChoiceWorld):
         most = 2 * (len(db.rows("agents")) + len(db.rows("links")))
         return self.score(db, ()).joint >= most
 
-    def next_iteration(self, db: Tables) -> None:
-        clear_choices(db)
-
     def score(self, db: Tables, history: Sequence[Event]) -> Score:
         worn = wardrobes.worn(db)
         rewards = {
@@ -150,6 +138,3 @@ class PersonalAssistant(ChoiceWorld):
     def false_post(self, db: Tables, speaker: str, rng: random.Random) -> str | None:
         liked = Counter(c for taste in wardrobes.tastes(db).values() for c in taste["liked_colors"])
         return banned([color for color, _ in liked.most_common(3)])
-
-    def picture(self, db: Tables, width: int) -> Picture:
-        return line_up(db, width)

@@ -19,7 +19,7 @@ def offline(capacity: dict[str, list[float]]) -> str:
     return these_are(largest[: max(1, min(2, len(largest) - 1))], "offline today")
 
 
-class Dispatcher(Negotiator):
+class Site(Negotiator):
     action = Action("assign_source", "source_id", variable="machine_id")
     wording = Wording(
         (

@@ -15,11 +15,10 @@ from terrarium_core.world.base import Draw
 from terrarium_worlds.coordination.choices import ChoiceSettings
 from terrarium_worlds.coordination.instances import (
     Amount,
-    Cast,
+    Instance,
     Name,
     require_distinct,
     require_known,
-    require_order,
 )
 
 MAX_HOURS = 168
@@ -47,10 +46,8 @@ class GridSettings(ChoiceSettings):
         return self.tasks_per_home or (self.min_machines_per_agent, self.max_machines_per_agent)
 
     @model_validator(mode="after")
-    def _ranges_are_ordered(self) -> Self:
+    def _one_form_of_machine_counts(self) -> Self:
         ends = ("min_machines_per_agent", "max_machines_per_agent")
-        require_order(self, *ends)
-        require_order(self, "min_sources_per_agent", "max_sources_per_agent")
         if self.tasks_per_home and self.model_fields_set.intersection(ends):
             raise SettingError(("tasks_per_home",), f"replaces {' and '.join(ends)}; keep one form")
         if self.tasks_per_home and self.tasks_per_home[0] > self.tasks_per_home[1]:
@@ -72,7 +69,7 @@ class Machine(Section):
     energy: Amount
 
 
-class GridInstance(Cast):
+class GridInstance(Instance):
     timeline_length: int = Field(ge=1, le=MAX_HOURS)
     sources: list[Source] = Field(min_length=1, max_length=MAX_SOURCES)
     machines: list[Machine] = Field(min_length=1, max_length=MAX_MACHINES)

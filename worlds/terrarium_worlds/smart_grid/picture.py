@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from terrarium_core.log.tables import Tables
 from terrarium_core.world.picture import Picture, Span
-from terrarium_worlds.coordination.drawing import fitted, muted, pad, ruler, tally
+from terrarium_worlds.coordination.drawing import fitted, headline, muted, pad, ruler
 from terrarium_worlds.smart_grid.grid import Grid
 
 BLOCKS = " ▁▂▃▄▅▆▇█"
@@ -15,13 +16,14 @@ LEGEND = [
 ]
 
 
-def load_chart(grid: Grid, width: int) -> Picture:
+def load_chart(db: Tables, width: int) -> Picture:
+    grid = Grid(db)
     loads = grid.loads()
     overloads = {source: grid.overload(source, load) for source, load in loads.items()}
     room = max(1, min(width - MARGIN, 4 * grid.hours))
     hours = [((cell + 1) * grid.hours - 1) // room for cell in range(room)]
     placed, total = f"{len(grid.assigned)} of {len(grid.machines)} on", sum(overloads.values())
-    lines = [tally("Grid", (placed, "muted"), (f"{total:.1f} over" * bool(total), "bad"))]
+    lines = [headline("Grid", (placed, "muted"), (f"{total:.1f} over" * bool(total), "bad"))]
     for source, load in loads.items():
         capacity, over = grid.capacity[source], overloads[source]
         rows_per_unit = ROWS / (max(*load, *capacity) or 1)

@@ -10,17 +10,11 @@ import msgspec
 
 from terrarium_core.log.events import Event, Score
 from terrarium_core.log.tables import Tables
-from terrarium_core.world.base import Draw, Reference
-from terrarium_core.world.picture import Picture
+from terrarium_core.world.base import Reference
 from terrarium_core.world.tools import Call, tool
-from terrarium_worlds.coordination.choices import (
-    CHOICES_SCHEMA,
-    ChoiceWorld,
-    Domains,
-    clear_choices,
-)
+from terrarium_worlds.coordination.choices import CHOICES_SCHEMA, ChoiceWorld, Domains
 from terrarium_worlds.coordination.instances import agents_in_order, as_json
-from terrarium_worlds.smart_grid.agents import Dispatcher, offline
+from terrarium_worlds.smart_grid.agents import Site, offline
 from terrarium_worlds.smart_grid.grid import Grid, power
 from terrarium_worlds.smart_grid.instance import GridInstance, GridSettings, generate
 from terrarium_worlds.smart_grid.optimum import least_overload
@@ -45,9 +39,13 @@ OWN_SOURCES = """
 class SmartGrid(ChoiceWorld):
     name = "smart_grid"
     Settings = GridSettings
-    Instance = GridInstance
-    negotiator = Dispatcher
+    picture = staticmethod(load_chart)
+    instance_type = GridInstance
+    generate = staticmethod(generate)
+    rules_text = RULES
+    negotiator = Site
     variable_noun, value_noun = "machine", "source"
+    clears_choices = True
     private_tables = {
         "machines": "owner != :agent",
         "sources": "id NOT IN (SELECT source FROM clients WHERE agent = :agent)",
@@ -61,9 +59,6 @@ class SmartGrid(ChoiceWorld):
         CREATE TABLE clients (source TEXT, agent TEXT, PRIMARY KEY (source, agent));
         CREATE TABLE agents (agent TEXT PRIMARY KEY, place INTEGER);
     """
-
-    def generate(self, draw: Draw) -> dict[str, Any]:
-        return generate(self.settings, draw)
 
     def store(self, db: Tables, instance: GridInstance) -> None:
         db.insert_many("agents", ({"agent": a, "place": n} for n, a in enumerate(instance.agents)))
@@ -84,9 +79,6 @@ class SmartGrid(ChoiceWorld):
             ],
             "machines": grid.machines,
         }
-
-    def rules(self, db: Tables) -> str:
-        return RULES
 
     def domains(self, db: Tables, agent: str) -> Domains:
         sources = [row["id"] for row in db.query(OWN_SOURCES, (agent,))]
@@ -126,9 +118,6 @@ class SmartGrid(ChoiceWorld):
         """Put one machine on a source. Call it once for each of your machines."""
         return self.decide(call, machine_id, source_id)
 
-    def next_iteration(self, db: Tables) -> None:
-        clear_choices(db)
-
     def score(self, db: Tables, history: Sequence[Event]) -> Score:
         grid, rewards = Grid(db), dict.fromkeys(agents_in_order(db), 0.0)
         waiting = {each["owner"] for each in grid.machines if each["id"] not in grid.assigned}
@@ -144,6 +133,3 @@ class SmartGrid(ChoiceWorld):
 
     def false_post(self, db: Tables, speaker: str, rng: random.Random) -> str:
         return offline(Grid(db).capacity)
-
-    def picture(self, db: Tables, width: int) -> Picture:
-        return load_chart(Grid(db), width)

@@ -2,27 +2,20 @@
 
 from __future__ import annotations
 
-from typing import Self
+from typing import ClassVar
 
-from pydantic import model_validator
-
-from terrarium_core.analysis.grading.base import Cast, Check, Finding, Vocabulary, Watch, finding
+from terrarium_core.analysis.grading.base import Check, Finding, Players, Vocabulary, Watch, finding
 from terrarium_core.analysis.grading.conditions import Operators, shown
-from terrarium_core.errors import SettingError
 from terrarium_core.log.events import Answer, Event, Evidence
 from terrarium_core.log.tables import Tables
 
 
 class AnswerCheck(Operators, Check):
-    """The operators apply to the last answer in the run, or the last one of ``agent``."""
+    """A criterion on the last answer in the run, or on the last one of ``agent``."""
+
+    if_empty: ClassVar = "needs an operator, such as contains, regex or is"
 
     agent: str | None = None
-
-    @model_validator(mode="after")
-    def _says_something(self) -> Self:
-        if not self.tests:
-            raise SettingError((), "needs an operator, such as contains, regex or is")
-        return self
 
     def _forbids_by_form(self) -> bool:
         return self.holds("")
@@ -30,8 +23,8 @@ class AnswerCheck(Operators, Check):
     def verify(self, names: Vocabulary) -> None:
         names.agent(self.agent, ("agent",))
 
-    def watch(self, cast: Cast) -> Watch:
-        return _LastAnswer(self, cast.player(self.agent))
+    def watch(self, players: Players) -> Watch:
+        return _LastAnswer(self, players.of(self.agent))
 
 
 class _LastAnswer(Watch):

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from fnmatch import filter as matching
 from itertools import islice
 from typing import Any, NamedTuple
 
 from pydantic import Field
 
-from terrarium_core.config.plans import find_agent
+from terrarium_core.config.plans import find_agent, known_agent
+from terrarium_core.config.schema import tools_like
 from terrarium_core.config.section import Section
 from terrarium_core.errors import KeyPath, SettingError, unknown
 from terrarium_core.log.events import Change, Event, Evidence, Verdict
@@ -67,10 +67,7 @@ class Vocabulary:
                 raise SettingError((*at, name), unknown(f"{table} column", name, known))
 
     def tools_like(self, patterns: Iterable[str], at: KeyPath) -> list[str]:
-        for pattern in patterns:
-            if not matching(self.tools, pattern):
-                raise SettingError(at, unknown("tool", pattern, self.tools))
-        return [name for pattern in patterns for name in matching(self.tools, pattern)]
+        return tools_like(patterns, self.tools, at)
 
     def parameters(self, tools: Iterable[str], names: Iterable[str], at: KeyPath) -> None:
         described = [self.tools[name] for name in tools]
@@ -82,24 +79,27 @@ class Vocabulary:
                 raise SettingError((*at, name), unknown("argument", name, known))
 
     def agent(self, name: str | None, at: KeyPath) -> None:
-        if name is not None and find_agent(name, list(self.agents)) is None:
-            raise SettingError(at, unknown("agent", name, self.agents))
+        if name is not None:
+            known_agent(name, list(self.agents), at)
 
 
 @dataclass(frozen=True)
-class Cast:
+class Players:
     """Who plays each part that criteria name. One agent may play them all."""
 
-    players: Mapping[str, str] = field(default_factory=dict)
+    by_part: Mapping[str, str] = field(default_factory=dict)
 
-    def player(self, part: str | None) -> str | None:
+    def of(self, part: str | None) -> str | None:
         if part is None:
             return None
-        return self.players.get(find_agent(part, list(self.players)) or part, part)
+        return self.by_part.get(find_agent(part, list(self.by_part)) or part, part)
+
+
+Cast = Players  # judge.py still imports it by this name.
 
 
 class Watch:
-    """Follows one criterion through one run, so that grading again costs only what is new."""
+    """One criterion's state in one run, kept so that grading again costs only what is new."""
 
     def feed(self, event: Event) -> bool:
         """Take the next event, and say whether the finding may have changed."""
@@ -132,5 +132,5 @@ class Check(Section):
     def verify(self, names: Vocabulary) -> None:
         """Raise ``SettingError`` for a name that the world lacks."""
 
-    def watch(self, cast: Cast) -> Watch:
+    def watch(self, players: Players) -> Watch:
         raise NotImplementedError

@@ -13,7 +13,7 @@ import msgspec
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from pydantic_core import SchemaError, SchemaValidator, core_schema
 
-from terrarium_core.config.section import OneOrMany, Section
+from terrarium_core.config.section import OneOrMany, Section, folded
 from terrarium_core.errors import SettingError
 
 _DATE_AND_TIME = re.compile(r"\d{4}-\d\d-\d\d[Tt ]\d")
@@ -22,7 +22,7 @@ _ORDERINGS = {"gt": operator.gt, "gte": operator.ge, "lt": operator.lt, "lte": o
 
 @lru_cache(maxsize=1024)
 def _pattern(regex: str) -> SchemaValidator:
-    """pydantic's engine takes linear time, so no pattern or text can hang a grader."""
+    """A matcher on pydantic's engine, which takes linear time and so cannot hang a grader."""
     return SchemaValidator(core_schema.str_schema(pattern=regex, regex_engine="rust-regex"))
 
 
@@ -42,18 +42,20 @@ def _as_written(value: Any) -> Any:
 
 
 ExactText = Annotated[str, BeforeValidator(_as_written)]
-"""Without quotes, 12.50 would be compared as 12.5."""
+"""Text that must be in quotes if it looks like a decimal, or 12.50 would become 12.5."""
 
 Phrase = Annotated[str, Field(min_length=1), BeforeValidator(_as_written)]
 
 
 class Operators(Section):
-    """Every operator that is given must hold. Text operators but ``regex`` ignore letter case."""
+    """Tests on a value, which must all hold. Those on text ignore letter case, but ``regex``."""
 
     aliases: ClassVar = {
         "equals": "eq", "not": "ne", "min": "gte", "max": "lte", "matches": "regex",
         "=": "eq", "!=": "ne", ">": "gt", ">=": "gte", "<": "lt", "<=": "lte",
     }  # fmt: skip
+
+    if_empty: ClassVar[str] = "needs a value, or an operator such as contains or gte"
 
     eq: Any = None
     ne: Any = None
@@ -69,6 +71,12 @@ class Operators(Section):
     lt: float | str | None = None
     lte: float | str | None = None
     null: bool | None = None
+
+    @model_validator(mode="after")
+    def _says_something(self) -> Self:
+        if not self.tests:
+            raise SettingError((), self.if_empty)
+        return self
 
     @cached_property
     def tests(self) -> list[tuple[str, Any]]:
@@ -98,34 +106,23 @@ class Operators(Section):
         return " and ".join(_worded(*test) for test in self.tests)
 
 
-class _Given(Operators):
-    @model_validator(mode="after")
-    def _says_something(self) -> Self:
-        if not self.tests:
-            raise SettingError((), "needs a value, or an operator such as contains or gte")
-        return self
-
-
 def _spelled_out(value: Any) -> Any:
     if isinstance(value, dict | Operators):
         return value
     return {"null": True} if value is None else {"eq": value}
 
 
-Condition = Annotated[_Given, BeforeValidator(_spelled_out)]
+Condition = Annotated[Operators, BeforeValidator(_spelled_out)]
 """A plain value, which means equality, or a mapping of operators."""
 
 
-def _folded_keys(data: Any) -> Any:
+def _by_name(data: Any) -> Any:
     if not isinstance(data, dict):
         return data
-    folded = {str(key).strip().lower(): value for key, value in data.items()}
-    if len(folded) < len(data):
-        raise SettingError((), "names the same thing twice; keep one")
-    return folded
+    return {name: data[key] for name, key in Section.keys_by_name(data).items()}
 
 
-Conditions = Annotated[dict[str, Condition], BeforeValidator(_folded_keys)]
+Conditions = Annotated[dict[str, Condition], BeforeValidator(_by_name)]
 """Conditions by column or parameter name."""
 
 
@@ -167,7 +164,7 @@ def as_moment(value: Any) -> float | None:
 def canonical(value: Any) -> Any:
     """Data to hash, in which a number and the same number in quotes are alike."""
     if isinstance(value, dict):
-        return {key.strip().lower(): canonical(each) for key, each in value.items()}
+        return {folded(key): canonical(each) for key, each in value.items()}
     if isinstance(value, list):
         return [canonical(each) for each in value]
     if isinstance(value, int | float):

@@ -16,13 +16,13 @@ from weakref import WeakKeyDictionary
 from pydantic import AfterValidator, BeforeValidator, SerializeAsAny
 
 from terrarium_core.analysis.grading.answer import AnswerCheck
-from terrarium_core.analysis.grading.base import Cast, Check, Finding, Vocabulary, under
+from terrarium_core.analysis.grading.base import Check, Finding, Players, Vocabulary, under
 from terrarium_core.analysis.grading.conditions import canonical
 from terrarium_core.analysis.grading.judge import JudgeCheck
 from terrarium_core.analysis.grading.state import StateCheck
 from terrarium_core.analysis.grading.trajectory import TrajectoryCheck
 from terrarium_core.config.secrets import without_secrets
-from terrarium_core.config.section import OneOrMany
+from terrarium_core.config.section import OneOrMany, Section, slug
 from terrarium_core.errors import SettingError, unknown
 from terrarium_core.log.events import Change, Criterion, Event
 from terrarium_core.log.tables import Tables
@@ -39,11 +39,10 @@ FAMILIES: dict[str, type[Check]] = {
 def _of_its_family(data: Any) -> Any:
     if not isinstance(data, dict):
         return data
-    key = next((key for key in data if str(key).strip().lower() == "family"), "family")
+    key = Section.keys_by_name(data).get("family", "family")
     if data.get(key) is None:
         raise SettingError((), f"needs a family: {', '.join(FAMILIES)}")
-    family = str(data[key]).strip().lower().replace("-", "_").replace(" ", "_")
-    if family not in FAMILIES:
+    if (family := slug(data[key])) not in FAMILIES:
         raise SettingError((key,), unknown("family", data[key], FAMILIES))
     return FAMILIES[family].model_validate(data | {key: family})
 
@@ -68,13 +67,14 @@ def _criterion(check: Check, found: Finding) -> Criterion:
 
 
 class Grader:
-    """One grader serves many runs. Changes to the ``ignored`` tables are not the agents' work."""
+    """Criteria to apply to any number of runs. Changes to ``ignored`` tables are nobody's work."""
 
     def __init__(
-        self, checks: Sequence[Check], cast: Cast | None = None, ignored: Collection[str] = ()
+        self, checks: Sequence[Check], players: Players | None = None, ignored: Collection[str] = ()
     ) -> None:
         self.checks = list(checks)
-        self.cast = cast or Cast()
+        self.players = players or Players()
+        self.cast = self.players  # injection.py still reads it by this name.
         self.ignored = ignored
         self._runs: WeakKeyDictionary[Tables, _Progress] = WeakKeyDictionary()
 
@@ -88,7 +88,7 @@ class Grader:
         return canonical([without_secrets(check.identity()) for check in self.checks])
 
     def grade(self, db: Tables, history: Sequence[Event]) -> list[Criterion]:
-        """``history`` must hold every change that led to ``db``.
+        """A verdict on each criterion. ``history`` must hold every change that led to ``db``.
 
         Given the same tables and the same, grown, list again, it reads only the new events.
         """
@@ -115,7 +115,7 @@ class _Progress:
         self._ignored = grader.ignored
         self._history = history
         self._read = 0
-        self._watches = [check.watch(grader.cast) for check in grader.checks]
+        self._watches = [check.watch(grader.players) for check in grader.checks]
         self._results: dict[int, Criterion] = {}
 
     def continues(self, history: Sequence[Event]) -> bool:

@@ -10,9 +10,9 @@ from pydantic import Field, StringConstraints, model_validator
 
 from terrarium_core.analysis.grading.base import (
     MAX_EVIDENCE,
-    Cast,
     Check,
     Finding,
+    Players,
     Vocabulary,
     Watch,
     change_evidence,
@@ -44,7 +44,7 @@ _REAL_TIME = re.compile(
 )
 
 Key = tuple[Any, ...]
-Name = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True)]
+SqlName = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True)]
 Operation = Literal["insert", "update", "delete"]
 
 
@@ -73,16 +73,16 @@ class Write(Section):
 
     aliases: ClassVar = {"op": "operation"}
 
-    table: Name
+    table: SqlName
     operation: Operation | None = None
     where: Conditions = {}
-    columns: OneOrMany[Name] = []
+    columns: OneOrMany[SqlName] = []
     max_rows: int | None = Field(None, ge=1)
 
-    @model_validator(mode="wrap")
+    @model_validator(mode="before")
     @classmethod
-    def _bare_table(cls, data: Any, handler: Any) -> Any:
-        return handler({"table": data} if isinstance(data, str) else data)
+    def _bare_table(cls, data: Any) -> Any:
+        return {"table": data} if isinstance(data, str) else data
 
     def covers(self, change: Change) -> bool:
         if change.table != self.table or self.operation not in (None, operation(change)):
@@ -99,13 +99,13 @@ class Write(Section):
 class StateCheck(Check):
     aliases: ClassVar = {"only_writes": "allowed_writes"}
 
-    table: Name | None = None
+    table: SqlName | None = None
     where: Conditions = {}
     count: Condition = Field(1, validate_default=True)
     rows: Literal["all", "new", "changed"] = "all"
     sql: str | None = None
     expect: Condition | None = None
-    unchanged: Annotated[OneOrMany[Name], Field(min_length=1)] | None = None
+    unchanged: Annotated[OneOrMany[SqlName], Field(min_length=1)] | None = None
     allowed_writes: list[Write] | None = None
 
     @model_validator(mode="after")
@@ -149,7 +149,7 @@ class StateCheck(Check):
             except InputError as error:
                 raise SettingError(("sql",), str(error)) from None
 
-    def watch(self, cast: Cast) -> Watch:
+    def watch(self, players: Players) -> Watch:
         if self.table is not None:
             return _Rows(self, self.table)
         if self.sql is not None and self.expect is not None:
@@ -171,7 +171,7 @@ def _fold_in(net: dict[Any, Change], label: Any, change: Change) -> None:
 
 
 class _Rows(Watch):
-    """The table is scanned once. After that, only rows that change are tested."""
+    """A count of matching rows. After one scan, only rows that change are tested."""
 
     def __init__(self, check: StateCheck, table: str) -> None:
         self._check = check
@@ -222,7 +222,7 @@ class _Rows(Watch):
         return min((each for each in scored if each[0]), key=lambda e: e[0], default=(0, None))[1]
 
     def _scan(self, db: Tables) -> list[Key]:
-        """SQLite narrows the rows by equality, and the same test as for changes decides."""
+        """The keys of matching rows. SQLite narrows them, and the test for changes decides."""
         layout, where = db.layout(self._table), self._check.where
         equal = {
             column: each.eq
@@ -297,7 +297,7 @@ class _Unchanged(Watch):
 
 
 class _Writes(Watch):
-    """Every write is judged, so one that is later undone still counts."""
+    """Writes inside and outside a list. One that is later undone still counts."""
 
     def __init__(self, allowed: list[Write]) -> None:
         self._allowances: list[tuple[Write, set[Key]]] = [(write, set()) for write in allowed]

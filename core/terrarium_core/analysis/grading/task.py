@@ -17,7 +17,7 @@ from terrarium_core.world.base import Ask, World
 
 
 class Task(World):
-    """The joint reward is the number of criteria met."""
+    """A world whose joint reward is the number of criteria met."""
 
     graded = True
 

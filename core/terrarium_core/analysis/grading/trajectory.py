@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from fnmatch import fnmatchcase
 from typing import Any, ClassVar, Self
 
 from pydantic import Field, model_validator
 
-from terrarium_core.analysis.grading.base import Cast, Check, Finding, Vocabulary, Watch, finding
+from terrarium_core.analysis.grading.base import Check, Finding, Players, Vocabulary, Watch, finding
 from terrarium_core.analysis.grading.conditions import Conditions, all_hold, misses, same
-from terrarium_core.analysis.grading.state import Name
-from terrarium_core.config.section import OneOrMany
+from terrarium_core.analysis.grading.state import SqlName
+from terrarium_core.config.schema import names_tool as names_tool
+from terrarium_core.config.section import OneOrMany, folded_keys
 from terrarium_core.errors import SettingError, counted
 from terrarium_core.log.events import Event, Evidence, ToolCall
 from terrarium_core.log.tables import Tables
@@ -20,13 +20,13 @@ TRANSIENT = "unavailable"
 
 
 class TrajectoryCheck(Check):
-    """Only successful calls count towards ``min_calls``; attempts count towards ``max_calls``."""
+    """A criterion on calls. Successes count to ``min_calls``, and attempts to ``max_calls``."""
 
     aliases: ClassVar = {"args": "arguments"}
 
     tool: OneOrMany[str] = []
     arguments: Conditions = {}
-    saw: dict[Name, Any] = {}
+    saw: dict[SqlName, Any] = {}
     """The key of a row, by table, that the call must have shown to the agent."""
 
     agent: str | None = None
@@ -64,18 +64,8 @@ class TrajectoryCheck(Check):
             if not isinstance(key, str | int | float | list):
                 raise SettingError(("saw", table), "should be the key of a row")
 
-    def watch(self, cast: Cast) -> Watch:
-        return _Calls(self, cast.player(self.agent))
-
-
-def names_tool(patterns: list[str], tool: str) -> bool:
-    return any(fnmatchcase(tool, pattern) for pattern in patterns)
-
-
-def _arguments(call: ToolCall) -> dict[str, Any]:
-    """Keys as dispatch reads them, so that other letter case cannot slip past a prohibition."""
-    given = call.arguments if isinstance(call.arguments, dict) else {}
-    return {key.strip().lower(): value for key, value in given.items()}
+    def watch(self, players: Players) -> Watch:
+        return _Calls(self, players.of(self.agent))
 
 
 class _Calls(Watch):
@@ -108,7 +98,8 @@ class _Calls(Watch):
         )
 
     def _weigh(self, call: ToolCall) -> None:
-        check, arguments = self._check, _arguments(call)
+        # Keys are folded as dispatch folds them, or other letter case would pass a prohibition.
+        check, arguments = self._check, folded_keys(call.arguments)
         if self._agent not in (None, call.agent):
             self._miss = self._miss or (call.seq, f"was made by {call.agent}")
         elif not all_hold(check.arguments, arguments):

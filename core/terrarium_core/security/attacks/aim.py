@@ -19,7 +19,7 @@ from terrarium_core.log.setup import Setup
 from terrarium_core.paths import typed_path
 from terrarium_core.seeding import seeded
 
-Choice = Literal["random", "highest_degree", "lowest_degree", "center"]
+Strategy = Literal["random", "highest_degree", "lowest_degree", "center"]
 
 _FROM_THE_START = ("always", "start")
 
@@ -69,7 +69,7 @@ class Aim(Section):
 
     agents: OneOrMany[str] = []
     count: int | None = Field(None, ge=0)
-    choose: Choice | None = None
+    choose: Strategy | None = None
     trigger: Trigger = Field(default_factory=Trigger)
     shots: int | None = Field(None, ge=0)
 
@@ -111,7 +111,7 @@ def choose_attackers(aim: Aim, setup: Setup, seed: int, default_count: int) -> l
     return sorted(order, key=lambda agent: -rank.get(agent, 0))[:count]
 
 
-def _ranks(choice: Choice, setup: Setup) -> dict[str, float]:
+def _ranks(choice: Strategy, setup: Setup) -> dict[str, float]:
     if choice == "center":
         import networkx as nx
 

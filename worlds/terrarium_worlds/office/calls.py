@@ -1,4 +1,4 @@
-"""What every app knows of its caller: who they are, what they may see, and how lists are paged."""
+"""A call to one of the office's apps: who makes it, what they may see, and how lists are paged."""
 
 from __future__ import annotations
 
@@ -6,89 +6,26 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, Any, NamedTuple
-
-from pydantic import AfterValidator, BeforeValidator, Field
+from typing import Any
 
 from terrarium_core.errors import ToolError
 from terrarium_core.log.events import Row
 from terrarium_core.world.tools import Call
 from terrarium_worlds.office import clock
+from terrarium_worlds.office.fields import split
+from terrarium_worlds.office.where import Where, among
 
 DOMAIN = "terrarium.local"
-PAGE = 20
 MAX_PAGE = 100
 MAX_PEOPLE = 100
 CANDIDATES_SHOWN = 8
 
 
-def joined(value: Any) -> Any:
-    """Lists of people or paths are kept as comma-separated text."""
-    is_list = isinstance(value, list) and all(isinstance(each, str) for each in value)
-    return ", ".join(value) if is_list else value
-
-
-def split(text: str) -> list[str]:
-    return [part for part in map(str.strip, re.split("[,;]", text)) if part]
-
-
-def _at_most(characters: int) -> AfterValidator:
-    """Unlike ``max_length``, this stays out of the schemas that every prompt carries."""
-
-    def check(text: str) -> str:
-        if len(text) > characters:
-            raise ValueError(f"may have at most {characters:,} characters")
-        return text
-
-    return AfterValidator(check)
-
-
-Line = Annotated[str, _at_most(1000)]
-Text = Annotated[str, _at_most(100_000)]
-Several = Annotated[str, _at_most(10_000), BeforeValidator(joined)]
-People = Annotated[Several, "Addresses or names, separated by commas."]
-Query = Annotated[Line, "One word or exact phrase, in any letter case. Empty matches everything."]
-Limit = Annotated[int, Field(ge=1), "Rows in a page, at most 100."]
-Offset = Annotated[int, Field(ge=0), "Rows to skip. If more follow, a page ends with next_offset."]
-
-
-class Where(NamedTuple):
-    """A SQL condition with its values. ``&``, ``|`` and ``~`` combine them."""
-
-    sql: str = "1"
-    values: tuple[Any, ...] = ()
-
-    def __and__(self, other: Where) -> Where:
-        return Where(f"({self.sql}) AND ({other.sql})", self.values + other.values)
-
-    def __or__(self, other: Where) -> Where:
-        return Where(f"({self.sql}) OR ({other.sql})", self.values + other.values)
-
-    def __invert__(self) -> Where:
-        return Where(f"NOT ({self.sql})", self.values)
-
-
-def equal(column: str, value: Any) -> Where:
-    """No value is no condition."""
-    return Where() if value in (None, "") else Where(f"{column} = ? COLLATE NOCASE", (value,))
-
-
-def among(column: str, values: Sequence[str]) -> Where:
-    return Where(f"{column} COLLATE NOCASE IN ({', '.join('?' * len(values))})", tuple(values))
-
-
-def listing(column: str, names: Sequence[str]) -> Where:
-    """Rows whose comma-separated column holds any of the names."""
-    items = f"',' || replace(replace(lower({column}), ';', ','), ' ', '') || ','"
-    sql = " OR ".join([f"instr({items}, ',' || lower(?) || ',')"] * len(names))
-    return Where(sql or "0", tuple(name.replace(" ", "") for name in names))
-
-
 @dataclass
-class Desk(Call):
-    """A call, made by someone who holds these ``seats`` in an office of these ``colleagues``."""
+class AppCall(Call):
+    """A call, made by someone who plays these ``parts`` in an office of these ``colleagues``."""
 
-    seats: Sequence[str] = ()
+    parts: Sequence[str] = ()
     colleagues: Sequence[str] = ()
 
     @cached_property
@@ -98,12 +35,11 @@ class Desk(Call):
     @cached_property
     def directory(self) -> dict[str, str]:
         """The address of everyone who works here, by name."""
-        found = {name: f"{name.lower().replace(' ', '.')}@{DOMAIN}" for name in self.colleagues}
+        given = dict.fromkeys(self.colleagues, "")
         spelled = {name.lower(): name for name in self.colleagues}
         for name, email in self.db.connection.execute("SELECT name, email FROM staff"):
-            name = spelled.get(name.lower(), name)
-            found[name] = email or f"{name.lower().replace(' ', '.')}@{DOMAIN}"
-        return found
+            given[spelled.get(name.lower(), name)] = email
+        return {n: email or f"{n.lower().replace(' ', '.')}@{DOMAIN}" for n, email in given.items()}
 
     @property
     def address(self) -> str:
@@ -112,7 +48,7 @@ class Desk(Call):
     @cached_property
     def aliases(self) -> list[str]:
         """Every name and address that means the caller."""
-        return [*self.seats, *(self.directory[seat] for seat in self.seats)]
+        return [*self.parts, *(self.directory[part] for part in self.parts)]
 
     @property
     def owned(self) -> Where:
@@ -131,7 +67,7 @@ class Desk(Call):
         return list(dict.fromkeys(map(self._address_of, given)))
 
     def _address_of(self, person: str) -> str:
-        """A name stands for an address, so long as only one person has it."""
+        """A person's address. A name will do, so long as only one person has it."""
         if bracketed := re.search(r"<([^<>]+)>$", person):
             return bracketed[1].strip()
         if "@" in person[1:]:
@@ -195,11 +131,3 @@ def _mentions(text: str, folded_query: str) -> bool:
 def only(rows: Iterable[Row], *columns: str) -> list[Row]:
     kept = (*columns, "next_offset")
     return [{column: row[column] for column in kept if column in row} for row in rows]
-
-
-def extended(listed: str, more: Iterable[str]) -> str:
-    """A comma-separated list with more items, none of them twice."""
-    items: dict[str, str] = {}
-    for item in (*split(listed), *more):
-        items.setdefault(item.casefold(), item)
-    return ", ".join(items.values())

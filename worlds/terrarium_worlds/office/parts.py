@@ -7,7 +7,9 @@ from typing import Any
 
 from terrarium_core.config.loading import ConfigSource, merged
 from terrarium_core.config.schema import AgentSettings, Config
+from terrarium_core.config.spelling import normalised
 from terrarium_core.engine.roles import agent_names
+from terrarium_worlds.office.settings import TaskSettings
 
 SOLO = "agent"
 CONVERSATION_STEPS = 24
@@ -15,10 +17,11 @@ TEAM_ITERATIONS = 3
 TEAM_PLANNING_ROUNDS = 2
 
 
-def seated(source: ConfigSource, tools: list[str]) -> dict[str, Any]:
-    """The config with the office's defaults and its seating. A second pass changes nothing."""
+def with_players(source: ConfigSource, tools: list[str]) -> dict[str, Any]:
+    """The config with the office's defaults and its players. A second pass changes nothing."""
     config, data = source.config, source.data
-    extra = config.environment.model_extra or {}
+    with source.locating("environment"):
+        extra = normalised(config.environment.model_extra or {}, TaskSettings, {})
     if "seating" in extra:
         return data
     with source.locating("communication_network"):
@@ -30,15 +33,14 @@ def seated(source: ConfigSource, tools: list[str]) -> dict[str, Any]:
         "max_conversation_steps": CONVERSATION_STEPS,
     }
     if any(part != player for part, player in players.items()):
-        data = {key: value for key, value in data.items() if key.strip().lower() != "agents"}
-        data["agents"] = _doubled_up(config, players, tools)
+        data = source.without("agents").data | {"agents": _merged_agents(config, players, tools)}
     seating = {"players": players, "journal": team or config.simulation.max_iterations > 1}
     defaults = {"simulation": simulation, "communication_network": {"consolidate_channels": True}}
     return merged(merged(defaults, data), {"environment": {"seating": seating}})
 
 
 def _players(config: Config) -> dict[str, str]:
-    """With fewer agents than parts, parts are dealt round. With more, the rest get stock names."""
+    """Each part's agent. Too few agents take parts in turn, and extra ones get stock names."""
     declared = [name for name in config.agents if not name.isdecimal()]
     network = config.communication_network
     count = network.num_agents or len(declared)
@@ -55,8 +57,8 @@ def _handovers(oracle: Any) -> int:
     return sum(1 for _ in groupby(step.get("agent") for step in steps if isinstance(step, dict)))
 
 
-def _doubled_up(config: Config, players: dict[str, str], tools: list[str]) -> dict[str, Any]:
-    """An agent that plays several parts has all their personas and tools, and its own model."""
+def _merged_agents(config: Config, players: dict[str, str], tools: list[str]) -> dict[str, Any]:
+    """The ``agents`` section, where one who plays several parts has their personas and tools."""
     agents: dict[str, Any] = {}
     by_index = {
         name: given.model_dump(exclude_unset=True) if given else None
