@@ -7,6 +7,7 @@ from support import tally_config
 from terrarium_core.config.documents import MAX_FILE_BYTES, parse_document
 from terrarium_core.config.loading import plugin_files, source_from_data
 from terrarium_core.errors import InputError
+from terrarium_core.sweeps.plan import plan_sweep
 from terrarium_tui import api
 
 CLEAN = f"""\
@@ -256,3 +257,14 @@ def test_a_provider_that_is_not_listed_as_a_file_is_not_run_as_one(name):
     with pytest.raises(InputError, match="unknown provider"):
         api.load(config)
     assert not Path("ran").exists()
+
+
+def test_a_sweep_keeps_the_run_ids_that_it_had_before_keys_were_respelled():
+    vllm = {"models": [{"checkpoint": "m"}], "generation": {"max_output_tokens": 5}}
+    config = {
+        "environment": {"name": "smart_grid", "T": 12},
+        "communication_network": {"num_agents": 3, "beta": 0.3},
+        "agents": {"Ada": {"llm": {"provider": "baseline", "vllm": vllm}}},
+        "experiment": {"seeds": 1},
+    }
+    assert list(plan_sweep(source_from_data(config)).recipes) == ["config-9c8766d2c3"]

@@ -20,7 +20,7 @@ from typing import Any
 
 import yaml
 
-from terrarium_core.config.section import folded
+from terrarium_core.config.names import folded, folded_path
 from terrarium_core.errors import InputError, KeyPath, SettingError
 
 MAX_FILE_BYTES = 4 * 2**20
@@ -85,10 +85,6 @@ class Document:
 
 def dotted(path: KeyPath) -> str:
     return ".".join(str(part)[:80] for part in path)
-
-
-def folded_path(path: KeyPath) -> tuple[str, ...]:
-    return tuple(map(folded, path))
 
 
 def read_document(path: Path, max_bytes: int = MAX_FILE_BYTES) -> Document:

@@ -8,7 +8,8 @@ from urllib.parse import urlsplit
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from terrarium_core import plugins
-from terrarium_core.config.section import OneOrMany, Section, slug
+from terrarium_core.config.names import slug
+from terrarium_core.config.section import OneOrMany, Section
 from terrarium_core.config.services import (
     FoundryService,
     Name,

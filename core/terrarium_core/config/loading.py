@@ -15,14 +15,14 @@ from terrarium_core.config.catalog import find_config
 from terrarium_core.config.documents import (
     Document,
     dotted,
-    folded_path,
     parse_document,
     plain_data,
     read_document,
 )
 from terrarium_core.config.llm import with_model
+from terrarium_core.config.names import folded, folded_path
 from terrarium_core.config.schema import Config
-from terrarium_core.config.section import checked, folded
+from terrarium_core.config.section import checked
 from terrarium_core.config.spelling import Typed, as_typed, normalised, normalised_path
 from terrarium_core.errors import InputError, KeyPath, SettingError
 from terrarium_core.paths import exists, typed_path

@@ -7,6 +7,7 @@ from typing import Annotated, Any, ClassVar, Literal, TypeVar, get_args, get_ori
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
+from terrarium_core.config.names import folded, slug
 from terrarium_core.errors import InputError, KeyPath, SettingError, unknown
 
 T = TypeVar("T")
@@ -16,21 +17,6 @@ Describe = Callable[[KeyPath, str], str]
 MAX_PROBLEMS_SHOWN = 8
 
 OneOrMany = Annotated[list[T], BeforeValidator(lambda v: v if isinstance(v, list) else [v])]
-
-
-def folded(text: object) -> str:
-    """A name without its letter case, or the spaces round it."""
-    return str(text).strip().lower()
-
-
-def slug(text: object) -> str:
-    """A folded name in which hyphens and spaces are underscores."""
-    return folded(text).replace("-", "_").replace(" ", "_")
-
-
-def folded_keys(data: Any) -> dict[str, Any]:
-    """A call's arguments as dispatch reads them. Anything but a mapping has none."""
-    return {folded(key): value for key, value in data.items()} if isinstance(data, dict) else {}
 
 
 class Section(BaseModel):

@@ -14,12 +14,12 @@ from typing import Annotated, Any, ClassVar, Self
 from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
 from terrarium_core.config.catalog import bundled_configs
-from terrarium_core.config.documents import folded_path
 from terrarium_core.config.ignored import IgnoredInExperiment, IgnoredInGrid
 from terrarium_core.config.loading import ConfigSource
+from terrarium_core.config.names import folded_keys, folded_path
 from terrarium_core.config.schema import Budget, Config
 from terrarium_core.config.secrets import without_secrets
-from terrarium_core.config.section import OneOrMany, Section, checked, folded_keys
+from terrarium_core.config.section import OneOrMany, Section, checked
 from terrarium_core.config.spelling import normalised_path
 from terrarium_core.errors import InputError, KeyPath, SettingError
 from terrarium_core.paths import typed_path

@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from terrarium_core import plugins
-from terrarium_core.config.documents import dotted, folded_path
+from terrarium_core.config.documents import dotted
 from terrarium_core.config.ignored import IgnoredAtTop, IgnoredInSimulation
 from terrarium_core.config.loading import ConfigSource, load_config, merged, plugin_files
+from terrarium_core.config.names import folded, folded_keys, folded_path
 from terrarium_core.config.secrets import without_secrets
-from terrarium_core.config.section import folded, folded_keys
 from terrarium_core.config.spelling import keys_as_typed
 from terrarium_core.engine.hooks import inline_files
 from terrarium_core.engine.scenario import Scenario

@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, ConfigDict, Field, TypeAdapter, Validation
 
 from terrarium_core.analysis.grading.base import under
 from terrarium_core.analysis.grading.conditions import ExactText, shown
-from terrarium_core.config.section import folded
+from terrarium_core.config.names import folded
 from terrarium_core.errors import SettingError, unknown
 from terrarium_core.log.events import Row
 from terrarium_core.log.tables import Tables

@@ -11,8 +11,8 @@ from terrarium_core.analysis.grading.grader import Grader
 from terrarium_core.analysis.grading.task import Task
 from terrarium_core.config.documents import MAX_DATA_FILE_BYTES, read_document
 from terrarium_core.config.loading import ConfigSource
+from terrarium_core.config.names import folded, folded_keys
 from terrarium_core.config.plans import PlanStep
-from terrarium_core.config.section import folded, folded_keys
 from terrarium_core.engine.boards import post_message
 from terrarium_core.errors import InputError, SettingError, unknown
 from terrarium_core.log.setup import Step

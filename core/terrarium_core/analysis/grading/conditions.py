@@ -13,7 +13,8 @@ import msgspec
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from pydantic_core import SchemaError, SchemaValidator, core_schema
 
-from terrarium_core.config.section import OneOrMany, Section, folded
+from terrarium_core.config.names import folded
+from terrarium_core.config.section import OneOrMany, Section
 from terrarium_core.errors import SettingError
 
 _DATE_AND_TIME = re.compile(r"\d{4}-\d\d-\d\d[Tt ]\d")

@@ -21,8 +21,9 @@ from terrarium_core.analysis.grading.conditions import canonical
 from terrarium_core.analysis.grading.judge import JudgeCheck
 from terrarium_core.analysis.grading.state import StateCheck
 from terrarium_core.analysis.grading.trajectory import TrajectoryCheck
+from terrarium_core.config.names import slug
 from terrarium_core.config.secrets import without_secrets
-from terrarium_core.config.section import OneOrMany, Section, slug
+from terrarium_core.config.section import OneOrMany, Section
 from terrarium_core.errors import SettingError, unknown
 from terrarium_core.log.events import Change, Criterion, Event
 from terrarium_core.log.tables import Tables

@@ -9,8 +9,9 @@ from pydantic import Field, model_validator
 from terrarium_core.analysis.grading.base import Check, Finding, Players, Vocabulary, Watch, finding
 from terrarium_core.analysis.grading.conditions import Conditions, all_hold, misses, same
 from terrarium_core.analysis.grading.state import SqlName
+from terrarium_core.config.names import folded_keys
 from terrarium_core.config.schema import names_tool as names_tool
-from terrarium_core.config.section import OneOrMany, folded_keys
+from terrarium_core.config.section import OneOrMany
 from terrarium_core.errors import SettingError, counted
 from terrarium_core.log.events import Event, Evidence, ToolCall
 from terrarium_core.log.tables import Tables

@@ -10,9 +10,10 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from terrarium_core.config.documents import read_bytes, read_document
+from terrarium_core.config.names import folded
 from terrarium_core.config.plans import known_agent
 from terrarium_core.config.schema import MAX_MESSAGE_CHARS
-from terrarium_core.config.section import OneOrMany, Section, checked, folded
+from terrarium_core.config.section import OneOrMany, Section, checked
 from terrarium_core.errors import InputError, KeyPath, SettingError, unknown
 from terrarium_core.log.events import RoundStarted
 from terrarium_core.log.setup import Setup
