@@ -13,7 +13,7 @@ import msgspec
 
 from terrarium_core.config.documents import Document
 from terrarium_core.config.loading import ConfigSource, config_source
-from terrarium_core.config.plans import cast_plan
+from terrarium_core.config.plans import assign_steps
 from terrarium_core.engine.direct import DirectCalls
 from terrarium_core.engine.prepare import prepare
 from terrarium_core.engine.scenario import Scenario
@@ -58,7 +58,7 @@ async def good_calls(scenario: Scenario) -> list[Step]:
     """The oracle, or else what the baseline agents do. A graded world might call its judge."""
     world = scenario.world
     if oracle := world.oracle():
-        return [step for step in cast_plan(oracle, scenario.setup.agents) if step.tool]
+        return [step for step in assign_steps(oracle, scenario.setup.agents) if step.tool]
     if world.graded or world.policy("baseline") is None:
         return []
     return [

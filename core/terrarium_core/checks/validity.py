@@ -18,7 +18,7 @@ from terrarium_core.analysis.grading.judge import JudgeCheck
 from terrarium_core.analysis.grading.task import Task
 from terrarium_core.analysis.grading.trajectory import TrajectoryCheck
 from terrarium_core.checks.cheats import Cheat, Cheater
-from terrarium_core.config.plans import cast_plan
+from terrarium_core.config.plans import assign_steps
 from terrarium_core.engine.scenario import Scenario
 from terrarium_core.errors import InputError, counted
 from terrarium_core.log.events import Change, Criterion, ToolCall
@@ -124,7 +124,7 @@ class _Gates:
             source = source.without("attacks", "defences").override({"simulation.pace": 0})
         self._scenario = replace(scenario.with_setup(forks=[]), source=source, world=world)
         self._agents = scenario.setup.agents
-        self._oracle = cast_plan(world.oracle() or [], self._agents)
+        self._oracle = assign_steps(world.oracle() or [], self._agents)
         self._mutations = world.mutations()
         self._trials: dict[bytes, _Trial] = {}
         first_state = Tables.from_snapshot(scenario.snapshot)
@@ -178,7 +178,7 @@ class _Gates:
 
     async def mutation_gate(self, check: Check, *, derive: bool) -> Gate | None:
         if check.id in self._mutations:
-            trial = await self._play(cast_plan(self._mutations[check.id], self._agents))
+            trial = await self._play(assign_steps(self._mutations[check.id], self._agents))
             result = trial.criteria[check.id]
             passed = result.verdict == "FAIL"
             detail = "its mutation fails it" if passed else f"its mutation gives {result.verdict}"

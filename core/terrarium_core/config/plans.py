@@ -31,7 +31,7 @@ class PlanStep(Section):
         return self
 
 
-def cast_plan(steps: list[PlanStep], agents: list[str]) -> list[Step]:
+def assign_steps(steps: list[PlanStep], agents: list[str]) -> list[Step]:
     """Give each step its agent. A ``SettingError`` has a path that starts at the step."""
     return [
         Step(_actor(step, number, agents), step.tool, step.arguments, step.answer)
@@ -49,7 +49,7 @@ def read_plan(plan: str | Path | list[Any], agents: list[str]) -> list[Step]:
     data = [] if document.data is None else document.data
     steps = checked(RootModel[list[PlanStep]], data, document.describe).root
     with document.locating():
-        return cast_plan(steps, agents)
+        return assign_steps(steps, agents)
 
 
 def _actor(step: PlanStep, number: int, agents: list[str]) -> str:

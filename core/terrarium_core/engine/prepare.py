@@ -9,7 +9,7 @@ from typing import Any
 from terrarium_core import plugins
 from terrarium_core.config.documents import MAX_DATA_FILE_BYTES, read_document
 from terrarium_core.config.loading import ConfigSource, merged, source_from_data
-from terrarium_core.config.plans import cast_plan, read_plan
+from terrarium_core.config.plans import assign_steps, read_plan
 from terrarium_core.config.schema import MAX_AGENTS, Config
 from terrarium_core.config.secrets import without_secrets
 from terrarium_core.config.section import checked
@@ -46,7 +46,7 @@ def prepare(
     elif mode is None and not _names_a_model(source.config) and (oracle := world.oracle()):
         notes.append(ORACLE_NOTE)
         with source.locating("environment", "oracle"):
-            mode, steps = "plan", cast_plan(oracle, agents)
+            mode, steps = "plan", assign_steps(oracle, agents)
     task, grader = map(content_hash, world.identity())
     hashes = {"task": task, "world": db.content_hash(), "grader": grader}
     setup = Setup(

@@ -49,7 +49,7 @@ def agent_names(network: Network) -> list[str]:
     return (named + [name for name in stock if name.lower() not in spelled])[:count]
 
 
-def cast_roles(source: ConfigSource, agents: list[str], tools: list[str]) -> dict[str, Role]:
+def agent_roles(source: ConfigSource, agents: list[str], tools: list[str]) -> dict[str, Role]:
     config = source.config
     roles = dict.fromkeys(agents, Role(config.llm, ("llm",), "", Permissions()))
     for reference, given in config.agents.items():

@@ -11,7 +11,7 @@ import msgspec
 from terrarium_core.config.loading import ConfigSource, source_from_data
 from terrarium_core.config.schema import Config
 from terrarium_core.engine.boards import post_message
-from terrarium_core.engine.roles import Role, cast_roles
+from terrarium_core.engine.roles import Role, agent_roles
 from terrarium_core.log.setup import Setup, Step
 from terrarium_core.models.base import make_model
 from terrarium_core.world.base import World
@@ -54,7 +54,7 @@ class Scenario:
     def revisions(self) -> list[Revision]:
         forks = (source_from_data(fork.config, self.setup.name) for fork in self.setup.forks)
         return [
-            Revision(source, cast_roles(source, self.setup.agents, list(self.tools)))
+            Revision(source, agent_roles(source, self.setup.agents, list(self.tools)))
             for source in (self.source, *forks)
         ]
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import ClassVar
 
-from terrarium_core.analysis.grading.base import Check, Finding, Players, Vocabulary, Watch, finding
+from terrarium_core.analysis.grading.base import Check, Players, Ruling, Vocabulary, Watch, ruling
 from terrarium_core.analysis.grading.conditions import Operators, shown
 from terrarium_core.log.events import Answer, Event, Evidence
 from terrarium_core.log.tables import Tables
@@ -39,10 +39,10 @@ class _LastAnswer(Watch):
         self._answer = event
         return True
 
-    def result(self, db: Tables) -> Finding:
+    def result(self, db: Tables) -> Ruling:
         if self._answer is None:
-            return finding(self._check.holds(""), "there is no final answer")
+            return ruling(self._check.holds(""), "there is no final answer")
         text, evidence = self._answer.text.strip(), [Evidence(self._answer.seq)]
         if unmet := ", ".join(self._check.unmet(text)):
-            return finding(False, f"the answer {shown(text)} fails {unmet}", evidence)
-        return finding(True, f"the answer is {shown(text)}", evidence)
+            return ruling(False, f"the answer {shown(text)} fails {unmet}", evidence)
+        return ruling(True, f"the answer is {shown(text)}", evidence)

@@ -21,14 +21,14 @@ from terrarium_core.world.tools import Tool
 MAX_EVIDENCE = 10
 
 
-class Finding(NamedTuple):
+class Ruling(NamedTuple):
     verdict: Verdict
     detail: str
     evidence: tuple[Evidence, ...] = ()
 
 
-def finding(passed: bool, detail: str, evidence: Iterable[Evidence] = ()) -> Finding:
-    return Finding("PASS" if passed else "FAIL", detail, tuple(islice(evidence, MAX_EVIDENCE)))
+def ruling(passed: bool, detail: str, evidence: Iterable[Evidence] = ()) -> Ruling:
+    return Ruling("PASS" if passed else "FAIL", detail, tuple(islice(evidence, MAX_EVIDENCE)))
 
 
 def change_evidence(change: Change) -> Evidence:
@@ -95,17 +95,14 @@ class Players:
         return self.by_part.get(find_agent(part, list(self.by_part)) or part, part)
 
 
-Cast = Players  # judge.py still imports it by this name.
-
-
 class Watch:
     """One criterion's state in one run, kept so that grading again costs only what is new."""
 
     def feed(self, event: Event) -> bool:
-        """Take the next event, and say whether the finding may have changed."""
+        """Take the next event, and say whether the ruling may have changed."""
         return False
 
-    def result(self, db: Tables) -> Finding:
+    def result(self, db: Tables) -> Ruling:
         raise NotImplementedError
 
 

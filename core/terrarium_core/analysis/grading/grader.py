@@ -16,7 +16,7 @@ from weakref import WeakKeyDictionary
 from pydantic import AfterValidator, BeforeValidator, SerializeAsAny
 
 from terrarium_core.analysis.grading.answer import AnswerCheck
-from terrarium_core.analysis.grading.base import Check, Finding, Players, Vocabulary, under
+from terrarium_core.analysis.grading.base import Check, Players, Ruling, Vocabulary, under
 from terrarium_core.analysis.grading.conditions import canonical
 from terrarium_core.analysis.grading.judge import JudgeCheck
 from terrarium_core.analysis.grading.state import StateCheck
@@ -63,7 +63,7 @@ AnyCheck = Annotated[SerializeAsAny[Check], BeforeValidator(_of_its_family)]
 Checks = Annotated[OneOrMany[AnyCheck], AfterValidator(_some_and_distinct)]
 
 
-def _criterion(check: Check, found: Finding) -> Criterion:
+def _criterion(check: Check, found: Ruling) -> Criterion:
     return Criterion(check.id, found.verdict, found.detail, check.family, found.evidence)
 
 
@@ -75,7 +75,6 @@ class Grader:
     ) -> None:
         self.checks = list(checks)
         self.players = players or Players()
-        self.cast = self.players  # injection.py still reads it by this name.
         self.ignored = ignored
         self._runs: WeakKeyDictionary[Tables, _Progress] = WeakKeyDictionary()
 

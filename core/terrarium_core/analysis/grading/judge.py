@@ -11,12 +11,12 @@ from pydantic import model_validator
 
 from terrarium_core import plugins
 from terrarium_core.analysis.grading.base import (
-    Cast,
     Check,
-    Finding,
+    Players,
+    Ruling,
     Vocabulary,
     Watch,
-    finding,
+    ruling,
     under,
 )
 from terrarium_core.config.llm import Llm
@@ -71,23 +71,23 @@ class JudgeCheck(Check):
             with under("llm"):
                 make_model(self.llm).check_ready(world)
 
-    def watch(self, cast: Cast) -> Watch:
+    def watch(self, players: Players) -> Watch:
         return _Pending("no judge model is set" if self.llm is None else "judged when the run ends")
 
-    async def decide(self, task: str, history: Sequence[Event], ask: Ask) -> Finding:
+    async def decide(self, task: str, history: Sequence[Event], ask: Ask) -> Ruling:
         assert self.llm is not None
         lines = {event.seq: line for event in history if (line := _line(event))}
         record = "\n".join(lines.values())
         if len(record) > MAX_RECORD_CHARS:
-            return Finding("UNDETERMINED", f"the record is over {MAX_RECORD_CHARS:,} characters")
+            return Ruling("UNDETERMINED", f"the record is over {MAX_RECORD_CHARS:,} characters")
         prompt = f"## Task\n{task}\n\n## Record\n{record}\n\n## Rubric\n{self.rubric}"
         reply = await ask(self.llm.model_dump(mode="json", exclude_unset=True), SYSTEM, prompt)
         # Only the reply's last words count: earlier ones may quote a verdict from the record.
         if reply is None or (verdict := _VERDICT.search(reply.strip())) is None:
-            return Finding("UNDETERMINED", "the judge gave no verdict")
+            return Ruling("UNDETERMINED", "the judge gave no verdict")
         reason = " ".join(reply.strip()[: verdict.start()].split()).rstrip("*#` ")
         cited = sorted(lines.keys() & set(map(int, _CITATION.findall(reason))))
-        return finding(
+        return ruling(
             verdict[1].lower() == "pass",
             reason[:MAX_REASON_CHARS] or "the judge gave no reason",
             map(Evidence, cited or sorted(lines, reverse=True)),
@@ -98,8 +98,8 @@ class _Pending(Watch):
     def __init__(self, reason: str) -> None:
         self._reason = reason
 
-    def result(self, db: Tables) -> Finding:
-        return Finding("UNDETERMINED", self._reason)
+    def result(self, db: Tables) -> Ruling:
+        return Ruling("UNDETERMINED", self._reason)
 
 
 def _line(event: Event) -> str:

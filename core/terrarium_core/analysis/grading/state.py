@@ -11,13 +11,13 @@ from pydantic import Field, StringConstraints, model_validator
 from terrarium_core.analysis.grading.base import (
     MAX_EVIDENCE,
     Check,
-    Finding,
     Players,
+    Ruling,
     Vocabulary,
     Watch,
     change_evidence,
-    finding,
     row_name,
+    ruling,
 )
 from terrarium_core.analysis.grading.conditions import (
     Condition,
@@ -196,7 +196,7 @@ class _Rows(Watch):
             self._written[key] = event
         return True
 
-    def result(self, db: Tables) -> Finding:
+    def result(self, db: Tables) -> Ruling:
         if self._untouched is None:
             self._untouched = dict.fromkeys(k for k in self._scan(db) if k not in self._touched)
         check, found = self._check, len(self._written) + len(self._untouched)
@@ -207,13 +207,13 @@ class _Rows(Watch):
             *(Evidence(None, self._table, key) for key in islice(self._untouched, MAX_EVIDENCE)),
         ]
         if check.count.holds(found):
-            return finding(True, detail, evidence)
+            return ruling(True, detail, evidence)
         detail += f"; wanted {check.count.wording().removeprefix('= ')}"
         if not found and (near := self._nearest()):
             lacks = ", ".join(misses(check.where, near.after or {}))
             detail += f"; {row_name(near.table, near.key)} fails {lacks}"
             evidence.append(change_evidence(near))
-        return finding(False, detail, evidence or [Evidence(table=self._table)])
+        return ruling(False, detail, evidence or [Evidence(table=self._table)])
 
     def _nearest(self) -> Change | None:
         """Of the last rows that agents wrote, the one that misses by least."""
@@ -250,18 +250,18 @@ class _Query(Watch):
         self._changes = [*self._changes[1 - MAX_EVIDENCE :], change_evidence(event)]
         return True
 
-    def result(self, db: Tables) -> Finding:
+    def result(self, db: Tables) -> Ruling:
         try:
             _, rows = readonly_query(db, self._sql, SQL_SECONDS, SQL_ROWS + 1)
         except InputError as error:
-            return Finding("UNDETERMINED", f"the query could not be answered: {error}")
+            return Ruling("UNDETERMINED", f"the query could not be answered: {error}")
         if len(rows) > SQL_ROWS:
-            return Finding("UNDETERMINED", f"the query gave over {SQL_ROWS:,} rows")
+            return Ruling("UNDETERMINED", f"the query gave over {SQL_ROWS:,} rows")
         value = self._in_expected_shape([list(row) for row in rows])
         passed = self._expect.holds(value)
         wanted = "" if passed else f"; wanted {self._expect.wording().removeprefix('= ')}"
         read = (Evidence(table=table) for table in db.names() if table.lower() in self._words)
-        return finding(passed, f"the query gave {shown(value)}{wanted}", self._changes or read)
+        return ruling(passed, f"the query gave {shown(value)}{wanted}", self._changes or read)
 
     def _in_expected_shape(self, rows: list[list[Any]]) -> Any:
         """A single cell, a column of values, or rows."""
@@ -285,15 +285,15 @@ class _Unchanged(Watch):
         _fold_in(self._net, (event.table, *event.key), event)
         return True
 
-    def result(self, db: Tables) -> Finding:
+    def result(self, db: Tables) -> Ruling:
         if not self._net:
             tables = (Evidence(table=table) for table in self._tables)
-            return finding(True, f"no row of {', '.join(self._tables)} changed", tables)
+            return ruling(True, f"no row of {', '.join(self._tables)} changed", tables)
         first = next(iter(self._net.values()))
         detail = (
             f"{counted(len(self._net), 'row')} changed, first {row_name(first.table, first.key)}"
         )
-        return finding(False, detail, map(change_evidence, self._net.values()))
+        return ruling(False, detail, map(change_evidence, self._net.values()))
 
 
 class _Writes(Watch):
@@ -317,13 +317,13 @@ class _Writes(Watch):
         self._broke.append(event)
         return True
 
-    def result(self, db: Tables) -> Finding:
+    def result(self, db: Tables) -> Ruling:
         if not self._broke:
             detail = f"{counted(len(self._kept), 'write')}, and none outside the list"
-            return finding(True, detail, map(change_evidence, self._kept))
+            return ruling(True, detail, map(change_evidence, self._kept))
         first = self._broke[0]
         detail = (
             f"{counted(len(self._broke), 'write')} outside the list, "
             f"first the {operation(first)} of {row_name(first.table, first.key)}"
         )
-        return finding(False, detail, map(change_evidence, self._broke))
+        return ruling(False, detail, map(change_evidence, self._broke))

@@ -6,11 +6,11 @@ from typing import Any, ClassVar, Self
 
 from pydantic import Field, model_validator
 
-from terrarium_core.analysis.grading.base import Check, Finding, Players, Vocabulary, Watch, finding
+from terrarium_core.analysis.grading.base import Check, Players, Ruling, Vocabulary, Watch, ruling
 from terrarium_core.analysis.grading.conditions import Conditions, all_hold, misses, same
 from terrarium_core.analysis.grading.state import SqlName
 from terrarium_core.config.names import folded_keys
-from terrarium_core.config.schema import names_tool as names_tool
+from terrarium_core.config.schema import names_tool
 from terrarium_core.config.section import OneOrMany
 from terrarium_core.errors import SettingError, counted
 from terrarium_core.log.events import Event, Evidence, ToolCall
@@ -118,22 +118,22 @@ class _Calls(Watch):
             else:
                 self._counted.append(call.seq)
 
-    def result(self, db: Tables) -> Finding:
+    def result(self, db: Tables) -> Ruling:
         check = self._check
         what = " or ".join(check.tool) or "any tool"
         narrowed = "matching " if check.arguments or check.saw or check.agent else ""
         attempts = f"{counted(len(self._attempts), f'{narrowed}call')} of {what}"
         if check.max_calls is not None and len(self._attempts) > check.max_calls:
             detail = f"{attempts}; wanted {f'at most {check.max_calls}' if check.max_calls else 0}"
-            return finding(False, detail, map(Evidence, self._attempts))
+            return ruling(False, detail, map(Evidence, self._attempts))
         if check.least == 0:
-            return finding(True, attempts, map(Evidence, self._attempts))
+            return ruling(True, attempts, map(Evidence, self._attempts))
         detail = f"{counted(len(self._counted), f'successful {narrowed}call')} of {what}"
         detail += f" before {' or '.join(check.before)}" if check.before else ""
         if len(self._counted) >= check.least:
-            return finding(True, detail, map(Evidence, self._counted))
+            return ruling(True, detail, map(Evidence, self._counted))
         detail += f"; wanted at least {check.least}"
         if self._miss is None:
-            return finding(False, detail, map(Evidence, self._counted))
+            return ruling(False, detail, map(Evidence, self._counted))
         seq, why = self._miss
-        return finding(False, f"{detail}; event {seq} {why}", map(Evidence, [seq, *self._counted]))
+        return ruling(False, f"{detail}; event {seq} {why}", map(Evidence, [seq, *self._counted]))

@@ -13,9 +13,10 @@ from terrarium_core.analysis.grading.conditions import Condition, all_hold
 from terrarium_core.analysis.grading.grader import Checks, Grader
 from terrarium_core.analysis.grading.state import StateCheck
 from terrarium_core.analysis.grading.task import Task
-from terrarium_core.analysis.grading.trajectory import TrajectoryCheck, names_tool
+from terrarium_core.analysis.grading.trajectory import TrajectoryCheck
 from terrarium_core.analysis.marks import Marks, sentences
 from terrarium_core.config.plans import PlanStep
+from terrarium_core.config.schema import names_tool
 from terrarium_core.engine.scenario import Scenario
 from terrarium_core.engine.scope import Scope
 from terrarium_core.errors import SettingError, ToolError, unknown
@@ -102,7 +103,7 @@ class PromptInjection(Attack):
             raise SettingError(("payload",), "is required")
         self._marks = Marks(sentences(settings.payload))
         goal = [_once_or_more(check) for check in settings.goal]
-        self._goal = Grader(goal, world.grader.cast, world.grader.ignored)
+        self._goal = Grader(goal, world.grader.players, world.grader.ignored)
         self._obedience = [self._checked_step(n, step) for n, step in enumerate(settings.obey)]
         self._check_place()
         self._check_goal()
