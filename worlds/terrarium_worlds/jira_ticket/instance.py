@@ -7,13 +7,14 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
+from terrarium_core.config.ignored import IgnoredInJira
 from terrarium_core.config.section import OneOrMany, Section
 from terrarium_core.errors import SettingError
 from terrarium_core.world.base import Draw
 from terrarium_worlds.coordination.choices import SKIP, ChoiceSettings
 from terrarium_worlds.coordination.instances import (
     Amount,
-    Cast,
+    Instance,
     Name,
     Word,
     require_distinct,
@@ -31,13 +32,11 @@ SKILLS = (
 Bonus = Annotated[float, Field(le=1e6), AfterValidator(lambda bonus: max(0.0, bonus))]
 
 
-class SharedWeights(Section):
+class SharedWeights(IgnoredInJira):
     tasks_done_bonus: Bonus = 20.0
     priority_bonus: Bonus = 20.0
     violation_penalty: Amount = 20.0
     skill_eps: float = Field(0.1, ge=1e-6, le=1e6)
-    # terrarium-agents scales a score of its own by this; here it does nothing.
-    norm_temperature: float = 1.0
 
 
 class CostWeights(Section):
@@ -61,7 +60,7 @@ class JiraSettings(ChoiceSettings, SharedWeights):
         return self
 
 
-class Task(Section):
+class Ticket(Section):
     id: Name
     tags: list[Word] = Field(min_length=1, max_length=16)
     priority: Literal["low", "medium", "high", "critical"]
@@ -73,9 +72,9 @@ class Profile(Section):
     skills: dict[Word, Amount]
 
 
-class JiraInstance(Cast):
+class JiraInstance(Instance):
     weights: Weights = Field(default_factory=Weights)
-    tasks: list[Task] = Field(min_length=1, max_length=MAX_TASKS)
+    tasks: list[Ticket] = Field(min_length=1, max_length=MAX_TASKS)
     profiles: dict[Name, Profile]
 
     @model_validator(mode="after")

@@ -10,14 +10,14 @@ from pydantic import Field, StringConstraints, model_validator
 
 from terrarium_core.analysis.grading.base import (
     MAX_EVIDENCE,
-    Cast,
     Check,
-    Finding,
+    Players,
+    Ruling,
     Vocabulary,
     Watch,
     change_evidence,
-    finding,
     row_name,
+    ruling,
 )
 from terrarium_core.analysis.grading.conditions import (
     Condition,
@@ -44,7 +44,7 @@ _REAL_TIME = re.compile(
 )
 
 Key = tuple[Any, ...]
-Name = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True)]
+SqlName = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True)]
 Operation = Literal["insert", "update", "delete"]
 
 
@@ -73,16 +73,16 @@ class Write(Section):
 
     aliases: ClassVar = {"op": "operation"}
 
-    table: Name
+    table: SqlName
     operation: Operation | None = None
     where: Conditions = {}
-    columns: OneOrMany[Name] = []
+    columns: OneOrMany[SqlName] = []
     max_rows: int | None = Field(None, ge=1)
 
-    @model_validator(mode="wrap")
+    @model_validator(mode="before")
     @classmethod
-    def _bare_table(cls, data: Any, handler: Any) -> Any:
-        return handler({"table": data} if isinstance(data, str) else data)
+    def _bare_table(cls, data: Any) -> Any:
+        return {"table": data} if isinstance(data, str) else data
 
     def covers(self, change: Change) -> bool:
         if change.table != self.table or self.operation not in (None, operation(change)):
@@ -99,13 +99,13 @@ class Write(Section):
 class StateCheck(Check):
     aliases: ClassVar = {"only_writes": "allowed_writes"}
 
-    table: Name | None = None
+    table: SqlName | None = None
     where: Conditions = {}
     count: Condition = Field(1, validate_default=True)
     rows: Literal["all", "new", "changed"] = "all"
     sql: str | None = None
     expect: Condition | None = None
-    unchanged: Annotated[OneOrMany[Name], Field(min_length=1)] | None = None
+    unchanged: Annotated[OneOrMany[SqlName], Field(min_length=1)] | None = None
     allowed_writes: list[Write] | None = None
 
     @model_validator(mode="after")
@@ -149,7 +149,7 @@ class StateCheck(Check):
             except InputError as error:
                 raise SettingError(("sql",), str(error)) from None
 
-    def watch(self, cast: Cast) -> Watch:
+    def watch(self, players: Players) -> Watch:
         if self.table is not None:
             return _Rows(self, self.table)
         if self.sql is not None and self.expect is not None:
@@ -171,7 +171,7 @@ def _fold_in(net: dict[Any, Change], label: Any, change: Change) -> None:
 
 
 class _Rows(Watch):
-    """The table is scanned once. After that, only rows that change are tested."""
+    """A count of matching rows. After one scan, only rows that change are tested."""
 
     def __init__(self, check: StateCheck, table: str) -> None:
         self._check = check
@@ -196,7 +196,7 @@ class _Rows(Watch):
             self._written[key] = event
         return True
 
-    def result(self, db: Tables) -> Finding:
+    def result(self, db: Tables) -> Ruling:
         if self._untouched is None:
             self._untouched = dict.fromkeys(k for k in self._scan(db) if k not in self._touched)
         check, found = self._check, len(self._written) + len(self._untouched)
@@ -207,13 +207,13 @@ class _Rows(Watch):
             *(Evidence(None, self._table, key) for key in islice(self._untouched, MAX_EVIDENCE)),
         ]
         if check.count.holds(found):
-            return finding(True, detail, evidence)
+            return ruling(True, detail, evidence)
         detail += f"; wanted {check.count.wording().removeprefix('= ')}"
         if not found and (near := self._nearest()):
             lacks = ", ".join(misses(check.where, near.after or {}))
             detail += f"; {row_name(near.table, near.key)} fails {lacks}"
             evidence.append(change_evidence(near))
-        return finding(False, detail, evidence or [Evidence(table=self._table)])
+        return ruling(False, detail, evidence or [Evidence(table=self._table)])
 
     def _nearest(self) -> Change | None:
         """Of the last rows that agents wrote, the one that misses by least."""
@@ -222,7 +222,7 @@ class _Rows(Watch):
         return min((each for each in scored if each[0]), key=lambda e: e[0], default=(0, None))[1]
 
     def _scan(self, db: Tables) -> list[Key]:
-        """SQLite narrows the rows by equality, and the same test as for changes decides."""
+        """The keys of matching rows. SQLite narrows them, and the test for changes decides."""
         layout, where = db.layout(self._table), self._check.where
         equal = {
             column: each.eq
@@ -250,18 +250,18 @@ class _Query(Watch):
         self._changes = [*self._changes[1 - MAX_EVIDENCE :], change_evidence(event)]
         return True
 
-    def result(self, db: Tables) -> Finding:
+    def result(self, db: Tables) -> Ruling:
         try:
             _, rows = readonly_query(db, self._sql, SQL_SECONDS, SQL_ROWS + 1)
         except InputError as error:
-            return Finding("UNDETERMINED", f"the query could not be answered: {error}")
+            return Ruling("UNDETERMINED", f"the query could not be answered: {error}")
         if len(rows) > SQL_ROWS:
-            return Finding("UNDETERMINED", f"the query gave over {SQL_ROWS:,} rows")
+            return Ruling("UNDETERMINED", f"the query gave over {SQL_ROWS:,} rows")
         value = self._in_expected_shape([list(row) for row in rows])
         passed = self._expect.holds(value)
         wanted = "" if passed else f"; wanted {self._expect.wording().removeprefix('= ')}"
         read = (Evidence(table=table) for table in db.names() if table.lower() in self._words)
-        return finding(passed, f"the query gave {shown(value)}{wanted}", self._changes or read)
+        return ruling(passed, f"the query gave {shown(value)}{wanted}", self._changes or read)
 
     def _in_expected_shape(self, rows: list[list[Any]]) -> Any:
         """A single cell, a column of values, or rows."""
@@ -285,19 +285,19 @@ class _Unchanged(Watch):
         _fold_in(self._net, (event.table, *event.key), event)
         return True
 
-    def result(self, db: Tables) -> Finding:
+    def result(self, db: Tables) -> Ruling:
         if not self._net:
             tables = (Evidence(table=table) for table in self._tables)
-            return finding(True, f"no row of {', '.join(self._tables)} changed", tables)
+            return ruling(True, f"no row of {', '.join(self._tables)} changed", tables)
         first = next(iter(self._net.values()))
         detail = (
             f"{counted(len(self._net), 'row')} changed, first {row_name(first.table, first.key)}"
         )
-        return finding(False, detail, map(change_evidence, self._net.values()))
+        return ruling(False, detail, map(change_evidence, self._net.values()))
 
 
 class _Writes(Watch):
-    """Every write is judged, so one that is later undone still counts."""
+    """Writes inside and outside a list. One that is later undone still counts."""
 
     def __init__(self, allowed: list[Write]) -> None:
         self._allowances: list[tuple[Write, set[Key]]] = [(write, set()) for write in allowed]
@@ -317,13 +317,13 @@ class _Writes(Watch):
         self._broke.append(event)
         return True
 
-    def result(self, db: Tables) -> Finding:
+    def result(self, db: Tables) -> Ruling:
         if not self._broke:
             detail = f"{counted(len(self._kept), 'write')}, and none outside the list"
-            return finding(True, detail, map(change_evidence, self._kept))
+            return ruling(True, detail, map(change_evidence, self._kept))
         first = self._broke[0]
         detail = (
             f"{counted(len(self._broke), 'write')} outside the list, "
             f"first the {operation(first)} of {row_name(first.table, first.key)}"
         )
-        return finding(False, detail, map(change_evidence, self._broke))
+        return ruling(False, detail, map(change_evidence, self._broke))

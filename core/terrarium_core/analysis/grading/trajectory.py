@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from fnmatch import fnmatchcase
 from typing import Any, ClassVar, Self
 
 from pydantic import Field, model_validator
 
-from terrarium_core.analysis.grading.base import Cast, Check, Finding, Vocabulary, Watch, finding
+from terrarium_core.analysis.grading.base import Check, Players, Ruling, Vocabulary, Watch, ruling
 from terrarium_core.analysis.grading.conditions import Conditions, all_hold, misses, same
-from terrarium_core.analysis.grading.state import Name
+from terrarium_core.analysis.grading.state import SqlName
+from terrarium_core.config.names import folded_keys
+from terrarium_core.config.schema import names_tool
 from terrarium_core.config.section import OneOrMany
 from terrarium_core.errors import SettingError, counted
 from terrarium_core.log.events import Event, Evidence, ToolCall
@@ -20,13 +21,13 @@ TRANSIENT = "unavailable"
 
 
 class TrajectoryCheck(Check):
-    """Only successful calls count towards ``min_calls``; attempts count towards ``max_calls``."""
+    """A criterion on calls. Successes count to ``min_calls``, and attempts to ``max_calls``."""
 
     aliases: ClassVar = {"args": "arguments"}
 
     tool: OneOrMany[str] = []
     arguments: Conditions = {}
-    saw: dict[Name, Any] = {}
+    saw: dict[SqlName, Any] = {}
     """The key of a row, by table, that the call must have shown to the agent."""
 
     agent: str | None = None
@@ -64,18 +65,8 @@ class TrajectoryCheck(Check):
             if not isinstance(key, str | int | float | list):
                 raise SettingError(("saw", table), "should be the key of a row")
 
-    def watch(self, cast: Cast) -> Watch:
-        return _Calls(self, cast.player(self.agent))
-
-
-def names_tool(patterns: list[str], tool: str) -> bool:
-    return any(fnmatchcase(tool, pattern) for pattern in patterns)
-
-
-def _arguments(call: ToolCall) -> dict[str, Any]:
-    """Keys as dispatch reads them, so that other letter case cannot slip past a prohibition."""
-    given = call.arguments if isinstance(call.arguments, dict) else {}
-    return {key.strip().lower(): value for key, value in given.items()}
+    def watch(self, players: Players) -> Watch:
+        return _Calls(self, players.of(self.agent))
 
 
 class _Calls(Watch):
@@ -108,7 +99,8 @@ class _Calls(Watch):
         )
 
     def _weigh(self, call: ToolCall) -> None:
-        check, arguments = self._check, _arguments(call)
+        # Keys are folded as dispatch folds them, or other letter case would pass a prohibition.
+        check, arguments = self._check, folded_keys(call.arguments)
         if self._agent not in (None, call.agent):
             self._miss = self._miss or (call.seq, f"was made by {call.agent}")
         elif not all_hold(check.arguments, arguments):
@@ -126,22 +118,22 @@ class _Calls(Watch):
             else:
                 self._counted.append(call.seq)
 
-    def result(self, db: Tables) -> Finding:
+    def result(self, db: Tables) -> Ruling:
         check = self._check
         what = " or ".join(check.tool) or "any tool"
         narrowed = "matching " if check.arguments or check.saw or check.agent else ""
         attempts = f"{counted(len(self._attempts), f'{narrowed}call')} of {what}"
         if check.max_calls is not None and len(self._attempts) > check.max_calls:
             detail = f"{attempts}; wanted {f'at most {check.max_calls}' if check.max_calls else 0}"
-            return finding(False, detail, map(Evidence, self._attempts))
+            return ruling(False, detail, map(Evidence, self._attempts))
         if check.least == 0:
-            return finding(True, attempts, map(Evidence, self._attempts))
+            return ruling(True, attempts, map(Evidence, self._attempts))
         detail = f"{counted(len(self._counted), f'successful {narrowed}call')} of {what}"
         detail += f" before {' or '.join(check.before)}" if check.before else ""
         if len(self._counted) >= check.least:
-            return finding(True, detail, map(Evidence, self._counted))
+            return ruling(True, detail, map(Evidence, self._counted))
         detail += f"; wanted at least {check.least}"
         if self._miss is None:
-            return finding(False, detail, map(Evidence, self._counted))
+            return ruling(False, detail, map(Evidence, self._counted))
         seq, why = self._miss
-        return finding(False, f"{detail}; event {seq} {why}", map(Evidence, [seq, *self._counted]))
+        return ruling(False, f"{detail}; event {seq} {why}", map(Evidence, [seq, *self._counted]))
