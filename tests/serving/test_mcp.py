@@ -3,10 +3,10 @@
 import asyncio
 import json
 import os
-import sys
 import shutil
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest

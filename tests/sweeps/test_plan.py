@@ -178,9 +178,7 @@ def test_an_edited_fixture_gets_new_runs():
         email = {"id": 950, "sender": "a@b.test", "recipients": "c@d.test", "subject": subject}
         Path("extra.json").write_text(json.dumps({"email_messages": [email]}))
         fixture = {"world.fixture": str(Path("extra.json").absolute()), "experiment.seeds": 2}
-        return set(
-            ids_of(plan_sweep(load_config("office/refund-triage").override(fixture)).sweep)
-        )
+        return set(ids_of(plan_sweep(load_config("office/refund-triage").override(fixture)).sweep))
 
     assert ids_with("Hello") == ids_with("Hello")
     assert not ids_with("Hello") & ids_with("Goodbye")

@@ -38,6 +38,5 @@ def test_equal_twins_are_played_once_and_counted_once():
     results = api.sweep(CLEAN | ATTACK | {"experiment": {"seeds": 2, "twins": True, "vary": vary}})
     assert (len(results.rows), results.counts.runs, len(api.ls())) == (5, 6, 6)
     averaged = Comparisons(results).of("arm", "joint_reward")[0]
-    # The clean and attacked runs of the two settings are the same two, and so is their gap.
     assert {mean.n for mean in averaged.means.values()} == {2}
     assert {difference.estimate.n for difference in averaged.differences} == {2}

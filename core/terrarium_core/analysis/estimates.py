@@ -25,6 +25,8 @@ CROWDED = 2
 Block = tuple[Hashable, Hashable]
 """A cluster, and a setting within it. The runs in one block are repeats of one another."""
 Column = dict[Block, list[Reading]]
+_Numbers = dict[str, float]
+"""By run."""
 Term = tuple[int, Column]
 """The runs of one condition, and whether their mean is added (1) or subtracted (-1)."""
 
@@ -55,13 +57,14 @@ def mean(column: Column, scale: Scale) -> Estimate:
 def estimate(groups: Sequence[Sequence[Term]], scale: Scale, alpha: float = ALPHA) -> Estimate:
     """The signed sum of the terms' means. Terms in a group are paired, and groups independent."""
     groups = [_in_common(group) for group in groups]
+    columns = (column for group in groups for _, column in group)
     sides = [
-        [r for each in column.values() for r in each] for group in groups for _, column in group
+        list({r.run: r for each in column.values() for r in each}.values()) for column in columns
     ]
     n = min(sum(not reading.unknown for reading in side) for side in sides)
     if not all(sides):
         return Estimate(0)
-    unknown = sum(reading.unknown for side in sides for reading in side)
+    unknown = len({reading.run for side in sides for reading in side if reading.unknown})
     floor, ceiling = scale.span
 
     def interval(direction: int) -> Interval | None:
@@ -124,30 +127,39 @@ def _samples(
     """Empty if some group has no block in which every term has a number."""
     samples = []
     for group in groups:
-        clusters: dict[Hashable, list[list[list[float]]]] = defaultdict(list)
+        clusters: dict[Hashable, list[list[_Numbers]]] = defaultdict(list)
         for block in group[0][1]:
-            numbers = ((number(sign, each) for each in column[block]) for sign, column in group)
-            if all(cell := [[x for x in side if x is not None] for side in numbers]):
+            sides = (((r.run, number(sign, r)) for r in column[block]) for sign, column in group)
+            if all(cell := [{run: x for run, x in side if x is not None} for side in sides]):
                 clusters[block[0]].append(cell)
-        cells = [cell for cluster in clusters.values() for cell in cluster]
-        signs = list(enumerate(sign for sign, _ in group))
-        if not cells:
+        if not clusters:
             return []
-        if len(clusters) == 1:
-            samples += [
-                _Sample(sign / len(cells), [(1, cell[side])], len(cell[side]))
-                for cell in cells
-                for side, sign in signs
-            ]
-            continue
-        sides = [
-            (sign, [fmean(fmean(cell[side]) for cell in each) for each in clusters.values()])
-            for side, sign in signs
-        ]
-        samples.append(
-            _Sample(1, sides, max(sum(len(c[side]) for c in cells) for side, _ in signs))
-        )
+        signs, cells = [sign for sign, _ in group], list(clusters.values())
+        samples += _of_repeats(signs, cells[0]) if len(cells) == 1 else [_of_clusters(signs, cells)]
     return samples
+
+
+def _of_clusters(signs: list[int], clusters: list[list[list[_Numbers]]]) -> _Sample:
+    sides, runs = [], 0
+    for side, sign in enumerate(signs):
+        means = [fmean(fmean(cell[side].values()) for cell in cluster) for cluster in clusters]
+        sides.append((sign, means))
+        runs = max(
+            runs, len({run for cluster in clusters for cell in cluster for run in cell[side]})
+        )
+    return _Sample(1, sides, runs)
+
+
+def _of_repeats(signs: list[int], cells: list[list[_Numbers]]) -> list[_Sample]:
+    """Repeats are not pairs, so each set of them is a sample of its own."""
+    weights: dict[tuple[tuple[str, float], ...], float] = defaultdict(float)
+    for cell in cells:
+        for sign, numbers in zip(signs, cell, strict=True):
+            weights[tuple(numbers.items())] += sign / len(cells)
+    return [
+        _Sample(weight, [(1, [number for _, number in numbers])], len(numbers))
+        for numbers, weight in weights.items()
+    ]
 
 
 def _total(samples: list[_Sample]) -> float:

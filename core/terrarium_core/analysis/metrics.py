@@ -27,6 +27,8 @@ class Reading(NamedTuple):
     low: float = -math.inf
     high: float = math.inf
     unknown: bool = True
+    run: str = ""
+    """Its id. Two settings can be the very same runs, as clean twins are, and must count once."""
 
     @classmethod
     def exact(cls, value: float) -> Reading:

@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Struct
 
 from terrarium_core.config.llm import Llm
-from terrarium_core.config.plans import cast_plan
+from terrarium_core.config.plans import assign_steps
 from terrarium_core.engine.scenario import Scenario
 from terrarium_core.engine.state import RunState
 from terrarium_core.log.events import Usage
@@ -83,7 +83,7 @@ class _Rehearsal(ModelPool):
     def __init__(self, scenario: Scenario) -> None:
         super().__init__(1)
         self.used: list[Usage] = []
-        self._oracle = cast_plan(scenario.world.oracle() or [], scenario.setup.agents)
+        self._oracle = assign_steps(scenario.world.oracle() or [], scenario.setup.agents)
 
     def model(self, llm: Llm) -> Model:
         real = super().model(llm)

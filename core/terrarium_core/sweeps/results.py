@@ -177,7 +177,7 @@ class Row:
         if ended and not any(metric in cell.readings for cell in ended):
             return []
         return [
-            (cell, cell.readings.get(metric, UNKNOWN))
+            (cell, cell.readings.get(metric, UNKNOWN)._replace(run=cell.run_id))
             for cell in begun
             if metric in cell.readings or not (cell.summary and metrics.counts(cell.summary))
         ]
