@@ -6,8 +6,6 @@ import atexit
 import gc
 import os
 
-from terrarium_core.deferred import defer_package
-
 
 def tune_process() -> None:
     # numpy arrives with the solver, and would start a thread for each core of a large box.
@@ -16,6 +14,3 @@ def tune_process() -> None:
     # of a short command's time, and can stall a key press for 50 ms.
     gc.set_threshold(20_000, 20, 100)
     atexit.register(gc.freeze)
-    # Requests skip the SDK's typed layer, whose 500 modules take most of the time to import it.
-    defer_package("openai.types")
-    defer_package("numpy.f2py")  # SciPy imports all of numpy, its Fortran tools included.

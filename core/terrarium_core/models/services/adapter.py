@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -19,6 +18,7 @@ from terrarium_core.models.services import faults, prices
 from terrarium_core.models.services.access import VENDORS, Access, find_access, key_advice
 from terrarium_core.models.services.conversation import Conversation, Json
 from terrarium_core.models.services.faults import Rejection
+from terrarium_core.models.services.http import http_client
 from terrarium_core.world.base import World
 
 if TYPE_CHECKING:
@@ -56,16 +56,7 @@ class Adapter(Model):
 
     @cached_property
     def http(self) -> httpx2.AsyncClient:
-        from terrarium_core.models.services.http import http_client
-
         return http_client(self.access.url, self.service.request_timeout)
-
-    def foreign_headers(self, sdk: str, *also: str) -> list[str]:
-        """Headers that an SDK takes from the environment, unless this is the host they are for."""
-        if self.llm.provider == sdk and (self.access.official or not self.service.base_url):
-            return []
-        lines = os.environ.get(f"{sdk.upper()}_CUSTOM_HEADERS", "").splitlines()
-        return [*also, *(line.partition(":")[0].strip() for line in lines)]
 
     def check_ready(self, world: World | None = None) -> None:
         _ = self.access

@@ -6,8 +6,7 @@ import hashlib
 import json
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 
@@ -15,7 +14,7 @@ from terrarium_core.log.events import Usage
 from terrarium_core.models.base import LEFT_OUT, Progress
 from terrarium_core.models.messages import Reply, ToolUse
 from terrarium_core.models.services import faults
-from terrarium_core.models.services.adapter import Adapter, count, nested
+from terrarium_core.models.services.adapter import count, nested
 from terrarium_core.models.services.conversation import (
     Conversation,
     Json,
@@ -23,9 +22,7 @@ from terrarium_core.models.services.conversation import (
     PastReply,
     arguments_text,
 )
-
-if TYPE_CHECKING:
-    from anthropic import AsyncAnthropic
+from terrarium_core.models.services.sdk import SdkAdapter
 
 DEFAULT_MAX_TOKENS = 8192
 
@@ -40,7 +37,7 @@ _FAULTS = {
 _DELTA_FIELDS = ("text", "thinking", "signature", "partial_json")
 
 
-class Anthropic(Adapter):
+class Anthropic(SdkAdapter):
     api = "messages"
     wire_names = {
         "max_tokens": "max_tokens",
@@ -53,24 +50,18 @@ class Anthropic(Adapter):
         "tool_choice": "tool_choice",
         "parallel_tool_calls": "tool_choice.disable_parallel_tool_use",
     }
-    _client: AsyncAnthropic
+    models_path = "/v1/models?limit=1000"
 
     def open(self) -> None:
         import anthropic
 
-        self._client = anthropic.AsyncAnthropic(
+        client = anthropic.AsyncAnthropic(
             api_key=self.sdk_key,
             base_url=self.access.url.rstrip("/").removesuffix("/v1"),
             max_retries=0,
             http_client=self.http,
         )
-
-    @cached_property
-    def _headers(self) -> Json:
-        from anthropic import omit
-
-        withheld = dict.fromkeys(self.foreign_headers("anthropic"), omit)
-        return withheld | {"Content-Type": "application/json", "X-Api-Key": self.sdk_key}
+        self.use(anthropic, client, {"X-Api-Key": self.sdk_key})
 
     def options(self, talk: Conversation) -> Json:
         options = super().options(talk) | {"cache_control": _CACHED}
@@ -82,10 +73,6 @@ class Anthropic(Adapter):
         return options
 
     async def exchange(self, talk: Conversation, options: Json, progress: Progress) -> Reply:
-        import anthropic
-
-        from terrarium_core.models.services.http import post
-
         params = self.service.params
         transcript = _Transcript(talk, cached="cache_control" in options)
         body = nested(options) | transcript.body
@@ -100,19 +87,10 @@ class Anthropic(Adapter):
             if budget and body.pop("thinking", None):
                 notes.append(f"{LEFT_OUT}thinking: the context policy cut into this turn")
         body |= {"model": self.label, "stream": self.service.stream} | params.extra_body
-        request = ("/v1/messages", body, self._headers)
-        message = await post(anthropic, self._client, self.access, request, _Stream(), progress)
+        message = await self.post("/v1/messages", body, _Stream(), progress)
         reply = _reply(message)
         reply.opaque, reply.notes = {"content": message["content"], "after": transcript.mark}, notes
         return reply
-
-    async def list_models(self) -> list[str]:
-        import anthropic
-
-        from terrarium_core.models.services.http import model_ids
-
-        path = "/v1/models?limit=1000"
-        return await model_ids(anthropic, self._client, self.access, path, self._headers)
 
 
 class _Transcript:

@@ -21,6 +21,7 @@ from terrarium_core.models.services.conversation import (
     PastReply,
     arguments_text,
 )
+from terrarium_core.models.services.http import connection_fault
 from terrarium_core.world.tools import ToolSpec
 
 if TYPE_CHECKING:
@@ -104,8 +105,6 @@ class Gemini(Adapter):
     def _faults_translated(self) -> Iterator[None]:
         import httpx2
         from google.genai.errors import APIError
-
-        from terrarium_core.models.services.http import connection_fault
 
         try:
             yield

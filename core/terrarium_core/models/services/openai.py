@@ -7,7 +7,6 @@ import re
 from collections.abc import Awaitable, Callable
 from functools import cached_property
 from importlib.util import find_spec
-from typing import TYPE_CHECKING
 from urllib.parse import parse_qsl, urlsplit
 
 from terrarium_core.config.llm import Llm
@@ -17,14 +16,12 @@ from terrarium_core.models.base import LEFT_OUT, Progress
 from terrarium_core.models.messages import Reply
 from terrarium_core.models.services import chat_completions, responses
 from terrarium_core.models.services.access import Access, find_access
-from terrarium_core.models.services.adapter import Adapter, nested
+from terrarium_core.models.services.adapter import nested
 from terrarium_core.models.services.conversation import CACHE_MARK, Conversation, Json
 from terrarium_core.models.services.faults import Rejection
+from terrarium_core.models.services.sdk import SdkAdapter
 from terrarium_core.seeding import content_hash
 from terrarium_core.world.base import World
-
-if TYPE_CHECKING:
-    from openai import AsyncOpenAI
 
 _LIKE_OPENAI = ("openai", "foundry", "grok")
 """These default to the Responses API, and name the output limit as OpenAI now does."""
@@ -33,10 +30,10 @@ _CACHES_AT_MARKS = re.compile(r"gpt-(5\.([6-9]|\d\d)|[6-9])")
 _LIMIT_NAMES = ("max_completion_tokens", "max_tokens")
 
 
-class OpenAi(Adapter):
+class OpenAi(SdkAdapter):
     Settings = OpenAiService
     service: OpenAiService
-    _client: AsyncOpenAI
+    models_path = "/models"
 
     def __init__(self, llm: Llm) -> None:
         super().__init__(llm)
@@ -56,23 +53,15 @@ class OpenAi(Adapter):
     def open(self) -> None:
         import openai
 
-        self._client = openai.AsyncOpenAI(
-            api_key=self.credential(),
+        client = openai.AsyncOpenAI(
+            api_key=(key := self.credential()),
             base_url=self.base_url(),
             default_query=dict(parse_qsl(urlsplit(self.access.url).query)),
             max_retries=0,
             http_client=self.http,
         )
-
-    @cached_property
-    def _headers(self) -> Json:
-        from openai import omit
-
-        foreign = self.foreign_headers("openai", "OpenAI-Organization", "OpenAI-Project")
-        headers: Json = dict.fromkeys(foreign, omit) | {"Content-Type": "application/json"}
-        if foreign and isinstance(key := self.credential(), str):
-            headers["Authorization"] = f"Bearer {key}"
-        return headers
+        key_header = {"Authorization": f"Bearer {key}"} if isinstance(key, str) else {}
+        self.use(openai, client, key_header, "OpenAI-Organization", "OpenAI-Project")
 
     def options(self, talk: Conversation) -> Json:
         options = super().options(talk)
@@ -111,10 +100,6 @@ class OpenAi(Adapter):
         return reply
 
     async def _send(self, talk: Conversation, options: Json, progress: Progress) -> Reply:
-        import openai
-
-        from terrarium_core.models.services.http import post
-
         dialect, service, options = self._dialect, self.service, dict(options)
         mark = options.pop(CACHE_MARK, None)
         body = (
@@ -123,17 +108,9 @@ class OpenAi(Adapter):
             | nested(options)
             | service.params.extra_body
         )
-        request = (dialect.PATH, body, self._headers)
-        whole = await post(openai, self._client, self.access, request, dialect.Stream(), progress)
+        whole = await self.post(dialect.PATH, body, dialect.Stream(), progress)
         reply: Reply = dialect.reply(whole)
         return reply
-
-    async def list_models(self) -> list[str]:
-        import openai
-
-        from terrarium_core.models.services.http import model_ids
-
-        return await model_ids(openai, self._client, self.access, "/models", self._headers)
 
 
 class Foundry(OpenAi):
