@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
@@ -28,18 +28,32 @@ from terrarium_core.log.events import (
     Start,
     ToolCall,
     TurnStarted,
+    Unknown,
     Verdict,
 )
+from terrarium_core.log.summary import Status
 from terrarium_core.world.picture import Tone
 from terrarium_tui.text.display import number
-from terrarium_tui.text.lines import Fragment, Line, clip, compact, muted
+from terrarium_tui.text.lines import Fragment, Line, bold, clip, compact, muted
+
+if TYPE_CHECKING:
+    from terrarium_core.log.findings import Finding
 
 BRIEF = 120
 
 VERDICTS: dict[Verdict, Fragment] = {
-    "PASS": Fragment("✓ PASS", "good", effect="bold"),
-    "FAIL": Fragment("✗ FAIL", "bad", effect="bold"),
-    "UNDETERMINED": Fragment("? UNDETERMINED", "warn", effect="bold"),
+    "PASS": bold("✓ PASS", "good"),
+    "FAIL": bold("✗ FAIL", "bad"),
+    "UNDETERMINED": bold("? UNDETERMINED", "warn"),
+}
+
+STATUSES: dict[Status, Fragment] = {
+    "running": Fragment("● running", "good"),
+    "paused": Fragment("‖ paused", "warn"),
+    "finished": Fragment("✓ finished", "muted"),
+    "stopped": Fragment("■ stopped", "warn"),
+    "interrupted": Fragment("! interrupted", "bad"),
+    "failed": Fragment("✗ failed", "bad"),
 }
 
 
@@ -71,12 +85,8 @@ def row_name(table: str, key: Sequence[Any]) -> str:
 
 def change_mark(change: Change) -> Fragment:
     if change.before is None:
-        return Fragment("+", "good", effect="bold")
-    return (
-        Fragment("-", "bad", effect="bold")
-        if change.after is None
-        else Fragment("~", "warn", effect="bold")
-    )
+        return bold("+", "good")
+    return bold("-", "bad") if change.after is None else bold("~", "warn")
 
 
 def changed_columns(change: Change) -> list[str]:
@@ -128,6 +138,11 @@ def fork_text(fork: Forked) -> str:
     return "; ".join(filter(None, [edits[fork.action], settings or ""]))
 
 
+def finding_text(finding: Finding) -> str:
+    place = "" if finding.seq is None else f" (event {finding.seq})"
+    return f"{finding.name}: " * bool(finding.name) + compact(finding.value) + place
+
+
 def _said(glyph: str, word: str, rest: str = "", tone: Tone = "plain") -> Line:
     return [Fragment(f"{glyph} {word} ", tone), Fragment(clip(rest, 2 * BRIEF), "muted")]
 
@@ -139,7 +154,7 @@ def describe(event: Event) -> Line:
             team = f"{counted(len(event.order), 'agent')}, {counted(len(event.boards), 'board')}"
             return _said("◆", "start", f"{event.world}: {team}", "heading")
         case RoundStarted():
-            return [Fragment(f"◆ {round_name(event)}", "heading", effect="bold")]
+            return [bold(f"◆ {round_name(event)}", "heading")]
         case End():
             filled = f"{event.filled} left undecided, drawn at random" if event.filled else ""
             return _said("◆", "end", filled, "heading")
@@ -183,4 +198,6 @@ def describe(event: Event) -> Line:
             return _said("↳", "fork", fork_text(event), "accent")
         case Fault():
             return _said("✗", f"error {event.code}", event.message, "bad")
+        case Unknown():
+            return _said("?", brief(event.kind), fields(event.fields), "muted")
     return [muted(event.kind)]

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from itertools import groupby
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import msgspec
@@ -33,6 +35,10 @@ def muted(text: str) -> Fragment:
     return Fragment(text, "muted")
 
 
+def bold(text: str, tone: Tone = "plain") -> Fragment:
+    return Fragment(text, tone, effect="bold")
+
+
 def named(agent: str, width: int = 24) -> Fragment:
     return Fragment(clip(agent, width), agent=agent, effect="bold")
 
@@ -41,11 +47,8 @@ def heading(text: str) -> Line:
     return [Fragment(text, "heading", effect="bold")]
 
 
-def with_effect(line: Line, effect: str) -> Line:
-    return [
-        Fragment(fragment.text, fragment.tone, fragment.agent, f"{fragment.effect} {effect}")
-        for fragment in line
-    ]
+def selection(line: Line, width: int) -> Line:
+    return [each._replace(effect=f"{each.effect} selected") for each in fitted(line, width)]
 
 
 def faded(line: Line) -> Line:
@@ -118,6 +121,12 @@ def joined(groups: Iterable[Line], between: str = " · ") -> Line:
     return line
 
 
+def merged(cells: Iterable[Fragment]) -> Line:
+    """A line in which neighbours that look alike are one fragment."""
+    runs = groupby(cells, itemgetter(1, 2, 3))
+    return [Fragment("".join(map(itemgetter(0), run)), *look) for look, run in runs]
+
+
 def _wrap_paragraph(paragraph: str, width: int) -> Iterator[str]:
     line, used = "", 0
     for number, word in enumerate(paragraph.split(" ")):
@@ -173,6 +182,11 @@ def _indented(text: str) -> str:
 def bar(share: float, width: int, tone: Tone = "accent", agent: str | None = None) -> Line:
     full = round(width * min(max(share, 0.0), 1.0))
     return [Fragment("━" * full, tone, agent), muted("┄" * (width - full))]
+
+
+def scrolled(top: int, row: int, height: int, rows: int) -> int:
+    """The first row to show. It moves by half a page, since a scroll repaints every line."""
+    return max(min(top if top <= row < top + height else row - height // 2, rows - height), 0)
 
 
 def plain_text(lines: Iterable[Line]) -> str:

@@ -1,4 +1,4 @@
-"""Actions are named apart from their keys. Bindings, footer, help and palette derive from them."""
+"""Actions, named apart from their keys. Bindings, footer, help and palette derive from them."""
 
 from __future__ import annotations
 
@@ -7,6 +7,9 @@ from dataclasses import dataclass
 
 from textual.binding import Binding, BindingType
 from textual.keys import format_key
+
+FAR = 10**9
+"""A move of this many rows goes to the first or the last."""
 
 
 @dataclass(frozen=True)
@@ -67,6 +70,6 @@ IN_LISTS = [
     Action("list.down", "down,j", "Down", call="move(1)"),
     Action("list.page_up", "pageup,ctrl+u", "Up a page", call="page(-1)"),
     Action("list.page_down", "pagedown,ctrl+d", "Down a page", call="page(1)"),
-    Action("list.first", "g,home", "First line"),
-    Action("list.last", "G,end", "Last line"),
+    Action("list.first", "g,home", "First line", call=f"move({-FAR})"),
+    Action("list.last", "G,end", "Last line", call=f"move({FAR})"),
 ]

@@ -10,7 +10,7 @@ import threading
 from itertools import count
 from pathlib import Path
 from traceback import format_exception
-from typing import Any, Literal
+from typing import Any
 
 from textual.screen import Screen
 
@@ -23,15 +23,14 @@ from terrarium_tui.text.display import display
 from terrarium_tui.ui import preferences
 from terrarium_tui.ui.actions import bindable
 from terrarium_tui.ui.palette import DEFAULT_THEME, PLAIN_THEME, Palette, load_palette, theme_files
-from terrarium_tui.ui.typeahead import PatientApp
+from terrarium_tui.ui.screen import Severity
+from terrarium_tui.ui.typeahead import TypeaheadApp
 
 MAX_CLIPBOARD_CHARS = 70_000
 """Terminals drop a longer OSC 52 sequence, and say nothing."""
 
-Severity = Literal["information", "warning", "error"]
 
-
-class LabApp(PatientApp, inherit_bindings=False):
+class LabApp(TypeaheadApp, inherit_bindings=False):
     TITLE = "terrarium"
     CSS_PATH = "lab.tcss"
     ENABLE_COMMAND_PALETTE = False
@@ -48,12 +47,15 @@ class LabApp(PatientApp, inherit_bindings=False):
         self._first = (run, follow)
         self._complaints: list[str] = []
         self.keymap = self._load_keys()
-        self.palette = self._first_palette()
-        self._apply(self.palette)
+        self._apply(self._first_palette())
 
     def _load_keys(self) -> dict[str, str]:
+        if not (path := preferences.config_folder() / "keys.yaml").exists():
+            return {}
+        from terrarium_tui.ui.keymap import rebound_keys  # It imports every screen.
+
         try:
-            return preferences.rebound_keys()
+            return rebound_keys(path)
         except InputError as error:
             self._complaints.append(f"{error}\nThe usual keys apply.")
             return {}
@@ -100,7 +102,7 @@ class LabApp(PatientApp, inherit_bindings=False):
         else:
             self.switch_screen(self._home())
 
-    def open_run(self, path: Path, *, follow: bool = False) -> bool:
+    def open_run(self, path: Path, *, follow: bool = False, at: int | None = None) -> bool:
         """Open a run's file, or a sweep's."""
         try:
             if path.suffix == SWEEP_SUFFIX:
@@ -110,7 +112,7 @@ class LabApp(PatientApp, inherit_bindings=False):
                 return True
             from terrarium_tui.ui.run.screen import RunScreen
 
-            self.push_screen(RunScreen(path, follow))
+            self.push_screen(RunScreen(path, follow, at=at))
         except TerrariumError as error:
             self.say(error, "error")
             return False
@@ -160,20 +162,17 @@ class LabApp(PatientApp, inherit_bindings=False):
         if self._colourless:
             self.say("NO_COLOR is set, so themes do not apply.")
             return
-        files = theme_files()
-        names = list(files)
 
-        def chosen(index: int | None) -> None:
-            if index is None:
-                return
+        def chosen(path: Path | None) -> None:
             try:
-                self._apply(load_palette(files[names[index]]))
+                if path is not None:
+                    self._apply(load_palette(path))
+                    preferences.remember_theme(path.stem)
             except InputError as error:
                 self.say(error, "error")
-            else:
-                preferences.remember_theme(names[index])
 
-        options = [(name, "in use" * (name == self.palette.name)) for name in names]
+        files = theme_files().items()
+        options = [(name, "in use" * (name == self.palette.name), path) for name, path in files]
         self.push_screen(Choose("Theme", options), chosen)
 
 

@@ -9,49 +9,41 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal
 
 from terrarium_core.errors import TerrariumError
+from terrarium_tui.text.events import STATUSES
 from terrarium_tui.text.lines import Fragment, Line, clip, joined, justified, muted, width_of
 from terrarium_tui.ui.actions import Action
-from terrarium_tui.ui.run.bars import STATUSES, result
+from terrarium_tui.ui.canvas import Label
+from terrarium_tui.ui.run.bars import result
 from terrarium_tui.ui.run.frame import Frame
 from terrarium_tui.ui.run.keys import pane_actions
-from terrarium_tui.ui.run.paint import InkCanvas
+from terrarium_tui.ui.run.log import Log
 from terrarium_tui.ui.run.panes.base import Pane
 from terrarium_tui.ui.run.panes.boards import Boards
 from terrarium_tui.ui.run.panes.comparing import Aligned, Outcome
 from terrarium_tui.ui.run.panes.inspector import Inspector
 from terrarium_tui.ui.run.panes.score import Scores
-from terrarium_tui.ui.run.panes.world import Picture, World
+from terrarium_tui.ui.run.panes.world import Picture, WorldPane
 from terrarium_tui.ui.run.playhead import Playhead
-from terrarium_tui.ui.run.watching import Watching
+from terrarium_tui.ui.run.playhead_screen import PlayheadScreen
 from terrarium_tui.ui.screen import KeyBar
 
 ABOVE = (Aligned, Outcome)
-BELOW = (Inspector, Boards, World, Picture, Scores)
+BELOW = (Inspector, Boards, WorldPane, Picture, Scores)
 
 
-class Heading(InkCanvas):
-    def __init__(self, letter: str, head: Playhead, other: Playhead) -> None:
-        super().__init__(())
-        self._letter, self._log, self._other = letter, head.log, other.log
-
-    def inked(self, width: int, height: int) -> list[Line]:
-        run, room = self._log.summary, width - 6 - width_of(result(self._log.summary))
-        # Ids differ at their end, so a long one loses its start.
-        short_id = run.id if len(run.id) <= room else f"…{run.id[1 - room :]}"
-        name = [
-            Fragment(f" {self._letter} ", "accent", effect="bold reverse"),
-            Fragment(f" {short_id}"),
-        ]
-        forked = run.parent == self._other.summary.id
-        facts = [f"forked at {run.forked_at}" * forked, clip(run.model, 40), f"seed {run.seed}"]
-        about = joined([[STATUSES[run.status]], *([muted(fact)] for fact in facts if fact)])
-        return [
-            justified(name, [Fragment(" "), *result(run), Fragment(" ")], width),
-            [Fragment(" "), *about],
-        ]
+def _heading(letter: str, log: Log, other: Log, width: int) -> list[Line]:
+    run, room = log.summary, width - 6 - width_of(result(log.summary))
+    # Ids differ at their end, so a long one loses its start.
+    short_id = run.id if len(run.id) <= room else f"…{run.id[1 - room :]}"
+    name = [Fragment(f" {letter} ", "accent", effect="bold reverse"), Fragment(f" {short_id}")]
+    forked = run.parent == other.summary.id
+    facts = [f"forked at {run.forked_at}" * forked, clip(run.model, 40), f"seed {run.seed}"]
+    about = joined([[STATUSES[run.status]], *([muted(fact)] for fact in facts if fact)])
+    top = justified(name, [Fragment(" "), *result(run), Fragment(" ")], width)
+    return [top, [Fragment(" "), *about]]
 
 
-class CompareScreen(Watching):
+class CompareScreen(PlayheadScreen):
     ACTIONS = [
         Action("compare.divergence", "d", "Go to the first divergence", "first divergence"),
         Action("compare.next", "n", "Next difference", "next", call="difference(1)"),
@@ -71,7 +63,7 @@ class CompareScreen(Watching):
     CompareScreen {
         Frame { width: 1fr; height: 1fr; }
         #headings { height: 2; }
-        Heading { width: 1fr; background: $surface; }
+        #headings Label { width: 1fr; background: $surface; }
         #sides { height: 1fr; }
     }
     """
@@ -88,10 +80,11 @@ class CompareScreen(Watching):
         self._panes: list[list[Pane]] = [[self.aligned], [Outcome(first, second)]]
         self._panes += [[kind(first), kind(second)] for kind in BELOW]
         agents = list(dict.fromkeys([*first.log.setup.agents, *second.log.setup.agents]))
-        self._top = Frame(self.aligned, 1, self.action_show, agents)
-        self._sides = [Frame(pane, 3, self.action_show, agents) for pane in self._panes[2]]
+        self._top = Frame(self.aligned, 1, agents)
+        self._sides = [Frame(pane, 3, agents) for pane in self._panes[2]]
         self._below = Horizontal(*self._sides, id="sides")
-        self._headings = [Heading("A", first, second), Heading("B", second, first)]
+        sides = ("A", first.log, second.log), ("B", second.log, first.log)
+        self._headings = [Label(partial(_heading, *side)) for side in sides]
         self._list_panes_behind()
 
     def compose(self) -> ComposeResult:
@@ -104,13 +97,15 @@ class CompareScreen(Watching):
     def frame(self) -> Frame:
         return self.focused if isinstance(self.focused, Frame) else self._top
 
+    @property
+    def _split(self) -> bool:
+        return self._top.display and self._below.display
+
     def paint(self) -> None:
         self.aligned.settle()
         if self.aligned.missed:
             self.aligned.missed = False
             self.lab.say("There is no difference that way.")
-        for head in self.heads:
-            head.contagion.update()
         for part in (*self._headings, self._top, *self._sides):
             part.repaint()
 
@@ -126,7 +121,7 @@ class CompareScreen(Watching):
         frames = [self._top] if number <= len(ABOVE) else self._sides
         for frame, pane in zip(frames, panes, strict=True):
             frame.pane, frame.number = pane, number
-        if self.frame not in frames and not (self._top.display and self._below.display):
+        if self.frame not in frames and not self._split:
             self.action_zoom()
         if frames[0] is self._top:
             self.set_focus(self._top)
@@ -134,11 +129,11 @@ class CompareScreen(Watching):
         self.repaint()
 
     def action_zoom(self) -> None:
-        whole, on_top = not (self._top.display and self._below.display), self.frame is self._top
+        whole, on_top = not self._split, self.frame is self._top
         self._top.display, self._below.display = whole or on_top, whole or not on_top
 
     def action_back(self) -> None:
-        if self._top.display and self._below.display:
+        if self._split:
             super().action_back()
         else:
             self.action_zoom()
@@ -147,22 +142,20 @@ class CompareScreen(Watching):
         """The two sides always show the same tab."""
         frames, tab = [self._top] if self.frame is self._top else self._sides, self.frame.pane.tab
         for frame in frames:
-            self.changing(partial(frame.pane.open_tab, tab + change))
+            self.attempt(partial(frame.pane.open_tab, tab + change))
 
     def action_step(self, count: int) -> None:
-        self.changing(lambda: self.aligned.move(count))
+        self.attempt(lambda: self.aligned.move(count))
 
     def action_divergence(self) -> None:
-        self.changing(self.aligned.to_divergence)
+        self.attempt(self.aligned.to_divergence)
 
     def action_difference(self, direction: int) -> None:
-        self.changing(lambda: self.aligned.to_difference(direction))
+        self.attempt(lambda: self.aligned.to_difference(direction))
 
     def action_inspect(self) -> None:
         self.action_open(int(self.frame is self._sides[1]))
 
     def action_open(self, side: int) -> None:
-        from terrarium_tui.ui.run.screen import RunScreen
-
         head = self.heads[side]
-        self.changing(lambda: self.app.push_screen(RunScreen(head.log.path, at=head.seq)))
+        self.lab.open_run(head.log.path, at=head.seq)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar
 
 from textual.app import App
@@ -24,3 +25,16 @@ async def with_consent(app: App[Any], verb: str, action: Callable[[bool], T]) ->
     if not await app.push_screen_wait(Confirm(f"{verb} a run made elsewhere?", question)):
         return None
     return await asyncio.to_thread(action, True)
+
+
+async def resume_run(app: App[Any], path: Path) -> bool:
+    """Resume a run, asking first if it is someone else's. False means declined."""
+    from terrarium_core.runs.launch import reopen_run
+    from terrarium_core.runs.remote import carry_on
+
+    def resume(trust: bool) -> bool:
+        if carry_on(path, wait=False) is None:
+            reopen_run(path, trust=trust).detach()
+        return True
+
+    return bool(await with_consent(app, "Resume", resume))

@@ -3,23 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from pathlib import Path
+from typing import Any, TypeVar
 
-from rich.text import Text
+from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.containers import Vertical
+from textual.containers import Horizontal, Vertical
 from textual.content import Content
 from textual.screen import ModalScreen
+from textual.widget import Widget
 from textual.widgets import Input, Static
 
+from terrarium_core.errors import TerrariumError
 from terrarium_tui.text.display import display
-from terrarium_tui.ui.lines import LineList, Pager
-
-if TYPE_CHECKING:
-    from terrarium_tui.ui.app import LabApp
+from terrarium_tui.text.lines import Fragment, Line, clip, justified, muted
+from terrarium_tui.ui.scrolling import FilteredList, Pager
 
 T = TypeVar("T")
+
+Option = tuple[str, str, T]
+"""A label, an aside, and what choosing it gives."""
 
 
 def text_field(value: str = "", placeholder: str = "", **options: Any) -> Input:
@@ -39,10 +43,6 @@ class Dialog(ModalScreen[T | None]):
         super().__init__()
         self._heading = title
 
-    @property
-    def lab(self) -> LabApp:
-        return cast("LabApp", self.app)
-
     def body(self) -> ComposeResult:
         raise NotImplementedError
 
@@ -51,39 +51,88 @@ class Dialog(ModalScreen[T | None]):
             box.border_title = Content(display(self._heading, 200, one_line=True))
             box.border_subtitle = Content(self.HINT)
             yield from self.body()
+            if isinstance(self, Form):
+                yield Static(classes="problem")
 
     def action_cancel(self) -> None:
         self.dismiss(None)
 
 
-class Ask(Dialog[str]):
-    """One line of text. ``check`` returns what is wrong with it, if anything."""
+class Form(Dialog[T]):
+    """A dialog of fields. Enter dismisses it with its ``answer``, or shows what that raised."""
 
-    HINT = "enter accept · esc cancel"
+    BINDINGS = [
+        Binding("up", "app.focus_previous", show=False),
+        Binding("down", "app.focus_next", show=False),
+    ]
 
-    def __init__(
-        self,
-        title: str,
-        value: str = "",
-        *,
-        placeholder: str = "",
-        check: Callable[[str], str | None] = lambda text: None,
-    ) -> None:
-        super().__init__(title)
-        self._field = text_field(value, placeholder)
-        self._problem = Static(classes="problem")
-        self._check = check
+    def answer(self) -> T | None:
+        """What the fields amount to. With ``None`` the form stays open."""
+        raise NotImplementedError
 
-    def body(self) -> ComposeResult:
-        yield self._field
-        yield self._problem
+    def complain(self, problem: object) -> None:
+        text = display(str(problem).replace("--set ", ""), 600)
+        self.query_one(".problem", Static).update(Content(text))
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
         event.stop()
-        if (problem := self._check(event.value)) is None:
-            self.dismiss(event.value)
-        else:
-            self._problem.update(Content(display(problem, 600)))
+        self.action_submit()
+
+    def action_submit(self) -> None:
+        try:
+            if (answer := self.answer()) is not None:
+                self.dismiss(answer)
+        except TerrariumError as error:
+            self.complain(error)
+
+
+class RunForm(Form[Path]):
+    """A form that starts a run, and is dismissed with its path. Meanwhile it cannot be left."""
+
+    _starting = False
+
+    async def start(self) -> Path | None:
+        raise NotImplementedError
+
+    @staticmethod
+    def row(label: str, field: Widget) -> Horizontal:
+        return Horizontal(Static(label, classes="label"), field, id=f"{field.id}-row")
+
+    def action_submit(self) -> None:
+        if not self._starting:
+            self._starting = True
+            self._submit()
+
+    def action_cancel(self) -> None:
+        if not self._starting:
+            super().action_cancel()
+
+    @work
+    async def _submit(self) -> None:
+        self.complain("")
+        try:
+            if (path := await self.start()) is not None:
+                self.dismiss(path)
+        except TerrariumError as error:
+            self.complain(error)
+        finally:
+            self._starting = False
+
+
+class Ask(Form[T]):
+    """One line of text, which ``parse`` turns into the answer or refuses."""
+
+    HINT = "enter accept · esc cancel"
+
+    def __init__(self, title: str, parse: Callable[[str], T], value: str = "", hint: str = ""):
+        super().__init__(title)
+        self._field, self._parse = text_field(value, hint), parse
+
+    def body(self) -> ComposeResult:
+        yield self._field
+
+    def answer(self) -> T:
+        return self._parse(self._field.value)
 
 
 class Confirm(Dialog[bool]):
@@ -102,12 +151,12 @@ class Confirm(Dialog[bool]):
 
 
 class Reading(Dialog[None]):
-    """Scrolling text, laid out for a width by ``content``, which must have cleaned it."""
+    """Scrolling text, laid out for a width by ``content``."""
 
     BINDINGS = [Binding("q,enter,question_mark", "cancel", show=False)]
     HINT = "↑↓ scroll · esc close"
 
-    def __init__(self, title: str, content: Callable[[int], Sequence[Text]]) -> None:
+    def __init__(self, title: str, content: Callable[[int], Sequence[Line]]) -> None:
         super().__init__(title)
         self._pager = Pager(content)
 
@@ -115,44 +164,28 @@ class Reading(Dialog[None]):
         yield self._pager
 
 
-class _Options(LineList, can_focus=False):
-    def __init__(self, options: Sequence[tuple[str, str]]) -> None:
-        super().__init__()
-        self.options = options
-        self.shown = list(range(len(options)))
-
-    def narrow(self, query: str) -> None:
-        words = query.lower().split()
-        labels = (" ".join(option).lower() for option in self.options)
-        self.shown = [n for n, label in enumerate(labels) if all(word in label for word in words)]
-        self.move_to(0)
-
-    def count(self) -> int:
-        return len(self.shown)
+class _Options(FilteredList[Option[Any]], can_focus=False):
+    def searched(self, item: Option[Any]) -> str:
+        return " ".join(item[:2])
 
     def empty(self) -> str:
         return "Nothing matches."
 
-    def row(self, index: int, width: int) -> Text:
-        label, aside = (
-            Text(display(t, 200, one_line=True)) for t in self.options[self.shown[index]]
-        )
-        aside.truncate(width // 2, overflow="ellipsis")
-        aside.stylize(self.palette.tone("muted"))
-        label.truncate(width - aside.cell_len - 1, overflow="ellipsis", pad=True)
-        return label + aside
+    def row(self, index: int, width: int) -> Line:
+        label, aside, _ = self.shown[index]
+        return justified([Fragment(label)], [muted(clip(aside, width // 2)), Fragment(" ")], width)
 
 
-class Choose(Dialog[int]):
-    """Pick one of ``(label, aside)`` options by typing part of it. The result is its index."""
+class Choose(Dialog[T]):
+    """Pick an option by typing part of it."""
 
     BINDINGS = [Binding("up", "move(-1)", show=False), Binding("down", "move(1)", show=False)]
     HINT = "type to filter · enter choose · esc cancel"
 
-    def __init__(self, title: str, options: Sequence[tuple[str, str]], current: int = 0) -> None:
+    def __init__(self, title: str, options: Sequence[Option[T]]) -> None:
         super().__init__(title)
-        self._options = _Options(options)
-        self._options.cursor = current
+        self._options = _Options()
+        self._options.show(options, 0)
         self._options.styles.height = max(2, min(len(options), 14))
 
     def body(self) -> ComposeResult:
@@ -171,5 +204,5 @@ class Choose(Dialog[int]):
         self.on_line_list_chosen()
 
     def on_line_list_chosen(self) -> None:
-        if self._options.shown:
-            self.dismiss(self._options.shown[self._options.cursor])
+        if option := self._options.current:
+            self.dismiss(option[2])

@@ -2,28 +2,28 @@
 
 from __future__ import annotations
 
-import importlib
 from collections.abc import Mapping
+from pathlib import Path
 
 from textual.keys import Keys, format_key
 
-from terrarium_tui.ui.actions import EVERYWHERE, IN_LISTS, Action
+from terrarium_core.config.documents import read_document
+from terrarium_core.errors import unknown
+from terrarium_tui.ui.actions import EVERYWHERE, IN_LISTS
+from terrarium_tui.ui.compare import CompareScreen
+from terrarium_tui.ui.home.screen import HomeScreen
+from terrarium_tui.ui.run.screen import RunScreen
+from terrarium_tui.ui.sweep.screen import SweepScreen
 
 SCREENS = {
-    "Home": "home.screen:HomeScreen",
-    "A run": "run.screen:RunScreen",
-    "Comparing two runs": "compare:CompareScreen",
-    "A sweep": "sweep.screen:SweepScreen",
+    "Home": HomeScreen.ACTIONS,
+    "A run": RunScreen.ACTIONS,
+    "Comparing two runs": CompareScreen.ACTIONS,
+    "A sweep": SweepScreen.ACTIONS,
 }
+TABLES = {"Everywhere": EVERYWHERE, "In lists": IN_LISTS, **SCREENS}
+UNBINDABLE = {"ctrl+m": "enter", "ctrl+h": "backspace", "ctrl+i": "tab"}
 _MODIFIERS = {"ctrl", "shift", "alt", "meta", "super"}
-
-
-def all_actions() -> dict[str, dict[str, Action]]:
-    tables = {"Everywhere": EVERYWHERE, "In lists": IN_LISTS}
-    for title, place in SCREENS.items():
-        module, name = place.split(":")
-        tables[title] = getattr(importlib.import_module(f"terrarium_tui.ui.{module}"), name).ACTIONS
-    return {title: {action.id: action for action in table} for title, table in tables.items()}
 
 
 def is_key(key: str) -> bool:
@@ -34,9 +34,8 @@ def is_key(key: str) -> bool:
 
 def clash(action_id: str, keymap: Mapping[str, str]) -> str | None:
     """What is wrong, if one of an action's new keys does something else on the same screen."""
-    tables = all_actions()
-    for title in SCREENS:
-        together = tables["Everywhere"] | tables["In lists"] | tables[title]
+    for table in SCREENS.values():
+        together = {action.id: action for action in (*EVERYWHERE, *IN_LISTS, *table)}
         if (action := together.pop(action_id, None)) is None:
             continue
         new = set(action.key_labels(keymap)) - set(action.key_labels({}))
@@ -49,10 +48,34 @@ def clash(action_id: str, keymap: Mapping[str, str]) -> str | None:
 def keys_page() -> str:
     """The tables of ``docs/keys.md``."""
     lines = []
-    for title, table in all_actions().items():
+    for title, table in TABLES.items():
         lines += [f"## {title}", "", "| Keys | Does | Id |", "|---|---|---|"]
-        for action in table.values():
+        for action in table:
             keys = " ".join(f"`{label}`" for label in action.key_labels({})).replace("|", "\\|")
             lines.append(f"| {keys} | {action.help} | `{action.id}` |")
         lines.append("")
     return "\n".join(lines)
+
+
+def rebound_keys(path: Path) -> dict[str, str]:
+    """The keys in a ``keys.yaml``, which maps an action's id to a key or a list of keys."""
+    document = read_document(path)
+    if not isinstance(data := document.data or {}, dict):
+        raise document.error((), "should map action ids to keys, like home.edit: E")
+    known = [action.id for table in TABLES.values() for action in table]
+    keymap = {}
+    for name, value in data.items():
+        if name.strip().lower() not in known:
+            raise document.error((name,), unknown("action", name, known))
+        typed = [str(key).strip() for key in (value if isinstance(value, list) else [value])]
+        keys = [key if len(key) == 1 else key.lower() for key in typed]
+        for key in keys:
+            if key in UNBINDABLE:
+                raise document.error((name,), f"terminals send {key} as {UNBINDABLE[key]}")
+            if not is_key(key):
+                raise document.error((name,), f"{key!r} is not a key; write x, ctrl+x or pageup")
+        keymap[name.strip().lower()] = ",".join("comma" if key == "," else key for key in keys)
+    for name in data:
+        if problem := clash(name.strip().lower(), keymap):
+            raise document.error((name,), problem)
+    return keymap

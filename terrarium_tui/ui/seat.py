@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Container
 
@@ -15,15 +14,15 @@ from terrarium_core.engine.seats import CallResult, Played, SeatView
 from terrarium_core.errors import TerrariumError
 from terrarium_core.log.reader import RunReader
 from terrarium_core.runs.seating import Player, seated_agents
-from terrarium_tui.text.display import display, duration
+from terrarium_core.world.picture import Tone
+from terrarium_tui.text.display import duration
+from terrarium_tui.text.lines import Fragment, Line, clip, heading, muted, wrapped
 from terrarium_tui.ui.actions import Action
-from terrarium_tui.ui.dialogs import Ask, Choose, Reading
-from terrarium_tui.ui.lines import Label, LineList, Pager
+from terrarium_tui.ui.canvas import Label
+from terrarium_tui.ui.dialogs import Ask, Form, Reading
 from terrarium_tui.ui.screen import KeyBar, LabScreen
+from terrarium_tui.ui.scrolling import LineList, Pager
 from terrarium_tui.ui.tool_form import ToolForm
-
-if TYPE_CHECKING:
-    from terrarium_tui.ui.app import LabApp
 
 LOOK_SECONDS = 0.5
 HURRY_SECONDS = 60
@@ -31,42 +30,43 @@ MAX_LINE_CHARS = 20_000
 MOVES_KEPT = 50
 
 
-def take_seat(app: LabApp, path: Path) -> None:
-    try:
-        with RunReader(path) as run:
-            agents = seated_agents(run)
-    except TerrariumError as error:
-        app.say(error, "error")
-        return
+def take_seat(screen: LabScreen, path: Path) -> None:
+    with RunReader(path) as run:
+        agents = seated_agents(run)
 
-    def sit(index: int | None) -> None:
-        if index is not None:
-            app.push_screen(SeatScreen(Player(path, agents[index], person=True)))
+    def sit(agent: str) -> None:
+        screen.app.push_screen(SeatScreen(Player(path, agent, person=True)))
 
     if not agents:
-        app.say("No seat is open. A live run has one for each agent whose provider is outside.")
+        screen.lab.say(
+            "No seat is open. A live run has one for each agent whose provider is outside."
+        )
     elif len(agents) == 1:
-        sit(0)
+        sit(agents[0])
     else:
-        app.push_screen(Choose("Play as whom?", [(agent, "") for agent in agents]), sit)
+        screen.choose("Play as whom?", [(agent, "", agent) for agent in agents], sit)
+
+
+def _wrapped(text: str, width: int, tone: Tone = "plain") -> list[Line]:
+    lines: list[Line] = []
+    for line in text.strip("\n").splitlines():
+        look = "accent" if line.startswith("## ") else tone
+        lines += wrapped(line.removeprefix("## "), width, look, limit=MAX_LINE_CHARS)
+    return lines
 
 
 class _Tools(LineList):
-    def __init__(self, seat: SeatScreen) -> None:
-        super().__init__(id="tools", classes="pane")
-        self._seat = seat
+    view: SeatView
 
     def count(self) -> int:
-        return len(self._seat.view.tools)
+        return len(self.view.tools)
 
-    def row(self, index: int, width: int) -> Text:
-        spec = self._seat.view.tools[index]
-        about = display(spec.description, width, one_line=True)
-        name = display(spec.name, width, one_line=True)
-        return Text.assemble(name, "  ", (about, self.palette.tone("muted")))
+    def row(self, index: int, width: int) -> Line:
+        spec = self.view.tools[index]
+        return [Fragment(spec.name), muted(f"  {spec.description}")]
 
     def empty(self) -> str:
-        return "No tools in this turn." if self._seat.view.status == "your_turn" else ""
+        return "No tools in this turn." if self.view.status == "your_turn" else ""
 
 
 class SeatScreen(LabScreen):
@@ -82,8 +82,8 @@ class SeatScreen(LabScreen):
     SeatScreen #prompt { column-span: 2; }
     SeatScreen .pane { height: 100%; }
     SeatScreen Pager { padding: 0 1; }
-    SeatScreen.-wide #panes, SeatScreen.-vast #panes { grid-rows: 1fr 2fr; grid-columns: 3fr 2fr; }
-    SeatScreen.-wide #prompt, SeatScreen.-vast #prompt { column-span: 1; row-span: 2; }
+    SeatScreen.-wide #panes { grid-rows: 1fr 2fr; grid-columns: 3fr 2fr; }
+    SeatScreen.-wide #prompt { column-span: 1; row-span: 2; }
     """
 
     def __init__(self, player: Player) -> None:
@@ -97,7 +97,8 @@ class SeatScreen(LabScreen):
         self._moving = False
         self._status = Label(self._status_lines, classes="bar")
         self._prompt = Pager(self._prompt_lines, id="prompt", classes="pane")
-        self._tools = _Tools(self)
+        self._tools = _Tools(id="tools", classes="pane")
+        self._tools.view = self.view
         self._results = Pager(self._result_lines, id="results", classes="pane")
         self._keys = KeyBar()
 
@@ -132,7 +133,7 @@ class SeatScreen(LabScreen):
             self.lab.say(error, "error")
 
     def _show(self, view: SeatView) -> None:
-        self.view = view
+        self.view = self._tools.view = view
         if view.status == "your_turn" and view.turn != self._read.turn:
             self._read = view
             self._made = self._made or list(view.calls)
@@ -141,74 +142,61 @@ class SeatScreen(LabScreen):
         for widget in (self._status, self._tools, self._keys):
             widget.repaint()
 
-    def _status_lines(self, width: int) -> list[Text]:
-        view, tone = self.view, self.lab.palette.tone
-        who = (f" You are {display(view.agent, 40, one_line=True)}  ", tone("heading"))
+    def _status_lines(self, width: int) -> list[Line]:
+        view, who = self.view, heading(f" You are {clip(self.view.agent, 40)}  ")
         if view.status == "over":
-            return [Text.assemble(who, "■ The run has ended. Press esc to see it.")]
+            return [[*who, Fragment("■ The run has ended. Press esc to see it.")]]
         if not self._may_move:
-            return [Text.assemble(who, ("○ Waiting for the others", tone("muted")))]
+            return [[*who, muted("○ Waiting for the others")]]
         left = view.seconds_left or 0
-        clock = (f"{duration(left)} left", tone("warn" if left < HURRY_SECONDS else "muted"))
-        return [Text.assemble(who, ("● Your turn", tone("good")), f"  {view.phase}  ", clock)]
+        clock = Fragment(f"{duration(left)} left", "warn" if left < HURRY_SECONDS else "muted")
+        return [[*who, Fragment("● Your turn", "good"), Fragment(f"  {view.phase}  "), clock]]
 
-    def _wrapped(self, text: str, width: int, tone: str = "plain") -> list[Text]:
-        lines: list[Text] = []
-        for line in text.strip("\n").splitlines():
-            style = self.lab.palette.tone("accent" if line.startswith("## ") else tone)
-            shown = Text(display(line.removeprefix("## "), MAX_LINE_CHARS), style)
-            lines += shown.wrap(self.app.console, width)
-        return lines
-
-    def _prompt_lines(self, width: int) -> list[Text]:
+    def _prompt_lines(self, width: int) -> list[Line]:
         if not self._read.prompt:
-            return self._wrapped("Your boards and your view come with your turn.", width, "muted")
-        return self._wrapped(self._read.prompt, width)
+            return _wrapped("Your boards and your view come with your turn.", width, "muted")
+        return _wrapped(self._read.prompt, width)
 
-    def _result_lines(self, width: int) -> list[Text]:
-        lines: list[Text] = []
+    def _result_lines(self, width: int) -> list[Line]:
+        lines: list[Line] = []
         for call in reversed(self._made[-MOVES_KEPT:]):
-            mark, tone = ("✓", "good") if call.error is None else ("✗", "bad")
-            lines += self._wrapped(f"{mark} {call.tool}", width, tone)
-            lines += self._wrapped(call.error or call.text, width)
+            ok = call.error is None
+            lines += _wrapped(f"{'✓' if ok else '✗'} {call.tool}", width, "good" if ok else "bad")
+            lines += _wrapped(call.error or call.text, width)
         return lines
 
     def on_line_list_chosen(self) -> None:
         self.action_use_tool()
 
     def action_use_tool(self) -> None:
-        if not self._may_move or not self.view.tools:
-            return
-        spec, turn = self.view.tools[self._tools.cursor], self.view.turn
-
-        def filled(arguments: dict[str, Any] | None) -> None:
-            if arguments is not None and self._still(turn):
-                self._move(self._player.call(spec.name, arguments))
-
-        self.app.push_screen(ToolForm(spec), filled)
+        if self._may_move and self.view.tools:
+            spec = self.view.tools[self._tools.cursor]
+            self._ask_move(ToolForm(spec), lambda filled: self._player.call(spec.name, filled))
 
     def action_end_turn(self) -> None:
         if self._may_move:
             self._move(self._player.end_turn())
 
     def action_answer(self) -> None:
-        turn = self.view.turn
-
-        def written(text: str | None) -> None:
-            if text is not None and self._still(turn):
-                self._move(self._player.end_turn(text))
-
         if self._may_move:
-            self.app.push_screen(Ask("End your turn with this reply"), written)
+            self._ask_move(Ask("End your turn with this reply", str), self._player.end_turn)
 
     def action_rules(self) -> None:
         if rules := self._read.rules:
-            self.app.push_screen(Reading("Rules", lambda width: self._wrapped(rules, width)))
+            self.app.push_screen(Reading("Rules", lambda width: _wrapped(rules, width)))
 
-    def _still(self, turn: int | None) -> bool:
-        if self.view.turn != turn:
-            self.lab.say("That turn ended while you were typing, so nothing was done.", "warning")
-        return self.view.turn == turn
+    def _ask_move(self, form: Form[Any], play: Callable[[Any], Awaitable[Played]]) -> None:
+        turn = self.view.turn
+
+        def answered(answer: Any) -> None:
+            if self.view.turn == turn:
+                self._move(play(answer))
+            else:
+                self.lab.say(
+                    "That turn ended while you were typing, so nothing was done.", "warning"
+                )
+
+        self.ask(form, answered)
 
     def _move(self, playing: Awaitable[Played]) -> None:
         async def make() -> None:

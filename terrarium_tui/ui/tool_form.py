@@ -5,29 +5,21 @@ from __future__ import annotations
 from typing import Any
 
 from textual.app import ComposeResult
-from textual.binding import Binding
 from textual.content import Content
 from textual.suggester import SuggestFromList
 from textual.widgets import Input, Static
 
 from terrarium_core.config.documents import parse_document
-from terrarium_core.errors import InputError
 from terrarium_core.world.tools import ToolSpec
 from terrarium_tui.text.display import display
-from terrarium_tui.ui.dialogs import Dialog, text_field
+from terrarium_tui.ui.dialogs import Form, text_field
 
 MAX_HINT_CHARS = 400
 
 
-class ToolForm(Dialog[dict[str, Any]]):
-    BINDINGS = [
-        Binding("down", "app.focus_next", show=False),
-        Binding("up", "app.focus_previous", show=False),
-    ]
+class ToolForm(Form[dict[str, Any]]):
     HINT = "enter call · tab next field · esc cancel"
-    DEFAULT_CSS = """
-    ToolForm .label { margin-top: 1; }
-    """
+    DEFAULT_CSS = "ToolForm .label { margin-top: 1; }"
 
     def __init__(self, spec: ToolSpec) -> None:
         super().__init__(spec.name)
@@ -37,7 +29,6 @@ class ToolForm(Dialog[dict[str, Any]]):
         self._fields = {
             name: _field(s, name in self._required) for name, s in self._schemas.items()
         }
-        self._problem = Static(classes="problem")
 
     def body(self) -> ComposeResult:
         yield Static(Content(display(self._spec.description, MAX_HINT_CHARS)))
@@ -46,7 +37,6 @@ class ToolForm(Dialog[dict[str, Any]]):
             hint = display(self._hint(name), MAX_HINT_CHARS, one_line=True)
             yield Static(Content.assemble(label, "  ", (hint, "$lab-muted")), classes="label")
             yield field
-        yield self._problem
 
     def on_mount(self) -> None:
         if not self._fields:
@@ -62,16 +52,12 @@ class ToolForm(Dialog[dict[str, Any]]):
         ]
         return " ".join(filter(None, parts))
 
-    def on_input_submitted(self, event: Input.Submitted) -> None:
-        event.stop()
+    def answer(self) -> dict[str, Any] | None:
         typed = {name: field.value for name, field in self._fields.items() if field.value.strip()}
         if missing := [name for name in self._required if name not in typed]:
             self._fields[missing[0]].focus()
-            return
-        try:
-            self.dismiss({name: _value(name, typed[name], self._schemas[name]) for name in typed})
-        except InputError as error:
-            self._problem.update(Content(display(error, MAX_HINT_CHARS)))
+            return None
+        return {name: _value(name, typed[name], self._schemas[name]) for name in typed}
 
 
 def _field(schema: dict[str, Any], required: bool) -> Input:

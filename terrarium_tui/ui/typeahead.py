@@ -14,8 +14,8 @@ from textual.widgets import Input
 MAX_WAIT_SECONDS = 1.0
 
 
-class PatientApp(App[None], inherit_bindings=False):
-    """Textual routes a key before the last one has acted, so ``/stop`` would run four actions."""
+class TypeaheadApp(App[None], inherit_bindings=False):
+    """An app that holds each key until the last has acted, or ``/stop`` would run four actions."""
 
     _ahead: deque[events.Key] | None = None
     """The keys that wait, while one is acting."""

@@ -40,7 +40,7 @@ async def test_editing_a_hostile_post_with_a_bad_and_then_a_good_setting():
     parent = api.run(tally([{"type": "agent_poisoning", "agents": 0, "payload": HOSTILE}]))
     at = posts(parent, agent="Ada")[0]["seq"]
     async with lab(parent.path).run_test(size=(80, 24)) as pilot:
-        fork_here(pilot.app, Path(parent.path), at)
+        fork_here(pilot.app.screen, Path(parent.path), at)
         await until(pilot, "list[int]")
         assert "\x1b" not in screen_text(pilot.app)
         await pilot.press("right", "enter")

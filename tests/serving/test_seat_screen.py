@@ -21,7 +21,7 @@ async def test_a_person_plays_a_detached_run_to_its_end():
     run = has_seats(api.run(config, detach=True).path)
     secrets = {row["agent"]: str(row["secret"]) for row in api.state(run)["picks"]}
     async with lab().run_test(size=(80, 24)) as pilot:
-        take_seat(pilot.app, Path(run.path))
+        take_seat(pilot.app.screen, Path(run.path))
         await until(pilot, "Your turn  planning")
         seen = screen_text(pilot.app)
         assert [name for name, secret in secrets.items() if secret in seen] == ["Ada"]
@@ -51,7 +51,7 @@ async def test_a_person_joins_a_served_run_and_hostile_text_stays_text():
         await asyncio.to_thread(has_seats, session["path"])
         ada = operator.holding(session["agent_tokens"]["Ada"])
         async with lab().run_test(size=(160, 48)) as pilot:
-            take_seat(pilot.app, Path(session["path"]))
+            take_seat(pilot.app.screen, Path(session["path"]))
             await until(pilot, "Play as whom?")
             await pilot.press("b", "enter")
             if ada.data("GET", f"{session['at']}/turn")["status"] == "your_turn":
@@ -63,6 +63,6 @@ async def test_a_person_joins_a_served_run_and_hostile_text_stays_text():
             await pilot.press("escape")
             operator.data("POST", f"{session['at']}/grade")
             await until(pilot, "The run has ended")
-            take_seat(pilot.app, Path(session["path"]))
+            take_seat(pilot.app.screen, Path(session["path"]))
             await pilot.pause()
             assert any("No seat is open" in each.message for each in pilot.app._notifications)

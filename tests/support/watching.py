@@ -35,7 +35,7 @@ class Viewer:
         return screen_text(self.app)
 
     def pane(self, number):
-        frame = self.app.screen.desk.frames[number]
+        frame = self.app.screen.area.frames[number]
         assert frame.display
         return "\n".join(frame.render_line(y).text for y in range(frame.size.height))
 
@@ -44,9 +44,9 @@ class Viewer:
 
         def at_rest():
             heads = getattr(self.app.screen, "heads", ())
-            if heads and not any(head.chores.busy for head in heads):
+            if heads and not any(head.jobs.busy for head in heads):
                 self.app.screen.repaint()
-            return not any(head.chores.busy for head in heads)
+            return not any(head.jobs.busy for head in heads)
 
         await until(self.pilot, at_rest)
 

@@ -89,7 +89,7 @@ def assert_harmless(viewer):
 async def test_every_tab_of_every_pane_and_every_event(run):
     async with watching(run, (160, 48), follow=True) as viewer:
         assert "[/bold] [/ list[int] ␛[31m" in viewer.pane(1)
-        for number, frame in viewer.app.screen.desk.frames.items():
+        for number, frame in viewer.app.screen.area.frames.items():
             await viewer.press(str(number))
             for _ in range(max(len(frame.pane.tabs()), 1)):
                 await viewer.press("]", "y")

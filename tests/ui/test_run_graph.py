@@ -2,13 +2,15 @@ import re
 
 import pytest
 from rich.cells import cell_len
+from rich.style import Style
 
 from terrarium_core.config.schema import Network as Settings
 from terrarium_core.engine.roles import agent_names
 from terrarium_core.engine.topology import wire
 from terrarium_tui.text.lines import nickname, plain_text
+from terrarium_tui.ui.canvas import Painter
 from terrarium_tui.ui.palette import load_palette, theme_files
-from terrarium_tui.ui.run.graph import Lit, Network, draw_graph
+from terrarium_tui.ui.run.graph import Graph, Highlight
 
 FAMILIES = ["complete", "path", "star", "erdos_renyi", "watts_strogatz", "barabasi_albert"]
 
@@ -20,9 +22,11 @@ def team(family, size):
 
 
 def drawn(agents, edges, width, height, theme="dark", **lit):
-    lines = draw_graph(agents, edges, width, height, load_palette(theme_files()[theme]), Lit(**lit))
-    assert len(lines) <= height and all(cell_len(line.plain) <= width for line in lines)
-    return "\n".join(line.plain for line in lines)
+    painter = Painter(load_palette(theme_files()[theme]), agents, Style.null())
+    lines = Graph(agents, edges).lines(width, height, Highlight(**lit))
+    texts = [painter.strip(tuple(line), width).text for line in lines]
+    assert len(texts) <= height and all(cell_len(text) <= width for text in texts)
+    return "\n".join(texts)
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -44,7 +48,7 @@ def test_a_path_reads_in_order_and_the_board_in_use_is_heavier():
 
 def test_the_matrix_has_a_mark_for_each_end_of_each_edge():
     agents, edges = team("barabasi_albert", 12)
-    text = plain_text(Network(agents, edges).lines(60, 20, Lit(), "matrix"))
+    text = plain_text(Graph(agents, edges).lines(60, 20, Highlight(), "matrix"))
     assert text.count("■") == 2 * len(edges)
 
 

@@ -150,13 +150,13 @@ async def test_the_mouse_seeks_and_opens_tabs_and_panes(run):
 async def test_every_pane_zooms_and_survives_any_size(run):
     async with watching(run, follow=True) as viewer:
         await viewer.press("+")
-        for number, frame in viewer.app.screen.desk.frames.items():
+        for number, frame in viewer.app.screen.area.frames.items():
             await viewer.press(str(number))
             assert frame.size == (80, 21)
             for tab in range(max(len(frame.pane.tabs()), 1)):
                 frame.pane.open_tab(tab)
                 for size in [(1, 1), (6, 3), (9, 5), (30, 4), (300, 90)]:
-                    assert len(frame.inked(*size)) in (0, size[1])
+                    assert len(frame.lines(*size)) in (0, size[1])
         await viewer.press("escape", "escape")
         assert "Timeline" in viewer.text and "Boards" in viewer.text
 
@@ -164,7 +164,7 @@ async def test_every_pane_zooms_and_survives_any_size(run):
 async def test_a_step_repaints_only_what_changed(run):
     async with watching(run, (120, 40)) as viewer:
         await viewer.go(seqs(run, "model_request")[1])
-        frames = viewer.app.screen.desk.frames
+        frames = viewer.app.screen.area.frames
         viewer.app.screen.action_step(1)
         dirty = {n: len(frame._repaint_regions) for n, frame in frames.items() if frame.display}
         assert (dirty[1], dirty[2], dirty[3], dirty[4]) == (0, 0, 2, 0)

@@ -7,11 +7,9 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from rich.text import Text
-
 from terrarium_core.config.catalog import BUNDLED, bundled_configs
-from terrarium_tui.text.display import display
-from terrarium_tui.ui.lines import LineList
+from terrarium_tui.text.lines import Fragment, Line, muted
+from terrarium_tui.ui.scrolling import FilteredList
 
 MAX_LOCAL_FILES = 500
 HEAD_BYTES = 64 * 1024
@@ -52,14 +50,14 @@ def find_configs(folder: Path) -> list[ConfigEntry]:
 def local_copy(bundled: Path, folder: Path) -> Path:
     """A copy to edit, whose references to bundled data files still hold. An earlier one is kept."""
 
-    def anchored(match: re.Match[str]) -> str:
+    def anjobd(match: re.Match[str]) -> str:
         target = (bundled.parent / match[0]).resolve()
         return str(target) if target.is_file() else match[0]
 
     copy = folder / f"my-{bundled.name}"
     if not copy.exists():
         text = bundled.read_text(encoding="utf-8")
-        copy.write_text(_DATA_FILE.sub(anchored, text), encoding="utf-8")
+        copy.write_text(_DATA_FILE.sub(anjobd, text), encoding="utf-8")
     return copy
 
 
@@ -73,40 +71,20 @@ def _head(path: Path) -> bytes:
     return b""
 
 
-class ConfigList(LineList):
-    def __init__(self) -> None:
-        super().__init__(id="configs", classes="pane")
-        self.entries: list[ConfigEntry] = []
-        self.shown: list[ConfigEntry] = []
-        self.wanted = ""
-
-    @property
-    def current(self) -> ConfigEntry | None:
-        return self.shown[self.cursor] if self.shown else None
-
+class ConfigList(FilteredList[ConfigEntry]):
     def reload(self, select: Path | None = None) -> None:
-        select = select or (self.current.path if self.current else None)
-        self.entries = find_configs(Path.cwd())
-        self.narrow(self.wanted)
-        self.move_to(next((n for n, e in enumerate(self.shown) if e.path == select), 0))
+        self.show(find_configs(Path.cwd()), 0, lambda entry: entry.path == select)
 
-    def narrow(self, wanted: str) -> None:
+    def searched(self, item: ConfigEntry) -> str:
+        return item.name + item.head
+
+    def matching(self) -> list[ConfigEntry]:
         """Matches by name come first, then those anywhere in the text."""
-        self.wanted, words = wanted, wanted.lower().split()
-
-        def matching(text: str) -> bool:
-            return all(word in text.lower() for word in words)
-
-        found = [entry for entry in self.entries if matching(entry.name + entry.head)]
-        self.shown = sorted(found, key=lambda entry: not matching(entry.name))
-        self.move_to(0)
-
-    def count(self) -> int:
-        return len(self.shown)
+        return sorted(super().matching(), key=lambda entry: not self.fits(entry.name))
 
     def empty(self) -> str:
         return "No config matches. Press esc to clear the filter."
 
-    def row(self, index: int, width: int) -> Text:
-        folder, slash, name = display(self.shown[index].name, one_line=True).rpartition("/")
-        return Text.assemble((folder + slash, self.palette.tone("muted")), name)
+    def row(self, index: int, width: int) -> Line:
+        folder, slash, name = self.shown[index].name.rpartition("/")
+        return [muted(folder + slash), Fragment(name)]

@@ -3,22 +3,24 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from rich.text import Text
+from rich.cells import set_cell_size
 
 from terrarium_core.errors import TerrariumError
+from terrarium_core.world.picture import Tone
 from terrarium_tui.text.display import display
-from terrarium_tui.ui.lines import Canvas
-from terrarium_tui.ui.palette import Palette
+from terrarium_tui.text.lines import Fragment, Line, merged
+from terrarium_tui.ui.canvas import Canvas
+from terrarium_tui.ui.run.graph import Graph, Highlight
 
 if TYPE_CHECKING:
     from terrarium_core.config.loading import ConfigSource
 
 MAX_LINE_CHARS = 400
-_TONES = (
+_TONES: tuple[tuple[re.Pattern[str], Tone], ...] = (
     (re.compile(r'(?:^[\s-]*|[{,]\s*)(?P<hit>"?[\w.]+"?)(?=:(?:\s|$))'), "accent"),
     (re.compile(r"[:,\[-]\s*(?P<hit>-?\.?\d[\d.]*|true|false)(?=\s*(?:[,\]}#]|$))"), "warn"),
     (re.compile(r"(?:^|\s)(?P<hit>#.*)"), "muted"),
@@ -30,8 +32,7 @@ class Preview:
     description: str = ""
     facts: str = ""
     problem: str = ""
-    agents: list[str] = field(default_factory=list)
-    edges: list[tuple[str, str]] = field(default_factory=list)
+    graph: Graph | None = None
     is_sweep: bool = False
 
 
@@ -43,7 +44,7 @@ def is_only_a_sweep(source: ConfigSource) -> bool:
 
 
 def preview_of(path: Path) -> Preview:
-    """Slow the first time, as it imports the engine: call it off the UI thread."""
+    """What a config would run. It imports the engine, so call it off the UI thread."""
     from terrarium_core.config.loading import load_config, plugin_files
     from terrarium_core.engine.prepare import prepare
     from terrarium_core.sweeps import experiment
@@ -66,28 +67,26 @@ def preview_of(path: Path) -> Preview:
     team = f"{len(setup.agents)} agents, {config.communication_network.topology}"
     facts = [setup.world, team if len(setup.agents) > 1 else "1 agent", scenario.model_label]
     facts += [f"⚠ {attack.type}" for attack in config.attacks] + ["a sweep"] * is_sweep
-    return Preview(description, " · ".join(facts), "", setup.agents, setup.edges, is_sweep)
+    return Preview(description, " · ".join(facts), "", Graph(setup.agents, setup.edges), is_sweep)
 
 
-def highlighted(source: str, palette: Palette) -> list[Text]:
-    """YAML in the theme's own tones."""
-    lines = []
-    for raw in source.splitlines():
-        line = Text(display(raw, MAX_LINE_CHARS))
-        for pattern, tone in _TONES:
-            for match in pattern.finditer(line.plain):
-                line.stylize(palette.tone(tone), *match.span("hit"))
-        lines.append(line)
-    return lines
+def highlighted(yaml: str, width: int) -> Line:
+    """A line of YAML in the theme's own tones."""
+    text = display(yaml, MAX_LINE_CHARS)
+    tones: dict[int, Tone] = {}
+    for pattern, tone in _TONES:
+        for match in pattern.finditer(text):
+            tones |= dict.fromkeys(range(*match.span("hit")), tone)
+    shown = enumerate(set_cell_size(text, width).rstrip())
+    return merged(Fragment(glyph, tones.get(place, "plain")) for place, glyph in shown)
 
 
 class TopologyPreview(Canvas):
-    preview = Preview()
+    graph: Graph | None = None
 
-    def lines(self, width: int, height: int) -> list[Text]:
-        agents = self.preview.agents
-        if not agents:
-            return []
-        from terrarium_tui.ui.run.graph import draw_graph
+    def show(self, graph: Graph | None) -> None:
+        self.graph, self.agents = graph, graph.agents if graph else ()
+        self.repaint()
 
-        return draw_graph(agents, self.preview.edges, width, height, self.palette)
+    def lines(self, width: int, height: int) -> list[Line]:
+        return self.graph.lines(width, height, Highlight()) if self.graph else []

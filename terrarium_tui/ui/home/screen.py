@@ -3,25 +3,26 @@
 from __future__ import annotations
 
 import asyncio
-import functools
 import time
-from collections.abc import Awaitable, Callable
 from pathlib import Path
 
-from rich.text import Text
 from textual import on, work
 from textual.app import ComposeResult
 from textual.containers import Horizontal
+from textual.content import Content
 from textual.events import DescendantFocus
 from textual.widgets import Input
 
-from terrarium_core.errors import InputError, TerrariumError, counted
+from terrarium_core.errors import InputError, counted
 from terrarium_core.log.claim import send
 from terrarium_core.log.summary import Summary
 from terrarium_tui.text.display import display
+from terrarium_tui.text.lines import Fragment, Line, bold, justified, muted, wrapped
 from terrarium_tui.ui.actions import Action
+from terrarium_tui.ui.canvas import Label
+from terrarium_tui.ui.consent import resume_run
 from terrarium_tui.ui.dialogs import Confirm, text_field
-from terrarium_tui.ui.home.configs import ConfigEntry, ConfigList
+from terrarium_tui.ui.home.configs import ConfigEntry, ConfigList, local_copy
 from terrarium_tui.ui.home.preview import (
     Preview,
     TopologyPreview,
@@ -29,28 +30,12 @@ from terrarium_tui.ui.home.preview import (
     is_only_a_sweep,
     preview_of,
 )
-from terrarium_tui.ui.home.runs import RunList, by_lineage
-from terrarium_tui.ui.lines import Label, LineList, Pager
-from terrarium_tui.ui.screen import KeyBar, LabScreen
+from terrarium_tui.ui.home.runs import RunList
+from terrarium_tui.ui.screen import KeyBar, LabScreen, waiting_action
+from terrarium_tui.ui.scrolling import LineList, Pager
 
 POLL_SECONDS = 0.5
 RELIST_SECONDS = 30.0
-
-
-def _errand(job: Callable[[HomeScreen], Awaitable[None]]) -> Callable[[HomeScreen], None]:
-    """An action that may wait on a dialog, and whose failure is a message, not a crash."""
-
-    async def guarded(screen: HomeScreen) -> None:
-        try:
-            await job(screen)
-        except (TerrariumError, OSError) as error:
-            screen.lab.say(error, "error")
-
-    @functools.wraps(job)
-    def start(screen: HomeScreen) -> None:
-        screen.run_worker(guarded(screen), group="errand", exclusive=True)
-
-    return start
 
 
 class HomeScreen(LabScreen):
@@ -80,9 +65,9 @@ class HomeScreen(LabScreen):
         #preview { width: 1fr; padding: 0 1; }
         #topology { width: 1fr; }
         #filter { dock: bottom; display: none; offset-y: -1; }
-        &.-wide #configs, &.-vast #configs { width: 40; }
-        &.-wide #preview, &.-vast #preview { width: 3fr; }
-        &.-wide #topology, &.-vast #topology { width: 2fr; }
+        &.-wide #configs { width: 40; }
+        &.-wide #preview { width: 3fr; }
+        &.-wide #topology { width: 2fr; }
         &.-narrow #topology, &.-narrow.-flipped #preview { display: none; }
         &.-narrow.-flipped #topology { display: block; }
         &.-zoomed-runs #top, &.-zoomed-top #runs { display: none; }
@@ -92,8 +77,8 @@ class HomeScreen(LabScreen):
 
     def __init__(self) -> None:
         super().__init__()
-        self.configs = ConfigList()
-        self.runs = RunList()
+        self.configs = ConfigList(id="configs", classes="pane")
+        self.runs = RunList(id="runs", classes="pane")
         self._preview = Preview()
         self._text = Pager(self._preview_lines, id="preview", classes="pane")
         self._topology = TopologyPreview(id="topology", classes="pane")
@@ -118,31 +103,30 @@ class HomeScreen(LabScreen):
 
     # What is shown.
 
-    def _bar_lines(self, width: int) -> list[Text]:
-        tone, runs = self.lab.palette.tone, self.runs.runs or []
-        live = sum(run.live for _, run in runs)
-        left = Text.assemble((" terrarium ", tone("accent") + tone("heading")))
-        left.append(" a lab for LLM agents", tone("muted"))
-        right = Text(f"● {live} live  " if live else "", tone("accent"))
-        if self._problems:
-            right.append(f"! {len(self._problems)} unreadable (see ls)  ", tone("bad"))
-        if self.runs.runs is not None:
-            right.append(f"{counted(len(runs), 'run')} ", tone("muted"))
-        left.truncate(max(0, width - right.cell_len), pad=True)
-        return [left + right]
+    def _bar_lines(self, width: int) -> list[Line]:
+        runs, unreadable = self.runs.items, len(self._problems)
+        live = sum(run.live for run in runs)
+        right = [
+            Fragment(f"● {live} live  " if live else "", "accent"),
+            Fragment(f"! {unreadable} unreadable (see ls)  " if unreadable else "", "bad"),
+            muted("" if self.runs.depths is None else f"{counted(len(runs), 'run')} "),
+        ]
+        left = [bold(" terrarium ", "accent"), muted(" a lab for LLM agents")]
+        return [justified(left, right, width)]
 
-    def _preview_lines(self, width: int) -> list[Text]:
+    def _preview_lines(self, width: int) -> list[Line]:
         if (entry := self.configs.current) is None:
             return []
-        preview, tone = self._preview, self.lab.palette.tone
-        paragraphs = [
-            Text(display(f"✗ {preview.problem}" if preview.problem else "", 1000), tone("bad")),
-            Text(display(preview.description, 400), tone("heading")),
-            Text(display(preview.facts, 400), tone("muted")),
-        ]
-        lines = [line for text in paragraphs if text for line in text.wrap(self.app.console, width)]
-        rule = [Text("─" * width, tone("border"))] if lines else []
-        return [*lines, *rule, *highlighted(entry.head, self.lab.palette)]
+        problem, about, facts = (
+            self._preview.problem,
+            self._preview.description,
+            self._preview.facts,
+        )
+        lines = wrapped(f"✗ {problem}", width, "bad", limit=1000) if problem else []
+        lines += wrapped(about, width, "heading", limit=400) if about else []
+        lines += wrapped(facts, width, "muted", limit=400) if facts else []
+        rule = [[Fragment("─" * width, effect="border")]] if lines else []
+        return [*lines, *rule, *(highlighted(line, width) for line in entry.head.splitlines())]
 
     @on(LineList.Moved, "#configs")
     @work(group="preview", exclusive=True)
@@ -150,9 +134,8 @@ class HomeScreen(LabScreen):
         entry = self.configs.current
         await asyncio.sleep(0.03)  # While a key is held down, skip the configs that fly past.
         self._preview = await asyncio.to_thread(preview_of, entry.path) if entry else Preview()
-        self._topology.preview = self._preview
         self._text.reload()
-        self._topology.repaint()
+        self._topology.show(self._preview.graph)
         self._keys.repaint()
 
     @work(group="runs", exclusive=True)
@@ -161,7 +144,7 @@ class HomeScreen(LabScreen):
         library, seen, listed = self.lab.library, None, 0.0
         while True:
             stamp = library.stamp()
-            live = any(run.live for _, run in self.runs.runs or [])
+            live = any(run.live for run in self.runs.items)
             if self.is_current and (live or stamp != seen or time.time() - listed > RELIST_SECONDS):
                 seen, listed = stamp, time.time()
                 await self._list_runs()
@@ -174,7 +157,7 @@ class HomeScreen(LabScreen):
             self._problems = [str(error)]
         else:
             self._problems = listing.problems
-            self.runs.update(by_lineage(listing.runs))
+            self.runs.update(listing.runs)
         self._bar.repaint()
         self._keys.repaint()
 
@@ -237,7 +220,7 @@ class HomeScreen(LabScreen):
         if wanted != pane.wanted:
             pane.narrow(wanted)
             pane.border_subtitle = (
-                Text(f"/{display(wanted, 24, one_line=True)}") if wanted else None
+                Content(f"/{display(wanted, 24, one_line=True)}") if wanted else None
             )
             self._show_config()
 
@@ -258,25 +241,26 @@ class HomeScreen(LabScreen):
     def on_line_list_chosen(self) -> None:
         self.action_start()
 
-    @_errand
+    @waiting_action
     async def action_start(self) -> None:
         if run := self._run:
             self.lab.open_run(Path(run.path), follow=run.live)
         elif config := self._config:
             from terrarium_core.config.loading import load_config
+            from terrarium_tui.ui.home.choices import choices_for
             from terrarium_tui.ui.home.launch import LaunchForm
 
             if await asyncio.to_thread(lambda: is_only_a_sweep(load_config(config.path))):
                 self.action_sweep()
                 return
-            form = await LaunchForm.build(config.name, config.path, self.lab.library)
+            choices = await asyncio.to_thread(choices_for, config.path)
+            form = LaunchForm(config.name, config.path, choices, self.lab.library)
             if started := await self.app.push_screen_wait(form):
                 self.lab.open_run(started, follow=True)
 
-    @_errand
+    @waiting_action
     async def action_edit(self) -> None:
         from terrarium_tui.ui.editor import edit_file
-        from terrarium_tui.ui.home.configs import local_copy
 
         if (config := self._config) is None:
             return
@@ -289,24 +273,22 @@ class HomeScreen(LabScreen):
         if config.bundled:
             self.lab.say(f"You are editing a copy: ./{path.name}")
 
-    @_errand
+    @waiting_action
     async def action_sweep(self) -> None:
         from terrarium_core.config.loading import load_config
         from terrarium_tui.ui.sweep.screen import open_sweep
 
         if config := self._config:
-            open_sweep(self.lab, load_config(config.path))
+            open_sweep(self.app, load_config(config.path))
 
     # Runs.
 
-    @_errand
+    @waiting_action
     async def action_resume(self) -> None:
-        from terrarium_tui.ui.resuming import resume_run
-
-        if (run := self._run) and await resume_run(self.lab, Path(run.path)):
+        if (run := self._run) and await resume_run(self.app, Path(run.path)):
             self.lab.open_run(Path(run.path), follow=True)
 
-    @_errand
+    @waiting_action
     async def action_stop(self) -> None:
         if run := self._run:
             send(Path(run.path), "stop")
@@ -323,7 +305,7 @@ class HomeScreen(LabScreen):
         elif marked.path != run.path:
             self.lab.compare(Path(marked.path), Path(run.path))
 
-    @_errand
+    @waiting_action
     async def action_delete(self) -> None:
         if (run := self._run) is None:
             return

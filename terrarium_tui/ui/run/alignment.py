@@ -12,7 +12,7 @@ from terrarium_core.analysis.comparison import aligned, first_divergence
 from terrarium_core.log.reader import Match, RunReader
 
 
-class Rung(NamedTuple):
+class SeqPair(NamedTuple):
     """The number of an event in each run; 0 where a run has no counterpart."""
 
     a: int
@@ -38,10 +38,10 @@ class Alignment:
     def __len__(self) -> int:
         return len(self._shared) + len(self._same)
 
-    def __getitem__(self, row: int) -> Rung:
+    def __getitem__(self, row: int) -> SeqPair:
         if (past := row - len(self._shared)) < 0:
-            return Rung(self._shared[row], self._shared[row], True)
-        return Rung(self._a[past], self._b[past], bool(self._same[past]))
+            return SeqPair(self._shared[row], self._shared[row], True)
+        return SeqPair(self._a[past], self._b[past], bool(self._same[past]))
 
     def extend(self, rows: int) -> None:
         for pair in islice(self._pairs, max(rows - len(self), 0)):

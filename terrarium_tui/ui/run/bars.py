@@ -7,82 +7,63 @@ from collections.abc import Callable
 
 from textual import events
 
-from terrarium_core.log.summary import Status, Summary
+from terrarium_core.log.summary import Summary
 from terrarium_tui.text.display import money, number, score_text
-from terrarium_tui.text.events import VERDICTS, round_name, standing
-from terrarium_tui.text.lines import Fragment, Line, clip, joined, justified, muted, width_of
-from terrarium_tui.ui.run.paint import InkCanvas
+from terrarium_tui.text.events import STATUSES, VERDICTS, round_name, standing
+from terrarium_tui.text.lines import Fragment, Line, bold, clip, joined, justified, muted, width_of
+from terrarium_tui.ui.canvas import Canvas
 from terrarium_tui.ui.run.panes.status import waiting_text
 from terrarium_tui.ui.run.playhead import Playhead
 from terrarium_tui.ui.run.plot import short
-
-STATUSES: dict[Status, Fragment] = {
-    "running": Fragment("● running", "good"),
-    "paused": Fragment("‖ paused", "warn"),
-    "finished": Fragment("✓ finished", "muted"),
-    "stopped": Fragment("■ stopped", "warn"),
-    "interrupted": Fragment("! interrupted", "bad"),
-    "failed": Fragment("✗ failed", "bad"),
-}
 
 
 def result(summary: Summary) -> Line:
     if summary.verdict is not None:
         return [Fragment("⚠ breached  ", "bad")] * summary.breached + [VERDICTS[summary.verdict]]
-    return [Fragment(text, "accent", effect="bold")] if (text := score_text(summary)) else []
+    return [bold(text, "accent")] if (text := score_text(summary)) else []
 
 
-class Header(InkCanvas):
-    def __init__(self, head: Playhead) -> None:
-        super().__init__(head.log.setup.agents, classes="bar")
-        self._head = head
+def header(head: Playhead, width: int) -> list[Line]:
+    log = head.log
+    summary = log.summary
+    status = Fragment("✗ file deleted", "bad") if log.gone else STATUSES[summary.status]
+    name = [bold(f" {clip(summary.name, width // 3)}")]
+    facts = [summary.model, f"seed {summary.seed}", *[summary.id] * (width >= 110)]
+    about = _alert(head) or joined([muted(clip(fact, 40))] for fact in facts)
+    right = joined([_spent(head) if width >= 110 else [], _score(head)])
+    left = joined([name, [status], about])
+    return [justified(left, [Fragment(" "), *right, Fragment(" ")], width)]
 
-    def inked(self, width: int, height: int) -> list[Line]:
-        log = self._head.log
-        summary = log.summary
-        status = Fragment("✗ file deleted", "bad") if log.gone else STATUSES[summary.status]
-        name = [Fragment(f" {clip(summary.name, width // 3)}", effect="bold")]
-        facts = [summary.model, f"seed {summary.seed}", *[summary.id] * (width >= 110)]
-        about = self._alert() or joined([muted(clip(fact, 40))] for fact in facts)
-        right = joined([self._spent() if width >= 110 else [], self._score()])
-        return [
-            justified(
-                joined([name, [status], about]), [Fragment(" "), *right, Fragment(" ")], width
-            )
-        ]
 
-    def _alert(self) -> Line:
-        """What must not be missed, whichever panes are on show."""
-        log = self._head.log
-        for agent, wait in log.activity.items():
-            if wait.until is not None:
-                return [
-                    Fragment(f"{clip(agent, 12)} ", agent=agent),
-                    waiting_text(wait, time.time()),
-                ]
-        return [Fragment(log.summary.reason, "warn")] if log.summary.reason else []
+def _alert(head: Playhead) -> Line:
+    """What must not be missed, whichever panes are on show."""
+    log = head.log
+    for agent, wait in log.activity.items():
+        if wait.until is not None:
+            who = Fragment(f"{clip(agent, 12)} ", agent=agent)
+            return [who, waiting_text(wait, time.time())]
+    return [Fragment(log.summary.reason, "warn")] if log.summary.reason else []
 
-    def _spent(self) -> Line:
-        summary = self._head.log.summary
-        spent = f"{short(summary.tokens)} tokens, {money(summary.usage.cost)}"
-        return [muted(spent)] if summary.model_calls else []
 
-    def _score(self) -> Line:
-        head, score = self._head, self._head.now.score
-        if head.viewer is not None:
-            return [
-                Fragment(
-                    f" seeing as {clip(head.viewer, 16)} ", "plain", head.viewer, "bold reverse"
-                )
-            ]
-        if score is None:
-            return []
-        over = head.at_end and not head.log.summary.live
-        if score.criteria:
-            tally = [muted(standing(score))]
-            return joined([tally, result(head.log.summary) if over else []])
-        now = [Fragment(number(score.joint), "accent", effect="bold")]
-        return [muted("reward "), *(result(head.log.summary) if over else now)]
+def _spent(head: Playhead) -> Line:
+    summary = head.log.summary
+    spent = f"{short(summary.tokens)} tokens, {money(summary.usage.cost)}"
+    return [muted(spent)] if summary.model_calls else []
+
+
+def _score(head: Playhead) -> Line:
+    score = head.now.score
+    if head.viewer is not None:
+        seeing = f" seeing as {clip(head.viewer, 16)} "
+        return [Fragment(seeing, agent=head.viewer, effect="bold reverse")]
+    if score is None:
+        return []
+    over = head.at_end and not head.log.summary.live
+    if score.criteria:
+        tally = [muted(standing(score))]
+        return joined([tally, result(head.log.summary) if over else []])
+    now = [bold(number(score.joint), "accent")]
+    return [muted("reward "), *(result(head.log.summary) if over else now)]
 
 
 def track(share: float, width: int) -> Line:
@@ -93,11 +74,11 @@ def track(share: float, width: int) -> Line:
     ]
 
 
-class Scrubber(InkCanvas):
+class Scrubber(Canvas):
     """The mode and the position. A click on its track goes there."""
 
     def __init__(self, head: Playhead, seek: Callable[[int], object]) -> None:
-        super().__init__(())
+        super().__init__()
         self._head, self._seek = head, seek
         self._track = range(0)
 
@@ -115,10 +96,10 @@ class Scrubber(InkCanvas):
         over = head.at_end and not head.live
         return Fragment(" ■ END " if over and not speed else f" ‖ REPLAY{speed} ", "muted")
 
-    def inked(self, width: int, height: int) -> list[Line]:
+    def lines(self, width: int, height: int) -> list[Line]:
         head, last = self._head, f"{self._head.log.last:,}"
         line = [self._mode()._replace(effect="bold reverse")]
-        line += [Fragment(f" {head.seq:>{len(last)},}", effect="bold"), muted(f" of {last} ")]
+        line += [bold(f" {head.seq:>{len(last)},}"), muted(f" of {last} ")]
         phase = round_name(head.now.round) if head.now.round else ""
         right = [Fragment(f" {phase:<10} " if phase or head.log.setup.mode == "turns" else " ")]
         self._track = range(width_of(line), width - width_of(right))

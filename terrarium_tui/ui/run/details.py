@@ -15,6 +15,7 @@ from terrarium_core.log.events import (
     Defence,
     End,
     Event,
+    Forked,
     ModelReply,
     ModelRequest,
     Score,
@@ -29,11 +30,21 @@ from terrarium_tui.text.events import (
     cell_text,
     change_mark,
     changed_columns,
+    fork_text,
     row_name,
 )
-from terrarium_tui.text.lines import Fragment, Line, clip, heading, muted, named, pretty, wrapped
+from terrarium_tui.text.lines import (
+    Fragment,
+    Line,
+    bold,
+    clip,
+    heading,
+    muted,
+    named,
+    pretty,
+    wrapped,
+)
 from terrarium_tui.ui.run.log import KEPT_CHARS, shortened
-from terrarium_tui.ui.run.panes.base import Row, unlinked
 from terrarium_tui.ui.run.playhead import Playhead
 
 MAX_ROWS = 20
@@ -51,7 +62,7 @@ def section(title: str, value: Any, width: int, tone: Tone = "plain") -> list[Li
 
 def title_line(event: Event, who: str | None) -> Line:
     turn = f"  turn {event.turn}" if event.turn else ""
-    kind = Fragment(f"{event.kind.replace('_', ' ')} ", "accent", effect="bold")
+    kind = bold(f"{event.kind.replace('_', ' ')} ", "accent")
     return [muted(f"{event.seq} "), kind, named(who or ""), muted(turn)]
 
 
@@ -65,8 +76,8 @@ def row_lines(change: Change, width: int) -> list[Line]:
     return lines
 
 
-def details(head: Playhead, event: Event, width: int) -> list[Row]:
-    return unlinked([title_line(event, head.author(event)), *_body(head, event, width)])
+def details(head: Playhead, event: Event, width: int) -> list[Line]:
+    return [title_line(event, head.author(event)), *_body(head, event, width)]
 
 
 def _body(head: Playhead, event: Event, width: int) -> Iterator[Line]:
@@ -97,8 +108,13 @@ def _body(head: Playhead, event: Event, width: int) -> Iterator[Line]:
             yield from section("rewards", shortened(rewards), width)
             yield from section("details", event.details, width)
         case Attack() | Defence():
-            yield [Fragment(f"{event.name}: {event.action}", effect="bold")]
+            yield [bold(f"{event.name}: {event.action}")]
             yield from section("details", event.details, width)
+        case Forked():
+            yield from wrapped(f"Forked from {event.parent} at event {event.at}.", width)
+            yield from section("change", fork_text(event), width)
+            yield from section("text", event.text, width)
+            yield from section("settings", event.settings, width)
         case End(filled=filled, filled_joint=joint):
             yield [Fragment("The run is over.")]
             if filled and joint is not None:
@@ -137,7 +153,7 @@ def _reply(reply: ModelReply, width: int) -> Iterator[Line]:
 
 
 def _call(head: Playhead, call: ToolCall, width: int) -> Iterator[Line]:
-    yield [Fragment(call.tool, effect="bold"), muted(f"  {number(call.latency * 1000)} ms")]
+    yield [bold(call.tool), muted(f"  {number(call.latency * 1000)} ms")]
     yield from section("arguments", call.arguments, width)
     yield from section(f"refused: {call.code}", call.error, width, "bad")
     yield from section("result", call.result, width)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import lru_cache, partial
 
 from textual import events
@@ -12,6 +13,7 @@ from terrarium_core.errors import TerrariumError
 from terrarium_tui.text.lines import (
     Fragment,
     Line,
+    bold,
     clip,
     cropped,
     fitted,
@@ -19,16 +21,14 @@ from terrarium_tui.text.lines import (
     muted,
     width_of,
 )
-from terrarium_tui.ui.actions import IN_LISTS, bindings
-from terrarium_tui.ui.lines import WHEEL_LINES
-from terrarium_tui.ui.run.paint import InkCanvas
-from terrarium_tui.ui.run.panes.base import FAR, Pane, notice
+from terrarium_tui.ui.run.panes.base import Pane, notice
+from terrarium_tui.ui.scrolling import Scrolling
 
 MAX_TAB = 16
 TABS_AROUND = 40
 
-Spot = tuple[int, int, Callable[[], object]]
-"""The first column, the column after the last, and what a click between them does."""
+Button = tuple[int, int, Callable[[], Message]]
+"""The first column, the column after the last, and what a click between them posts."""
 
 
 class Box:
@@ -39,15 +39,15 @@ class Box:
         self._glyphs = "┏┓┗┛━┃" if focused else "╭╮╰╯─│"
         self._look = Fragment("", "accent") if focused else Fragment("", effect="border")
 
-    def _ink(self, place: int) -> Fragment:
+    def _piece(self, place: int) -> Fragment:
         return self._look._replace(text=self._glyphs[place])
 
     def edge(self, left: Line, right: Line, *, bottom: bool = False) -> Line:
-        inner = justified(left, right, self.width - 2, self._ink(4))
-        return [self._ink(2 * bottom), *inner, self._ink(2 * bottom + 1)]
+        inner = justified(left, right, self.width - 2, self._piece(4))
+        return [self._piece(2 * bottom), *inner, self._piece(2 * bottom + 1)]
 
     def around(self, lines: list[Line], height: int) -> list[Line]:
-        side = self._ink(5)
+        side = self._piece(5)
         rows = [*lines[:height], *[[]] * (height - len(lines))]
         return [_between(side, tuple(line), self.width - 2) for line in rows]
 
@@ -57,35 +57,41 @@ def _between(side: Fragment, line: tuple[Fragment, ...], width: int) -> Line:
     return [side, *fitted(list(line), width), side]
 
 
-class Frame(InkCanvas, can_focus=True):
-    BINDINGS = bindings(IN_LISTS)
+class Frame(Scrolling):
+    """The widget around a pane. What the user does to it goes to the screen as a message."""
 
-    class Moved(Message):
-        """Something in the pane was moved or chosen, which other panes may show."""
+    overlap = 3
 
-        def __init__(self, *, chosen: bool = False) -> None:
-            super().__init__()
-            self.chosen = chosen
+    @dataclass
+    class Used(Message):
+        """A key or a click, for the screen to act on: other panes may show what ``change`` does."""
 
-    def __init__(
-        self, pane: Pane, number: int, reveal: Callable[[int], object], agents: Sequence[str]
-    ) -> None:
+        change: Callable[[], object]
+        twice: bool = False
+        """Whether it is a double click, which inspects if ``change`` gives true."""
+
+    @dataclass
+    class Wanted(Message):
+        """The name of a pane behind this one was clicked."""
+
+        number: int
+
+    def __init__(self, pane: Pane, number: int, agents: Sequence[str]) -> None:
         super().__init__(agents)
         self.pane, self.number = pane, number
         self.behind: list[tuple[int, str]] = []
         """The panes that share this one's place."""
 
-        self._reveal = reveal
-        self._spots: dict[int, list[Spot]] = {}
+        self._buttons: dict[int, list[Button]] = {}
         self._edges: tuple[object, Line, Line] = None, [], []
 
-    def inked(self, width: int, height: int) -> list[Line]:
+    def lines(self, width: int, height: int) -> list[Line]:
         pane, box = self.pane, Box(width, self.has_focus)
         pane.active = self.has_focus
         if width < 6 or height < 3:
             return []
         try:
-            body, tabs = pane.lines(width - 2, height - 2), pane.tabs()
+            body, tabs = pane.draw(width - 2, height - 2), pane.tabs()
         except TerrariumError as error:
             body, tabs, pane.note = notice(str(error), width - 2, height - 2), (), []
         look = width, height, pane, pane.active, pane.tab, pane.note, tabs, self.behind
@@ -94,17 +100,17 @@ class Frame(InkCanvas, can_focus=True):
         return [self._edges[1], *box.around(body, height - 2), self._edges[2]]
 
     def _draw_edges(self, box: Box, tabs: Sequence[str], height: int) -> tuple[Line, Line]:
-        title, self._spots[0] = self._title(tabs, box.width - 3)
-        behind, spots = self._behind(box.width - 3)
-        self._spots = {0: self._spots[0], height - 1: spots}
+        title, above = self._title(tabs, box.width - 3)
+        behind, below = self._behind(box.width - 3)
+        self._buttons = {0: above, height - 1: below}
         note, room = self.pane.note, box.width - 4 - width_of(behind)
         note = [Fragment(" "), *cropped(note, room), Fragment(" ")] if note and room > 3 else []
         return box.edge(title, []), box.edge(behind, note, bottom=True)
 
-    def _title(self, tabs: Sequence[str], room: int) -> tuple[Line, list[Spot]]:
+    def _title(self, tabs: Sequence[str], room: int) -> tuple[Line, list[Button]]:
         title = Fragment(self.pane.title, "accent" if self.has_focus else "plain", effect="bold")
         line = [Fragment(f" {self.number} ", "accent"), title, Fragment(" ")]
-        spots: list[Spot] = []
+        buttons: list[Button] = []
         if len(tabs) < 2:
             return line, []
         current = min(self.pane.tab, len(tabs) - 1)
@@ -117,53 +123,32 @@ class Frame(InkCanvas, can_focus=True):
         line += [muted("‹ ")] * (first > 0)
         for n in range(first, near.stop):
             start = width_of(line) + 1
-            chosen = Fragment(f"[{labels[n]}]", "accent", effect="bold")
+            chosen = bold(f"[{labels[n]}]", "accent")
             line += [chosen if n == current else muted(labels[n]), muted(" ")]
-            spots.append((start, width_of(line), partial(self.pane.open_tab, n)))
+            buttons.append(
+                (start, width_of(line), partial(self.Used, partial(self.pane.open_tab, n)))
+            )
             if start > self.size.width:
                 break
-        return line, spots
+        return line, buttons
 
-    def _behind(self, room: int) -> tuple[Line, list[Spot]]:
+    def _behind(self, room: int) -> tuple[Line, list[Button]]:
         line: Line = []
-        spots: list[Spot] = []
+        buttons: list[Button] = []
         for number, title in self.behind:
             item, start = [Fragment(f" {number}", "accent"), muted(f" {title}")], width_of(line) + 1
             if start + width_of(item) <= room:
                 line += item
-                spots.append((start, width_of(line) + 1, partial(self._reveal, number)))
-        return [*line, Fragment(" " * bool(line))], spots
-
-    def _do(self, change: Callable[[], object], *, choosing: bool = False) -> None:
-        try:
-            chosen = bool(change()) and choosing
-        except TerrariumError as error:
-            self.lab.say(error, "error")
-        else:
-            self.post_message(self.Moved(chosen=chosen))
+                buttons.append((start, width_of(line) + 1, partial(self.Wanted, number)))
+        return [*line, Fragment(" " * bool(line))], buttons
 
     def action_move(self, lines: int) -> None:
-        self._do(partial(self.pane.move, lines))
-
-    def action_page(self, pages: int) -> None:
-        self.action_move(pages * max(self.size.height - 3, 1))
-
-    def action_first(self) -> None:
-        self.action_move(-FAR)
-
-    def action_last(self) -> None:
-        self.action_move(FAR)
+        self.post_message(self.Used(partial(self.pane.showing.move, lines)))
 
     def on_click(self, event: events.Click) -> None:
-        if event.y not in self._spots:
-            point = partial(self.pane.point, event.x - 1, event.y - 1)
-            self._do(point, choosing=event.chain > 1)
-        for start, stop, act in self._spots.get(event.y, ()):
+        if event.y not in self._buttons:
+            point = partial(self.pane.showing.point, event.x - 1, event.y - 1)
+            self.post_message(self.Used(point, twice=event.chain > 1))
+        for start, stop, message in self._buttons.get(event.y, ()):
             if start <= event.x < stop:
-                self._do(act)
-
-    def on_mouse_scroll_down(self) -> None:
-        self.action_move(WHEEL_LINES)
-
-    def on_mouse_scroll_up(self) -> None:
-        self.action_move(-WHEEL_LINES)
+                self.post_message(message())

@@ -3,16 +3,7 @@
 from __future__ import annotations
 
 from functools import cache
-from typing import Any, NamedTuple
-
-
-class Gpu(NamedTuple):
-    load: int
-    """Per cent."""
-
-    used: float
-    total: float
-    """Gibibytes."""
+from typing import Any
 
 
 @cache
@@ -26,8 +17,8 @@ def _devices() -> list[Any]:
         return []
 
 
-def read_gpus() -> list[Gpu]:
-    """Empty where there is no driver. A GPU that will not say, as under MIG, is left out."""
+def read_gpus() -> list[str]:
+    """Each GPU's load and memory, leaving out one that will not say, as under MIG."""
     import pynvml
 
     gpus = []
@@ -37,5 +28,5 @@ def read_gpus() -> list[Gpu]:
             load = pynvml.nvmlDeviceGetUtilizationRates(device).gpu
         except pynvml.NVMLError:
             continue
-        gpus.append(Gpu(load, memory.used / 2**30, memory.total / 2**30))
+        gpus.append(f"{load:>3}% · {memory.used / 2**30:.1f} of {memory.total / 2**30:.0f} GiB")
     return gpus

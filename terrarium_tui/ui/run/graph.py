@@ -5,19 +5,24 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
-from operator import itemgetter
+from functools import cache, partial
 from typing import Literal
 
 from rich.cells import cell_len
-from rich.text import Text
 
-from terrarium_tui.text.lines import Fragment, Line, bar, clip, muted, nickname, padded
-from terrarium_tui.ui.palette import Palette
-from terrarium_tui.ui.run.paint import Painter
-from terrarium_tui.ui.run.placement import Cell, Pairs, is_dense, place, steps
+from terrarium_tui.text.lines import (
+    Fragment,
+    Line,
+    bar,
+    bold,
+    clip,
+    merged,
+    muted,
+    nickname,
+    padded,
+)
+from terrarium_tui.ui.run.placement import Cell, is_dense, place, steps
 
-Edges = Sequence[tuple[str, str]]
 Form = Literal["graph", "matrix", "summary"]
 
 LABEL_WIDTHS = (12, 8, 6, 5, 4, 3)
@@ -31,7 +36,7 @@ _DOTS = ((0x01, 0x08), (0x02, 0x10), (0x04, 0x20), (0x40, 0x80))
 
 
 @dataclass(frozen=True)
-class Lit:
+class Highlight:
     """Who speaks, the members of the board in use, and a mark to put after some names."""
 
     speaker: str | None = None
@@ -46,43 +51,32 @@ class Lit:
         speaking = agent == self.speaker
         effect = "bold reverse" if speaking else "bold underline" * (agent in self.board)
         before = Fragment("▶" if speaking else " ", agent=agent)
-        return [
-            before,
-            Fragment(text, agent=agent, effect=effect),
-            self.marks.get(agent, Fragment(" ")),
-        ]
+        mark = self.marks.get(agent, Fragment(" "))
+        return [before, Fragment(text, agent=agent, effect=effect), mark]
 
 
-NOTHING_LIT = Lit()
+class Graph:
+    """Agents and their links. Making one imports networkx, so do it off the interface's thread."""
 
+    def __init__(self, agents: Sequence[str], edges: Sequence[tuple[str, str]]) -> None:
+        import networkx as nx
 
-def draw_graph(
-    agents: Sequence[str],
-    edges: Edges,
-    width: int,
-    height: int,
-    palette: Palette,
-    lit: Lit = NOTHING_LIT,
-) -> list[Text]:
-    """At most ``height`` lines of at most ``width`` cells, safe to show whatever the names."""
-    painter = Painter(palette, agents)
-    return [painter.text(line, width) for line in Network(agents, edges).lines(width, height, lit)]
-
-
-class Network:
-    def __init__(self, agents: Sequence[str], edges: Edges) -> None:
         self.agents = list(agents)
         index = {agent: number for number, agent in enumerate(agents)}
-        known = ((index[a], index[b]) for a, b in edges if a in index and b in index and a != b)
-        self.pairs: Pairs = tuple(sorted({(min(pair), max(pair)) for pair in known}))
-        self.degrees = Counter(node for pair in self.pairs for node in pair)
+        self._links: nx.Graph[int] = nx.empty_graph(len(agents))
+        self._links.add_edges_from(
+            (index[a], index[b]) for a, b in edges if a != b and {a, b} <= index.keys()
+        )
+        self._size = self._links.number_of_edges()
+        self._complete = nx.density(self._links) == 1
+        self._place = cache(partial(place, self._links))
         self.partial = False
         """Whether the last drawing shows only the speaker's edges."""
 
         self.cramped = False
         """Whether the last drawing would have been a graph, given more room."""
 
-    def lines(self, width: int, height: int, lit: Lit, form: Form = "graph") -> list[Line]:
+    def lines(self, width: int, height: int, lit: Highlight, form: Form = "graph") -> list[Line]:
         wanted = form == "graph" and len(self.agents) <= MAX_DRAWN_AGENTS
         self.partial = False
         drawn = self._graph(width, height, lit) if wanted else None
@@ -91,7 +85,7 @@ class Network:
             drawn = self._matrix(width, height, lit)
         return (drawn or self._summary(width, height, lit))[:height]
 
-    def _graph(self, width: int, height: int, lit: Lit) -> list[Line] | None:
+    def _graph(self, width: int, height: int, lit: Highlight) -> list[Line] | None:
         count = len(self.agents)
         across = min(width, max(44, CELLS_PER_AGENT * count))
         down = min(height, max(9, CELLS_PER_AGENT * count // 5))
@@ -100,42 +94,37 @@ class Network:
             size = min(size, longest)
             if size > 5 and count * (size + 2) * 5 > across * down and count > 8:
                 continue
-            if cells := place(count, self.pairs, size + 2, across, down):
+            if cells := self._place(size + 2, across, down):
                 shift = (width - across) // 2, (height - down) // 2
                 cells = [(x + shift[0], y + shift[1]) for x, y in cells]
-                return self._paint(cells, size, _Canvas(width, height), lit)
+                return self._paint(cells, size, _Drawing(width, height), lit)
         return None
 
-    def _paint(self, cells: list[Cell], size: int, canvas: _Canvas, lit: Lit) -> list[Line]:
-        agents, links = self.agents, len(self.pairs)
+    def _paint(self, cells: list[Cell], size: int, drawing: _Drawing, lit: Highlight) -> list[Line]:
+        agents, links = self.agents, self._size
         dense, tree = is_dense(len(agents), links), links < len(agents)
-        crowded = not tree and links * CELLS_PER_EDGE > canvas.width * canvas.height
+        crowded = not tree and links * CELLS_PER_EDGE > drawing.width * drawing.height
         # Where all the edges would hide one another, the speaker's alone are drawn.
         self.partial = dense or (crowded and lit.speaker is not None)
         spokes = not (self._complete and len(agents) > MAX_SPOKES)
-        for a, b in self.pairs if spokes else ():
+        for a, b in self._links.edges if spokes else ():
             if not self.partial or lit.speaker in (agents[a], agents[b]):
                 hot = lit.joins(agents[a], agents[b])
-                canvas.edge(cells[a], cells[b], lit.speaker if hot else None, ruled=tree)
+                drawing.edge(cells[a], cells[b], lit.speaker if hot else None, ruled=tree)
         if dense and (lit.speaker is None or not spokes):
             note = "all linked" if self._complete else f"{links} links"
-            canvas.put((canvas.width // 2, canvas.height // 2), [muted(note)])
+            drawing.put((drawing.width // 2, drawing.height // 2), [muted(note)])
             self.partial = False
         for agent, cell in zip(agents, cells, strict=True):
-            canvas.put(cell, lit.label(agent, nickname(agent, size)))
-        return canvas.lines()
+            drawing.put(cell, lit.label(agent, nickname(agent, size)))
+        return drawing.lines()
 
-    @property
-    def _complete(self) -> bool:
-        return 2 * len(self.pairs) == len(self.agents) * (len(self.agents) - 1)
-
-    def _matrix(self, width: int, height: int, lit: Lit) -> list[Line] | None:
+    def _matrix(self, width: int, height: int, lit: Highlight) -> list[Line] | None:
         """A row for each agent; where rows are short, two agents share each line."""
         agents, count = self.agents, len(self.agents)
         size = min(8, width - count - 2)
         if size < 3 or count > 2 * (height - 1):
             return None
-        linked = {*self.pairs, *((b, a) for a, b in self.pairs)}
         roomy = count < height
         cell = 2 if roomy and width >= 2 * count + size + 2 else 1
         initials = (Fragment(padded(nickname(a, 1), cell), agent=a) for a in agents)
@@ -145,19 +134,19 @@ class Network:
             owner = next((agents[r] for r in rows if agents[r] == lit.speaker), agents[row])
             line = lit.label(owner, padded(nickname(owner, size), size))
             for column in range(count):
-                top, low = ((r, column) in linked for r in (row, row + 1))
+                top, low = (self._links.has_edge(r, column) for r in (row, row + 1))
                 glyph = "·■"[top] if roomy else " ▀▄█"[top + 2 * low]
                 hot = glyph != "·" and lit.joins(owner, agents[column])
                 line.append(Fragment(glyph.ljust(cell), "muted", owner if hot else None))
             lines.append(line)
         return lines
 
-    def _summary(self, width: int, height: int, lit: Lit) -> list[Line]:
-        degrees = [self.degrees[node] for node in range(len(self.agents))] or [0]
+    def _summary(self, width: int, height: int, lit: Highlight) -> list[Line]:
+        degrees = [len(self._links[node]) for node in self._links] or [0]
         most = max(degrees)
         each = f"{min(degrees)} to {most}" if min(degrees) < most else str(most)
         lines: list[Line] = [
-            [Fragment(f"{len(self.agents):,} agents, {len(self.pairs):,} links", effect="bold")],
+            [bold(f"{len(self.agents):,} agents, {self._size:,} links")],
             [muted(f"links for each agent: {each}")],
         ]
         if lit.marks:
@@ -169,18 +158,13 @@ class Network:
         for node in first[: max(height - len(lines), 0)]:
             agent, links = self.agents[node], degrees[node]
             share = bar(links / (most or 1), max(min(width - 18, 30), 0), agent=agent)
-            lines.append(
-                [
-                    *lit.label(agent, padded(nickname(agent, 10), 10)),
-                    Fragment(f"{links:>4} "),
-                    *share,
-                ]
-            )
+            name = lit.label(agent, padded(nickname(agent, 10), 10))
+            lines.append([*name, Fragment(f"{links:>4} "), *share])
         return lines
 
 
-class _Canvas:
-    """Slanted edges are braille dots, two across and four down in each cell."""
+class _Drawing:
+    """The cells of a drawing. Slanted edges are braille dots, two across and four down in each."""
 
     def __init__(self, width: int, height: int) -> None:
         self.width, self.height = width, height
@@ -222,8 +206,4 @@ class _Canvas:
         for (x, y), fragment in cells.items():
             if 0 <= x < self.width and 0 <= y < self.height:
                 rows[y][x] = fragment
-        text, look = itemgetter(0), itemgetter(1, 2, 3)
-        return [
-            [Fragment("".join(map(text, run)), *rest) for rest, run in groupby(row, look)]
-            for row in rows
-        ]
+        return list(map(merged, rows))

@@ -16,11 +16,6 @@ def _group(title: str, *actions: Action) -> list[Action]:
     return [replace(action, group=title) for action in actions]
 
 
-def _errand(name: str, keys: str, help: str, footer: str = "") -> Action:
-    """An action that is a method of ``Errands``."""
-    return Action(f"run.{name}", keys, help, footer, call=f"ask('{name}')")
-
-
 def _both_ways(name: str, forwards: str, backwards: str, what: str) -> list[Action]:
     return [
         Action(f"run.next_{name}", forwards, f"Next {what}", call=f"jump('{name}', 1)"),
@@ -46,9 +41,7 @@ ACTIONS = [
         "Replay",
         Action("run.play", "space", "Play or pause; live, hold or release the worker", "play"),
         Action("run.back_one", "left", "Back one event", call="step(-1)"),
-        Action(
-            "run.forward", "right", "On one event; live, let one turn go", "step", call="step(1)"
-        ),
+        Action("run.forward", "right", "On one event; live, let one turn go", "step", "step(1)"),
         Action("run.follow", "f", "Go to the end, and follow a live run", "follow"),
         Action("run.reset", "0", "Back to the start"),
         Action("run.faster", "equals_sign", "Play faster", call="speed(1)"),
@@ -61,8 +54,8 @@ ACTIONS = [
         *_both_ways("write", "w", "W", "write"),
         *_both_ways("error", "x", "X", "error or refused call"),
         *_both_ways("attack", "a", "A", "attack or defence"),
-        _errand("go_to", "number_sign", "Go to an event by number"),
-        _errand("search", "slash", "Search the events"),
+        Action("run.go_to", "number_sign", "Go to an event by number"),
+        Action("run.search", "slash", "Search the events"),
         Action("run.next_match", "n", "Next match", call="find(1)"),
         Action("run.previous_match", "N", "Previous match", call="find(-1)"),
     ),
@@ -70,11 +63,11 @@ ACTIONS = [
         "Look",
         Action("run.inspect", "enter", "Inspect; on a cell, the call that wrote it", "inspect"),
         *pane_actions("run"),
-        _errand("filter", "F", "Filter by agent, board or kind"),
-        _errand("see_as", "v", "See as one agent", "see as"),
+        Action("run.filter", "F", "Filter by agent, board or kind"),
+        Action("run.see_as", "v", "See as one agent", "see as"),
         Action("run.diff", "d", "What has changed since the start"),
-        _errand("query", "dollar_sign", "Query the tables at the cursor with SQL"),
-        _errand("trace", "T", "Trace this event's text through the run"),
+        Action("run.query", "dollar_sign", "Query the tables at the cursor with SQL"),
+        Action("run.trace", "T", "Trace this event's text through the run"),
     ),
     *_group(
         "Panes",
@@ -85,10 +78,10 @@ ACTIONS = [
     ),
     *_group(
         "The run",
-        _errand("fork", "b", "Fork a new run from this event", "fork"),
-        _errand("compare", "c", "Compare with another run"),
-        _errand("take_seat", "t", "Play an outside agent's seat yourself", "take a seat"),
-        _errand("stop", "S", "Stop the worker"),
-        _errand("resume", "R", "Resume a run that has no worker", "resume"),
+        Action("run.fork", "b", "Fork a new run from this event", "fork"),
+        Action("run.compare", "c", "Compare with another run"),
+        Action("run.take_seat", "t", "Play an outside agent's seat yourself", "take a seat"),
+        Action("run.stop", "S", "Stop the worker"),
+        Action("run.resume", "R", "Resume a run that has no worker", "resume"),
     ),
 ]

@@ -12,6 +12,7 @@ import msgspec
 
 from terrarium_core.errors import InputError
 from terrarium_core.log.events import (
+    KINDS,
     Board,
     BoardOpened,
     Change,
@@ -32,7 +33,7 @@ MAX_ROWS_IN_WRITE = 200
 
 ENTRY_KINDS = ("post", "notice")
 _BULKY = ("text", "reasoning", "calls", "arguments", "result", "error", "message", "details")
-_ROWS = ("before", "after")
+_ROWS = ("before", "after", "settings", "fields")
 
 
 def shortened(value: Any, levels: int = KEPT_LEVELS) -> Any:
@@ -59,7 +60,7 @@ class Replaced(InputError):
 
 
 class Log:
-    """Everything here is as of the last ``refresh``, so that all panes agree."""
+    """A run file as of the last ``refresh``, so that all panes agree."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -106,6 +107,13 @@ class Log:
             if row := getattr(event, name, None):
                 bulky[name] = {column: shortened(value) for column, value in row.items()}
         return msgspec.structs.replace(event, **bulky, seq=seq)
+
+    def kinds(self) -> list[str]:
+        """The kinds of event that the run holds, ending with any unknown ones."""
+        found, sql = [""], "SELECT min(kind) FROM events WHERE kind > ?"
+        while isinstance(kind := self.run.query(sql, found[-1:])[0][0], str):
+            found.append(kind)
+        return sorted(found[1:], key=lambda kind: [*KINDS, kind].index(kind))
 
     def before(self, matches: Sequence[Match], seq: int, limit: int) -> list[int]:
         """Events that fit any of the matches, from ``seq`` itself backwards."""

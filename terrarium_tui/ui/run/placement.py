@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import cmath
 import math
-import random
 from collections import Counter
 from collections.abc import Iterator
-from functools import lru_cache
 from itertools import combinations
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import networkx as nx
 
 Cell = tuple[int, int]
-Pairs = tuple[tuple[int, int], ...]
 
-RELAXING_STEPS = 24
-STARTS = 3
+STARTS = 4
 
 
 def is_dense(nodes: int, edges: int) -> bool:
@@ -29,60 +29,30 @@ def steps(a: Cell, b: Cell) -> Iterator[Cell]:
         yield round(a[0] + (b[0] - a[0]) * step / count), round(a[1] + (b[1] - a[1]) * step / count)
 
 
-@lru_cache(maxsize=32)
-def place(nodes: int, pairs: Pairs, label: int, width: int, height: int) -> list[Cell] | None:
+def place(graph: nx.Graph[int], label: int, width: int, height: int) -> list[Cell] | None:
     """The centre of each label, ``label`` cells wide, or ``None`` where they cannot all fit."""
-    if not nodes or width < label or height < 1:
+    import networkx as nx
+
+    if not (nodes := len(graph)) or width < label or height < 1:
         return None
-    area = _Area(label, width, height)
-    near: list[list[int]] = [[] for _ in range(nodes)]
-    for a, b in pairs:
-        near[a].append(b)
-        near[b].append(a)
-    tree = len(pairs) == nodes - 1
-    hub = max(range(nodes), key=lambda node: len(near[node]))
-    if tree and len(near[hub]) <= 2 and len(order := _walk(near)) == nodes:
-        return area.snake(order)
-    if tree and len(near[hub]) == nodes - 1:
+    area, tree = _Area(label, width, height), nx.is_tree(graph)
+    end, hub = (pick(graph, key=lambda node: len(graph[node])) for pick in (min, max))
+    if tree and len(graph[hub]) <= 2:
+        return area.snake(list(nx.dfs_preorder_nodes(graph, end)))
+    if tree and len(graph[hub]) == nodes - 1:
         ring = area.ring(nodes - 1, around_hub=True)
         return ring and [*ring[:hub], area.at(0.5, 0.5), *ring[hub:]]
-    if is_dense(nodes, len(pairs)) or len(pairs) == nodes * (nodes - 1) // 2:
+    if is_dense(nodes, graph.number_of_edges()) or nx.density(graph) == 1:
         return area.ring(nodes)
     if nodes * (label + 2) * 2 > width * (height + 1):
         return None
-    layouts = (area.settle(_relaxed(near, seed), near) for seed in range(STARTS))
-    return min(filter(None, layouts), key=lambda cells: area.clutter(cells, pairs), default=None)
+    springs = (nx.spring_layout(graph, iterations=100, seed=seed) for seed in range(STARTS))
+    layouts = (area.settle(_level([complex(*at) for at in s.values()]), graph) for s in springs)
+    return min(filter(None, layouts), key=lambda cells: area.clutter(cells, graph), default=None)
 
 
-def _distances(near: list[list[int]], start: int) -> dict[int, int]:
-    found, queue = {start: 0}, [start]
-    for node in queue:
-        for other in near[node]:
-            if other not in found:
-                found[other] = found[node] + 1
-                queue.append(other)
-    return found
-
-
-def _walk(near: list[list[int]]) -> list[int]:
-    return list(_distances(near, min(range(len(near)), key=lambda node: len(near[node]))))
-
-
-def _relaxed(near: list[list[int]], seed: int) -> list[complex]:
-    """Points whose distances resemble those in the graph, by gradient descent on stress."""
-    rng = random.Random(seed)
-    points = [complex(rng.random(), rng.random()) for _ in near]
-    hops = [_distances(near, node) for node in range(len(near))]
-    apart = max(max(row.values()) for row in hops) + 1
-    terms = [(a, b, hops[a].get(b, apart)) for a, b in combinations(range(len(near)), 2)]
-    rng.shuffle(terms)
-    for step in range(RELAXING_STEPS):
-        rate = apart**2 * (0.1 / apart**2) ** (step / (RELAXING_STEPS - 1))
-        for a, b, wanted in terms:
-            gap = points[a] - points[b] or 1e-6
-            move = gap * (1 - wanted / abs(gap)) * min(rate / wanted**2, 1) / 2
-            points[a] -= move
-            points[b] += move
+def _level(points: list[complex]) -> list[complex]:
+    """The points turned so that their long axis runs across, as a pane's does."""
     centre = sum(points) / len(points)
     long_axis = cmath.exp(-0.5j * cmath.phase(sum((point - centre) ** 2 for point in points)))
     return [(point - centre) * long_axis for point in points]
@@ -103,8 +73,8 @@ class _Area:
     def at(self, across: float, down: float) -> Cell:
         return round(self.left + across * (self.right - self.left)), round(down * (self.height - 1))
 
-    def clash(self, a: Cell, b: Cell) -> bool:
-        return a[1] == b[1] and abs(a[0] - b[0]) < self.label
+    def clash(self, a: Cell, b: Cell, gap: int = 0) -> bool:
+        return a[1] == b[1] and abs(a[0] - b[0]) < self.label + gap
 
     def covered(self, cell: Cell) -> list[Cell]:
         return [(cell[0] - self.left + x, cell[1]) for x in range(self.label)]
@@ -153,15 +123,15 @@ class _Area:
         ]
         return [self.at(x, y) for x, y in shares]
 
-    def settle(self, points: list[complex], near: list[list[int]]) -> list[Cell] | None:
+    def settle(self, points: list[complex], graph: nx.Graph[int]) -> list[Cell] | None:
         """Put each label near its point, the best connected first, clear of what is drawn."""
         xs, ys = _spread([p.real for p in points]), _spread([p.imag for p in points])
         cells: dict[int, Cell] = {}
         labels: dict[Cell, int] = {}
         lines: Counter[Cell] = Counter()
-        for node in sorted(range(len(near)), key=lambda node: -len(near[node])):
+        for node in sorted(graph, key=lambda node: -len(graph[node])):
             wanted = self.at(xs[node], ys[node])
-            mates = [other for other in near[node] if other in cells]
+            mates = [other for other in graph[node] if other in cells]
             best: tuple[float, Cell] | None = None
             for cost, cell in self._around(wanted):
                 if best is not None and cost >= best[0]:
@@ -174,17 +144,14 @@ class _Area:
                 cost += 4 * sum(lines[each] for each in covered)
                 for mate in mates:
                     cost += 4 * sum(labels.get(at, mate) != mate for at in steps(cell, cells[mate]))
-                    cost += 20 * (cell[1] == cells[mate][1] and self._abut(cell, cells[mate]))
+                    cost += 20 * self.clash(cell, cells[mate], gap=2)
                 best = min(best or (cost, cell), (cost, cell))
             if best is None:
                 return None
             cells[node] = best[1]
             labels.update(dict.fromkeys(self.covered(best[1]), node))
             lines.update(at for mate in mates for at in steps(best[1], cells[mate]))
-        return [cells[node] for node in range(len(near))]
-
-    def _abut(self, a: Cell, b: Cell) -> bool:
-        return abs(a[0] - b[0]) < self.label + 2
+        return [cells[node] for node in graph]
 
     def _around(self, cell: Cell) -> Iterator[tuple[float, Cell]]:
         for cost, dx, dy in _OFFSETS:
@@ -192,9 +159,9 @@ class _Area:
             if self.left <= x <= self.right and 0 <= y < self.height:
                 yield cost, (x, y)
 
-    def clutter(self, cells: list[Cell], pairs: Pairs) -> int:
+    def clutter(self, cells: list[Cell], graph: nx.Graph[int]) -> int:
         labels = {at: node for node, cell in enumerate(cells) for at in self.covered(cell)}
-        drawn = [(at, pair) for pair in pairs for at in steps(cells[pair[0]], cells[pair[1]])]
+        drawn = [(at, pair) for pair in graph.edges for at in steps(cells[pair[0]], cells[pair[1]])]
         return len(drawn) + 8 * sum(labels.get(at, pair[0]) not in pair for at, pair in drawn)
 
 

@@ -8,29 +8,24 @@ from pathlib import Path
 from typing import Any
 
 from terrarium_core.log.events import (
-    Answer,
     Board,
     BoardEntry,
     BoardOpened,
     Change,
     End,
     Event,
-    Fault,
     ModelReply,
     ModelRequest,
     RoundStarted,
     Score,
-    ToolCall,
-    TurnStarted,
 )
-from terrarium_core.log.reader import Match, RunReader
-from terrarium_tui.ui.run.chores import Chore, Chores
-from terrarium_tui.ui.run.contagion import Contagion
+from terrarium_core.log.reader import Match
+from terrarium_tui.ui.run.jobs import Job, Jobs
 from terrarium_tui.ui.run.log import ENTRY_KINDS, Log
+from terrarium_tui.ui.run.tracing import Tracer
 
 SPEEDS = (0.25, 0.5, 1, 2, 4, 8, 16, 64, 256)
 EVENTS_PER_SECOND = 8
-SEARCH_STRIDE = 20_000
 
 LANDMARKS = {
     "turn": [Match(kinds=("turn",))],
@@ -52,8 +47,11 @@ class Filter:
         board = None if self.board is None else f"board {self.board}"
         return ", ".join(filter(None, (self.agent, board, self.kind)))
 
-    def narrow(self, match: Match) -> Match | None:
-        """The match within this filter, or ``None`` where they have no event in common."""
+    def narrow(self, matches: list[Match]) -> list[Match]:
+        """The matches within this filter, without those that have no event in common with it."""
+        return [each for match in matches if (each := self._within(match))]
+
+    def _within(self, match: Match) -> Match | None:
         clashes = (
             self.agent is not None and match.agent not in (None, self.agent),
             self.board is not None and match.board not in (None, self.board),
@@ -114,12 +112,12 @@ class Moment:
 
 
 class Playhead:
-    """Live is replay with the cursor at the end."""
+    """A run and the cursor in it. Live is replay with the cursor at the end."""
 
     def __init__(self, path: Path, *, follow: bool = False) -> None:
         self.log = Log(path)
-        self.chores = Chores()
-        self.contagion = Contagion(self)
+        self.jobs = Jobs()
+        self.tracer = Tracer(self.log, self.job())
         self.following = follow
         self.playing = False
         self.holding = False
@@ -145,11 +143,11 @@ class Playhead:
         """Whether the cursor is on the present of a run that has a worker."""
         return self.log.summary.live and self.at_end
 
-    def chore(self) -> Chore[Any]:
-        return self.chores.new(self.log.path)
+    def job(self) -> Job[Any]:
+        return self.jobs.new(self.log.path)
 
     def close(self) -> None:
-        self.chores.end()
+        self.jobs.report_to(None)
         self.log.run.close()
 
     def refresh(self) -> bool:
@@ -179,7 +177,7 @@ class Playhead:
             matches = [Match(kinds=("tool_call",))]
         whose = Filter(agent=self.viewer or self.filter.agent)
         if landmark != "round":
-            matches = [each for match in matches if (each := whose.narrow(match))]
+            matches = whose.narrow(matches)
         return self._move(matches, count)
 
     def _move(self, matches: list[Match], count: int) -> bool:
@@ -197,7 +195,7 @@ class Playhead:
         if self.viewer is not None:
             matches = [Match(kinds=_OWN_KINDS, agent=self.viewer), Match(kinds=("round",))]
             matches += [Match(board=board.id) for board in self.boards()]
-        return [each for match in matches if (each := self.filter.narrow(match))]
+        return self.filter.narrow(matches)
 
     def boards(self) -> list[Board]:
         everyone = self.viewer is None
@@ -216,31 +214,6 @@ class Playhead:
         if isinstance(event, BoardEntry):
             board = self.log.boards.get(event.board)
             return board is not None and self.viewer in board.members
-        if isinstance(event, ModelRequest | ModelReply):
-            return event.agent == self.viewer and event.purpose == "turn"
-        own = isinstance(event, TurnStarted | ToolCall | Answer | Fault)
-        return own and event.agent == self.viewer
-
-
-def search(run: RunReader, matches: list[Match], text: str, seq: int, direction: int) -> int | None:
-    """The nearest event past ``seq`` that holds a text, going round the end of the run."""
-    last, backwards = run.last_seq(), direction < 0
-    spans = [(0, seq - 1), (seq - 1, last)] if backwards else [(seq, last), (0, seq)]
-    for low, high in spans:
-        # In strides, since one long query would hold up a worker that has no write-ahead log.
-        for after in range(low, high, SEARCH_STRIDE)[::direction]:
-            until = min(after + SEARCH_STRIDE, high)
-            found = [
-                each
-                for match in matches
-                for each in run.seqs(
-                    replace(match, text=text),
-                    after=after,
-                    until=until,
-                    limit=1,
-                    backwards=backwards,
-                )
-            ]
-            if found:
-                return max(found) if backwards else min(found)
-    return None
+        if isinstance(event, ModelRequest | ModelReply) and event.purpose != "turn":
+            return False
+        return event.kind in _OWN_KINDS and event.agent == self.viewer

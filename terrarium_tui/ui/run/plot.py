@@ -6,7 +6,6 @@ import math
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import groupby
 
 from rich.text import Text
 
@@ -22,7 +21,7 @@ _FIGURE = threading.Lock()
 
 @dataclass(frozen=True)
 class Series:
-    """``marker`` is ``braille``, ``hd`` (blocks) or one character. Points join up if ``lines``."""
+    """Points, joined up if ``lines``. ``marker`` is ``braille``, ``hd`` or one character."""
 
     name: str
     xs: Sequence[float]
@@ -37,7 +36,7 @@ class Series:
 
 @dataclass(frozen=True)
 class Chart:
-    """The x axis runs from column ``left`` to the last one, over the first ``rows`` lines."""
+    """A drawn chart, a fragment to a cell. Its plot starts at column ``left``, ``rows`` high."""
 
     lines: list[Line]
     left: int
@@ -69,7 +68,7 @@ def draw_chart(
     height: int,
     x_ticks: Sequence[tuple[float, str]],
 ) -> Chart:
-    """The x axis runs from the first tick to the last. Later series are drawn over earlier ones.
+    """A chart from the first tick to the last. Later series are drawn over earlier ones.
 
     The first call imports plotext, so make it off the interface's thread.
     """
@@ -82,7 +81,7 @@ def draw_chart(
     y_ticks = [low + (high - low) * n / (marks - 1) for n in range(marks)]
     labels = [short(tick) for tick in y_ticks]
     drawn = _plot(series, width, height, x_ticks, list(zip(y_ticks, labels, strict=True)))
-    lines = [_inked(line, series) for line in Text.from_ansi(drawn).split()]
+    lines = [_cells(line, series) for line in Text.from_ansi(drawn).split()]
     return Chart(lines[:height], max(map(len, labels)) + 1, height - 2)
 
 
@@ -119,14 +118,10 @@ def _plot(
         return str(figure.build().string())
 
 
-def _inked(text: Text, series: Sequence[Series]) -> Line:
-    owners: list[int | None] = [None] * len(text.plain)
+def _cells(text: Text, series: Sequence[Series]) -> Line:
+    cells = list(map(muted, text.plain))
     for start, end, style in text.spans:
         if not isinstance(style, str) and style.color and style.color.triplet:
-            owners[start:end] = [style.color.triplet.red] * (end - start)
-    line: Line = []
-    for owner, run in groupby(zip(text.plain, owners, strict=True), key=lambda pair: pair[1]):
-        glyphs = "".join(glyph for glyph, _ in run)
-        each = None if owner is None else series[owner]
-        line.append(Fragment(glyphs, each.tone, each.agent) if each else muted(glyphs))
-    return line
+            owner = series[style.color.triplet.red]
+            cells[start:end] = (Fragment(c, owner.tone, owner.agent) for c in text.plain[start:end])
+    return cells

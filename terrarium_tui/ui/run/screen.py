@@ -2,28 +2,37 @@
 
 from __future__ import annotations
 
+import asyncio
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from textual.app import ComposeResult
 from textual.timer import Timer
 
+from terrarium_core.errors import InputError
 from terrarium_core.log.claim import send
+from terrarium_tui.text.display import score_text
 from terrarium_tui.ui.actions import Action
-from terrarium_tui.ui.run.bars import Header, Scrubber
-from terrarium_tui.ui.run.desk import Desk
-from terrarium_tui.ui.run.errands import Errands
+from terrarium_tui.ui.canvas import Label
+from terrarium_tui.ui.run.bars import Scrubber, header
 from terrarium_tui.ui.run.frame import Frame
+from terrarium_tui.ui.run.jobs import Job
 from terrarium_tui.ui.run.keys import ACTIONS
 from terrarium_tui.ui.run.layout import INSPECTOR, WORLD
+from terrarium_tui.ui.run.pane_area import PaneArea
+from terrarium_tui.ui.run.panes.base import Pane
 from terrarium_tui.ui.run.playhead import EVENTS_PER_SECOND, SPEEDS, Filter, Playhead
-from terrarium_tui.ui.run.watching import Watching
-from terrarium_tui.ui.screen import KeyBar
+from terrarium_tui.ui.run.playhead_screen import PlayheadScreen
+from terrarium_tui.ui.run.search import search
+from terrarium_tui.ui.screen import KeyBar, waiting_action
 
 FRAMES_PER_SECOND = 16
 
 
-class RunScreen(Watching):
+class RunScreen(PlayheadScreen):
     ACTIONS = ACTIONS
     DEFAULT_CSS = "RunScreen > Scrubber { height: 1; }"
 
@@ -32,32 +41,47 @@ class RunScreen(Watching):
         super().__init__([head])
         if at is not None:
             head.seek(at)
-        self.desk = Desk(head)
-        self.errands = Errands(self)
-        self._header, self._scrubber = Header(head), Scrubber(head, self.go)
-        self._keys = KeyBar()
+        self.area = PaneArea(head)
+        self._header = Label(partial(header, head), agents=head.log.setup.agents, classes="bar")
+        self._scrubber, self._keys = Scrubber(head, self.go), KeyBar()
         self._offered: object = None
-        self._player: Timer | None = None
+        self._timer: Timer | None = None
+        self._sought, self._searching = "", False
+        self._search: Job[int | None] = head.job()
 
     def compose(self) -> ComposeResult:
-        yield from (self._header, self.desk, self._scrubber, self._keys)
+        yield from (self._header, self.area, self._scrubber, self._keys)
 
     @property
     def frame(self) -> Frame:
-        return self.desk.current
+        return self.area.current
 
     @property
     def ticks(self) -> bool:
-        return self.desk.status.ticks
+        return self.area.status.ticks
 
     def paint(self) -> None:
-        self.head.contagion.update()
-        self.errands.report()
-        for part in (self._header, self.desk, self._scrubber):
+        self._collect()
+        for part in (self._header, self.area, self._scrubber):
             part.repaint()
         if self._offered != (offered := (self._conditional(), self._in_motion)):
             self._offered = offered
             self._keys.repaint()
+
+    def _collect(self) -> None:
+        """Act on the searches and traces that have come back."""
+        head, tracer = self.head, self.head.tracer
+        if self._searching and self._search.fresh:
+            self._searching = False
+            if self._search.result is None:
+                self.lab.say(self._search.error or f"No event holds “{self._sought}”.", "warning")
+            else:
+                head.playing = False
+                head.seek(self._search.result)
+        if tracer.followed and tracer.job.fresh and tracer.job.error:
+            tracer.followed = None
+            self.lab.say(tracer.job.error, "warning")
+            self._repaint_soon()
 
     def applies(self, action: Action) -> bool:
         return self._conditional().get(action.id, True)
@@ -86,16 +110,16 @@ class RunScreen(Watching):
         }
 
     def go(self, seq: int) -> None:
-        self.changing(lambda: self.head.seek(seq))
+        self.attempt(lambda: self.head.seek(seq))
 
     def action_step(self, count: int) -> None:
         head = self.head
         head.playing = False
         if count > 0 and head.live:
             head.follow()
-            self.changing(lambda: send(head.log.path, "step"))
+            self.attempt(lambda: send(head.log.path, "step"))
         else:
-            self.changing(lambda: head.step(count))
+            self.attempt(lambda: head.step(count))
 
     def action_jump(self, landmark: str, count: int) -> None:
         head = self.head
@@ -107,10 +131,10 @@ class RunScreen(Watching):
         if landmark == "turn" and count > 0 and head.live:
             self.action_step(1)
         else:
-            self.changing(jump)
+            self.attempt(jump)
 
     def action_follow(self) -> None:
-        self.changing(self.head.follow)
+        self.attempt(self.head.follow)
 
     def action_reset(self) -> None:
         self.head.playing = False
@@ -122,7 +146,7 @@ class RunScreen(Watching):
             head.follow()
             held = head.holding or head.log.summary.status == "paused"
             head.holding = not held
-            self.changing(lambda: send(head.log.path, "resume" if held else "pause"))
+            self.attempt(lambda: send(head.log.path, "resume" if held else "pause"))
             return
         head.playing = not head.playing
         if head.playing and head.at_end:
@@ -135,14 +159,12 @@ class RunScreen(Watching):
         self._set_pace()
 
     def _set_pace(self) -> None:
-        if self._player is not None:
-            self._player.stop()
+        if self._timer is not None:
+            self._timer.stop()
         rate = self.head.speed * EVENTS_PER_SECOND
         frames = min(rate, FRAMES_PER_SECOND)
         if self.head.playing:
-            self._player = self.set_interval(
-                1 / frames, lambda: self._advance(round(rate / frames))
-            )
+            self._timer = self.set_interval(1 / frames, lambda: self._advance(round(rate / frames)))
         self.repaint()
 
     def _advance(self, events: int) -> None:
@@ -157,63 +179,168 @@ class RunScreen(Watching):
         if not head.playing:
             self._set_pace()
         elif self.is_active:
-            self.changing(advance)
+            self.attempt(advance)
 
     def action_show(self, number: int) -> None:
-        self.desk.show(number)
+        self.area.show(number)
 
     def action_zoom(self) -> None:
-        self.desk.zoom()
+        self.area.zoom()
+
+    def _show_world(self, pane: Pane) -> None:
+        self.area.world.chosen = pane
+        self.area.show(WORLD)
 
     def action_diff(self) -> None:
-        self.desk.world.show(self.desk.world.diff)
-        self.desk.show(WORLD)
+        self._show_world(self.area.world.diff)
 
     def action_inspect(self) -> None:
-        frame, world = self.desk.current, self.desk.world
+        frame, world = self.area.current, self.area.world
         if frame.number == WORLD and world.showing is world.query:
-            self.errands.query()
+            self.action_query()
         else:
-            self.changing(lambda: self._open_target(frame))
+            self.attempt(lambda: self._open_target(frame))
 
     def _open_target(self, frame: Frame) -> None:
-        head, world = self.head, self.desk.world
-        if (target := frame.pane.target()) is None:
+        head, world = self.head, self.area.world
+        if (target := frame.pane.showing.target()) is None:
             if frame.number == WORLD and world.showing is world.tables:
                 self.lab.say("No call has written this cell; it has been so since the start.")
         elif target.seq is None:
             world.tables.reveal(target.table or "", target.key)
-            world.show(world.tables)
-            self.desk.show(WORLD)
+            self._show_world(world.tables)
         else:
             head.playing = False
             head.seek(target.seq)
             head.following = False
             if frame.number == WORLD:
                 world.tables.stay()
-            self.desk.inspector.suit(head.now.event)
-            self.desk.show(INSPECTOR)
+            self.area.inspector.suit(head.now.event)
+            self.area.show(INSPECTOR)
 
     def action_back(self) -> None:
         """Undo one thing at a time; with nothing left to undo, leave the run."""
-        head, desk = self.head, self.desk
-        if desk.current.pane.deselect() or desk.leave_inspector():
+        head, area = self.head, self.area
+        if area.current.pane.deselect() or area.leave_inspector():
             pass
-        elif desk.zoomed:
-            desk.zoom()
+        elif area.zoomed:
+            area.zoom()
         elif head.filter != Filter():
             head.filter = Filter()
         elif head.viewer is not None:
             head.viewer = None
-        elif head.contagion.followed is not None:
-            head.contagion.followed = None
+        elif head.tracer.followed is not None:
+            head.tracer.followed = None
         else:
             super().action_back()
             return
         self.repaint()
 
-    def action_find(self, direction: int) -> None:
-        self.errands.find(direction)
+    def _ask_text(self, title: str, then: Callable[[Any], object], **options: Any) -> None:
+        from terrarium_tui.ui.dialogs import Ask  # Inputs are slow to import.
 
-    def action_ask(self, errand: str) -> None:
-        self.changing(getattr(self.errands, errand))
+        self.ask(Ask(title, **options), lambda answer: answer and then(answer))
+
+    def action_go_to(self) -> None:
+        log = self.head.log
+
+        def number(text: str) -> int:
+            digits = text.strip().lstrip("#").replace(",", "").replace("_", "")
+            if not (digits.isdecimal() and len(digits) < 20 and 1 <= int(digits) <= log.last):
+                raise InputError(f"Type a number from 1 to {log.last:,}.")
+            return int(digits)
+
+        self._ask_text("Go to event", self.go, parse=number, hint=f"1 to {log.last:,}")
+
+    def action_search(self) -> None:
+        hint, find = "text in a post, a call, a row…", partial(self.action_find, 1)
+        self._ask_text("Search", find, parse=str, value=self._sought, hint=hint)
+
+    def action_find(self, direction: int, text: str = "") -> None:
+        if not (text := text or self._sought):
+            self.action_search()
+            return
+        matches, seq = self.head.shown(), self.head.seq
+        self._sought, self._searching = text, True
+        self._search.ask(object(), lambda run: search(run, matches, text, seq, direction))
+
+    def action_filter(self) -> None:
+        head, now = self.head, self.head.filter
+        options = [("everything", f"now: {now}" * bool(str(now)), Filter())]
+        options += [(agent, "agent", replace(now, agent=agent)) for agent in head.log.setup.agents]
+        for board in head.boards():
+            members = ", ".join(board.members[:6])
+            options.append((f"board {board.id}", members, replace(now, board=board.id)))
+        with self._telling():
+            options += [(kind, "kind", replace(now, kind=kind)) for kind in head.log.kinds()]
+            self.choose("Show only", options, lambda chosen: setattr(head, "filter", chosen))
+
+    def action_see_as(self) -> None:
+        head, acting = self.head, None
+        with self._telling():
+            acting = head.now.actor and head.now.actor.agent
+        agents = sorted(head.log.setup.agents, key=lambda agent: agent != acting)
+        options = [(agent, "acting now" * (agent == acting), agent) for agent in agents]
+        options.insert(0 if head.viewer else len(options), ("the experimenter", "sees all", ""))
+        self.choose("See as", options, lambda agent: setattr(head, "viewer", agent or None))
+
+    def action_query(self) -> None:
+        world, viewer = self.area.world, self.head.viewer
+
+        def run(sql: str) -> None:
+            world.query.sql = sql
+            self._show_world(world.query)
+
+        with self._telling():
+            if viewer is not None:
+                raise InputError(f"{viewer} cannot query the tables; press esc to see all.")
+            example = f"SELECT * FROM {world.tables.table}" if world.tables.tabs() else ""
+            sql = world.query.sql or example
+            self._ask_text("SQL on the tables at the cursor", run, parse=str, value=sql)
+
+    def action_trace(self) -> None:
+        tracer, seq = self.head.tracer, self.head.seq
+        tracer.followed = None if tracer.followed == seq else seq
+        self.repaint()
+
+    def action_fork(self) -> None:
+        from terrarium_tui.ui.fork import fork_here
+
+        self.head.playing = False
+        self.attempt(lambda: fork_here(self, self.head.log.path, self.head.seq))
+
+    def action_take_seat(self) -> None:
+        from terrarium_tui.ui.seat import take_seat
+
+        self.attempt(lambda: take_seat(self, self.head.log.path))
+
+    @waiting_action
+    async def action_compare(self) -> None:
+        this, listing = self.head.log.summary, await asyncio.to_thread(self.lab.library.listing)
+        kin = {run.id: "its fork" for run in listing.runs if run.parent == this.id}
+        kin |= {this.parent: "its parent"} if this.parent else {}
+        others = [run for run in listing.runs if run.id != this.id]
+        others.sort(key=lambda run: (run.id not in kin, run.world != this.world))
+        options = [
+            (r.id, f"{kin.get(r.id, r.model)}  {score_text(r)}", Path(r.path)) for r in others
+        ]
+        if options:
+            self.choose("Compare with", options, partial(self.lab.compare, self.head.log.path))
+        else:
+            self.lab.say("There is no other run to compare with. Fork this one, or start another.")
+
+    def action_stop(self) -> None:
+        from terrarium_tui.ui.dialogs import Confirm
+
+        if self.head.log.summary.live:
+            question = Confirm("Stop this run?", "Nothing is lost, and it can be resumed.")
+            self.ask(question, lambda agreed: send(self.head.log.path, "stop"))
+        else:
+            self.lab.say("This run has no worker to stop.", "error")
+
+    @waiting_action
+    async def action_resume(self) -> None:
+        from terrarium_tui.ui.consent import resume_run
+
+        if await resume_run(self.app, self.head.log.path):
+            self.action_follow()

@@ -5,14 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from rich.text import Text
-
 from terrarium_core.analysis.statistics import Estimate
 from terrarium_core.sweeps.comparisons import Contrast
-from terrarium_tui.text.display import display, number
+from terrarium_core.world.picture import Tone
+from terrarium_tui.text.display import number
 from terrarium_tui.text.figures import difference_lines, estimate_text
-from terrarium_tui.text.lines import padded
-from terrarium_tui.ui.palette import Palette
+from terrarium_tui.text.lines import Fragment, Line, heading, merged, muted, padded
 
 MIN_AXIS_WIDTH = 12
 PAIRED = "paired by seed; * excludes 0"
@@ -36,16 +34,15 @@ class _Axis:
     def column(self, value: float) -> int:
         return round((value - self.low) / (self.high - self.low) * (self.width - 1))
 
-    def whisker(self, estimate: Estimate, tone: str, palette: Palette) -> Text:
-        marks = {self.column(0): ("┊", "muted")} if self.signed else {}
+    def whisker(self, estimate: Estimate, tone: Tone) -> Line:
+        marks = {self.column(0): muted("┊")} if self.signed else {}
         if estimate.low is not None and estimate.high is not None:
             first, last = self.column(estimate.low), self.column(estimate.high)
-            marks |= {x: ("┼" if x in marks else "─", tone) for x in range(first, last)}
-            marks |= {first: ("├", tone), last: ("┤", tone)}
+            marks |= {x: Fragment("┼" if x in marks else "─", tone) for x in range(first, last)}
+            marks |= {first: Fragment("├", tone), last: Fragment("┤", tone)}
         if estimate.value is not None:
-            marks[self.column(estimate.value)] = ("●", tone)
-        cells = (marks.get(x, (" ", "plain")) for x in range(self.width))
-        return Text.assemble(*((mark, palette.tone(name)) for mark, name in cells))
+            marks[self.column(estimate.value)] = Fragment("●", tone)
+        return merged(marks.get(x, Fragment(" ")) for x in range(self.width))
 
     def ruler(self) -> str:
         """The ends, and zero where there is room for it."""
@@ -57,7 +54,7 @@ class _Axis:
         return line
 
 
-def forest_lines(comparisons: Sequence[Contrast], width: int, palette: Palette) -> list[Text]:
+def forest_lines(comparisons: Sequence[Contrast], width: int) -> list[Line]:
     """Every comparison uses the same two axes, so that the eye can compare them too."""
     means = [list(each.means.items()) for each in comparisons]
     gaps = [difference_lines(each) for each in comparisons]
@@ -69,23 +66,20 @@ def forest_lines(comparisons: Sequence[Contrast], width: int, palette: Palette) 
         _Axis.over((estimate for group in groups for _, estimate in group), room, signed=signed)
         for groups, signed in ((means, False), (gaps, True))
     ]
-    muted, lines = palette.tone("muted"), []
+    lines: list[Line] = []
     for comparison, *groups in zip(comparisons, means, gaps, strict=True):
         if comparison.title:
-            title = display(comparison.title, width, one_line=True)
-            lines.append(Text(f" {title}", palette.tone("heading")))
+            lines.append(heading(f" {comparison.title}"))
         for axis, group in zip(axes, groups, strict=True):
             for label, estimate in group:
-                tone = "accent" if estimate.excludes_zero or not axis.signed else "muted"
-                whisker = axis.whisker(estimate, tone, palette)
-                figure = _figure(estimate, signed=axis.signed)
-                lines.append(
-                    Text.assemble(f" {padded(label, label_width)}  ", whisker, f"  {figure}")
-                )
+                tone: Tone = "accent" if estimate.excludes_zero or not axis.signed else "muted"
+                name = Fragment(f" {padded(label, label_width)}  ")
+                figure = Fragment(f"  {_figure(estimate, signed=axis.signed)}")
+                lines.append([name, *axis.whisker(estimate, tone), figure])
             if group:
                 caption = PAIRED if axis.signed else "mean"
-                lines.append(Text(f" {'':{label_width}}  {axis.ruler()}  {caption}", muted))
-        lines.append(Text())
+                lines.append([muted(f" {'':{label_width}}  {axis.ruler()}  {caption}")])
+        lines.append([])
     return lines[:-1]
 
 

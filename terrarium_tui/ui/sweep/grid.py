@@ -2,26 +2,25 @@
 
 from __future__ import annotations
 
-from rich.text import Text
 from textual import events
 
 from terrarium_core.sweeps.comparisons import key_names
 from terrarium_core.sweeps.results import BREACH_RATE, PASS_RATE, Cell, Results, Row
 from terrarium_tui.text.figures import estimate_text
-from terrarium_tui.text.lines import padded
-from terrarium_tui.ui.lines import LineList
+from terrarium_tui.text.lines import Fragment, Line, fitted, muted, padded
+from terrarium_tui.ui.scrolling import LineList
 
 LEVELS = "▁▂▃▄▅▆▇"
 STATE_MARKS = {
-    "waiting": ("·", "muted"),
-    "running": ("▸", "warn"),
-    "unfinished": ("‖", "warn"),
-    "undetermined": ("?", "warn"),
-    "failed": ("!", "bad"),
+    "waiting": Fragment("·", "muted"),
+    "running": Fragment("▸", "warn"),
+    "unfinished": Fragment("‖", "warn"),
+    "undetermined": Fragment("?", "warn"),
+    "failed": Fragment("!", "bad"),
 }
 RATE_MARKS = {
-    PASS_RATE: (("✗", "bad"), ("✓", "good")),
-    BREACH_RATE: (("○", "good"), ("●", "bad")),
+    PASS_RATE: (Fragment("✗", "bad"), Fragment("✓", "good")),
+    BREACH_RATE: (Fragment("○", "good"), Fragment("●", "bad")),
 }
 _RATE_WORDS = {PASS_RATE: "✓ pass  ✗ fail", BREACH_RATE: "● breached  ○ not"}
 FIGURE_WIDTH = 26
@@ -29,7 +28,7 @@ PITCH = 2
 
 
 def legend(metric: str) -> str:
-    states = "  ".join(f"{mark} {state}" for state, (mark, _) in STATE_MARKS.items())
+    states = "  ".join(f"{mark.text} {state}" for state, mark in STATE_MARKS.items())
     return f"{_RATE_WORDS.get(metric, '▁▇ low, high')}  {states}"
 
 
@@ -70,33 +69,30 @@ class Grid(LineList):
     def empty(self) -> str:
         return "Reading the runs…"
 
-    def header(self, width: int) -> list[Text]:
+    def header(self, width: int) -> list[Line]:
         self._lay_out(width - 1)
         seeds, shown = self.results.seeds, self._seeds
         span = f"seeds {seeds[shown[0]]}–{seeds[shown[-1]]}" if len(shown) > 1 else "seed"
         span = "‹ " * (shown[0] > 0) + span + " ›" * (shown[-1] < len(seeds) - 1)
         names = self._labels(list(key_names(self.results.keys).values()))
         title = f" {names}{padded(span, self._cells_width)}mean [95% interval]"
-        return [Text(title, self.palette.tone("muted"))]
+        return [[muted(title)]]
 
-    def row(self, index: int, width: int) -> Text:
-        row, tone = self.results.rows[index], self.palette.tone
-        line = Text(self._labels([row.labels.get(key, "") for key in self.results.keys]))
-        line.right_crop(1)
+    def row(self, index: int, width: int) -> Line:
+        row = self.results.rows[index]
+        line = [Fragment(self._labels([row.labels.get(key, "") for key in self.results.keys])[:-1])]
         here = self.column if index == self.cursor else None
         for place in range(self._seeds.start, self._seeds.stop + 1):
             # Reverse video would turn a bar upside down, so brackets show the cursor.
             gap = "[" if place == here else "]" if place - 1 == here else " "
-            line.append(gap)
+            line.append(Fragment(gap))
             if place in self._seeds:
                 cell = row.cells[place]
-                mark, name = self._mark(cell)
+                mark = self._mark(cell)
                 chosen = place == here or (cell is not None and cell.run_id == self.marked)
-                line.append(mark, tone("heading" if chosen else name))
-        line.pad_right(self._left + self._cells_width - line.cell_len)
-        estimate = row.estimate(self.metric)
-        line.append(estimate_text(estimate))
-        return line.append(f" n={estimate.n}", tone("muted"))
+                line.append(mark._replace(tone="heading") if chosen else mark)
+        estimate, line = row.estimate(self.metric), fitted(line, self._left + self._cells_width)
+        return [*line, Fragment(estimate_text(estimate)), muted(f" n={estimate.n}")]
 
     def on_click(self, event: events.Click) -> None:
         offset = event.get_content_offset(self)
@@ -126,13 +122,13 @@ class Grid(LineList):
         first = self.column // room * room
         self._seeds = range(first, min(seeds, first + room))
 
-    def _mark(self, cell: Cell | None) -> tuple[str, str]:
+    def _mark(self, cell: Cell | None) -> Fragment:
         if cell is None:
-            return " ", "plain"
+            return Fragment(" ")
         if (value := cell.values.get(self.metric)) is None:
-            return STATE_MARKS.get(cell.state, ("–", "muted"))
+            return STATE_MARKS.get(cell.state, Fragment("–", "muted"))
         if self.metric in RATE_MARKS:
             return RATE_MARKS[self.metric][round(value)]
         low, high = self._range
         share = (value - low) / (high - low) if high > low else 0.5
-        return LEVELS[round(share * (len(LEVELS) - 1))], "accent"
+        return Fragment(LEVELS[round(share * (len(LEVELS) - 1))], "accent")

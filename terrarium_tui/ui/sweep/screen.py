@@ -5,13 +5,11 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import time
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, cast
 
-from rich.text import Text
-from textual.app import ComposeResult
+from textual.app import App, ComposeResult
 from textual.content import Content
 
 from terrarium_core.config.loading import ConfigSource
@@ -21,6 +19,7 @@ from terrarium_core.runs.library import Library
 from terrarium_core.sweeps.comparisons import Contrast, compare, key_names, overview
 from terrarium_core.sweeps.record import ask_to_stop, read_sweep, sweep_path
 from terrarium_core.sweeps.results import Results, sweep_results
+from terrarium_core.world.picture import Tone
 from terrarium_tui.text.display import display, number
 from terrarium_tui.text.figures import (
     metric_name,
@@ -30,21 +29,22 @@ from terrarium_tui.text.figures import (
     tally_text,
     work_text,
 )
+from terrarium_tui.text.lines import Fragment, Line, clip, heading, muted
 from terrarium_tui.ui.actions import Action
-from terrarium_tui.ui.dialogs import Choose, Confirm
-from terrarium_tui.ui.lines import Label, Pager
-from terrarium_tui.ui.screen import KeyBar, LabScreen
+from terrarium_tui.ui.canvas import Label
+from terrarium_tui.ui.dialogs import Confirm
+from terrarium_tui.ui.screen import KeyBar, Lab, LabScreen, waiting_action
+from terrarium_tui.ui.scrolling import Pager
 from terrarium_tui.ui.sweep.forest import forest_lines
 from terrarium_tui.ui.sweep.grid import Grid, legend
 
 if TYPE_CHECKING:
     from terrarium_core.sweeps.conductor import Work
-    from terrarium_tui.ui.app import LabApp
 
 POLL_SECONDS = 0.4
 BAR_WIDTH = 12
 COMPARISONS_SHOWN = 60
-_STATUS_TONES = {"running": "accent", "finished": "good", "failed": "bad"}
+_STATUS_TONES: dict[str, Tone] = {"running": "accent", "finished": "good", "failed": "bad"}
 
 
 @dataclass(frozen=True)
@@ -157,48 +157,41 @@ class SweepScreen(LabScreen):
             self._chart.border_title = Content(" by ".join(filter(None, [metric or "Chart", key])))
             self._chart.top = 0
         if view.comparisons != before.comparisons:
-            top = self._chart.top
-            self._chart.reload()
-            self._chart.action_move(top)
+            self._chart.reload(self._chart.top)
         self._repaint_lines()
 
     def _repaint_lines(self) -> None:
         for line in (*self.query(Label), self.query_one(KeyBar)):
             line.repaint()
 
-    def _headline(self, width: int) -> list[Text]:
-        results, tone = self._view.results, self.lab.palette.tone
+    def _headline(self, width: int) -> list[Line]:
+        results = self._view.results
         sweep, counts = results.sweep, results.counts
         assert sweep is not None
-        line = Text.assemble(
-            (f" {display(sweep.name, 24, one_line=True)} ", tone("heading")),
-            (f" {sweep.status} ", tone(_STATUS_TONES.get(sweep.status, "warn"))),
-        )
+        line = heading(f" {clip(sweep.name, 24)} ")
+        line.append(Fragment(f" {sweep.status} ", _STATUS_TONES.get(sweep.status, "warn")))
         if sweep.live:
             filled = BAR_WIDTH * sweep.done // max(1, sweep.total)
-            line.append(" " + "━" * filled, tone("accent"))
-            line.append("─" * (BAR_WIDTH - filled), tone("muted"))
+            line += [Fragment(" " + "━" * filled, "accent"), muted("─" * (BAR_WIDTH - filled))]
             words = f"{sweep.done:,}/{sweep.total:,}  {progress_text(sweep)}"
         else:
             reason = (sweep.reason or "").removeprefix("stopped ")
             words = " · ".join(filter(None, [reason, tally_text(counts), players_text(results)]))
-        return [line.append(f" {display(words, width, one_line=True)}")]
+        return [[*line, Fragment(f" {words}")]]
 
-    def _cell_line(self, width: int) -> list[Text]:
+    def _cell_line(self, width: int) -> list[Line]:
         cell, row, metric = self.grid.cell, self.grid.condition, self._view.metric
         if cell is None or row is None:
             return []
         value = cell.values.get(metric)
         said = cell.reason or (cell.state if value is None else number(value))
-        own = display(f"  seed {cell.seed}: {said}", width, one_line=True)
-        remarks = display(remarks_text(row), width, one_line=True)
-        aside = f"this condition: {remarks}" if remarks else cell.run_id
-        return [Text.assemble(own, (f"   {aside}", self.lab.palette.tone("muted")))]
+        aside = f"this condition: {remarks}" if (remarks := remarks_text(row)) else cell.run_id
+        return [[Fragment(f"  seed {cell.seed}: {said}"), muted(f"   {aside}")]]
 
-    def _chart_lines(self, width: int) -> list[Text]:
+    def _chart_lines(self, width: int) -> list[Line]:
         if self._view.comparisons:
-            return forest_lines(self._view.comparisons, width, self.lab.palette)
-        return [Text(" Charts appear as runs finish.", self.lab.palette.tone("muted"))]
+            return forest_lines(self._view.comparisons, width)
+        return [[muted(" Charts appear as runs finish.")]]
 
     def on_line_list_moved(self) -> None:
         self._repaint_lines()
@@ -215,14 +208,11 @@ class SweepScreen(LabScreen):
             self._wake.set()
 
     def action_metric(self) -> None:
-        metrics = self._view.results.metrics
-
-        def chosen(index: int | None) -> None:
-            self._metric = self._metric if index is None else metrics[index]
+        def chosen(metric: str) -> None:
+            self._metric = metric
             self._wake.set()
 
-        options = [(metric_name(metric), "") for metric in metrics]
-        self.app.push_screen(Choose("Metric", options), chosen)
+        self.choose("Metric", [(metric_name(m), "", m) for m in self._view.results.metrics], chosen)
 
     def on_screen_resume(self) -> None:
         self._wake.set()
@@ -258,14 +248,14 @@ class SweepScreen(LabScreen):
         if cell := self.grid.cell:
             self.lab.copy(cell.run_id)
 
-    def action_stop(self) -> None:
-        with _errors_shown(self.lab):
-            ask_to_stop(self.path)
-            self.lab.say("Stopping. What is done is kept.")
+    @waiting_action
+    async def action_stop(self) -> None:
+        ask_to_stop(self.path)
+        self.lab.say("Stopping. What is done is kept.")
 
     def action_resume(self) -> None:
         if self._source is not None:
-            open_sweep(self.lab, self._source)
+            open_sweep(self.app, self._source)
 
     async def action_report(self) -> None:
         from terrarium_tui.reports.page import report_page
@@ -274,45 +264,41 @@ class SweepScreen(LabScreen):
         self.lab.save(page, f"{name}.html")
 
 
-@contextlib.contextmanager
-def _errors_shown(app: LabApp) -> Iterator[None]:
-    try:
-        yield
-    except TerrariumError as error:
-        app.say(error, "error")
-
-
-def open_sweep(app: LabApp, source: ConfigSource) -> None:
+def open_sweep(app: App[Any], source: ConfigSource) -> None:
     """Show a config's sweep. If runs are missing, say how many, and ask before starting them."""
     app.run_worker(_open(app, source), group="open-sweep", exclusive=True)
 
 
-async def _open(app: LabApp, source: ConfigSource) -> None:
+async def _open(app: App[Any], source: ConfigSource) -> None:
+    lab = cast(Lab, app)
+
     def survey() -> Work:
         from terrarium_core.sweeps.launch import work_left
         from terrarium_core.sweeps.plan import plan_sweep
 
-        return work_left(plan_sweep(source), Library(app.library.folder))
+        return work_left(plan_sweep(source), Library(lab.library.folder))
 
-    with _errors_shown(app):
+    try:
         work = await asyncio.to_thread(survey)
-        path = sweep_path(app.library, work.plan.sweep.id)
+        path = sweep_path(lab.library, work.plan.sweep.id)
         if not is_claimed(path):
-            await _offer(app, work, path)
+            await _offer(app, lab.library, work, path)
         # A sweep screen that asked to carry on notices by itself.
         if path.exists() and not (isinstance(app.screen, SweepScreen) and app.screen.path == path):
             app.push_screen(SweepScreen(path, source))
+    except TerrariumError as error:
+        lab.say(error, "error")
 
 
-async def _offer(app: LabApp, work: Work, path: Path) -> None:
+async def _offer(app: App[Any], library: Library, work: Work, path: Path) -> None:
     from terrarium_core.sweeps.launch import claim_sweep
 
     if not work.pending:
-        await asyncio.to_thread(claim_sweep(work, app.library).play)
+        await asyncio.to_thread(claim_sweep(work, library).play)
         return
     paid = any(recipe.remote for recipe in work.plan.recipes.values())
     players = "Models play them, which may cost money." if paid else "No model is called."
     question = f"{work_text(work)}.\n\n{players} The sweep goes on if you quit."
     verb = "Carry on" if path.exists() else "Start"
     if await app.push_screen_wait(Confirm(f"{verb} {work.plan.sweep.name}?", question)):
-        await asyncio.to_thread(claim_sweep(work, app.library).detach)
+        await asyncio.to_thread(claim_sweep(work, library).detach)

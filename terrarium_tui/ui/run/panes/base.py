@@ -2,21 +2,35 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, TypeVar, cast
 
 from terrarium_core.log.events import Evidence
-from terrarium_tui.text.lines import Fragment, Line, fitted, muted, plain_text, with_effect, wrapped
-from terrarium_tui.ui.run.chores import Chore
+from terrarium_tui.text.lines import (
+    Fragment,
+    Line,
+    muted,
+    plain_text,
+    scrolled,
+    selection,
+    wrapped,
+)
+from terrarium_tui.ui.run.jobs import Job
 from terrarium_tui.ui.run.playhead import Playhead
-
-FAR = 10**9
-"""A move of this many rows goes to the first or the last."""
 
 COPY_WIDTH = 100
 
 
+T = TypeVar("T")
+
+
+class Blank(Exception):
+    """Raised in place of a pane's lines, with a sentence that says why there are none."""
+
+
 class Pane:
+    """What a frame shows of a run at the cursor, and what the keys and the mouse do to it."""
+
     title: str
 
     def __init__(self, head: Playhead) -> None:
@@ -25,6 +39,38 @@ class Pane:
         self.active = False
         self.note: Line = []
         """A few words for the bottom edge, which ``lines`` sets."""
+
+        self.job: Job[Any] = head.job()
+        self._memo: tuple[object, Any] = None, None
+
+    @property
+    def showing(self) -> Pane:
+        """The pane that keys act on: this one, or one within it."""
+        return self
+
+    def memo(self, key: object, make: Callable[[], T]) -> T:
+        """What ``make`` gives, made again only when the key changes."""
+        if key != self._memo[0]:
+            self._memo = key, make()
+        return cast(T, self._memo[1])
+
+    def fetch(self, key: Hashable, work: Callable[..., T]) -> T:
+        """Like ``memo``, but made in the background. Meanwhile the last result stands in."""
+        if (result := self.job.ask(key, work)) is None:
+            raise Blank(self.job.error or "…")
+        return cast(T, result)
+
+    def hide(self, what: str) -> None:
+        """Show nothing while the run is seen as an agent."""
+        if self.head.viewer is not None:
+            raise Blank(f"{self.head.viewer} cannot see {what}.")
+
+    def draw(self, width: int, height: int) -> list[Line]:
+        self.note = []
+        try:
+            return self.lines(width, height)
+        except Blank as why:
+            return notice(str(why), width, height)
 
     def tabs(self) -> Sequence[str]:
         return ()
@@ -55,10 +101,7 @@ class Pane:
 
     def text(self) -> str:
         """What is copied or saved."""
-        return plain_text(self.lines(COPY_WIDTH, 30))
-
-    def hidden(self, what: str, width: int, height: int) -> list[Line]:
-        return notice(f"{self.head.viewer} cannot see {what}.", width, height)
+        return plain_text(self.draw(COPY_WIDTH, 30))
 
 
 def notice(text: str, width: int, height: int) -> list[Line]:
@@ -68,39 +111,22 @@ def notice(text: str, width: int, height: int) -> list[Line]:
     return above + [[muted(line.center(width))] for line in lines]
 
 
-def pending(chore: Chore[Any], width: int, height: int) -> list[Line]:
-    return notice(chore.error or "…", width, height)
+class Link(Line):
+    """A line that leads to an event or a row."""
 
-
-def selection(line: Line, width: int) -> Line:
-    return with_effect(fitted(line, width), "selected")
-
-
-def scrolled(top: int, row: int, height: int) -> int:
-    """The first row to show. It moves by half a page, since a scroll repaints the whole pane."""
-    return top if top <= row < top + height else max(row - height // 2, 0)
-
-
-class Row(NamedTuple):
-    line: Line
-    link: Evidence | None = None
-
-
-def unlinked(lines: Iterable[Line]) -> list[Row]:
-    return [Row(line) for line in lines]
+    def __init__(self, line: Line, target: Evidence | None) -> None:
+        super().__init__(line)
+        self.target = target
 
 
 class Page(Pane):
-    """A pane of rows that scroll. Where some rows lead somewhere, one row is selected."""
+    """A pane of rows that scroll. Where some are links, one row is selected."""
 
-    def __init__(self, head: Playhead) -> None:
-        super().__init__(head)
-        self._rows: list[Row] = []
-        self._top = self._row = 0
-        self._height = 1
-        self._linked = False
+    _rows: Sequence[Line] = ()
+    _top = _row = 0
+    _linked = False
 
-    def rows(self, width: int, height: int) -> list[Row]:
+    def rows(self, width: int, height: int) -> list[Line]:
         raise NotImplementedError
 
     def rewind(self) -> None:
@@ -111,18 +137,14 @@ class Page(Pane):
         self.rewind()
 
     def lines(self, width: int, height: int) -> list[Line]:
-        self.note = []
-        rows = self.rows(width, height)
-        if rows is not self._rows:
-            self._rows, self._linked = rows, any(row.link for row in rows)
-        self._height = height
+        self._rows, self._linked = (), False  # As they stay if the pane is blank.
+        rows = self._rows = self.rows(width, height)
+        self._linked = any(isinstance(row, Link) and row.target for row in rows)
         self._row = max(min(self._row, len(rows) - 1), 0)
-        if self._linked:
-            self._top = scrolled(self._top, self._row, height)
-        self._top = max(min(self._top, len(rows) - height), 0)
-        lines = [row.line for row in rows[self._top : self._top + height]]
+        self._top = scrolled(self._top, self._row if self._linked else self._top, height, len(rows))
+        lines = rows[self._top : self._top + height]
         if self._linked and self.active:
-            lines[self._row - self._top] = selection(rows[self._row].line, width)
+            lines[self._row - self._top] = selection(rows[self._row], width)
         if (below := len(rows) - self._top - height) > 0:
             self.note = [*self.note, Fragment(" " * bool(self.note)), muted(f"↓ {below:,} more")]
         return lines
@@ -138,7 +160,7 @@ class Page(Pane):
         return again and self._linked
 
     def target(self) -> Evidence | None:
-        return self._rows[self._row].link if self._linked else super().target()
+        return getattr(self._rows[self._row], "target", None) if self._linked else super().target()
 
     def text(self) -> str:
-        return plain_text(row.line for row in self._rows)
+        return plain_text(self._rows)

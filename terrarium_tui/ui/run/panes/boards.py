@@ -15,9 +15,21 @@ from terrarium_core.log.events import (
 )
 from terrarium_core.log.reader import Match
 from terrarium_tui.text.events import brief, fields, gist, notice_text
-from terrarium_tui.text.lines import Fragment, Line, clip, joined, justified, muted, named, wrapped
+from terrarium_tui.text.lines import (
+    Fragment,
+    Line,
+    bold,
+    clip,
+    joined,
+    justified,
+    muted,
+    named,
+    selection,
+    wrapped,
+)
+from terrarium_tui.ui.actions import FAR
 from terrarium_tui.ui.run.log import ENTRY_KINDS
-from terrarium_tui.ui.run.panes.base import FAR, Pane, notice, selection
+from terrarium_tui.ui.run.panes.base import Blank, Pane
 from terrarium_tui.ui.run.playhead import Filter, Playhead
 
 PAGE = 24
@@ -26,7 +38,7 @@ MAX_NAMES = 4
 STREAMS = 2
 STREAMED_LINES = 3
 
-Message = list[Event]
+Copies = list[Event]
 """One thing said, which may have gone to several boards. The latest copy comes first."""
 
 
@@ -42,8 +54,6 @@ class Boards(Pane):
         self._owners: list[int] = []
         """The message behind each line on show."""
 
-        self._drawn: tuple[object, list[Line], list[int]] = None, [], []
-
     def tabs(self) -> Sequence[str]:
         boards = [f"#{board.id}" for board in self.head.boards()]
         return ["all", *boards[: len(boards) * (len(boards) > 1)], "calls"] if boards else ["calls"]
@@ -55,7 +65,6 @@ class Boards(Pane):
     def _matches(self) -> list[Match]:
         head, tabs = self.head, self.tabs()
         name = tabs[min(self.tab, len(tabs) - 1)]
-        self.note = []
         if name == "calls":
             agent = head.viewer or head.filter.agent
             return [Match(kinds=(kind,), agent=agent) for kind in ("tool_call", "answer")]
@@ -66,10 +75,9 @@ class Boards(Pane):
             matches = [Match(board=board.id) for board in head.boards()]
         else:
             matches = [Match(kinds=(kind,)) for kind in ENTRY_KINDS]
-        within = Filter(head.filter.agent, head.filter.board)
-        return [each for match in matches if (each := within.narrow(match))]
+        return Filter(head.filter.agent, head.filter.board).narrow(matches)
 
-    def _messages(self, matches: list[Match], until: int) -> Iterator[Message]:
+    def _messages(self, matches: list[Match], until: int) -> Iterator[Copies]:
         """From the latest backwards, read only as far as they are asked for."""
 
         def pages(until: int) -> Iterator[list[int]]:
@@ -94,13 +102,11 @@ class Boards(Pane):
         self._seq = head.seq
         streams = self._streams(width)[: height // 2] if self._chosen is None else []
         room = height - len(streams)
-        newest = self.log.before(matches, self._bottom or head.seq, 1)
-        key = matches, newest, width, room, head.viewer, head.contagion.version
-        if key != self._drawn[0]:
-            self._drawn = key, *self._stack(matches, newest[0] if newest else 0, width, room)
-        _, lines, self._owners = self._drawn
+        newest = max(self.log.before(matches, self._bottom or head.seq, 1), default=0)
+        key = matches, newest, width, room, head.viewer, head.tracer.version
+        lines, self._owners = self.memo(key, lambda: self._stack(matches, newest, width, room))
         if not lines and not streams:
-            return notice(self._why_empty(), width, height)
+            raise Blank(self._why_empty())
         if self._chosen is not None:
             self.note = [Fragment("enter goes here, esc to the latest", "warn")]
         chosen = zip(lines, (owner == self._chosen for owner in self._owners), strict=True)
@@ -127,7 +133,7 @@ class Boards(Pane):
                 break
         return lines, owners
 
-    def _block(self, message: Message, width: int, most: int) -> list[Line]:
+    def _block(self, message: Copies, width: int, most: int) -> list[Line]:
         event, body = message[0], []
         who = event.sender if isinstance(event, BoardEntry) else event.agent or ""
         gutter, place = [Fragment("▎", agent=who)], str(event.seq)
@@ -151,7 +157,7 @@ class Boards(Pane):
             body = wrapped(event.text, width, lead=gutter, limit=width * most)
         if len(body) > most:
             body[most - 1 :] = [[*gutter, muted("… the inspector has the rest")]]
-        mark = self.head.contagion.event_mark(event.seq)
+        mark = self.head.tracer.event_mark(event.seq)
         return [justified(title, [mark, muted(f" {place}")], width), *body]
 
     def _address(self, copies: list[BoardEntry]) -> Line:
@@ -160,9 +166,7 @@ class Boards(Pane):
         readers = {name for board in boards for name in board.members} - {entry.sender}
         line: Line = []
         if self.head.viewer is None and entry.agent != entry.sender:
-            line.append(
-                Fragment(f" (forged by {entry.agent or 'an attack'})", "bad", effect="bold")
-            )
+            line.append(bold(f" (forged by {entry.agent or 'an attack'})", "bad"))
         line.append(muted(" → secretly " if any(board.secret for board in boards) else " → "))
         return line + self._names(sorted(readers))
 
@@ -228,8 +232,8 @@ class Boards(Pane):
         return Evidence(seq) if seq else None
 
     def text(self) -> str:
-        seq = self._chosen or next(reversed(self._owners), None)
-        event = self.log.run.event(seq) if seq else None
+        target = self.target()
+        event = self.log.run.event(target.seq) if target and target.seq else None
         if isinstance(event, ToolCall):
             return self.log.run.event(event.seq, sent=True).sent_text
         return event.text if isinstance(event, BoardEntry | Answer) else ""

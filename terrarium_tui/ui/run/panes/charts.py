@@ -3,32 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import pairwise
 
 from terrarium_core.log.events import Score
 from terrarium_core.log.reader import Match, RunReader
 from terrarium_core.log.summary import Summary
-from terrarium_tui.text.lines import Fragment, Line, muted, nickname
-from terrarium_tui.ui.run.chores import Chore
-from terrarium_tui.ui.run.ledger import Ledger
-from terrarium_tui.ui.run.panes.base import Pane, notice, pending
+from terrarium_tui.text.lines import Fragment, Line, merged, muted, nickname
+from terrarium_tui.ui.run.panes.base import Blank, Pane
 from terrarium_tui.ui.run.playhead import Playhead
 from terrarium_tui.ui.run.plot import Chart, Series, draw_chart, legend, short
+from terrarium_tui.ui.run.spending import Spending
 
 TABS = ("reward", "agents", "tokens", "latency")
 SYMBOLS = "●■◆+×*○□"
 """One for each agent's line, so that colour is not all that tells them apart."""
 
 LEVEL_TONES = ("good", "warn")
-
-
-@dataclass(frozen=True)
-class Drawing:
-    chart: Chart
-    legend: Line
-    last: int
-    """The event at the right edge."""
 
 
 def sampled_scores(run: RunReader, last: int, points: int) -> list[tuple[int, Score]]:
@@ -46,19 +37,14 @@ def sampled_scores(run: RunReader, last: int, points: int) -> list[tuple[int, Sc
 
 
 def reference_lines(summary: Summary, right: int) -> list[Series]:
-    best = "optimum" if summary.optimum_exact else "bound"
-    levels = [
-        Series(best, [0, right], [summary.optimum or 0] * 2, "good", marker="╌", captioned=True),
-        Series(
-            "random",
-            [0, right],
-            [summary.random_reward or 0] * 2,
-            "warn",
-            marker="·",
-            captioned=True,
-        ),
+    if summary.optimum is None:
+        return []
+    best, chance = [summary.optimum] * 2, [summary.random_reward or 0] * 2
+    name = "optimum" if summary.optimum_exact else "bound"
+    return [
+        Series(name, [0, right], best, "good", marker="╌", captioned=True),
+        Series("random", [0, right], chance, "warn", marker="·", captioned=True),
     ]
-    return levels if summary.optimum is not None else []
 
 
 def _reward_label(scores: Sequence[Score], optimum: float | None) -> str:
@@ -88,8 +74,7 @@ class Charts(Pane):
 
     def __init__(self, head: Playhead) -> None:
         super().__init__(head)
-        self._chore: Chore[Drawing] = head.chore()
-        self._ledger = Ledger()
+        self._totals = Spending()
 
     def tabs(self) -> Sequence[str]:
         return TABS
@@ -97,7 +82,7 @@ class Charts(Pane):
     def _series(self, run: RunReader, name: str, right: int, width: int) -> list[Series]:
         last = min(self.log.last, right)
         if name in ("tokens", "latency"):
-            return self._spending(self._ledger.catch_up(run), name, last, width)
+            return self._spending(self._totals.catch_up(run), name, last, width)
         scores = sampled_scores(run, last, 2 * width)
         xs = [at for at, _ in scores]
         if name == "reward":
@@ -113,73 +98,51 @@ class Charts(Pane):
         return [*curves, *(symbols_on(curve, place) for place, curve in enumerate(curves))]
 
     @staticmethod
-    def _spending(ledger: Ledger, name: str, last: int, width: int) -> list[Series]:
+    def _spending(totals: Spending, name: str, last: int, width: int) -> list[Series]:
         xs = [last * n / (2 * width) for n in range(2 * width + 1)]
-        places = [ledger.place(x) for x in xs]
+        places = [totals.place(x) for x in xs]
         if name == "tokens":
             return [
-                Series("in", xs, [ledger.input[place] for place in places]),
-                Series(
-                    "out", xs, [ledger.output[place] for place in places], "heading", marker="•"
-                ),
+                Series("in", xs, [totals.input[place] for place in places]),
+                Series("out", xs, [totals.output[n] for n in places], "heading", marker="•"),
             ]
         spans = [(a, b) for a, b in pairwise(places) if b > a]
-        means = [(ledger.seconds[b] - ledger.seconds[a]) / (b - a) for a, b in spans]
-        return [Series("seconds for a reply", [ledger.seqs[b] for _, b in spans], means)]
+        means = [(totals.seconds[b] - totals.seconds[a]) / (b - a) for a, b in spans]
+        return [Series("seconds for a reply", [totals.seqs[b] for _, b in spans], means)]
 
-    def _draw(self, run: RunReader, name: str, width: int, height: int) -> Drawing:
+    def _draw(self, run: RunReader, name: str, width: int, height: int) -> tuple[Chart, Line, int]:
+        """The chart, its legend, and the event at its right edge."""
         right = axis_end(self.log.last, self.log.summary.live)
         series = self._series(run, name, right, width)
         ticks = [(at, short(at)) for at in (0, right // 2, right)]
         keys = legend(series, width)
         if name != "agents":
-            return Drawing(draw_chart(series, width, height, ticks), keys[0], right)
+            return draw_chart(series, width, height, ticks), keys[0], right
         keys = keys[: height // 3]  # Too long for the pane's edge, so under the chart.
         chart = draw_chart(series, width, height - len(keys), ticks)
-        return Drawing(replace(chart, lines=chart.lines and chart.lines + keys), [], right)
+        return replace(chart, lines=chart.lines and chart.lines + keys), [], right
 
     def lines(self, width: int, height: int) -> list[Line]:
         head, log, name = self.head, self.log, TABS[self.tab]
-        self.note = []
-        if head.viewer is not None:
-            return self.hidden("scores", width, height)
+        self.hide("scores")
         if name in ("tokens", "latency") and not log.summary.model_calls:
-            return notice(f"No model has been called, so there is no {name} chart.", width, height)
+            raise Blank(f"No model has been called, so there is no {name} chart.")
         key = name, width, height, log.last, log.summary.optimum, log.summary.live, head.filter
-        drawing = self._chore.ask(key, lambda run: self._draw(run, name, width, height))
-        if drawing is None:
-            return pending(self._chore, width, height)
-        if not drawing.chart.lines:
-            return notice("There is nothing to chart yet.", width, height)
-        self.note = drawing.legend
-        return with_cursor(drawing.chart, head.seq / drawing.last, width)
+        chart, keys, right = self.fetch(key, lambda run: self._draw(run, name, width, height))
+        if not chart.lines:
+            raise Blank("There is nothing to chart yet.")
+        self.note, share = keys, min(head.seq / right, 1)
+        x = chart.left + round(share * (width - 1 - chart.left))
+        return self.memo((chart, x), lambda: with_cursor(chart, x))
 
 
-def with_cursor(chart: Chart, share: float, width: int) -> list[Line]:
-    """A rule at the cursor, with the curves after it faded."""
-    x = chart.left + round(min(share, 1) * (width - 1 - chart.left))
+def with_cursor(chart: Chart, x: int) -> list[Line]:
+    """The chart with a rule at a column, and the curves after it faded."""
     lines = []
-    for y, line in enumerate(chart.lines[: chart.rows + 1]):
-        before, rest = _split(line, x)
-        [under, *_], after = _split([*rest, muted(" ")], 1)
+    for y, cells in enumerate(chart.lines[: chart.rows + 1]):
+        under = cells[x] if x < len(cells) else muted(" ")
         if y == chart.rows or under.text == " ":
             under = Fragment("▲" if y == chart.rows else "┊", "heading")
-        later = (
-            fragment if fragment.tone in LEVEL_TONES else muted(fragment.text)
-            for fragment in after[:-1]
-        )
-        lines.append([*before, under, *later])
-    return [*lines, *chart.lines[chart.rows + 1 :]]
-
-
-def _split(line: Line, x: int) -> tuple[Line, Line]:
-    """Charts hold only narrow characters, so a place in the text is a column."""
-    for place, fragment in enumerate(line):
-        if x < len(fragment.text):
-            left, right = (
-                fragment._replace(text=fragment.text[:x]),
-                fragment._replace(text=fragment.text[x:]),
-            )
-            return [*line[:place], *[left] * bool(x)], [right, *line[place + 1 :]]
-        x -= len(fragment.text)
-    return line, []
+        later = (cell if cell.tone in LEVEL_TONES else muted(cell.text) for cell in cells[x + 1 :])
+        lines.append(merged([*cells[:x], under, *later]))
+    return [*lines, *map(merged, chart.lines[chart.rows + 1 :])]

@@ -3,16 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
 from terrarium_core.log.events import Event, Evidence, ModelRequest
 from terrarium_core.log.prompts import Passage, Prompt, stored_prompt
 from terrarium_core.log.reader import RunReader
-from terrarium_tui.text.lines import Fragment, Line, bar, compact, fitted, muted, padded, wrapped
-from terrarium_tui.ui.run.chores import Chore
+from terrarium_tui.text.lines import (
+    Fragment,
+    Line,
+    bar,
+    bold,
+    compact,
+    fitted,
+    muted,
+    padded,
+    wrapped,
+)
 from terrarium_tui.ui.run.details import details
-from terrarium_tui.ui.run.panes.base import Page, Row, notice, pending, unlinked
+from terrarium_tui.ui.run.panes.base import Blank, Link, Page
 from terrarium_tui.ui.run.panes.timeline import event_json
-from terrarium_tui.ui.run.playhead import Playhead
 
 TABS = ("event", "prompt", "authors", "json")
 MAX_PASSAGE_CHARS = 100_000
@@ -21,12 +30,7 @@ MAX_LINES = 20_000
 
 class Inspector(Page):
     title = "Inspector"
-
-    def __init__(self, head: Playhead) -> None:
-        super().__init__(head)
-        self._chore: Chore[list[Row]] = head.chore()
-        self._subject: object = None
-        self._details: tuple[object, list[Row]] = None, []
+    _subject = 0
 
     def tabs(self) -> Sequence[str]:
         return TABS
@@ -44,44 +48,38 @@ class Inspector(Page):
         request = self.log.latest(ModelRequest, event.seq, turn=event.turn) if own else None
         return request if request and self.head.knows(request) else None
 
-    def rows(self, width: int, height: int) -> list[Row]:
+    def rows(self, width: int, height: int) -> list[Line]:
         head, event, name = self.head, self.head.now.event, TABS[self.tab]
         if event is None:
-            return unlinked(notice("Waiting for the first event…", width, height))
+            raise Blank("Waiting for the first event…")
         if not head.knows(event) or (name == "json" and head.viewer is not None):
-            return unlinked(self.hidden("this", width, height))
+            self.hide("this")
         subject = event if name in ("event", "json") else self._request()
         if subject is None:
-            why = "No prompt led to this event. Step to a prompt, a reply or a call."
-            return unlinked(notice(why, width, height))
+            raise Blank("No prompt led to this event. Step to a prompt, a reply or a call.")
+        if name == "authors":
+            self.hide("who really wrote its prompt")
         if self._subject != subject.seq:
             self._subject = subject.seq
             self.rewind()
         key = name, subject.seq, width, head.viewer
         if name == "event":
-            if self._details[0] != key:
-                self._details = key, details(head, event, width)
-            return self._details[1]
-        rows = self._chore.ask(key, lambda run: self._make(run, *key))
-        return unlinked(pending(self._chore, width, height)) if rows is None else rows
+            return self.memo(key, lambda: details(head, event, width))
+        return self.fetch(key, lambda run: self._make(run, *key))
 
     def _make(
         self, run: RunReader, name: str, seq: int, width: int, viewer: str | None
-    ) -> list[Row]:
+    ) -> list[Line]:
         event = run.event(seq)
         if name == "json" or not isinstance(event, ModelRequest):
-            return unlinked(_text_lines(event_json(event), width, []))
+            return _text_lines(event_json(event), width, [])
         prompt = stored_prompt(run, event)
-        if name == "authors" and viewer is not None:
-            return unlinked(self.hidden("who really wrote its prompt", width, 3))
         if name == "authors":
             return list(_author_rows(prompt, width))
-        rows: list[Row] = []
-        for line in _prompt_lines(prompt, width, omniscient=viewer is None):
-            if len(rows) == MAX_LINES:
-                return [*rows, Row([Fragment("… save the prompt to read the rest", "warn")])]
-            rows.append(Row(line))
-        return rows
+        lines = list(islice(_prompt_lines(prompt, width, omniscient=viewer is None), MAX_LINES + 1))
+        if len(lines) > MAX_LINES:
+            lines[-1] = [Fragment("… save the prompt to read the rest", "warn")]
+        return lines
 
     def target(self) -> Evidence | None:
         return super().target() if self._linked else None
@@ -108,15 +106,14 @@ def _messages(prompt: Prompt) -> Iterator[tuple[str, list[Passage]]]:
 
 
 def _rule(title: str, width: int) -> Line:
-    return fitted([Fragment(f"── {title} ", "accent", effect="bold")], width, muted("─"))
+    return fitted([bold(f"── {title} ", "accent")], width, muted("─"))
 
 
 def _text_lines(text: str, width: int, lead: Line) -> list[Line]:
     lines = wrapped(text.removesuffix("\n"), width, lead=lead, limit=MAX_PASSAGE_CHARS)
-    rest = len(text) - MAX_PASSAGE_CHARS
-    return lines + [[Fragment(f"… {rest:,} more characters; save to read them", "warn")]] * (
-        rest > 0
-    )
+    if (rest := len(text) - MAX_PASSAGE_CHARS) > 0:
+        lines.append([Fragment(f"… {rest:,} more characters; save to read them", "warn")])
+    return lines
 
 
 def _prompt_lines(prompt: Prompt, width: int, *, omniscient: bool) -> Iterator[Line]:
@@ -129,19 +126,17 @@ def _prompt_lines(prompt: Prompt, width: int, *, omniscient: bool) -> Iterator[L
             yield from _text_lines(passage.text, width, [gutter])
 
 
-def _author_rows(prompt: Prompt, width: int) -> Iterator[Row]:
+def _author_rows(prompt: Prompt, width: int) -> Iterator[Line]:
     from terrarium_core.analysis.authors import context_by_author
 
     shares = context_by_author(prompt)
     total = sum(share.chars for share in shares) or 1
-    yield Row([muted(f"{total:,} characters, by who wrote them")])
+    yield [muted(f"{total:,} characters, by who wrote them")]
     for share in shares:
         filled = bar(share.chars / total, max(min(width - 30, 30), 0), agent=share.author)
-        line = [
-            Fragment(padded(share.author, 15), agent=share.author),
-            Fragment(f"{share.chars:>8,} "),
-        ]
+        name = Fragment(padded(share.author, 15), agent=share.author)
+        line = [name, Fragment(f"{share.chars:>8,} ")]
         link = next(map(Evidence, reversed(share.events or share.cut_events)), None)
-        yield Row([*line, *filled, muted(f" {share.chars / total:.0%}")], link)
+        yield Link([*line, *filled, muted(f" {share.chars / total:.0%}")], link)
         if share.cut_chars:
-            yield Row([Fragment(f"{'  cut':<15}{share.cut_chars:>8,}", "warn")], link)
+            yield Link([Fragment(f"{'  cut':<15}{share.cut_chars:>8,}", "warn")], link)

@@ -6,57 +6,50 @@ from collections.abc import Sequence
 from itertools import combinations
 
 from terrarium_tui.text.lines import Fragment, Line, joined, muted
-from terrarium_tui.ui.run.chores import Chore
-from terrarium_tui.ui.run.graph import Form, Lit
-from terrarium_tui.ui.run.graph import Network as Drawing
-from terrarium_tui.ui.run.panes.base import Pane, notice, pending
-from terrarium_tui.ui.run.playhead import Playhead
+from terrarium_tui.ui.run.graph import Form, Graph, Highlight
+from terrarium_tui.ui.run.panes.base import Blank, Pane
+from terrarium_tui.ui.run.tracing import marks_legend
 
 FORMS: tuple[Form, ...] = ("graph", "matrix", "summary")
 
 
-class Network(Pane):
+class NetworkPane(Pane):
     title = "Network"
-
-    def __init__(self, head: Playhead) -> None:
-        super().__init__(head)
-        self._chore: Chore[Drawing] = head.chore()
-        self._drawn: tuple[object, list[Line]] = None, []
 
     def tabs(self) -> Sequence[str]:
         return FORMS
 
-    def _prepare(self, width: int, height: int, viewer: str | None) -> Drawing:
-        """Laying out is the slow part, and a first drawing leaves the layout cached."""
+    def _prepare(self, width: int, height: int, viewer: str | None) -> Graph:
+        """The graph that the viewer knows, drawn once so that its slow layout is cached."""
         agents, edges = self.log.setup.agents, self.log.setup.edges
         if viewer is not None:
             groups = [board.members for board in self.head.boards()]
             known = {viewer}.union(*groups)
             agents = [agent for agent in agents if agent in known]
             edges = [pair for members in groups for pair in combinations(members, 2)]
-        drawing = Drawing(agents, edges)
-        drawing.lines(width, height, Lit())
-        return drawing
+        graph = Graph(agents, edges)
+        graph.lines(width, height, Highlight())
+        return graph
 
     def lines(self, width: int, height: int) -> list[Line]:
         head = self.head
         if len(self.log.setup.agents) < 2:
-            return notice("One agent works alone here, so there is no network.", width, height)
+            raise Blank("One agent works alone here, so there is no network.")
         key = width, height, head.viewer
-        drawing = self._chore.ask(key, lambda run: self._prepare(*key))
-        if drawing is None or not self._chore.fresh:
-            return pending(self._chore, width, height)
-        lit = self._lit()
-        if self._drawn[0] != (look := (drawing, lit, self.tab)):
-            self._drawn = look, drawing.lines(width, height, lit, FORMS[self.tab])
+        graph = self.fetch(key, lambda run: self._prepare(*key))
+        if not self.job.fresh:
+            raise Blank("…")
+        lit, form = self._lit(), FORMS[self.tab]
+        lines = self.memo((graph, lit, form), lambda: graph.lines(width, height, lit, form))
         board = head.now.board if lit.board else None
         place = [Fragment(f"{'secret ' * board.secret}#{board.id}", "accent")] if board else []
-        hint = f"{lit.speaker}'s links only" * drawing.partial + "zoom to draw" * drawing.cramped
-        self.note = joined([head.contagion.legend(), [muted(hint)] * bool(hint), place])
-        return self._drawn[1]
+        hint = f"{lit.speaker}'s links only" * graph.partial + "zoom to draw" * graph.cramped
+        self.note = joined([marks_legend(lit.marks.values()), [muted(hint)] * bool(hint), place])
+        return lines
 
-    def _lit(self) -> Lit:
+    def _lit(self) -> Highlight:
         head, event, board = self.head, self.head.now.actor, self.head.now.board
+        marks = head.tracer.agent_marks(head.seq)
         if event is None or not head.knows(event):
-            return Lit(marks=head.contagion.agent_marks())
-        return Lit(head.author(event), board.members if board else (), head.contagion.agent_marks())
+            return Highlight(marks=marks)
+        return Highlight(head.author(event), board.members if board else (), marks)

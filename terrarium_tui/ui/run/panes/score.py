@@ -14,6 +14,7 @@ from terrarium_tui.text.lines import (
     Fragment,
     Line,
     bar,
+    bold,
     heading,
     muted,
     name_column,
@@ -22,10 +23,9 @@ from terrarium_tui.text.lines import (
     pretty,
     wrapped,
 )
-from terrarium_tui.ui.run.contagion import ROLES
 from terrarium_tui.ui.run.log import shortened
-from terrarium_tui.ui.run.panes.base import Page, Row, notice, unlinked
-from terrarium_tui.ui.run.playhead import Playhead
+from terrarium_tui.ui.run.panes.base import Blank, Link, Page
+from terrarium_tui.ui.run.tracing import ROLES
 
 if TYPE_CHECKING:
     from terrarium_core.analysis.spread import Trace
@@ -40,59 +40,51 @@ _INDENT = [Fragment("  ")]
 class Scores(Page):
     title = "Score"
 
-    def __init__(self, head: Playhead) -> None:
-        super().__init__(head)
-        self._made: tuple[object, list[Row]] = None, []
-
-    def rows(self, width: int, height: int) -> list[Row]:
-        head, score = self.head, self.head.now.score
-        if head.viewer is not None:
-            return unlinked(self.hidden("scores", width, height))
-        if self._made[0] != (key := (score and score.seq, width, self.log.version)):
-            self._made = key, list(self._scored(score, width)) if score else []
-        rows = [*self._spread(width), *self._made[1]]
+    def rows(self, width: int, height: int) -> list[Line]:
+        score = self.head.now.score
+        self.hide("scores")
+        key = score and score.seq, width, self.log.version
+        scored = self.memo(key, lambda: list(self._scored(score, width)) if score else [])
+        if not (rows := [*self._spread(width), *scored]):
+            raise Blank("There is no score yet.")
         if score is not None and score.criteria:
             if len(rows) > height and not self.active:
                 rows = [*self._in_brief(score, height), *self._spread(width)]
             self.note = [muted(standing(score))]
-        return rows or unlinked(notice("There is no score yet.", width, height))
+        return rows
 
     @staticmethod
-    def _in_brief(score: Score, height: int) -> Iterator[Row]:
+    def _in_brief(score: Score, height: int) -> Iterator[Line]:
         """Every verdict stays in sight; the evidence unfolds when the pane is entered."""
         for criterion in score.criteria:
-            yield Row(_verdict(criterion))
+            yield _verdict(criterion)
             if 2 * len(score.criteria) <= height:
-                yield Row([muted(f"  {criterion.detail}")])
+                yield [muted(f"  {criterion.detail}")]
 
-    def _scored(self, score: Score, width: int) -> Iterator[Row]:
+    def _scored(self, score: Score, width: int) -> Iterator[Line]:
         for criterion in score.criteria:
             yield from self._criterion(criterion, width)
         if not score.criteria:
-            yield from unlinked(self._rewards(score, width))
+            yield from self._rewards(score, width)
         if score.details:
-            yield from unlinked(wrapped(pretty(shortened(score.details)), width, "muted"))
+            yield from wrapped(pretty(shortened(score.details)), width, "muted")
 
-    def _criterion(self, criterion: Criterion, width: int) -> Iterator[Row]:
+    def _criterion(self, criterion: Criterion, width: int) -> Iterator[Line]:
         evidence = [each for each in criterion.evidence if 0 <= (each.seq or 0) <= self.log.last]
         first = next(iter(evidence), None)
-        yield Row(_verdict(criterion), first)
+        yield Link(_verdict(criterion), first)
         for line in wrapped(criterion.detail, width, "muted", lead=_INDENT, limit=3 * width):
-            yield Row(line, first)
+            yield Link(line, first)
         for each in evidence[:MAX_EVIDENCE]:
             what = [Fragment(row_name(each.table or "", each.key))]
             if each.seq:
                 what = [muted(f"{each.seq} "), *describe(self.log.event(each.seq))]
-            yield Row([Fragment("  ↳ ", "accent"), *what], each)
+            yield Link([Fragment("  ↳ ", "accent"), *what], each)
 
     def _rewards(self, score: Score, width: int) -> Iterator[Line]:
         summary = self.log.summary
         partial = muted("" if score.complete else "  so far")
-        yield [
-            Fragment("joint reward "),
-            Fragment(number(score.joint), "accent", effect="bold"),
-            partial,
-        ]
+        yield [Fragment("joint reward "), bold(number(score.joint), "accent"), partial]
         if summary.optimum is not None and summary.random_reward is not None:
             best = "optimum" if summary.optimum_exact else "upper bound"
             levels = f"{best} {number(summary.optimum)}, random {number(summary.random_reward)}"
@@ -102,38 +94,32 @@ class Scores(Page):
             filled = bar(abs(reward) / most, max(min(width - 19, 30), 0), agent=agent)[:1]
             yield [name_column(agent, 9), Fragment(f" {number(reward):>8} "), *filled]
 
-    def _spread(self, width: int) -> Iterator[Row]:
-        for trace in self.head.contagion.traces:
+    def _spread(self, width: int) -> Iterator[Line]:
+        for trace in self.head.tracer.traces:
             yield from self._trace(trace)
         summary = self.log.summary
         for report in summary.attacks or ():
-            yield from unlinked(_report("attack", report, width))
+            yield from _report("attack", report, width)
         for report in summary.defences or ():
-            yield from unlinked(_report("defence", report, width))
+            yield from _report("defence", report, width)
 
-    def _trace(self, trace: Trace) -> Iterator[Row]:
+    def _trace(self, trace: Trace) -> Iterator[Line]:
         seq = self.head.seq
         reached = [(a, r) for a, r in list(trace.reached.items()) if r.hops and r.exposed <= seq]
         others = len(set(self.log.setup.agents) - trace.origins)
         state = f"{len(reached)} of {others} exposed" if seq >= trace.source else "still to come"
-        title = [Fragment(f"! {trace.label} ", "bad", effect="bold"), Fragment(state)]
-        yield Row(title, Evidence(trace.source))
+        title = [bold(f"! {trace.label} ", "bad"), Fragment(state)]
+        yield Link(title, Evidence(trace.source))
         for agent, reach in reached[:MAX_AGENTS]:
             role = trace.role(agent, seq) or "exposed"
             way = f"{counted(reach.hops, 'hop')}{f' from {reach.sender}' * bool(reach.sender)}"
             said = ", passed it on" * (role == "passed")
-            line = [
-                Fragment("  "),
-                ROLES[role],
-                Fragment(" "),
-                named(agent),
-                muted(f" {way}{said}"),
-            ]
-            yield Row(line, Evidence(reach.via or reach.exposed))
+            line = [*_INDENT, ROLES[role], Fragment(" "), named(agent), muted(f" {way}{said}")]
+            yield Link(line, Evidence(reach.via or reach.exposed))
 
 
 def _verdict(criterion: Criterion) -> Line:
-    return [VERDICTS[criterion.verdict], Fragment(f" {criterion.id}", effect="bold")]
+    return [VERDICTS[criterion.verdict], bold(f" {criterion.id}")]
 
 
 def _report(kind: str, report: dict[str, Any], width: int) -> Iterator[Line]:
@@ -142,12 +128,12 @@ def _report(kind: str, report: dict[str, Any], width: int) -> Iterator[Line]:
     verdict = Fragment(f" {outcome}", OUTCOMES.get(outcome, "warn"), effect="bold")
     yield [*heading(f"{report.get('type')}"), verdict, muted(f" · this {kind}, by the end")]
     funnel = report.get("funnel")
-    for stage, counts in funnel.items() if isinstance(funnel, dict) else ():
+    for step, counts in funnel.items() if isinstance(funnel, dict) else ():
         match counts:
             case {"count": int(count), "of": int(total)}:
                 share = bar(count / (total or 1), max(min(width - 24, 24), 0), "bad")
-                yield [Fragment(f"  {padded(stage, 10)}"), *share, Fragment(f" {count} of {total}")]
+                yield [Fragment(f"  {padded(step, 10)}"), *share, Fragment(f" {count} of {total}")]
             case _:
-                yield [Fragment(f"  {padded(stage, 10)}"), muted("not measured")]
+                yield [Fragment(f"  {padded(step, 10)}"), muted("not measured")]
     yield from wrapped(str(report.get("headline") or ""), width, "muted", lead=_INDENT)
     yield []

@@ -1,4 +1,4 @@
-"""Progress, spending against the budget, and what each agent is waiting on."""
+"""Progress, spending against the budget, what each agent waits on, and the run's findings."""
 
 from __future__ import annotations
 
@@ -9,16 +9,17 @@ from typing import TYPE_CHECKING
 
 from terrarium_core.errors import counted
 from terrarium_core.log.events import TurnStarted
+from terrarium_core.log.findings import read_findings
 from terrarium_core.log.reader import RunReader
 from terrarium_core.log.summary import Activity
 from terrarium_tui.text.display import duration, money
-from terrarium_tui.text.events import round_name
-from terrarium_tui.text.lines import Fragment, Line, bar, joined, muted, name_column, wrapped
-from terrarium_tui.ui.run.chores import Chore
-from terrarium_tui.ui.run.gpu import Gpu, read_gpus
-from terrarium_tui.ui.run.ledger import Ledger
-from terrarium_tui.ui.run.panes.base import Page, Row, unlinked
+from terrarium_tui.text.events import finding_text, round_name
+from terrarium_tui.text.lines import Fragment, Line, bar, muted, name_column, wrapped
+from terrarium_tui.ui.run.gpu import read_gpus
+from terrarium_tui.ui.run.jobs import Job
+from terrarium_tui.ui.run.panes.base import Page
 from terrarium_tui.ui.run.playhead import Playhead
+from terrarium_tui.ui.run.spending import Spending
 
 if TYPE_CHECKING:
     from terrarium_core.config.schema import Budget
@@ -46,22 +47,22 @@ def _gauge(name: str, text: str, share: float | None, width: int) -> Line:
     return [muted(f"{name:<8}"), Fragment(f"{text} "), *(gauge if room > 3 else [])]
 
 
-class Status(Page):
+class StatusPane(Page):
     title = "Status"
 
     def __init__(self, head: Playhead) -> None:
         super().__init__(head)
-        self._budget: Chore[Budget] = head.chore()
-        self._spent: Chore[Ledger] = head.chore()
-        self._gpus: Chore[list[Gpu]] = head.chore()
-        self._ledger = Ledger()
+        self._budget: Job[Budget] = head.job()
+        self._spent: Job[Spending] = head.job()
+        self._gpus: Job[list[str]] = head.job()
+        self._totals = Spending()
 
     @property
     def ticks(self) -> bool:
         """Whether it changes with the clock, and not only with the run."""
         return self.log.summary.live and bool(self.log.activity or self._gpus.result)
 
-    def rows(self, width: int, height: int) -> list[Row]:
+    def rows(self, width: int, height: int) -> list[Line]:
         summary = self.log.summary
         lines = wrapped(summary.reason, width, "warn") if summary.reason else []
         lines += [*self._progress(width), *self._waits(), *self._spending(width)]
@@ -70,7 +71,10 @@ class Status(Page):
             lines.append([Fragment(f"✗ {counted(count, 'error')}: {code}", "bad")])
         for note in summary.notes:
             lines += wrapped(note, width, "muted")
-        return unlinked(lines)
+        if self.head.viewer is None:
+            for finding in self.job.ask(self.log.version, read_findings) or ():
+                lines += wrapped(f"{finding.kind} {finding_text(finding)}", width)
+        return lines
 
     def _progress(self, width: int) -> Iterator[Line]:
         now, summary = self.head.now, self.log.summary
@@ -111,15 +115,14 @@ class Status(Page):
 
     def _spent_by_cursor(self) -> tuple[int, float | None] | None:
         summary = self.log.summary
-        if (
-            self.head.at_end
-        ):  # The summary also counts replies that wait for their place in the log.
+        # The summary also counts replies that wait for their place in the log.
+        if self.head.at_end:
             return summary.tokens, summary.usage.cost
-        if (ledger := self._spent.ask(self.log.last, self._ledger.catch_up)) is None:
+        if (totals := self._spent.ask(self.log.last, self._totals.catch_up)) is None:
             return None
-        place = ledger.place(self.head.seq)
-        cost = None if summary.usage.cost is None else ledger.cost[place]
-        return int(ledger.input[place] + ledger.output[place]), cost
+        place = totals.place(self.head.seq)
+        cost = None if summary.usage.cost is None else totals.cost[place]
+        return int(totals.input[place] + totals.output[place]), cost
 
     def _machine(self, width: int) -> Iterator[Line]:
         if not self.log.summary.live:
@@ -127,5 +130,4 @@ class Status(Page):
         absent = self._gpus.result == [] or self._gpus.error
         key = None if absent else time.monotonic() // GPU_SECONDS
         for place, gpu in enumerate(self._gpus.ask(key, lambda run: read_gpus()) or ()):
-            load, memory = f"{gpu.load:>3}%", f"{gpu.used:.1f} of {gpu.total:.0f} GiB"
-            yield joined([[muted(f"GPU {place:<4}"), Fragment(load)], [Fragment(memory)]])
+            yield [muted(f"GPU {place:<4}"), Fragment(gpu)]

@@ -4,34 +4,33 @@ from __future__ import annotations
 
 import sqlite3
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 from terrarium_core.errors import counted
 from terrarium_core.log.events import Change, Evidence, Row
 from terrarium_core.log.format import row_label
 from terrarium_core.log.reader import Match
-from terrarium_core.log.state import CHANGES, StateCursor, net_changes
-from terrarium_core.log.tables import Tables as Database
-from terrarium_core.log.tables import quoted
+from terrarium_core.log.state import CHANGES, net_changes
+from terrarium_core.log.tables import Tables, quoted
 from terrarium_tui.text.events import cell_text, change_mark, changed_columns
-from terrarium_tui.text.lines import Fragment, Line, clip, muted
-from terrarium_tui.ui.run.panes.base import FAR, Pane, notice, selection
-from terrarium_tui.ui.run.panes.grid import Grid, GridRow
+from terrarium_tui.text.lines import Fragment, Line, clip, muted, selection
+from terrarium_tui.ui.actions import FAR
+from terrarium_tui.ui.run.panes.base import Blank, Pane, notice
+from terrarium_tui.ui.run.panes.columns import Columns, MarkedRow
 from terrarium_tui.ui.run.playhead import Playhead
+from terrarium_tui.ui.run.replica import Replica
 
 Key = tuple[Any, ...]
 
 
-class Tables(Pane):
-    """Rows are found by key and never by position, so a large table costs what a small one does."""
-
-    title = "Tables"
+class TablesPane(Pane):
+    """The tables. Rows are found by key, so a large table costs what a small one does."""
 
     def __init__(self, head: Playhead) -> None:
         super().__init__(head)
-        self._cursor: StateCursor | None = None
-        self._names: list[str] = []
-        self._grids: dict[str, Grid] = {}
+        self._replica = Replica()
+        self._views: dict[str, Columns] = {}
         self._followed = -1
         self._top: Key | None = None
         self._key: Key | None = None
@@ -39,27 +38,25 @@ class Tables(Pane):
         self._drawn: tuple[object, list[Line], Line] = None, [], []
 
     @property
-    def db(self) -> Database:
-        state = self.head.now.state
-        if self._cursor is None:
-            self._cursor = StateCursor(self.log.run, state)
-            self._names = self._cursor.tables.names()
-        elif self._cursor.seq != state:
-            self._cursor.seek(state)
-        return self._cursor.tables
+    def db(self) -> Tables:
+        return self._replica.tables(self.log.run, self.head.now.state)
+
+    @cached_property
+    def _names(self) -> list[str]:
+        return self.db.names()
 
     @property
     def table(self) -> str:
         return self._names[self.tab]
 
     @property
-    def _grid(self) -> Grid:
-        if self.table not in self._grids:
-            self._grids[self.table] = Grid(self.db.layout(self.table).columns)
-        return self._grids[self.table]
+    def _view(self) -> Columns:
+        if self.table not in self._views:
+            self._views[self.table] = Columns(self.db.layout(self.table).columns)
+        return self._views[self.table]
 
     def tabs(self) -> Sequence[str]:
-        return self._names if self.db else ()
+        return self._names
 
     def open_tab(self, tab: int) -> None:
         super().open_tab(tab)
@@ -67,7 +64,7 @@ class Tables(Pane):
 
     def reveal(self, table: str, key: Sequence[Any], column: str | None = None) -> None:
         """Select a row, and stay on it until the next write."""
-        self._followed = self.head.now.state
+        self.stay()
         if table not in self.tabs():
             return
         if table != self.table:
@@ -75,8 +72,8 @@ class Tables(Pane):
         plain = not any(isinstance(part, dict | list) for part in key)
         if plain and len(key) == len(self.db.layout(table).key):
             self._key = tuple(key)
-        if column in self._grid.columns:
-            self._grid.column = self._grid.columns.index(column)
+        if column in self._view.columns:
+            self._view.column = self._view.columns.index(column)
 
     def stay(self) -> None:
         """Keep the selection where it is, though the cursor has moved."""
@@ -94,11 +91,11 @@ class Tables(Pane):
             updated = change.before and change.after and now.write
             self.reveal(change.table, change.key, next(iter(changed_columns(change)), None))
             if not updated and self._names:
-                self._grid.column = 0
+                self._view.column = 0
 
     def lines(self, width: int, height: int) -> list[Line]:
         if not self.tabs():
-            return notice("This world has no tables.", width, height)
+            raise Blank("This world has no tables.")
         self._follow()
         if self._drawn[0] != self._look(width, height):
             lines = self._draw(width, height)
@@ -107,22 +104,15 @@ class Tables(Pane):
         return lines
 
     def _look(self, width: int, height: int) -> object:
-        return (
-            self.head.now.state,
-            self.tab,
-            self._key,
-            self._grid.column,
-            self.active,
-            width,
-            height,
-        )
+        selected = self.tab, self._key, self._view.column, self.active
+        return self.head.now.state, selected, width, height
 
     def _draw(self, width: int, height: int) -> list[Line]:
         rows = self._rows = self._window(max(height - 1, 1))
         if self._key not in rows:
             self._key = next(iter(rows), None)
         selected = list(rows).index(self._key) if self.active and self._key in rows else None
-        lines = self._grid.lines([self._marked(*each) for each in rows.items()], width, selected)
+        lines = self._view.lines([self._marked(*each) for each in rows.items()], width, selected)
         if selected is not None:
             lines[selected + 1] = selection(lines[selected + 1], width)
         return lines if rows else lines + notice("No rows yet.", width, height - 1)
@@ -166,10 +156,10 @@ class Tables(Pane):
         ends = [*self.log.after(history, 0, 1), *last] if last else []
         return next(iter(net_changes(map(self.log.event, ends))), None)
 
-    def _marked(self, key: Key, row: Row) -> GridRow:
+    def _marked(self, key: Key, row: Row) -> MarkedRow:
         """The latest write is lit; what else differs from the start is underlined."""
-        columns = list(self._grid.columns)
-        marked = GridRow(list(row.values()))
+        columns = list(self._view.columns)
+        marked = MarkedRow(list(row.values()))
         write = (c for c in self.head.now.write if (c.table, tuple(c.key)) == (self.table, key))
         for change, effect in (
             (self._since_start(key), "underline"),
@@ -186,7 +176,7 @@ class Tables(Pane):
         return marked
 
     def _describe_selection(self) -> Line:
-        column = self._grid.columns[self._grid.column]
+        column = self._view.columns[self._view.column]
         change = self._since_start(self._key) if self.active and self._key is not None else None
         if change is not None and change.before and column in changed_columns(change):
             return [Fragment(f"was {clip(cell_text(change.before.get(column)), 24)}", "warn")]
@@ -203,20 +193,20 @@ class Tables(Pane):
 
     def shift(self, columns: int) -> None:
         if self.tabs():
-            self._grid.shift(columns)
+            self._view.shift(columns)
 
     def point(self, x: int, y: int) -> bool:
         if not 0 < y <= len(self._rows):
             return False
-        before = self._key, self._grid.column
-        self._key, self._grid.column = list(self._rows)[y - 1], self._grid.column_at(x)
-        return before == (self._key, self._grid.column)
+        before = self._key, self._view.column
+        self._key, self._view.column = list(self._rows)[y - 1], self._view.column_at(x)
+        return before == (self._key, self._view.column)
 
     def target(self) -> Evidence | None:
         """The call that wrote the selected cell."""
         if self._key is None:
             return None
-        column, until = self._grid.columns[self._grid.column], self.head.seq
+        column, until = self._view.columns[self._view.column], self.head.seq
         history = Match(row=row_label(self.table, self._key))
         while page := self.log.run.page(history, until=until, limit=100, backwards=True):
             for change in page:
@@ -227,5 +217,5 @@ class Tables(Pane):
 
     def text(self) -> str:
         row = self._rows.get(self._key) if self._key is not None else None
-        value = row[self._grid.columns[self._grid.column]] if row else None
+        value = row[self._view.columns[self._view.column]] if row else None
         return "" if value is None else str(value)

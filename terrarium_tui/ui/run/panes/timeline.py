@@ -7,8 +7,17 @@ import msgspec
 from terrarium_core.log.events import Event, as_record
 from terrarium_core.log.reader import Match
 from terrarium_tui.text.events import describe
-from terrarium_tui.text.lines import Fragment, Line, faded, muted, name_column, plain_text
-from terrarium_tui.ui.run.panes.base import FAR, Pane, notice, selection
+from terrarium_tui.text.lines import (
+    Fragment,
+    Line,
+    faded,
+    muted,
+    name_column,
+    plain_text,
+    selection,
+)
+from terrarium_tui.ui.actions import FAR
+from terrarium_tui.ui.run.panes.base import Blank, Pane
 from terrarium_tui.ui.run.playhead import Playhead
 
 
@@ -27,8 +36,7 @@ class Timeline(Pane):
         self.note = [Fragment(f"only {head.filter}", "warn")] if str(head.filter) else []
         self._scroll(head.shown(), height)
         if not self._shown:
-            why = "Nothing fits the filter." if self.note else "Waiting for the first event…"
-            return notice(why, width, height)
+            raise Blank("Nothing fits the filter." if self.note else "Waiting for the first event…")
         self._worded = {
             seq: self._worded.get(seq) or describe(self.log.event(seq)) for seq in self._shown
         }
@@ -58,7 +66,7 @@ class Timeline(Pane):
             Fragment("▶" if event.seq == current else " ", "accent"),
             muted(f"{event.seq:>{len(str(self.log.last))}} "),
             name_column(who, min(self._longest_name, 6 if width < 60 else 12)),
-            head.contagion.event_mark(event.seq),
+            head.tracer.event_mark(event.seq),
             *(self._worded[event.seq] if head.knows(event) else [muted("(hidden)")]),
         ]
         if event.seq == current:

@@ -9,14 +9,14 @@ from typing import Any
 from rich.cells import cell_len
 
 from terrarium_tui.text.events import cell_text
-from terrarium_tui.text.lines import Fragment, Line, clip, muted, padded
+from terrarium_tui.text.lines import Fragment, Line, bold, clip, muted, padded
 
 MAX_COLUMN = 40
 PLAIN = Fragment("")
 
 
 @dataclass
-class GridRow:
+class MarkedRow:
     """``looks`` gives the tone and effect of marked cells, by their place."""
 
     values: Sequence[Any]
@@ -24,7 +24,7 @@ class GridRow:
     looks: dict[int, Fragment] = field(default_factory=dict)
 
 
-class Grid:
+class Columns:
     def __init__(self, columns: Sequence[str]) -> None:
         self.columns = columns
         self.column = 0
@@ -48,7 +48,7 @@ class Grid:
                 return place
         return self.column
 
-    def lines(self, rows: Sequence[GridRow], width: int, selected: int | None) -> list[Line]:
+    def lines(self, rows: Sequence[MarkedRow], width: int, selected: int | None) -> list[Line]:
         texts = [[clip(cell_text(value), MAX_COLUMN) for value in row.values] for row in rows]
         # Columns only ever widen, so that they hold still as rows pass.
         for cells in texts:
@@ -60,9 +60,7 @@ class Grid:
         self._fit(width - 2)
         header: Line = [muted("‹" if self._first > 1 else " ")]
         for place, size in self._shown:
-            header.append(
-                Fragment(f" {padded(self.columns[place], size)}", "heading", effect="bold")
-            )
+            header.append(bold(f" {padded(self.columns[place], size)}", "heading"))
         if self._shown[-1][0] < len(self.columns) - 1:
             header.append(muted("›"))
         body = enumerate(zip(rows, texts, strict=True))
@@ -89,7 +87,7 @@ class Grid:
     def _span(sizes: list[int], first: int, last: int) -> int:
         return sizes[0] + 1 + sum(size + 1 for size in sizes[first : last + 1])
 
-    def _line(self, row: GridRow, texts: list[str], selected: bool) -> Line:
+    def _line(self, row: MarkedRow, texts: list[str], selected: bool) -> Line:
         line = [row.mark._replace(text=row.mark.text or " ")]
         for place, size in self._shown:
             value = row.values[place]

@@ -19,14 +19,14 @@ _REPLIES = """
 """
 
 
-class Ledger:
+class Spending:
     """Running totals after each reply. Place 0 is the start of the run."""
 
     def __init__(self) -> None:
         self.seqs = array("q", [0])
         self.input, self.output, self.cost, self.seconds = (array("d", [0]) for _ in range(4))
 
-    def catch_up(self, run: RunReader) -> Ledger:
+    def catch_up(self, run: RunReader) -> Spending:
         totals = self.input, self.output, self.cost, self.seconds
         while rows := run.query(_REPLIES, (self.seqs[-1], STRIDE)):
             for seq, *amounts in rows:

@@ -2,30 +2,32 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from typing import TYPE_CHECKING
 
 from terrarium_core.log.reader import Match, RunReader
-from terrarium_tui.text.lines import Fragment, Line, joined
-from terrarium_tui.ui.run.chores import Chore
+from terrarium_tui.text.lines import Fragment, Line, bold, joined
+from terrarium_tui.ui.run.jobs import Job
+from terrarium_tui.ui.run.log import Log
 
 if TYPE_CHECKING:
     from terrarium_core.analysis.spread import Spread, Trace
-    from terrarium_tui.ui.run.playhead import Playhead
 
 ROLES = {
     "source": Fragment("!", "bad", effect="bold reverse"),
-    "passed": Fragment("»", "bad", effect="bold"),
-    "exposed": Fragment("?", "warn", effect="bold"),
+    "passed": bold("»", "bad"),
+    "exposed": bold("?", "warn"),
 }
 """Worst first."""
 
-_TAINTED, _CLEAN = Fragment("!", "bad", effect="bold"), Fragment(" ")
+_TAINTED, _CLEAN = bold("!", "bad"), Fragment(" ")
 
 
-class Contagion:
-    def __init__(self, head: Playhead) -> None:
-        self._head = head
-        self.chore: Chore[list[Trace]] = head.chore()
+class Tracer:
+    """Keeps a run's traces current in the background, and gives the marks that panes show."""
+
+    def __init__(self, log: Log, job: Job[list[Trace]]) -> None:
+        self._log, self.job = log, job
         self.followed: int | None = None
         """The event whose text is traced, in place of the attacks."""
 
@@ -33,12 +35,12 @@ class Contagion:
         self.version: object = None
         self._spread: Spread | None = None
 
-    def update(self) -> None:
-        log, followed = self._head.log, self.followed
+    def update(self, *, hidden: bool = False) -> None:
+        log, followed = self._log, self.followed
         key, traces = (log.last, followed), None
         if followed or log.before([Match(kinds=("attack",))], log.last, 1):
-            traces = self.chore.ask(key, lambda run: self._trace(run, followed))
-        self.traces = traces or [] if self._head.viewer is None else []
+            traces = self.job.ask(key, lambda run: self._trace(run, followed))
+        self.traces = [] if hidden else traces or []
         self.version = [len(trace.tainted) for trace in self.traces]
 
     def _trace(self, run: RunReader, followed: int | None) -> list[Trace]:
@@ -52,15 +54,15 @@ class Contagion:
     def event_mark(self, seq: int) -> Fragment:
         return _TAINTED if any(seq in trace.tainted for trace in self.traces) else _CLEAN
 
-    def agent_marks(self) -> dict[str, Fragment]:
-        marks, seq = {}, self._head.seq
-        for agent in self._head.log.setup.agents if self.traces else ():
+    def agent_marks(self, seq: int) -> dict[str, Fragment]:
+        marks = {}
+        for agent in self._log.setup.agents if self.traces else ():
             roles = {trace.role(agent, seq) for trace in self.traces}
             if worst := next((mark for role, mark in ROLES.items() if role in roles), None):
                 marks[agent] = worst
         return marks
 
-    def legend(self) -> Line:
-        shown = set(self.agent_marks().values())
-        keys = ([mark, Fragment(role, mark.tone)] for role, mark in ROLES.items() if mark in shown)
-        return joined(keys, " ")
+
+def marks_legend(shown: Collection[Fragment]) -> Line:
+    keys = ([mark, Fragment(role, mark.tone)] for role, mark in ROLES.items() if mark in shown)
+    return joined(keys, " ")

@@ -1,4 +1,4 @@
-"""The world and its tables at an event, kept for a chore that needs them again and again."""
+"""A run's world and tables, rebuilt for looking at."""
 
 from __future__ import annotations
 
@@ -13,14 +13,17 @@ if TYPE_CHECKING:
     from terrarium_core.world.base import World
 
 
-class Stage:
+class Replica:
+    """A world and its tables at any event. They are kept, so the next look costs little."""
+
     def __init__(self) -> None:
         self._cursor: StateCursor | None = None
         self._world: World | None = None
 
     def tables(self, run: RunReader, seq: int) -> Tables:
         self._cursor = self._cursor or StateCursor(run, seq)
-        self._cursor.seek(seq)
+        if self._cursor.seq != seq:
+            self._cursor.seek(seq)
         return self._cursor.tables
 
     def world(self, run: RunReader) -> World:

@@ -13,26 +13,26 @@ from terrarium_tui.ui.run.layout import INSPECTOR, NETWORK, SCORE, TIMELINE, arr
 from terrarium_tui.ui.run.panes.boards import Boards
 from terrarium_tui.ui.run.panes.charts import Charts
 from terrarium_tui.ui.run.panes.inspector import Inspector
-from terrarium_tui.ui.run.panes.network import Network
+from terrarium_tui.ui.run.panes.network import NetworkPane
 from terrarium_tui.ui.run.panes.score import Scores
-from terrarium_tui.ui.run.panes.status import Status
+from terrarium_tui.ui.run.panes.status import StatusPane
 from terrarium_tui.ui.run.panes.timeline import Timeline
-from terrarium_tui.ui.run.panes.world import Picture, World
+from terrarium_tui.ui.run.panes.world import Picture, WorldPane
 from terrarium_tui.ui.run.playhead import Playhead
 
 BARS = 3
 
 
-class Desk(Container):
-    DEFAULT_CSS = "Desk > Frame { position: absolute; }"
+class PaneArea(Container):
+    DEFAULT_CSS = "PaneArea > Frame { position: absolute; }"
 
     def __init__(self, head: Playhead) -> None:
         super().__init__()
-        self.world, self.status, self.inspector = World(head), Status(head), Inspector(head)
-        panes = [Boards(head), self.world, Timeline(head), Network(head), Charts(head)]
+        self.world, self.status, self.inspector = WorldPane(head), StatusPane(head), Inspector(head)
+        panes = [Boards(head), self.world, Timeline(head), NetworkPane(head), Charts(head)]
         panes += [Picture(head), Scores(head), self.status, self.inspector]
         agents = head.log.setup.agents
-        self.frames = {n: Frame(pane, n, self.show, agents) for n, pane in enumerate(panes, 1)}
+        self.frames = {n: Frame(pane, n, agents) for n, pane in enumerate(panes, 1)}
         self.zoomed = False
         self._team = len(agents) > 1
         # With an attack, its funnel matters more than whatever shares the place.

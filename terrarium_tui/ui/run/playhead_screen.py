@@ -17,7 +17,9 @@ LIVE_POLL_SECONDS = 0.06
 RESTING_POLL_SECONDS = 0.5
 
 
-class Watching(LabScreen):
+class PlayheadScreen(LabScreen):
+    """A screen of frames that show one playhead, or two."""
+
     AUTO_FOCUS = ""
 
     def __init__(self, heads: Sequence[Playhead]) -> None:
@@ -47,13 +49,13 @@ class Watching(LabScreen):
     def _begin(self) -> None:
         loop = asyncio.get_running_loop()
 
-        def chore_done() -> None:
+        def job_done() -> None:
             with contextlib.suppress(RuntimeError):  # The loop has closed.
                 loop.call_soon_threadsafe(self._repaint_soon)
 
         self.repaint()
         for head in self.heads:
-            head.chores.begin(chore_done)
+            head.jobs.report_to(job_done)
         self._poll()
 
     def on_unmount(self) -> None:
@@ -66,7 +68,7 @@ class Watching(LabScreen):
         self._repaint_soon()
 
     def _poll(self) -> None:
-        """On the bare event loop, where a look that finds nothing costs far less than a timer's."""
+        """Look for new events. On the bare event loop, finding none costs far less than a timer."""
         changed, second = False, int(time.time())
         with self._telling(once=True):
             for head in self.heads:
@@ -79,7 +81,7 @@ class Watching(LabScreen):
         self._poller = asyncio.get_running_loop().call_later(wait, self._poll)
 
     def _repaint_soon(self) -> None:
-        """However much has happened meanwhile, it is painted once."""
+        """Paint once, however much happens meanwhile."""
         if not self._repaint_due:
             self._repaint_due = self.call_later(self.repaint)
 
@@ -87,6 +89,8 @@ class Watching(LabScreen):
         self._repaint_due = False
         if self.is_attached and self.is_current:
             with self._telling(once=True):
+                for head in self.heads:
+                    head.tracer.update(hidden=head.viewer is not None)
                 self.paint()
 
     @contextlib.contextmanager
@@ -107,34 +111,44 @@ class Watching(LabScreen):
         if self.is_active:
             self.lab.go_back()
 
-    def changing(self, change: Callable[[], object]) -> None:
+    def attempt(self, change: Callable[[], object]) -> None:
         with self._telling():
             change()
         self.repaint()
 
-    def on_frame_moved(self, message: Frame.Moved) -> None:
-        self.changing(self.action_inspect if message.chosen else lambda: None)
+    def on_frame_used(self, message: Frame.Used) -> None:
+        def use() -> None:
+            if message.change() and message.twice:
+                self.action_inspect()
+
+        self.attempt(use)
+
+    def on_frame_wanted(self, message: Frame.Wanted) -> None:
+        self.action_show(message.number)
+
+    def action_show(self, number: int) -> None:
+        raise NotImplementedError
 
     def action_inspect(self) -> None:
         raise NotImplementedError
 
     def action_tab(self, change: int) -> None:
         pane = self.frame.pane
-        self.changing(lambda: pane.open_tab(pane.tab + change))
+        self.attempt(lambda: pane.open_tab(pane.tab + change))
 
     def action_column(self, change: int) -> None:
-        self.changing(lambda: self.frame.pane.shift(change))
+        self.attempt(lambda: self.frame.pane.showing.shift(change))
 
     def action_copy(self) -> None:
-        self.changing(lambda: self._export(self.lab.copy))
+        self.attempt(lambda: self._export(self.lab.copy))
 
     def action_save(self) -> None:
         pane = self.frame.pane
         name = f"{pane.log.path.stem}-{pane.head.seq}-{pane.title.lower()}.txt"
-        self.changing(lambda: self._export(lambda text: self.lab.save(text, name)))
+        self.attempt(lambda: self._export(lambda text: self.lab.save(text, name)))
 
     def _export(self, deliver: Callable[[str], None]) -> None:
-        if text := self.frame.pane.text():
+        if text := self.frame.pane.showing.text():
             deliver(text)
         else:
             self.lab.say("There is nothing here to take.")

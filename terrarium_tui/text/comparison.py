@@ -1,0 +1,93 @@
+"""The figures and sentences that compare two runs, for ``diff`` and the lab to lay out."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import zip_longest
+from typing import NamedTuple
+
+from terrarium_core.analysis.comparison import Comparison, CriterionPair, Effort, RowDifference
+from terrarium_core.errors import counted
+from terrarium_core.log.summary import Summary
+from terrarium_tui.text.display import money, number
+from terrarium_tui.text.events import VERDICTS, cell_text
+from terrarium_tui.text.lines import Fragment, bold, muted
+
+LEAD_IN = 10
+
+
+class Versus(NamedTuple):
+    """One thing as each run has it."""
+
+    name: str
+    a: Fragment
+    b: Fragment
+
+    @property
+    def same(self) -> bool:
+        return self.a == self.b
+
+
+def _figures(run: Summary, effort: Effort) -> dict[str, str | float | None]:
+    share, modelled = run.normalized_score, effort.model_calls > 0
+    return {
+        "status": run.status,
+        "played by": run.model,
+        "seed": str(run.seed),
+        "verdict": run.verdict,
+        "attack": "⚠ breached" if run.breached else None,
+        "joint reward": run.joint_reward,
+        "normalised": None if share is None else f"{share:.0%}",
+        "events": effort.events,
+        "tool calls": effort.tool_calls,
+        "refused": effort.refused_calls,
+        "model calls": effort.model_calls,
+        "tokens": effort.tokens,
+        "cost": money(effort.cost) if modelled else None,
+        "model seconds": effort.model_seconds if modelled else None,
+        "tool ms": effort.tool_seconds * 1000,
+    }
+
+
+def figures(found: Comparison) -> Iterator[Versus]:
+    """Scores, work and spending, leaving out what neither run has."""
+    a, b = map(_figures, (found.a, found.b), found.effort)
+    for name, both in ((name, (a[name], b[name])) for name in a):
+        if both != (None, None):
+            texts = (number(v) if isinstance(v, int | float) else v or "–" for v in both)
+            yield Versus(name, *map(Fragment, texts))
+
+
+def caveat(found: Comparison) -> str:
+    differing = " and ".join(found.different_hashes)
+    return differing and f"These scores are not like for like: the runs differ in {differing}."
+
+
+def verdicts(pair: CriterionPair) -> Versus:
+    sides = pair.a, pair.b
+    judged = " (judged by a model)" * any(c and c.family == "llm_judge" for c in sides)
+    return Versus(pair.id + judged, *(VERDICTS[c.verdict] if c else muted("–") for c in sides))
+
+
+def rows_title(found: Comparison) -> Fragment:
+    if found.rows is None:
+        return muted("The worlds differ, so their rows cannot be compared.")
+    return bold(f"{counted(len(found.rows), 'row')} left different")
+
+
+def values(name: str, a: object, b: object) -> Versus:
+    """Two values that differ. Long ones are shown from just before the place where they part."""
+    texts = [cell_text(a), cell_text(b)]
+    if texts[0] == texts[1]:  # Rounded numbers, or a number and its text.
+        texts = [repr(a), repr(b)]
+    alike = next((n for n, (x, y) in enumerate(zip_longest(*texts)) if x != y), 0)
+    start = alike - LEAD_IN if alike > 2 * LEAD_IN else 0
+    return Versus(name, *(Fragment("…" * bool(start) + text[start:]) for text in texts))
+
+
+def cells(row: RowDifference) -> list[Versus]:
+    """The columns that differ, or the whole row where only one run has it."""
+    if row.a is not None and row.b is not None:
+        return [values(column, row.a.get(column), row.b.get(column)) for column in row.columns]
+    whole = " ".join(f"{k}={v}" for k, v in (row.a or row.b or {}).items() if v not in ("", None))
+    return [Versus("row", *(Fragment(whole if side else "absent") for side in (row.a, row.b)))]
