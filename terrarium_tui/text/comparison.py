@@ -59,8 +59,8 @@ def figures(found: Comparison) -> Iterator[Versus]:
 
 
 def caveat(found: Comparison) -> str:
-    differing = " and ".join(found.different_hashes)
-    return differing and f"These scores are not like for like: the runs differ in {differing}."
+    differing = ", ".join(found.different_hashes)
+    return differing and f"The runs are not like for like. Different: {differing}."
 
 
 def verdicts(pair: CriterionPair) -> Versus:

@@ -12,6 +12,7 @@ from pathlib import Path
 from traceback import format_exception
 from typing import Any
 
+from textual.dom import DOMNode
 from textual.screen import Screen
 
 from terrarium_core.errors import InputError, TerrariumError
@@ -23,7 +24,7 @@ from terrarium_tui.text.display import display
 from terrarium_tui.ui import preferences
 from terrarium_tui.ui.actions import bindable
 from terrarium_tui.ui.palette import DEFAULT_THEME, PLAIN_THEME, Palette, load_palette, theme_files
-from terrarium_tui.ui.screen import Severity
+from terrarium_tui.ui.screen import LabScreen, Severity
 from terrarium_tui.ui.typeahead import TypeaheadApp
 
 MAX_CLIPBOARD_CHARS = 70_000
@@ -82,6 +83,14 @@ class LabApp(TypeaheadApp, inherit_bindings=False):
             self.push_screen(self._home())
         for complaint in self._complaints:
             self.say(complaint, "error")
+
+    async def run_action(
+        self, action: Any, default_namespace: DOMNode | None = None, namespaces: Any = None
+    ) -> bool:
+        owner = default_namespace
+        with owner.acting() if isinstance(owner, LabScreen) else contextlib.nullcontext():
+            return await super().run_action(action, owner, namespaces)
+        return True
 
     def _print_error_renderables(self) -> None:
         """Textual's own crash report prints local variables, which may hold keys."""

@@ -126,7 +126,6 @@ class CompareScreen(PlayheadScreen):
         if frames[0] is self._top:
             self.set_focus(self._top)
         self._list_panes_behind()
-        self.repaint()
 
     def action_zoom(self) -> None:
         whole, on_top = not self._split, self.frame is self._top
@@ -142,16 +141,16 @@ class CompareScreen(PlayheadScreen):
         """The two sides always show the same tab."""
         frames, tab = [self._top] if self.frame is self._top else self._sides, self.frame.pane.tab
         for frame in frames:
-            self.attempt(partial(frame.pane.open_tab, tab + change))
+            frame.pane.open_tab(tab + change)
 
     def action_step(self, count: int) -> None:
-        self.attempt(lambda: self.aligned.move(count))
+        self.aligned.move(count)
 
     def action_divergence(self) -> None:
-        self.attempt(self.aligned.to_divergence)
+        self.aligned.to_divergence()
 
     def action_difference(self, direction: int) -> None:
-        self.attempt(lambda: self.aligned.to_difference(direction))
+        self.aligned.to_difference(direction)
 
     def action_inspect(self) -> None:
         self.action_open(int(self.frame is self._sides[1]))

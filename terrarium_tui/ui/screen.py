@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from pathlib import Path
@@ -39,13 +40,11 @@ class Lab(Protocol):
 
 
 def waiting_action(action: Callable[[S], Awaitable[None]]) -> Callable[[S], None]:
-    """Makes an action a worker, so that it may wait on a dialog or a thread. Errors are toasts."""
+    """Makes an action a worker, so that it may wait on a dialog or a thread."""
 
     async def guarded(screen: S) -> None:
-        try:
+        with screen.acting():
             await action(screen)
-        except (TerrariumError, OSError) as error:
-            screen.lab.say(error, "error")
 
     @functools.wraps(action)
     def start(screen: S) -> None:
@@ -78,11 +77,12 @@ class LabScreen(Screen[None]):
     def offered(self) -> list[Action]:
         return [action for action in [*self.ACTIONS, *EVERYWHERE] if self.applies(action)]
 
-    def attempt(self, change: Callable[[], object]) -> None:
-        """Do something that the user asked for, and say so if it fails."""
+    @contextlib.contextmanager
+    def acting(self) -> Iterator[None]:
+        """Around all that the user asks for, so that a failure is a message. Actions have it."""
         try:
-            change()
-        except TerrariumError as error:
+            yield
+        except (TerrariumError, OSError) as error:
             self.lab.say(error, "error")
 
     def ask(self, dialog: Screen[T | None], then: Callable[[T], object]) -> None:
@@ -90,7 +90,8 @@ class LabScreen(Screen[None]):
 
         def answered(answer: T | None) -> None:
             if answer is not None:
-                self.attempt(lambda: then(answer))
+                with self.acting():
+                    then(answer)
 
         self.app.push_screen(dialog, answered)
 

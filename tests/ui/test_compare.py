@@ -2,6 +2,7 @@ from pathlib import Path
 
 from support.watching import events_of, tally_run, watching
 from terrarium_tui import api
+from terrarium_tui.text.comparison import values
 
 
 def cursors(viewer):
@@ -75,3 +76,29 @@ async def test_a_late_difference_is_found_past_what_was_first_aligned():
         await compared(viewer, a, b)
         await viewer.press("]", "n")
         assert cursors(viewer) == [events_of(run, "tool_call")[-1].seq for run in (a, b)]
+
+
+async def test_the_command_and_the_lab_give_the_same_figures_and_cells(cli):
+    a, b = picks(2), picks(3, 9)
+    printed = [line.split() for line in cli("diff", a, b).out.splitlines()]
+    async with watching(a, (120, 60)) as viewer:
+        await compared(viewer, a, b)
+        await viewer.press("2", "+")
+        lines = [line[1:-1].split() for line in viewer.text.splitlines()]
+    shown = [[word for word in line if word not in "│≠"] for line in lines]
+    figures = printed[1 : printed.index([])]
+    assert ["joint", "reward", "2", "9"] in figures and ["tool", "calls", "1", "2"] in figures
+    assert all(line in shown for line in figures)
+    assert ["1", "row", "left", "different"] in shown and [
+        "1",
+        "row",
+        "left",
+        "different",
+    ] in printed
+
+
+def test_values_that_differ_never_look_the_same():
+    long = values("body", "x" * 500 + "yes", "x" * 500 + "no")
+    assert (long.a.text, long.b.text) == ("…" + "x" * 10 + "yes", "…" + "x" * 10 + "no")
+    close = values("amount", 1234567.0, 1234568.0)
+    assert (close.a.text, close.b.text) == ("1234567.0", "1234568.0")

@@ -165,7 +165,7 @@ async def test_a_step_repaints_only_what_changed(run):
     async with watching(run, (120, 40)) as viewer:
         await viewer.go(seqs(run, "model_request")[1])
         frames = viewer.app.screen.area.frames
-        viewer.app.screen.action_step(1)
+        await viewer.app.screen.run_action("step(1)")
         dirty = {n: len(frame._repaint_regions) for n, frame in frames.items() if frame.display}
         assert (dirty[1], dirty[2], dirty[3], dirty[4]) == (0, 0, 2, 0)
 

@@ -258,8 +258,7 @@ class HomeScreen(LabScreen):
             if started := await self.app.push_screen_wait(form):
                 self.lab.open_run(started, follow=True)
 
-    @waiting_action
-    async def action_edit(self) -> None:
+    def action_edit(self) -> None:
         from terrarium_tui.ui.editor import edit_file
 
         if (config := self._config) is None:
@@ -288,8 +287,7 @@ class HomeScreen(LabScreen):
         if (run := self._run) and await resume_run(self.app, Path(run.path)):
             self.lab.open_run(Path(run.path), follow=True)
 
-    @waiting_action
-    async def action_stop(self) -> None:
+    def action_stop(self) -> None:
         if run := self._run:
             send(Path(run.path), "stop")
             self.lab.say(f"Stopping {run.id}. It can be resumed.")

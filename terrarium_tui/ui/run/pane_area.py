@@ -88,7 +88,6 @@ class PaneArea(Container):
         self._note(number)
         self._place(self._room)
         self.screen.set_focus(self.frames[number], scroll_visible=False)
-        self.repaint()
 
     def zoom(self) -> None:
         self.zoomed = not self.zoomed

@@ -111,20 +111,20 @@ class PlayheadScreen(LabScreen):
         if self.is_active:
             self.lab.go_back()
 
-    def attempt(self, change: Callable[[], object]) -> None:
+    @contextlib.contextmanager
+    def acting(self) -> Iterator[None]:
         with self._telling():
-            change()
+            yield
         self.repaint()
 
     def on_frame_used(self, message: Frame.Used) -> None:
-        def use() -> None:
+        with self.acting():
             if message.change() and message.twice:
                 self.action_inspect()
 
-        self.attempt(use)
-
     def on_frame_wanted(self, message: Frame.Wanted) -> None:
-        self.action_show(message.number)
+        with self.acting():
+            self.action_show(message.number)
 
     def action_show(self, number: int) -> None:
         raise NotImplementedError
@@ -133,19 +133,18 @@ class PlayheadScreen(LabScreen):
         raise NotImplementedError
 
     def action_tab(self, change: int) -> None:
-        pane = self.frame.pane
-        self.attempt(lambda: pane.open_tab(pane.tab + change))
+        self.frame.pane.open_tab(self.frame.pane.tab + change)
 
     def action_column(self, change: int) -> None:
-        self.attempt(lambda: self.frame.pane.showing.shift(change))
+        self.frame.pane.showing.shift(change)
 
     def action_copy(self) -> None:
-        self.attempt(lambda: self._export(self.lab.copy))
+        self._export(self.lab.copy)
 
     def action_save(self) -> None:
         pane = self.frame.pane
         name = f"{pane.log.path.stem}-{pane.head.seq}-{pane.title.lower()}.txt"
-        self.attempt(lambda: self._export(lambda text: self.lab.save(text, name)))
+        self._export(lambda text: self.lab.save(text, name))
 
     def _export(self, deliver: Callable[[str], None]) -> None:
         if text := self.frame.pane.showing.text():

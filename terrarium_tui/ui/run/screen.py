@@ -96,9 +96,8 @@ class RunScreen(PlayheadScreen):
     @property
     def _in_motion(self) -> bool:
         head = self.head
-        return head.playing or (
-            head.live and head.log.summary.status == "running" and not head.holding
-        )
+        running = head.live and head.log.summary.status == "running"
+        return head.playing or (running and not head.holding)
 
     def _conditional(self) -> dict[str, bool]:
         head, summary = self.head, self.head.log.summary
@@ -110,35 +109,30 @@ class RunScreen(PlayheadScreen):
         }
 
     def go(self, seq: int) -> None:
-        self.attempt(lambda: self.head.seek(seq))
+        with self.acting():
+            self.head.seek(seq)
 
     def action_step(self, count: int) -> None:
         head = self.head
         head.playing = False
         if count > 0 and head.live:
             head.follow()
-            self.attempt(lambda: send(head.log.path, "step"))
+            send(head.log.path, "step")
         else:
-            self.attempt(lambda: head.step(count))
+            head.step(count)
 
     def action_jump(self, landmark: str, count: int) -> None:
-        head = self.head
-
-        def jump() -> None:
-            if not head.jump(landmark, count):
-                self.lab.say(f"No {'later' if count > 0 else 'earlier'} {landmark}.")
-
-        if landmark == "turn" and count > 0 and head.live:
+        if landmark == "turn" and count > 0 and self.head.live:
             self.action_step(1)
-        else:
-            self.attempt(jump)
+        elif not self.head.jump(landmark, count):
+            self.lab.say(f"No {'later' if count > 0 else 'earlier'} {landmark}.")
 
     def action_follow(self) -> None:
-        self.attempt(self.head.follow)
+        self.head.follow()
 
     def action_reset(self) -> None:
         self.head.playing = False
-        self.go(1)
+        self.head.seek(1)
 
     def action_play(self) -> None:
         head = self.head
@@ -146,7 +140,7 @@ class RunScreen(PlayheadScreen):
             head.follow()
             held = head.holding or head.log.summary.status == "paused"
             head.holding = not held
-            self.attempt(lambda: send(head.log.path, "resume" if held else "pause"))
+            send(head.log.path, "resume" if held else "pause")
             return
         head.playing = not head.playing
         if head.playing and head.at_end:
@@ -169,17 +163,14 @@ class RunScreen(PlayheadScreen):
 
     def _advance(self, events: int) -> None:
         head = self.head
-
-        def advance() -> None:
-            if not head.step(events) or head.at_end:
-                head.playing = False
-                if head.log.summary.live:
-                    head.follow()
-
         if not head.playing:
             self._set_pace()
         elif self.is_active:
-            self.attempt(advance)
+            with self.acting():
+                if not head.step(events) or head.at_end:
+                    head.playing = False
+                    if head.log.summary.live:
+                        head.follow()
 
     def action_show(self, number: int) -> None:
         self.area.show(number)
@@ -195,16 +186,11 @@ class RunScreen(PlayheadScreen):
         self._show_world(self.area.world.diff)
 
     def action_inspect(self) -> None:
-        frame, world = self.area.current, self.area.world
-        if frame.number == WORLD and world.showing is world.query:
+        head, world, pane = self.head, self.area.world, self.frame.pane.showing
+        if pane is world.query:
             self.action_query()
-        else:
-            self.attempt(lambda: self._open_target(frame))
-
-    def _open_target(self, frame: Frame) -> None:
-        head, world = self.head, self.area.world
-        if (target := frame.pane.showing.target()) is None:
-            if frame.number == WORLD and world.showing is world.tables:
+        elif (target := pane.target()) is None:
+            if pane is world.tables:
                 self.lab.say("No call has written this cell; it has been so since the start.")
         elif target.seq is None:
             world.tables.reveal(target.table or "", target.key)
@@ -213,7 +199,7 @@ class RunScreen(PlayheadScreen):
             head.playing = False
             head.seek(target.seq)
             head.following = False
-            if frame.number == WORLD:
+            if self.frame.pane is world:
                 world.tables.stay()
             self.area.inspector.suit(head.now.event)
             self.area.show(INSPECTOR)
@@ -233,8 +219,6 @@ class RunScreen(PlayheadScreen):
             head.tracer.followed = None
         else:
             super().action_back()
-            return
-        self.repaint()
 
     def _ask_text(self, title: str, then: Callable[[Any], object], **options: Any) -> None:
         from terrarium_tui.ui.dialogs import Ask  # Inputs are slow to import.
@@ -250,7 +234,7 @@ class RunScreen(PlayheadScreen):
                 raise InputError(f"Type a number from 1 to {log.last:,}.")
             return int(digits)
 
-        self._ask_text("Go to event", self.go, parse=number, hint=f"1 to {log.last:,}")
+        self._ask_text("Go to event", self.head.seek, parse=number, hint=f"1 to {log.last:,}")
 
     def action_search(self) -> None:
         hint, find = "text in a post, a call, a row…", partial(self.action_find, 1)
@@ -271,14 +255,12 @@ class RunScreen(PlayheadScreen):
         for board in head.boards():
             members = ", ".join(board.members[:6])
             options.append((f"board {board.id}", members, replace(now, board=board.id)))
-        with self._telling():
-            options += [(kind, "kind", replace(now, kind=kind)) for kind in head.log.kinds()]
-            self.choose("Show only", options, lambda chosen: setattr(head, "filter", chosen))
+        options += [(kind, "kind", replace(now, kind=kind)) for kind in head.log.kinds()]
+        self.choose("Show only", options, lambda chosen: setattr(head, "filter", chosen))
 
     def action_see_as(self) -> None:
-        head, acting = self.head, None
-        with self._telling():
-            acting = head.now.actor and head.now.actor.agent
+        head, actor = self.head, self.head.now.actor
+        acting = actor and actor.agent
         agents = sorted(head.log.setup.agents, key=lambda agent: agent != acting)
         options = [(agent, "acting now" * (agent == acting), agent) for agent in agents]
         options.insert(0 if head.viewer else len(options), ("the experimenter", "sees all", ""))
@@ -291,28 +273,26 @@ class RunScreen(PlayheadScreen):
             world.query.sql = sql
             self._show_world(world.query)
 
-        with self._telling():
-            if viewer is not None:
-                raise InputError(f"{viewer} cannot query the tables; press esc to see all.")
-            example = f"SELECT * FROM {world.tables.table}" if world.tables.tabs() else ""
-            sql = world.query.sql or example
-            self._ask_text("SQL on the tables at the cursor", run, parse=str, value=sql)
+        if viewer is not None:
+            raise InputError(f"{viewer} cannot query the tables; press esc to see all.")
+        example = f"SELECT * FROM {world.tables.table}" if world.tables.tabs() else ""
+        sql = world.query.sql or example
+        self._ask_text("SQL on the tables at the cursor", run, parse=str, value=sql)
 
     def action_trace(self) -> None:
         tracer, seq = self.head.tracer, self.head.seq
         tracer.followed = None if tracer.followed == seq else seq
-        self.repaint()
 
     def action_fork(self) -> None:
         from terrarium_tui.ui.fork import fork_here
 
         self.head.playing = False
-        self.attempt(lambda: fork_here(self, self.head.log.path, self.head.seq))
+        fork_here(self, self.head.log.path, self.head.seq)
 
     def action_take_seat(self) -> None:
         from terrarium_tui.ui.seat import take_seat
 
-        self.attempt(lambda: take_seat(self, self.head.log.path))
+        take_seat(self, self.head.log.path)
 
     @waiting_action
     async def action_compare(self) -> None:
@@ -332,11 +312,10 @@ class RunScreen(PlayheadScreen):
     def action_stop(self) -> None:
         from terrarium_tui.ui.dialogs import Confirm
 
-        if self.head.log.summary.live:
-            question = Confirm("Stop this run?", "Nothing is lost, and it can be resumed.")
-            self.ask(question, lambda agreed: send(self.head.log.path, "stop"))
-        else:
-            self.lab.say("This run has no worker to stop.", "error")
+        if not self.head.log.summary.live:
+            raise InputError("This run has no worker to stop.")
+        question = Confirm("Stop this run?", "Nothing is lost, and it can be resumed.")
+        self.ask(question, lambda agreed: send(self.head.log.path, "stop"))
 
     @waiting_action
     async def action_resume(self) -> None:

@@ -33,7 +33,7 @@ from terrarium_tui.text.lines import Fragment, Line, clip, heading, muted
 from terrarium_tui.ui.actions import Action
 from terrarium_tui.ui.canvas import Label
 from terrarium_tui.ui.dialogs import Confirm
-from terrarium_tui.ui.screen import KeyBar, Lab, LabScreen, waiting_action
+from terrarium_tui.ui.screen import KeyBar, Lab, LabScreen
 from terrarium_tui.ui.scrolling import Pager
 from terrarium_tui.ui.sweep.forest import forest_lines
 from terrarium_tui.ui.sweep.grid import Grid, legend
@@ -248,8 +248,7 @@ class SweepScreen(LabScreen):
         if cell := self.grid.cell:
             self.lab.copy(cell.run_id)
 
-    @waiting_action
-    async def action_stop(self) -> None:
+    def action_stop(self) -> None:
         ask_to_stop(self.path)
         self.lab.say("Stopping. What is done is kept.")
 
