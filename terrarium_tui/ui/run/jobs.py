@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Hashable
-from contextlib import ExitStack
-from functools import cache
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -18,7 +16,7 @@ _NOTHING = object()
 
 
 class Jobs:
-    """A screen's jobs. None starts before ``report_to``, which follows the first frame."""
+    """A screen's jobs. None starts until ``begin``, so heavy imports follow the first frame."""
 
     def __init__(self) -> None:
         self.on_done: Callable[[], object] | None = None
@@ -30,11 +28,15 @@ class Jobs:
         self._all.append(Job(self, paths))
         return self._all[-1]
 
-    def report_to(self, on_done: Callable[[], object] | None) -> None:
-        """Let the jobs run or, with ``None``, end them."""
+    def begin(self, on_done: Callable[[], object]) -> None:
         self.on_done = on_done
         for job in self._all:
-            job.wake()
+            job.start()
+
+    def end(self) -> None:
+        self.on_done = None
+        for job in self._all:
+            job.close()
 
     @property
     def busy(self) -> bool:
@@ -42,17 +44,18 @@ class Jobs:
 
 
 class Job(Generic[T]):
-    """One kind of work, on a thread with its own reader of each run. It does the latest request."""
+    """One kind of work, given its own reader of each run. Only the latest request is done."""
 
     def __init__(self, jobs: Jobs, paths: tuple[Path, ...]) -> None:
         self.result: T | None = None
         self.error: str | None = None
-        self._jobs, self._paths = jobs, paths
+        self._jobs = jobs
+        self._paths = paths
+        self._runs: list[RunReader] = []
+        self._lock = threading.Lock()
+        self._working = False
         self._wanted: tuple[Hashable, Callable[..., T] | None] = _NOTHING, None
         self._done: Hashable = _NOTHING
-        self._woken = threading.Event()
-        # A daemon, so that quitting never waits for a long search.
-        self._thread = threading.Thread(target=self._serve, daemon=True)
 
     @property
     def fresh(self) -> bool:
@@ -62,34 +65,42 @@ class Job(Generic[T]):
         """The latest result, at once. If that is not for ``key``, the work is begun."""
         if key != self._wanted[0]:
             self._wanted = key, work
-            self.wake()
+            self.start()
         return self.result
 
-    def wake(self) -> None:
-        self._woken.set()
-        if self._thread.ident is None and self._jobs.on_done is not None and not self.fresh:
-            self._thread.start()
+    def start(self) -> None:
+        with self._lock:
+            if not self._working and not self.fresh and self._jobs.on_done is not None:
+                self._working = True
+                # A daemon, so that quitting never waits for a long search.
+                threading.Thread(target=self._work, daemon=True).start()
 
-    def _serve(self) -> None:
-        with ExitStack() as held:
-            reader = cache(lambda path: held.enter_context(RunReader(path)))
-            while self._woken.wait():
-                self._woken.clear()
-                (key, work), on_done = self._wanted, self._jobs.on_done
-                if on_done is None:
-                    return
-                if work is not None and key != self._done:
-                    self.result, self.error = self._attempt(work, reader)
-                    self._done = key
-                    on_done()
+    def close(self) -> None:
+        with self._lock:
+            while not self._working and self._runs:
+                self._runs.pop().close()
 
-    def _attempt(
-        self, work: Callable[..., T], reader: Callable[[Path], RunReader]
-    ) -> tuple[T | None, str | None]:
+    def _work(self) -> None:
+        while True:
+            with self._lock:
+                key, work = self._wanted
+                if work is None or key == self._done or self._jobs.on_done is None:
+                    self._working = False
+                    break
+            self.result, self.error = self._attempt(work)
+            self._done = key
+            if (on_done := self._jobs.on_done) is not None:
+                on_done()
+        if self._jobs.on_done is None:
+            self.close()
+
+    def _attempt(self, work: Callable[..., T]) -> tuple[T | None, str | None]:
         try:
-            for run in (runs := list(map(reader, self._paths))):
+            for path in self._paths[len(self._runs) :]:
+                self._runs.append(RunReader(path))
+            for run in self._runs:
                 run.changed()  # A finished worker may have put a new file in the old one's place.
-            return work(*runs), None
+            return work(*self._runs), None
         except TerrariumError as error:
             return None, str(error)
         except Exception as error:  # noqa: BLE001  A world's bug must cost a pane, not the screen.

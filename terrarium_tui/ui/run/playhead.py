@@ -147,7 +147,7 @@ class Playhead:
         return self.jobs.new(self.log.path)
 
     def close(self) -> None:
-        self.jobs.report_to(None)
+        self.jobs.end()
         self.log.run.close()
 
     def refresh(self) -> bool:

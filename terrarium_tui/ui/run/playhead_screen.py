@@ -55,7 +55,7 @@ class PlayheadScreen(LabScreen):
 
         self.repaint()
         for head in self.heads:
-            head.jobs.report_to(job_done)
+            head.jobs.begin(job_done)
         self._poll()
 
     def on_unmount(self) -> None:
