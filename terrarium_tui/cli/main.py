@@ -16,7 +16,7 @@ from terrarium_tui.cli.options import runs_dir_option
 from terrarium_tui.text.display import display
 
 COMMANDS = {
-    "demo": "viewing",
+    "demo": "demo",
     "run": "running",
     "attach": "viewing",
     "replay": "viewing",

@@ -83,13 +83,10 @@ def print_summary(summary: Summary, as_json: bool) -> None:
 
 
 def print_findings(findings: list[Finding]) -> None:
-    _print_facts((each.kind, _finding_text(each)) for each in findings)
+    if findings:
+        from terrarium_tui.text.events import finding_text
 
-
-def _finding_text(finding: Finding) -> str:
-    value = finding.value if isinstance(finding.value, str) else json.dumps(finding.value)
-    place = "" if finding.seq is None else f" (event {finding.seq})"
-    return f"{finding.name}: " * bool(finding.name) + value + place
+        _print_facts((each.kind, finding_text(each)) for each in findings)
 
 
 def _print_facts(facts: Iterable[tuple[str, str]]) -> None:

@@ -8,9 +8,7 @@ from pathlib import Path
 import click
 
 from terrarium_core.errors import InputError
-from terrarium_tui.cli.options import has_terminal, json_option, library, runs_dir_option
-
-DEMO_CONFIG = "demo"
+from terrarium_tui.cli.options import has_terminal, library, runs_dir_option
 
 
 def open_lab(run: Path | None = None, *, follow: bool = False) -> None:
@@ -22,20 +20,6 @@ def open_lab(run: Path | None = None, *, follow: bool = False) -> None:
     from terrarium_tui.ui.app import open_app
 
     open_app(library(), run, follow=follow)
-
-
-@click.command()
-@json_option
-@runs_dir_option
-def demo(as_json: bool) -> None:
-    """Watch a live run that needs no key."""
-    from terrarium_core.runs.launch import create_run
-    from terrarium_tui import api
-    from terrarium_tui.cli.running import play
-
-    watch = has_terminal() and not as_json
-    scenario = api.load(DEMO_CONFIG, {} if watch else {"simulation.pace": 0})
-    play(create_run(scenario, library()), detach=False, watch=watch, as_json=as_json)
 
 
 @click.command()
