@@ -6,11 +6,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from rich.text import Text
-
 from terrarium_core.analysis.estimates import Estimate
 from terrarium_core.sweeps.comparisons import Contrast, Difference
-from terrarium_tui.text.display import display, number
+from terrarium_core.world.picture import Tone
+from terrarium_tui.text.display import number
 from terrarium_tui.text.figures import (
     difference_name,
     difference_text,
@@ -18,8 +17,7 @@ from terrarium_tui.text.figures import (
     pairing_text,
     size_text,
 )
-from terrarium_tui.text.lines import padded
-from terrarium_tui.ui.palette import Palette
+from terrarium_tui.text.lines import Fragment, Line, heading, merged, muted, padded
 
 MIN_AXIS_WIDTH = 12
 CAPTION_WIDTH = len("paired by seed; * significant")
@@ -43,16 +41,15 @@ class _Axis:
     def column(self, value: float) -> int:
         return round((value - self.low) / (self.high - self.low) * (self.width - 1))
 
-    def whisker(self, estimate: Estimate, tone: str, palette: Palette) -> Text:
-        marks = {self.column(0): ("┊", "muted")} if self.signed else {}
+    def whisker(self, estimate: Estimate, tone: Tone) -> Line:
+        marks = {self.column(0): muted("┊")} if self.signed else {}
         if estimate.low is not None and estimate.high is not None:
             first, last = self.column(estimate.low), self.column(estimate.high)
-            marks |= {x: ("┼" if x in marks else "─", tone) for x in range(first, last)}
-            marks |= {first: ("├", tone), last: ("┤", tone)}
+            marks |= {x: Fragment("┼" if x in marks else "─", tone) for x in range(first, last)}
+            marks |= {first: Fragment("├", tone), last: Fragment("┤", tone)}
         if estimate.value is not None:
-            marks[self.column(estimate.value)] = ("●", tone)
-        cells = (marks.get(x, (" ", "plain")) for x in range(self.width))
-        return Text.assemble(*((mark, palette.tone(name)) for mark, name in cells))
+            marks[self.column(estimate.value)] = Fragment("●", tone)
+        return merged(marks.get(x, Fragment(" ")) for x in range(self.width))
 
     def ruler(self) -> str:
         """The ends, and zero where there is room for it."""
@@ -64,7 +61,7 @@ class _Axis:
         return line
 
 
-def forest_lines(comparisons: Sequence[Contrast], width: int, palette: Palette) -> list[Text]:
+def forest_lines(comparisons: Sequence[Contrast], width: int) -> list[Line]:
     """Every comparison uses the same two axes, so that the eye can compare them too."""
     means = [[_mean_line(*item) for item in each.means.items()] for each in comparisons]
     gaps = [list(map(_gap_line, each.differences)) for each in comparisons]
@@ -76,22 +73,19 @@ def forest_lines(comparisons: Sequence[Contrast], width: int, palette: Palette) 
         _Axis.over((line.estimate for group in groups for line in group), room, signed=signed)
         for groups, signed in ((means, False), (gaps, True))
     ]
-    muted, lines = palette.tone("muted"), []
+    lines: list[Line] = []
     for comparison, *groups in zip(comparisons, means, gaps, strict=True):
         if comparison.title:
-            title = display(comparison.title, width, one_line=True)
-            lines.append(Text(f" {title}", palette.tone("heading")))
+            lines.append(heading(f" {comparison.title}"))
         pairings = " or ".join(dict.fromkeys(map(pairing_text, comparison.differences)))
         for axis, group in zip(axes, groups, strict=True):
             for label, estimate, figure, tone in group:
-                whisker = axis.whisker(estimate, tone, palette)
-                lines.append(
-                    Text.assemble(f" {padded(label, label_width)}  ", whisker, f"  {figure}")
-                )
+                name = Fragment(f" {padded(label, label_width)}  ")
+                lines.append([name, *axis.whisker(estimate, tone), Fragment(f"  {figure}")])
             if group:
                 caption = f"{pairings}; * significant" if axis.signed else "mean"
-                lines.append(Text(f" {'':{label_width}}  {axis.ruler()}  {caption}", muted))
-        lines.append(Text())
+                lines.append([muted(f" {'':{label_width}}  {axis.ruler()}  {caption}")])
+        lines.append([])
     return lines[:-1]
 
 
@@ -99,7 +93,7 @@ class _Line(NamedTuple):
     label: str
     estimate: Estimate
     figure: str
-    tone: str
+    tone: Tone
 
 
 def _mean_line(label: str, mean: Estimate) -> _Line:
