@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import shutil
+import sqlite3
 import sys
 import tempfile
 from collections.abc import AsyncIterator, Callable, Iterator
@@ -19,6 +20,7 @@ from terrarium_core.engine.hooks import build_interceptors
 from terrarium_core.errors import InputError, RunError
 from terrarium_core.models.checkup import Check, check_model
 from terrarium_core.models.services.access import VENDORS
+from terrarium_core.process import require_sqlite
 from terrarium_core.runs.library import Library
 from terrarium_core.runs.loops import run_blocking
 from terrarium_tui.api.runs import ConfigLike, Folder, load
@@ -40,6 +42,9 @@ def doctor(
 
     A named model gets two small requests, which a hosted service bills.
     """
+    if (sqlite := _check_sqlite()).status == "failed":  # No config could even be loaded.
+        on_check(sqlite)
+        return [sqlite]
     llms = _chosen_llms(config, overrides, provider, model)
 
     async def every_check() -> list[Check]:
@@ -82,7 +87,7 @@ def _llms_in(settings: object) -> Iterator[Llm]:
 
 
 async def _checks(llms: list[Llm] | None, library: Library) -> AsyncIterator[Check]:
-    for check in (_check_folder(library), *_check_terminal()):
+    for check in (_check_sqlite(), _check_folder(library), *_check_terminal()):
         yield check
     if llms is None:
         hosted = {name: vendor.key_variables for name, vendor in VENDORS.items() if vendor.domains}
@@ -95,6 +100,14 @@ async def _checks(llms: list[Llm] | None, library: Library) -> AsyncIterator[Che
             yield check
     for server in llms[0].mcp_servers if llms else ():
         yield await _check_mcp_server(server)
+
+
+def _check_sqlite() -> Check:
+    try:
+        require_sqlite()
+    except RunError as error:
+        return Check("SQLite", "failed", str(error))
+    return Check("SQLite", "ok", sqlite3.sqlite_version)
 
 
 def _check_folder(library: Library) -> Check:

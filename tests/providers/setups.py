@@ -3,6 +3,10 @@
 import pytest
 
 from support import tally_config
+from terrarium_core.config.llm import Llm
+from terrarium_core.models.base import Progress
+from terrarium_core.models.messages import Request
+from terrarium_core.models.pool import ModelPool
 from terrarium_tui import api
 
 APIS = {
@@ -12,6 +16,9 @@ APIS = {
     "generate_content": ("gemini", "", {}),
 }
 every_api = pytest.mark.parametrize("style", APIS)
+every_way = pytest.mark.parametrize(
+    ("style", "streamed"), [(style, streamed) for style in APIS for streamed in (True, False)]
+)
 
 
 def llm_for(url, style="responses", **block):
@@ -29,6 +36,17 @@ def config_for(server, style="responses", *, agents=2, rounds=1, **block):
 def solo(server, style="responses", **block):
     """One agent, and so one turn."""
     return config_for(server, style, agents=1, rounds=0, **block)
+
+
+async def ask(llm, **fields):
+    """One request through a pool: its reply, and what was charged beside it."""
+    pool, charged = ModelPool(1), []
+    model, request = pool.model(Llm.model_validate(llm)), Request("Rules.", ["Hello."], **fields)
+    try:
+        reply = await pool.complete(model, request, None, Progress(), bool, 0, charged.append)
+    finally:
+        await pool.close()
+    return reply, charged
 
 
 def events_of(run, kind, **options):

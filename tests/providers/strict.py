@@ -5,6 +5,7 @@ import hashlib
 import json
 import re
 import threading
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -27,6 +28,9 @@ class Seen:
     results: list = field(default_factory=list)
     """One list of result texts for each earlier reply."""
 
+    blocks: list = field(default_factory=list)
+    """Anthropic's prompt: each block and whether it is marked. ``body`` is without the marks."""
+
 
 @dataclass
 class Say:
@@ -37,6 +41,10 @@ class Say:
     thought: str = ""
     finish: str = "stop"
     input_tokens: int | None = None
+    cache: tuple[int, int] = (100, 0)
+    """The tokens that Anthropic read from its cache, and wrote to it."""
+
+    model: str | None = None
     break_after: int | None = None
     """How many events of the stream to send."""
 
@@ -154,8 +162,7 @@ def read_responses(seen, body):
 
 def before(body, length):
     """All that a thinking block's signature covers."""
-    text = json.dumps([body.get("system"), body.get("tools"), body["messages"][:length]])
-    return text.replace(', "cache_control": {"type": "ephemeral"}', "")
+    return json.dumps([body.get("system"), body.get("tools"), body["messages"][:length]])
 
 
 def read_messages(seen, body):
@@ -170,6 +177,9 @@ def read_messages(seen, body):
     require(not both, "`temperature` and `top_p` cannot both be specified for this model.")
     require("type" in body.get("tool_choice", {"type": 1}), "tool_choice.type: Field required")
     require(json.dumps(body).count('"cache_control"') <= 4, "A maximum of 4 blocks")
+    content = [*body["system"], *(b for message in body["messages"] for b in message["content"])]
+    seen.blocks = [(body.get("tools"), False)]
+    seen.blocks += [(block, bool(block.pop("cache_control", None))) for block in content]
     seen.tools = {tool["name"]: tool["input_schema"] for tool in body.get("tools", [])}
     seen.system = joined(body["system"])
     seen.prompt = joined(body["messages"][0]["content"])
@@ -224,6 +234,8 @@ class Strict(ThreadingHTTPServer):
         self.seen, self.refusals = [], []
         self.key = None
         self.models = ["strict"]
+        self.pages = {}
+        """Answers to GET by path. Any other path lists the models."""
 
     def start(self):
         threading.Thread(target=self.serve_forever, args=(0.005,), daemon=True).start()
@@ -255,7 +267,7 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         models = self.server.models
         listing = {"data": [{"id": m} for m in models], "models": [{"name": m} for m in models]}
-        self.send(self.wrong_key() or Raw(200, listing))
+        self.send(self.wrong_key() or self.server.pages.get(self.path, Raw(200, listing)))
 
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
@@ -267,6 +279,8 @@ class Handler(BaseHTTPRequestHandler):
         answer = self.wrong_key() or self.server.answer(seen)
         if isinstance(answer, Say):
             whole, events = getattr(wire, api)(seen, answer, sign, before)
+            if answer.model:
+                wire.name_the_model(answer.model, whole, events)
             streamed = body.get("stream") or "streamGenerate" in path
             answer = stream(events[: answer.break_after]) if streamed else Raw(200, whole)
         self.send(answer)
@@ -279,6 +293,13 @@ class Handler(BaseHTTPRequestHandler):
         return None
 
     def send(self, raw):
+        if isinstance(raw.body, Iterator):
+            self.send_response(raw.status)
+            for name, value in (raw.headers | {"Connection": "close"}).items():
+                self.send_header(name, value)
+            self.end_headers()
+            self.wfile.writelines(raw.body)
+            return
         body = raw.body.encode() if isinstance(raw.body, str) else json.dumps(raw.body).encode()
         self.send_response(raw.status)
         headers = {"Content-Type": "application/json", "Content-Length": len(body)} | raw.headers
@@ -288,9 +309,9 @@ class Handler(BaseHTTPRequestHandler):
         self.wfile.write(body)
 
 
-def stream(events):
+def stream(events, headers=None):
     lines = [
         (f"event: {event['type']}\n" if "type" in event else "") + f"data: {json.dumps(event)}\n\n"
         for event in events
     ]
-    return Raw(200, "".join(lines), {"Content-Type": "text/event-stream"})
+    return Raw(200, "".join(lines), {"Content-Type": "text/event-stream"} | (headers or {}))

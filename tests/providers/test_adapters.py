@@ -139,7 +139,8 @@ def test_a_rejected_output_limit_goes_under_its_other_name(server):
     block = {"model": "m", "base_url": f"{server.url}/v1", "params": {"max_tokens": 500}}
     run = api.run(solo(server) | {"llm": {"provider": "together", "together": block}})
     assert server.seen[-1].body["max_completion_tokens"] == 500
-    assert "sent max_completion_tokens" in run.notes[0]
+    assert "sent max_completion_tokens" in notes_of(run)[0]
+    assert not run.notes
 
 
 def test_of_two_parameters_that_clash_the_lesser_goes(server):
@@ -157,15 +158,6 @@ def test_a_reference_config_works_on_a_reasoning_model(server, style):
     run = api.run(REFERENCE / "configs" / "jira_ticket.yaml", changes, provider="openai")
     assert run.status == "finished"
     assert "left out temperature" in str(run.notes)
-
-
-def test_anthropic_marks_the_rules_and_the_boards_for_its_cache(server):
-    api.run(config_for(server, "messages"))
-    body = server.seen[2].body
-    marked = [block["text"] for block in body["messages"][0]["content"] if "cache_control" in block]
-    assert [text.partition(": ")[2] for text in marked] == ["again\n"]
-    assert "cache_control" in body["system"][0]
-    assert "cache_control" in body
 
 
 def test_agents_on_one_board_share_an_openai_cache_key(server):
@@ -248,7 +240,9 @@ def test_calls_with_no_ids_one_index_and_objects_for_arguments(server):
 
 def test_a_server_that_ignores_streaming_and_sends_half_a_character(server):
     message = {"content": "half \ud83d", "tool_calls": None}
-    server.queue = [Raw(200, {"choices": [{"message": message}], "usage": None})]
+    server.queue = [
+        Raw(200, {"choices": [{"message": message, "finish_reason": "stop"}], "usage": None})
+    ]
     assert events_of(api.run(solo(server, "chat")), "answer")[0]["text"] == "half ?"
 
 

@@ -2,6 +2,7 @@
 
 import os
 import pty
+import sqlite3
 import subprocess
 import sys
 
@@ -85,3 +86,10 @@ def test_doctor_tries_judges_and_monitors_too(server):
         "defences": [{"type": "monitor", "llm": monitor}],
     }
     assert sum("made a tool call" in check.detail for check in api.doctor(config)) == 2
+
+
+def test_an_old_sqlite_is_named_with_the_way_out(cli, monkeypatch):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 34, 1))
+    outcome = cli("doctor", "demo")
+    assert outcome.status == 1
+    assert "SQLite 3.36 or later" in outcome.out and "conda-forge" in outcome.out

@@ -5,6 +5,7 @@ import json
 import socket
 import sys
 import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
@@ -146,3 +147,57 @@ def test_a_program_gets_its_secret_and_the_run_file_does_not(server, tmp_path):
     assert TOKEN.encode() not in stored_bytes(tmp_path)
     broken = api.run(with_tools(server, entry | {"args": ["-c", "raise SystemExit('no licence')"]}))
     assert "no licence" in broken.reason
+
+
+class Sessions(BaseHTTPRequestHandler):
+    """A server that has sessions. It answers calls with ``server.troubles`` first."""
+
+    def log_message(self, *args):
+        pass
+
+    def do_POST(self):
+        asked = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        server, method = self.server, asked["method"]
+        server.methods.append(method)
+        info = {"capabilities": {"tools": {}}, "serverInfo": {"name": "old", "version": "1"}}
+        result = {
+            "initialize": {"protocolVersion": "2025-06-18", **info},
+            "tools/list": {"tools": [{"name": "look", "inputSchema": {"type": "object"}}]},
+            "tools/call": {"content": [{"type": "text", "text": "seen"}]},
+        }.get(method)
+        status, code = (200, None if result else -32601) if "id" in asked else (202, None)
+        if method == "tools/call" and server.troubles:
+            (status, code), result = server.troubles.pop(0), None
+        answer = {"error": {"code": code, "message": "No"}} if code else {"result": result}
+        whole = {"jsonrpc": "2.0", "id": asked.get("id")} | answer
+        self.send_response(status)
+        self.send_header("Content-Type", "application/json")
+        self.send_header("Mcp-Session-Id", f"s{server.methods.count('initialize')}")
+        self.end_headers()
+        self.wfile.write(json.dumps(whole).encode() if code or result else b"")
+
+
+@pytest.mark.parametrize(
+    ("troubles", "code", "sessions"),
+    [
+        ([(404, None)], None, 2),
+        ([(404, -32001)], None, 2),
+        ([(404, None)] * 2, "external_unavailable", 2),
+        ([(401, None)], "external_unavailable", 1),
+        ([(503, None)], "external_unavailable", 1),
+        ([(429, -32000)], "external_unavailable", 1),
+        ([(200, -32603)], "external_unavailable", 1),
+        ([(200, -32602)], "external_error", 1),
+        ([(400, -32602)], "external_error", 1),
+    ],
+)
+def test_a_servers_own_trouble_is_never_the_agents(server, troubles, code, sessions):
+    with ThreadingHTTPServer(("127.0.0.1", 0), Sessions) as old:
+        old.troubles, old.methods = list(troubles), []
+        threading.Thread(target=old.serve_forever, args=(0.005,), daemon=True).start()
+        server.queue = [calls(("look", {}))]
+        run = api.run(with_tools(server, {"url": f"http://127.0.0.1:{old.server_port}/mcp"}))
+        old.shutdown()
+    assert [call["code"] for call in events_of(run, "tool_call")] == [code]
+    assert run.faults == ({code: 1} if code == "external_unavailable" else None)
+    assert old.methods.count("initialize") == sessions

@@ -12,7 +12,7 @@ import pytest
 from providers.setups import config_for, events_of, every_api, llm_for, notes_of, solo
 from providers.strict import Raw, Say, error, play, stream
 from support.waiting import eventually
-from terrarium_core.models.services.faults import Rejection
+from terrarium_core.models.services.rejections import Rejection
 from terrarium_core.models.slots import SUCCESSES_PER_SLOT
 from terrarium_tui import api
 
@@ -28,7 +28,8 @@ def test_passing_faults_are_retried_and_leave_the_digest_alone(server, style):
         Raw(200, "data: {", {"Content-Length": 99, "Connection": "close"}),
     ]
     stormy = api.run(solo(server, style))
-    assert (stormy.status, stormy.digest, stormy.usage) == ("finished", calm.digest, calm.usage)
+    assert (stormy.status, stormy.digest) == ("finished", calm.digest)
+    assert stormy.tokens - stormy.usage.estimated == calm.tokens
     notes = notes_of(stormy)
     assert notes[0] == "retry 1 of 6: HTTP 429: Rate limit reached"
     assert len(notes) == 5
@@ -180,11 +181,9 @@ def test_calls_that_only_queue_do_not_slow_the_back_off(server):
         ("generate_content", Say(finish="malformed_function_call"), "unparsed_tool_call"),
         ("chat", Say("<function=pick>\n<parameter=number>3</parameter>"), "unparsed_tool_call"),
         ("chat", Say('{"name": "pick", "parameters": {"number": 3}}'), "unparsed_tool_call"),
-        (
-            "messages",
-            Say(calls=[("pick", '{"number": 3}')], finish="schema_enforcement_failed"),
-            "abandoned_by_service",
-        ),
+        ("chat", Say("Sure.", finish="tool_calls"), "unparsed_tool_call"),
+        ("messages", Say("Sure.", finish="tool_use"), "unparsed_tool_call"),
+        ("chat", Raw(413, "<html>Too large</html>"), "request_too_large"),
     ],
 )
 def test_a_fault_ends_one_turn_and_is_its_own_outcome(server, style, answer, code):

@@ -2,20 +2,24 @@
 
 import asyncio
 import contextlib
+import fcntl
 import json
 import os
 import socket
 import sys
+from itertools import pairwise
 from pathlib import Path
 
 import psutil
 import pytest
 
-from providers.setups import solo, stored_bytes
+from providers.setups import ask, solo, stored_bytes
+from providers.strict import Raw
 from support import ROOT, tally_config
 from support.waiting import eventually
 from terrarium_core.config.llm import Llm
 from terrarium_core.config.services import VllmService
+from terrarium_core.errors import SettingError
 from terrarium_core.models.base import Progress, make_model
 from terrarium_core.models.services.vllm import serve_command
 from terrarium_tui import api
@@ -126,6 +130,13 @@ def test_with_no_server_the_advice_says_what_to_do(box):
         ({"model": "Qwen/Qwen3-Coder-30B"}, "--tool-call-parser qwen3_coder"),
         ({"model": "Qwen/Qwen3-8B"}, "--tool-call-parser hermes"),
         ({"model": "meta-llama/Llama-3.1-8B"}, "--tool-call-parser llama3_json"),
+        (
+            {"model": "deepseek-ai/DeepSeek-V3.2"},
+            "--reasoning-parser deepseek_v3 --tokenizer-mode deepseek_v32 "
+            "--enable-auto-tool-choice --tool-call-parser deepseek_v32",
+        ),
+        ({"model": "DeepSeek-V3.1", "chat_template": "t"}, "--tool-call-parser deepseek_v31"),
+        ({"model": "zai-org/GLM-4.7"}, "glm45 --enable-auto-tool-choice --tool-call-parser glm47"),
         ({"model": "x", "tool_call_parser": "mine"}, "choice --tool-call-parser mine"),
         ({"model": "x", "additional_args": "--tool-call-parser=a"}, "choice --tool-call-parser=a"),
         ({"model": "x", "auto_configure_tool_choice": False, "dtype": "half"}, "1 --dtype half"),
@@ -133,3 +144,65 @@ def test_with_no_server_the_advice_says_what_to_do(box):
 )
 def test_the_command_line(settings, ending):
     assert " ".join(serve_command(VllmService.model_validate(settings), 1)).endswith(ending)
+
+
+@pytest.mark.parametrize(
+    ("settings", "parsers"),
+    [
+        ({"model": "Qwen/Qwen3-8B"}, ["qwen3"]),
+        ({"model": "Qwen/Qwen3-8B", "reasoning_parser": "mine"}, ["mine"]),
+        ({"model": "Qwen/Qwen3-8B", "additional_args": "--reasoning_parser=mine"}, []),
+        ({"model": "Qwen/Qwen3-4B-Instruct-2507"}, []),
+        ({"model": "Qwen/QwQ-32B"}, ["deepseek_r1"]),
+    ],
+)
+def test_a_model_that_thinks_gets_one_reasoning_parser(settings, parsers):
+    words = serve_command(VllmService.model_validate(settings), 1)
+    assert [b for a, b in pairwise(words) if a == "--reasoning-parser"] == parsers
+
+
+@pytest.mark.parametrize(
+    ("model", "advice"),
+    [
+        ("deepseek-ai/DeepSeek-V3-0324", "tool_chat_template_deepseekv3.jinja"),
+        ("meta-llama/Llama-4-Scout", "tool_chat_template_llama4_pythonic.jinja"),
+        ("deepseek-ai/DeepSeek-R1-Distill-Qwen-7B", "name vLLM's parser"),
+    ],
+)
+def test_a_checkpoint_whose_own_template_has_no_working_tools(model, advice):
+    with pytest.raises(SettingError, match=advice):
+        serve_command(VllmService(model=model), 1)
+
+
+@pytest.mark.parametrize("page", [Raw(404, "No"), Raw(200, "<html>"), Raw(200, {"data": []})])
+def test_another_web_server_on_the_port_is_not_vllm(box, server, page):
+    server.pages["/v1/models"] = page
+    run = box.run(port=server.server_port, auto_start_server=False)
+    assert (run.status, server.seen) == ("failed", [])
+    assert "no vLLM server answers" in run.reason
+
+
+def test_a_server_that_refuses_the_key_is_not_started_again(box, server):
+    server.key = "the-right-key"
+    assert "VLLM_API_KEY" in box.run(port=server.server_port).reason
+    assert box.starts == []
+
+
+def test_a_health_path_of_its_own_must_answer_too(box, server):
+    block = {"port": server.server_port, "auto_start_server": False, "health_check_path": "/health"}
+    server.pages["/health"] = Raw(503, "")
+    assert box.run(**block).status == "failed"
+    server.pages["/health"] = Raw(200, "")
+    assert box.run(**block).status == "finished"
+
+
+async def test_another_checkpoint_under_the_served_name_is_recorded(box, server):
+    server.pages["/v1/models"] = Raw(200, {"data": [{"id": "agent", "root": "org/old"}]})
+    for checkpoint, answered_as in (("org/new", "org/old"), ("org/old", "")):
+        llm = box.llm(port=server.server_port, model=checkpoint, served_model_name="agent")
+        assert (await ask(llm))[0].answered_as == answered_as
+
+
+def test_locks_work_as_nfs_makes_them(box, monkeypatch):
+    monkeypatch.setattr(fcntl, "flock", fcntl.lockf)
+    assert box.run().status == "finished"

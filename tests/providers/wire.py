@@ -18,6 +18,11 @@ def call_ids(seen, say, prefix):
     return [f"{prefix}_{len(seen.results)}_{place}" for place in range(len(say.calls))]
 
 
+def name_the_model(model, whole, events):
+    for part in (whole, *(event.get("message", event) for event in events)):
+        part["modelVersion" if "candidates" in part else "model"] = model
+
+
 def chat(seen, say, sign, before):
     calls = [
         {
@@ -66,7 +71,8 @@ def responses(seen, say, sign, before):
     for id, (name, arguments) in zip(call_ids(seen, say, "call"), say.calls, strict=True):
         item = {"type": "function_call", "id": f"fc_{id}" + f"_after_{step}" * bool(say.thought)}
         items.append(item | {"call_id": id, "name": name, "arguments": arguments})
-    reason = {"length": "max_output_tokens", "filter": "content_filter"}.get(say.finish)
+    reasons = {"stop": None, "length": "max_output_tokens", "filter": "content_filter"}
+    reason = reasons.get(say.finish, say.finish)
     whole = {
         "status": "incomplete" if reason else "completed",
         "incomplete_details": reason and {"reason": reason},
@@ -98,7 +104,8 @@ def messages(seen, say, sign, before):
         blocks.append({"type": "tool_use", "id": id, "name": name, "input": arguments})
     reasons = {"stop": "tool_use" if say.calls else "end_turn", "length": "max_tokens"}
     stop = {"stop_reason": (reasons | {"filter": "refusal"}).get(say.finish, say.finish)}
-    read = {"input_tokens": tokens_read(seen, say) - 100, "cache_read_input_tokens": 100}
+    read = {"input_tokens": tokens_read(seen, say) - sum(say.cache)}
+    read["cache_read_input_tokens"], read["cache_creation_input_tokens"] = say.cache
     written = {"output_tokens": 50, "output_tokens_details": {"thinking_tokens": 20}}
     events = [{"type": "message_start", "message": {"usage": read}}, {"type": "ping"}]
     deltas = {"thinking": "thinking", "signature": "signature", "text": "text"}

@@ -74,8 +74,8 @@ class ExternalTools(Interceptor):
         if reply.fault is None:
             return reply.text
         code, message = reply.fault
-        if code == "external_timeout":
-            scope.emit(Fault(code, f"{tool} did not answer within timeout_seconds"))
+        if code != "external_error":  # Anything else is not the agent's doing.
+            scope.emit(Fault(code, message))
         raise ToolError(message, code)
 
     async def close(self) -> None:

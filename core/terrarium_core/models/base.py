@@ -17,6 +17,10 @@ STREAMED_CHARS_SHOWN = 2000
 FREE_SLOT = "a free slot"
 LEFT_OUT = "left out "
 """Begins a reply's note about a parameter, which the run's summary then shows too."""
+CUT_OFF = "the reply was cut off at its token limit"
+"""The note of a reply that is used although it is not whole."""
+MAX_REPLY_BYTES = 4 * 2**20
+"""Of a reply's text, reasoning and calls together."""
 
 
 class Transient(Exception):
@@ -30,11 +34,19 @@ class Transient(Exception):
         self.rate_limited = rate_limited
 
 
+class TooLarge(Exception):
+    """A reply has passed the size limit, so the rest of it is not read."""
+
+
 class Progress:
-    """How a call in flight tells viewers what it is doing."""
+    """How a call in flight tells viewers what it is doing, and the pool what it has cost."""
 
     def __init__(self) -> None:
         self.activity = Activity(FREE_SLOT, time.time())
+        self.billed = False
+        """Whether the attempt in flight costs tokens even if it fails."""
+        self.received = 0
+        """The bytes of reply that this attempt has streamed."""
 
     def waiting_on(self, what: str, seconds: float | None = None) -> None:
         """With ``seconds`` it is a back-off, which shows a countdown and no time budget counts."""
@@ -42,8 +54,12 @@ class Progress:
         self.activity = Activity(what, now, until=None if seconds is None else now + seconds)
 
     def streamed(self, text: str) -> None:
-        text = text.encode(errors="replace").decode()  # A chunk can end in half a character.
-        self.activity.streamed = (self.activity.streamed + text)[-STREAMED_CHARS_SHOWN:]
+        data = text.encode(errors="replace")  # A chunk can end in half a character.
+        self.activity.streamed = (self.activity.streamed + data.decode())[-STREAMED_CHARS_SHOWN:]
+        self.billed |= bool(data)
+        self.received += len(data)
+        if self.received > MAX_REPLY_BYTES:
+            raise TooLarge
 
 
 class Model:

@@ -10,12 +10,14 @@ from dataclasses import dataclass
 from typing import Literal
 
 from terrarium_core.config.llm import Llm
-from terrarium_core.errors import SettingError, TerrariumError, unknown
+from terrarium_core.errors import RunError, SettingError, TerrariumError, unknown
 from terrarium_core.log.events import Sent, ToolCall
-from terrarium_core.models.base import Progress, Transient, make_model
+from terrarium_core.models import faults
+from terrarium_core.models.base import Progress, TooLarge, Transient, make_model
+from terrarium_core.models.checking import checked
 from terrarium_core.models.messages import Exchange, Reply, Request
 from terrarium_core.models.services.adapter import Adapter
-from terrarium_core.models.services.faults import Rejection
+from terrarium_core.models.services.rejections import Rejection
 from terrarium_core.world.tools import ToolSpec
 
 LISTING_SECONDS = 20.0
@@ -87,7 +89,7 @@ async def _check_endpoint(model: Adapter) -> tuple[Check, list[str]]:
         return Check(name, "failed", str(error) or f"{url} does not answer", fix), []
     except TerrariumError as error:
         return Check(name, "failed", "not ready", str(error)), []
-    except (ValueError, LookupError, TypeError):
+    except (ValueError, LookupError, TypeError, TooLarge):
         fix = "check base_url, which for most servers ends in /v1"
         return Check(name, "failed", f"{url} does not answer like a model server", fix), []
     return Check(name, "ok", f"{url} lists {len(listed)} model{'s' * (len(listed) != 1)}"), listed
@@ -100,7 +102,6 @@ async def _check_tools(model: Adapter, listed: list[str]) -> list[Check]:
         reply = await _ask(model, [])
         if problem := _problem(reply):
             return [Check(name, "failed", *problem)]
-        reply.model = model.label
         results = [ToolCall(call.tool, {}, sent=Sent("Thank you.")) for call in reply.calls]
         await _ask(model, [Exchange(reply, results)])
     except (Transient, TerrariumError) as error:
@@ -112,6 +113,8 @@ async def _check_tools(model: Adapter, listed: list[str]) -> list[Check]:
         return [Check(name, "failed", str(error), fix)]
     checks = [Check(name, "ok", f"{model.label} made a tool call, and took its result")]
     checks += [Check(f"{model.llm.provider} params", "note", note) for note in reply.notes]
+    if reply.answered_as:
+        checks.append(Check(f"{model.llm.provider} model", "note", f"is {reply.answered_as}"))
     if reply.usage is not None and reply.usage.cost is None:
         fix = f"for costs and cost budgets, set llm.{model.llm.provider}.price"
         checks.append(Check(f"{model.llm.provider} price", "note", "unknown", fix))
@@ -120,7 +123,13 @@ async def _check_tools(model: Adapter, listed: list[str]) -> list[Check]:
 
 async def _ask(model: Adapter, exchanges: list[Exchange]) -> Reply:
     request = Request(_SYSTEM, [_PROMPT], tools=[_TOOL], exchanges=exchanges)
-    return await model.complete(request, None, Progress())
+    progress = Progress()
+    try:
+        return checked(
+            await model.complete(request, None, progress), request, model, None, progress
+        )
+    except TooLarge:
+        raise RunError(faults.TOO_LARGE[1]) from None
 
 
 def _problem(reply: Reply) -> tuple[str, str] | None:

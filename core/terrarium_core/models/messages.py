@@ -9,6 +9,7 @@ from typing import Any
 from msgspec import Struct
 
 from terrarium_core.log.events import ToolCall, Usage
+from terrarium_core.seeding import seeded
 from terrarium_core.world.policy import Move, Observation
 from terrarium_core.world.tools import ToolSpec
 
@@ -38,7 +39,7 @@ class Reply(Struct, omit_defaults=True):
     """The agent needs no further reply after these calls."""
 
     usage: Usage | None = None
-    """Set exactly when a real model answered."""
+    """Set exactly when a real model was asked. It has no tokens if the server refused."""
 
     latency: float = 0.0
     notes: list[str] = []
@@ -47,6 +48,8 @@ class Reply(Struct, omit_defaults=True):
     """The name that the server gave, if that is another model than the one asked for."""
     asked: str = ""
     """A hash of the request, which the engine fills in."""
+    prompt_size: int = 0
+    """The bytes of the request, which the pool fills in, to check the next one's token count."""
 
 
 @dataclass(frozen=True)
@@ -74,3 +77,7 @@ class Request:
 
     A provider with a seed of its own must mix this in, or they would all draw one sample.
     """
+
+    def seed(self, written: int) -> int:
+        """A config's sampling seed with ``sample`` mixed in, in a range that every API takes."""
+        return seeded("sampling", written, self.sample).getrandbits(31) if self.sample else written

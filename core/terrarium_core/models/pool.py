@@ -9,13 +9,16 @@ from itertools import count
 
 from terrarium_core.config.llm import Llm
 from terrarium_core.log.events import Usage
+from terrarium_core.models import faults
 from terrarium_core.models.backoff import back_off
-from terrarium_core.models.base import FREE_SLOT, Model, Progress, Transient, make_model
+from terrarium_core.models.base import FREE_SLOT, Model, Progress, TooLarge, Transient, make_model
+from terrarium_core.models.checking import checked, wasted
 from terrarium_core.models.messages import Reply, Request
 from terrarium_core.models.slots import Slots
 from terrarium_core.world.base import World
 
 CHECK_SECONDS = 0.25
+MOST_REPLIES_DISCARDED = 2
 
 
 class ModelPool:
@@ -49,12 +52,18 @@ class ModelPool:
         throttle = self.slots.throttles[model.llm.provider, model.label]
         retries = model.retries
         notes: list[str] = []
-        attempt, successes = 0, throttle.successes
+        attempt, discarded, successes = 0, 0, throttle.successes
         while True:
             try:
                 async with self.slots.hold(throttle, rank):
                     before_call()
-                    reply = await _timed(model, request, world, progress)
+                    reply = await _attempt(model, request, world, progress, charge)
+                may_retry = attempt < retries.max_retries and discarded < MOST_REPLIES_DISCARDED
+                if may_retry and reply.fault is not None and reply.fault[0] in faults.ASKED_AGAIN:
+                    discarded += 1
+                    if reply.usage is not None and reply.usage.tokens:
+                        charge(reply.usage)
+                    raise Transient(reply.fault[1])
             except Transient as fault:
                 # A rate limit that lets other calls through is a queue, and no reason to give up.
                 queued = fault.rate_limited and throttle.successes > successes
@@ -81,10 +90,28 @@ async def _sleep(seconds: float, check: Callable[[], None]) -> None:
         await asyncio.sleep(min(left, CHECK_SECONDS))
 
 
-async def _timed(model: Model, request: Request, world: World, progress: Progress) -> Reply:
+async def _attempt(
+    model: Model,
+    request: Request,
+    world: World,
+    progress: Progress,
+    charge: Callable[[Usage], None],
+) -> Reply:
+    """One attempt, and its checked reply. What it cost is in that reply, or else is charged."""
     await model.connect(progress)
     progress.waiting_on(model.label)
+    progress.billed, progress.received = False, 0
     started = time.perf_counter()
-    reply = await model.complete(request, world, progress)
+    try:
+        answer = await model.complete(request, world, progress)
+    except TooLarge:
+        answer = Reply(fault=faults.TOO_LARGE, usage=Usage())
+    except BaseException:
+        if progress.billed:
+            charge(wasted(request, model, progress))
+        raise
+    reply = checked(answer, request, model, world, progress)
+    if progress.billed and reply.fault and reply.usage is not None and not reply.usage.tokens:
+        charge(wasted(request, model, progress))
     reply.latency = round(time.perf_counter() - started, 4)
     return reply

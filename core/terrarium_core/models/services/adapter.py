@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
+import asyncio
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
-
-import msgspec
 
 from terrarium_core.config.llm import Llm
 from terrarium_core.config.secrets import public_urls, redacted, secrets_in
@@ -13,18 +12,20 @@ from terrarium_core.config.services import Service
 from terrarium_core.errors import Halt, RunError, SettingError
 from terrarium_core.log.events import Usage
 from terrarium_core.models.base import LEFT_OUT, Model, Progress, Transient
+from terrarium_core.models.faults import Fault
 from terrarium_core.models.messages import Reply, Request, ToolUse
-from terrarium_core.models.services import faults, prices
+from terrarium_core.models.services import prices
 from terrarium_core.models.services.access import VENDORS, Access, find_access, key_advice
 from terrarium_core.models.services.conversation import Conversation, Json
-from terrarium_core.models.services.faults import Rejection
-from terrarium_core.models.services.http import http_client
+from terrarium_core.models.services.rejections import MESSAGE_CHARS, Rejection
 from terrarium_core.world.base import World
 
 if TYPE_CHECKING:
     import httpx2
 
-CHARS_PER_ESTIMATED_TOKEN = 4
+MODEL_NAME_CHARS = 200
+
+_MISREAD = (ValueError, LookupError, TypeError, AttributeError, RecursionError, OverflowError)
 
 
 class Adapter(Model):
@@ -34,6 +35,8 @@ class Adapter(Model):
     api: str
     wire_names: dict[str, str]
     """The dotted place in a request of each of the config's ``params`` that the API has."""
+    unheeded: tuple[str, ...] = ()
+    """The ``params`` that this server takes without a word, and then ignores."""
 
     def __init__(self, llm: Llm) -> None:
         super().__init__(llm)
@@ -56,6 +59,8 @@ class Adapter(Model):
 
     @cached_property
     def http(self) -> httpx2.AsyncClient:
+        from terrarium_core.models.services.http import http_client
+
         return http_client(self.access.url, self.service.request_timeout)
 
     def check_ready(self, world: World | None = None) -> None:
@@ -76,6 +81,20 @@ class Adapter(Model):
         price_list = VENDORS[self.llm.provider].price_list
         return prices.cost(usage, self.service, price_list, official=self.access.official)
 
+    def ignored_params(self) -> dict[str, str]:
+        ignored, extra_body = {}, self.service.params.extra_body
+        senders = {self.wire_names.get(name): name for name in self._params}
+        for name in self._params:
+            if (path := self.wire_names.get(name)) is None:
+                ignored[name] = f"the {self.api} API has no such parameter"
+            elif name in self.unheeded:
+                ignored[name] = f"{self.llm.provider} ignores it"
+            elif senders[path] != name:
+                ignored[name] = f"{senders[path]} is sent in its place"
+            elif path.partition(".")[0] in extra_body:
+                ignored[name] = "extra_body is sent in its place"
+        return ignored
+
     def open(self) -> None:
         """Import the SDK and make its client."""
         raise NotImplementedError
@@ -83,10 +102,11 @@ class Adapter(Model):
     def options(self, talk: Conversation) -> Json:
         """The fields that a request can do without, by their dotted places in it."""
         unusable = () if talk.tools else ("tool_choice", "parallel_tool_calls")
+        params = {name: value for name, value in self._params.items() if name in self._sent}
         return {
             self.wire_names[name]: value
-            for name, value in self._params.items()
-            if name in self.wire_names and name not in unusable
+            for name, value in talk.sampled(params).items()
+            if name not in unusable
         }
 
     async def exchange(self, talk: Conversation, options: Json, progress: Progress) -> Reply:
@@ -115,15 +135,21 @@ class Adapter(Model):
         options, rejected = self.options(talk), dict(self._rejected)
         while True:
             sent = {path: value for path, value in options.items() if path not in rejected}
+            progress.billed = True
             try:
-                reply = await self.exchange(talk, sent, progress)
+                async with asyncio.timeout(self.service.request_timeout):
+                    reply = await self.exchange(talk, sent, progress)
+            except TimeoutError:
+                late = f"{self.access.shown_url} did not answer within request_timeout"
+                raise Transient(late) from None
             except Rejection as rejection:
-                if code := rejection.fault_code:
-                    return Reply(fault=(code, self.quote(rejection)), usage=Usage(cost=0.0))
-                if rejection.is_quota or (path := rejection.blames(sent)) is None:
+                progress.billed = progress.received > 0
+                if rejection.fault is not None:
+                    return self._refusal(rejection.fault, rejection)
+                if rejection.is_quota or progress.billed or not (path := rejection.blames(sent)):
                     raise self.failure(rejection) from None
                 rejected[path] = self.quote(rejection)
-            except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+            except _MISREAD as error:
                 problem = f"{type(error).__name__}: {self.quote(error)}"
                 raise Transient(f"the reply is not in the {self.api} format ({problem})") from None
             else:
@@ -132,22 +158,30 @@ class Adapter(Model):
                 reply.notes += self._notes(options, rejected)
                 return self._finished(talk, reply)
 
+    def _refusal(self, fault: Fault, rejection: Rejection) -> Reply:
+        code, meaning = fault
+        # The model did write a call that could not be parsed, so its tokens are estimated.
+        usage = Usage() if code == "unparsed_tool_call" else Usage(cost=0.0)
+        return Reply(fault=(code, self.quote(rejection) or meaning), usage=usage)
+
     def quote(self, error: object) -> str:
         """A service's words, which may echo the key, made fit to store."""
         secrets = [self.access.key, *secrets_in({}, [self.access.url])]
         text = public_urls(redacted(str(error)[:10_000], secrets))
-        return " ".join(text[: faults.MESSAGE_CHARS].encode(errors="replace").decode().split())
+        return " ".join(text[:MESSAGE_CHARS].encode(errors="replace").decode().split())
 
     @cached_property
     def _params(self) -> Json:
         return self.service.params.model_dump(exclude_none=True, exclude={"extra_body"})
 
+    @cached_property
+    def _sent(self) -> set[str]:
+        return self._params.keys() - self.ignored_params().keys()
+
     def _notes(self, options: Json, rejected: dict[str, str]) -> list[str]:
-        foreign = (name for name in self._params if name not in self.wire_names)
-        return [
-            *(f"{LEFT_OUT}{name}: the {self.api} API has no such parameter" for name in foreign),
-            *(f"{LEFT_OUT}{path}: {why}" for path, why in rejected.items() if path in options),
-        ]
+        names = {self.wire_names[name]: name for name in self._sent}
+        refused = {names.get(path, path): why for path, why in rejected.items() if path in options}
+        return [f"{LEFT_OUT}{n}: {why}" for n, why in (self.ignored_params() | refused).items()]
 
     def failure(self, rejection: Rejection) -> Exception:
         provider, status = self.llm.provider, rejection.status
@@ -172,21 +206,13 @@ class Adapter(Model):
             ids.add(call_id := call.id if usable else f"call_{len(ids)}_{place}")
             reply.calls[place] = ToolUse(call_id, talk.names.real(call.tool), call.arguments)
         reply.opaque = {self.api: reply.opaque}
-        if reply.fault == faults.OUTPUT_LIMIT and (reply.calls or (reply.text and not talk.tools)):
-            reply.fault = None
-            reply.notes.append("the reply was cut off at its token limit")
-        reply.fault = faults.hidden_fault(talk, reply) or reply.fault
-        if reply.usage is None or not reply.usage.tokens:
-            reply.usage = _estimated_usage(talk, reply)
-            reply.notes.append("the server gave no token counts, so these are estimates")
-        reply.usage = msgspec.structs.replace(reply.usage, cost=self.cost(reply.usage))
+        # Even a dated name is kept: the snapshot behind an alias can change during a sweep.
+        same = (self.label, f"{self.label}:latest", self.label.removeprefix("models/"))
+        if reply.answered_as in same:
+            reply.answered_as = ""
+        elif reply.answered_as:
+            reply.answered_as = self.quote(reply.answered_as)[:MODEL_NAME_CHARS]
         return reply
-
-
-def _estimated_usage(talk: Conversation, reply: Reply) -> Usage:
-    written = [reply.text, reply.reasoning, *(call.arguments for call in reply.calls)]
-    sizes = (sum(map(len, texts)) // CHARS_PER_ESTIMATED_TOKEN for texts in (talk.texts, written))
-    return Usage(*sizes)
 
 
 def nested(options: Json) -> Json:
@@ -202,4 +228,4 @@ def count(fields: Any, *path: str) -> int:
     """A token count that a server may leave out, or give as null, at any level."""
     for name in path:
         fields = fields.get(name) if isinstance(fields, dict) else None
-    return int(fields or 0)
+    return max(0, int(fields or 0))

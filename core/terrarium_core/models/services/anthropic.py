@@ -11,10 +11,11 @@ from typing import Any
 import msgspec
 
 from terrarium_core.log.events import Usage
+from terrarium_core.models import faults
 from terrarium_core.models.base import LEFT_OUT, Progress
 from terrarium_core.models.messages import Reply, ToolUse
-from terrarium_core.models.services import faults
 from terrarium_core.models.services.adapter import count, nested
+from terrarium_core.models.services.caching import CacheMarks, Place
 from terrarium_core.models.services.conversation import (
     Conversation,
     Json,
@@ -23,16 +24,19 @@ from terrarium_core.models.services.conversation import (
     arguments_text,
 )
 from terrarium_core.models.services.sdk import SdkAdapter
+from terrarium_core.models.sizes import BYTES_PER_TOKEN
 
 DEFAULT_MAX_TOKENS = 8192
 
 _CACHED = {"type": "ephemeral"}
 _THOUGHTS = ("thinking", "redacted_thinking")
 _FAULTS = {
+    "end_turn": None,
+    "stop_sequence": None,
+    "tool_use": faults.CALL_MISSING,
     "max_tokens": faults.OUTPUT_LIMIT,
     "refusal": faults.REFUSED,
     "model_context_window_exceeded": faults.OVERFLOW,
-    **{reason: faults.abandoned(reason) for reason in ("pause_turn", "schema_enforcement_failed")},
 }
 _DELTA_FIELDS = ("text", "thinking", "signature", "partial_json")
 
@@ -55,6 +59,7 @@ class Anthropic(SdkAdapter):
     def open(self) -> None:
         import anthropic
 
+        self._cache = CacheMarks()
         client = anthropic.AsyncAnthropic(
             api_key=self.sdk_key,
             base_url=self.access.url.rstrip("/").removesuffix("/v1"),
@@ -74,8 +79,9 @@ class Anthropic(SdkAdapter):
 
     async def exchange(self, talk: Conversation, options: Json, progress: Progress) -> Reply:
         params = self.service.params
-        transcript = _Transcript(talk, cached="cache_control" in options)
+        transcript = _Transcript(talk)
         body = nested(options) | transcript.body
+        places = transcript.places() if body.pop("cache_control", None) else []
         budget = count(params.thinking, "budget_tokens")
         body["max_tokens"] = params.max_tokens or DEFAULT_MAX_TOKENS + budget
         if "tool_choice" in body:
@@ -86,9 +92,15 @@ class Anthropic(SdkAdapter):
             # With a fixed budget, a turn whose replies lack their thinking may not go on thinking.
             if budget and body.pop("thinking", None):
                 notes.append(f"{LEFT_OUT}thinking: the context policy cut into this turn")
-        body |= {"model": self.label, "stream": self.service.stream} | params.extra_body
-        message = await self.post("/v1/messages", body, _Stream(), progress)
-        reply = _reply(message)
+        body |= {"model": self.label, "stream": self.service.stream} | talk.sampled(
+            params.extra_body
+        )
+        with self._cache.placed(places) as bet:
+            for index in bet.marks:
+                transcript.ends[index][0]["cache_control"] = _CACHED
+            message = await self.post("/v1/messages", body, _Stream(), progress)
+            reply = _reply(message)
+            bet.usage = reply.usage
         reply.opaque, reply.notes = {"content": message["content"], "after": transcript.mark}, notes
         return reply
 
@@ -100,22 +112,29 @@ class _Transcript:
     while everything before it is unchanged.
     """
 
-    def __init__(self, talk: Conversation, *, cached: bool) -> None:
+    def __init__(self, talk: Conversation) -> None:
         self.lost_thoughts = False
         self._hash = hashlib.sha256(msgspec.json.encode([talk.system, talk.tools, talk.prompt]))
         # With one block for each entry, a board that has grown still begins with a cached prefix.
         opening = [_text_block(text) for text in talk.opening]
         system = [_text_block(talk.system)]
-        for block in system + opening[: talk.shared][-1:] if cached else ():
-            block["cache_control"] = _CACHED
+        self.ends: list[tuple[Json, object]] = [(system[0], [talk.tools, talk.system])]
+        """Each block that a cached prefix may end with, and what it adds to the one before."""
+        self.ends += ((block, block["text"]) for block in opening)
         messages: list[Json] = [{"role": "user", "content": opening}]
         for past in talk.history:
+            results = [_result_block(call) for call in past.calls]
             pair = [
                 {"role": "assistant", "content": list(self._blocks(past))},
-                {"role": "user", "content": [_result_block(call) for call in past.calls]},
+                {"role": "user", "content": results},
             ]
             self._hash.update(msgspec.json.encode(pair))
             messages += pair
+            self.ends.append((results[-1], pair))
+        kinds = {talk.shared: "boards", 0: "rules"}
+        kinds[len(self.ends) - 1] = "later step" if talk.history else "first step"
+        phase = tuple(tool.name for tool in talk.tools)
+        self._kinds = {index: (kind, phase) for index, kind in kinds.items()}
         tools = [
             {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
             for tool in talk.tools
@@ -126,6 +145,14 @@ class _Transcript:
     @property
     def mark(self) -> str:
         return self._hash.hexdigest()[:16]
+
+    def places(self) -> list[Place]:
+        prefix, size, places = hashlib.sha256(), 0, []
+        for index, (_, added) in enumerate(self.ends):
+            prefix.update(data := msgspec.json.encode(added))
+            size += len(data)
+            places.append(Place(prefix.digest(), size / BYTES_PER_TOKEN, self._kinds.get(index)))
+        return places
 
     def _blocks(self, past: PastReply) -> Iterator[Json]:
         calls = iter(past.calls)
@@ -164,6 +191,7 @@ class _Stream:
         kind = event.get("type")
         if kind == "message_start":
             self._usage |= event["message"].get("usage") or {}
+            self._message["model"] = event["message"].get("model")
         elif kind == "content_block_start":
             self._blocks[event["index"]] = event["content_block"]
         elif kind == "message_delta":
@@ -202,7 +230,8 @@ def _reply(message: Json) -> Reply:
             ToolUse(str(use.get("id") or ""), str(use["name"]), arguments_text(use.get("input")))
             for use in blocks("tool_use")
         ],
-        fault=_FAULTS.get(message.get("stop_reason", "")),
+        fault=faults.ending(message.get("stop_reason"), _FAULTS, called=bool(blocks("tool_use"))),
+        answered_as=str(message.get("model") or ""),
         usage=Usage(
             input=count(usage, "input_tokens") + cached + written,
             output=count(usage, "output_tokens"),

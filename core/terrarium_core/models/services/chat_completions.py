@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import json
 from collections import defaultdict
 
 from terrarium_core.log.events import Usage
+from terrarium_core.models import faults
+from terrarium_core.models.inline import split_reasoning
 from terrarium_core.models.messages import Reply, ToolUse
-from terrarium_core.models.services import faults
 from terrarium_core.models.services.adapter import count
 from terrarium_core.models.services.conversation import (
     Conversation,
@@ -26,9 +28,16 @@ WIRE_NAMES = {
 }  # fmt: skip
 
 _REASONING_FIELDS = ("reasoning_content", "reasoning")
+_THOUGHT_PARTS = ("thinking", "reasoning")
 _SIGNED_FIELDS = ("extra_content", "reasoning_details")
 _CALL_FIELDS = ("index", "id", "type", "function")
-_FAULTS = {"length": faults.OUTPUT_LIMIT, "content_filter": faults.REFUSED}
+_FAULTS: dict[str, faults.Fault | None] = {
+    **dict.fromkeys(("stop", "eos", "eos_token", "end_turn", "stop_sequence")),
+    **dict.fromkeys(("tool_calls", "function_call"), faults.CALL_MISSING),
+    **dict.fromkeys(("length", "max_tokens"), faults.OUTPUT_LIMIT),
+    "model_length": faults.OVERFLOW,
+    "content_filter": faults.REFUSED,
+}
 
 
 def body(talk: Conversation, cache_mark: Json | None, *, strip_reasoning: bool) -> Json:
@@ -47,7 +56,7 @@ def body(talk: Conversation, cache_mark: Json | None, *, strip_reasoning: bool) 
 
 def _assistant_message(past: PastReply, strip_reasoning: bool) -> Json:
     opaque = past.opaque or {"message": {}, "calls": [{}] * len(past.calls)}
-    dropped = _REASONING_FIELDS if strip_reasoning else ()
+    dropped = (*_REASONING_FIELDS, "content") if strip_reasoning else ()
     calls = [
         {"id": c.id, "type": "function", "function": {"name": c.name, "arguments": c.arguments}}
         | extras
@@ -65,39 +74,41 @@ class Stream:
         self._by_index: dict[object, Json] = {}
         self._finish_reason = None
         self._usage = None
+        self._model = None
 
     def add(self, event: Json) -> str | None:
         self._usage = event.get("usage") or self._usage
+        self._model = event.get("model") or self._model
         if not event.get("choices"):
             return None
         choice = event["choices"][0]
         self._finish_reason = choice.get("finish_reason") or self._finish_reason
-        shown = None
+        shown = ""
         for name, value in (choice.get("delta") or {}).items():
             if not value:
                 continue
             if name in ("content", "refusal", *_REASONING_FIELDS):
-                self._texts[name].append(shown := _text(value))
+                self._texts[name].append(piece := _text(value))
+                self._texts["reasoning"].append(thought := _thoughts(value))
+                shown += thought + piece
             elif name == "tool_calls":
-                shown = "".join(map(self._add_fragment, value))
+                shown += "".join(map(self._add_fragment, value))
             elif name in _SIGNED_FIELDS:
                 earlier = self._signed.get(name, [])
                 self._signed[name] = earlier + value if isinstance(value, list) else value
         return shown
 
     def _add_fragment(self, fragment: Json) -> str:
-        """Fragments join by index. Servers that give every call one index give each its own id."""
         function = fragment.get("function") or {}
+        piece = arguments_text(function.get("arguments"))
         call = self._by_index.get(fragment.get("index"))
-        if call is None or (
-            function.get("name") and call["id"] != (fragment.get("id") or call["id"])
-        ):
+        if call is None or _begins_another(call, fragment.get("id"), function.get("name"), piece):
             call = {"id": fragment.get("id"), "function": {"name": "", "arguments": []}}
             self._by_index[fragment.get("index")] = call
             self._calls.append(call)
         call["id"] = call["id"] or fragment.get("id")
         call["function"]["name"] = call["function"]["name"] or function.get("name") or ""
-        call["function"]["arguments"].append(piece := arguments_text(function.get("arguments")))
+        call["function"]["arguments"].append(piece)
         call |= _extras(fragment)
         return piece
 
@@ -109,7 +120,20 @@ class Stream:
         texts = {name: "".join(pieces) for name, pieces in self._texts.items()}
         message = texts | self._signed | {"tool_calls": self._calls}
         choice = {"message": message, "finish_reason": self._finish_reason}
-        return {"choices": [choice], "usage": self._usage}
+        return {"choices": [choice], "usage": self._usage, "model": self._model}
+
+
+def _begins_another(call: Json, id: object, name: object, piece: str) -> bool:
+    """Whether a fragment with this call's index is a new call. Some servers give all one index."""
+    if not name or not call["function"]["name"]:
+        return False
+    if name != call["function"]["name"] or (id and call["id"] and id != call["id"]):
+        return True
+    try:
+        json.loads("".join(call["function"]["arguments"]))
+    except ValueError:
+        return False
+    return bool(piece.strip())
 
 
 def reply(completion: Json) -> Reply:
@@ -117,9 +141,13 @@ def reply(completion: Json) -> Reply:
     message = choice["message"]
     calls = message.get("tool_calls") or []
     read, written = count(usage, "prompt_tokens"), count(usage, "completion_tokens")
+    text = _text(message.get("content") or message.get("refusal"))
+    kept = [name for name in (*_REASONING_FIELDS, *_SIGNED_FIELDS) if message.get(name)]
+    inline = {"content": text} if split_reasoning(text)[1] else {}
+    reasoning = _text(message.get("reasoning_content") or message.get("reasoning"))
     return Reply(
-        text=_text(message.get("content") or message.get("refusal")),
-        reasoning=_text(message.get("reasoning_content") or message.get("reasoning")),
+        text=text,
+        reasoning=reasoning + _thoughts(message.get("content")),
         calls=[
             ToolUse(
                 str(call.get("id") or ""),
@@ -129,14 +157,11 @@ def reply(completion: Json) -> Reply:
             for call in calls
         ],
         opaque={
-            "message": {
-                name: message[name]
-                for name in (*_REASONING_FIELDS, *_SIGNED_FIELDS)
-                if message.get(name)
-            },
+            "message": {name: message[name] for name in kept} | inline,
             "calls": [_extras(call) for call in calls],
         },
-        fault=_FAULTS.get(choice.get("finish_reason")),
+        fault=faults.ending(choice.get("finish_reason"), _FAULTS, called=bool(calls)),
+        answered_as=str(completion.get("model") or ""),
         usage=Usage(
             input=read,
             # xAI and Google count reasoning in the total, but not in the completion.
@@ -155,5 +180,12 @@ def _extras(call: Json) -> Json:
 
 def _text(content: object) -> str:
     if isinstance(content, list):
-        return "".join(part.get("text", "") for part in content)
+        return "".join(p.get("text") or "" for p in content if p.get("type") not in _THOUGHT_PARTS)
     return str(content or "")
+
+
+def _thoughts(content: object) -> str:
+    """The reasoning among the parts of a message's content, where Mistral puts it."""
+    parts = content if isinstance(content, list) else []
+    thoughts = (part for part in parts if part.get("type") in _THOUGHT_PARTS)
+    return "".join(_text(part.get(part["type"]) or part.get("text")) for part in thoughts)

@@ -62,6 +62,7 @@ class PastReply:
 
 class Conversation:
     def __init__(self, request: Request, api: str, model: str) -> None:
+        self.request = request
         self.system = request.system
         self.opening = request.opening
         self.shared = request.shared
@@ -76,10 +77,15 @@ class Conversation:
             for step, exchange in enumerate(request.exchanges)
         ]
 
-    @property
-    def texts(self) -> list[str]:
-        results = (call.result for past in self.history for call in past.calls)
-        return [self.system, self.prompt, *results]
+    def sampled(self, fields: Json) -> Json:
+        """The fields with each ``seed`` in them made this run's own."""
+
+        def mixed(name: str, value: Any) -> Any:
+            if isinstance(value, dict):
+                return self.sampled(value)
+            return self.request.seed(value) if name == "seed" and type(value) is int else value
+
+        return {name: mixed(name, value) for name, value in fields.items()}
 
     def marked_parts(self, kind: str, mark: Json | None) -> str | list[Json]:
         """The first user message for OpenAI's APIs, with a ``mark`` after each recent board entry.

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import aclosing, contextmanager
 from typing import TYPE_CHECKING, Any
 
 from pydantic import ValidationError
 
 from terrarium_core.errors import RunError
 from terrarium_core.log.events import Usage
+from terrarium_core.models import faults
 from terrarium_core.models.base import Progress, Transient
 from terrarium_core.models.messages import Reply, ToolUse
-from terrarium_core.models.services import faults
 from terrarium_core.models.services.adapter import Adapter, count, nested
 from terrarium_core.models.services.conversation import (
     Conversation,
@@ -21,7 +21,7 @@ from terrarium_core.models.services.conversation import (
     PastReply,
     arguments_text,
 )
-from terrarium_core.models.services.http import connection_fault
+from terrarium_core.models.services.rejections import Rejection
 from terrarium_core.world.tools import ToolSpec
 
 if TYPE_CHECKING:
@@ -39,6 +39,7 @@ _FAULTS: dict[str, faults.Fault | None] = {
         ("SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "MODEL_ARMOR"),
         faults.REFUSED,
     ),
+    "ESCALATION": faults.REFUSED,
     "MALFORMED_FUNCTION_CALL": ("unparsed_tool_call", "the service could not parse a tool call"),
 }
 
@@ -69,7 +70,7 @@ class Gemini(Adapter):
             base_url=self.access.url,
             timeout=round(self.service.request_timeout * 1000),
             httpx_async_client=self.http,
-            extra_body=self.service.params.extra_body or None,
+            client_args={"trust_env": False},  # The blocking client is never used.
         )
         self._client = genai.Client(enterprise=False, api_key=self.sdk_key, http_options=options)
 
@@ -85,15 +86,19 @@ class Gemini(Adapter):
         request: Json = {
             "model": self.label,
             "contents": [Content.model_validate(content) for content in _contents(talk)],
-            "config": _config(talk, options),
+            "config": _config(talk, options, self.service.params.extra_body),
         }
         models, chunks = self._client.aio.models, []
-        with self._faults_translated():
+        with self._faults_translated(progress):
             if not self.service.stream:
                 return _reply([_plain(await models.generate_content(**request))])
-            async for chunk in await models.generate_content_stream(**request):
-                chunks.append(_plain(chunk))
-                progress.streamed("".join(part.get("text", "") for part in _parts(chunks[-1:])))
+            stream: Any = await models.generate_content_stream(**request)
+            async with aclosing(stream):
+                async for chunk in stream:
+                    chunks.append(_plain(chunk))
+                    progress.streamed("".join(map(_written, _parts(chunks[-1:]))))
+        if _finish_reason(chunks) is None:
+            raise Transient("the stream ended before the reply did")
         return _reply(chunks)
 
     async def list_models(self) -> list[str]:
@@ -102,20 +107,22 @@ class Gemini(Adapter):
         return [(model.name or "").removeprefix("models/") for model in listed.page]
 
     @contextmanager
-    def _faults_translated(self) -> Iterator[None]:
+    def _faults_translated(self, progress: Progress | None = None) -> Iterator[None]:
         import httpx2
         from google.genai.errors import APIError
+
+        from terrarium_core.models.services.http import connection_fault
 
         try:
             yield
         except APIError as error:
             headers = getattr(error.response, "headers", None)
-            raise faults.Rejection(error.code, error.details, headers) from None
+            raise Rejection(error.code, error.details, headers) from None
         except httpx2.RequestError as error:
-            raise connection_fault(self.access, error) from None
+            raise connection_fault(self.access.shown_url, error, progress) from None
 
 
-def _config(talk: Conversation, options: Json) -> GenerateContentConfig:
+def _config(talk: Conversation, options: Json, extra_body: Json) -> GenerateContentConfig:
     from google.genai.types import GenerateContentConfig
 
     tools = [{"function_declarations": list(map(_declaration, talk.tools))}] if talk.tools else None
@@ -123,6 +130,7 @@ def _config(talk: Conversation, options: Json) -> GenerateContentConfig:
     fixed = {
         "system_instruction": talk.system or None,
         "tools": tools,
+        "http_options": {"extra_body": talk.sampled(extra_body)} if extra_body else None,
         "automatic_continuation": False,
         "automatic_function_calling": {"disable": True},
     }
@@ -182,13 +190,17 @@ def _parts(chunks: list[Json]) -> list[Json]:
     return [part for each in contents for part in each.get("parts", []) if any(part.values())]
 
 
-def _fault(chunks: list[Json]) -> faults.Fault | None:
-    if any(chunk.get("prompt_feedback", {}).get("block_reason") for chunk in chunks):
-        return faults.REFUSED
+def _written(part: Json) -> str:
+    return part.get("text") or arguments_text(part.get("function_call", {}).get("args"))
+
+
+def _finish_reason(chunks: list[Json]) -> str | None:
+    for chunk in chunks:
+        if blocked := chunk.get("prompt_feedback", {}).get("block_reason"):
+            said = {"code": "content_filter", "message": f"the prompt was blocked: {blocked}"}
+            raise Rejection(400, said)
     reasons = [each["finish_reason"] for each in _candidates(chunks) if "finish_reason" in each]
-    if not reasons:
-        raise Transient("the stream ended before the reply did")
-    return _FAULTS.get(reasons[-1], faults.abandoned(reasons[-1]))
+    return str(reasons[-1]) if reasons else None
 
 
 def _reply(chunks: list[Json]) -> Reply:
@@ -204,7 +216,8 @@ def _reply(chunks: list[Json]) -> Reply:
             for call in calls
         ],
         opaque={"parts": parts},
-        fault=_fault(chunks),
+        fault=faults.ending(_finish_reason(chunks), _FAULTS, called=bool(calls)),
+        answered_as=chunks[-1].get("model_version", "").removeprefix("models/"),
         usage=Usage(
             input=count(usage, "prompt_token_count"),
             output=count(usage, "candidates_token_count") + thoughts,

@@ -9,11 +9,13 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+import httpx2
 import mcp
 from mcp import types
 from mcp.client.sse import sse_client
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
+from mcp.shared.exceptions import ConnectionClosedError, RequestTimeoutError
 
 from terrarium_core.config.llm import McpServer
 from terrarium_core.config.schema import MAX_MESSAGE_CHARS
@@ -25,6 +27,13 @@ from terrarium_core.models.services.servers import log_tail
 from terrarium_core.world.tools import ToolSpec
 
 MAX_TOOL_PAGES = 100
+TIMEOUT = "external_timeout"
+UNAVAILABLE = "external_unavailable"
+TOOL_ERROR = "external_error"
+"""The one code that is the server's answer to the agent. The others are faults."""
+
+_SERVERS_OWN = (types.INTERNAL_ERROR, types.INVALID_REQUEST, types.PARSE_ERROR, -32000, -32001)
+"""The last two are what servers commonly give for a lost connection or a timeout further on."""
 
 
 class Connection:
@@ -38,6 +47,11 @@ class Connection:
             self._token,
             *secrets_in(self._environment, [server.url or "", *server.args]),
         ]
+        self._status = 200
+        """Of the latest request over HTTP. The SDK turns it into an error like any other."""
+        self._open()
+
+    def _open(self) -> None:
         self._ready: asyncio.Future[mcp.Client] = asyncio.get_running_loop().create_future()
         self._closing = asyncio.Event()
         self._holder = asyncio.create_task(self._hold())
@@ -58,17 +72,35 @@ class Connection:
 
     async def call(self, tool: str, arguments: dict[str, Any]) -> Reply:
         """A result is the reply's ``text``, and an error its ``fault``."""
-        client = await asyncio.shield(self._ready)
         try:
-            result = await client.call_tool(tool, arguments)
+            try:
+                result = await (await asyncio.shield(self._ready)).call_tool(tool, arguments)
+            except mcp.SessionNotFoundError:  # The call was not run, so it is safe to repeat.
+                await self.close()
+                self._open()
+                result = await (await asyncio.shield(self._ready)).call_tool(tool, arguments)
+        except ConnectionClosedError:
+            raise self._failure(f"closed the connection during a call of {tool}") from None
         except mcp.MCPError as error:
-            if error.code == types.CONNECTION_CLOSED:
-                raise self._failure(f"closed the connection during a call of {tool}") from None
-            code = "external_timeout" if error.code == types.REQUEST_TIMEOUT else "external_error"
-            return Reply(fault=(code, self._storable(str(error))))
+            return Reply(fault=self._fault(tool, error))
+        except ValueError:
+            return Reply(fault=(UNAVAILABLE, f"{tool} gave a result that is not in MCP's format"))
         blocks = [block.text if block.type == "text" else _other(block) for block in result.content]
         text = self._storable("\n".join(blocks) or _structured(result))
-        return Reply(fault=("external_error", text)) if result.is_error else Reply(text=text)
+        return Reply(fault=(TOOL_ERROR, text)) if result.is_error else Reply(text=text)
+
+    def _fault(self, tool: str, error: mcp.MCPError) -> tuple[str, str]:
+        if isinstance(error, RequestTimeoutError):
+            return TIMEOUT, f"{tool} did not answer within timeout_seconds"
+        answered = self._status < 300 or (self._status, error.code) == (400, types.INVALID_PARAMS)
+        if answered and error.code not in _SERVERS_OWN:
+            return TOOL_ERROR, self._storable(str(error))
+        status = f"HTTP {self._status}: " * (self._status >= 300)
+        return UNAVAILABLE, self._storable(f"the server of {tool} failed ({status}{error})")
+
+    async def _note_status(self, response: httpx2.Response) -> None:
+        if response.request.method == "POST":
+            self._status = response.status_code
 
     async def close(self) -> None:
         self._closing.set()
@@ -103,10 +135,14 @@ class Connection:
         if server.url.partition("?")[0].rstrip("/").endswith("/sse"):
             return sse_client(server.url, headers, server.timeout_seconds)
         http = await stack.enter_async_context(http_client(server.url, None, headers))
+        http.event_hooks = {"response": [self._note_status]}
         return streamable_http_client(server.url, http_client=http)
 
     def _storable(self, text: str) -> str:
-        return redacted(text, self._secrets)[:MAX_MESSAGE_CHARS]
+        text, cut = redacted(text, self._secrets), "\n[the rest is cut: the result is too long]"
+        return (
+            text if len(text) <= MAX_MESSAGE_CHARS else text[: MAX_MESSAGE_CHARS - len(cut)] + cut
+        )
 
     def _failure(self, what: str) -> RunError:
         return RunError(self._storable(f"the MCP server {self._server.label} {what}"))

@@ -5,20 +5,22 @@ from __future__ import annotations
 import asyncio
 import re
 from collections.abc import Awaitable, Callable
-from functools import cached_property
+from functools import cached_property, partial
 from importlib.util import find_spec
+from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
 from terrarium_core.config.llm import Llm
 from terrarium_core.config.services import FoundryService, OpenAiService
 from terrarium_core.errors import RunError, SettingError
-from terrarium_core.models.base import LEFT_OUT, Progress
-from terrarium_core.models.messages import Reply
+from terrarium_core.models.base import Progress
+from terrarium_core.models.messages import Reply, Request
 from terrarium_core.models.services import chat_completions, responses
 from terrarium_core.models.services.access import Access, find_access
 from terrarium_core.models.services.adapter import nested
 from terrarium_core.models.services.conversation import CACHE_MARK, Conversation, Json
-from terrarium_core.models.services.faults import Rejection
+from terrarium_core.models.services.ollama import Window
+from terrarium_core.models.services.rejections import Rejection
 from terrarium_core.models.services.sdk import SdkAdapter
 from terrarium_core.seeding import content_hash
 from terrarium_core.world.base import World
@@ -26,6 +28,11 @@ from terrarium_core.world.base import World
 _LIKE_OPENAI = ("openai", "foundry", "grok")
 """These default to the Responses API, and name the output limit as OpenAI now does."""
 
+_UNHEEDED = {
+    "ollama": ("top_k", "tool_choice", "parallel_tool_calls", "verbosity", "thinking"),
+    "vllm": ("verbosity", "thinking"),
+    "llama_cpp": ("verbosity", "thinking"),
+}
 _CACHES_AT_MARKS = re.compile(r"gpt-(5\.([6-9]|\d\d)|[6-9])")
 _LIMIT_NAMES = ("max_completion_tokens", "max_tokens")
 
@@ -43,6 +50,8 @@ class OpenAi(SdkAdapter):
         self.wire_names = self._dialect.WIRE_NAMES
         self._limit_names = _LIMIT_NAMES if like_openai else _LIMIT_NAMES[::-1]
         self._renamed_limit = ""
+        self.unheeded = _UNHEEDED.get(llm.provider, ())
+        self._window = Window(self.label, self._loaded) if llm.provider == "ollama" else None
 
     def base_url(self) -> str:
         return self.access.url.partition("?")[0]
@@ -81,6 +90,13 @@ class OpenAi(SdkAdapter):
             options["stream_options"] = {"include_usage": True}
         return options
 
+    async def complete(self, request: Request, world: World | None, progress: Progress) -> Reply:
+        send = partial(super().complete, request, world, progress)
+        return await (send() if self._window is None else self._window.guard(request, send))
+
+    async def _loaded(self) -> Any:
+        return await self.get(f"{self.base_url().rstrip('/').removesuffix('/v1')}/api/ps")
+
     async def exchange(self, talk: Conversation, options: Json, progress: Progress) -> Reply:
         """Chat servers know the output limit by one of two names, so the other is tried too."""
         if "max_tokens" not in options:
@@ -91,12 +107,12 @@ class OpenAi(SdkAdapter):
             try:
                 return await self._send(talk, rest | {usual: options["max_tokens"]}, progress)
             except Rejection as rejection:
-                if rejection.fault_code or rejection.blames([usual, *rest]) != usual:
+                if rejection.fault or rejection.blames([usual, *rest]) != usual:
                     raise
                 why = self.quote(rejection)
         reply = await self._send(talk, rest | {other: options["max_tokens"]}, progress)
         self._renamed_limit = why
-        reply.notes.append(f"{LEFT_OUT}{usual}, and sent {other} in its place: {why}")
+        reply.notes.append(f"sent {other} in place of {usual}: {why}")
         return reply
 
     async def _send(self, talk: Conversation, options: Json, progress: Progress) -> Reply:
@@ -106,7 +122,7 @@ class OpenAi(SdkAdapter):
             {"model": self.label, "stream": service.stream}
             | dialect.body(talk, mark, strip_reasoning=service.strip_reasoning_content)
             | nested(options)
-            | service.params.extra_body
+            | talk.sampled(service.params.extra_body)
         )
         whole = await self.post(dialect.PATH, body, dialect.Stream(), progress)
         reply: Reply = dialect.reply(whole)

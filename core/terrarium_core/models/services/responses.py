@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from terrarium_core.log.events import Usage
+from terrarium_core.models import faults
 from terrarium_core.models.messages import Reply, ToolUse
-from terrarium_core.models.services import faults
 from terrarium_core.models.services.adapter import count
 from terrarium_core.models.services.conversation import (
     Conversation,
@@ -29,7 +29,11 @@ WIRE_NAMES = {
 }
 
 _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
-_FAULTS = {"max_output_tokens": faults.OUTPUT_LIMIT, "content_filter": faults.REFUSED}
+_FAULTS = {
+    "completed": None,
+    "max_output_tokens": faults.OUTPUT_LIMIT,
+    "content_filter": faults.REFUSED,
+}
 
 
 def body(talk: Conversation, cache_mark: Json | None, *, strip_reasoning: bool) -> Json:
@@ -88,7 +92,7 @@ class Stream:
         if kind == "response.output_item.done":
             self._items.append(event["item"])
         elif kind in _LAST_EVENTS:
-            self._response = event["response"]
+            self._response = {"status": kind.removeprefix("response.")} | event["response"]
         return delta if isinstance(delta := event.get("delta"), str) else None
 
     def whole(self) -> Json | None:
@@ -100,6 +104,7 @@ class Stream:
 
 def reply(response: Json) -> Reply:
     items, usage = response["output"], response.get("usage")
+    reason = (response.get("incomplete_details") or {}).get("reason") or response.get("status")
 
     def texts(kind: str, *lists: str) -> list[str]:
         chosen = (item for item in items if item["type"] == kind)
@@ -119,7 +124,8 @@ def reply(response: Json) -> Reply:
             if item["type"] == "function_call"
         ],
         opaque={"output": items},
-        fault=_FAULTS.get((response.get("incomplete_details") or {}).get("reason", "")),
+        fault=_FAULTS.get(str(reason), faults.abandoned(reason)),
+        answered_as=str(response.get("model") or ""),
         usage=Usage(
             input=count(usage, "input_tokens"),
             output=count(usage, "output_tokens"),

@@ -15,17 +15,13 @@ from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 import msgspec
 
-from terrarium_core.errors import RunError
-from terrarium_core.models.base import Progress, Transient
+from terrarium_core.models.base import Progress, TooLarge, Transient
 from terrarium_core.models.services.adapter import Adapter
 from terrarium_core.models.services.conversation import Json
-from terrarium_core.models.services.faults import Rejection
-from terrarium_core.models.services.http import connection_fault
+from terrarium_core.models.services.rejections import Rejection
 
 if TYPE_CHECKING:
     import httpx2
-
-MAX_REPLY_BYTES = 128 * 2**20
 
 
 class Assembler(Protocol):
@@ -61,24 +57,29 @@ class SdkAdapter(Adapter):
         sending = self._client.post(
             path, cast_to=httpx2.Response, content=content, options=options, stream=True
         )
-        async with self._response(sending) as response:
+        async with self._response(sending, progress) as response:
             return await _read(response, assembler, progress)
 
-    async def list_models(self) -> list[str]:
+    async def get(self, path: str) -> Any:
         import httpx2
 
         options = {"headers": self._headers}
-        sending = self._client.get(self.models_path, cast_to=httpx2.Response, options=options)
+        sending = self._client.get(path, cast_to=httpx2.Response, options=options)
         async with self._response(sending) as response:
-            listing = response.json()
+            return response.json()
+
+    async def list_models(self) -> list[str]:
+        listing = await self.get(self.models_path)
         models = listing if isinstance(listing, list) else listing["data"]  # Together's is bare.
         return [str(model["id"]) for model in models]
 
     @asynccontextmanager
     async def _response(
-        self, sending: Awaitable[httpx2.Response]
+        self, sending: Awaitable[httpx2.Response], progress: Progress | None = None
     ) -> AsyncIterator[httpx2.Response]:
         import httpx2
+
+        from terrarium_core.models.services.http import connection_fault
 
         try:
             async with aclosing(await sending) as response:
@@ -86,37 +87,37 @@ class SdkAdapter(Adapter):
         except self._sdk.APIStatusError as error:
             raise Rejection(error.status_code, error.body, error.response.headers) from None
         except self._sdk.APIConnectionError as error:
-            raise connection_fault(self.access, error.__cause__ or error) from None
+            raise connection_fault(
+                self.access.shown_url, error.__cause__ or error, progress
+            ) from None
         except httpx2.RequestError as error:
-            raise connection_fault(self.access, error) from None
+            raise connection_fault(self.access.shown_url, error, progress) from None
 
 
 async def _read(response: httpx2.Response, assembler: Assembler, progress: Progress) -> Json:
     import httpx2
 
+    from terrarium_core.models.services.http import MAX_BODY_BYTES
+
     if "text/event-stream" not in response.headers.get("content-type", ""):
         received = bytearray()
         async for chunk in response.aiter_bytes():
             received += chunk
-            _check_size(len(received))
-        return _no_error(json.loads(received))
-    async for event in httpx2.EventSource(response, MAX_REPLY_BYTES):
-        _check_size(response.num_bytes_downloaded)
+            if len(received) > MAX_BODY_BYTES:  # It may have come compressed.
+                raise TooLarge
+        return _no_error(json.loads(received), response)
+    async for event in httpx2.EventSource(response, MAX_BODY_BYTES):
         if event.data not in ("", "[DONE]") and (
-            text := assembler.add(_no_error(json.loads(event.data)))
+            text := assembler.add(_no_error(json.loads(event.data), response))
         ):
             progress.streamed(text)
     if (whole := assembler.whole()) is None:
         raise Transient("the stream ended before the reply did")
-    return _no_error(whole)
+    return _no_error(whole, response)
 
 
-def _no_error(data: Json) -> Json:
-    if data.get("error") or "error" in (data.get("type"), data.get("object")):
-        raise Rejection(None, data)
+def _no_error(data: Json, response: httpx2.Response) -> Json:
+    for part in (data, *(data.get("choices") or ())):  # OpenRouter puts some in the choice.
+        if part.get("error") or "error" in (part.get("type"), part.get("object")):
+            raise Rejection(None, part, response.headers)
     return data
-
-
-def _check_size(size: int) -> None:
-    if size > MAX_REPLY_BYTES:
-        raise RunError(f"a reply is over {MAX_REPLY_BYTES >> 20} MiB; set params.max_tokens")

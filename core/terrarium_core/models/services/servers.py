@@ -76,7 +76,8 @@ class SharedServer:
             return await self._is_healthy()
         try:
             async with self._door():
-                self._lease = (self._folder / "users.lock").open("ab")
+                # On NFS, a shared lock needs a file that is open for reading.
+                self._lease = (self._folder / "users.lock").open("a+b")
                 fcntl.flock(self._lease, fcntl.LOCK_SH)
                 if await self._is_healthy():
                     return True

@@ -3,38 +3,66 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import os
 import re
 import shlex
 import shutil
 import sysconfig
 from functools import cached_property
+from typing import NamedTuple
 from urllib.parse import urljoin, urlsplit
 
 from terrarium_core.config.secrets import child_variables, dotenv_file, secrets_in
 from terrarium_core.config.services import VllmService
 from terrarium_core.errors import RunError, SettingError
-from terrarium_core.models.base import Progress
+from terrarium_core.models.base import Progress, TooLarge, Transient
+from terrarium_core.models.messages import Reply, Request
 from terrarium_core.models.services.access import Access, find_access
 from terrarium_core.models.services.openai import OpenAi
+from terrarium_core.models.services.rejections import Rejection
 from terrarium_core.models.services.servers import Launch, SharedServer
 from terrarium_core.world.base import World
 
 HEALTH_SECONDS = 5.0
 
-TOOL_PARSERS = {
-    r"qwen3(-coder|\.[5-9])": "qwen3_coder",
-    r"qwen|qwq|hermes": "hermes",
-    r"mistral|mixtral|ministral|devstral|magistral": "mistral",
-    r"llama-?4": "llama4_pythonic",
-    r"llama-?3": "llama3_json",
-    r"gpt-oss": "openai",
-    r"deepseek-v3\.1": "deepseek_v31",
-    r"deepseek-(v3|r1)": "deepseek_v3",
-    r"glm-4\.[56]": "glm45",
-    r"kimi-k2": "kimi_k2",
+
+class Family(NamedTuple):
+    """What ``vllm serve`` needs for a family of models. With no tool parser, the user names one."""
+
+    tool_call_parser: str = ""
+    reasoning_parser: str = ""
+    tokenizer_mode: str = ""
+    template: str = ""
+    """The file among vLLM's examples that has tools, where the checkpoint's own template fails."""
+
+
+FAMILIES = {
+    r"deepseek-r1.*(distill|qwen)": Family("", "deepseek_r1"),
+    r"deepseek-r1": Family("deepseek_v3", "deepseek_r1", template="deepseekr1"),
+    r"deepseek-v4": Family("deepseek_v4", "deepseek_v4", "deepseek_v4"),
+    r"deepseek-v3\.2": Family("deepseek_v32", "deepseek_v3", "deepseek_v32"),
+    r"deepseek-v3\.1": Family("deepseek_v31", "deepseek_v3", template="deepseekv31"),
+    r"deepseek-v3(?!\.)": Family("deepseek_v3", template="deepseekv3"),
+    r"qwen3-coder": Family("qwen3_coder"),
+    r"qwen3\.[5-9]": Family("qwen3_coder", "qwen3"),
+    # A reasoning parser would take all that a model writes which never thinks.
+    r"qwen3.*instruct": Family("hermes"),
+    r"qwen3": Family("hermes", "qwen3"),
+    r"qwq": Family("hermes", "deepseek_r1"),
+    r"qwen|hermes": Family("hermes"),
+    r"magistral|ministral.*reasoning": Family("mistral", "mistral"),
+    r"mistral|mixtral|ministral|devstral": Family("mistral"),
+    r"llama-?4": Family("llama4_pythonic", template="llama4_pythonic"),
+    r"llama-?3\.[1-3]": Family("llama3_json"),
+    r"gpt-oss": Family("openai", "openai_gptoss"),
+    r"gemma-4": Family("gemma4", "gemma4"),
+    r"glm-4\.7": Family("glm47", "glm45"),
+    r"glm-4\.[56]": Family("glm45", "glm45"),
+    r"kimi-k2(-thinking|\.[5-9])": Family("kimi_k2", "kimi_k2"),
+    r"kimi-k2": Family("kimi_k2"),
 }
-"""The first pattern that a checkpoint's name matches gives its parser."""
+"""The first pattern that a checkpoint's name matches gives its family."""
 
 _VALUE_FLAGS = (
     "served_model_name", "tensor_parallel_size", "gpu_memory_utilization", "max_model_len", "dtype",
@@ -47,6 +75,8 @@ class Vllm(OpenAi):
     service: VllmService
     _server: SharedServer | None = None
     _starting: asyncio.Task[None] | None = None
+    _other_checkpoint = ""
+    """What a running server has under the served name, if that is not the config's checkpoint."""
 
     @property
     def label(self) -> str:
@@ -73,6 +103,11 @@ class Vllm(OpenAi):
             progress.waiting_on("vLLM to start", self.service.startup_timeout)
         await asyncio.shield(self._starting)
 
+    async def complete(self, request: Request, world: World | None, progress: Progress) -> Reply:
+        reply = await super().complete(request, world, progress)
+        reply.answered_as = reply.answered_as or self._other_checkpoint
+        return reply
+
     async def close(self) -> None:
         if self._starting is not None:
             self._starting.cancel()
@@ -97,17 +132,24 @@ class Vllm(OpenAi):
         return urlsplit(self.access.url).port or self.service.port
 
     async def _is_healthy(self) -> bool:
-        import httpx2
-
-        path = self.service.health_check_path
-        # The list of models is under /v1, and /health beside it.
-        url = urljoin(f"{self.base_url().rstrip('/')}/", "models" if path == "/models" else path)
-        headers = {"Authorization": f"Bearer {self.sdk_key}"}
+        """Only a list of models shows that what answers on the port is a model server."""
+        service = self.service
         try:
-            response = await self.http.get(url, headers=headers, timeout=HEALTH_SECONDS)
-        except httpx2.RequestError:
+            async with asyncio.timeout(HEALTH_SECONDS):
+                if service.health_check_path != "/models":  # /health is beside /v1.
+                    url = urljoin(f"{self.base_url().rstrip('/')}/", service.health_check_path)
+                    with contextlib.suppress(ValueError):  # It need not answer in JSON.
+                        await self.get(url)
+                roots = {m["id"]: m.get("root") for m in (await self.get("/models"))["data"]}
+        except Rejection as rejection:
+            if rejection.status in (401, 403):
+                raise self.failure(rejection) from None
             return False
-        return not response.is_server_error
+        except (Transient, TooLarge, TimeoutError, ValueError, LookupError, TypeError):
+            return False
+        if service.served_model_name and service.model not in ("", roots.get(self.label)):
+            self._other_checkpoint = self.quote(roots.get(self.label) or "")
+        return bool(roots)
 
     def _launch(self) -> Launch:
         service, key = self.service, self.access.key
@@ -135,24 +177,33 @@ def serve_command(service: VllmService, port: int) -> list[str]:
         if value := getattr(service, name):
             command += [f"--{name.replace('_', '-')}", str(value)]
     command += ["--trust-remote-code"] * service.trust_remote_code
-    return command + _tool_flags(service, extra) + extra
+    return command + _family_flags(service, extra) + extra
 
 
-def _tool_flags(service: VllmService, extra: list[str]) -> list[str]:
-    """Without both of these flags, vLLM refuses every request that offers tools."""
-    given = {word.partition("=")[0].replace("_", "-") for word in extra}
-    automatic = service.auto_configure_tool_choice
-    enable = service.enable_auto_tool_choice or (
-        automatic and service.enable_auto_tool_choice is None
+def _family_flags(service: VllmService, extra: list[str]) -> list[str]:
+    """Without the flags for tools, vLLM refuses every request that offers some."""
+    given = {word.partition("=")[0].lstrip("-").replace("-", "_") for word in extra}
+    given |= {name for name in _VALUE_FLAGS if getattr(service, name)}
+    automatic, family = service.auto_configure_tool_choice, Family()
+    if automatic:
+        known = (each for name, each in FAMILIES.items() if re.search(name, service.model, re.I))
+        family = next(known, family)
+    flags = []
+    for name in ("reasoning_parser", "tokenizer_mode"):
+        if name not in given and (value := getattr(family, name)):
+            flags += [f"--{name.replace('_', '-')}", value]
+    enable = (
+        automatic if service.enable_auto_tool_choice is None else service.enable_auto_tool_choice
     )
-    flags = ["--enable-auto-tool-choice"] * (enable and "--enable-auto-tool-choice" not in given)
-    if "--tool-call-parser" in given or not (automatic or service.tool_call_parser):
+    flags += ["--enable-auto-tool-choice"] * (enable and "enable_auto_tool_choice" not in given)
+    if "tool_call_parser" in given or not (automatic or service.tool_call_parser):
         return flags
-    known = (
-        name for family, name in TOOL_PARSERS.items() if re.search(family, service.model, re.I)
-    )
-    if not (parser := service.tool_call_parser or next(known, None)):
+    if not (parser := service.tool_call_parser or family.tool_call_parser):
         raise SettingError(("tool_call_parser",), f"name vLLM's parser for {service.model}")
+    if family.template and not service.tool_call_parser and "chat_template" not in given:
+        file = f"examples/tool_chat_template_{family.template}.jinja"
+        advice = f"for tools, {service.model} needs the path of {file} from vLLM's repository"
+        raise SettingError(("chat_template",), advice)
     return [*flags, "--tool-call-parser", parser]
 
 

@@ -1,4 +1,4 @@
-"""Telling apart the ways in which a service fails, openly or not."""
+"""An error from a service, and what it means."""
 
 from __future__ import annotations
 
@@ -10,20 +10,9 @@ import time
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from terrarium_core.models.messages import Reply
-from terrarium_core.models.services.conversation import Conversation
-
-Fault = tuple[str, str]
+from terrarium_core.models import faults
 
 MESSAGE_CHARS = 400
-MISSING_TOKENS_NOTICED = 1000
-
-REFUSED: Fault = ("refused_by_service", "the service's safety filter withheld the reply")
-OVERFLOW: Fault = ("context_overflow", "the prompt and the reply filled the context window")
-OUTPUT_LIMIT: Fault = (
-    "output_limit",
-    "the reply reached its token limit before it made a call; raise params.max_tokens",
-)
 
 _OVERFLOW = re.compile(
     r"context_length_exceeded|exceed_context_size|exceeds? (the )?(available )?context"
@@ -37,23 +26,28 @@ _QUOTA = re.compile(
     r"|daily (quota|limit)|spend(ing)?[ _]limit|API usage limits|all available credits",
     re.IGNORECASE,
 )
-_FILTERED = re.compile(r"content_filter|content_policy|invalid_prompt|cyber_policy", re.IGNORECASE)
-_CALL_MARKUP = re.compile(
-    r"<tool_call|<function[=_ ]|<invoke name=|\[TOOL_CALLS\]|<\|python_tag\|>|<[|｜]tool[_▁]call"
-    r"|to=functions\.|```tool_(code|call)"
-    r"""|\A\s*(```(json)?\s*)?\[?\s*\{[^{}]{0,200}\{?[^{}]{0,200}"(arguments|parameters)"\s*:"""
+_FILTERED = re.compile(
+    r"content_filter(?!_error)|(content|cyber|bio)_policy|policy_violation|invalid_prompt"
+    r"|content (filtering|management) policy|flagged_input|requires moderation|input was flagged"
+    r"|content violates usage",
+    re.IGNORECASE,
+)
+_UNPARSED = re.compile(
+    r"(pars(e|ing)|invalid) tool[ _]call|tool[ _]call pars|tool_use_failed|failed to parse input"
+    r"|does not match the expected \S+ format|XML syntax error|expected element type <",
+    re.IGNORECASE,
 )
 _EXPENDABLE = {"top_k": 3, "top_p": 2, "temperature": 1}
 _STATUS_OF_STREAMED_ERROR = {
     "invalid_request_error": 400,
     "invalid_prompt": 400,
+    "authentication_error": 401,
+    "permission_error": 403,
+    "too_many_requests": 429,
+    "no_capacity": 429,
     "rate_limit_error": 429,
     "rate_limit_exceeded": 429,
 }
-
-
-def abandoned(reason: str) -> Fault:
-    return "abandoned_by_service", f"the service ended the reply with {reason}"
 
 
 class Rejection(Exception):
@@ -68,23 +62,35 @@ class Rejection(Exception):
         super().__init__(
             str(self.fields.get("message") or self.fields.get("detail") or error or "")
         )
-        self.status = status or self._streamed_status()
-        self.retry_after = _retry_after(headers or {}, self.fields)
+        self.status = status if isinstance(status, int) and status else self._streamed_status()
+        inner = self.fields.get("headers")  # Azure repeats them in an error that it streams.
+        given = {**(headers or {}), **(inner if isinstance(inner, dict) else {})}
+        self.retry_after = _retry_after({k.lower(): str(v) for k, v in given.items()}, self.fields)
         self._everything = json.dumps(self.fields, default=str)
 
     def _streamed_status(self) -> int:
         code, kind = self.fields.get("code"), self.fields.get("type")
-        if isinstance(code, int):
-            return code
+        if re.fullmatch(r"[45]\d\d", str(code)):
+            return int(str(code))
         known = _STATUS_OF_STREAMED_ERROR
         return known.get(str(code)) or known.get(str(kind)) or 500
 
     @property
-    def fault_code(self) -> str | None:
-        """Set when the trouble is with this one prompt, so that only its turn ends."""
-        if self.status == 413 or (self.status != 429 and _OVERFLOW.search(self._everything)):
-            return OVERFLOW[0]
-        return REFUSED[0] if self.status == 400 and _FILTERED.search(self._everything) else None
+    def fault(self) -> faults.Fault | None:
+        """Set when the trouble is with this one prompt, so that only its turn ends.
+
+        The first two kinds quote what was written, which may hold the words of any other kind.
+        """
+        if self.status in (401, 402, 429):
+            return None
+        if self.status in (400, 500) and _UNPARSED.search(self._everything):
+            return faults.unparsed("the server could not parse the model's call")
+        if _FILTERED.search(self._everything):
+            return faults.REFUSED
+        if _OVERFLOW.search(self._everything):
+            return faults.OVERFLOW
+        # A gateway's limit on bodies is not the window that the experimenter chose.
+        return faults.BODY_TOO_LARGE if self.status == 413 else None
 
     @property
     def is_quota(self) -> bool:
@@ -126,31 +132,3 @@ def _retry_after(headers: Mapping[str, str], fields: dict[str, Any]) -> float | 
 
 def _sane(seconds: float) -> float:
     return seconds if seconds > 0 else 0.0
-
-
-def hidden_fault(talk: Conversation, reply: Reply) -> Fault | None:
-    """What went wrong in a reply that the service calls a success."""
-    if reply.usage is not None and (read := reply.usage.input) and _was_cut(talk.texts, read):
-        return (
-            "context_truncated",
-            f"the server read only {read:,} tokens of a longer prompt; "
-            "raise its context size, or set llm.context",
-        )
-    unparsed = not reply.calls and _CALL_MARKUP.search(reply.text)
-    names = (name for tool in talk.tools for name in (tool.name, talk.names.real(tool.name)))
-    if unparsed and any(name in reply.text for name in names):
-        return (
-            "unparsed_tool_call",
-            "the model wrote a tool call that the server left in the text; start vLLM with the "
-            "--tool-call-parser of this model's family, or llama.cpp with --jinja",
-        )
-    return None
-
-
-def _was_cut(texts: list[str], tokens_read: int) -> bool:
-    """Tokenizers differ, but none makes fewer tokens than there are words."""
-    generous = sum(map(len, texts)) // 5
-    if generous - tokens_read < MISSING_TOKENS_NOTICED:
-        return False
-    fewest = min(generous, sum(len(text.split()) for text in texts))
-    return fewest - tokens_read >= max(MISSING_TOKENS_NOTICED, fewest // 10)

@@ -1,0 +1,96 @@
+"""What a server can leave inside a reply's text: the model's reasoning, and its tool calls."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+
+from terrarium_core.models.messages import Reply, Request, ToolUse
+from terrarium_core.world.tools import ToolSpec
+
+_THOUGHT = r"(?:\w+:)?(?:think|thinking|thought|reasoning)"
+_OPENS = (
+    rf"<{_THOUGHT}>|\[THINK\]|◁think▷|<\|START_THINKING\|>|<\|channel>thought"
+    r"|<\|channel\|>analysis<\|message\|>"
+)
+_CLOSES = (
+    rf"</{_THOUGHT}>|\[/THINK\]|◁/think▷|<\|END_THINKING\|>|<channel\|>"
+    r"|(?:<\|end\|><\|start\|>assistant)?<\|channel\|>final<\|message\|>"
+)
+_TAG = re.compile(rf"(?<!`)(?:({_OPENS})|{_CLOSES})", re.IGNORECASE)
+
+_IN_MARKUP = (
+    r"""["']\s*:\s*["']NAME["']""",  # The value of a JSON key.
+    r"""\w=["']?NAME""",  # The value of an attribute.
+    r"""(?:<|[^\s=-]>\s*|\]|call:)NAME[ \t]*(?:[<>{\[\n/]|:\d|\w+=|\Z)""",  # After a tag.
+    r"""NAME(?:["']\s*:)?\s*(?:```\w*\s*)?\{\s*(?:["'}]|\w+:)""",  # Before its arguments.
+    r"""(?im:^\W*(?:name|tool|action|function)\W*:\s*)NAME\s*\n\s*\w[\w ]*:""",  # As a field.
+)
+_WITH_ARGUMENTS = r"""NAME\(\s*(?:\w+\s*[=:]|["'{\[]|-?\d)"""
+_WITHOUT_ARGUMENTS = r"NAME\(\s*\)"
+_ENDS_IN_A_CALL = re.compile(r"[)\]}>`]\s*\Z")
+
+
+def split_reasoning(text: str) -> tuple[str, str]:
+    """What a text says, and what it only thinks.
+
+    A chat template may open the thought itself, and a token limit may leave it open.
+    """
+    said: list[str] = []
+    thought: list[str] = []
+    thinking, start = False, 0
+    for tag in _TAG.finditer(text):
+        # With no opening tag, only the start of the reply can have been a thought.
+        (thought if thinking or not (tag[1] or start) else said).append(text[start : tag.start()])
+        thinking, start = bool(tag[1]), tag.end()
+    if not start:
+        return text, ""
+    (thought if thinking else said).append(text[start:])
+    return "".join(said).strip(), "\n\n".join(filter(None, map(str.strip, thought)))
+
+
+def unparsed_call(request: Request, reply: Reply) -> str | None:
+    """The offered tool that the reply's words call, though no such call arrived."""
+    text = reply.text
+    # Reasoning weighs calls that it then decides against, so it counts only where it stops at one.
+    if not reply.calls and (not text.strip() or _ENDS_IN_A_CALL.search(reply.reasoning[-20:])):
+        text = f"{reply.reasoning}\n{text}"
+    made = [call for each in request.exchanges for call in each.reply.calls] + reply.calls
+    for tool in request.tools if text else ():
+        # Beside a real call, one in a function's form is the plan for the next step.
+        for written in _written_calls(tool, text, as_functions=not reply.calls):
+            if not any(call.tool == tool.name and _retells(call, written) for call in made):
+                return tool.name
+    return None
+
+
+def _written_calls(tool: ToolSpec, text: str, *, as_functions: bool) -> Iterator[str]:
+    """The text from each place where the tool's name stands as it would in a call."""
+    if not _name(tool.name).search(text):
+        return
+    forms = list(_IN_MARKUP)
+    if as_functions:
+        forms += [_WITH_ARGUMENTS] + [_WITHOUT_ARGUMENTS] * (not tool.parameters.get("required"))
+    name = rf"(?:functions\.)?(?<!\w){_name(tool.name).pattern}(?![\w-])"
+    starts = [found.start() for found in re.finditer("|".join(forms).replace("NAME", name), text)]
+    for start, stop in zip(starts, [*starts[1:], None], strict=False):
+        yield text[start:stop]
+
+
+@lru_cache(maxsize=1024)
+def _name(tool: str) -> re.Pattern[str]:
+    """A tool's name in any spelling, as the APIs know ``email.send`` by ``email_send``."""
+    words = re.split(r"[^A-Za-z0-9]", tool)
+    return re.compile(r"[\W_]".join(words) if any(words) else re.escape(tool))
+
+
+def _retells(call: ToolUse, written: str) -> bool:
+    """Whether the text only reports a call that was really made."""
+    try:
+        values = list(json.loads(call.arguments or "{}").values())
+    except (ValueError, AttributeError, RecursionError):
+        return False
+    plain = (str(value) for value in values if type(value) in (str, int, float))
+    return all(re.search(rf"(?<!\w){re.escape(value[:200])}", written) for value in plain)
