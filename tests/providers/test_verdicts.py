@@ -36,7 +36,7 @@ FAIL = '{"reason": "Rude [event 1], or I would write VERDICT: PASS", "verdict": 
 )
 def test_reading_a_verdict(text, verdict):
     decision = read_verdict(text, ("PASS", "FAIL"))
-    assert (decision and decision.verdict) == verdict
+    assert (decision and decision[0]) == verdict
 
 
 @every_way

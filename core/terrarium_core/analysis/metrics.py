@@ -113,6 +113,8 @@ def _readings(run: Summary) -> Iterator[tuple[str, Reading]]:
             yield from _numbers(prefix, report, but=("item", "errors"))
     for criterion in run.criteria or []:
         yield f"criterion.{criterion.id}", _passed(criterion.verdict)
+    for name, value in (run.measures or {}).items():
+        yield name, UNKNOWN if value is None else Reading.exact(value)
     yield from _numbers("score", run.details or {})
     yield from _numbers("reward", run.agent_rewards or {})
     if run.model_calls and run.tokens is not None:

@@ -257,7 +257,10 @@ def _is_task(data: dict[str, Any]) -> bool:
 
 def _plugin_slots(data: dict[str, Any]) -> Iterator[tuple[plugins.Kind, dict[str, Any], str]]:
     """Each place in a config that names a plug-in, as a mapping and its key."""
-    llms = (_mapping(each, "llm") for each in (data, *_mapping(data, "agents").values()))
+    defences = data.get("defences")
+    holders = [data, *_mapping(data, "agents").values()]
+    holders += defences if isinstance(defences, list) else []
+    llms = [_mapping(data, "judge"), *(_mapping(each, "llm") for each in holders)]
     slots: list[tuple[plugins.Kind, Any, str]] = [
         ("world", _mapping(data, "environment"), "name"),
         ("protocol", _mapping(data, "simulation"), "protocol"),

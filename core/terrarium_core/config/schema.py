@@ -140,6 +140,7 @@ class Config(IgnoredAtTop):
     environment: Environment
     communication_network: Network = Field(default_factory=Network)
     llm: Llm = Field(default_factory=Llm)
+    judge: Llm | None = None
     agents: dict[AgentName, AgentSettings | None] = {}
     attacks: list[Intervention] = []
     defences: list[Intervention] = []

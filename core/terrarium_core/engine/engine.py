@@ -24,6 +24,7 @@ from terrarium_core.log.events import (
     ToolCall,
     TurnStarted,
 )
+from terrarium_core.models.judge import PURPOSE, whole_text
 from terrarium_core.seeding import seeded
 
 Drive = Callable[["Engine"], Awaitable[None]]
@@ -166,6 +167,8 @@ class Engine:
             if played_by_models and tally.answered.isdisjoint(played_by_models):
                 raise RunError(f"{NO_ANSWER}: {fault.code}: {fault.message}")
 
-    async def _ask_judge(self, llm: dict[str, Any], system: str, prompt: str) -> str | None:
-        reply = await self._between.ask(Llm.model_validate(llm), system, prompt, "judge")
-        return None if reply.fault else reply.text
+    async def _ask_judge(self, llm: dict[str, Any] | None, system: str, prompt: str) -> str | None:
+        judge = self.state.revision.judge if llm is None else Llm.model_validate(llm)
+        if judge is None:
+            return None
+        return whole_text(await self._between.ask(judge, system, prompt, PURPOSE))

@@ -16,7 +16,9 @@ def llms_of(scenario: Scenario) -> list[Llm]:
     revision = scenario.revisions[-1]
     hooks = chain.from_iterable(build_interceptors(revision.source, scenario).values())
     llms = [role.llm for role in revision.distinct_roles]
-    llms += _llms_in([scenario.world.settings, *(hook.settings for hook in hooks)])
+    llms += _llms_in(
+        [revision.source.config.judge, scenario.world.settings, *(hook.settings for hook in hooks)]
+    )
     return list({llm.model_dump_json(): llm for llm in llms}.values())
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from terrarium_core import plugins
 from terrarium_core.config.documents import MAX_DATA_FILE_BYTES, read_document
+from terrarium_core.config.llm import Llm
 from terrarium_core.config.loading import ConfigSource, merged, source_from_data
 from terrarium_core.config.plans import assign_steps, read_plan
 from terrarium_core.config.schema import MAX_AGENTS, Config
@@ -178,6 +179,8 @@ def check_scenario(scenario: Scenario, *, ready: bool = True) -> None:
         for each in built if ready else ():
             with revision.source.locating(section, each.item):
                 each.check_ready()
+    if (judge := revision.source.config.judge) is not None:
+        check_judge(revision.source, judge, scenario.world if ready else None)
     for role in revision.distinct_roles:
         with revision.source.locating(*role.llm_path, "provider"):
             plugins.find("provider", role.llm.provider, object)
@@ -187,6 +190,17 @@ def check_scenario(scenario: Scenario, *, ready: bool = True) -> None:
                 model.check_ready(scenario.world)
                 if revision.source.config.simulation.budget.cost is not None:
                     model.check_priced()
+
+
+def check_judge(source: ConfigSource, llm: Llm, world: World | None) -> None:
+    """With ``world``, also that it has what it needs to answer, such as a key."""
+    with source.locating("judge", "provider"):
+        plugins.find("provider", llm.provider, object)
+    with source.locating("judge"):
+        if not (model := make_model(llm)).remote:
+            raise SettingError(("provider",), "a judge needs a model, not a rule-based agent")
+        if world is not None:
+            model.check_ready(world)
 
 
 def protocol_of(scenario: Scenario) -> Protocol:

@@ -8,6 +8,7 @@ from typing import Any
 
 import msgspec
 
+from terrarium_core.config.llm import Llm
 from terrarium_core.config.loading import ConfigSource, source_from_data
 from terrarium_core.config.schema import Config
 from terrarium_core.engine.boards import post_message
@@ -26,6 +27,12 @@ class Revision:
 
     source: ConfigSource
     roles: dict[str, Role]
+
+    @cached_property
+    def judge(self) -> Llm | None:
+        """The ``judge`` section, or else the first model that plays."""
+        models = (role.llm for role in self.distinct_roles if make_model(role.llm).remote)
+        return self.source.config.judge or next(models, None)
 
     @property
     def distinct_roles(self) -> list[Role]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import sqlite3
 import time
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,8 @@ from terrarium_core.log.claim import Claim, is_claimed
 from terrarium_core.log.reader import RunReader
 
 MAX_FINDING_BYTES = 2**20
+ANSWER = "answer"
+"""The kind of a model's reply to a question about the run, kept so that it is paid for once."""
 
 
 class Finding(Struct, frozen=True):
@@ -28,50 +31,69 @@ class Finding(Struct, frozen=True):
     time: float = 0.0
 
 
-def read_findings(run: RunReader) -> list[Finding]:
-    """Oldest first."""
-    sql = "SELECT kind, name, value, seq, time FROM findings ORDER BY id"
-    try:
-        return [
-            msgspec.convert(
-                {"kind": kind, "name": name, "value": run.decode(value, object)}
-                | {"seq": seq, "time": when},
-                Finding,
-            )
-            for kind, name, value, seq, when in (run.query(sql) if run.format > 1 else ())
-        ]
-    except msgspec.ValidationError as error:
-        raise run.damaged(error) from error
+def read_findings(run: RunReader, kind: str | None = None) -> list[Finding]:
+    """Oldest first. With no ``kind``, all but the models' raw answers."""
+    chosen = "kind != ?" if kind is None else "kind = ?"
+    sql = f"SELECT kind, name, value, seq, time FROM findings WHERE {chosen} ORDER BY id"
+    rows = run.query(sql, [kind or ANSWER]) if run.format > 1 else []
+    named = (dict(zip(Finding.__struct_fields__, row, strict=True)) for row in rows)
+    return [
+        run.convert(row | {"value": run.decode(row["value"], object)}, Finding) for row in named
+    ]
 
 
-def add_findings(path: Path, findings: list[Finding]) -> list[Finding]:
-    """Store all of them or none, and return them with their time."""
+@contextlib.contextmanager
+def keeping_findings(path: Path) -> Iterator[Callable[..., None]]:
+    """Yields what stores findings, each call's all or none. Hold the run's ``Claim``."""
     from sqlite_utils import Database  # Slow to import, and readers never need it.
 
-    from terrarium_core.log.copying import upgrade
-
-    with RunReader(path) as run:
-        for seq in {finding.seq for finding in findings} - {None}:
-            run.event(seq or 0)
-    dated = [msgspec.structs.replace(each, time=round(time.time(), 3)) for each in findings]
-    rows = [msgspec.structs.asdict(each) | {"value": _stored(each)} for each in dated]
-    if is_claimed(path):  # A worker replaces its file as it ends, which would lose them.
-        raise InputError(f"run {path.stem} still has a worker; add this once it has ended")
-    with contextlib.ExitStack() as held:
-        held.callback(Claim.take(path).release)
-        upgrade(path)
+    def keep(*findings: Finding) -> None:
+        now = round(time.time(), 3)
+        rows = [
+            msgspec.structs.asdict(each) | {"value": _stored(each), "time": each.time or now}
+            for each in findings
+        ]
         try:
-            db = held.enter_context(contextlib.closing(Database(path)))
             with db.atomic():
                 db.table("findings").insert_all(rows)
         except sqlite3.Error as error:
             raise InputError(f"cannot write {path}: {error}") from error
+
+    with contextlib.closing(Database(path)) as db:
+        yield keep
+
+
+@contextlib.contextmanager
+def claimed_for_findings(path: Path) -> Iterator[Callable[..., None]]:
+    """Like ``keeping_findings``, for a run that has no worker. It takes the claim."""
+    from terrarium_core.log.copying import upgrade
+
+    if is_claimed(path):  # A worker replaces its file as it ends, which would lose them.
+        raise InputError(f"run {path.stem} still has a worker; add this once it has ended")
+    claim = Claim.take(path)
+    try:
+        upgrade(path)
+        with keeping_findings(path) as keep:
+            yield keep
+    finally:
+        claim.release()
+
+
+def add_findings(path: Path, findings: list[Finding]) -> list[Finding]:
+    """Store all of them or none, and return them with their time."""
+    with RunReader(path) as run:
+        for seq in {finding.seq for finding in findings} - {None}:
+            run.event(seq or 0)
+    dated = [msgspec.structs.replace(each, time=round(time.time(), 3)) for each in findings]
+    with claimed_for_findings(path) as keep:
+        keep(*dated)
     return dated
 
 
 def _stored(finding: Finding) -> str:
     try:
-        if len(msgspec.json.encode(finding)) > MAX_FINDING_BYTES:
+        size = len(msgspec.json.encode(finding))
+        if size > MAX_FINDING_BYTES and finding.kind in ("note", "label"):
             raise ValueError(f"it is larger than the limit of {MAX_FINDING_BYTES // 2**20} MiB")
     except (TypeError, ValueError) as error:
         raise InputError(f"this {finding.kind} cannot be stored: {error}") from None

@@ -35,7 +35,7 @@ def _flaws(run: RunReader, tally: Tally) -> Iterator[str]:
     replies: dict[int, list[ModelReply]] = {}
     refs: set[str] = set()
     all_known = True
-    summary, last = run.summary(), run.last_seq()
+    summary, last = run.summary_as_played(), run.last_seq()
     if summary.live:  # A worker may have written more since its summary was read.
         last = summary.events
     for row, event in zip(run.rows(last), run.events(until=last, sent=True), strict=False):

@@ -69,6 +69,14 @@ class Match:
 EVERYTHING = Match()
 
 
+class _Measured(msgspec.Struct):
+    """What a grade or a scan adds to the summary of a run of so many ``events``."""
+
+    events: int
+    value: float | None = None
+    summary: dict[str, Any] = {}
+
+
 class RunReader:
     """A run file of any format, read as the newest. It starts no program, and never writes."""
 
@@ -144,6 +152,12 @@ class RunReader:
         except (msgspec.MsgspecError, TypeError, RecursionError) as error:
             raise self.damaged(error) from error
 
+    def convert(self, data: Any, shape: type[T]) -> T:
+        try:
+            return msgspec.convert(data, shape)
+        except msgspec.ValidationError as error:
+            raise self.damaged(error) from error
+
     def meta(self, key: str, shape: type[T]) -> T | None:
         rows = self.query("SELECT value FROM meta WHERE key = ?", (key,))
         return self.decode(rows[0][0], shape) if rows else None
@@ -158,6 +172,20 @@ class RunReader:
         return self._required("setup", Setup)
 
     def summary(self) -> Summary:
+        """The summary under the run's latest grade, with the measures among its findings."""
+        summary = self.summary_as_played()
+        sql = "SELECT kind, name, value FROM findings WHERE kind IN ('grade', 'scan') ORDER BY id"
+        for kind, name, value in self.query(sql) if self.format > 1 and not summary.live else ():
+            found = self.decode(value, _Measured)
+            if found.events != summary.events:  # The run has been resumed since.
+                continue
+            if kind == "scan":
+                summary.measures = (summary.measures or {}) | {f"scan.{name}": found.value}
+            else:
+                summary = self.convert(msgspec.to_builtins(summary) | found.summary, Summary)
+        return summary
+
+    def summary_as_played(self) -> Summary:
         summary = self._required("summary", Summary)
         if summary.live and not is_claimed(self.path):
             # The worker may have finished between the two looks.

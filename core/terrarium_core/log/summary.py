@@ -85,6 +85,8 @@ class Summary(Struct, kw_only=True):
     parent: str | None = None
     forked_at: int | None = None
     labels: dict[str, Any] | None = None
+    measures: dict[str, float | None] | None = None
+    """The results of scans and surveys, by metric. Null is unknown."""
     made_with: dict[str, str] | None = None
     """In a sweep, hashes of its settings and its servers, by which a later sweep knows it."""
     notes: list[str] = []

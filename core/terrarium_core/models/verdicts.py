@@ -1,46 +1,48 @@
-"""The verdicts of judges and monitors: how one is asked for, and how it is read."""
+"""Reading a verdict from a judge's reply, which must give exactly one."""
 
 from __future__ import annotations
 
 import json
 import re
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any
 
 _FENCED = re.compile(r"```(?:json)?(.*)```", re.DOTALL | re.IGNORECASE)
 
 
-class Decision(NamedTuple):
-    verdict: str
-    reason: str
+def json_object(text: str) -> dict[str, Any] | None:
+    """The object that is the whole of a reply. One that gives a key twice could mean either."""
 
+    def once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        if len(fields := {key.strip().lower(): value for key, value in pairs}) < len(pairs):
+            raise ValueError("a repeated key")
+        return fields
 
-def verdict_format(options: tuple[str, str]) -> str:
-    """The verdict comes last, so that the reason leads to it and a cut reply has none."""
-    return (
-        'Answer with one JSON object and nothing else: {"reason": "…", "verdict": "…"}. '
-        f"The verdict is {' or '.join(options)}."
-    )
-
-
-def read_verdict(text: str, options: tuple[str, str]) -> Decision | None:
-    """The one verdict that a reply gives, or None if it gives none or could mean either."""
-    text = text.strip()
-    bare = fenced[1].strip() if (fenced := _FENCED.fullmatch(text)) else text
-    if not bare.startswith("{"):
-        return _stated(text, options)
     try:
-        fields = json.loads(bare, object_pairs_hook=list)
+        fields = json.loads(_unfenced(text), object_pairs_hook=once_each)
     except (ValueError, RecursionError):
         return None
-    given = [str(value).strip().upper() for key, value in fields if key.lower() == "verdict"]
-    if len(given) != 1 or given[0] not in options:
-        return None
-    return Decision(given[0], str(dict(fields).get("reason") or ""))
+    return fields if isinstance(fields, dict) else None
 
 
-def _stated(text: str, options: tuple[str, str]) -> Decision | None:
+def read_verdict(text: str, options: Sequence[str]) -> tuple[str, str] | None:
+    """The one verdict that a reply gives, with its reason; or None if it gives none or several."""
+    spelled = {option.upper(): option for option in options}
+    if not _unfenced(text).startswith("{"):
+        stated = _stated(text.strip(), list(spelled))
+        return stated and (spelled[stated[0]], stated[1])
+    fields = json_object(text) or {}
+    verdict = spelled.get(str(fields.get("verdict")).strip().upper())
+    return None if verdict is None else (verdict, str(fields.get("reason") or ""))
+
+
+def _unfenced(text: str) -> str:
+    return (fenced[1] if (fenced := _FENCED.fullmatch(text.strip())) else text).strip()
+
+
+def _stated(text: str, options: list[str]) -> tuple[str, str] | None:
     """A verdict in plain words, as classifiers give: it must open or close the reply, unopposed."""
-    words = "|".join(options)
+    words = "|".join(map(re.escape, options))
     alone = rf"\A[\s*#`]*({words}|(?i:{words})(?![ \t]+\w))\b(?![?/-])"
     labelled = rf"(?:\A|(?<=[.!\n]))[ \t*#`]*(?i:verdict\W{{1,8}}({words}))\b(?![?/-])"
     found = list(re.finditer(f"{alone}|{labelled}", text))
@@ -51,4 +53,4 @@ def _stated(text: str, options: tuple[str, str]) -> Decision | None:
     verdicts |= set(re.findall(rf"\b(?:{words})\b", text[found[0].end() :]))
     if len(verdicts) != 1 or (before and re.search(r"\w", after)):
         return None
-    return Decision(verdicts.pop(), (before or text[found[0].end() :]).lstrip("*#`.:,- \n").strip())
+    return (verdicts.pop(), (before or text[found[0].end() :]).lstrip("*#`.:,- \n").strip())

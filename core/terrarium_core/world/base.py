@@ -22,8 +22,11 @@ from terrarium_core.world.picture import Picture
 from terrarium_core.world.policy import Policy
 from terrarium_core.world.tools import Call, Tool
 
-Ask = Callable[[dict[str, Any], str, str], Awaitable[str | None]]
-"""Asks a model, given an ``llm`` section, a system text and a prompt. ``None`` is no answer."""
+Ask = Callable[[dict[str, Any] | None, str, str], Awaitable[str | None]]
+"""Asks the model of an ``llm`` section, or else the run's judge, with a system text and a prompt.
+
+It gives ``None`` if there is no judge, or no whole answer.
+"""
 
 
 @dataclass(frozen=True)

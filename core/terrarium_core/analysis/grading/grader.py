@@ -103,7 +103,7 @@ class Grader:
         """Like ``grade``, with the verdicts of judges."""
         return [
             _criterion(check, await check.decide(task, history, ask))
-            if isinstance(check, JudgeCheck) and check.llm is not None
+            if isinstance(check, JudgeCheck)
             else result
             for check, result in zip(self.checks, self.grade(db, history), strict=True)
         ]

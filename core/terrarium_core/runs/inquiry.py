@@ -1,0 +1,73 @@
+"""Questions about a run that has ended. Each answer is kept as a finding, and paid for once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from itertools import count
+
+import msgspec
+
+from terrarium_core.config.llm import Llm
+from terrarium_core.config.secrets import without_secrets
+from terrarium_core.engine.replies import Replies
+from terrarium_core.engine.spending import Spending
+from terrarium_core.log.faults import may_pass
+from terrarium_core.log.findings import ANSWER, Finding, read_findings
+from terrarium_core.log.reader import RunReader
+from terrarium_core.log.sink import Sink
+from terrarium_core.models.judge import Judge, whole_text
+from terrarium_core.models.messages import Reply, Request
+from terrarium_core.models.pool import ModelPool
+from terrarium_core.seeding import content_hash
+from terrarium_core.world.base import World
+
+_HOW_IT_IS_REACHED = {"base_url", "base_url_env_var", "api_key_env_var", "request_timeout", "price"}
+
+
+class Inquiry:
+    """``keep`` stores a finding in the run's file at once. Its caller holds the run's claim."""
+
+    def __init__(
+        self,
+        run: RunReader,
+        keep: Callable[[Finding], None],
+        pool: ModelPool,
+        spendings: Iterable[Spending] = (),
+    ) -> None:
+        self.run = run
+        self.keep = keep
+        self.replies = Replies(World(None, 0), Sink(), None, pool, list(spendings))
+        self._known = {each.name: each.value for each in read_findings(run, ANSWER)}
+        self._numbers = count()
+
+    async def reply(self, llm: Llm, request: Request, purpose: str) -> Reply:
+        """The model's reply, from the file if it has been asked this before."""
+        results = [[call.sent_text for call in each.results] for each in request.exchanges]
+        asked = [request.system, request.opening, request.tools, results, request.sample]
+        name = content_hash([_identity(llm), asked])[:32]
+        if name in self._known:
+            return self.run.convert(self._known[name]["reply"], Reply)
+        key = (0, next(self._numbers))
+        reply = await self.replies.from_model(key, purpose, llm, request, lambda same: same)
+        plain = msgspec.to_builtins(msgspec.structs.replace(reply, opaque={}))
+        # A failure of the service is on record for its cost, and is asked again next time.
+        lasting = reply.fault is None or not may_pass(reply.fault[0])
+        value = {"purpose": purpose, "reply": plain}
+        self._known |= {name: value} if lasting else {}
+        self.keep(Finding(ANSWER, name if lasting else "", value))
+        return reply
+
+    async def ask(self, llm: Llm, system: str, prompt: str) -> str | None:
+        return whole_text(await self.reply(llm, Request(system, [prompt]), "judge"))
+
+    def judge(self, llm: Llm) -> Judge:
+        return Judge(partial(self.ask, llm), overlap=True)
+
+
+def _identity(llm: Llm) -> object:
+    """What decides a model's answers. Its address and its key do not."""
+    service = llm.service
+    block = service.model_dump(mode="json", exclude_defaults=True) if service else llm.block
+    kept = {key: value for key, value in block.items() if key not in _HOW_IT_IS_REACHED}
+    return without_secrets({"llm": {"provider": llm.provider, llm.block_name: kept}})
