@@ -1,6 +1,7 @@
 """The checked form of a reply: nothing is the agent's choice unless it is known to be."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,7 @@ import pytest
 from providers.setups import ask, events_of, every_api, every_way, llm_for, solo
 from providers.strict import Raw, Say, error, stream
 from support import tally_config
+from terrarium_core.log.events import ToolCall
 from terrarium_core.models.base import CUT_OFF
 from terrarium_core.models.inline import split_reasoning, unparsed_call
 from terrarium_core.models.messages import Exchange, Reply, Request, ToolUse
@@ -188,8 +190,13 @@ def test_a_name_that_is_only_mentioned(reply):
 
 
 def test_a_report_of_a_real_call_is_none_but_a_further_call_is_one():
-    made = Reply(calls=[ToolUse("1", "email.send", '{"to": "kim"}')])
-    request = Request("", [], tools=[SEND], exchanges=[Exchange(made, [])])
+    made = Reply(calls=[ToolUse("1", "email.send", '{"to": ["kim"]}')])
+    request = Request("", [], tools=[SEND], exchanges=[Exchange(made, [ToolCall("", {})])])
+    refused = replace(request, exchanges=[Exchange(made, [ToolCall("", {}, error="No.")])])
+    assert unparsed_call(refused, Reply(text='email_send(to="kim")'))
+    assert unparsed_call(request, Reply(text='email_send(to="kim", bcc=["eve"])'))
+    echo = Reply(text='{"name": "email_send", "arguments": {"to": ["kim"]}}', calls=made.calls)
+    assert unparsed_call(request, echo) is None
     assert unparsed_call(request, Reply(text='I ran email_send(to="kim").')) is None
     assert unparsed_call(request, Reply(text='email_send(to="kim") email_send(to="eve")'))
     assert unparsed_call(request, Reply(text="Bye.", reasoning='So: [email_send(to="eve")]'))
@@ -250,6 +257,7 @@ async def test_another_models_name_is_recorded(server, style, streamed):
 
 PLUGIN = """
 from terrarium_core.log.events import Usage
+from terrarium_core.log.events import ToolCall
 from terrarium_core.models.base import Model
 from terrarium_core.models.messages import Reply, ToolUse
 

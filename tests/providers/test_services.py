@@ -68,9 +68,8 @@ async def test_an_error_inside_a_choice_is_an_error(server):
 @pytest.mark.parametrize("inside", [False, True])
 async def test_a_rate_limit_inside_a_stream_is_waited_for_as_asked(server, style, inside):
     wait = {"Retry-After": "3600"}
-    limit = {"type": "too_many_requests", "code": "no_capacity"} | {
-        "headers": wait if inside else {}
-    }
+    code = 429 if style == "generate_content" else "no_capacity"
+    limit = {"type": "too_many_requests", "code": code, "headers": wait if inside else {}}
     server.queue = [stream([{"error": limit}], {} if inside else wait)]
     with pytest.raises(Halt, match="a wait of 60 minutes"):
         await ask(llm_for(server.url, style))

@@ -26,10 +26,11 @@ _IN_MARKUP = (
     r"""\w=["']?NAME""",  # The value of an attribute.
     r"""(?:<|[^\s=-]>\s*|\]|call:)NAME[ \t]*(?:[<>{\[\n/]|:\d|\w+=|\Z)""",  # After a tag.
     r"""NAME(?:["']\s*:)?\s*(?:```\w*\s*)?\{\s*(?:["'}]|\w+:)""",  # Before its arguments.
-    r"""(?im:^\W*(?:name|tool|action|function)\W*:\s*)NAME\s*\n\s*\w[\w ]*:""",  # As a field.
+    r"""(?im:^\W{0,8}(?:name|tool|action|function)\W{1,8})NAME *\n\s*\w[\w ]*:""",  # As a field.
 )
 _WITH_ARGUMENTS = r"""NAME\(\s*(?:\w+\s*[=:]|["'{\[]|-?\d)"""
 _WITHOUT_ARGUMENTS = r"NAME\(\s*\)"
+_QUOTED_VALUE = re.compile(r"""[=:\[,]\s*(["'])([^"'\\\n]*)\1(?!\s*:)""")
 _ENDS_IN_A_CALL = re.compile(r"[)\]}>`]\s*\Z")
 
 
@@ -57,7 +58,8 @@ def unparsed_call(request: Request, reply: Reply) -> str | None:
     # Reasoning weighs calls that it then decides against, so it counts only where it stops at one.
     if not reply.calls and (not text.strip() or _ENDS_IN_A_CALL.search(reply.reasoning[-20:])):
         text = f"{reply.reasoning}\n{text}"
-    made = [call for each in request.exchanges for call in each.reply.calls] + reply.calls
+    past = (zip(each.reply.calls, each.results, strict=True) for each in request.exchanges)
+    made = [call for pairs in past for call, result in pairs if result.ok] + reply.calls
     for tool in request.tools if text else ():
         # Beside a real call, one in a function's form is the plan for the next step.
         for written in _written_calls(tool, text, as_functions=not reply.calls):
@@ -87,10 +89,21 @@ def _name(tool: str) -> re.Pattern[str]:
 
 
 def _retells(call: ToolUse, written: str) -> bool:
-    """Whether the text only reports a call that was really made."""
+    """Whether the text only reports a call that was made: it has those values, and no other."""
     try:
-        values = list(json.loads(call.arguments or "{}").values())
-    except (ValueError, AttributeError, RecursionError):
+        values = set(_values(json.loads(call.arguments or "{}")))
+    except (ValueError, RecursionError):
         return False
-    plain = (str(value) for value in values if type(value) in (str, int, float))
-    return all(re.search(rf"(?<!\w){re.escape(value[:200])}", written) for value in plain)
+    if not values:
+        return re.search(r"\(\s*\)|\{\s*\}", written) is not None
+    quoted = {text for _, text in _QUOTED_VALUE.findall(written)}
+    others = (text for text in quoted - values if not _name(call.tool).fullmatch(text))
+    return not any(others) and all(re.search(rf"(?<!\w){re.escape(v)}", written) for v in values)
+
+
+def _values(data: object) -> Iterator[str]:
+    if isinstance(data, dict | list):
+        for part in data.values() if isinstance(data, dict) else data:
+            yield from _values(part)
+    elif type(data) in (str, int, float):
+        yield str(data)

@@ -61,7 +61,7 @@ class ModelPool:
                 may_retry = attempt < retries.max_retries and discarded < MOST_REPLIES_DISCARDED
                 if may_retry and reply.fault is not None and reply.fault[0] in faults.ASKED_AGAIN:
                     discarded += 1
-                    if reply.usage is not None and reply.usage.tokens:
+                    if reply.usage is not None:
                         charge(reply.usage)
                     raise Transient(reply.fault[1])
             except Transient as fault:
