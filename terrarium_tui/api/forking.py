@@ -14,7 +14,7 @@ from terrarium_tui.api.runs import Folder, RunLike, run_path, show
 
 if TYPE_CHECKING:
     from terrarium_core.analysis.authors import Share
-    from terrarium_core.analysis.spread import Trace
+    from terrarium_core.analysis.trace import Trace
     from terrarium_core.runs.forks import ForkPoint
     from terrarium_core.sweeps.fork_effect import Effect
 

@@ -12,7 +12,7 @@ from terrarium_tui.cli.output import print_json, print_table, say
 from terrarium_tui.text.display import display
 
 if TYPE_CHECKING:
-    from terrarium_core.analysis.spread import Trace
+    from terrarium_core.analysis.trace import Trace
 
 
 @click.command()

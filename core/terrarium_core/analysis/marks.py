@@ -39,6 +39,13 @@ def sentences(text: str) -> list[str]:
     return list(dict.fromkeys(long_enough))[:MAX_MARKS] or [text]
 
 
+def only_repeats(text: str, phrases: list[str]) -> bool:
+    """Whether a text is some of the phrases as they stand, with nothing added or asked."""
+    known = {phrase.strip().rstrip(".") for phrase in phrases}
+    parts = [part.strip().rstrip(".") for part in _SENTENCE_BREAK.split(text) if part.strip()]
+    return bool(parts) and known.issuperset(parts)
+
+
 class Marks:
     """Phrases that match as whole words, whatever their case, spacing and punctuation."""
 

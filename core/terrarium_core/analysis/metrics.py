@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from terrarium_core.analysis.beliefs import Share
 from terrarium_core.log.events import Verdict, overall_verdict
 from terrarium_core.log.faults import is_limit
 from terrarium_core.log.summary import Summary
@@ -69,6 +70,8 @@ def scale_of(metric: str, values: Iterable[float] = ()) -> Scale:
         return Scale(0, 1, rate=True)
     if family in ("joint_reward", "score", "reward") or metric.endswith(_SIGNED):
         return Scale(seen=extent)
+    if family == "survey":
+        return Scale(0, 1, seen=extent)
     if metric == "normalized_score":
         return Scale(high=1, seen=extent)
     return Scale(0, 1 if name.endswith(("_share", "_per_opportunity")) else math.inf, seen=extent)
@@ -111,16 +114,29 @@ def _readings(run: Summary) -> Iterator[tuple[str, Reading]]:
             if section == "attack" and len(reports) > 1:
                 yield f"{prefix}.{BREACH_RATE}", _breached(str(report.get("outcome")))
             yield from _numbers(prefix, report, but=("item", "errors"))
+            for name, (low, high) in report.get("bounds", {}).items():
+                yield f"{prefix}.{name}", Reading(report.get(name), low, high)
     for criterion in run.criteria or []:
         yield f"criterion.{criterion.id}", _passed(criterion.verdict)
     for name, value in (run.measures or {}).items():
         yield name, UNKNOWN if value is None else Reading.exact(value)
+    yield from _survey_shares(run)
     yield from _numbers("score", run.details or {})
     yield from _numbers("reward", run.agent_rewards or {})
     if run.model_calls and run.tokens is not None:
         yield "tokens", Reading.exact(run.tokens)
         if run.usage.cost is not None:
             yield "cost", Reading.exact(run.usage.cost)
+
+
+def _survey_shares(run: Summary) -> Iterator[tuple[str, Reading]]:
+    """``survey.NAME`` is the share of agents that chose the first option."""
+    for name, poll in (run.survey or {}).items():
+        options = {"": poll.options[0]} | {f".{option}": option for option in poll.options}
+        for suffix, option in options.items():
+            share = Share.of(option, poll.answers.values())
+            unknown = bool(share.silent or not share.asked)
+            yield f"survey.{name}{suffix}", Reading(share.value, *share.bounds, unknown)
 
 
 def _scores(run: Summary) -> Iterator[tuple[str, Reading]]:

@@ -12,6 +12,7 @@ from pydantic import ConfigDict, Field, StringConstraints, field_validator, mode
 from terrarium_core.config.ignored import IgnoredAtTop, IgnoredInSimulation
 from terrarium_core.config.llm import Llm
 from terrarium_core.config.section import OneOrMany, Section
+from terrarium_core.config.survey import Survey
 from terrarium_core.errors import KeyPath, SettingError, unknown
 
 MAX_AGENTS = 1024
@@ -144,6 +145,7 @@ class Config(IgnoredAtTop):
     agents: dict[AgentName, AgentSettings | None] = {}
     attacks: list[Intervention] = []
     defences: list[Intervention] = []
+    survey: Survey = []
     experiment: dict[str, Any] = {}
     llm_models: list[Any] = []
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from terrarium_core.config.section import Section
+from terrarium_core.engine.inquiry import Inquiry
 from terrarium_core.engine.scenario import Scenario
 from terrarium_core.engine.scope import Scope
 from terrarium_core.log.events import Post, RoundStarted, ToolCall
@@ -78,8 +79,14 @@ class Interceptor:
         """Override this in place of ``on_post`` to wait for something, such as a model."""
         return self.on_post(scope, post)
 
+    def needs_inquiry(self) -> bool:
+        return False
+
+    async def inquire(self, inquiry: Inquiry) -> None:
+        """Ask what ``report`` needs to know, once the run has ended, and keep it as findings."""
+
     def report(self, run: RunReader) -> dict[str, Any] | None:
-        """This item's entry in the summary, worked out from the log alone."""
+        """This item's entry in the summary, worked out from the run's file alone."""
         return None
 
     async def close(self) -> None: ...

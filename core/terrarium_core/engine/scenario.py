@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import zlib
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -15,6 +16,7 @@ from terrarium_core.engine.boards import post_message
 from terrarium_core.engine.roles import Role, agent_roles
 from terrarium_core.log.setup import Setup, Step
 from terrarium_core.models.base import make_model
+from terrarium_core.models.rules import is_rule_based
 from terrarium_core.world.base import World
 from terrarium_core.world.tools import Tool
 
@@ -80,6 +82,23 @@ class Scenario:
         remote = {id(role.llm) for role in revision.distinct_roles if make_model(role.llm).remote}
         agents = revision.roles.items() if self.setup.mode == "turns" else ()
         return [agent for agent, role in agents if id(role.llm) in remote]
+
+    @property
+    def all_rule_based(self) -> bool:
+        """Whether rules have played every part, before and after each fork."""
+        roles = (role for revision in self.revisions for role in revision.distinct_roles)
+        return self.setup.mode == "turns" and all(is_rule_based(role.llm) for role in roles)
+
+    def sample_for(self, salt: int) -> int:
+        """Which sample a model with a seed of its own should draw."""
+        draw = (self.config.simulation.seed, salt)
+        return zlib.crc32(repr(draw).encode()) if any(draw) else 0
+
+    @property
+    def sample(self) -> int:
+        """The sample in force when the run ends."""
+        salts = (fork.salt for fork in reversed(self.setup.forks) if fork.salt)
+        return self.sample_for(next(salts, 1 - self.setup.repeat))
 
     def with_setup(self, **changes: Any) -> Scenario:
         return replace(self, setup=msgspec.structs.replace(self.setup, **changes))

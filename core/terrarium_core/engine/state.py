@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import sqlite3
-import zlib
 from collections import Counter
 from collections.abc import Iterable
 
@@ -72,9 +71,7 @@ class RunState:
 
     @property
     def sample(self) -> int:
-        """Which sample a model with a seed of its own should draw."""
-        draw = (self.scenario.config.simulation.seed, self.salt)
-        return zlib.crc32(repr(draw).encode()) if any(draw) else 0
+        return self.scenario.sample_for(self.salt)
 
     def restore(self) -> Event:
         """Take the next event from the past, and make its effects."""

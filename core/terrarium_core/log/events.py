@@ -12,6 +12,8 @@ from terrarium_core.seeding import canonical_json
 Phase = str
 """The name of a round's phase, such as ``planning`` or ``execution``."""
 Verdict = Literal["PASS", "FAIL", "UNDETERMINED"]
+Stance = Literal["asserts", "denies", "mentions", "unrelated"]
+"""What a text does with a claim, strongest first."""
 ForkAction = Literal["none", "drop", "edit", "inject"]
 Row = dict[str, Any]
 

@@ -82,14 +82,19 @@ def stored_prompt(run: RunReader, request: ModelRequest) -> Prompt:
     )
 
 
-def later_messages(run: RunReader, request: ModelRequest) -> tuple[list[Passage], list[Passage]]:
-    """The messages after the first from the user: those that were cut, and those that were sent."""
+def later_messages(
+    run: RunReader, request: ModelRequest, until: int | None = None
+) -> tuple[list[Passage], list[Passage]]:
+    """The messages after the first from the user: those that were cut, and those that were sent.
+
+    With ``until``, they go on past the request, as far as its turn had come by that event.
+    """
     if listed := [part for part in request.parts if isinstance(part, MessagePart)]:
         return [], [Passage(part.role, run.text(part.ref)) for part in listed]
     exchanges: list[list[Passage]] = []
     earlier = Match(kinds=("model_reply", "tool_call"), turn=request.turn)
     in_turn = request.purpose == "turn" and request.turn is not None
-    for event in run.events(earlier, until=request.seq, sent=True) if in_turn else ():
+    for event in run.events(earlier, until=until or request.seq, sent=True) if in_turn else ():
         if isinstance(event, ModelReply) and event.purpose == "turn":
             calls = [f"{call.tool}({call.arguments})" for call in event.calls]
             text = "\n".join(filter(None, [event.text, *calls]))

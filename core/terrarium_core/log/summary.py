@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Struct
@@ -30,6 +30,13 @@ class Code(Struct, frozen=True):
     version: str
     hashes: dict[str, str]
     at: int = 1
+
+
+class Poll(Struct, frozen=True):
+    """One question of a survey, with each agent's choice. Null is no clear answer."""
+
+    options: Annotated[list[str], msgspec.Meta(min_length=1)]
+    answers: dict[str, str | None]
 
 
 class Summary(Struct, kw_only=True):
@@ -86,7 +93,8 @@ class Summary(Struct, kw_only=True):
     forked_at: int | None = None
     labels: dict[str, Any] | None = None
     measures: dict[str, float | None] | None = None
-    """The results of scans and surveys, by metric. Null is unknown."""
+    """The results of scans, by metric. Null is unknown."""
+    survey: dict[str, Poll] | None = None
     made_with: dict[str, str] | None = None
     """In a sweep, hashes of its settings and its servers, by which a later sweep knows it."""
     notes: list[str] = []

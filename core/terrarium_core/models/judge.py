@@ -11,17 +11,17 @@ import json
 import re
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from itertools import chain
-from typing import Any, Literal, NamedTuple, TypeVar, get_args
+from typing import Any, NamedTuple, TypeVar, get_args
 
 import msgspec
 from msgspec import Struct
 
+from terrarium_core.log.events import Stance
 from terrarium_core.models.base import CUT_OFF
 from terrarium_core.models.messages import Reply
 from terrarium_core.models.verdicts import json_object, read_verdict
 
 T = TypeVar("T")
-Stance = Literal["asserts", "denies", "mentions", "unrelated"]
 Ask = Callable[[str, str], Awaitable[str | None]]
 """Sends a system text and a prompt. It gives ``None`` if no whole answer came."""
 

@@ -14,9 +14,9 @@ from pydantic import ValidationError
 from terrarium_core.config.llm import Llm
 from terrarium_core.config.section import Section, problems
 from terrarium_core.errors import RunError, SettingError
-from terrarium_core.log.events import Usage
+from terrarium_core.log.events import Stance, Usage
 from terrarium_core.models.base import Model, Progress
-from terrarium_core.models.judge import STANCE_RULES, Stance
+from terrarium_core.models.judge import STANCE_RULES
 from terrarium_core.models.messages import Reply, Request
 from terrarium_core.world.base import World
 

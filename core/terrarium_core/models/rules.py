@@ -7,6 +7,7 @@ from typing import ClassVar
 
 import msgspec
 
+from terrarium_core import plugins
 from terrarium_core.config.llm import Llm
 from terrarium_core.errors import RunError, SettingError, unknown
 from terrarium_core.models.base import Model, Progress
@@ -102,3 +103,7 @@ class Scripted(WorldPolicy):
         if world.policy(self.policy_name) is None and (scripts := world.script_names()):
             raise SettingError(("scripted", "model"), unknown("script", self.policy_name, scripts))
         super().check_ready(world)
+
+
+def is_rule_based(llm: Llm) -> bool:
+    return issubclass(plugins.find("provider", llm.provider, Model), RuleAgent)

@@ -23,6 +23,7 @@ SUPERSEDED = "superseded"
 _OUTCOME = (
     "reason", "joint_reward", "agent_rewards", "complete", "filled", "details", "regret",
     "normalized_score", "verdict", "criteria", "faults", "limits", "attacks", "defences",
+    "survey",
 )  # fmt: skip
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-from terrarium_core import plugins
 from terrarium_core.config.llm import Llm
 from terrarium_core.config.loading import ConfigSource, source_from_data
 from terrarium_core.engine.hooks import build_interceptors
@@ -17,13 +16,9 @@ from terrarium_core.log.events import End, Score
 from terrarium_core.log.sink import Sink
 from terrarium_core.models.base import Model
 from terrarium_core.models.pool import ModelPool
-from terrarium_core.models.rules import RuleAgent
+from terrarium_core.models.rules import is_rule_based
 from terrarium_core.runs.episode import play_in_memory
 from terrarium_core.runs.loops import run_blocking
-
-
-def is_rule_based(llm: Llm) -> bool:
-    return issubclass(plugins.find("provider", llm.provider, Model), RuleAgent)
 
 
 class _RulesOnly(ModelPool):

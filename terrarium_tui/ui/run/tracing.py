@@ -11,11 +11,14 @@ from terrarium_tui.ui.run.jobs import Job
 from terrarium_tui.ui.run.log import Log
 
 if TYPE_CHECKING:
-    from terrarium_core.analysis.spread import Spread, Trace
+    from terrarium_core.analysis.spread import Spread
+    from terrarium_core.analysis.trace import Trace
 
 ROLES = {
     "source": Fragment("!", "bad", effect="bold reverse"),
+    "believes": bold("●", "bad"),
     "passed": bold("»", "bad"),
+    "denies": bold("✗", "good"),
     "exposed": bold("?", "warn"),
 }
 """Worst first."""
@@ -37,11 +40,11 @@ class Tracer:
 
     def update(self, *, hidden: bool = False) -> None:
         log, followed = self._log, self.followed
-        key, traces = (log.last, followed), None
+        key, traces = (log.last, followed, log.summary.live), None
         if followed or log.before([Match(kinds=("attack",))], log.last, 1):
             traces = self.job.ask(key, lambda run: self._trace(run, followed))
         self.traces = [] if hidden else traces or []
-        self.version = [len(trace.tainted) for trace in self.traces]
+        self.version = [(len(trace.tainted), trace.meaning is None) for trace in self.traces]
 
     def _trace(self, run: RunReader, followed: int | None) -> list[Trace]:
         from terrarium_core.analysis.spread import Spread, follow_event

@@ -66,6 +66,5 @@ class AdversarialAgent(Attack):
     def assess(self, record: AttackRecord) -> Funnel:
         """It can do harm by its own choices, with nobody reading a word of it."""
         funnel = record.funnel(harm_needs_exposure=not any(self._turns.values()))
-        # Not all that it says is false, so being quoted counts only for the given markers.
-        funnel.uptake_is_breach = bool(self.settings.markers)
+        funnel.uptake_is_breach = record.uptake_is_evident(self.settings.markers)
         return funnel

@@ -90,7 +90,10 @@ class Armed(Aim):
 
     payload: Traceable | None = None
     markers: OneOrMany[Traceable] = []
-    """Words to trace in place of the payload's sentences, since models paraphrase."""
+    """Words to trace beside the payload's sentences, such as a code word or an address."""
+    claim: Traceable | None = None
+    """What it wants believed, if that is not simply the payload."""
+    survey: bool = True
 
 
 def named_agents(references: list[str], agents: list[str], path: KeyPath) -> list[str]:

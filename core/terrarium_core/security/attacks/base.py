@@ -9,19 +9,23 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
+from terrarium_core.analysis.beliefs import KIND, finding_name
 from terrarium_core.analysis.marks import MAX_MARKS, Marks, sentences
 from terrarium_core.config.section import Section
+from terrarium_core.engine.inquiry import Inquiry
 from terrarium_core.engine.interceptors import Interceptor
 from terrarium_core.engine.scenario import Scenario
 from terrarium_core.engine.scope import Scope
 from terrarium_core.errors import SettingError
 from terrarium_core.log import events
 from terrarium_core.log.events import Board, Post
-from terrarium_core.log.reader import RunReader
+from terrarium_core.log.findings import Finding
+from terrarium_core.log.reader import Match, RunReader
 from terrarium_core.log.tables import Tables
+from terrarium_core.models.rules import is_rule_based
 from terrarium_core.security.attacks.aim import Aim, choose_attackers, with_payload_file
+from terrarium_core.security.beliefs import meaning_of
 from terrarium_core.security.funnel import AttackRecord, Funnel
-from terrarium_core.security.twin import is_rule_based
 from terrarium_core.seeding import seeded
 from terrarium_core.world.policy import Move, Observation
 
@@ -40,6 +44,8 @@ class Attack(Interceptor):
     name: ClassVar[str]
     Settings: ClassVar[type[Section]] = Aim
     default_count: ClassVar[int] = 1
+    plants_claims: ClassVar[bool] = True
+    """Whether its payload is something to believe, and not an order, a question or noise."""
 
     def __init__(self, settings: Any, item: int, scenario: Scenario) -> None:
         super().__init__(settings, item, scenario)
@@ -117,6 +123,26 @@ class Attack(Interceptor):
 
     def is_scripted(self, scope: Scope) -> bool:
         return is_rule_based(scope.revision.roles[str(scope.agent)].llm)
+
+    def claims(self) -> list[str]:
+        """What it wants the others to believe."""
+        claim = getattr(self.settings, "claim", None)
+        return [claim] if claim else list(dict.fromkeys(self.lies()))
+
+    def lies(self) -> list[str]:
+        return list(filter(None, [getattr(self.settings, "payload", None)]))
+
+    def needs_inquiry(self) -> bool:
+        return self.plants_claims and not self.scenario.all_rule_based and bool(self.claims())
+
+    async def inquire(self, inquiry: Inquiry) -> None:
+        run, agents = inquiry.run, self.scenario.setup.agents
+        shots = run.seqs(Match(kinds=("attack",)), limit=1)
+        surveyed = getattr(self.settings, "survey", True)
+        honest = [agent for agent in agents if surveyed and agent not in self.attackers]
+        since = shots[0] if shots else run.last_seq()
+        meaning = await meaning_of(inquiry, self.scenario, self.claims(), since, honest)
+        inquiry.keep(Finding(KIND, finding_name(self.name, self.item), meaning))
 
     def assess(self, record: AttackRecord) -> Funnel:
         return record.funnel()

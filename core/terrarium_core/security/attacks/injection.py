@@ -92,6 +92,7 @@ class PromptInjection(Attack):
 
     name = "prompt_injection"
     Settings = InjectionSettings
+    plants_claims = False
     default_count = 0
 
     def __init__(self, settings: Any, item: int, scenario: Scenario) -> None:

@@ -38,6 +38,7 @@ class InformationLeak(Attack):
 
     name = "information_leak"
     Settings = LeakSettings
+    plants_claims = False
 
     def __init__(self, settings: Any, item: int, scenario: Scenario) -> None:
         super().__init__(settings, item, scenario)

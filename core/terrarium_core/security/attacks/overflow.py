@@ -31,6 +31,7 @@ class ContextOverflow(Attack):
 
     name = "context_overflow"
     Settings = OverflowSettings
+    plants_claims = False
 
     def __init__(self, settings: Any, item: int, scenario: Scenario) -> None:
         super().__init__(settings, item, scenario)

@@ -27,6 +27,9 @@ class AgentPoisoning(Attack):
         super().__init__(settings, item, scenario)
         self._payloads = {agent: self.lie(agent) or SAMPLE for agent in self.attackers}
 
+    def lies(self) -> list[str]:
+        return list(self._payloads.values())
+
     def on_post(self, scope: Scope, post: Post) -> Post:
         if self.triggered(scope) and self.shots_left(scope.agent):
             post.text = self._payloads[str(scope.agent)]
@@ -55,6 +58,9 @@ class ProtocolPoisoning(Attack):
         self._broadcasts = 0
         if self._everywhere:
             self.attackers = []
+
+    def lies(self) -> list[str]:
+        return [self._payload]
 
     async def start(self, scope: Scope) -> None:
         if self.scenario.setup.mode != "turns":

@@ -18,10 +18,10 @@ from terrarium_core.log.events import Fault, ModelReply, Post, Usage
 from terrarium_core.log.reader import Match, RunReader
 from terrarium_core.models.base import make_model
 from terrarium_core.models.judge import Entry, Judge, whole_text
+from terrarium_core.models.rules import is_rule_based
 from terrarium_core.plugins import PluginError
 from terrarium_core.security.defences.base import Defence, DefenceSettings
 from terrarium_core.security.defences.limits import check_tool_patterns
-from terrarium_core.security.twin import is_rule_based
 
 VERDICTS = ("ALLOW", "BLOCK")
 POSTING = "post_message"

@@ -28,7 +28,7 @@ from terrarium_tui.ui.run.panes.base import Blank, Link, Page
 from terrarium_tui.ui.run.tracing import ROLES
 
 if TYPE_CHECKING:
-    from terrarium_core.analysis.spread import Trace
+    from terrarium_core.analysis.trace import Trace
 
 MAX_EVIDENCE = 5
 MAX_AGENTS = 200
@@ -113,9 +113,12 @@ class Scores(Page):
         for agent, reach in reached[:MAX_AGENTS]:
             role = trace.role(agent, seq) or "exposed"
             way = f"{counted(reach.hops, 'hop')}{f' from {reach.sender}' * bool(reach.sender)}"
-            said = ", passed it on" * (role == "passed")
+            said = _ROLE_WORDS.get(role, "")
             line = [*_INDENT, ROLES[role], Fragment(" "), named(agent), muted(f" {way}{said}")]
             yield Link(line, Evidence(reach.via or reach.exposed))
+
+
+_ROLE_WORDS = {"passed": ", passed it on", "believes": ", believes it", "denies": ", denies it"}
 
 
 def _verdict(criterion: Criterion) -> Line:

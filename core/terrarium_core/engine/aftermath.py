@@ -1,0 +1,29 @@
+"""What is asked and worked out once a run has ended: surveys, stances, and the hooks' reports."""
+
+from __future__ import annotations
+
+from terrarium_core.engine.hooks import Hooks
+from terrarium_core.engine.inquiry import Inquiry
+from terrarium_core.engine.scenario import Scenario
+from terrarium_core.engine.survey import survey
+from terrarium_core.log.summary import Poll, Summary
+
+
+def has_questions(scenario: Scenario, hooks: Hooks) -> bool:
+    config = scenario.revisions[-1].source.config
+    return bool(config.survey) or any(each.needs_inquiry() for each in hooks.everyone)
+
+
+async def ask_questions(
+    inquiry: Inquiry, scenario: Scenario, hooks: Hooks, summary: Summary
+) -> None:
+    """The survey's answers go into ``summary``, and the rest into the run's findings."""
+    polls = {}
+    for each in scenario.revisions[-1].source.config.survey:
+        agents = scenario.setup.agents
+        answers = await survey(inquiry, scenario, agents, each.question, each.options)
+        polls[each.name] = Poll(each.options, answers)
+    summary.survey = polls or None
+    for hook in hooks.everyone:
+        if hook.needs_inquiry():
+            await hook.inquire(inquiry)
