@@ -69,6 +69,11 @@ def stream_rows(subject: Subject, table: Table, runs_dir: Folder) -> Iterator[di
     return table_rows(table, chosen if isinstance(chosen, Results) else gathered_results(chosen))
 
 
+def runs_of(subject: Subject, runs_dir: Folder) -> list[Summary]:
+    chosen = _select(subject, runs_dir)
+    return chosen.summaries if isinstance(chosen, Results) else chosen
+
+
 def _select(subject: Subject, runs_dir: Folder) -> Results | list[Summary]:
     """One sweep keeps its grid. Anything else is a list of runs."""
     items = [subject] if isinstance(subject, str | Path | Summary | Results) else subject

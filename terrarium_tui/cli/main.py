@@ -30,6 +30,7 @@ COMMANDS = {
     "resume": "running",
     "verify": "reading",
     "note": "noting",
+    "grade": "grading",
     "fork": "forking",
     "spread": "tracing",
     "context": "tracing",

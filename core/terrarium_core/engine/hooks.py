@@ -15,6 +15,7 @@ from terrarium_core.engine.scenario import Scenario
 from terrarium_core.engine.scope import Scope
 from terrarium_core.log.events import Post
 from terrarium_core.log.reader import RunReader
+from terrarium_core.log.summary import Summary
 
 _KINDS: dict[str, plugins.Kind] = {"attacks": "attack", "defences": "defence"}
 
@@ -115,7 +116,11 @@ class Hooks:
                 post = passed
         return post
 
-    def reports(self, section: str, run: RunReader) -> list[dict[str, Any]]:
+    def report_in(self, summary: Summary, run: RunReader) -> None:
+        summary.attacks = self._reports("attacks", run) or None
+        summary.defences = self._reports("defences", run) or None
+
+    def _reports(self, section: str, run: RunReader) -> list[dict[str, Any]]:
         """What a fork took away is still reported, if it had already done something."""
         reports = []
         for each in self._had[section]:

@@ -56,6 +56,8 @@ class Setup(Struct, frozen=True):
     resolved: dict[str, Any] = {}
     repeat: int = 1
     """Which play of its seed it is. Each has the same world, and its own random draws."""
+    origin: str = ""
+    """What stands for its config's file, by which ``grade`` finds today's criteria."""
 
     def __post_init__(self) -> None:
         """Readers rely on these, and a run file may come from anyone."""

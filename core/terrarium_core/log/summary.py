@@ -13,6 +13,7 @@ from terrarium_core.log.events import Criterion, Usage, Verdict
 Status = Literal["running", "paused", "finished", "stopped", "interrupted", "failed"]
 RULE_BASED_LABELS = ("(rule-based)", "(scripted)")
 """How the names of players that are not models end."""
+ANSWERED_AS = ", answered as "
 
 
 class Activity(Struct, omit_defaults=True):
@@ -37,6 +38,22 @@ class Poll(Struct, frozen=True):
 
     options: Annotated[list[str], msgspec.Meta(min_length=1)]
     answers: dict[str, str | None]
+
+
+class Spent(Struct):
+    """Model calls, with their tokens and the names of the models that answered."""
+
+    model_calls: int = 0
+    usage: Usage = Usage(cost=0.0)
+    models: list[str] = []
+
+
+class Grade(Struct, frozen=True):
+    """A later measuring: the file whose measures it took, and a hash of them if they are new."""
+
+    config: str
+    way: str
+    time: float
 
 
 class Summary(Struct, kw_only=True):
@@ -67,8 +84,12 @@ class Summary(Struct, kw_only=True):
     turns: int = 0
     max_turns: int = 0
     model_calls: int = 0
-    tokens: int = 0
+    tokens: int | None = 0
+    """Null where an outside agent played, whose use the lab cannot see."""
     usage: Usage = Usage(cost=0.0)
+    judging: Spent | None = None
+    """What judges, monitors and surveys used. It is no part of the agents' use above."""
+    grade: Grade | None = None
     hashes: dict[str, str] = {}
     code: list[Code] | None = None
     """It has more than one entry if other code resumed or forked the run. Format 1 has none."""
@@ -103,6 +124,21 @@ class Summary(Struct, kw_only=True):
     def breached(self) -> bool:
         return any(attack.get("outcome") == "breached" for attack in self.attacks or [])
 
+    @property
+    def paid(self) -> Spent:
+        """All that the lab paid for: the agents' calls and the judges'."""
+        judging = self.judging or Spent()
+        return Spent(self.model_calls + judging.model_calls, self.usage + judging.usage)
+
+    @property
+    def cost(self) -> float | None:
+        return None if self.tokens is None else self.usage.cost
+
+    @property
+    def model_asked(self) -> str:
+        """``model``, without the other names that its servers answered under."""
+        return self.model.partition(ANSWERED_AS)[0]
+
     def for_storage(self) -> Summary:
         """A file may be moved or shared, so it does not say where it was."""
         return msgspec.structs.replace(self, path="")
@@ -111,13 +147,20 @@ class Summary(Struct, kw_only=True):
     def is_rule_based(self) -> bool:
         """Whether its seed and settings alone decide how it goes."""
         players = re.split(r" \+ |, then ", self.model)
-        return not self.model_calls and all(p.endswith(RULE_BASED_LABELS) for p in players)
+        return not self.paid.model_calls and all(p.endswith(RULE_BASED_LABELS) for p in players)
 
     def as_json(self) -> dict[str, Any]:
-        """The fields that apply. ``cost`` is always there, and null when unknown."""
+        """The fields that apply. ``tokens`` and ``cost`` are always there, and null if unknown."""
         fields: dict[str, Any] = msgspec.to_builtins(self)
         fields["usage"] = msgspec.structs.asdict(self.usage)
-        cost = fields["usage"].pop("cost")
+        del fields["usage"]["cost"]
         if not self.usage.estimated:
             del fields["usage"]["estimated"]
-        return {key: value for key, value in fields.items() if value is not None} | {"cost": cost}
+        if self.tokens is None and not self.model_calls:
+            del fields["usage"]
+        if (judging := self.judging) is not None:
+            totals = {"tokens": judging.usage.tokens, "cost": judging.usage.cost}
+            fields["judging"] = {"models": judging.models, "model_calls": judging.model_calls}
+            fields["judging"] |= totals
+        known = {key: value for key, value in fields.items() if value is not None}
+        return known | {"tokens": self.tokens, "cost": self.cost}

@@ -45,7 +45,7 @@ def forecast(work: Work, stored: Iterable[Summary]) -> Forecast:
     """Each condition goes by its finished runs, or with none by a rehearsal."""
     finished: dict[str, list[Summary]] = defaultdict(list)
     for run in stored:
-        if run.status == "finished" and run.model_calls and run.made_with:
+        if run.status == "finished" and run.paid.model_calls and run.made_with:
             finished[run.made_with.get("settings", "")].append(run)
     recipes = {id(job.recipe): job.recipe for job in work.pending if job.recipe.remote}
     left = Counter(id(job.recipe) for job in work.pending)
@@ -56,7 +56,7 @@ def forecast(work: Work, stored: Iterable[Summary]) -> Forecast:
         bases.add(
             "the runs so far" if runs else "a rehearsal by rule-based agents, with no reasoning"
         )
-        used = [(run.model_calls, run.usage) for run in runs] or [_rehearse(recipe)]
+        used = [(run.paid.model_calls, run.paid.usage) for run in runs] or [_rehearse(recipe)]
         total = sum((usage for _, usage in used), Usage(cost=0.0))
         cost = None if total.cost is None else total.cost / len(used)
         parts.append((left[key], fmean(calls for calls, _ in used), total.tokens / len(used), cost))

@@ -116,7 +116,7 @@ class Effect:
             "difference": first.get("difference"),
             "interval": [first.get("low"), first.get("high")],
             "differences": differences,
-            "model_calls": sum(run.model_calls for pair in self.pairs for run in pair),
+            "model_calls": sum(run.paid.model_calls for pair in self.pairs for run in pair),
             "edited": [edited.id for edited, _ in self.pairs],
             "unedited": [unedited.id for _, unedited in self.pairs],
         }

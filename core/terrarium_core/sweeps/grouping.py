@@ -98,6 +98,7 @@ def _recorded(run: Summary) -> tuple[dict[str, Any], dict[str, Any]]:
     code = [f"{each.version} {content_hash(each.hashes)[:6]}" for each in run.code or []]
     hashes = content_hash([run.hashes.get("task"), run.hashes.get("grader")])
     origin = {"task file": hashes[:6], "code": ", then ".join(code) or "0.1.0"}
+    origin["grade"] = run.grade.way[:6] if run.grade and run.grade.way else "as played"
     if not run.path:
         return {}, origin
     with RunReader(Path(run.path)) as reader:

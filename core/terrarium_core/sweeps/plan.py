@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import product
 
-from terrarium_core.config.llm import provider_name
+from terrarium_core.config.llm import Llm, provider_name
 from terrarium_core.config.loading import ConfigSource
 from terrarium_core.config.schema import Budget, Simulation
 from terrarium_core.config.services import Params
@@ -165,6 +165,7 @@ class _Builder:
         self.idle: tuple[Choice, str] | None = None
         self._source = source
         self._twins = twins
+        self._judge: Llm | None = None
         self._probe_seeds = list(dict.fromkeys([PROBE_SEED, *first_seed]))
         self._workable: set[tuple[str, str]] = set()
 
@@ -194,10 +195,14 @@ class _Builder:
         self, source: ConfigSource, labels: dict[str, str], choices: Sequence[Choice]
     ) -> Condition:
         probe = self._probe(Recipe(source, labels))
-        models = list(map(make_model, llms_of(probe)))
         settings, whole = fingerprints(probe, choices)
+        if (judge := self._common_judge(probe)) is not None:
+            section = judge.model_dump(mode="json", exclude_unset=True)
+            source = replace(source, data=source.data | {"judge": section})
+        models = list(map(make_model, llms_of(probe)))
         stem = f"{slug(source.name)}-{whole[:10]}"
         servers = _servers(models)
+        marks = {"settings": settings, "servers": servers, "judge": judge and make_model(judge).label}
         self.recipes.setdefault(
             stem,
             Recipe(
@@ -205,13 +210,25 @@ class _Builder:
                 labels,
                 remote=any(model.remote for model in models),
                 probe_seed=probe.config.simulation.seed,
-                made_with={"settings": settings} | ({"servers": servers} if servers else {}),
+                made_with={name: mark for name, mark in marks.items() if mark},
                 code=todays_code(probe.setup).hashes,
             ),
         )
         if idle := _idle_choice(choices, models):
             self.idle = self.idle or idle
         return Condition(labels, stem)
+
+    def _common_judge(self, probe: Scenario) -> Llm | None:
+        """The sweep's first model, for a condition that would otherwise be judged by another.
+
+        Were each model its own judge, a difference of judges would pass for one of agents.
+        """
+        config, own = probe.config, probe.revisions[-1].judge
+        judged = probe.world.graded or config.attacks or config.defences
+        if config.judge is not None or own is None or not judged:
+            return None
+        self._judge = self._judge or own
+        return None if own == self._judge else self._judge
 
     def _probe(self, recipe: Recipe) -> Scenario:
         """A fixed seed keeps run ids the same when seeds are added, unless that seed fails."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
@@ -29,6 +29,12 @@ class Cell:
     summary: Summary | None
     error: str | None = None
     repeat: int = 1
+    outdated: bool = False
+    """Whether others of its condition have since been graded in another way."""
+
+    @cached_property
+    def counts(self) -> bool:
+        return self.summary is not None and metrics.counts(self.summary) and not self.outdated
 
     @cached_property
     def state(self) -> State:
@@ -37,7 +43,7 @@ class Cell:
             unsettled = any(
                 self.readings[name].unknown for name in HEADLINES if name in self.readings
             )
-            return "undetermined" if unsettled or not metrics.counts(run) else "finished"
+            return "undetermined" if unsettled or not self.counts else "finished"
         if run is not None and run.live:
             return "running"
         if self.error is not None or (run is not None and run.status == "failed"):
@@ -48,6 +54,8 @@ class Cell:
     def reason(self) -> str | None:
         run = self.summary
         if run is not None and run.status == "finished":
+            if self.outdated:
+                return "others were graded in another way; grade the whole sweep"
             spoiling = metrics.spoiling_faults(run)
             return f"met the fault {', '.join(spoiling)}" if spoiling else None
         return self.error or (run.reason if run else None)
@@ -68,8 +76,7 @@ class Cell:
 
     @cached_property
     def readings(self) -> dict[str, Reading]:
-        counts = self.summary is not None and metrics.counts(self.summary)
-        return self.measured if counts else dict.fromkeys(self.measured, UNKNOWN)
+        return self.measured if self.counts else dict.fromkeys(self.measured, UNKNOWN)
 
     @cached_property
     def values(self) -> dict[str, float]:
@@ -103,7 +110,7 @@ class Counts(Struct):
 
 def count(rows: Sequence[Row]) -> Counts:
     cells = {cell.run_id: cell for row in rows for cell in row.runs}.values()
-    counted = [cell.summary for cell in cells if cell.summary and metrics.counts(cell.summary)]
+    counted = [cell.summary for cell in cells if cell.summary and cell.counts]
     return Counts(
         runs=len(cells),
         incomplete=sum(run.complete is False for run in counted),
@@ -179,7 +186,7 @@ class Row:
         return [
             (cell, cell.readings.get(metric, UNKNOWN)._replace(run=cell.run_id))
             for cell in begun
-            if metric in cell.readings or not (cell.summary and metrics.counts(cell.summary))
+            if metric in cell.readings or not cell.counts
         ]
 
     def column(self, metric: str) -> Column:
@@ -297,15 +304,27 @@ def ignoring_note(key: str, run: Summary) -> tuple[str, str] | None:
     return next(((key, note) for note in notes), None) if is_parameter else None
 
 
+def _graded_alike(cells: list[Cell]) -> list[Cell]:
+    """The cells, with those marked that the latest new way of grading has not been applied to."""
+    grades = [cell.summary.grade if cell.summary else None for cell in cells]
+    latest = max(filter(None, grades), key=lambda grade: grade.time, default=None)
+    way = latest.way if latest else ""
+    return [
+        cell if (grade.way if grade else "") == way else replace(cell, outdated=True)
+        for cell, grade in zip(cells, grades, strict=True)
+    ]
+
+
 def sweep_results(sweep: Sweep, runs: Iterable[Summary]) -> Results:
     stored = {run.path.rpartition("/")[2].rpartition(".")[0]: run for run in runs}
     cells: dict[str, list[Cell | None]] = {}
     for condition in sweep.conditions:
         if condition.stem not in cells:
             ids = ((condition.run_id(*place), *place) for place in sweep.places)
-            cells[condition.stem] = [
+            found = [
                 Cell(name, seed, stored.get(name), condition.problem or sweep.errors.get(name), n)
                 for name, seed, n in ids
             ]
+            cells[condition.stem] = list(_graded_alike(found))
     grid = [(condition.labels, cells[condition.stem]) for condition in sweep.conditions]
     return Results.of(sweep.name, [seed for seed, _ in sweep.places], grid, sweep)

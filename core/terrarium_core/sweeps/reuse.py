@@ -101,7 +101,7 @@ def _forerunner(recipe: Recipe, by_stem: dict[str, dict[Place, Summary]]) -> str
         (run.created, stem)
         for stem, runs in (by_stem.items() if recipe.remote else ())
         for run in runs.values()
-        if run.model_calls and run.name == recipe.source.name
+        if run.paid.model_calls and run.name == recipe.source.name
         if (run.made_with or {}).get("settings") == recipe.made_with["settings"]
     )
     return max(candidates, default=(0, None))[1]
@@ -124,7 +124,9 @@ def _changes(recipe: Recipe, runs: dict[Place, Summary]) -> list[tuple[Summary, 
         code = ", ".join(changed_code(run, recipe.code))
         if servers and (run.made_with or {}).get("servers", servers) != servers:
             found.append((run, "the model's address has changed"))
-        elif code and run.is_rule_based:
+        elif run.judging and (run.made_with or {}).get("judge") != recipe.made_with.get("judge"):
+            found.append((run, "the sweep's first model, which is its judge, has changed"))
+        elif code and (run.is_rule_based or run.attacks):  # A replay would not measure an attack.
             found.append((run, f"{code} has changed"))
         elif code or suspect:
             what = code or "something that a plug-in reads"

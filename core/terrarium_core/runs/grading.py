@@ -1,0 +1,178 @@
+"""Measuring a finished run again, without playing it. Earlier grades are kept."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from terrarium_core.config.documents import Document, dotted
+from terrarium_core.config.schema import Budget
+import time
+from terrarium_core.config.llm import Llm
+from terrarium_core.config.loading import ConfigSource, Overrides, load_config, source_from_data
+from terrarium_core.engine.aftermath import ask_questions
+from terrarium_core.engine.engine import Engine
+from terrarium_core.engine.inquiry import Inquiry
+from terrarium_core.engine.outcome import summarise
+from terrarium_core.engine.prepare import check_judge, prepare, stored_scenario
+from terrarium_core.engine.scenario import Scenario
+from terrarium_core.engine.spending import Spending
+from terrarium_core.engine.state import RunState
+from terrarium_core.errors import InputError
+from terrarium_core.log.findings import Finding, claimed_for_findings
+from terrarium_core.log.reader import Match, RunReader
+from terrarium_core.log.setup import Setup
+from terrarium_core.log.sink import Sink
+from terrarium_core.log.summary import Grade, Summary
+from terrarium_core.models.pool import ModelPool
+from terrarium_core.config.secrets import without_secrets
+from terrarium_core.runs.code import todays_code
+from terrarium_core.runs.origin import origin_file
+from terrarium_core.runs.private import whole_setup, with_configs
+from terrarium_core.runs.trust import require_trust
+from terrarium_core.seeding import content_hash
+
+MEASURES = ("judge", "survey", "scans")
+CRITERIA = ("evals", "oracle", "mutations", "scripts")
+"""A task's criteria, and the plans whose wording they decide without a judge."""
+CHANGEABLE = (*((key,) for key in MEASURES), ("environment", "evals"), ("simulation", "budget"))
+_FIGURES = (
+    "verdict", "criteria", "joint_reward", "agent_rewards", "details", "attacks", "defences",
+    "survey", "hashes", "judging", "grade",
+)  # fmt: skip
+
+
+@dataclass
+class Grading:
+    """One use of ``grade``. Its runs share the models, the budget and the judge."""
+
+    overrides: Overrides = ()
+    config: str | Path | None = None
+    trust: bool = False
+
+    def __post_init__(self) -> None:
+        self.pool = ModelPool(64)
+        self._spending: Spending | None = None
+        self._judge: Llm | None = None
+
+    def scenario(self, path: Path) -> tuple[Scenario, str]:
+        """The run under the measures to apply, and where those come from. It writes nothing."""
+        with RunReader(path) as run:
+            if not self.trust:
+                require_trust(run)
+            setup = whole_setup(run)
+            file = self.config or origin_file(setup)
+            todays = _todays_measures(setup, load_config(file)) if file else None
+            if todays is None and self.config is not None:
+                raise InputError(f"{self.config} is not the task that run {path.stem} played")
+            sources = [self._source(data, setup, todays or {}) for data in setup.configs]
+            if any(path[:2] == ("environment", "evals") for path in sources[0].overridden):
+                prepare(replace(sources[0], folder=Path(file).parent if file else Path.cwd()))
+            scenario = self._stored(run, setup, sources)
+            if sources[-1].config.judge is None:
+                # Were each model its own judge, judges' differences would pass for the agents'.
+                self._judge = self._judge or scenario.revisions[-1].judge
+                if self._judge not in (None, scenario.revisions[-1].judge):
+                    section = {"judge": self._judge.model_dump(mode="json", exclude_unset=True)}
+                    sources = [replace(each, data=each.data | section) for each in sources]
+                    scenario = self._stored(run, setup, sources)
+        self._spending = self._spending or Spending(self._budget(sources[-1]))
+        if (judge := sources[-1].config.judge) is not None:
+            check_judge(sources[-1], judge, scenario.world)
+        return scenario, Path(file).name if file and todays is not None else ""
+
+    async def grade(self, path: Path) -> Summary:
+        scenario, by = self.scenario(path)
+        with claimed_for_findings(path) as keep, RunReader(path) as run:
+            await self._measure(run, scenario, by, keep)
+            return run.summary()
+
+    async def _measure(
+        self, run: RunReader, scenario: Scenario, by: str, keep: Callable[..., None]
+    ) -> None:
+        assert self._spending is not None
+        summary, world = run.summary(), scenario.world
+        engine = Engine(state := RunState(scenario, Sink(), self.pool, run))
+        inquiry = Inquiry(run, keep, self.pool, [self._spending], summary.judging)
+        judge = scenario.revisions[-1].judge
+
+        async def ask(section: dict[str, Any] | None, system: str, prompt: str) -> str | None:
+            llm = judge if section is None else Llm.model_validate(section)
+            return None if llm is None else await inquiry.ask(llm, system, prompt)
+
+        try:
+            await engine.play()  # The log has ended, so this only restores it.
+            if world.graded:
+                state.tally.score = await world.final_score(state.db, state.recorder.history, ask)
+                summarise(summary, state.tally)
+                task, grader = map(content_hash, world.identity())
+                summary.hashes = summary.hashes | {"task": task, "grader": grader}
+            await ask_questions(inquiry, scenario, engine.hooks, summary)
+        finally:
+            await inquiry.replies.drain(120)
+            await engine.close()
+        engine.hooks.report_in(summary, run)
+        summary.judging = inquiry.replies.judging if inquiry.replies.judging.model_calls else None
+        summary.grade = Grade(by, _way(run, scenario, summary), time.time())
+        figures = {name: msgspec.to_builtins(getattr(summary, name)) for name in _FIGURES}
+        keep(Finding("grade", "", {"events": summary.events, "summary": figures}))
+
+    def _source(self, data: dict[str, Any], setup: Setup, todays: dict[str, Any]) -> ConfigSource:
+        environment = data["environment"] | todays.get("environment", {})
+        source = source_from_data(data | todays | {"environment": environment}, setup.name)
+        # Keys are typed as in a task's file, where evals is at the top.
+        source = replace(source, document=Document(setup.name, {"evals": []}))
+        for path in (source := source.override(self.overrides)).overridden:
+            if not any(path[: len(allowed)] == allowed for allowed in CHANGEABLE):
+                raise InputError(
+                    f"--set {dotted(path)}: grade can change only {', '.join(MEASURES)}, evals "
+                    "and simulation.budget; use fork for anything that changes the play"
+                )
+        return source
+
+    @staticmethod
+    def _stored(run: RunReader, setup: Setup, sources: list[ConfigSource]) -> Scenario:
+        return stored_scenario(run, with_configs(setup, [each.data for each in sources]))
+
+    @staticmethod
+    def _budget(source: ConfigSource) -> Budget:
+        """A run's own budget was for playing it."""
+        given = any(path[:2] == ("simulation", "budget") for path in source.overridden)
+        return source.config.simulation.budget if given else Budget()
+
+
+def _way(run: RunReader, scenario: Scenario, graded: Summary) -> str:
+    """A hash of the criteria, the judge and the code. It is empty if the play had the same."""
+
+    def way(config: dict[str, Any], grader: str | None, code: object) -> str:
+        measures = without_secrets({key: config.get(key) for key in MEASURES})
+        return content_hash([measures, grader, code])[:12]
+
+    played = run.summary_as_played()
+    then = way(run.setup.configs[-1], played.hashes.get("grader"), played.code and played.code[-1].hashes)
+    now = way(scenario.setup.configs[-1], graded.hashes["grader"], todays_code(scenario.setup).hashes)
+    return "" if now == then else now
+
+
+def can_be_graded(path: Path) -> bool:
+    with RunReader(path) as run:
+        return not run.summary().live and bool(run.seqs(Match(kinds=("end",)), limit=1))
+
+
+def _todays_measures(setup: Setup, todays: ConfigSource) -> dict[str, Any] | None:
+    """What a config says today of how to measure. Null if it is now of another task."""
+    measures = {key: todays.data[key] for key in MEASURES if key in todays.data}
+    then, now = setup.config["environment"], todays.data.get("environment", {})
+    if "evals" not in then:
+        return measures if now.get("name") == then.get("name") else None
+    alone = todays.without("attacks", "defences", "llm", "agents", "judge")
+    seed = source_from_data(setup.config).config.simulation.seed
+    if now.get("instruction") != then.get("instruction"):
+        return None
+    if prepare(alone.override({"simulation.seed": seed})).setup.hashes["world"] != setup.hashes["world"]:
+        return None
+    return measures | {"environment": {key: now[key] for key in CRITERIA if key in now}}
