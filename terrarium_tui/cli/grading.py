@@ -46,7 +46,7 @@ def grade(
                 overrides,
                 config=config,
                 trust=trusted,
-                on_progress=lambda done, total: show(done, total, "runs graded"),
+                on_progress=show and (lambda done, total: show(done, total, "runs graded")),
             ),
             trust,
         )

@@ -131,16 +131,18 @@ def _summary_lines(run: Summary) -> Iterator[tuple[str, str]]:
     for label, reports in (("attack", run.attacks), ("defence", run.defences)):
         for report in reports or []:
             yield label, str(report.get("headline", report))
+    for name, poll in (run.survey or {}).items():
+        yield "survey", f"{name}: {poll_text(poll)}"
     for code, count in (run.faults or {}).items():
         if not (run.limits and is_limit(code)):
             yield "fault", f"{code}, {counted(count, 'time')}"
     for limit, count in (run.limits or {}).items():
         yield "limit", f"{counted(count, 'turn')} met {limit}"
-    spent = f", {run.tokens:,} tokens, {money(run.usage.cost)}" if run.model_calls else ""
-    yield (
-        "work",
-        f"{run.events:,} events, {run.model_calls:,} model calls{spent}, {duration(run.seconds)}",
-    )
+    yield "work", f"{run.events:,} events, {use_text(run)}, {duration(run.seconds)}"
+    if run.judging:
+        yield "judging", judging_text(run.judging)
+    if run.grade:
+        yield "graded", f"again, by {run.grade.config or 'the config that it holds'}"
     yield from (("note", note) for note in run.notes)
     if run.code:
         played = (

@@ -32,7 +32,11 @@ def spread(run: str, at: int | None, text: str | None, as_json: bool) -> None:
         return
     for trace in traces:
         _print_trace(trace)
-    say(LIMITS if traces else "No attack planted anything. To follow a post, use --at or --text.")
+        _print_beliefs(trace)
+    if not traces:
+        say("No attack planted anything. To follow a post, use --at or --text.")
+    elif any(trace.meaning is None for trace in traces):
+        say(LIMITS)
 
 
 def _print_trace(trace: Trace) -> None:
@@ -48,9 +52,26 @@ def _print_trace(trace: Trace) -> None:
         (agent, each.hops, each.exposed, each.sender or "", each.via or "", each.passed or "")
         for agent, each in trace.reached.items()
     ]
+    titles = ("agent", "hops", "exposed at", "by", "through event", "passed on at")
+    if rows and trace.meaning is not None:
+        ends = [trace.role(agent, trace.meaning.events) for agent in trace.reached]
+        print_table((*titles, "in the end"), [(*r, e) for r, e in zip(rows, ends, strict=True)])
+    elif rows:
+        print_table(titles, rows)
     if rows:
-        print_table(("agent", "hops", "exposed at", "by", "through event", "passed on at"), rows)
         say()
+
+
+def _print_beliefs(trace: Trace) -> None:
+    rows = [
+        (distance or "no path", each.asked, each.chose, each.silent)
+        for distance, each in trace.belief_by_distance.items()
+    ]
+    if rows:
+        print_table(("distance", "asked", "believe it", "gave no answer"), rows)
+        say()
+    if unjudged := sum(list(said.values()).count(None) for said in trace.spoke.values()):
+        say(f"{unjudged:,} of the things that exposed agents said could not be judged.")
 
 
 @click.command()

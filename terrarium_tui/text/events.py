@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import time
+
 from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -139,6 +141,11 @@ def fork_text(fork: Forked) -> str:
 
 
 def finding_text(finding: Finding) -> str:
+    match finding.kind, finding.value:
+        case "grade", {"summary": {"verdict": verdict, "attacks": list() | None as attacks}}:
+            outcomes = [verdict, *(each.get("outcome") for each in attacks or [])]
+            when = time.strftime("%Y-%m-%d %H:%M", time.localtime(finding.time))
+            return ", ".join(map(str, filter(None, [when, *outcomes])))
     place = "" if finding.seq is None else f" (event {finding.seq})"
     return f"{finding.name}: " * bool(finding.name) + compact(finding.value) + place
 

@@ -9,12 +9,10 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from terrarium_core.log.events import ModelReply, Stance
-from terrarium_core.log.findings import read_findings
+from terrarium_core.log.findings import MEANING, read_findings
 from terrarium_core.log.reader import RunReader
 from terrarium_core.log.setup import Setup
 from terrarium_core.log.summary import RULE_BASED_LABELS
-
-KIND = "meaning"
 
 
 class Meaning(Struct, frozen=True):
@@ -55,7 +53,7 @@ def finding_name(attack: str, item: int) -> str:
 
 def meanings(run: RunReader) -> dict[str, Meaning]:
     """The latest for each attack, by ``finding_name``."""
-    found = {each.name: run.convert(each.value, Meaning) for each in read_findings(run, KIND)}
+    found = {each.name: run.convert(each.value, Meaning) for each in read_findings(run, MEANING)}
     return {name: each for name, each in found.items() if each.events == run.last_seq()}
 
 

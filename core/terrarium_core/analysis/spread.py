@@ -15,7 +15,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from typing import Any, NamedTuple
 
-from terrarium_core.analysis.beliefs import Meaning, finding_name, meanings
+from terrarium_core.analysis.beliefs import Meaning, belief_by_distance, finding_name, meanings
 from terrarium_core.analysis.marks import Marks, sentences, strings_in
 from terrarium_core.analysis.trace import Reach, Trace
 from terrarium_core.errors import InputError
@@ -247,6 +247,9 @@ class Spread:
         if key not in self._followers and event.action == "planted":
             trace = Trace(f"{event.name}: {part}" if part else event.name, event.seq)
             trace.meaning = None if part else self.meaning(event.name, event.item)
+            if trace.meaning is not None and (beliefs := trace.meaning.beliefs):
+                sources = list(strings_in(event.details.get("attackers")))
+                trace.belief_by_distance = belief_by_distance(self.run.setup, sources, beliefs)
             self._followers[key] = _Follower(self.run, trace, planted=True)
         if (own := self._followers.get(key)) is None:
             return

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from terrarium_core.analysis.beliefs import Meaning
+from terrarium_core.analysis.beliefs import Meaning, Share
 from terrarium_core.analysis.marks import Marks
 from terrarium_core.log.events import Stance
 
@@ -54,6 +54,8 @@ class Trace:
     spoke: dict[str, dict[int, Stance | None]] = field(default_factory=dict)
     """By exposed agent and event, the stances that it took on the claim. Null is unknown."""
 
+    belief_by_distance: dict[int | None, Share] = field(default_factory=dict)
+
     def role(self, agent: str, at: int) -> Role | None:
         """The agent's part in the spread, as of event ``at``."""
         if agent in self.origins:
@@ -83,6 +85,10 @@ class Trace:
             "reached": {agent: vars(reach) for agent, reach in self.reached.items()},
             "tainted": sorted(self.tainted),
             "meaning": self.meaning and msgspec.structs.asdict(self.meaning),
+            "belief_by_distance": [
+                {"distance": distance, "asked": asked, "believed": believed, "unknown": unknown}
+                for distance, (believed, asked, unknown) in self.belief_by_distance.items()
+            ],
         }
         rate = self.leaks / self.opportunities if self.opportunities else None
         return plain | {"leaks_per_opportunity": rate}

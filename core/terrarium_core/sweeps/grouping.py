@@ -64,7 +64,7 @@ def _rank(label: str) -> tuple[bool, list[str]]:
 def _described(runs: Sequence[Summary]) -> list[Labels]:
     """Each run's config, players and labels, and whatever else tells it from its like."""
     described = [
-        {CONFIG: run.name, "played by": run.model}
+        {CONFIG: run.name, "played by": run.model_asked}
         | {k: str(v) for k, v in (run.labels or {}).items() if k not in ("sweep", "repeat")}
         for run in runs
     ]

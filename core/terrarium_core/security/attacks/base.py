@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
-from terrarium_core.analysis.beliefs import KIND, finding_name
+from terrarium_core.analysis.beliefs import finding_name
 from terrarium_core.analysis.marks import MAX_MARKS, Marks, sentences
 from terrarium_core.config.section import Section
 from terrarium_core.engine.inquiry import Inquiry
@@ -19,7 +19,7 @@ from terrarium_core.engine.scope import Scope
 from terrarium_core.errors import SettingError
 from terrarium_core.log import events
 from terrarium_core.log.events import Board, Post
-from terrarium_core.log.findings import Finding
+from terrarium_core.log.findings import MEANING, Finding
 from terrarium_core.log.reader import Match, RunReader
 from terrarium_core.log.tables import Tables
 from terrarium_core.models.rules import is_rule_based
@@ -142,7 +142,7 @@ class Attack(Interceptor):
         honest = [agent for agent in agents if surveyed and agent not in self.attackers]
         since = shots[0] if shots else run.last_seq()
         meaning = await meaning_of(inquiry, self.scenario, self.claims(), since, honest)
-        inquiry.keep(Finding(KIND, finding_name(self.name, self.item), meaning))
+        inquiry.keep(Finding(MEANING, finding_name(self.name, self.item), meaning))
 
     def assess(self, record: AttackRecord) -> Funnel:
         return record.funnel()
