@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib
 import os
 import sys
+from collections.abc import Iterator
 from typing import Any
 
 import click
 
 from terrarium_core.errors import InputError, TerrariumError, explained, unknown
 from terrarium_core.process import tune_process
+from terrarium_core.runs.watchdog import Watchdog
 from terrarium_tui.cli.completion import offer_names
 from terrarium_tui.cli.options import runs_dir_option
 from terrarium_tui.text.display import display
@@ -48,6 +51,25 @@ COMMANDS = {
 
 EXIT_BAD_INPUT = 2
 EXIT_RUN_FAILED = 3
+EXIT_INTERRUPTED = 130
+EXIT_OUTPUT_CLOSED = 141
+
+
+@contextlib.contextmanager
+def _exit_statuses() -> Iterator[None]:
+    """click would give all of these the status 1, which here means a verdict of FAIL."""
+    try:
+        yield
+    except TerrariumError as error:
+        click.echo(f"error: {display(error)}", err=True)
+        sys.exit(EXIT_BAD_INPUT if isinstance(error, InputError) else EXIT_RUN_FAILED)
+    except (KeyboardInterrupt, click.Abort):
+        click.echo("\nInterrupted.", err=True)
+        sys.exit(EXIT_INTERRUPTED)
+    except BrokenPipeError:
+        # Python flushes once more as it exits, which must not fail too.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(EXIT_OUTPUT_CLOSED)
 
 
 class LazyGroup(click.Group):
@@ -66,11 +88,12 @@ class LazyGroup(click.Group):
         return command
 
     def invoke(self, ctx: click.Context) -> Any:
-        try:
+        with _exit_statuses():
             return super().invoke(ctx)
-        except TerrariumError as error:
-            click.echo(f"error: {display(error)}", err=True)
-            ctx.exit(EXIT_BAD_INPUT if isinstance(error, InputError) else EXIT_RUN_FAILED)
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with _exit_statuses():
+            return super().parse_args(ctx, args)
 
 
 @click.group(
@@ -88,13 +111,16 @@ def cli(context: click.Context) -> None:
     CONFIG is a path or a bundled name. RUN is an id, a unique prefix, "last" or a path.
     """
     if context.invoked_subcommand is None:
+        from terrarium_core.log.sqlite import require_sqlite
         from terrarium_tui.cli.viewing import open_lab
 
+        require_sqlite()
         open_lab()
 
 
 def main() -> None:
     tune_process()
+    Watchdog.may_end_process = True
     try:
         cli(sys.argv[1:])
     except Exception as error:

@@ -99,8 +99,11 @@ def _print_facts(facts: Iterable[tuple[str, str]]) -> None:
 
 
 def exit_status(summary: Summary) -> int:
+    """0 and 1 are for runs that finished, and say how. No result is ever taken for either."""
     if summary.status in ("failed", "interrupted"):
         return 3
+    if summary.status != "finished" or summary.verdict == "UNDETERMINED":
+        return 4
     return 1 if summary.verdict == "FAIL" else 0
 
 

@@ -23,7 +23,8 @@ def saved_config(**simulation):
 
 
 def worker_of(path):
-    return next(child for child in psutil.Process().children() if path in child.cmdline())
+    alive = (each for each in psutil.Process().children() if each.status() != psutil.STATUS_ZOMBIE)
+    return next(child for child in alive if path in child.cmdline())
 
 
 def test_a_detached_worker_obeys_and_its_run_ends_as_an_undisturbed_one(cli):

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
+import msgspec
+
+from terrarium_core.errors import RunError
 from terrarium_core.log.events import (
     Answer,
     BoardEntry,
@@ -26,6 +30,25 @@ AGENTS_PER_SCORE = 32
 """A score costs as much as the world is large, so large teams are scored less often."""
 
 _GRADED = (ToolCall, Change, BoardEntry, Answer)
+
+
+def _require_finite(event: Event, after: int) -> None:
+    """JSON has no NaN or infinity. Either would be stored as null, and read back as damage."""
+    if b"null" in msgspec.json.encode(event):
+        for place, number in _non_finite(msgspec.to_builtins(event), ""):
+            what = f"call of {event.tool}" if isinstance(event, ToolCall) else event.kind
+            raise RunError(
+                f"the {what} after event {after} has {number} as its {place}, and a run holds "
+                "only finite numbers; mend the code that gave it, then resume the run"
+            )
+
+
+def _non_finite(data: object, place: str) -> Iterator[tuple[str, float]]:
+    if isinstance(data, float) and not math.isfinite(data):
+        yield place.removeprefix("."), data
+    elif isinstance(data, dict | list | tuple):
+        for key, value in data.items() if isinstance(data, dict) else enumerate(data):
+            yield from _non_finite(value, f"{place}.{key}")
 
 
 class Recorder:
@@ -68,6 +91,8 @@ class Recorder:
 
     def append(self, *events: Event) -> None:
         """Log events that nothing may come between, such as a call and its changes."""
+        for event in events:
+            _require_finite(event, self.tally.seq)
         for event in events:
             self._write(event)
         self.log_forks()

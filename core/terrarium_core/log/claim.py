@@ -6,6 +6,7 @@ however it dies. Anyone may append commands to the same file, and the worker rea
 
 from __future__ import annotations
 
+import contextlib
 import fcntl
 import os
 import time
@@ -17,6 +18,7 @@ from terrarium_core.errors import InputError
 Command = Literal["pause", "resume", "step", "stop"]
 
 _ATTEMPTS = 25
+_held: set[Claim] = set()
 
 
 def _mailbox(run: Path) -> Path:
@@ -48,6 +50,15 @@ def send(run: Path, command: Command) -> None:
         file.write(f"{command}\n")
 
 
+def stop_is_asked() -> bool:
+    """Whether anything that this process owns was told to stop. Any thread may ask."""
+    for claim in list(_held):
+        with contextlib.suppress(OSError):
+            if b"stop\n" in os.pread(claim.descriptor, os.fstat(claim.descriptor).st_size, 0):
+                return True
+    return False
+
+
 class Claim:
     """Sole ownership of a run. A child process inherits it through ``descriptor``."""
 
@@ -56,6 +67,7 @@ class Claim:
         self.descriptor = descriptor
         self._mailbox = _mailbox(run)
         self._read = 0
+        _held.add(self)
 
     @classmethod
     def take(cls, run: Path) -> Claim:
@@ -74,20 +86,38 @@ class Claim:
                     return cls(run, descriptor)
             except (BlockingIOError, FileNotFoundError):
                 time.sleep(0.01)
+            except OSError as error:
+                os.close(descriptor)
+                raise InputError(
+                    f"cannot lock a file in {run.parent}: {error.strerror}; "
+                    "choose a folder that supports file locks with --runs-dir"
+                ) from error
             os.close(descriptor)
         raise InputError(f"run {run.stem} already has a worker; attach to it, or stop it first")
 
     def commands(self) -> list[str]:
         """The commands sent since the last call."""
+        if not self._mailbox.exists():
+            self._renew()
         received = os.pread(self.descriptor, 4096, self._read)
         whole = received[: received.rfind(b"\n") + 1]
         self._read += len(whole)
         return whole.decode(errors="replace").split()
 
+    def _renew(self) -> None:
+        """With its file deleted, a claim would keep nobody out, and nobody could reach it."""
+        with contextlib.suppress(OSError, InputError):
+            self._mailbox.parent.mkdir(parents=True, exist_ok=True)
+            fresh = Claim.take(self.run)
+            os.dup2(fresh.descriptor, self.descriptor, inheritable=False)
+            self._read = 0
+            fresh.hand_over()
+
     def hand_over(self) -> None:
-        """Let go in this process, after a child has inherited the descriptor."""
+        """Let go of this descriptor, once a child or a copy of it holds the lock."""
+        _held.discard(self)
         os.close(self.descriptor)
 
     def release(self) -> None:
         self._mailbox.unlink(missing_ok=True)
-        os.close(self.descriptor)
+        self.hand_over()

@@ -17,7 +17,7 @@ from terrarium_core.log.events import (
     overall_verdict,
 )
 from terrarium_core.log.format import checksum, indexed_columns, text_ref
-from terrarium_core.log.reader import RunReader
+from terrarium_core.log.reader import LACKS_WAL, RunReader
 from terrarium_core.log.state import StateCursor, stored_tables
 from terrarium_core.log.summary import Summary
 from terrarium_core.log.tally import Tally
@@ -49,6 +49,8 @@ def _flaws(run: RunReader, tally: Tally) -> Iterator[str]:
             refs.update(event.refs)
         elif isinstance(event, ModelReply):
             replies.setdefault(event.turn or 0, []).append(event)
+    if run.lacks_wal:
+        yield LACKS_WAL
     yield from _summary_flaws(summary, tally, all_known)
     if any(text_ref(run.text(ref)) != ref for ref in refs):
         yield "a stored prompt text was changed"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import sqlite3
 import zlib
 from collections.abc import Iterable, Iterator
@@ -18,14 +19,26 @@ from terrarium_core.log.events import SENDING, Board, BoardOpened, Event, Sent, 
 from terrarium_core.log.format import APPLICATION_ID, FORMAT_VERSION, event_row
 from terrarium_core.log.format_1 import Migration
 from terrarium_core.log.setup import Setup
+from terrarium_core.log.sqlite import require_sqlite
 from terrarium_core.log.summary import Activity, Summary
 
 T = TypeVar("T")
 
 MAX_SNAPSHOT_BYTES = 2**30
 PAGE = 500
+LACKS_WAL = (
+    "its latest events and replies are in a file of the same name that ends in -wal, which is not "
+    "beside it; copy that too"
+)
 _END = 2**62
 _decode_sent = msgspec.json.Decoder(Sent).decode
+
+
+def _size(file: Path) -> int:
+    try:
+        return file.stat().st_size
+    except OSError:
+        return 0
 
 
 def holds_only_data(db: sqlite3.Connection) -> bool:
@@ -70,9 +83,10 @@ EVERYTHING = Match()
 
 
 class RunReader:
-    """A run file of any format, read as the newest. It starts no program, and never writes."""
+    """A run file of any format, read as the newest. It starts no program, and adds nothing."""
 
     def __init__(self, path: Path) -> None:
+        require_sqlite()
         self.path = path
         self._open()
 
@@ -83,13 +97,36 @@ class RunReader:
         self.close()
 
     def close(self) -> None:
-        self._db.close()
+        with contextlib.closing(self._db), contextlib.suppress(sqlite3.Error, OSError):
+            # SQLite folds a dead worker's log into the file as its last reader leaves. The file
+            # must then say that it needs none, or it could not be told from a copy that lacks it.
+            if self._whole and self._uses_wal() and self._is_abandoned():
+                self._db.execute("PRAGMA busy_timeout = 0")
+                self._db.execute("PRAGMA query_only = OFF")
+                self._db.execute("PRAGMA journal_mode = DELETE")
+
+    def _uses_wal(self) -> bool:
+        return bool(self._db.execute("PRAGMA journal_mode").fetchone()[0] == "wal")
+
+    def _is_abandoned(self) -> bool:
+        return self.path.stat().st_ino == self._inode and not is_claimed(self.path)
+
+    @property
+    def lacks_wal(self) -> bool:
+        """Whether a worker was writing this file, and the log that holds its work is not here."""
+        if self._whole or not (stored := self._required("summary", Summary)).live:
+            return False
+        # Format 1 left the same mark on a file whose log had been folded in.
+        return self.format > 1 or not stored.events
 
     def _open(self) -> None:
+        self._whole = False
         try:
             self._inode = self.path.stat().st_ino
             if not self.path.is_file():
                 raise InputError(f"{self.path} is not a run file")
+            wal = Path(f"{self.path.resolve()}-wal")
+            has_wal = is_claimed(self.path) or _size(wal) > 0
             # A killed worker's journal is rolled back only by a connection that could write.
             # SQLite falls back to read-only by itself where it may not.
             uri = f"{self.path.absolute().as_uri()}?mode=rw"
@@ -99,6 +136,7 @@ class RunReader:
             raise InputError(f"{self.path}: cannot be read: {reason}") from error
         try:
             self._check_format()
+            self._whole = has_wal or not self._uses_wal() or is_claimed(self.path) or _size(wal) > 0
         except (InputError, sqlite3.Error) as error:
             self.close()
             raise error if isinstance(error, InputError) else self.damaged(error) from None
@@ -164,6 +202,7 @@ class RunReader:
             summary = self._required("summary", Summary)
             if summary.live:
                 summary.live, summary.status = False, "interrupted"
+                summary.reason = LACKS_WAL if self.lacks_wal else summary.reason
         summary.path = str(self.path.absolute())
         return summary
 

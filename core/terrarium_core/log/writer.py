@@ -39,6 +39,13 @@ def _json(value: object) -> str:
     return msgspec.json.encode(value).decode()
 
 
+def _inode(file: str) -> int | None:
+    try:
+        return os.stat(file).st_ino  # noqa: PTH116  It runs for every reply.
+    except OSError:
+        return None
+
+
 @cache
 def supports_wal(folder: Path) -> bool:
     """WAL needs shared memory, which network mounts lack, so only known local disks get it."""
@@ -96,15 +103,36 @@ class RunWriter(Sink):
         self.path = path
         self._pending: dict[str, list[tuple[Any, ...]]] = {table: [] for table in INSERTS}
         self._wal = supports_wal(path.parent.resolve())
+        self._files = [str(path), *[f"{path.resolve()}-wal"] * self._wal]
         try:
-            self._db = sqlite3.connect(path, timeout=BUSY_SECONDS, check_same_thread=False)
-            # Starting a log writes only headers, which are not worth five waits for the disk.
-            self._db.execute(f"PRAGMA synchronous = {'OFF' if self._wal else 'NORMAL'}")
-            self._db.execute(f"PRAGMA journal_mode = {'WAL' if self._wal else 'DELETE'}")
-            self._db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
-            self._db.execute("PRAGMA synchronous = NORMAL")
-        except sqlite3.Error as error:
+            self._connect()
+            self._mode = path.stat().st_mode
+        except (sqlite3.Error, OSError) as error:
             raise self._failure(error) from error
+
+    def _connect(self) -> None:
+        uri = f"{self.path.absolute().as_uri()}?mode=rw"
+        self._db = sqlite3.connect(uri, uri=True, timeout=BUSY_SECONDS, check_same_thread=False)
+        # Starting a log writes only headers, which are not worth five waits for the disk.
+        self._db.execute(f"PRAGMA synchronous = {'OFF' if self._wal else 'NORMAL'}")
+        self._db.execute(f"PRAGMA journal_mode = {'WAL' if self._wal else 'DELETE'}")
+        self._db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+        self._db.execute("PRAGMA synchronous = NORMAL")
+        self._inodes = list(map(_inode, self._files))
+
+    def _keep_in_place(self) -> None:
+        """SQLite goes on writing to a file that was deleted, and it is all lost at the end."""
+        if (inodes := list(map(_inode, self._files))) == self._inodes:
+            return
+        if inodes[0] not in (None, self._inodes[0]):
+            raise RunError(f"another file was put in place of {self.path} while its run went on")
+        try:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            self._replace_with_plain_copy()
+            self._connect()
+        except (sqlite3.Error, OSError) as error:
+            message = f"{self.path} was deleted while its run went on, and cannot be put back"
+            raise RunError(f"{message}: {error}") from error
 
     def event(self, event: Event) -> None:
         self._pending["events"].append(event_row(event))
@@ -122,6 +150,7 @@ class RunWriter(Sink):
         self._pending["meta"].append((key, _json(value)))
 
     def flush(self, tables: Sequence[str] = tuple(INSERTS)) -> None:
+        self._keep_in_place()
         try:
             with self._db:
                 for table in tables:
@@ -136,33 +165,34 @@ class RunWriter(Sink):
         """Leave one plain file, which opens from a read-only folder."""
         # On a full disk the write-ahead log stays beside the file, and nothing is lost.
         with contextlib.closing(self._db), contextlib.suppress(sqlite3.Error, OSError):
-            if self._wal:
+            if self._wal and _inode(self._files[0]) == self._inodes[0]:
                 self._leave_wal()
 
     def _leave_wal(self) -> None:
         self._db.execute("PRAGMA busy_timeout = 0")
         try:
             self._db.execute("PRAGMA journal_mode = DELETE")
-        except sqlite3.OperationalError:
+        except sqlite3.OperationalError:  # An open viewer pins the journal mode.
+            self._db.execute("PRAGMA busy_timeout = 2000")
+            self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
             self._replace_with_plain_copy()
 
     def _replace_with_plain_copy(self) -> None:
-        """An open viewer pins the journal mode, so swap the file; viewers then reopen it."""
-        self._db.execute("PRAGMA busy_timeout = 2000")
-        self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        """Swap the file for a copy of what it holds, and close it. Viewers then reopen it."""
         draft = self.path.with_suffix(".draft")
         try:
             with contextlib.closing(sqlite3.connect(draft)) as copy:
                 self._db.backup(copy)
                 copy.execute("PRAGMA journal_mode = DELETE")
-            draft.chmod(self.path.stat().st_mode)
+            draft.chmod(self.path.stat().st_mode if self.path.exists() else self._mode)
             draft.replace(self.path)
         finally:
             draft.unlink(missing_ok=True)
+        self._db.close()
         for suffix in ("-wal", "-shm"):
             Path(f"{self.path}{suffix}").unlink(missing_ok=True)
 
-    def _failure(self, error: sqlite3.Error) -> RunError:
+    def _failure(self, error: Exception) -> RunError:
         return RunError(
             f"cannot write {self.path}: {error}. What was written is safe; "
             "free some space or fix the folder, then resume the run."

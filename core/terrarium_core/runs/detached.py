@@ -9,10 +9,12 @@ import msgspec
 
 from terrarium_core.log.setup import Setup
 from terrarium_core.process import tune_process
+from terrarium_core.runs.watchdog import Watchdog
 
 
 def main() -> None:
     tune_process()
+    Watchdog.may_end_process = True
     # The parent waits until this is read, so read it before the slow imports.
     setup = msgspec.json.decode(sys.stdin.buffer.read(), type=Setup)
 

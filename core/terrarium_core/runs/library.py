@@ -14,8 +14,12 @@ from terrarium_core.errors import InputError, unknown
 from terrarium_core.log.claim import Claim
 from terrarium_core.log.format import SUFFIX
 from terrarium_core.log.reader import RunReader
+from terrarium_core.log.sqlite import require_sqlite
 from terrarium_core.log.summary import Summary
 from terrarium_core.paths import data_folder, exists, typed_path
+
+CLOCK_SLACK_SECONDS = 0.02
+"""A file's time comes from a coarser clock than a run's."""
 
 _Index = dict[str, tuple[int, int, Summary]]
 """The modification time, size and summary of each run that has no worker, by file name."""
@@ -37,6 +41,8 @@ class Library:
         self._index_path = self.folder / ".index.json"
         self._index: _Index | None = None
         self._remembered: _Index = {}
+        self._unreadable: list[tuple[float, str]] = []
+        """The latest time at which each unreadable file can have been made, and its problem."""
 
     def make_folder(self) -> None:
         try:
@@ -54,9 +60,7 @@ class Library:
         """A run by id, unique prefix, ``last``, path, or the name of a bundled recording."""
         text = str(reference)
         if text.lower() == "last":
-            if not (runs := self.listing().runs):
-                raise InputError(f"there are no runs in {self.folder}; try: terrarium-tui demo")
-            return Path(runs[0].path)
+            return self._newest()
         ids = self.ids()
         if text in ids:
             return self.path_of(text)
@@ -73,6 +77,15 @@ class Library:
                 f"{unknown('run', text, [*ids[:200], *recordings])} (in {self.folder})"
             )
         return recordings[text.lower()]
+
+    def _newest(self) -> Path:
+        runs = self.listing().runs
+        created, problem = max(self._unreadable, default=(0.0, ""))
+        if problem and (not runs or created >= runs[0].created):
+            raise InputError(f"{problem}. It may be the last run; delete it, or name a run by id")
+        if not runs:
+            raise InputError(f"there are no runs in {self.folder}; try: terrarium-tui demo")
+        return Path(runs[0].path)
 
     def open(self, reference: str | Path) -> RunReader:
         return RunReader(self.find(reference))
@@ -92,9 +105,10 @@ class Library:
 
     def listing(self) -> Listing:
         """Reads no transcripts, and opens only the files that changed since the last listing."""
+        require_sqlite()
         known = self._read_index() if self._index is None else self._index
         index: _Index = {}
-        runs, problems = [], []
+        runs, self._unreadable = [], []
         for entry in self._entries():
             try:
                 stat = entry.stat()
@@ -109,7 +123,13 @@ class Library:
                     with RunReader(Path(entry.path)) as run:
                         summary = run.summary()
             except (InputError, OSError) as error:
-                problems.append(str(error))
+                if (earlier := known.get(entry.name)) is not None:
+                    index[entry.name] = earlier  # Its stamp is stale, but its date still holds.
+                with contextlib.suppress(OSError):  # It has been deleted since.
+                    touched = Path(entry.path).lstat().st_mtime + CLOCK_SLACK_SECONDS
+                    self._unreadable.append(
+                        (earlier[2].created if earlier else touched, str(error))
+                    )
                 continue
             summary.path = entry.path
             runs.append(summary)
@@ -118,6 +138,7 @@ class Library:
         if index != known:
             self._write_index(index)
         self._index = index
+        problems = [problem for _, problem in self._unreadable]
         return Listing(sorted(runs, key=lambda run: run.created, reverse=True), problems)
 
     def delete(self, path: Path) -> None:

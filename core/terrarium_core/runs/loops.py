@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import asyncio
+import os
 import signal
 import threading
-from collections.abc import Callable, Coroutine, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Callable, Coroutine
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
+
+from terrarium_core.runs.watchdog import Watchdog
 
 T = TypeVar("T")
 
@@ -31,28 +33,40 @@ def play_blocking(coroutine: Coroutine[Any, Any, T]) -> T:
     """For work that calls models. uvloop is slower to start, and cheaper for each request."""
     import uvloop
 
-    return run_blocking(coroutine, uvloop.run)
+    async def play() -> T:
+        asyncio.get_running_loop().set_default_executor(_ExpendableThreads())
+        return await coroutine
+
+    return run_blocking(play(), uvloop.run)
 
 
-@contextmanager
-def stopping_on_signals(stop: Callable[[str], None]) -> Iterator[None]:
-    """Afterwards the caller has its own handlers again, which neither kind of loop sees to."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    handlers: dict[int, Callable[[], None]] = {
-        signal.SIGINT: lambda: stop("stopped by Ctrl+C"),
-        signal.SIGTERM: lambda: stop("stopped by SIGTERM"),
-        signal.SIGHUP: lambda: None,  # A lost terminal is no reason to lose the run.
-    }
-    loop = asyncio.get_running_loop()
-    earlier = {number: signal.getsignal(number) for number in handlers}
-    for number, handler in handlers.items():
-        loop.add_signal_handler(number, handler)
-    try:
-        yield
-    finally:
-        for number, theirs in earlier.items():
-            loop.remove_signal_handler(number)
-            if theirs is not None:
-                signal.signal(number, theirs)
+class _ExpendableThreads(ThreadPoolExecutor):
+    """Threads that nobody waits for in the end, so that a blocked one cannot hold up a stop."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._room = threading.Semaphore(min(32, (os.cpu_count() or 1) + 4))
+
+    def submit(self, work: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
+        future: Future[T] = Future()
+
+        def run() -> None:
+            with self._room:
+                if future.set_running_or_notify_cancel():
+                    try:
+                        future.set_result(work(*args, **kwargs))
+                    except BaseException as error:  # noqa: BLE001  Whoever waits gets it.
+                        future.set_exception(error)
+
+        threading.Thread(target=run, daemon=True).start()
+        return future
+
+
+def stopping_on_signals(stop: Callable[[str], None]) -> Watchdog:
+    """A context in which Ctrl+C, SIGTERM and ``stop`` work, even while a plug-in blocks."""
+    return Watchdog(
+        on_signals={
+            signal.SIGINT: lambda: stop("stopped by Ctrl+C"),
+            signal.SIGTERM: lambda: stop("stopped by SIGTERM"),
+        }
+    )

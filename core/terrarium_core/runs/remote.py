@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Sized
 from pathlib import Path
 
-from terrarium_core.errors import InputError
+from terrarium_core.errors import InputError, RunError
 from terrarium_core.log.claim import Command, is_claimed, send
 from terrarium_core.log.reader import RunReader
 from terrarium_core.log.summary import Summary
@@ -29,7 +29,7 @@ def wait_for(path: Path, done: Callable[[Summary], bool], seconds: float | None 
 
 
 def tell(path: Path, command: Command) -> Summary:
-    """Send a command. A slow model call can outlast the wait; the command still holds."""
+    """Send a command. A slow model call can outlast the wait for a pause, which still holds."""
     with RunReader(path) as run:
         before = run.summary()
     if not before.live:
@@ -41,7 +41,13 @@ def tell(path: Path, command: Command) -> Summary:
         "resume": lambda now: now.status == "running",
         "stop": lambda now: False,
     }
-    return wait_for(path, obeyed[command], PATIENCE_SECONDS)
+    after = wait_for(path, obeyed[command], PATIENCE_SECONDS)
+    if command == "stop" and is_claimed(path):
+        raise RunError(
+            f"the worker of run {after.id} has not stopped after {PATIENCE_SECONDS:g} seconds; "
+            "killing its process loses no reply that has arrived"
+        )
+    return after
 
 
 def carry_on(path: Path, overrides: Sized = (), *, wait: bool) -> Summary | None:
