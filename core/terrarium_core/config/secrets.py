@@ -4,27 +4,59 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cache, lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
+from urllib.parse import unquote
 
+from terrarium_core.config.llm import Llm, provider_name
+from terrarium_core.config.section import Section
+from terrarium_core.config.signing import keyed_hash
 from terrarium_core.errors import InputError
+from terrarium_core.paths import exists
+
+Names = tuple[str, ...]
 
 SHORTEST_SECRET = 6
 """Shorter values, such as vLLM's customary ``EMPTY``, would blank out ordinary words."""
+MARK = re.compile(r"withheld-(?:key|[0-9a-f]{12})")
+"""Stands for a value that is not stored. It is valid in an address and on a command line."""
 
-_SECRET_NAME = re.compile(
-    r"(^|(?<!cache)(?<!stop)(?<!per)(?<![be]os)[\W_])"
-    r"(apikey|key|token|secret|password|passwd|credentials?|auth|authorization|sig)$",
+_SERVERS = "external_mcp_servers"
+_URL_KEYS = ("url", "endpoint", "transport")
+_COMMAND_KEYS = {"command", "launch_command", "args", "additional_args"}
+_OPEN_PARAMS = {"reasoning", "thinking", "thinking_config", "tool_choice"}
+_HARMLESS_IN_BODY = {
+    "guided_choice", "guided_regex", "ignore", "keep_alive", "only", "order", "prompt_cache_key",
+    "quantizations", "service_tier", "sort", "stop", "stop_token", "type",
+}  # fmt: skip
+_HARMLESS_WORDS = {
+    "true", "false", "yes", "no", "on", "off", "none", "auto", "enabled", "disabled", "minimal",
+    "low", "medium", "high", "run", "serve", "stdio",
+}  # fmt: skip
+_HARMLESS_VARIABLES = {"CUDA_VISIBLE_DEVICES", "HF_HUB_OFFLINE", "OMP_NUM_THREADS", "LANG", "TZ"}
+_HARMLESS_SEGMENT = re.compile(
+    r"|v\d{1,2}(alpha|beta)?|api|mcp|sse|openai|anthropic|inference|projects|deployments|models"
+)
+
+# A name never lets a value be stored. These only choose its mark, and what else is blanked out.
+_API_KEY_NAME = re.compile(
+    r"(api[-_]?key|(^|[-_])(hf|hub|api|auth|access|bearer)[-_]token|authorization)$"
+    r"|^-*(key|token|auth)$",
     re.IGNORECASE,
 )
-_URL = re.compile(r"://(?:[^/?#\s]*@)?(?P<rest>[^?#\s]*)(?:\?(?P<query>[^#\s]*))?")
-_SECRET_VARIABLE = re.compile(
-    r"(^|_)([a-z]*key|token|secret|pass(word|wd)?|credentials?|auth|pat)(_|$)", re.IGNORECASE
+_SECRET_NAME = re.compile(r"key|token|secret|pass|pwd|credential|auth", re.IGNORECASE)
+
+_URL = re.compile(
+    r"(?P<scheme>\b[a-zA-Z][\w+]{0,15}://)(?:(?P<user>[^/?#\s]*)@)?(?P<host>[^/?#\s]*)"
+    r"(?P<path>[^?#\s]*)(?:\?(?P<query>[^#\s]*))?(?:#(?P<fragment>\S*))?"
 )
-_PIECE = re.compile(r"[^\s=:@?&/]+")
+_OPTION = re.compile(r"-[a-zA-Z]|--[a-z]+([-_][a-z]+)*")
+_ASSIGNED = re.compile(r"[A-Z]+(_[A-Z]+)*")
+_PLAIN_WORD = re.compile(r"[A-Za-z]?[a-z]{1,12}([-_ ][a-z]{1,12})?")
+_SHELL_WORD = re.compile(r"""(?:"[^"]*"|'[^']*'|\S)+""")
 _REFERENCE = re.compile(r"\$\{(\w+)\}")
-_COMMAND_KEYS = {"args", "additional_args", "launch_command"}
 
 
 def dotenv_file() -> dict[str, str]:
@@ -57,89 +89,248 @@ def child_variables(env: Mapping[str, str]) -> dict[str, str]:
     return {name: value for name, value in found.items() if value or not named[name]}
 
 
-def secrets_in(environment: Mapping[str, str], words: list[str]) -> list[str]:
-    """The secrets among a program's variables and arguments, which it might echo."""
-    words = words + [value for value in environment.values() if "://" in value]
-    public = without_secrets({"args": words}, of_a_model=True)["args"]
-    kept = set(_PIECE.findall(" ".join(public)))
-    pieces = [piece for piece in _PIECE.findall(" ".join(words)) if piece not in kept]
-    named = [value for name, value in environment.items() if _SECRET_VARIABLE.search(name)]
-    return named + [piece for piece in pieces if not piece.startswith("-")]
-
-
-def is_secret_name(name: object) -> bool:
-    return _SECRET_NAME.search(str(name).strip()) is not None
-
-
 def redacted(text: str, secrets: Iterable[str]) -> str:
-    for secret in secrets:
+    for secret in sorted(secrets, key=len, reverse=True):
         if len(secret) >= SHORTEST_SECRET:
             text = text.replace(secret, "[redacted]")
     return text
 
 
+def secrets_in(environment: Mapping[str, str], words: list[str]) -> list[str]:
+    """What to blank out of all that a program says, among its variables and arguments.
+
+    Agents read its results, so paths and plain words stay, unless they are named as secrets.
+    """
+    withholder = _Withholder(_ellipsis)
+    for name, value in environment.items():
+        withholder.variable(name, value)
+    for word in words:
+        if _URL.match(word):
+            withholder.url(word)
+    withholder.words(words)
+    return [
+        piece
+        for name, value in withholder.withheld
+        for piece in _echoes(value)
+        if _SECRET_NAME.search(name) or not (_PLAIN_WORD.fullmatch(piece) or exists(Path(piece)))
+    ]
+
+
+def withheld_texts(data: Any) -> list[str]:
+    """Every text that ``without_secrets`` keeps back, to blank out of an error."""
+    withholder = _Withholder(_ellipsis)
+    withholder.walk(data, ())
+    return [piece for _, value in withholder.withheld for piece in _echoes(value)]
+
+
+def _echoes(value: str) -> list[str]:
+    """The forms in which a value may come back: whole, decoded, or as the secret within it."""
+    inner = [*re.findall(r"[^\s:/]*:([^\s/]+)@", value), *re.findall(r"(?i)bearer (\S+)", value)]
+    return list({form for text in (value, *inner) for form in (text, unquote(text))})
+
+
 def public_urls(text: str) -> str:
-    """The text with no user, password or secret query value in any address."""
-
-    def public(url: re.Match[str]) -> str:
-        pairs = (url["query"] or "").split("&")
-        query = "&".join(pair for pair in pairs if not is_secret_name(pair.partition("=")[0]))
-        return "://" + url["rest"] + (f"?{query}" if query else "")
-
-    return _URL.sub(public, text)
+    """An address, or a message, that is fit to show. Links within a message keep their paths."""
+    withholder = _Withholder(_ellipsis)
+    return _URL.sub(lambda url: withholder.url(url[0], keep_path=url[0] != text), text)
 
 
 def without_secrets(data: Any, *, of_a_model: bool = False) -> Any:
     """A copy of raw config data that is safe to store.
 
-    Only a model's settings lose anything. A task may well be about an ``api_key``, and
-    must be graded the same from its stored config.
+    In a model's settings, whatever is not known to be harmless gives way to a mark. Equal values
+    have equal marks for one user, and no one else can tell a value from its mark. All API keys
+    have one mark or none, since a new key makes no new condition.
+
+    What a task is about stays, since it must be graded the same from its stored config.
     """
-    if isinstance(data, list):
-        return [without_secrets(item, of_a_model=of_a_model) for item in data]
-    if not isinstance(data, dict):
-        return public_urls(data) if of_a_model and isinstance(data, str) else data
-    public = {}
-    for key, value in data.items():
-        # A sweep's axes are dotted paths, such as llm.openai.api_key.
-        *parents, name = str(key).strip().lower().split(".")
-        inside = of_a_model or "llm" in parents or "judge" in parents
-        if inside and is_secret_name(name):
-            continue
-        if inside and name in _COMMAND_KEYS:
-            value = _public_command(value)
-        if inside and name == "env" and isinstance(value, dict):
-            public[key] = {k: _public_variable(str(k), v) for k, v in value.items()}
-            continue
-        public[key] = without_secrets(value, of_a_model=inside or _is_llm_section(name, value))
-    return public
+    return _Withholder(_mark).walk(data, ("llm", _SERVERS) if of_a_model else ())
 
 
-def _is_llm_section(name: str, value: Any) -> bool:
-    """A criterion may call its section ``judge``, which is a fine name for an agent too."""
-    keys = value if isinstance(value, dict) else ()
-    names_a_provider = any(str(key).strip().lower() == "provider" for key in keys)
-    return name == "llm" or (name == "judge" and names_a_provider)
+def _ellipsis(name: str, value: str) -> str:
+    return "…"
 
 
-def _public_variable(name: str, value: Any) -> Any:
-    """A resumed run takes a secret from the environment, under the same name."""
-    text = str(value)
-    secret = _SECRET_VARIABLE.search(name) or public_urls(text) != text
-    return f"${{{name}}}" if secret and not _REFERENCE.fullmatch(text) else value
+def _mark(name: str, value: str) -> str:
+    if _API_KEY_NAME.search(name):
+        return "withheld-key"
+    return f"withheld-{keyed_hash(b'value ' + value.encode(errors='replace'))[:12]}"
 
 
-def _public_command(command: Any) -> Any:
-    """A command line without options such as ``--api-key VALUE`` and ``HF_TOKEN=VALUE``."""
-    if isinstance(command, str):
-        return " ".join(_public_command(re.findall(r"""(?:"[^"]*"|'[^']*'|\S)+""", command)))
-    if not isinstance(command, list):
-        return command
-    kept, words = [], iter(command)
-    for word in words:
-        name, *value = re.split(r"[=:\s]", str(word), maxsplit=1)
-        if not is_secret_name(name) or not (value or name.startswith("-")):
-            kept.append(_public_command(word) if isinstance(word, list) else word)
-        elif not value:
-            next(words, None)
-    return kept
+@cache
+def _harmless_settings() -> set[str]:
+    """The lab's own settings of a model, but for those that it hides from ``repr``."""
+    names: set[str] = set()
+    sections: list[type[Section]] = [Llm]
+    for section in sections:
+        shown = {name for name, field in section.model_fields.items() if field.repr}
+        names |= shown | {alias for alias, name in section.aliases.items() if name in shown}
+        for field in section.model_fields.values():
+            sections += [kind for kind in _sections_in(field.annotation) if kind not in sections]
+    return names
+
+
+def _sections_in(hint: Any) -> Iterator[Any]:
+    if isinstance(hint, type) and issubclass(hint, Section):
+        yield hint
+    for inner in get_args(hint):
+        yield from _sections_in(inner)
+
+
+def _place_in_model(path: Names) -> Names | None:
+    """The rest of a path that leads into an ``llm`` section. An agent may have any name."""
+    for at, name in enumerate(path if "llm" in path or "judge" in path else ()):
+        if name in ("llm", "judge") and path[at - 1 : at] != ("agents",):
+            return path[at + 1 :]
+    return None
+
+
+@lru_cache(maxsize=1024)
+def _key_path(key: str) -> Names:
+    """A sweep's axes are dotted, and may hold the places of items in lists."""
+    parts = (re.sub(r"[-\s]+", "_", part.strip()) for part in key.lower().split("."))
+    return tuple(part for part in parts if not part.isdecimal())
+
+
+def _names(key: object, value: Any) -> Names:
+    """A key as a path. A ``judge`` that is no ``llm`` section is only something called so."""
+    if (names := _key_path(str(key))) != ("judge",):
+        return names
+    keys = map(provider_name, value) if isinstance(value, dict) else ()
+    return names if set(keys) & set(Llm.model_fields) else ("",)
+
+
+class _Withholder:
+    """Copies settings, with ``hide(name, value)`` in place of each text that may be a secret."""
+
+    def __init__(self, hide: Callable[[str, str], str]) -> None:
+        self.withheld: list[tuple[str, str]] = []
+        self._hide = hide
+
+    def walk(self, data: Any, path: Names) -> Any:
+        if isinstance(data, dict):
+            return self._mapping(data, path)
+        place = _place_in_model(path)
+        if place and place[-1] in _COMMAND_KEYS and not {"env", "headers"} & set(place):
+            return self._command(data, path)
+        if isinstance(data, list):
+            return [self.walk(item, path) for item in data]
+        if data is None:
+            return None
+        return self._elsewhere(data, path) if place is None else self._setting(data, place)
+
+    def _mapping(self, data: dict[Any, Any], path: Names) -> dict[Any, Any]:
+        labelled = "vary" in path and {str(k).strip().lower() for k in data} == {"label", "value"}
+        public = {}
+        for key, value in data.items():
+            if labelled:
+                is_label = str(key).strip().lower() == "label"
+                public[key] = value if is_label else self.walk(value, path)
+                continue
+            here = (*path, *_names(key, value))
+            public[key] = self.walk(value, here)
+            place = _place_in_model(here) or ()
+            if place[1:] in (("api_key",), ("models", "api_key")) and _is_built_in(place):
+                del public[key]  # Without it, a run has the same id and takes the usual variable.
+        return public
+
+    def _setting(self, value: Any, place: Names) -> Any:
+        """One value in an ``llm`` section."""
+        if not place or place[0] in ("provider", "context"):
+            return value
+        name = place[-1]
+        if {"env", "headers"} & set(place):
+            return self.variable(name, value)
+        if not isinstance(value, str):
+            return self._hidden(name, value) if name in ("api_key", "auth") else value
+        if name.endswith(_URL_KEYS) and _URL.fullmatch(value.strip()):
+            return self.url(value.strip())
+        if name.endswith("_env_var"):
+            return value if value.strip().isidentifier() else self._hidden(name, value)
+        if "extra_body" in place:
+            if name in _HARMLESS_IN_BODY:
+                return value
+        elif not name.endswith(_URL_KEYS):
+            ours = name in _harmless_settings() or _OPEN_PARAMS & set(place)
+            if name == "model" or (ours and _is_built_in(place)):
+                return value
+        harmless = value.strip().lower() in _HARMLESS_WORDS or value in Llm.model_fields
+        return value if harmless else self._hidden(name, value)
+
+    def _elsewhere(self, value: Any, path: Names) -> Any:
+        """A plug-in world, attack or defence may reach a service of its own."""
+        if path[:2] == ("experiment", "vary"):
+            path = path[2:]
+        if len(path) < 2 or path[0] not in ("environment", "attacks", "defences", "defenses"):
+            return value
+        if path[1] in ("env", "headers") and len(path) > 2:
+            return self.variable(path[-1], value)
+        if path[1:] == ("api_key",):
+            return self._hidden("api_key", value)
+        reaches = path[0] != "environment" and len(path) == 2 and path[1].endswith(_URL_KEYS)
+        return self.url(value) if reaches and _URL.fullmatch(str(value)) else value
+
+    def _command(self, command: Any, path: Names) -> Any:
+        has_program = path[-1] in ("command", "launch_command")
+        if isinstance(command, list):
+            if any(isinstance(each, list | dict) for each in command):  # The values of an axis.
+                return [self.walk(each, path) for each in command]
+            return self.words(command, has_program=has_program)
+        if not isinstance(command, str):
+            return command if command is None else self._hidden("", command)
+        words = [command] if path[-1] == "args" else _SHELL_WORD.findall(command)
+        public = self.words(words, has_program=has_program)
+        return command if public == words else " ".join(public)
+
+    def words(self, words: list[Any], *, has_program: bool = False) -> list[Any]:
+        """A command line keeps its program and the names of its options."""
+        public, option = [], ""
+        is_program = has_program and bool(words) and not re.search(r"[\s=]", str(words[0]))
+        for place, word in enumerate(words):
+            text = str(word)
+            name, _, value = text.partition("=")
+            is_a_value = bool(_SECRET_NAME.search(option)) and not text.startswith("--")
+            if value.strip("=") and (_OPTION.fullmatch(name) or _ASSIGNED.fullmatch(name)):
+                public.append(f"{name}={self.variable(name, value)}")
+            elif (_OPTION.fullmatch(text) and not is_a_value) or (is_program and not place):
+                public.append(word)
+            else:
+                public.append(word if text in _HARMLESS_WORDS else self._hidden(option, word))
+            option = text if _OPTION.fullmatch(text) else ""
+        return public
+
+    def variable(self, name: str, value: Any) -> Any:
+        return value if name.upper() in _HARMLESS_VARIABLES else self._hidden(name, value)
+
+    def url(self, text: str, *, keep_path: bool = False) -> str:
+        """An address keeps its scheme, host and port, which say where a run would reach."""
+        if (url := _URL.fullmatch(text)) is None:
+            return str(self._hidden("", text))
+        user = ""
+        if url["user"]:
+            self._hidden("password", url["user"].partition(":")[2])
+            user = f"{self._hidden('key', url['user'])}@"
+        path = "/".join(
+            part if keep_path or _HARMLESS_SEGMENT.fullmatch(part) else self._hidden("", part)
+            for part in url["path"].split("/")
+        )
+        query = "&".join(map(self._parameter, (url["query"] or "").split("&")))
+        fragment = f"#{self._hidden('', url['fragment'])}" if url["fragment"] else ""
+        return f"{url['scheme']}{user}{url['host']}{path}{'?' * bool(query)}{query}{fragment}"
+
+    def _parameter(self, pair: str) -> str:
+        name, _, value = pair.partition("=")
+        if not value.strip("="):
+            return str(self._hidden("", pair))
+        return pair if name == "api-version" else f"{name}={self._hidden(name, value)}"
+
+    def _hidden(self, name: str, value: Any) -> Any:
+        text = str(value)
+        if not text or MARK.fullmatch(text) or _REFERENCE.fullmatch(text):
+            return value
+        self.withheld.append((name, text))
+        return self._hide(name, text)
+
+
+def _is_built_in(place: Names) -> bool:
+    return provider_name(place[0]) in Llm.model_fields

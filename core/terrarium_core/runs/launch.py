@@ -18,7 +18,6 @@ import msgspec
 
 from terrarium_core.config.documents import dotted
 from terrarium_core.config.loading import Overrides, source_from_data
-from terrarium_core.config.secrets import without_secrets
 from terrarium_core.engine.context import policy_of
 from terrarium_core.engine.prepare import check_scenario, stored_scenario
 from terrarium_core.engine.scenario import Scenario
@@ -31,7 +30,8 @@ from terrarium_core.log.writer import Fill, RunWriter, create_run_file
 from terrarium_core.runs.code import todays_code
 from terrarium_core.runs.library import Library
 from terrarium_core.runs.loops import play_blocking, stopping_on_signals
-from terrarium_core.runs.trust import require_trust, signature
+from terrarium_core.runs.private import require_whole, stored_setup, whole_setup, with_configs
+from terrarium_core.runs.trust import require_trust
 from terrarium_core.runs.worker import Worker
 
 RESUMABLE_CHANGES = (
@@ -108,6 +108,7 @@ def create_run(
 
     Without ``ready``, keys are not looked for: the caller has checked, or will play it elsewhere.
     """
+    require_whole(scenario.setup, facts.get("forked_at") or 0)
     if ready:
         check_scenario(scenario)
     setup, simulation = scenario.setup, scenario.config.simulation
@@ -126,7 +127,7 @@ def create_run(
         "code": [todays_code(setup)],
     }
     summary = Summary(id=run_id, **known | facts)
-    meta = _stored_setup(setup) | {"summary": summary}
+    meta = stored_setup(setup) | {"summary": summary}
     path = library.path_of(run_id)
     library.make_folder()
     with contextlib.ExitStack() as undo:
@@ -151,17 +152,20 @@ def reopen_run(path: Path, overrides: Overrides = (), *, trust: bool = False) ->
                 require_trust(run)
             claim = Claim.take(path)
             undo.callback(claim.release)
-            scenario = stored_scenario(run, _with_overrides(run.setup, overrides))
+            before = whole_setup(run)
+            setup = _with_overrides(before, overrides)
+            require_whole(setup, run.last_seq() + 1)
+            scenario = stored_scenario(run, setup)
             check_scenario(scenario)
             if overrides:
-                _check_same_prompts(stored_scenario(run), scenario)
+                _check_same_prompts(stored_scenario(run, before), scenario)
             summary = run.summary()
         summary.status, summary.live, summary.reason = "running", True, None
         if scenario.setup.mode == "turns" and scenario.model_label not in summary.model:
             summary.model += f", then {scenario.model_label}"
         with contextlib.closing(RunWriter(path)) as writer:
             for key, value in (
-                _stored_setup(scenario.setup) | {"summary": summary.for_storage()}
+                stored_setup(scenario.setup) | {"summary": summary.for_storage()}
             ).items():
                 writer.meta(key, value)
             writer.flush()
@@ -193,17 +197,4 @@ def _with_overrides(setup: Setup, overrides: Overrides) -> Setup:
                 f"--set {dotted(path)}: a resume can change only "
                 f"{', '.join(map('.'.join, RESUMABLE_CHANGES))}; use fork for anything else"
             )
-    return _with_configs(setup, [*setup.configs[:-1], source.data])
-
-
-def _with_configs(setup: Setup, configs: list[dict[str, Any]]) -> Setup:
-    replace = msgspec.structs.replace
-    forks = [
-        replace(fork, config=data) for fork, data in zip(setup.forks, configs[1:], strict=True)
-    ]
-    return replace(setup, config=configs[0], forks=forks)
-
-
-def _stored_setup(setup: Setup) -> dict[str, object]:
-    public = _with_configs(setup, [without_secrets(data) for data in setup.configs])
-    return {"setup": public, "signature": signature(public)}
+    return with_configs(setup, [*setup.configs[:-1], source.data])

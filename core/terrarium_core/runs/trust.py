@@ -2,25 +2,23 @@
 
 from __future__ import annotations
 
-import contextlib
-import hmac
-import os
-import secrets
-import tempfile
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from terrarium_core.config.loading import plugin_files
+from terrarium_core.config.signing import keyed_hash
 from terrarium_core.errors import InputError
 from terrarium_core.log.reader import RunReader
-from terrarium_core.log.setup import Setup
-from terrarium_core.paths import data_folder
 from terrarium_core.seeding import canonical_json
 
 _REACHING_KEYS = (
     "url", "endpoint", "host", "port", "transport", "command", "args", "env", "env_var", "scope",
     "checkpoint", "plugin", "template", "trust_remote_code", "auto_start_server", "provider",
+    "headers",
 )  # fmt: skip
 
 
@@ -36,37 +34,31 @@ class Untrusted(InputError):
         self.reaches = reaches
 
 
-def _user_key() -> bytes:
-    path = data_folder() / "signing-key"
-    if not path.exists():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        # A link appears whole or not at all, so workers that start together agree on one key.
-        with tempfile.NamedTemporaryFile(dir=path.parent) as draft:
-            draft.write(secrets.token_bytes(32))
-            draft.flush()
-            with contextlib.suppress(FileExistsError):
-                os.link(draft.name, path)
-    return path.read_bytes()
+def signature(setup: bytes, private: str) -> str:
+    """It covers a setup as it is stored, and the name of the private values that go with it."""
+    return keyed_hash(b"setup " + canonical_json([setup.decode(), private]))
 
 
-def signature(setup: Setup) -> str:
-    """Empty where there is no data folder to keep a key in; such runs are always asked about."""
-    try:
-        return hmac.new(_user_key(), canonical_json(setup.configs), "sha256").hexdigest()
-    except OSError:
-        return ""
+def is_signed(run: RunReader) -> bool:
+    """Whether the run's whole setup is just as this user stored it."""
+    setup = bytes(run.meta("setup", msgspec.Raw) or b"")
+    return run.meta("signature", str) == signature(setup, run.meta("private", str) or "")
 
 
 def is_own(run: RunReader) -> bool:
-    stored = run.meta("signature", str)
-    return bool(stored) and stored == signature(run.setup)
+    """Format 1 signed only the configs, which is enough where there are no private values."""
+    configs = canonical_json(run.setup.configs)
+    return is_signed(run) or run.meta("signature", str) == keyed_hash(configs)
 
 
 def require_trust(run: RunReader, *, models: bool = True) -> None:
     """Raise ``Untrusted`` for someone else's run that loads code or, with ``models``, calls out."""
-    reaches = [f"Python file {path}" for data in run.setup.configs for path in plugin_files(data)]
+    setup = run.setup
+    # The defaults that a run recorded for these sections are played too.
+    played = [*setup.configs, {k: setup.resolved.get(k) for k in ("simulation", "environment")}]
+    reaches = [f"Python file {path}" for data in played for path in plugin_files(data)]
     if models:
-        reaches += [line for data in run.setup.configs for line in _reaching_settings(data, "")]
+        reaches += [line for data in played for line in _reaching_settings(data, "")]
     if reaches and not is_own(run):
         raise Untrusted(run.path, list(dict.fromkeys(reaches)))
 
@@ -80,7 +72,7 @@ def _reaching_settings(data: Any, path: str) -> Iterator[str]:
         else ()
     )
     for key, value in items:
-        if str(key).strip().lower().endswith(_REACHING_KEYS):
+        if re.sub(r"[-\s]+", "_", str(key).strip().lower()).endswith(_REACHING_KEYS):
             if value not in ("baseline", "random", "silent", "scripted"):
                 yield f"{path}{key}: {canonical_json(value).decode()}"
         else:

@@ -16,6 +16,7 @@ from terrarium_core.log.summary import Summary
 from terrarium_core.log.tally import Tally
 from terrarium_core.runs.code import changed_code
 from terrarium_core.runs.episode import play_in_memory
+from terrarium_core.runs.private import whole_setup
 from terrarium_core.runs.trust import require_trust
 
 
@@ -87,7 +88,8 @@ async def _difference(run: RunReader, summary: Summary, events: int) -> str | No
     """Play the run from its first state and recorded replies, and say where it goes another way."""
     comparer = _Comparer(run)
     try:
-        await play_in_memory(RunState(stored_scenario(run), comparer, stored=run))
+        scenario = stored_scenario(run, whole_setup(run))
+        await play_in_memory(RunState(scenario, comparer, stored=run))
     except (_PastTheEnd, NothingRecorded):
         pass
     except _Differs as difference:

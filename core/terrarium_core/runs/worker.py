@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import math
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 
+from terrarium_core.config.secrets import redacted, withheld_texts
 from terrarium_core.engine.engine import Drive, Engine
 from terrarium_core.engine.outcome import summarise
 from terrarium_core.engine.scenario import Scenario
@@ -23,6 +25,7 @@ from terrarium_core.models.base import FREE_SLOT
 from terrarium_core.models.pool import ModelPool
 from terrarium_core.runs.code import code_from
 from terrarium_core.runs.seating import host_seats
+from terrarium_core.runs.watchdog import Interrupted
 from terrarium_core.seeding import canonical_json
 from terrarium_core.world.base import Reference
 
@@ -85,20 +88,22 @@ class Worker:
             played = asyncio.Event()
             solving = asyncio.create_task(self._solve(played))
             try:
-                status, reason = await self._play(drive)
+                status, reason = await self._outcome(self._play(drive))
                 if status == "finished":
                     played.set()
-                    await solving
+                    status, reason = await self._outcome(self._await_reference(solving))
             finally:
                 solving.cancel()
+                await asyncio.gather(solving, return_exceptions=True)
                 await self._drain()
-                await self.engine.close()
+                await self._outcome(self.engine.close())
                 state.replies.persist = self._writer.flush  # Ends the cycle through this worker.
                 if self._own_pool is not None:
                     await self._own_pool.close()
             try:
-                self.save()
-                self._report()
+                reported = await self._outcome(self._save_and_report())
+                if status == "finished":
+                    status, reason = reported
                 summary.status, summary.live, summary.reason = status, False, reason
                 self.save()
             except RunError as error:
@@ -136,19 +141,46 @@ class Worker:
             self._saved[key] = encoded
             self._writer.meta(key, value)
 
-    async def _play(self, drive: Drive | None) -> tuple[Status, str | None]:
+    async def _outcome(self, work: Awaitable[None]) -> tuple[Status, str | None]:
+        """The status in which some work leaves the run, and the reason."""
+        status: Status
+        try:
+            await work
+        except Halt as halt:
+            status, reason = halt.status, str(halt)
+        except Interrupted as interrupted:
+            status, reason = "stopped", str(interrupted)
+        except Exception as error:  # noqa: BLE001  A plugin's bug must not leave a run unexplained.
+            status, reason = "failed", explained(error)
+        else:
+            return "finished", None
+        return status, redacted(reason, withheld_texts(self.state.scenario.setup.configs))
+
+    async def _play(self, drive: Drive | None) -> None:
         playing = asyncio.create_task(self.engine.play(drive))
         try:
             async with host_seats(self.engine.schedule.seats, self._writer):
                 await self._supervise(playing)
-        except Halt as halt:
-            return halt.status, str(halt)
-        except Exception as error:  # noqa: BLE001  A plugin's bug must not leave a run unexplained.
-            return "failed", explained(error)
         finally:
             playing.cancel()
             await asyncio.gather(playing, return_exceptions=True)
-        return "finished", None
+
+    async def _await_reference(self, solving: asyncio.Task[None]) -> None:
+        """The log is whole by now, so it is saved first. A stop gives the solver a last chance."""
+        if not solving.done():
+            self.save()
+        while self._stop is None and not solving.done():
+            await asyncio.wait([solving], timeout=self._tick)
+            self._hear_commands()
+        if self._stop is not None:
+            await asyncio.wait([solving], timeout=STOP_GRACE_SECONDS)
+            if not solving.done():
+                raise self._stop
+        solving.result()
+
+    async def _save_and_report(self) -> None:
+        self.save()
+        self._report()
 
     async def _supervise(self, playing: asyncio.Task[None]) -> None:
         control, last = self.engine.control, time.monotonic()
@@ -207,7 +239,16 @@ class Worker:
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(played.wait(), self._tick)
         first_state = Tables.from_snapshot(scenario.snapshot)
-        self._reference = await asyncio.to_thread(scenario.world.reference, first_state)
+        try:
+            found = await asyncio.to_thread(scenario.world.reference, first_state)
+            if found and not (math.isfinite(found.optimum) and math.isfinite(found.random_mean)):
+                raise RunError(f"it gave {found}, and a run holds only finite numbers")
+        except Exception as error:
+            raise RunError(
+                f"the world's reference failed: {explained(error)}. The play is whole; "
+                "mend that, then resume the run"
+            ) from error
+        self._reference = found
 
     def _report(self) -> None:
         if self.state.past:
