@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 from collections.abc import Awaitable, Callable, Iterable
+from functools import partial
 
 import msgspec
 
 from terrarium_core.config.llm import Llm
-from terrarium_core.engine.spending import Spending
+from terrarium_core.config.secrets import redacted, withheld_texts
+from terrarium_core.engine.spending import Amount, Spending, request_bytes
 from terrarium_core.errors import Halt, TerrariumError
 from terrarium_core.log.events import Usage
 from terrarium_core.log.format import text_ref
@@ -29,6 +32,10 @@ Produce = Callable[[Progress], Awaitable[Reply]]
 
 class NothingRecorded(Halt):
     """A run with no models needs a reply that its file lacks."""
+
+
+class _NoRoom(Exception):
+    """A call's failed attempts have used up its reservation, so it must wait for another."""
 
 
 def _mark(question: Request | str) -> str:
@@ -64,9 +71,16 @@ class Replies:
         self._models: dict[int, tuple[Llm, Model]] = {}
         self._in_flight: dict[asyncio.Task[Reply], tuple[str, Progress]] = {}
         self._halt: TerrariumError | None = None
+        self._local_models_spend = False
+        self._withheld: set[str] = set()
+        """The models' private settings, which a service or a plug-in may echo in a fault."""
 
     def activity(self) -> dict[str, Activity]:
-        return {agent: progress.activity for agent, progress in self._in_flight.values()}
+        now = {agent: progress.activity for agent, progress in self._in_flight.values()}
+        for activity in now.values():
+            if activity.until is not None:  # It gives the fault that it is backing off from.
+                activity.waiting_on = redacted(activity.waiting_on, self._withheld)
+        return now
 
     def logged(self, key: Key) -> Reply:
         """The recording behind a reply that is in the log."""
@@ -104,21 +118,68 @@ class Replies:
         assert pool is not None
         if id(llm) not in self._models:
             self._models[id(llm)] = (llm, pool.model(llm))
+            self._withheld.update(withheld_texts({"llm": llm.model_dump(exclude_unset=True)}))
         model = self._models[id(llm)][1]
 
         async def produce(progress: Progress) -> Reply:
             if model.remote:
-                reply = await pool.complete(
-                    model, request, world, progress, self.check, self._rank, self._charge
-                )
+                reply = await self._within_budgets(pool, model, request, progress)
             else:
+                if self._local_models_spend:
+                    self.check()
                 reply = await model.complete(observed(request), world, progress)
+                self._local_models_spend |= reply.usage is not None
             reply.model = reply.model or model.label
+            reply.notes = [redacted(note, self._withheld) for note in reply.notes]
+            if reply.fault is not None:
+                reply.fault = (reply.fault[0], redacted(reply.fault[1], self._withheld))
             return reply
 
         if model.remote:
             return await self.from_outside(key, agent or "judge", request, produce)
         return self._record(key, await produce(Progress()))
+
+    async def _within_budgets(
+        self, pool: ModelPool, model: Model, request: Request, progress: Progress
+    ) -> Reply:
+        """Call a model once every budget has room. Record the reply before awaiting anything."""
+        call = partial(pool.complete, model, request, self._world, progress)
+        if not (limited := [each for each in self.spendings if each.limits_calls]):
+            return await call(self.check, self._rank, self._charge)
+        # The last one is shared most widely, so it has seen the most replies.
+        forecast, size = self.spendings[-1].forecast(model), request_bytes(request)
+        priced = any(each.budget.cost is not None for each in limited)
+        attempts, charged = 1, False
+
+        def before_attempt() -> None:
+            self.check()
+            backing_off = progress.activity.until is not None
+            uncovered = charged and attempts == 1 and not backing_off
+            if uncovered and not all(each.may_attempt(progress) for each in limited):
+                raise _NoRoom
+
+        def charge(usage: Usage) -> None:
+            nonlocal charged
+            charged = True
+            if not usage.estimated:
+                forecast.learn(size, usage)
+            self._charge(usage)
+
+        def bound() -> Amount:
+            return forecast.bound(size, priced=priced).times(attempts)
+
+        while True:
+            try:
+                async with contextlib.AsyncExitStack() as reserved:
+                    # Always in this order, so no two calls can wait for each other.
+                    for spending in limited:
+                        await reserved.enter_async_context(spending.reserving(progress, bound))
+                    reply = await call(before_attempt, self._rank, charge)
+            except _NoRoom:  # This time it reserves for every attempt that it may need.
+                attempts += max(1, model.retries.max_retries)
+            else:
+                forecast.learn(size, reply.usage or Usage())
+                return reply
 
     def check(self) -> None:
         """Raise if no more may be spent."""
@@ -164,8 +225,10 @@ class Replies:
         return await asyncio.shield(flight)
 
     def _charge(self, usage: Usage) -> None:
+        """Count an attempt that was paid for, and gave no reply."""
         for spending in self.spendings:
             spending.usage += usage
+        self.persist()
 
     def _record(self, key: Key, reply: Reply) -> Reply:
         # The round trip makes a fresh reply exactly what a resumed run will read.

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import asyncio
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
 from terrarium_core.config.schema import Budget
 from terrarium_core.engine.engine import Drive
-from terrarium_core.engine.spending import Spending
+from terrarium_core.engine.spending import Amount, Spending
 from terrarium_core.errors import Halt, explained
 from terrarium_core.log.events import Usage
 from terrarium_core.log.summary import Summary
@@ -18,6 +18,7 @@ from terrarium_core.models.pool import ModelPool
 from terrarium_core.runs.launch import OwnedRun
 from terrarium_core.runs.library import Library
 from terrarium_core.runs.open_files import allow_many_open_files
+from terrarium_core.runs.watchdog import Interrupted
 from terrarium_core.runs.worker import Worker
 
 TICK_SECONDS = 1.0
@@ -26,6 +27,8 @@ TICK_SECONDS = 1.0
 FILES_PER_RUN = 8
 SPARE_FILES = 64
 FIRST_RUNS_UNDER_A_BUDGET = 4
+DEAR_RUN = Usage(input=500_000, cost=2.0)
+"""What a run is taken to cost until one has finished."""
 
 
 class Playable(Protocol):
@@ -49,15 +52,23 @@ class Played:
     error: str | None = None
 
 
+class Portion(Budget):
+    """A part of a budget that other processes spend too, so that no call may go over it."""
+
+
 @dataclass
 class Allowance(Spending):
     """Spending that runs share. Once it halts, each of them stops before its next call."""
 
     halt: Halt | None = None
+    unaffordable: Amount | None = None
+    """The largest call for which a ``Portion`` had no room."""
 
     def check(self) -> None:
         if self.halt is not None:
             raise Halt(str(self.halt), self.halt.status)
+        if isinstance(self.budget, Portion) and self.unaffordable is not None:
+            raise Halt("its process has spent its share of the sweep's budget")
         super().check()
 
     def halted(self) -> Halt | None:
@@ -67,17 +78,48 @@ class Allowance(Spending):
             return halt
         return None
 
-    def share(self, parts: int, promised: list[Budget]) -> Budget | None:
-        """One of ``parts`` equal shares of what is neither spent nor promised, if any is left."""
+    def left(self, promised: Sequence[Budget] = ()) -> Budget | None:
+        """What is neither spent nor promised, if anything."""
         tokens, cost = self.budget.tokens, self.budget.cost
         if tokens is not None:
             tokens -= self.usage.tokens + sum(each.tokens or 0 for each in promised)
-            tokens = -(-tokens // parts)
         if cost is not None:
             cost -= (self.usage.cost or 0) + sum(each.cost or 0 for each in promised)
-            cost /= parts
         exhausted = any(left is not None and left <= 0 for left in (tokens, cost))
         return None if exhausted else Budget(tokens=tokens, cost=cost)
+
+    def share(self, parts: int, promised: list[Budget]) -> Budget | None:
+        """One of up to ``parts`` equal shares of what is left, each with room for two calls.
+
+        The last of the budget goes to one process, so only one call can go over it.
+        """
+        if (left := self.left(promised)) is None or not self.limits_calls:
+            return left
+        wanted = (self.unaffordable or Amount()).times(2)
+        for have, need in ((left.tokens, max(1, wanted.tokens)), (left.cost, wanted.cost)):
+            if have is not None and need:
+                parts = min(parts, int(have / need))
+        if parts <= 1 and not promised:
+            return left
+        if parts < 1:
+            return None
+        return Portion(
+            tokens=left.tokens and left.tokens // parts, cost=left.cost and left.cost / parts
+        )
+
+    def take_back(self, usage: Usage, unaffordable: Amount | None) -> None:
+        """Count what a share was used for, and what it was too small for."""
+        self.usage += usage
+        if unaffordable is not None:
+            self.unaffordable = unaffordable.at_least(self.unaffordable or Amount())
+
+    def _reserve(self, call: object, bound: Amount) -> None:
+        if isinstance(self.budget, Portion) and not self._admits(call, bound):
+            self.unaffordable = bound.at_least(self.unaffordable or Amount())
+        super()._reserve(call, bound)
+
+    def _admits(self, call: object, bound: Amount) -> bool:
+        return self._leaves_room(call, bound if isinstance(self.budget, Portion) else Amount())
 
 
 @dataclass(frozen=True)
@@ -144,20 +186,24 @@ class Scheduler:
 
     def _affordable(self) -> int | None:
         """How many open runs the budget can finish; else it would buy only the starts of many."""
-        left, spent = self.allowance.share(1, []), self._spent_by_finished
+        left, spent = self.allowance.left(), self._spent_by_finished
         if left is None or (left.tokens is None and left.cost is None):
             return None
-        if not self._finished:
-            return FIRST_RUNS_UNDER_A_BUDGET
+        finished, least = self._finished, 1
+        if not finished:
+            spent, finished, least = DEAR_RUN, 1, FIRST_RUNS_UNDER_A_BUDGET
         pairs = ((left.tokens, spent.tokens), (left.cost, spent.cost))
-        runs = [have / used * self._finished for have, used in pairs if have and used]
-        return max(1, int(min(runs))) if runs else None
+        runs = [have / used * finished for have, used in pairs if have and used]
+        return max(least, int(min(runs))) if runs else None
 
     async def _play(
         self, job: Playable, library: Library, on_played: Callable[[Played], None]
     ) -> None:
         try:
             summary = await self.start(job.open(library)).task
+        except Interrupted as interrupted:
+            on_played(Played(job.run_id, error=str(interrupted)))
+            return
         except Exception as error:  # noqa: BLE001  One failed run never sinks the rest.
             on_played(Played(job.run_id, error=explained(error)))
             return

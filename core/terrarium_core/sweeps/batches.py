@@ -9,9 +9,11 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from terrarium_core.config.schema import Budget
+from terrarium_core.engine.spending import Amount
 from terrarium_core.log.events import Usage
 from terrarium_core.runs.library import Library
 from terrarium_core.runs.scheduler import TICK_SECONDS, Allowance, Playable, Played, Scheduler
+from terrarium_core.runs.watchdog import Watchdog
 from terrarium_core.sweeps.jobs import Job
 
 
@@ -29,6 +31,7 @@ class BatchResult:
     played: list[Played] = field(default_factory=list)
     usage: Usage = field(default_factory=lambda: Usage(cost=0.0))
     share_spent: bool = False
+    unaffordable: Amount | None = None
 
 
 class Lanes(Protocol):
@@ -51,10 +54,11 @@ async def play_batch(
     allowance = Allowance(share.budget)
     scheduler = Scheduler(share.concurrency, allowance)
     playing = asyncio.create_task(scheduler.play(deque(jobs), library, share.width, played.append))
-    while not (await asyncio.wait([playing], timeout=TICK_SECONDS))[0]:
-        if stopping():
-            scheduler.stop("stopped with its sweep")
+    with Watchdog(stopping):
+        while not (await asyncio.wait([playing], timeout=TICK_SECONDS))[0]:
+            if stopping():
+                scheduler.stop("stopped with its sweep")
     await scheduler.aclose()
     playing.result()
     spent = allowance.halt is None and allowance.halted() is not None
-    return BatchResult(played, allowance.usage, spent)
+    return BatchResult(played, allowance.usage, spent, allowance.unaffordable)

@@ -10,12 +10,19 @@ import contextlib
 import os
 import subprocess
 import sys
+from dataclasses import replace
 from multiprocessing.connection import Connection, Pipe
 
+import msgspec
+
+from terrarium_core.errors import InputError
+from terrarium_core.log.events import Usage
+from terrarium_core.log.reader import RunReader
 from terrarium_core.process import tune_process
 from terrarium_core.runs.library import Library
 from terrarium_core.runs.loops import play_blocking
-from terrarium_core.runs.scheduler import Played
+from terrarium_core.runs.scheduler import Allowance, Played
+from terrarium_core.runs.watchdog import Watchdog
 from terrarium_core.sweeps.batches import BatchResult, Share, play_batch
 from terrarium_core.sweeps.jobs import Job
 
@@ -60,13 +67,27 @@ class Cores:
         return self._count
 
     async def play(self, jobs: list[Job], share: Share) -> BatchResult:
+        before = self._recorded_usage(jobs)
         if (result := await self._try(jobs, share)) is not None:
             return result
-        if self._stopping:
-            return BatchResult()
+        # A dead lane reports nothing, but what it spent is in its runs' files.
+        lost = Allowance(share.budget, usage=_less(self._recorded_usage(jobs), before))
+        if self._stopping or (left := lost.left()) is None:
+            return BatchResult(usage=lost.usage)
+        share = replace(share, budget=share.budget.model_copy(update=dict(left)))
         # The others go back to the queue unplayed, so a run that kills its process fails alone.
         died = Played(jobs[0].run_id, error="its process died twice, perhaps for lack of memory")
-        return await self._try(jobs[:1], share) or BatchResult([died])
+        result = await self._try(jobs[:1], share) or BatchResult([died])
+        result.usage = _less(self._recorded_usage(jobs), before)
+        return result
+
+    def _recorded_usage(self, jobs: list[Job]) -> Usage:
+        total = Usage(cost=0.0)
+        for job in jobs:
+            path = self._library.path_of(job.run_id)
+            with contextlib.suppress(InputError), RunReader(path) as run:
+                total += run.summary().usage
+        return total
 
     async def stop(self) -> None:
         self._stopping = True
@@ -94,8 +115,13 @@ class Cores:
         return result
 
 
+def _less(usage: Usage, earlier: Usage) -> Usage:
+    return usage + Usage(*(part and -part for part in msgspec.structs.astuple(earlier)))
+
+
 def main() -> None:
     tune_process()
+    Watchdog.may_end_process = True
     library, pipe = Library(sys.argv[1]), Connection(int(sys.argv[2]))
     # During a batch, any message means stop, and so does the end of the pipe.
     with contextlib.suppress(EOFError, ConnectionError):
