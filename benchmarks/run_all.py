@@ -16,6 +16,7 @@ BENCHMARKS = (
     "providers",
     "forks",
     "endurance",
+    "calibration",
 )
 
 if __name__ == "__main__":

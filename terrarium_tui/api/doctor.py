@@ -8,19 +8,17 @@ import sqlite3
 import sys
 import tempfile
 from collections.abc import AsyncIterator, Callable, Iterator
-from itertools import chain
 
 from terrarium_core import plugins
 from terrarium_core.config.llm import Llm, McpServer
 from terrarium_core.config.loading import Overrides, source_from_data
 from terrarium_core.config.secrets import variable
-from terrarium_core.config.section import Section
 from terrarium_core.engine.external_tools import chosen_tools, connect
-from terrarium_core.engine.hooks import build_interceptors
+from terrarium_core.engine.models_used import llms_of
 from terrarium_core.errors import InputError, RunError
+from terrarium_core.log.sqlite import sqlite_problem
 from terrarium_core.models.checkup import Check, check_model
 from terrarium_core.models.services.access import VENDORS
-from terrarium_core.process import require_sqlite
 from terrarium_core.runs.library import Library
 from terrarium_core.runs.loops import run_blocking
 from terrarium_tui.api.runs import ConfigLike, Folder, load
@@ -61,11 +59,7 @@ def _chosen_llms(
     config: ConfigLike | None, overrides: Overrides, provider: str | None, model: str | None
 ) -> list[Llm] | None:
     if config is not None:
-        scenario = load(config, overrides, provider=provider, model=model)
-        hooks = chain.from_iterable(build_interceptors(scenario.source, scenario).values())
-        llms = [role.llm for role in scenario.revisions[0].roles.values()]
-        llms += _llms_in([scenario.world.settings, *(hook.settings for hook in hooks)])
-        return list({llm.model_dump_json(): llm for llm in llms}.values())
+        return llms_of(load(config, overrides, provider=provider, model=model))
     source = source_from_data({"environment": {"name": "none"}})
     source = source.override(overrides, provider=provider, model=model)
     if "provider" in (llm := source.config.llm).model_fields_set:
@@ -75,15 +69,6 @@ def _chosen_llms(
     if model or overrides:
         raise InputError("name the provider too, with --provider or a config")
     return None
-
-
-def _llms_in(settings: object) -> Iterator[Llm]:
-    """The models that work beside the agents, such as judges and monitors."""
-    if isinstance(settings, Llm):
-        yield settings
-    elif isinstance(settings, Section | list):
-        for part in settings if isinstance(settings, list) else dict(settings).values():
-            yield from _llms_in(part)
 
 
 async def _checks(llms: list[Llm] | None, library: Library) -> AsyncIterator[Check]:
@@ -103,11 +88,8 @@ async def _checks(llms: list[Llm] | None, library: Library) -> AsyncIterator[Che
 
 
 def _check_sqlite() -> Check:
-    try:
-        require_sqlite()
-    except RunError as error:
-        return Check("SQLite", "failed", str(error))
-    return Check("SQLite", "ok", sqlite3.sqlite_version)
+    problem = sqlite_problem()
+    return Check("SQLite", "failed" if problem else "ok", problem or sqlite3.sqlite_version)
 
 
 def _check_folder(library: Library) -> Check:

@@ -91,7 +91,8 @@ def sweep(
     print_results(results, metrics, as_json)
     broken = any(cell.is_owed and cell.state == "undetermined" for cell in results.cells)
     failed = results.counts.failed or broken or results.sweep.status in ("failed", "interrupted")
-    sys.exit(3 if failed and not results.sweep.live else 0)
+    if not results.sweep.live:
+        sys.exit(3 if failed else 0 if results.sweep.status == "finished" else 4)
 
 
 def _play(config: str, overrides: tuple[str, ...], how: dict[str, Any]) -> Results:

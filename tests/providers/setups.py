@@ -7,6 +7,7 @@ from terrarium_core.config.llm import Llm
 from terrarium_core.models.base import Progress
 from terrarium_core.models.messages import Request
 from terrarium_core.models.pool import ModelPool
+from terrarium_core.paths import data_folder
 from terrarium_tui import api
 
 APIS = {
@@ -58,4 +59,7 @@ def notes_of(run):
 
 
 def stored_bytes(folder):
-    return b"".join(path.read_bytes() for path in folder.rglob("*") if path.is_file())
+    """All that was written, but for the values that the data folder keeps for resumes."""
+    private = data_folder() / "private"
+    files = (path for path in folder.rglob("*") if path.is_file() and path.parent != private)
+    return b"".join(path.read_bytes() for path in files)

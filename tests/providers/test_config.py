@@ -1,5 +1,7 @@
 """The ``llm`` section, and where keys come from and go."""
 
+import json
+import re
 import subprocess
 import sys
 
@@ -218,11 +220,14 @@ def test_secrets_leave_every_place_where_people_write_them():
     public = without_secrets(config)
     assert KEY not in str(public)
     assert public["environment"] == task
-    assert public["LLM"]["vllm"] == {
-        "env": {"HF_TOKEN": "${HF_TOKEN}", "DB": "${DB}", "CUDA_VISIBLE_DEVICES": 0},
-        "additional_args": ["--max-num-batched-tokens", "9"],
-        "launch_command": "env vllm serve 'a b'",
-        "base_url": "http://box/v1?api-version=1",
+    assert json.loads(re.sub("withheld-[0-9a-f]{12}", "…", json.dumps(public["LLM"]["vllm"]))) == {
+        "env": {"HF_TOKEN": "withheld-key", "DB": "…", "CUDA_VISIBLE_DEVICES": 0},
+        "additional_args": [
+            *("--api-key", "withheld-key", "--hf-token=withheld-key"),
+            *("--max-num-batched-tokens", "…"),
+        ],
+        "launch_command": "env HF_TOKEN=withheld-key … serve … --api-key withheld-key",
+        "base_url": "http://withheld-key@box/v1?api-version=1&api_key=withheld-key",
         "params": PLAIN,
     }
     assert without_secrets(public) == public

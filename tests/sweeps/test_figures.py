@@ -67,6 +67,7 @@ def test_a_run_in_which_no_model_ever_answered_has_failed_and_is_tried_again():
         assert api.sweep(TASK, one_model(model)).counts.failed == 6
         model.message = ""
         assert api.sweep(TASK, one_model(model)).counts.finished == 6
+        assert api.resume(run).status == "finished"
 
 
 def test_sweeping_again_goes_on_from_where_the_service_broke(model, cli):

@@ -24,6 +24,7 @@ from terrarium_core.log.events import (
     ToolCall,
     TurnStarted,
 )
+from terrarium_core.models.base import CUT_OFF
 from terrarium_core.seeding import seeded
 
 Drive = Callable[["Engine"], Awaitable[None]]
@@ -168,4 +169,4 @@ class Engine:
 
     async def _ask_judge(self, llm: dict[str, Any], system: str, prompt: str) -> str | None:
         reply = await self._between.ask(Llm.model_validate(llm), system, prompt, "judge")
-        return None if reply.fault else reply.text
+        return None if reply.fault or CUT_OFF in reply.notes else reply.text

@@ -19,8 +19,10 @@ from terrarium_core.log.reader import RunReader
 from terrarium_core.log.sink import Sink
 from terrarium_core.log.summary import Activity
 from terrarium_core.models.base import LEFT_OUT, Model, Progress
+from terrarium_core.models.checking import checked
 from terrarium_core.models.messages import Reply, Request
 from terrarium_core.models.pool import ModelPool
+from terrarium_core.models.rules import RuleAgent
 from terrarium_core.seeding import content_hash
 from terrarium_core.world.base import World
 
@@ -128,6 +130,8 @@ class Replies:
                 if self._local_models_spend:
                     self.check()
                 reply = await model.complete(observed(request), world, progress)
+                if not isinstance(model, RuleAgent):
+                    reply = checked(reply, request, model, world, progress)
                 self._local_models_spend |= reply.usage is not None
             reply.model = reply.model or model.label
             reply.notes = [redacted(note, self._withheld) for note in reply.notes]

@@ -11,6 +11,7 @@ from typing import Any
 
 from terrarium_core.errors import RunError
 from terrarium_core.log.events import Change, Row
+from terrarium_core.log.sqlite import require_sqlite
 from terrarium_core.seeding import content_hash
 
 Values = Sequence[Any] | Mapping[str, Any]
@@ -58,6 +59,7 @@ class Tables:
 
     @classmethod
     def create(cls, schema: str) -> Tables:
+        require_sqlite()
         return cls.from_snapshot(_empty_image(schema))
 
     @classmethod

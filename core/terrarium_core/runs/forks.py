@@ -24,6 +24,7 @@ from terrarium_core.runs.editable import default_board, describe_editable, neare
 from terrarium_core.runs.history import digests_before, last_shared_event, shared_history
 from terrarium_core.runs.launch import OwnedRun, create_run
 from terrarium_core.runs.library import Library
+from terrarium_core.runs.private import whole_setup
 from terrarium_core.runs.trust import require_trust
 
 CHANGEABLE = "llm, agents, attacks, defences, and simulation's budget, pace and concurrency"
@@ -75,7 +76,7 @@ class ForkPoint:
             action, self.description = _checked_action(run, event, edit)
             if not trust:
                 require_trust(run)
-            self._scenario = scenario = stored_scenario(run)
+            self._scenario = scenario = stored_scenario(run, whole_setup(run))
             self._earlier = [fork for fork in run.setup.forks if fork.at <= at]
             before = scenario.revisions[len(self._earlier)].source
             after = _changed_config(before, edit, scenario)

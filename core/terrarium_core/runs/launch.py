@@ -31,6 +31,7 @@ from terrarium_core.runs.code import todays_code
 from terrarium_core.runs.library import Library
 from terrarium_core.runs.loops import play_blocking, stopping_on_signals
 from terrarium_core.runs.private import require_whole, stored_setup, whole_setup, with_configs
+from terrarium_core.runs.retry import never_answered, rewind
 from terrarium_core.runs.trust import require_trust
 from terrarium_core.runs.worker import Worker
 
@@ -160,6 +161,10 @@ def reopen_run(path: Path, overrides: Overrides = (), *, trust: bool = False) ->
             if overrides:
                 _check_same_prompts(stored_scenario(run, before), scenario)
             summary = run.summary()
+        if never_answered(summary):  # Its log holds only refusals, so it must ask again.
+            rewind(path, scenario)
+            with RunReader(path) as run:
+                summary = run.summary()
         summary.status, summary.live, summary.reason = "running", True, None
         if scenario.setup.mode == "turns" and scenario.model_label not in summary.model:
             summary.model += f", then {scenario.model_label}"

@@ -26,13 +26,13 @@ _OUTCOME = (
 )  # fmt: skip
 
 
-def _never_answered(run: Summary) -> bool:
+def never_answered(run: Summary) -> bool:
     return run.status == "failed" and (run.reason or "").startswith(NO_ANSWER)
 
 
 def was_broken(run: Summary) -> bool:
     """Whether the run met a fault that may have passed."""
-    return any(map(may_pass, run.faults or {})) or _never_answered(run)
+    return any(map(may_pass, run.faults or {})) or never_answered(run)
 
 
 def superseded_path(path: Path) -> Path:
@@ -53,7 +53,7 @@ def rewind(path: Path, scenario: Scenario) -> None:
         if not was_broken(summary):
             return
         faults = (each for each in run.events(Match(kinds=("error",))) if isinstance(each, Fault))
-        fault = next(each for each in faults if may_pass(each.code) or _never_answered(summary))
+        fault = next(each for each in faults if may_pass(each.code) or never_answered(summary))
         last = fault.seq - 1 - isinstance(run.event(fault.seq - 1), ModelReply)
         fill_history = shared_history(run, scenario, last, paid_until=last)
 

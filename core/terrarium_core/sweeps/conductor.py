@@ -228,7 +228,7 @@ class Conductor:
         return [self._jobs.popleft() for _ in range(size)], Share(calls, width, budget)
 
     def _take_back(self, jobs: list[Job], result: BatchResult) -> None:
-        self._allowance.usage += result.usage
+        self._allowance.take_back(result.usage, result.unaffordable)
         again = {job.run_id: job for job in jobs}
         for played in result.played:
             status = played.summary.status if played.summary else "failed"

@@ -7,10 +7,12 @@ import sys
 from pathlib import Path
 
 from terrarium_core.process import tune_process
+from terrarium_core.runs.watchdog import Watchdog
 
 
 def main() -> None:
     tune_process()
+    Watchdog.may_end_process = True
     # The parent waits until this is read, so read it before the slow imports.
     payload = sys.stdin.buffer.read()
 

@@ -64,7 +64,7 @@ def work_left(
     if scheduler is None:  # A cluster's workers have keys of their own.
         for recipe in {id(job.recipe): job.recipe for job in pending}.values():
             check_scenario(recipe.scenario(recipe.probe_seed))
-    spent = sum((run.usage for run in results.summaries if run.model_calls), Usage(cost=0.0))
+    spent = sum((run.usage for run in results.summaries if run.usage.tokens), Usage(cost=0.0))
     sweep = msgspec.structs.replace(
         plan.sweep,
         done=plan.sweep.total - len(pending),

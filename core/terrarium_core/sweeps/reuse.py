@@ -11,6 +11,7 @@ from typing import Literal
 import msgspec
 
 from terrarium_core import plugins
+from terrarium_core.config.secrets import withheld_texts
 from terrarium_core.errors import InputError, counted, explained
 from terrarium_core.log.reader import RunReader
 from terrarium_core.log.summary import Summary
@@ -102,12 +103,22 @@ def _forerunner(recipe: Recipe, by_stem: dict[str, dict[Place, Summary]]) -> str
         for stem, runs in (by_stem.items() if recipe.remote else ())
         for run in runs.values()
         if run.model_calls and run.name == recipe.source.name
-        if (run.made_with or {}).get("settings") == recipe.made_with["settings"]
+        if _has_the_settings(run, recipe)
     )
     return max(candidates, default=(0, None))[1]
 
 
+def _has_the_settings(run: Summary, recipe: Recipe) -> bool:
+    if run.made_with is not None:
+        return run.made_with.get("settings") == recipe.made_with["settings"]
+    # Format 1 named a run by values that are now withheld, so only its labels can tell.
+    labelled = (run.labels or {}).items() >= recipe.labels.items()
+    return labelled and bool(withheld_texts(recipe.source.data))
+
+
 def _other_files(recipe: Recipe, run: Summary) -> str:
+    if run.made_with is None:
+        return "release 0.1.0 played runs of this name, perhaps with other settings"
     files = [name for name in changed_code(run, recipe.code) if plugins.is_file(name)]
     return f"{', '.join(files) or 'a task, fixture or instance file'} has changed"
 
