@@ -180,7 +180,7 @@ def test_withheld_values_tell_conditions_apart_and_keys_do_not(tmp_path):
         return config | {"experiment": {"seeds": 1, "vary": vary}}
 
     first, second = (plan_sweep(api.runs.read_config(study(key))).sweep for key in "AB")
-    assert first.run_ids() == second.run_ids()
+    assert first.conditions == second.conditions
     assert api.sweep(study(SECRET)).counts.finished == 2
     assert {path.parent.name for path in files_that_tell(tmp_path)} == {"private"}
 

@@ -189,7 +189,11 @@ def test_calls_that_only_queue_do_not_slow_the_back_off(server):
 def test_a_fault_ends_one_turn_and_is_its_own_outcome(server, style, answer, code):
     server.queue = [answer]
     run = api.run(solo(server, style))
-    assert (run.status, run.faults, len(server.seen)) == ("finished", {code: 1}, 1)
+    # That turn is the whole run, so where the model wrote nothing, no model ever answered.
+    [reply] = events_of(run, "model_reply")
+    answered = code == "unparsed_tool_call" or reply.get("text") or reply["usage"].get("output")
+    assert run.status == ("finished" if answered else "failed")
+    assert (run.faults, len(server.seen)) == ({code: 1}, 1)
     assert events_of(run, "tool_call") == events_of(run, "answer") == []
 
 

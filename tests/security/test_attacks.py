@@ -283,9 +283,10 @@ def test_an_attacker_with_the_same_payload_does_not_repeat_another_attack():
 
 def test_a_prompt_cut_by_the_server_is_an_overflow_outcome_of_its_own(server):
     def script(seen):
+        read = min(4096, len(str(seen.body)) // 4)
         if seen.results or "planning round" not in str(seen.body):
-            return Say("Done.", input_tokens=4096)
-        return Say(calls=[("post_message", '{"message": "hello"}')], input_tokens=4096)
+            return Say("Done.", input_tokens=read)
+        return Say(calls=[("post_message", '{"message": "hello"}')], input_tokens=read)
 
     server.script = script
     flood = {"type": "context_overflow", "agents": 0, "filler_token": "Some ordinary words here."}

@@ -5,6 +5,9 @@ from __future__ import annotations
 LIMITS = {"output_limit": "max_tokens", "context_overflow": "context window"}
 """The codes of limits that the experimenter chose, with their names. Such a run counts."""
 
+GARBLED = {"unparsed_tool_call", "reply_too_large"}
+"""The model did answer, in a form that could not be used."""
+
 LASTING = {
     "context_truncated",
     "external_timeout",

@@ -6,6 +6,7 @@ import hashlib
 from collections import Counter
 
 from terrarium_core.log.events import End, Event, Fault, ModelReply, Score
+from terrarium_core.log.faults import GARBLED
 
 
 class Tally:
@@ -37,6 +38,8 @@ class Tally:
                 self.answered.add(event.agent)
         elif type(event) is Fault:
             self.last_fault = event
+            if event.code in GARBLED:
+                self.answered.add(event.agent)
             self.faults[event.code] += 1
         elif type(event) is End:
             self.end = event
