@@ -13,7 +13,7 @@ import click
 
 from terrarium_core.errors import counted
 from terrarium_core.log.faults import is_limit
-from terrarium_tui.text.display import display, duration, money, number
+from terrarium_tui.text.display import display, duration, money, number, place_text, tokens_text
 
 if TYPE_CHECKING:
     from terrarium_core.log.findings import Finding
@@ -120,7 +120,7 @@ def _summary_lines(run: Summary) -> Iterator[tuple[str, str]]:
     if run.reason:
         for place, line in enumerate(run.reason.splitlines()[:REASON_LINES_SHOWN]):
             yield "" if place else "reason", line
-    yield "world", f"{run.world}, seed {run.seed}, {run.agents} agent{'s' * (run.agents != 1)}"
+    yield "world", f"{run.world}, {place_text(run)}, {counted(run.agents, 'agent')}"
     yield "played by", run.model
     if run.parent:
         yield "forked", f"from {run.parent} at event {run.forked_at}"
@@ -139,11 +139,9 @@ def _summary_lines(run: Summary) -> Iterator[tuple[str, str]]:
             yield "fault", f"{code}, {counted(count, 'time')}"
     for limit, count in (run.limits or {}).items():
         yield "limit", f"{counted(count, 'turn')} met {limit}"
-    spent = f", {run.tokens:,} tokens, {money(run.usage.cost)}" if run.model_calls else ""
-    yield (
-        "work",
-        f"{run.events:,} events, {run.model_calls:,} model calls{spent}, {duration(run.seconds)}",
-    )
+    spent = f", {tokens_text(run.tokens)}, {money(run.usage.cost)}" if run.model_calls else ""
+    took = "time unknown" if run.seconds is None else duration(run.seconds)
+    yield "work", f"{run.events:,} events, {run.model_calls:,} model calls{spent}, {took}"
     yield from (("note", note) for note in run.notes)
     if run.code:
         played = (

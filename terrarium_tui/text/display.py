@@ -40,6 +40,19 @@ def money(cost: float | None) -> str:
     return "cost unknown" if cost is None else f"${cost:,.{2 if cost >= 1 or not cost else 4}f}"
 
 
+def tokens_text(tokens: int | None) -> str:
+    return "tokens unknown" if tokens is None else f"{tokens:,} tokens"
+
+
+def place_text(run: Summary) -> str:
+    """Which of its kind a run is: its seed, or an imported one's task and trial."""
+    if not run.is_imported:
+        return f"seed {run.seed}"
+    labels, words = run.labels or {}, {"task": "task", "repeat": "trial"}
+    named = (f"{word} {str(labels[key])[:60]}" for key, word in words.items() if key in labels)
+    return ", ".join(named) or "no task"
+
+
 def duration(seconds: float) -> str:
     for unit, size in (("d", 86400), ("h", 3600), ("m", 60)):
         if seconds >= size:

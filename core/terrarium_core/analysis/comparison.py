@@ -80,11 +80,11 @@ class Effort(Struct, frozen=True):
     tool_calls: int
     refused_calls: int
     model_calls: int
-    tokens: int
+    tokens: int | None
     cost: float | None
-    model_seconds: float
-    tool_seconds: float
-    seconds: float
+    model_seconds: float | None
+    tool_seconds: float | None
+    seconds: float | None
 
 
 class Comparison(Struct, frozen=True):
@@ -274,7 +274,7 @@ def effort(run: RunReader) -> Effort:
         model_calls=summary.model_calls,
         tokens=summary.tokens,
         cost=summary.usage.cost,
-        model_seconds=round(model_seconds, 4),
-        tool_seconds=round(tool_seconds, 6),
+        model_seconds=None if summary.is_imported else round(model_seconds, 4),
+        tool_seconds=None if summary.is_imported else round(tool_seconds, 6),
         seconds=summary.seconds,
     )

@@ -119,7 +119,8 @@ class Event(Struct, tag_field="kind", kw_only=True, omit_defaults=True):
     """Fields that differ between equal runs, with the values that stand in for the digest."""
 
     seq: int = 0
-    time: float = 0.0
+    time: float | None = 0.0
+    """Null where it is unknown, as a latency is: in an imported run."""
     agent: str | None = None
     turn: int | None = None
     sent: Sent | None = None
@@ -184,7 +185,7 @@ class ModelReply(Event, tag="model_reply"):
     calls: tuple[RequestedCall, ...] = ()
     purpose: str = "turn"
     usage: Usage | None = None
-    latency: float = 0.0
+    latency: float | None = 0.0
     notes: tuple[str, ...] = ()
 
 
@@ -199,7 +200,7 @@ class ToolCall(Event, tag="tool_call"):
     error: str | None = None
     code: str | None = None
     reads: dict[str, list[list[Any]]] = {}
-    latency: float = 0.0
+    latency: float | None = 0.0
 
     @property
     def ok(self) -> bool:

@@ -13,6 +13,8 @@ from terrarium_core.log.events import Criterion, Usage, Verdict
 Status = Literal["running", "paused", "finished", "stopped", "interrupted", "failed"]
 RULE_BASED_LABELS = ("(rule-based)", "(scripted)")
 """How the names of players that are not models end."""
+IMPORTED_LABEL = "(imported)"
+"""How the name of the player of another tool's transcript ends."""
 
 
 class Activity(Struct, omit_defaults=True):
@@ -54,13 +56,14 @@ class Summary(Struct, kw_only=True):
     seed: int = 0
     agents: int = 0
     created: float = 0.0
-    seconds: float = 0.0
+    seconds: float | None = 0.0
     digest: str = ""
     events: int = 0
     turns: int = 0
     max_turns: int = 0
     model_calls: int = 0
-    tokens: int = 0
+    tokens: int | None = 0
+    """Null where it is unknown, as ``seconds`` is. ``usage`` then means nothing."""
     usage: Usage = Usage(cost=0.0)
     hashes: dict[str, str] = {}
     code: list[Code] | None = None
@@ -98,16 +101,22 @@ class Summary(Struct, kw_only=True):
         return msgspec.structs.replace(self, path="")
 
     @property
+    def is_imported(self) -> bool:
+        return self.model.endswith(IMPORTED_LABEL) and self.code == []
+
+    @property
     def is_rule_based(self) -> bool:
         """Whether its seed and settings alone decide how it goes."""
         players = re.split(r" \+ |, then ", self.model)
         return not self.model_calls and all(p.endswith(RULE_BASED_LABELS) for p in players)
 
     def as_json(self) -> dict[str, Any]:
-        """The fields that apply. ``cost`` is always there, and null when unknown."""
+        """The fields that apply. What was spent is always there, and null when unknown."""
         fields: dict[str, Any] = msgspec.to_builtins(self)
         fields["usage"] = msgspec.structs.asdict(self.usage)
         cost = fields["usage"].pop("cost")
         if not self.usage.estimated:
             del fields["usage"]["estimated"]
-        return {key: value for key, value in fields.items() if value is not None} | {"cost": cost}
+        spent = {"seconds": self.seconds, "tokens": self.tokens, "cost": cost}
+        spent |= {"usage": None} if self.tokens is None else {}
+        return {key: value for key, value in fields.items() if value is not None} | spent

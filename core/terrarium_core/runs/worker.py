@@ -62,7 +62,7 @@ class Worker:
             simulation = scenario.revisions[-1].source.config.simulation
             self._own_pool = None if pool else ModelPool(simulation.concurrency)
             self._spending = Spending(
-                simulation.budget, summary.model_calls, summary.usage, summary.seconds
+                simulation.budget, summary.model_calls, summary.usage, summary.seconds or 0.0
             )
             spendings = [self._spending, *shared_spendings]
             self.state = RunState(scenario, self._writer, pool or self._own_pool, stored, spendings)

@@ -110,7 +110,7 @@ function facts({ summary: run }) {
     ["normalised score", number(run.normalized_score)],
     ["events", number(run.events)],
     ["model calls", number(run.model_calls)],
-    ["tokens", run.model_calls ? number(run.tokens) : null],
+    ["tokens", run.model_calls ? number(run.tokens) ?? "unknown" : null],
     ["cost", run.model_calls && run.cost != null ? `$${number(run.cost)}` : null],
     ["forked from", run.parent && `${run.parent} at event ${run.forked_at}`],
   ];
