@@ -120,7 +120,8 @@ def verify(run: str, trust: bool, as_json: bool) -> None:
         print_json(asdict(result))
     elif result.ok:
         say(f"VERIFIED  {result.id}: {result.events:,} events give the digest {result.digest}")
-        changed = f"not tried, as other code played it ({', '.join(result.changed_code)})"
+        other = ", ".join(result.changed_code) or "it is imported"
+        changed = f"not tried, as other code played it ({other})"
         say(f"  intact      yes\n  reproduced  {'yes' if result.reproduced else changed}")
     else:
         say(f"MISMATCH  {result.id}: {result.problem}")

@@ -67,8 +67,17 @@ def prepare(
     return scenario
 
 
+def require_own_world(run: RunReader) -> None:
+    if run.setup.mode == "imported":
+        raise InputError(
+            f"run {run.path.stem} is imported, so it has no world to play in, and cannot be "
+            "forked or resumed. It can be replayed, compared, reported on and exported."
+        )
+
+
 def stored_scenario(run: RunReader, setup: Setup | None = None) -> Scenario:
     """A stored run's first state under today's code. It runs plug-ins, so settle trust first."""
+    require_own_world(run)
     setup = setup or run.setup
     source, world = build_world(source_from_data(setup.config, str(run.path)))
     if drifted := _drifted_defaults(setup.resolved, _resolved(source, world)):

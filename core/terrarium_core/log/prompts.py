@@ -15,6 +15,7 @@ from terrarium_core.log.events import (
     MessagePart,
     ModelReply,
     ModelRequest,
+    Notice,
     TextPart,
     ToolCall,
 )
@@ -86,6 +87,8 @@ def later_messages(run: RunReader, request: ModelRequest) -> tuple[list[Passage]
     """The messages after the first from the user: those that were cut, and those that were sent."""
     if listed := [part for part in request.parts if isinstance(part, MessagePart)]:
         return [], [Passage(part.role, run.text(part.ref)) for part in listed]
+    if run.setup.mode == "imported":
+        return [], _transcript_before(run, request)
     exchanges: list[list[Passage]] = []
     earlier = Match(kinds=("model_reply", "tool_call"), turn=request.turn)
     in_turn = request.purpose == "turn" and request.turn is not None
@@ -98,3 +101,29 @@ def later_messages(run: RunReader, request: ModelRequest) -> tuple[list[Passage]
             exchanges[-1].append(Passage("result", event.sent_text, event.seq))
     cut, sent = exchanges[: request.exchanges_cut], exchanges[request.exchanges_cut :]
     return [p for each in cut for p in each], [p for each in sent for p in each]
+
+
+def _transcript_before(run: RunReader, request: ModelRequest) -> list[Passage]:
+    """An imported request is every message before it. It lists none, as events hold them all."""
+    messages: list[Passage] = []
+    reply: ModelReply | None = None
+    said = Match(kinds=("notice", "post", "model_reply", "tool_call"))
+    for event in run.events(said, until=request.seq):
+        if isinstance(event, ModelReply):
+            reply = event
+            calls = "\n".join(f"{call.tool}({call.arguments})" for call in event.calls)
+            messages.append(Passage("reply", calls, event.seq, event.agent))
+        elif (
+            isinstance(event, BoardEntry)
+            and reply
+            and reply.seq + 1 == event.seq
+            and reply.turn == event.turn
+        ):
+            text = "\n".join(filter(None, [event.text, messages.pop().text]))
+            messages.append(Passage("reply", text, event.seq, event.agent))
+        elif isinstance(event, BoardEntry):
+            role = "system" if isinstance(event, Notice) else "user"
+            messages.append(Passage(role, event.text, event.seq, event.agent))
+        elif isinstance(event, ToolCall) and (event.result is not None or not event.ok):
+            messages.append(Passage("result", str(event.error or event.result or ""), event.seq))
+    return messages

@@ -8,8 +8,8 @@ from msgspec import Struct
 
 from terrarium_core.log.events import Board, ForkAction, Forked
 
-Mode = Literal["turns", "plan", "session"]
-"""Who acts: agents under a protocol, a fixed list of calls, or an outside client."""
+Mode = Literal["turns", "plan", "session", "imported"]
+"""Who acts: agents under a protocol, a list of calls, an outside client, or nobody in the lab."""
 
 
 class Step(Struct, frozen=True, omit_defaults=True):

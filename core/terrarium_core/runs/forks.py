@@ -13,7 +13,7 @@ from terrarium_core.config.schema import MAX_MESSAGE_CHARS, Config
 from terrarium_core.config.secrets import without_secrets
 from terrarium_core.engine.direct import made_steps
 from terrarium_core.engine.hooks import build_interceptors, inline_files
-from terrarium_core.engine.prepare import check_scenario, stored_scenario
+from terrarium_core.engine.prepare import check_scenario, require_own_world, stored_scenario
 from terrarium_core.engine.scenario import Scenario
 from terrarium_core.errors import InputError
 from terrarium_core.log.events import Event, ForkAction, Forked
@@ -70,6 +70,7 @@ class ForkPoint:
     def __init__(self, path: Path, at: int, edit: Edit, *, trust: bool = False) -> None:
         self.path, self.at = path, at
         with RunReader(path) as run:
+            require_own_world(run)
             self.parent = run.summary()
             event = run.event(at)
             action, self.description = _checked_action(run, event, edit)

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Sized
 from pathlib import Path
 
+from terrarium_core.engine.prepare import require_own_world
 from terrarium_core.errors import InputError
 from terrarium_core.log.claim import Command, is_claimed, send
 from terrarium_core.log.reader import RunReader
@@ -48,6 +49,7 @@ def carry_on(path: Path, overrides: Sized = (), *, wait: bool) -> Summary | None
     """Resume a run whose worker is paused. ``None`` means that it needs a new worker."""
     with RunReader(path) as run:
         summary = run.summary()
+        require_own_world(run)
     if summary.status == "finished":
         return summary
     if not summary.live:

@@ -21,7 +21,7 @@ from terrarium_core.runs.trust import require_trust
 
 @dataclass(frozen=True)
 class Verification:
-    """``reproduced`` is null where it was not tried: under ``changed_code``, or if not intact."""
+    """``reproduced`` is null if not tried: under ``changed_code``, if imported or not intact."""
 
     id: str
     ok: bool
@@ -63,9 +63,10 @@ async def verify(run: RunReader, *, trust: bool = False) -> Verification:
     summary, tally = run.summary(), Tally()
     if summary.live:
         raise InputError(f"run {summary.id} still has a worker; verify it once it has ended")
-    problem, changed = first_flaw(run, tally), changed_code(summary, todays_code(run.setup).hashes)
+    problem, imported = first_flaw(run, tally), run.setup.mode == "imported"
+    changed = [] if imported else changed_code(summary, todays_code(run.setup).hashes)
     intact, reproduced = problem is None, None
-    if intact and not changed:
+    if intact and not changed and not imported:
         if not trust:
             require_trust(run, models=False)
         problem = await first_difference(run)
