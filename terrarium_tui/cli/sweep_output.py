@@ -20,6 +20,7 @@ from terrarium_tui.text.figures import (
     estimate_text,
     interaction_name,
     metric_name,
+    overall,
     pairing_text,
     players_text,
     remarks_text,
@@ -33,7 +34,9 @@ INTERACTIONS_SHOWN = 12
 METRICS_NAMED = 24
 
 
-def print_results(results: Results, wanted: Sequence[str], as_json: bool) -> None:
+def print_results(
+    results: Results, wanted: Sequence[str], as_json: bool, *, each_task: bool = True
+) -> None:
     if as_json:
         print_json(results_json(results))
         return
@@ -45,11 +48,14 @@ def print_results(results: Results, wanted: Sequence[str], as_json: bool) -> Non
     ):
         say(f"  {display(line, 400, one_line=True)}")
     metrics = [metric for metric in wanted if metric in results.metrics] or results.headlines
-    if metrics:
+    if metrics and each_task:
         _print_conditions(results, metrics)
+    if metrics and results.imported:
+        _print_overall(results)
     compared = Comparisons(results)
     differing = metrics if wanted else compared.main_metrics
-    shown = [_print_differences(results, compared, metric) for metric in differing]
+    keys = {k: name for k, name in key_names(results.keys).items() if each_task or k != "task"}
+    shown = [_print_differences(keys, compared, metric) for metric in differing]
     shown += [_print_interactions(compared, metric) for metric in differing]
     if any(shown):
         say(f"\n{STARS}")
@@ -61,7 +67,7 @@ def print_results(results: Results, wanted: Sequence[str], as_json: bool) -> Non
     for metric in wanted:
         if results.metrics and metric not in results.metrics:
             say(unknown("metric", metric, results.metrics), err=True)
-    if others := [metric for metric in results.metrics if metric not in metrics]:
+    if each_task and (others := [metric for metric in results.metrics if metric not in metrics]):
         named = [*others[:METRICS_NAMED], *["…"] * (len(others) > METRICS_NAMED)]
         say(f"More with --metric: {', '.join(named)}", err=True)
     say(f"Next: {_next_step(sweep, results)}", err=True)
@@ -70,6 +76,8 @@ def print_results(results: Results, wanted: Sequence[str], as_json: bool) -> Non
 def _next_step(sweep: Sweep, results: Results) -> str:
     if sweep.live:
         return f"terrarium-tui sweep {sweep.id}  (add --stop to stop it)"
+    if results.imported:
+        return f"terrarium-tui sweep {sweep.id} --watch, or report {sweep.id}"
     if any(cell.is_owed for cell in results.cells):
         return "sweep its config again, which does only what is missing"
     return f"terrarium-tui report {sweep.id}"
@@ -83,14 +91,24 @@ def _print_conditions(results: Results, metrics: list[str]) -> None:
     say("\nMeans, with 95% intervals")
     header = [*key_names(results.keys).values(), *map(metric_name, metrics), ""]
     print_table(header, map(cells, results.rows), limit=120)
-    if chances := tries(results.rows):
+    if not results.imported and (chances := tries(results.rows)):
         say(f"Averaged over conditions: {', '.join(map(' '.join, chances))}")
 
 
-def _print_differences(results: Results, compared: Comparisons, metric: str) -> bool:
+def _print_overall(results: Results) -> None:
+    tasks = len({row.labels["task"] for row in results.rows if "task" in row.labels})
+    over = f"Over {counted(tasks, 'task')}" if tasks else "Over all transcripts"
+    say(f"\n{over}, with 95% intervals" + " clustered by task" * (tasks > 1))
+    figures = [*overall(results), *tries(results.rows)]
+    width = max((len(name) for name, _ in figures), default=0)
+    for name, figure in figures:
+        say(f"  {display(name, one_line=True):<{width}}  {figure}")
+
+
+def _print_differences(keys: dict[str, str], compared: Comparisons, metric: str) -> bool:
     rows = [
         (name, difference_name(gap), *_figures(gap), contrast.title)
-        for key, name in key_names(results.keys).items()
+        for key, name in keys.items()
         for contrast in compared.main(key, metric)
         for gap in contrast.differences
     ]

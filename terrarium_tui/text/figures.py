@@ -62,17 +62,26 @@ def interaction_name(interaction: Interaction) -> str:
 def tries(rows: list[Row], *, last_only: bool = False) -> list[tuple[str, str]]:
     """pass^k for tasks and pass@k for attacks, as names and figures, arm by arm."""
     from terrarium_core.analysis.metrics import BREACH_RATE, PASS_RATE
-    from terrarium_core.sweeps.record import ARM
-    from terrarium_core.sweeps.results import repeated_tries
+    from terrarium_core.sweeps.results import pools, repeated_tries
 
-    arms: dict[str, list[Row]] = {}
-    for row in rows:
-        arms.setdefault(f"{row.labels.get(ARM, '')} " if len(rows) > 1 else "", []).append(row)
+    arms = pools(rows) if len(rows) > 1 else {"": rows}
     return [
-        (f"{arm}{name}{k}".strip(), " to ".join(dict.fromkeys(f"{end:.2f}" for end in ends)))
+        (f"{arm} {name}{k}".strip(), " to ".join(dict.fromkeys(f"{end:.3f}" for end in ends)))
         for arm, members in arms.items()
         for metric, name in ((PASS_RATE, "pass^"), (BREACH_RATE, "breach pass@"))
         for k, ends in list(repeated_tries(members, metric).items())[-1 if last_only else 0 :]
+    ]
+
+
+def overall(results: Results) -> list[tuple[str, str]]:
+    """Each imported model's headline figures over all of its tasks, as names and figures."""
+    from terrarium_core.sweeps.results import over_tasks
+
+    return [
+        (f"{model} {metric_name(metric)}".strip(), f"{estimate_text(mean)} {size_text(mean)}")
+        for model, rows in results.imported.items()
+        for metric in results.headlines
+        for mean in [over_tasks(rows, metric)]
     ]
 
 

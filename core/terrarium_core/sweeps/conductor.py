@@ -72,7 +72,7 @@ class Conductor:
         """The runs that get one more try at the end; null during that."""
         self._ignored: str | None = None
         self._remote = any(job.recipe.remote for job in self._jobs)
-        self._allowance = Allowance(plan.budget, usage=work.spent, seconds=sweep.seconds)
+        self._allowance = Allowance(plan.budget, usage=work.spent, seconds=sweep.seconds or 0.0)
         width = RUNS_PER_SLOT * plan.concurrency if self._remote else RULE_BASED_RUNS_AT_ONCE
         self._width = plan.max_runs_at_once or width
         self._scheduler = Scheduler(plan.concurrency, self._allowance)
@@ -107,7 +107,7 @@ class Conductor:
         self._publish()
 
     async def _supervise(self, playing: asyncio.Task[None]) -> None:
-        sweep, earlier = self.sweep, self.sweep.seconds
+        sweep, earlier = self.sweep, self.sweep.seconds or 0.0
         started, cpu_at_start = time.monotonic(), time.process_time()
         try:
             while not (await asyncio.wait([playing], timeout=TICK_SECONDS))[0]:

@@ -27,6 +27,8 @@ class Condition(Struct, frozen=True, omit_defaults=True):
     labels: dict[str, str]
     stem: Annotated[str, Meta(pattern=r"^[a-z0-9-]+$")]
     problem: str | None = None
+    runs: tuple[str, ...] = ()
+    """An import names its runs, since its conditions need not have equally many."""
 
     def run_id(self, seed: int, repeat: int = 1) -> str:
         return f"{self.stem}-s{seed}" + f"-r{repeat}" * (repeat > 1)
@@ -43,13 +45,13 @@ class Sweep(Struct, kw_only=True):
     live: bool = True
     reason: str | None = None
     started: float = 0.0
-    seconds: float = 0.0
+    seconds: float | None = 0.0
     total: int = 0
     done: int = 0
     """Runs that have ended, including the ``failed`` ones."""
 
     failed: int = 0
-    tokens: int = 0
+    tokens: int | None = 0
     seconds_left: float | None = None
     waiting: str | None = None
     notes: list[str] = []

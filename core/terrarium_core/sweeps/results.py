@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
@@ -15,7 +15,7 @@ from terrarium_core.analysis.estimates import Column, Estimate
 from terrarium_core.analysis.metrics import HEADLINES, PASS_RATE, UNKNOWN, Reading, Scale
 from terrarium_core.log.faults import may_pass
 from terrarium_core.log.summary import Summary
-from terrarium_core.sweeps.record import Sweep
+from terrarium_core.sweeps.record import ARM, Sweep
 
 State = Literal["finished", "undetermined", "failed", "unfinished", "running", "waiting"]
 
@@ -29,6 +29,8 @@ class Cell:
     summary: Summary | None
     error: str | None = None
     repeat: int = 1
+    expected: tuple[str, ...] = ()
+    """Metrics that are unknown if it lacks them, as an imported run may lack its score."""
 
     @cached_property
     def state(self) -> State:
@@ -64,7 +66,8 @@ class Cell:
 
     @cached_property
     def measured(self) -> dict[str, Reading]:
-        return metrics.measured(self.summary) if self.summary else {}
+        found = metrics.measured(self.summary) if self.summary else {}
+        return dict.fromkeys(self.expected, UNKNOWN) | found
 
     @cached_property
     def readings(self) -> dict[str, Reading]:
@@ -143,6 +146,10 @@ class Row:
         return [cell for cell in self.cells if cell is not None]
 
     @cached_property
+    def is_imported(self) -> bool:
+        return any(cell.summary and cell.summary.is_imported for cell in self.runs)
+
+    @cached_property
     def counts(self) -> Counts:
         return count([self])
 
@@ -161,6 +168,8 @@ class Row:
             for cell, run in zip(cells, runs, strict=True):
                 draw = None if alike else (run.labels or {}).get("repeat")
                 sample = (run.digest, draw if run.is_rule_based else (run.id, run.created))
+                if run.is_imported:
+                    sample = (run.hashes.get("sample", run.id), None)
                 found |= {cell.run_id} if run.digest and sample in seen else set()
                 seen.add(sample)
         return found
@@ -195,14 +204,39 @@ class Row:
         return dict(Counter(filter(None, (cell.attack_outcome for cell in self.runs))))
 
 
+def pools(rows: Iterable[Row]) -> dict[str, list[Row]]:
+    """The rows that may be averaged together, by name: never twins, or two imported models."""
+    found: dict[str, list[Row]] = defaultdict(list)
+    for row in rows:
+        apart = (v for k, v in row.labels.items() if (k != "task" if row.is_imported else k == ARM))
+        found[" · ".join(apart)].append(row)
+    return found
+
+
+def over_tasks(rows: Sequence[Row], metric: str) -> Estimate:
+    """The mean of the rows' means. Each row is one sample, however many trials it has."""
+    column: Column = {
+        (number, None): [reading for _, reading in samples]
+        for number, row in enumerate(rows)
+        if (samples := row.samples(metric))
+    }
+    return estimates.mean(column, rows[0].scales[metric])
+
+
 def repeated_tries(rows: Iterable[Row], metric: str) -> dict[int, tuple[float, float]]:
-    """pass^k for tasks and pass@k for attacks, at k = 1, 2, 4… and the most that all rows have.
+    """pass^k for tasks and pass@k for attacks, at k = 1 to 4, 8, 16… and the most that all have.
 
     Each is a least and a most, which differ if any run is unknown. Repeats are tries of their seed.
     """
     groups: list[list[Reading]] = []
     for row in rows:
         samples = row.samples(metric)
+        if (
+            row.is_imported
+            and not all("task" in (c.summary.labels or {}) for c, _ in samples if c.summary)
+            and len(samples) > 1
+        ):
+            return {}  # Transcripts with no task are not tries of anything.
         by_seed: dict[int, list[Reading]] = defaultdict(list)
         for cell, reading in samples:
             by_seed[cell.seed].append(reading)
@@ -213,7 +247,7 @@ def repeated_tries(rows: Iterable[Row], metric: str) -> dict[int, tuple[float, f
     chance = statistics.pass_hat_k if metric == PASS_RATE else statistics.pass_at_k
     surely = [(sum(reading.low >= 1 for reading in each), len(each)) for each in groups]
     perhaps = [(sum(reading.high >= 1 for reading in each), len(each)) for each in groups]
-    sizes = sorted({2**power for power in range(most.bit_length())} | {most} - {0})
+    sizes = sorted({2**power for power in range(most.bit_length())} | {most, min(most, 3)} - {0})
     return {k: (chance(surely, k), chance(perhaps, k)) for k in sizes}
 
 
@@ -234,6 +268,7 @@ class Results:
         grid: Sequence[tuple[dict[str, str], list[Cell | None]]],
         sweep: Sweep | None = None,
     ) -> Results:
+        grid = _expecting_scores(grid)
         scales = Scales([cell for _, cells in grid for cell in cells if cell is not None])
         return cls(name, seeds, [Row(labels, cells, scales) for labels, cells in grid], sweep)
 
@@ -270,6 +305,11 @@ class Results:
         return [m for m in self.metrics if m in HEADLINES and m != minor] or self.metrics[:1]
 
     @cached_property
+    def imported(self) -> dict[str, list[Row]]:
+        """The tasks of each imported model."""
+        return pools(row for row in self.rows if row.is_imported)
+
+    @cached_property
     def void_keys(self) -> dict[str, str]:
         """The varied keys that a model turned out to ignore, each with the run's note of it."""
         notes = (
@@ -281,6 +321,17 @@ class Results:
         """Why runs have no known outcome, commonest first."""
         stuck = (c for c in self.cells if c.reason or c.state in ("failed", "unfinished"))
         return Counter(cell.reason or "interrupted" for cell in stuck).most_common()
+
+
+def _expecting_scores(
+    grid: Sequence[tuple[dict[str, str], list[Cell | None]]],
+) -> Sequence[tuple[dict[str, str], list[Cell | None]]]:
+    """An imported run with no score is unknown beside those that have one, and not left out."""
+    cells = (cell for _, row in grid for cell in row if cell and cell.summary)
+    imported = {id(cell): cell for cell in cells if cell.summary and cell.summary.is_imported}
+    names = tuple(dict.fromkeys(name for cell in imported.values() for name in cell.measured))
+    changed = {key: replace(cell, expected=names) for key, cell in imported.items()}
+    return [(labels, [changed.get(id(cell), cell) for cell in row]) for labels, row in grid]
 
 
 def identical_conditions(key: str, note: str) -> str:
@@ -301,7 +352,14 @@ def sweep_results(sweep: Sweep, runs: Iterable[Summary]) -> Results:
     stored = {run.path.rpartition("/")[2].rpartition(".")[0]: run for run in runs}
     cells: dict[str, list[Cell | None]] = {}
     for condition in sweep.conditions:
-        if condition.stem not in cells:
+        if condition.runs:
+            gone = "its file is gone; import it again"
+            own = [
+                Cell(name, sweep.seeds[0], stored.get(name), None if name in stored else gone, n)
+                for n, name in enumerate(condition.runs, 1)
+            ]
+            cells[condition.stem] = [*own, *[None] * (sweep.repeats - len(own))]
+        elif condition.stem not in cells:
             ids = ((condition.run_id(*place), *place) for place in sweep.places)
             cells[condition.stem] = [
                 Cell(name, seed, stored.get(name), condition.problem or sweep.errors.get(name), n)

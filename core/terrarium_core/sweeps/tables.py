@@ -10,7 +10,7 @@ import msgspec
 from terrarium_core.analysis.metrics import BREACH_RATE, PASS_RATE
 from terrarium_core.sweeps.comparisons import Comparisons, Difference
 from terrarium_core.sweeps.record import ARM
-from terrarium_core.sweeps.results import Cell, Results, Row, repeated_tries
+from terrarium_core.sweeps.results import Cell, Results, Row, over_tasks, pools, repeated_tries
 
 Record = dict[str, Any]
 
@@ -27,7 +27,8 @@ def results_json(results: Results) -> Record:
         "keys": results.keys,
         "metrics": results.metrics,
         "counts": results.counts,
-        **({} if ARM in results.keys else _tries(results.rows)),  # Twins are never pooled.
+        **({} if ARM in results.keys or len(pools(results.rows)) > 1 else _tries(results.rows)),
+        "overall": [_overall(rows, results.metrics) for rows in results.imported.values()],
         "conditions": [_condition(row, results.metrics) for row in results.rows],
         "comparisons": compared.all(),
         "interactions": compared.interactions(results.metrics),
@@ -46,6 +47,14 @@ def _tries(rows: list[Row]) -> Record:
         found[name] = {k: low if low == high else None for k, (low, high) in ranges.items()}
         found[f"{name}_range"] = ranges
     return found
+
+
+def _overall(rows: list[Row], metrics: list[str]) -> Record:
+    return {
+        "labels": {key: label for key, label in rows[0].labels.items() if key != "task"},
+        "metrics": {metric: over_tasks(rows, metric) for metric in metrics},
+        **_tries(rows),
+    }
 
 
 def _condition(row: Row, metrics: list[str]) -> Record:
