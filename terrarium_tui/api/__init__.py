@@ -10,6 +10,7 @@ from terrarium_tui.api.comparing import diff
 from terrarium_tui.api.doctor import doctor
 from terrarium_tui.api.findings import findings, note
 from terrarium_tui.api.forking import context, fork, fork_effect, spread
+from terrarium_tui.api.importing import import_runs
 from terrarium_tui.api.runs import (
     episode,
     events,
@@ -40,6 +41,7 @@ __all__ = [
     "findings",
     "fork",
     "fork_effect",
+    "import_runs",
     "instance",
     "list_sweeps",
     "load",

@@ -18,7 +18,14 @@ from terrarium_core.sweeps.grouping import gathered_results
 from terrarium_core.sweeps.results import Results
 from terrarium_tui.api.runs import Folder, RunLike, show
 from terrarium_tui.api.sweeps import show_sweep
-from terrarium_tui.reports.rows import Format, Table, table_rows, write_csv, write_jsonl
+from terrarium_tui.reports.rows import (
+    Format,
+    Table,
+    default_format,
+    table_rows,
+    write_csv,
+    write_jsonl,
+)
 
 Subject = RunLike | Results | Sequence[RunLike | Results]
 """A run, a sweep, or several of either."""
@@ -41,7 +48,7 @@ def export(
 ) -> int:
     """Write a table, in the format that the file's name suggests, and return its number of rows."""
     path = typed_path(output)
-    format = format or ("jsonl" if path.suffix.lower() in (".jsonl", ".ndjson", ".json") else "csv")
+    format = format or default_format(table, path.suffix)
     if format not in get_args(Format):
         raise InputError(unknown("format", format, get_args(Format)))
     found = stream_rows(subject, table, runs_dir)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import keyword
 import os
 import sys
 from typing import Any
@@ -39,6 +40,7 @@ COMMANDS = {
     "instance": "authoring",
     "check-world": "authoring",
     "sweep": "sweeping",
+    "import": "importing",
     "report": "sharing",
     "export": "sharing",
     "serve": "serving",
@@ -60,7 +62,8 @@ class LazyGroup(click.Group):
                 return None
             ctx.fail(display(unknown("command", cmd_name, COMMANDS)))
         module = importlib.import_module(f"terrarium_tui.cli.{COMMANDS[cmd_name]}")
-        command: click.Command = getattr(module, cmd_name.replace("-", "_"))
+        name = cmd_name.replace("-", "_") + "_" * keyword.iskeyword(cmd_name)
+        command: click.Command = getattr(module, name)
         if ctx.resilient_parsing:
             offer_names(command)
         return command

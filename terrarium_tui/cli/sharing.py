@@ -21,6 +21,7 @@ TABLES = (
     "events",
     "posts",
     "tool_calls",
+    "messages",
     "criteria",
     "conditions",
     "differences",
@@ -52,7 +53,7 @@ def report(runs: tuple[str, ...], output: Path | None, as_json: bool) -> None:
 @click.option(
     "--format",
     type=click.Choice(("csv", "jsonl"), case_sensitive=False),
-    help="Default: by the file's name, or else csv.",
+    help="Default: by the file's name, or else csv; for messages, jsonl.",
 )
 @click.option("-o", "--output", type=click.Path(path_type=Path), help="Default: standard output.")
 @json_option
@@ -60,9 +61,9 @@ def report(runs: tuple[str, ...], output: Path | None, as_json: bool) -> None:
 def export(
     runs: tuple[str, ...], table: Table, format: Format | None, output: Path | None, as_json: bool
 ) -> None:
-    """Write runs, events, posts or tool calls as CSV or JSON Lines. RUN may be a sweep."""
+    """Write runs, events, posts, calls or messages as CSV or JSON Lines. RUN may be a sweep."""
     from terrarium_tui.api import sharing
-    from terrarium_tui.reports.rows import write_csv, write_jsonl
+    from terrarium_tui.reports.rows import default_format, write_csv, write_jsonl
 
     folder = library().folder
     if output is not None and output != Path("-"):
@@ -71,7 +72,7 @@ def export(
             print_json({"path": str(output.absolute()), "rows": written})
         else:
             say(f"{output.absolute()}: {counted(written, 'row')}")
-    elif as_json or format == "jsonl":
+    elif as_json or (format or default_format(table)) == "jsonl":
         write_jsonl(sharing.stream_rows(runs, table, folder), sys.stdout)
     else:
         clean = display if sys.stdout.isatty() else str

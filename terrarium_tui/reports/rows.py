@@ -17,8 +17,9 @@ from terrarium_core.sweeps.results import Cell, Results
 from terrarium_core.sweeps.tables import Record, condition_rows, difference_rows, interaction_rows
 
 Table = Literal[
-    "runs", "events", "posts", "tool_calls", "criteria", "conditions", "differences", "interactions"
-]
+    "runs", "events", "posts", "tool_calls", "messages", "criteria", "conditions", "differences",
+    "interactions",
+]  # fmt: skip
 Format = Literal["csv", "jsonl"]
 
 _RUN_COLUMNS = (
@@ -31,10 +32,17 @@ _EVENT_COLUMNS = ("seq", "kind", "agent", "turn", "time")
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
+def default_format(table: Table, suffix: str = "") -> Format:
+    """By a file's suffix. Messages are nested, so they are CSV only by that name."""
+    named = suffix.lower() in (".jsonl", ".ndjson", ".json")
+    return "jsonl" if named or (table == "messages" and suffix.lower() != ".csv") else "csv"
+
+
 def table_rows(table: Table, results: Results) -> Iterator[Record]:
     """Every row of a table has the same keys. Only one run file is open at a time."""
     of_results = {
         "runs": _run_rows,
+        "messages": _message_rows,
         "criteria": _criterion_rows,
         "conditions": condition_rows,
         "differences": difference_rows,
@@ -43,6 +51,12 @@ def table_rows(table: Table, results: Results) -> Iterator[Record]:
     if table in of_results:
         return of_results[table](results)
     return (row for run in results.summaries for row in _log_rows(table, run))
+
+
+def _message_rows(results: Results) -> Iterator[Record]:
+    from terrarium_core.importing.exporting import message_records
+
+    return message_records(results)
 
 
 def _label_columns(results: Results) -> dict[str, Record]:

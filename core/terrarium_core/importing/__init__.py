@@ -1,0 +1,1 @@
+"""Other tools' transcripts as runs, and runs as chat transcripts."""

@@ -1,0 +1,129 @@
+"""Runs as chat-format records, which import again."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from terrarium_core.analysis.metrics import PASS_RATE
+from terrarium_core.importing.files import as_text
+from terrarium_core.importing.messages import Json
+from terrarium_core.importing.run_files import read_record
+from terrarium_core.log.events import (
+    Answer,
+    Event,
+    MessagePart,
+    ModelReply,
+    ModelRequest,
+    RequestedCall,
+    ToolCall,
+)
+from terrarium_core.log.prompts import stored_prompt
+from terrarium_core.log.reader import Match, RunReader
+from terrarium_core.sweeps.results import Results
+
+_COLUMNS = (
+    "messages", "tools", "task", "trial", "score", "model", "run", "agent", "turn", "metadata",
+)  # fmt: skip
+_NOT_OF_THE_TASK = ("config", "model", "played by")
+_TALK = Match(kinds=("model_request", "model_reply", "tool_call", "answer"))
+
+
+def message_records(results: Results) -> Iterator[Json]:
+    """One for each imported run, and one for each conversation that an agent of the lab had."""
+    trials: Counter[tuple[str, str]] = Counter()
+    done: set[str] = set()
+    for row in results.rows:
+        # Repeats are tries of their seed. With none, the seeds are the tries.
+        by_seed = 1 < len({cell.seed for cell in row.runs}) < len(row.runs)
+        labels = [label for key, label in row.labels.items() if key not in _NOT_OF_THE_TASK]
+        for cell in row.runs:
+            if (summary := cell.summary) is None or cell.run_id in done:
+                continue
+            done.add(cell.run_id)
+            with RunReader(Path(summary.path)) as run:
+                facts: Json = {"run": summary.id}
+                if not summary.is_imported:
+                    task = " · ".join([summary.name, *labels, *[f"seed {cell.seed}"] * by_seed])
+                    trials[summary.model, task] += 1
+                    score = cell.values.get(PASS_RATE if summary.verdict else "joint_reward")
+                    facts |= {"task": task, "trial": trials[summary.model, task], "score": score}
+                    facts |= {"model": summary.model, "metadata": {"seed": cell.seed}}
+                for record in [read_record(run)] if summary.is_imported else _conversations(run):
+                    yield dict.fromkeys(_COLUMNS) | facts | record
+
+
+def _conversations(run: RunReader) -> Iterator[Json]:
+    turns: dict[tuple[str | None, int], list[Event]] = defaultdict(list)
+    prompted = run.setup.mode == "turns"
+    for event in run.events(_TALK, sent=True):
+        if event.agent is not None and getattr(event, "purpose", "turn") == "turn":
+            turns[event.agent, (event.turn or 0) if prompted else 0].append(event)
+    for (agent, turn), events in turns.items():
+        if any(isinstance(event, ModelRequest) for event in events):
+            found = list(_prompted(run, events))
+        else:
+            found = [{"messages": [m for event in events for m in _unprompted(event)]}]
+        yield from ({"agent": agent, "turn": turn} | each for each in found)
+
+
+def _prompted(run: RunReader, events: list[Event]) -> Iterator[Json]:
+    """A turn is one conversation, unless a prompt was cut and so does not extend the last."""
+    exchanges: list[list[Json]] = []
+    record: Json = {}
+    opened: tuple[Any, ...] = ()
+    waiting: list[Json] = []
+    for event in events:
+        if isinstance(event, ModelRequest):
+            if opened != (opened := (event.system, event.parts, event.tools, event.exchanges_cut)):
+                yield from filter(None, [record])
+                record = _opening(run, event, exchanges)
+        elif isinstance(event, ModelReply) and record:
+            reply = _reply(event.seq, event.text, event.calls, event.reasoning)
+            exchanges.append([reply])
+            record["messages"].append(reply)
+            waiting = list(reply.get("tool_calls", []))
+        elif isinstance(event, ToolCall) and waiting:
+            exchanges[-1].append(result := _result(waiting.pop(0), event))
+            record["messages"].append(result)
+    yield record
+
+
+def _opening(run: RunReader, request: ModelRequest, exchanges: list[list[Json]]) -> Json:
+    prompt = stored_prompt(run, request)
+    given = (("system", prompt.system), ("user", prompt.opening_text))
+    messages = [{"role": role, "content": text} for role, text in given if text]
+    if any(isinstance(part, MessagePart) for part in request.parts):
+        messages += ({"role": each.role, "content": each.text} for each in prompt.exchanges)
+    else:
+        messages += (message for each in exchanges[request.exchanges_cut :] for message in each)
+    tools = [{"type": "function", "function": tool} for tool in prompt.tools]
+    return {"messages": messages, "tools": tools or None}
+
+
+def _unprompted(event: Event) -> list[Json]:
+    """What a plan or an outside client did. The lab sent it only results."""
+    if isinstance(event, ToolCall):
+        reply = _reply(event.seq, "", (RequestedCall(event.tool, as_text(event.arguments)),))
+        return [reply, _result(reply["tool_calls"][0], event)]
+    return [_reply(event.seq, event.text)] if isinstance(event, Answer) else []
+
+
+def _reply(seq: int, text: str, calls: tuple[RequestedCall, ...] = (), reasoning: str = "") -> Json:
+    listed = [
+        {
+            "id": f"call_{seq}_{place}",
+            "type": "function",
+            "function": {"name": call.tool, "arguments": call.arguments},
+        }
+        for place, call in enumerate(calls)
+    ]
+    more = {"reasoning_content": reasoning, "tool_calls": listed}
+    content = text or (None if calls else "")
+    return {"role": "assistant", "content": content} | {k: v for k, v in more.items() if v}
+
+
+def _result(call: Json, event: ToolCall) -> Json:
+    return {"role": "tool", "tool_call_id": call["id"], "content": event.sent_text}
