@@ -1,4 +1,4 @@
-"""Work whose cost depends on the run, done off the interface's thread."""
+"""Background jobs: work whose cost depends on the run, done off the interface's thread."""
 
 from __future__ import annotations
 
@@ -15,41 +15,41 @@ T = TypeVar("T")
 _NOTHING = object()
 
 
-class Chores:
-    """Nothing starts until ``begin``, which keeps heavy imports out of the first frame's way."""
+class Jobs:
+    """A screen's jobs. None starts until ``begin``, so heavy imports follow the first frame."""
 
     def __init__(self) -> None:
         self.on_done: Callable[[], object] | None = None
         """Called from another thread."""
 
-        self._all: list[Chore[Any]] = []
+        self._all: list[Job[Any]] = []
 
-    def new(self, *paths: Path) -> Chore[Any]:
-        self._all.append(Chore(self, paths))
+    def new(self, *paths: Path) -> Job[Any]:
+        self._all.append(Job(self, paths))
         return self._all[-1]
 
     def begin(self, on_done: Callable[[], object]) -> None:
         self.on_done = on_done
-        for chore in self._all:
-            chore.start()
+        for job in self._all:
+            job.start()
 
     def end(self) -> None:
         self.on_done = None
-        for chore in self._all:
-            chore.close()
+        for job in self._all:
+            job.close()
 
     @property
     def busy(self) -> bool:
-        return any(not chore.fresh for chore in self._all)
+        return any(not job.fresh for job in self._all)
 
 
-class Chore(Generic[T]):
+class Job(Generic[T]):
     """One kind of work, given its own reader of each run. Only the latest request is done."""
 
-    def __init__(self, chores: Chores, paths: tuple[Path, ...]) -> None:
+    def __init__(self, jobs: Jobs, paths: tuple[Path, ...]) -> None:
         self.result: T | None = None
         self.error: str | None = None
-        self._chores = chores
+        self._jobs = jobs
         self._paths = paths
         self._runs: list[RunReader] = []
         self._lock = threading.Lock()
@@ -70,7 +70,7 @@ class Chore(Generic[T]):
 
     def start(self) -> None:
         with self._lock:
-            if not self._working and not self.fresh and self._chores.on_done is not None:
+            if not self._working and not self.fresh and self._jobs.on_done is not None:
                 self._working = True
                 # A daemon, so that quitting never waits for a long search.
                 threading.Thread(target=self._work, daemon=True).start()
@@ -84,14 +84,14 @@ class Chore(Generic[T]):
         while True:
             with self._lock:
                 key, work = self._wanted
-                if work is None or key == self._done or self._chores.on_done is None:
+                if work is None or key == self._done or self._jobs.on_done is None:
                     self._working = False
                     break
             self.result, self.error = self._attempt(work)
             self._done = key
-            if (on_done := self._chores.on_done) is not None:
+            if (on_done := self._jobs.on_done) is not None:
                 on_done()
-        if self._chores.on_done is None:
+        if self._jobs.on_done is None:
             self.close()
 
     def _attempt(self, work: Callable[..., T]) -> tuple[T | None, str | None]:
