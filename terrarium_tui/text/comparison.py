@@ -9,7 +9,7 @@ from typing import NamedTuple
 from terrarium_core.analysis.comparison import Comparison, CriterionPair, Effort, RowDifference
 from terrarium_core.errors import counted
 from terrarium_core.log.summary import Summary
-from terrarium_tui.text.display import money, number
+from terrarium_tui.text.display import money, number, place_text
 from terrarium_tui.text.events import VERDICTS, cell_text
 from terrarium_tui.text.lines import Fragment, bold, muted
 
@@ -33,7 +33,8 @@ def _figures(run: Summary, effort: Effort) -> dict[str, str | float | None]:
     return {
         "status": run.status,
         "played by": run.model,
-        "seed": str(run.seed),
+        "seed": None if run.is_imported else str(run.seed),
+        "transcript": place_text(run) if run.is_imported else None,
         "verdict": run.verdict,
         "attack": "⚠ breached" if run.breached else None,
         "joint reward": run.joint_reward,
@@ -45,7 +46,7 @@ def _figures(run: Summary, effort: Effort) -> dict[str, str | float | None]:
         "tokens": effort.tokens,
         "cost": money(effort.cost) if modelled else None,
         "model seconds": effort.model_seconds if modelled else None,
-        "tool ms": effort.tool_seconds * 1000,
+        "tool ms": effort.tool_seconds and effort.tool_seconds * 1000,
     }
 
 

@@ -77,7 +77,8 @@ class RunList(FilteredList[Summary]):
             Fragment(score_text(run), "bad" if run.breached else score_tone),
             Fragment(run.model),
             muted(_age(time.time() - run.created)),
-            *map(Fragment, (run.world, str(run.seed), f"{run.events:,}", f"{run.tokens:,}")),
+            *map(Fragment, (run.world, str(run.seed), f"{run.events:,}")),
+            Fragment("–" if run.tokens is None else f"{run.tokens:,}"),
         ]
         return _columns([name, *([cell] for cell in cells)], width)
 

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from textual import events
 
 from terrarium_core.log.summary import Summary
-from terrarium_tui.text.display import money, number, score_text
+from terrarium_tui.text.display import money, number, place_text, score_text
 from terrarium_tui.text.events import STATUSES, VERDICTS, round_name, standing
 from terrarium_tui.text.lines import Fragment, Line, bold, clip, joined, justified, muted, width_of
 from terrarium_tui.ui.canvas import Canvas
@@ -28,7 +28,9 @@ def header(head: Playhead, width: int) -> list[Line]:
     summary = log.summary
     status = Fragment("✗ file deleted", "bad") if log.gone else STATUSES[summary.status]
     name = [bold(f" {clip(summary.name, width // 3)}")]
-    facts = [summary.model, f"seed {summary.seed}", *[summary.id] * (width >= 110)]
+    facts = [summary.model, place_text(summary), *[summary.id] * (width >= 110)]
+    if summary.is_imported:  # Its task says most, and a narrow screen cuts the end.
+        status, facts[:2] = muted("imported"), facts[1::-1]
     about = _alert(head) or joined([muted(clip(fact, 40))] for fact in facts)
     right = joined([_spent(head) if width >= 110 else [], _score(head)])
     left = joined([name, [status], about])
@@ -47,6 +49,8 @@ def _alert(head: Playhead) -> Line:
 
 def _spent(head: Playhead) -> Line:
     summary = head.log.summary
+    if summary.tokens is None:
+        return []
     spent = f"{short(summary.tokens)} tokens, {money(summary.usage.cost)}"
     return [muted(spent)] if summary.model_calls else []
 
@@ -60,7 +64,7 @@ def _score(head: Playhead) -> Line:
         return []
     over = head.at_end and not head.log.summary.live
     if score.criteria:
-        tally = [muted(standing(score))]
+        tally = [] if head.log.summary.is_imported and over else [muted(standing(score))]
         return joined([tally, result(head.log.summary) if over else []])
     now = [bold(number(score.joint), "accent")]
     return [muted("reward "), *(result(head.log.summary) if over else now)]

@@ -127,7 +127,11 @@ def _body(head: Playhead, event: Event, width: int) -> Iterator[Line]:
 
 def _request(request: ModelRequest, width: int) -> Iterator[Line]:
     yield heading("made of")
-    yield [Fragment("  the system text")]
+    yield [
+        Fragment(
+            "  the system text" if request.system or request.parts else "  every message so far"
+        )
+    ]
     for part in request.parts[:MAX_ROWS]:
         if isinstance(part, BoardPart):
             cut = Fragment(f", {part.start:,} cut" * bool(part.start), "warn")
@@ -143,7 +147,7 @@ def _reply(reply: ModelReply, width: int) -> Iterator[Line]:
     facts = [reply.model]
     if (usage := reply.usage) is not None:
         tokens = f"{usage.input:,} in ({usage.cached:,} cached), {usage.output:,} out"
-        facts += [tokens, f"{number(reply.latency)}s", money(usage.cost)]
+        facts += [tokens, f"{number(reply.latency or 0)}s", money(usage.cost)]
     yield from wrapped(" · ".join(facts), width, "muted")
     yield from section("reasoning", reply.reasoning, width, "muted")
     yield from section("text", reply.text, width)
@@ -153,7 +157,8 @@ def _reply(reply: ModelReply, width: int) -> Iterator[Line]:
 
 
 def _call(head: Playhead, call: ToolCall, width: int) -> Iterator[Line]:
-    yield [bold(call.tool), muted(f"  {number(call.latency * 1000)} ms")]
+    took = "" if call.latency is None else f"  {number(call.latency * 1000)} ms"
+    yield [bold(call.tool), muted(took)]
     yield from section("arguments", call.arguments, width)
     yield from section(f"refused: {call.code}", call.error, width, "bad")
     yield from section("result", call.result, width)

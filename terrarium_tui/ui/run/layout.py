@@ -44,6 +44,19 @@ def _for_one_agent(width: int, height: int) -> list[Column]:
     ]
 
 
+def _for_a_transcript(width: int, height: int) -> list[Column]:
+    if width >= 150 and height >= 40:
+        return [
+            (42, [(1, BOARDS)]),
+            (33, [(1, INSPECTOR)]),
+            (25, [(50, TIMELINE), (30, WORLD, NETWORK, PICTURE), (20, SCORE, CHARTS, STATUS)]),
+        ]
+    return [
+        (62, [(1, BOARDS)]),
+        (38, [(70, TIMELINE, WORLD, NETWORK, PICTURE), (30, SCORE, CHARTS, STATUS)]),
+    ]
+
+
 def _shares(total: int, weights: Sequence[int]) -> Iterator[tuple[int, int]]:
     start = 0
     for count in range(1, len(weights) + 1):
@@ -53,10 +66,11 @@ def _shares(total: int, weights: Sequence[int]) -> Iterator[tuple[int, int]]:
 
 
 def arrange(
-    area: Region, *, team: bool, recent: Sequence[int]
+    area: Region, *, team: bool, recent: Sequence[int], imported: bool = False
 ) -> dict[int, tuple[Region, tuple[int, ...]]]:
     """Each pane on show, with its region and the panes behind it. ``recent`` is latest first."""
-    columns = (_for_teams if team else _for_one_agent)(area.width, area.height)
+    plan = _for_a_transcript if imported else _for_teams if team else _for_one_agent
+    columns = plan(area.width, area.height)
     placeless = not any(INSPECTOR in slot[1:] for _, slots in columns for slot in slots)
     if placeless and recent and recent[0] == INSPECTOR:
         # It borrows the right of the screen, which leaves the timeline in sight while stepping.

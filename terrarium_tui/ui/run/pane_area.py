@@ -73,7 +73,11 @@ class PaneArea(Container):
     def _place(self, room: Size) -> None:
         self._room = room
         area = Region(0, 0, *room)
-        placed = arrange(area, team=self._team, recent=self._recent + [NETWORK] * self._talking)
+        recent, imported = (
+            self._recent + [NETWORK] * self._talking,
+            self._head.log.summary.is_imported,
+        )
+        placed = arrange(area, team=self._team, recent=recent, imported=imported)
         if self.zoomed:
             placed = {self._recent[0]: (area, ())}
         for number, frame in self.frames.items():

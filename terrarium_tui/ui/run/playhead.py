@@ -174,7 +174,8 @@ class Playhead:
     def jump(self, landmark: str, count: int) -> bool:
         matches = [] if self.viewer and landmark in ("write", "attack") else LANDMARKS[landmark]
         if landmark == "turn" and self.log.setup.mode != "turns":
-            matches = [Match(kinds=("tool_call",))]
+            kinds = ["tool_call", *["post"] * self.log.summary.is_imported]
+            matches = [Match(kinds=(kind,)) for kind in kinds]
         whose = Filter(agent=self.viewer or self.filter.agent)
         if landmark != "round":
             matches = whose.narrow(matches)

@@ -27,6 +27,8 @@ class Replica:
         return self._cursor.tables
 
     def world(self, run: RunReader) -> World:
+        if run.setup.mode == "imported":
+            raise InputError("An imported run has no world to draw.")
         if self._world is None:
             from terrarium_core.config.loading import source_from_data
             from terrarium_core.engine.prepare import build_world

@@ -74,7 +74,9 @@ class Boards(Pane):
         elif head.viewer is not None:
             matches = [Match(board=board.id) for board in head.boards()]
         else:
-            matches = [Match(kinds=(kind,)) for kind in ENTRY_KINDS]
+            # A transcript's calls are part of its conversation, as no notice reports them.
+            kinds = [*ENTRY_KINDS, *["tool_call"] * self.log.summary.is_imported]
+            matches = [Match(kinds=(kind,)) for kind in kinds]
         return Filter(head.filter.agent, head.filter.board).narrow(matches)
 
     def _messages(self, matches: list[Match], until: int) -> Iterator[Copies]:

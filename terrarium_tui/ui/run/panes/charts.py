@@ -125,6 +125,8 @@ class Charts(Pane):
     def lines(self, width: int, height: int) -> list[Line]:
         head, log, name = self.head, self.log, TABS[self.tab]
         self.hide("scores")
+        if name in ("tokens", "latency") and log.summary.is_imported:
+            raise Blank("A transcript does not say what each call took.")
         if name in ("tokens", "latency") and not log.summary.model_calls:
             raise Blank(f"No model has been called, so there is no {name} chart.")
         key = name, width, height, log.last, log.summary.optimum, log.summary.live, head.filter

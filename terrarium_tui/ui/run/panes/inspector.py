@@ -24,6 +24,7 @@ from terrarium_tui.ui.run.panes.base import Blank, Link, Page
 from terrarium_tui.ui.run.panes.timeline import event_json
 
 TABS = ("event", "prompt", "authors", "json")
+ROLES = {"reply": "assistant", "result": "tool result"}
 MAX_PASSAGE_CHARS = 100_000
 MAX_LINES = 20_000
 
@@ -97,10 +98,11 @@ class Inspector(Page):
 
 
 def _messages(prompt: Prompt) -> Iterator[tuple[str, list[Passage]]]:
-    yield "system", [Passage("system", prompt.system)]
-    yield "user", prompt.opening
+    if prompt.system or prompt.opening:
+        yield "system", [Passage("system", prompt.system)]
+        yield "user", prompt.opening
     for passage in prompt.exchanges:
-        yield ("assistant" if passage.role == "reply" else "tool result"), [passage]
+        yield ROLES.get(passage.role, passage.role), [passage]
     if prompt.tools:
         yield "tools", [Passage("tools", "\n".join(map(compact, prompt.tools)))]
 

@@ -94,10 +94,13 @@ class StatusPane(Page):
                 yield [name_column(agent, 7), Fragment(" "), waiting_text(wait, now)]
 
     def _spending(self, width: int) -> Iterator[Line]:
-        summary, budget = self.log.summary, self._budget.ask(0, _budget)
+        summary = self.log.summary
+        budget = None if summary.is_imported else self._budget.ask(0, _budget)
         if not summary.model_calls:
             none = "none yet" if summary.live else "none; no model called"
             yield _gauge("tokens", none, None, width)
+        elif summary.tokens is None:
+            yield _gauge("tokens", "unknown", None, width)
         elif spent := self._spent_by_cursor():
             tokens, cost = spent
             most = budget and budget.tokens
@@ -109,6 +112,9 @@ class StatusPane(Page):
                 )
             else:
                 yield _gauge("cost", "unknown" if cost is None else money(cost), None, width)
+        if summary.seconds is None:
+            yield _gauge("time", "unknown", None, width)
+            return
         limit = budget and budget.seconds
         worked = duration(summary.seconds) + (f" of {duration(limit)}" if limit else " in all")
         yield _gauge("time", worked, summary.seconds / limit if limit else None, width)
@@ -116,8 +122,8 @@ class StatusPane(Page):
     def _spent_by_cursor(self) -> tuple[int, float | None] | None:
         summary = self.log.summary
         # The summary also counts replies that wait for their place in the log.
-        if self.head.at_end:
-            return summary.tokens, summary.usage.cost
+        if self.head.at_end or summary.is_imported:
+            return summary.tokens or 0, summary.usage.cost
         if (totals := self._spent.ask(self.log.last, self._totals.catch_up)) is None:
             return None
         place = totals.place(self.head.seq)
