@@ -15,6 +15,7 @@ from terrarium_core.log.events import BoardEntry, Event, ModelRequest, Unknown, 
 from terrarium_core.log.prompts import Passage, later_messages, outline
 from terrarium_core.log.reader import RunReader
 from terrarium_core.log.summary import Summary
+from terrarium_tui.text.display import place_text
 from terrarium_tui.text.events import describe
 
 MAX_EVENTS = 200_000
@@ -35,7 +36,7 @@ def _run(run: RunReader) -> dict[str, Any]:
             f"{run.path} has {last:,} events, past a report's limit of {MAX_EVENTS:,}; "
             "use replay or export, or share the run file"
         )
-    summary = run.summary().as_json()
+    summary = run.summary().as_json() | {"place": place_text(run.summary())}
     del summary["path"]
     texts: dict[str, int] = {}
     return {

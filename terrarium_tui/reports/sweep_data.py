@@ -32,7 +32,9 @@ def sweep_data(results: Results) -> dict[str, Any]:
     compared, seeds = Comparisons(results), set(results.seeds)
     facts = [
         *([sweep.id, sweep.reason or sweep.status] if sweep else []),
-        grid_text(len(results.rows), len(seeds), sweep.repeats if sweep else 1),
+        ""
+        if results.imported
+        else grid_text(len(results.rows), len(seeds), sweep.repeats if sweep else 1),
         tally_text(results.counts),
         players_text(results),
         *(sweep.notes if sweep else ()),

@@ -117,7 +117,7 @@ function facts({ summary: run }) {
 }
 
 const subtitle = ({ summary: run }) =>
-  `${run.world} · seed ${run.seed} · digest ${run.digest.slice(0, 16)}`;
+  `${run.world} · ${run.place} · digest ${run.digest.slice(0, 16)}`;
 
 function showRun([run]) {
   const { story, boards, outcome, world } = panes(run);

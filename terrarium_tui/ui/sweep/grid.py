@@ -74,6 +74,7 @@ class Grid(LineList):
         self._lay_out(width - 1)
         seeds, shown = self.results.seeds, self._seeds
         span = f"seeds {seeds[shown[0]]}–{seeds[shown[-1]]}" if len(shown) > 1 else "seed"
+        span = "trials" if self.results.imported else span
         span = "‹ " * (shown[0] > 0) + span + " ›" * (shown[-1] < len(seeds) - 1)
         names = self._labels(list(key_names(self.results.keys).values()))
         title = f" {names}{padded(span, self._cells_width)}mean [95% interval]"

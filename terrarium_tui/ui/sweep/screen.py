@@ -20,7 +20,7 @@ from terrarium_core.sweeps.comparisons import Comparisons, Contrast, key_names
 from terrarium_core.sweeps.record import ask_to_stop, read_sweep, sweep_path
 from terrarium_core.sweeps.results import Results, sweep_results
 from terrarium_core.world.picture import Tone
-from terrarium_tui.text.display import display, number
+from terrarium_tui.text.display import display, number, place_text
 from terrarium_tui.text.figures import (
     metric_name,
     players_text,
@@ -187,7 +187,8 @@ class SweepScreen(LabScreen):
         value = cell.values.get(metric)
         said = cell.reason or (cell.state if value is None else number(value))
         aside = f"this condition: {remarks}" if (remarks := remarks_text(row)) else cell.run_id
-        return [[Fragment(f"  seed {cell.seed}: {said}"), muted(f"   {aside}")]]
+        place = place_text(cell.summary) if cell.summary else f"seed {cell.seed}"
+        return [[Fragment(f"  {place}: {said}"), muted(f"   {aside}")]]
 
     def _chart_lines(self, width: int) -> list[Line]:
         if self._view.comparisons:
