@@ -61,6 +61,11 @@ class Cell:
         return run is None or run.status != "finished" or any(map(may_pass, run.faults or {}))
 
     @property
+    def lacks_a_task(self) -> bool:
+        run = self.summary
+        return run is not None and run.is_imported and "task" not in (run.labels or {})
+
+    @property
     def attack_outcome(self) -> str | None:
         return metrics.attack_outcome(self.summary) if self.summary else None
 
@@ -214,12 +219,11 @@ def pools(rows: Iterable[Row]) -> dict[str, list[Row]]:
 
 
 def over_tasks(rows: Sequence[Row], metric: str) -> Estimate:
-    """The mean of the rows' means. Each row is one sample, however many trials it has."""
-    column: Column = {
-        (number, None): [reading for _, reading in samples]
-        for number, row in enumerate(rows)
-        if (samples := row.samples(metric))
-    }
+    """The mean of the tasks' means. Each task is one sample, however many trials it has."""
+    column: Column = defaultdict(list)
+    for number, row in enumerate(rows):
+        for cell, reading in row.samples(metric):
+            column[cell.run_id if cell.lacks_a_task else number, None].append(reading)
     return estimates.mean(column, rows[0].scales[metric])
 
 
@@ -231,11 +235,7 @@ def repeated_tries(rows: Iterable[Row], metric: str) -> dict[int, tuple[float, f
     groups: list[list[Reading]] = []
     for row in rows:
         samples = row.samples(metric)
-        if (
-            row.is_imported
-            and not all("task" in (c.summary.labels or {}) for c, _ in samples if c.summary)
-            and len(samples) > 1
-        ):
+        if len(samples) > 1 and any(cell.lacks_a_task for cell, _ in samples):
             return {}  # Transcripts with no task are not tries of anything.
         by_seed: dict[int, list[Reading]] = defaultdict(list)
         for cell, reading in samples:
