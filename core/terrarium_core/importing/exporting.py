@@ -25,7 +25,8 @@ from terrarium_core.log.reader import Match, RunReader
 from terrarium_core.sweeps.results import Results
 
 _COLUMNS = (
-    "messages", "tools", "task", "trial", "score", "model", "run", "agent", "turn", "metadata",
+    "messages", "tools", "task", "trial", "score", "model", "source", "run", "agent", "turn",
+    "metadata",
 )  # fmt: skip
 _NOT_OF_THE_TASK = ("config", "model", "played by")
 _TALK = Match(kinds=("model_request", "model_reply", "tool_call", "answer"))
@@ -44,7 +45,7 @@ def message_records(results: Results) -> Iterator[Json]:
                 continue
             done.add(cell.run_id)
             with RunReader(Path(summary.path)) as run:
-                facts: Json = {"run": summary.id}
+                facts: Json = {"run": summary.id, "source": summary.name}
                 if not summary.is_imported:
                     task = " · ".join([summary.name, *labels, *[f"seed {cell.seed}"] * by_seed])
                     trials[summary.model, task] += 1

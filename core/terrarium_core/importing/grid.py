@@ -39,7 +39,7 @@ def plan_import(
     groups: dict[Labels, list[Entry]] = defaultdict(list)
     times: Counter[tuple[str, str]] = Counter()
     for each in sorted(transcripts, key=lambda t: (t.model or "", _rank(t.task), _rank(t.trial))):
-        file = files.get(each.path, "")
+        file = files.get(each.origin, "")
         times[each.content, file] += 1
         entry = _entry(each, file or name, times[each.content, file], on_unit_scale)
         labels = {"file": file} if files else {}
@@ -109,14 +109,14 @@ def _label(text: str) -> str:
 
 def _files_to_keep_apart(transcripts: Sequence[Transcript]) -> dict[Path, str]:
     """Names for the files, if they seem to be different experiments and so must not be pooled."""
-    sizes = Counter(each.path for each in transcripts)
+    sizes = Counter(each.origin for each in transcripts)
     trials: dict[tuple[object, ...], dict[Path, Transcript]] = defaultdict(dict)
     for each in transcripts:
         # With neither a model nor a trial, two lists of the same tasks may be two models.
-        unsure = each.model is None and sizes[each.path] > 1
+        unsure = each.model is None and sizes[each.origin] > 1
         if each.task is None or (each.trial is None and not unsure):
             continue
-        first = trials[each.model, each.task, each.trial].setdefault(each.path, each)
+        first = trials[each.model, each.task, each.trial].setdefault(each.origin, each)
         one_run = each.part_of is not None and each.part_of == first.part_of
         if each.trial is not None and first.content != each.content and not one_run:
             raise InputError(
@@ -145,6 +145,9 @@ def _grid_notes(groups: list[list[Entry]], tasks: bool) -> Iterator[str]:
         )
     if tasks and (lacking := sum(each.task is None for each in transcripts)):
         yield f"Transcripts with no task, each taken as a task of its own: {lacking:,}."
+    untried = Counter(each.content for each in transcripts if each.trial is None)
+    if equal := untried.total() - len(untried):
+        yield f"Transcripts with no trial that equal another, and count as further ones: {equal:,}."
     if unscored := sum(each.score is None for each in transcripts):
         yield f"Transcripts with no score, whose outcome is unknown: {unscored:,}."
     verdicts = sum(entry.has_verdict for group in groups for entry in group)

@@ -49,6 +49,7 @@ def _read(
     paths: Sequence[Path], model: str | None, score: str | None, notes: list[str]
 ) -> list[Transcript]:
     transcripts: list[Transcript] = []
+    first_with: dict[tuple[str, ...], Path] = {}
     size = 0
     for path in paths:
         data = read_bytes(path)
@@ -69,6 +70,10 @@ def _read(
             found = [read_transcript(path, *each, score, model) for each in listed]
         if not any(each.messages for each in found):
             raise InputError(f"{path}: it holds no messages")
+        twin = first_with.setdefault(tuple(each.content for each in found), path)
+        if twin != path and len(found) > 1:
+            notes.append(f"{path.name} holds the same as {twin.name}, which is imported once.")
+            continue
         transcripts += found
         _check_count(path, len(transcripts))
     if score is not None and all(each.score is None for each in transcripts):

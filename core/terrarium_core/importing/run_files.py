@@ -84,10 +84,9 @@ def paired_calls(messages: list[Message]) -> dict[int, tuple[Call, int]]:
         for key, calls in made.items():
             waiting[key].append(calls)
         for result in message.results:
-            by_id = result.id is not None and ("id", result.id) in waiting
-            if result.id is not None and not by_id and ("id", None) not in waiting:
-                continue
-            stack = waiting["id", result.id] if by_id else waiting["tool", result.tool]
+            # An id that no call has may still be that of a call which gave none.
+            by_id = waiting.get(("id", result.id), waiting["id", None])
+            stack = waiting["tool", result.tool] if result.id is None else by_id
             while stack and id(result) not in pairs:
                 if not stack[-1]:
                     stack.pop()
@@ -136,9 +135,11 @@ class _Log:
     def _add_message(self, message: Message) -> None:
         who, turn = message.speaker, self._turns[-1]
         own = {id(call) for call in message.calls}
-        later = [r for r in message.results if id(self._pairs.get(id(r), (None,))[0]) in own]
+        later: list[Result] = []  # Results of this message's own calls follow its reply.
         for result in message.results:
-            if not any(result is each for each in later):
+            if (pair := self._pairs.get(id(result))) and id(pair[0]) in own:
+                later.append(result)
+            else:
                 self._add_result(result)
         replies = message.role == "assistant" or bool(message.calls or message.thoughts)
         if replies:

@@ -51,6 +51,8 @@ class Transcript:
     """Every other field of its record."""
     part_of: str | None = None
     """The run that it is one turn of. All turns of a run are one sample."""
+    source: str | None = None
+    """The import that it was exported from."""
     usage: Usage | None = None
     seconds: float | None = None
 
@@ -59,6 +61,11 @@ class Transcript:
         """A hash of all that it says, whatever file it is in and however that is spelled."""
         facts = [self.task, self.trial, self.score, self.model, self.tools, self.metadata]
         return content_hash([facts, [message.source for message in self.messages]])
+
+    @property
+    def origin(self) -> Path:
+        """The file that it first came in."""
+        return Path(self.source) if self.source else self.path
 
     @property
     def speakers(self) -> list[str]:
@@ -81,8 +88,8 @@ def records(path: Path, documents: Sequence[tuple[int, Any]]) -> Iterator[tuple[
     """Each transcript's record with its place. A file of single messages is one transcript."""
 
     def is_bare(values: Sequence[Any]) -> bool:
-        first = values[0] if values else None
-        return is_message(first) and not any(key in first for key in LIST_KEYS)  # type: ignore[operator]
+        first = values[0] if values else {}
+        return is_message(first) and not any(key in first for key in LIST_KEYS)
 
     if is_bare(values := [value for _, value in documents]):
         yield str(path), values
@@ -149,7 +156,7 @@ def _take_facts(transcript: Transcript, record: Json, score_key: str | None) -> 
 
     transcript.task, transcript.trial = _name(take(TASK_KEYS)), _name(take(TRIAL_KEYS))
     if transcript.task is None and isinstance(record.get("task"), dict | list):
-        transcript.task = content_hash(record["task"])[:12]
+        transcript.task = f"#{content_hash(record['task'])[:12]}"
     transcript.model = None if (model := _name(take(MODEL_KEYS))) is None else str(model)
     transcript.score = _take_score([record, inner], score_key)
     tools = record.get("tools")
@@ -157,6 +164,7 @@ def _take_facts(transcript: Transcript, record: Json, score_key: str | None) -> 
         transcript.tools = record.pop("tools", None) or None
     if all(key in record for key in EXPORT_KEYS):
         origin = {key: record.pop(key) for key in EXPORT_KEYS}
+        transcript.source = as_text(record.pop("source", None) or "")
         record["metadata"] = inner = inner | (origin if origin["turn"] is not None else {})
     transcript.metadata = inner if list(record) == ["metadata"] and inner else record
     if transcript.metadata == {"metadata": {}}:
