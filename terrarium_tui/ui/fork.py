@@ -48,7 +48,10 @@ class ForkSite:
 
     @classmethod
     def read(cls, path: Path, seq: int) -> ForkSite:
+        from terrarium_core.engine.prepare import require_own_world
+
         with RunReader(path) as run:
+            require_own_world(run)
             event, nearest = run.event(seq), nearest_editable(run, seq)
             nearest = nearest and run.event(nearest.seq, sent=True)
             board = default_board(run, event) if run.setup.boards else None
