@@ -111,3 +111,7 @@ async def test_the_lab_shows_the_conversation(runs, size):
             assert text in screen_text(pilot.app)
         await pilot.press("8")
         await until(pilot, "tokens  unknown")
+        await pilot.press("b")
+        await until(
+            pilot, lambda: any("is imported" in n.message for n in pilot.app._notifications)
+        )

@@ -43,6 +43,8 @@ def message_records(results: Results) -> Iterator[Json]:
         for cell in row.runs:
             if (summary := cell.summary) is None or cell.run_id in done:
                 continue
+            if cell.run_id in row.copies and not summary.is_imported:
+                continue  # It would come back as a further trial.
             done.add(cell.run_id)
             with RunReader(Path(summary.path)) as run:
                 facts: Json = {"run": summary.id, "source": summary.name}

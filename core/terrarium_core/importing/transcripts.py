@@ -31,7 +31,7 @@ _WORDS = {
     "c": 1.0, "p": 0.5, "i": 0.0, "n": 0.0, "true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0,
     "pass": 1.0, "fail": 0.0,
 }  # fmt: skip
-_NOT_GIVEN = ("", "nan", "none", "null", "undetermined")
+_NOT_GIVEN = ("", "nan", "n/a", "none", "null", "undetermined")
 _WHOLE = re.compile(r"(0|-?[1-9][0-9]{0,17})")
 Name = int | str
 
