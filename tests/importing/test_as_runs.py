@@ -44,6 +44,7 @@ def test_the_reading_commands_work(runs, cli):
     assert api.state(a)["metadata"] == [{"field": "info", "value": '{"hard":true}'}]
     assert cli("diff", a, b, "--json").json["first_divergence"]["b"]["text"] == "It is wet."
     assert "It is wet." in cli("diff", a, b).out
+    assert (api.diff(a, b).rows, api.diff(a, b).different_hashes) == ([], [])
     assert "It is wet." in api.report([a, b]).read_text()
     assert "pass^2" in api.report("t-sweep").read_text()
     assert "user" in cli("context", a, "--at", 7).out

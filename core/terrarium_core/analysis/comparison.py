@@ -104,7 +104,8 @@ class Comparison(Struct, frozen=True):
 
     @property
     def different_hashes(self) -> list[str]:
-        return [name for name, value in self.a.hashes.items() if self.b.hashes.get(name) != value]
+        names = ["task"] if self.a.is_imported else self.a.hashes  # Its tables are no world.
+        return [name for name in names if self.a.hashes.get(name) != self.b.hashes.get(name)]
 
     def as_json(self) -> dict[str, Any]:
         efforts = [msgspec.structs.asdict(each) for each in self.effort]
@@ -223,6 +224,8 @@ def row_differences(a: RunReader, b: RunReader, after: int = 0) -> list[RowDiffe
     """
     if a.setup.world != b.setup.world:
         return None
+    if a.setup.mode == "imported":
+        return []  # Its tables only describe the transcript, and nothing changes them.
     if a.setup.hashes.get("world") == b.setup.hashes.get("world"):
         left, right = (_by_row(net_changes(run.events(CHANGES, after=after))) for run in (a, b))
     else:
