@@ -12,6 +12,8 @@ LASTING = {
     "outside_left",
     "outside_timeout",
     "refused_by_service",
+    "reply_too_large",
+    "request_too_large",
     "unparsed_tool_call",
 }
 """Faults that are not tried again: a tool could act twice, or a kinder sample be picked."""
