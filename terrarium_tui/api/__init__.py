@@ -11,6 +11,7 @@ from terrarium_tui.api.doctor import doctor
 from terrarium_tui.api.findings import findings, note
 from terrarium_tui.api.forking import context, fork, fork_effect, spread
 from terrarium_tui.api.grading import grade
+from terrarium_tui.api.importing import import_runs
 from terrarium_tui.api.runs import (
     episode,
     events,
@@ -42,6 +43,7 @@ __all__ = [
     "fork",
     "fork_effect",
     "grade",
+    "import_runs",
     "instance",
     "list_sweeps",
     "load",

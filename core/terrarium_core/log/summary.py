@@ -14,6 +14,8 @@ Status = Literal["running", "paused", "finished", "stopped", "interrupted", "fai
 RULE_BASED_LABELS = ("(rule-based)", "(scripted)")
 """How the names of players that are not models end."""
 ANSWERED_AS = ", answered as "
+IMPORTED_LABEL = "(imported)"
+"""How the name of the player of another tool's transcript ends."""
 
 
 class Activity(Struct, omit_defaults=True):
@@ -78,14 +80,14 @@ class Summary(Struct, kw_only=True):
     seed: int = 0
     agents: int = 0
     created: float = 0.0
-    seconds: float = 0.0
+    seconds: float | None = 0.0
     digest: str = ""
     events: int = 0
     turns: int = 0
     max_turns: int = 0
     model_calls: int = 0
     tokens: int | None = 0
-    """Null where an outside agent played, whose use the lab cannot see."""
+    """Null where it is unknown: an outside agent played, or the transcript does not say."""
     usage: Usage = Usage(cost=0.0)
     judging: Spent | None = None
     """What judges, monitors and surveys used. It is no part of the agents' use above."""
@@ -144,23 +146,26 @@ class Summary(Struct, kw_only=True):
         return msgspec.structs.replace(self, path="")
 
     @property
+    def is_imported(self) -> bool:
+        return self.model.endswith(IMPORTED_LABEL) and self.code == []
+
+    @property
     def is_rule_based(self) -> bool:
         """Whether its seed and settings alone decide how it goes."""
         players = re.split(r" \+ |, then ", self.model)
         return not self.paid.model_calls and all(p.endswith(RULE_BASED_LABELS) for p in players)
 
     def as_json(self) -> dict[str, Any]:
-        """The fields that apply. ``tokens`` and ``cost`` are always there, and null if unknown."""
+        """The fields that apply. What was spent is always there, and null when unknown."""
         fields: dict[str, Any] = msgspec.to_builtins(self)
         fields["usage"] = msgspec.structs.asdict(self.usage)
         del fields["usage"]["cost"]
         if not self.usage.estimated:
             del fields["usage"]["estimated"]
-        if self.tokens is None and not self.model_calls:
-            del fields["usage"]
         if (judging := self.judging) is not None:
             totals = {"tokens": judging.usage.tokens, "cost": judging.usage.cost}
             fields["judging"] = {"models": judging.models, "model_calls": judging.model_calls}
             fields["judging"] |= totals
-        known = {key: value for key, value in fields.items() if value is not None}
-        return known | {"tokens": self.tokens, "cost": self.cost}
+        spent = {"seconds": self.seconds, "tokens": self.tokens, "cost": self.cost}
+        spent |= {"usage": None} if self.tokens is None else {}
+        return {key: value for key, value in fields.items() if value is not None} | spent
