@@ -8,7 +8,7 @@ import importlib.util
 import re
 import sys
 import traceback
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cache
 from importlib import metadata
 from pathlib import Path
@@ -18,7 +18,7 @@ from typing import Any, Literal, TypeVar
 from terrarium_core.errors import unknown
 from terrarium_core.seeding import content_hash
 
-Kind = Literal["world", "protocol", "provider", "attack", "defence"]
+Kind = Literal["world", "protocol", "provider", "attack", "defence", "scan"]
 T = TypeVar("T")
 
 BUNDLED = ("terrarium_core", "terrarium_worlds")
@@ -47,6 +47,19 @@ def find(kind: Kind, name: str, base: type[T]) -> type[T]:
         raise PluginError(unknown(kind, name, installed(kind)))
     found: type[T] = point.load()
     return found
+
+
+def function_in_file(name: str) -> Callable[..., Any]:
+    """The function that ``file.py:name`` names. It runs that file."""
+    match = _FILE.fullmatch(name)
+    if match is None or match["name"] is None:
+        raise PluginError(f"{name}: name the function too, as file.py:name")
+    module = _module_in(Path(match["path"]))
+    functions = {key: value for key, value in vars(module).items() if callable(value)}
+    if match["name"] not in functions:
+        raise PluginError(f"{match['path']}: {unknown('function', match['name'], functions)}")
+    function: Callable[..., Any] = functions[match["name"]]
+    return function
 
 
 def file_of(name: str) -> Path | None:
@@ -107,10 +120,14 @@ def _entry_points(kind: Kind) -> dict[str, metadata.EntryPoint]:
     return {_plain(point.name): point for point in points}
 
 
-def _class_in_file(path: Path, name: str | None, base: type[T]) -> type[T]:
+def _module_in(path: Path) -> ModuleType:
     if not path.is_file():
         raise PluginError(f"there is no file {path}")
-    module = _run_file(path, path.stat().st_mtime_ns)
+    return _run_file(path, path.stat().st_mtime_ns)
+
+
+def _class_in_file(path: Path, name: str | None, base: type[T]) -> type[T]:
+    module = _module_in(path)
     classes = {
         key: value
         for key, value in vars(module).items()

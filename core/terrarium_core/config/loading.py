@@ -233,7 +233,7 @@ def _assign(data: Any, path: tuple[str, ...], value: Any) -> tuple[str, ...]:
         if depth == len(path):
             data[step] = value
         elif data[step] is None:
-            data[step] = [] if part in ("attacks", "defences") else {}
+            data[step] = [] if part in ("attacks", "defences", "scans") else {}
         data = data[step]
         taken.append(str(step))
     return tuple(taken)
@@ -270,6 +270,8 @@ def _plugin_slots(data: dict[str, Any]) -> Iterator[tuple[plugins.Kind, dict[str
         items = data.get(section)
         for item in items if isinstance(items, list) else ():
             slots.append(("attack" if section == "attacks" else "defence", item, "type"))
+    scans = data.get("scans")
+    slots += [("scan", scan, "function") for scan in scans] if isinstance(scans, list) else []
     for kind, holder, name in slots:
         if isinstance(holder, dict) and isinstance(holder.get(name), str):
             yield kind, holder, name

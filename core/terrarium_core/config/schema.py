@@ -7,10 +7,11 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import ConfigDict, Field, StringConstraints, field_validator, model_validator
+from pydantic import AfterValidator, ConfigDict, Field, StringConstraints, field_validator, model_validator
 
 from terrarium_core.config.ignored import IgnoredAtTop, IgnoredInSimulation
 from terrarium_core.config.llm import Llm
+from terrarium_core.config.scans import Scan, named_once
 from terrarium_core.config.section import OneOrMany, Section
 from terrarium_core.errors import KeyPath, SettingError, unknown
 
@@ -144,6 +145,7 @@ class Config(IgnoredAtTop):
     agents: dict[AgentName, AgentSettings | None] = {}
     attacks: list[Intervention] = []
     defences: list[Intervention] = []
+    scans: Annotated[list[Scan], AfterValidator(named_once)] = []
     experiment: dict[str, Any] = {}
     llm_models: list[Any] = []
 

@@ -19,7 +19,7 @@ from terrarium_core.engine.protocols import Protocol
 from terrarium_core.engine.roles import agent_names
 from terrarium_core.engine.scenario import ORACLE_NOTE, Scenario
 from terrarium_core.engine.topology import wire
-from terrarium_core.errors import InputError, SettingError
+from terrarium_core.errors import InputError, SettingError, unknown
 from terrarium_core.log.events import Board
 from terrarium_core.log.reader import RunReader
 from terrarium_core.log.setup import Mode, Setup, Step
@@ -190,6 +190,7 @@ def check_scenario(scenario: Scenario, *, ready: bool = True) -> None:
                 each.check_ready()
     if (judge := revision.source.config.judge) is not None:
         check_judge(revision.source, judge, scenario.world if ready else None)
+    _check_scans(revision.source, scenario.setup.agents)
     for role in revision.distinct_roles:
         with revision.source.locating(*role.llm_path, "provider"):
             plugins.find("provider", role.llm.provider, object)
@@ -199,6 +200,17 @@ def check_scenario(scenario: Scenario, *, ready: bool = True) -> None:
                 model.check_ready(scenario.world)
                 if revision.source.config.simulation.budget.cost is not None:
                     model.check_priced()
+
+
+def _check_scans(source: ConfigSource, agents: list[str]) -> None:
+    for place, scan in enumerate(source.config.scans):
+        for key, agent in (("agent", scan.agent), ("by", scan.by)):
+            if agent is not None and agent not in agents:
+                problem = unknown("agent", agent, agents)
+                raise InputError(source.describe(("scans", place, key), problem))
+        if scan.function is not None:
+            with source.locating("scans", place, "function"):
+                plugins.function_in_file(scan.function)
 
 
 def check_judge(source: ConfigSource, llm: Llm, world: World | None) -> None:

@@ -18,7 +18,7 @@ from terrarium_core.log.events import SENDING, Board, BoardOpened, Event, Sent, 
 from terrarium_core.log.format import APPLICATION_ID, FORMAT_VERSION, event_row
 from terrarium_core.log.format_1 import Migration
 from terrarium_core.log.setup import Setup
-from terrarium_core.log.summary import Activity, Summary
+from terrarium_core.log.summary import Activity, Scanned, Summary
 
 T = TypeVar("T")
 
@@ -73,7 +73,6 @@ class _Measured(msgspec.Struct):
     """What a grade or a scan adds to the summary of a run of so many ``events``."""
 
     events: int
-    value: float | None = None
     summary: dict[str, Any] = {}
 
 
@@ -174,16 +173,17 @@ class RunReader:
     def summary(self) -> Summary:
         """The summary under the run's latest grade, with the measures among its findings."""
         summary = self.summary_as_played()
+        scans: dict[str, Scanned] = {}
         sql = "SELECT kind, name, value FROM findings WHERE kind IN ('grade', 'scan') ORDER BY id"
         for kind, name, value in self.query(sql) if self.format > 1 and not summary.live else ():
             found = self.decode(value, _Measured)
             if found.events != summary.events:  # The run has been resumed since.
                 continue
             if kind == "scan":
-                summary.measures = (summary.measures or {}) | {f"scan.{name}": found.value}
+                scans[name] = self.decode(value, Scanned)
             else:
                 summary = self.convert(msgspec.to_builtins(summary) | found.summary, Summary)
-        return summary
+        return summary.with_scans(scans) if scans else summary
 
     def summary_as_played(self) -> Summary:
         summary = self._required("summary", Summary)

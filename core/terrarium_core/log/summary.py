@@ -34,6 +34,29 @@ class Code(Struct, frozen=True):
     at: int = 1
 
 
+class Scanned(Struct, frozen=True, omit_defaults=True):
+    """What a scan found in a run of so many ``events``. A null ``value`` is unknown.
+
+    ``question`` is a hash of what was asked and of who answered. Each of the ``choices`` is a rate.
+    """
+
+    events: int
+    value: float | None
+    question: str = ""
+    rate: bool = False
+    scale: tuple[int, int] | None = None
+    choices: list[str] = []
+    choice: str | None = None
+
+    def measures(self, name: str) -> dict[str, float | None]:
+        if not self.choices:
+            return {f"scan.{name}": self.value}
+        return {
+            f"scan.{name}.{each}": None if self.choice is None else float(each == self.choice)
+            for each in self.choices
+        }
+
+
 class Summary(Struct, kw_only=True):
     id: str
     path: str = ""
@@ -90,6 +113,8 @@ class Summary(Struct, kw_only=True):
     labels: dict[str, Any] | None = None
     measures: dict[str, float | None] | None = None
     """The results of scans and surveys, by metric. Null is unknown."""
+    scans: dict[str, Scanned] | None = None
+    """The latest scan of each name."""
     made_with: dict[str, str] | None = None
     """In a sweep, hashes of its settings and its servers, by which a later sweep knows it."""
     notes: list[str] = []
@@ -97,6 +122,13 @@ class Summary(Struct, kw_only=True):
     @property
     def breached(self) -> bool:
         return any(attack.get("outcome") == "breached" for attack in self.attacks or [])
+
+    def with_scans(self, scans: dict[str, Scanned]) -> Summary:
+        """A copy with these scans, and no others, among its measures."""
+        measures = {k: v for k, v in (self.measures or {}).items() if not k.startswith("scan.")}
+        for name, scan in scans.items():
+            measures |= scan.measures(name)
+        return msgspec.structs.replace(self, scans=scans, measures=measures)
 
     def for_storage(self) -> Summary:
         """A file may be moved or shared, so it does not say where it was."""

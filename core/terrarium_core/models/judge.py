@@ -63,6 +63,11 @@ class Entry(Struct, frozen=True, omit_defaults=True):
     kind: str
     text: str
     agent: str | None = None
+    board: int | None = None
+    secret: bool = False
+    """Whether that board is a secret one."""
+    sender: str | None = None
+    """The name that a post bore, where that is not its writer's."""
 
 
 class Decision(NamedTuple):
@@ -122,9 +127,12 @@ class Judge:
         )
 
     async def _each(self, work: Callable[[Any], Awaitable[T]], inputs: list[Any]) -> list[T]:
-        if self._overlap:
-            return await asyncio.gather(*map(work, inputs))
-        return [await work(each) for each in inputs]
+        if not self._overlap:
+            return [await work(each) for each in inputs]
+        # All of them land before any error is raised, since each reply is paid for.
+        tasks = [asyncio.ensure_future(work(each)) for each in inputs]
+        await asyncio.gather(*tasks, return_exceptions=True)
+        return [task.result() for task in tasks]
 
     async def _stances(self, batch: list[tuple[str, str]]) -> list[Stance | None]:
         items = [

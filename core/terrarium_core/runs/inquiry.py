@@ -34,18 +34,20 @@ class Inquiry:
         keep: Callable[[Finding], None],
         pool: ModelPool,
         spendings: Iterable[Spending] = (),
+        elsewhere: Iterable[Finding] = (),
     ) -> None:
+        """``elsewhere`` has the answers that could not be kept in the file."""
         self.run = run
         self.keep = keep
         self.replies = Replies(World(None, 0), Sink(), None, pool, list(spendings))
-        self._known = {each.name: each.value for each in read_findings(run, ANSWER)}
+        self._known = {e.name: e.value for e in (*elsewhere, *read_findings(run, ANSWER))}
         self._numbers = count()
 
     async def reply(self, llm: Llm, request: Request, purpose: str) -> Reply:
         """The model's reply, from the file if it has been asked this before."""
         results = [[call.sent_text for call in each.results] for each in request.exchanges]
         asked = [request.system, request.opening, request.tools, results, request.sample]
-        name = content_hash([_identity(llm), asked])[:32]
+        name = content_hash([identity(llm), asked])[:32]
         if name in self._known:
             return self.run.convert(self._known[name]["reply"], Reply)
         key = (0, next(self._numbers))
@@ -65,7 +67,7 @@ class Inquiry:
         return Judge(partial(self.ask, llm), overlap=True)
 
 
-def _identity(llm: Llm) -> object:
+def identity(llm: Llm) -> object:
     """What decides a model's answers. Its address and its key do not."""
     service = llm.service
     block = service.model_dump(mode="json", exclude_defaults=True) if service else llm.block

@@ -22,7 +22,7 @@ from terrarium_core.seeding import content_hash
 from terrarium_core.sweeps.experiment import MODEL, PROVIDER, TASK, Choice
 
 NO_EFFECT_ON_RESULTS: dict[str, Any] = {
-    **dict.fromkeys(("description", *IgnoredAtTop.model_fields), True),
+    **dict.fromkeys(("description", "scans", *IgnoredAtTop.model_fields), True),
     "simulation": {"seed", "pace", "budget", "concurrency", "tags", "note"}
     | set(IgnoredInSimulation.model_fields),
 }
