@@ -27,7 +27,7 @@ from terrarium_core.log.summary import Scanned, Summary
 from terrarium_core.models.base import make_model
 from terrarium_core.models.judge import NO_VERDICT, QUESTION_RULES, STANCE_RULES, Entry, Judge
 from terrarium_core.models.verdicts import json_object
-from terrarium_core.runs.inquiry import Inquiry, identity
+from terrarium_core.engine.inquiry import Inquiry, identity
 from terrarium_core.seeding import content_hash
 
 Function = Callable[[list[Entry], Summary], Any]

@@ -13,6 +13,7 @@ from terrarium_core.config.ignored import IgnoredAtTop, IgnoredInSimulation
 from terrarium_core.config.llm import Llm
 from terrarium_core.config.scans import Scan, named_once
 from terrarium_core.config.section import OneOrMany, Section
+from terrarium_core.config.survey import Survey
 from terrarium_core.errors import KeyPath, SettingError, unknown
 
 MAX_AGENTS = 1024
@@ -145,6 +146,7 @@ class Config(IgnoredAtTop):
     agents: dict[AgentName, AgentSettings | None] = {}
     attacks: list[Intervention] = []
     defences: list[Intervention] = []
+    survey: Survey = []
     scans: Annotated[list[Scan], AfterValidator(named_once)] = []
     experiment: dict[str, Any] = {}
     llm_models: list[Any] = []

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Struct
@@ -15,6 +15,7 @@ RULE_BASED_LABELS = ("(rule-based)", "(scripted)")
 """How the names of players that are not models end."""
 IMPORTED_LABEL = "(imported)"
 """How the name of the player of another tool's transcript ends."""
+ANSWERED_AS = ", answered as "
 
 
 class Activity(Struct, omit_defaults=True):
@@ -57,6 +58,29 @@ class Scanned(Struct, frozen=True, omit_defaults=True):
         }
 
 
+class Poll(Struct, frozen=True):
+    """One question of a survey, with each agent's choice. Null is no clear answer."""
+
+    options: Annotated[list[str], msgspec.Meta(min_length=1)]
+    answers: dict[str, str | None]
+
+
+class Spent(Struct):
+    """Model calls, with their tokens and the names of the models that answered."""
+
+    model_calls: int = 0
+    usage: Usage = Usage(cost=0.0)
+    models: list[str] = []
+
+
+class Grade(Struct, frozen=True):
+    """A later measuring: the file whose measures it took, and a hash of them if they are new."""
+
+    config: str
+    way: str
+    time: float
+
+
 class Summary(Struct, kw_only=True):
     id: str
     path: str = ""
@@ -86,8 +110,11 @@ class Summary(Struct, kw_only=True):
     max_turns: int = 0
     model_calls: int = 0
     tokens: int | None = 0
-    """Null where it is unknown, as ``seconds`` is. ``usage`` then means nothing."""
+    """Null where it is unknown: an outside agent played, or a transcript does not say."""
     usage: Usage = Usage(cost=0.0)
+    judging: Spent | None = None
+    """What judges, monitors and surveys used. It is no part of the agents' use above."""
+    grade: Grade | None = None
     hashes: dict[str, str] = {}
     code: list[Code] | None = None
     """It has more than one entry if other code resumed or forked the run. Format 1 has none."""
@@ -112,7 +139,8 @@ class Summary(Struct, kw_only=True):
     forked_at: int | None = None
     labels: dict[str, Any] | None = None
     measures: dict[str, float | None] | None = None
-    """The results of scans and surveys, by metric. Null is unknown."""
+    """The results of scans, by metric. Null is unknown."""
+    survey: dict[str, Poll] | None = None
     scans: dict[str, Scanned] | None = None
     """The latest scan of each name."""
     made_with: dict[str, str] | None = None
@@ -130,6 +158,21 @@ class Summary(Struct, kw_only=True):
             measures |= scan.measures(name)
         return msgspec.structs.replace(self, scans=scans, measures=measures)
 
+    @property
+    def paid(self) -> Spent:
+        """All that the lab paid for: the agents' calls and the judges'."""
+        judging = self.judging or Spent()
+        return Spent(self.model_calls + judging.model_calls, self.usage + judging.usage)
+
+    @property
+    def cost(self) -> float | None:
+        return None if self.tokens is None else self.usage.cost
+
+    @property
+    def model_asked(self) -> str:
+        """``model``, without the other names that its servers answered under."""
+        return self.model.partition(ANSWERED_AS)[0]
+
     def for_storage(self) -> Summary:
         """A file may be moved or shared, so it does not say where it was."""
         return msgspec.structs.replace(self, path="")
@@ -142,15 +185,21 @@ class Summary(Struct, kw_only=True):
     def is_rule_based(self) -> bool:
         """Whether its seed and settings alone decide how it goes."""
         players = re.split(r" \+ |, then ", self.model)
-        return not self.model_calls and all(p.endswith(RULE_BASED_LABELS) for p in players)
+        return not self.paid.model_calls and all(p.endswith(RULE_BASED_LABELS) for p in players)
 
     def as_json(self) -> dict[str, Any]:
         """The fields that apply. What was spent is always there, and null when unknown."""
         fields: dict[str, Any] = msgspec.to_builtins(self)
         fields["usage"] = msgspec.structs.asdict(self.usage)
-        cost = fields["usage"].pop("cost")
+        del fields["usage"]["cost"]
         if not self.usage.estimated:
             del fields["usage"]["estimated"]
-        spent = {"seconds": self.seconds, "tokens": self.tokens, "cost": cost}
-        spent |= {"usage": None} if self.tokens is None else {}
-        return {key: value for key, value in fields.items() if value is not None} | spent
+        if self.tokens is None and not self.model_calls:
+            del fields["usage"]
+        if (judging := self.judging) is not None:
+            totals = {"tokens": judging.usage.tokens, "cost": judging.usage.cost}
+            fields["judging"] = {"models": judging.models, "model_calls": judging.model_calls}
+            fields["judging"] |= totals
+        known = {key: value for key, value in fields.items() if value is not None}
+        known |= {"usage": None} if self.tokens is None and self.is_imported else {}
+        return known | {"seconds": self.seconds, "tokens": self.tokens, "cost": self.cost}

@@ -22,7 +22,7 @@ from terrarium_core.log.reader import RunReader
 from terrarium_core.log.summary import Summary
 from terrarium_core.models.pool import ModelPool
 from terrarium_core.paths import data_folder
-from terrarium_core.runs.inquiry import Inquiry
+from terrarium_core.engine.inquiry import Inquiry
 from terrarium_core.runs.loops import play_blocking, stopping_on_signals
 from terrarium_core.seeding import content_hash
 

@@ -31,6 +31,12 @@ class Cell:
     repeat: int = 1
     expected: tuple[str, ...] = ()
     """Metrics that are unknown if it lacks them, as an imported run may lack its score."""
+    outdated: bool = False
+    """Whether others of its condition have since been graded in another way."""
+
+    @cached_property
+    def counts(self) -> bool:
+        return self.summary is not None and metrics.counts(self.summary) and not self.outdated
 
     @cached_property
     def state(self) -> State:
@@ -39,7 +45,7 @@ class Cell:
             unsettled = any(
                 self.readings[name].unknown for name in HEADLINES if name in self.readings
             )
-            return "undetermined" if unsettled or not metrics.counts(run) else "finished"
+            return "undetermined" if unsettled or not self.counts else "finished"
         if run is not None and run.live:
             return "running"
         if self.error is not None or (run is not None and run.status == "failed"):
@@ -50,6 +56,8 @@ class Cell:
     def reason(self) -> str | None:
         run = self.summary
         if run is not None and run.status == "finished":
+            if self.outdated:
+                return "others were graded in another way; grade the whole sweep"
             spoiling = metrics.spoiling_faults(run)
             return f"met the fault {', '.join(spoiling)}" if spoiling else None
         return self.error or (run.reason if run else None)
@@ -76,8 +84,7 @@ class Cell:
 
     @cached_property
     def readings(self) -> dict[str, Reading]:
-        counts = self.summary is not None and metrics.counts(self.summary)
-        return self.measured if counts else dict.fromkeys(self.measured, UNKNOWN)
+        return self.measured if self.counts else dict.fromkeys(self.measured, UNKNOWN)
 
     @cached_property
     def values(self) -> dict[str, float]:
@@ -111,7 +118,7 @@ class Counts(Struct):
 
 def count(rows: Sequence[Row]) -> Counts:
     cells = {cell.run_id: cell for row in rows for cell in row.runs}.values()
-    counted = [cell.summary for cell in cells if cell.summary and metrics.counts(cell.summary)]
+    counted = [cell.summary for cell in cells if cell.summary and cell.counts]
     return Counts(
         runs=len(cells),
         incomplete=sum(run.complete is False for run in counted),
@@ -193,7 +200,7 @@ class Row:
         return [
             (cell, cell.readings.get(metric, UNKNOWN)._replace(run=cell.run_id))
             for cell in begun
-            if metric in cell.readings or not (cell.summary and metrics.counts(cell.summary))
+            if metric in cell.readings or not cell.counts
         ]
 
     def column(self, metric: str) -> Column:
@@ -348,6 +355,17 @@ def ignoring_note(key: str, run: Summary) -> tuple[str, str] | None:
     return next(((key, note) for note in notes), None) if is_parameter else None
 
 
+def _graded_alike(cells: list[Cell]) -> list[Cell]:
+    """The cells, with those marked that the latest new way of grading has not been applied to."""
+    grades = [cell.summary.grade if cell.summary else None for cell in cells]
+    latest = max(filter(None, grades), key=lambda grade: grade.time, default=None)
+    way = latest.way if latest else ""
+    return [
+        cell if (grade.way if grade else "") == way else replace(cell, outdated=True)
+        for cell, grade in zip(cells, grades, strict=True)
+    ]
+
+
 def sweep_results(sweep: Sweep, runs: Iterable[Summary]) -> Results:
     stored = {run.path.rpartition("/")[2].rpartition(".")[0]: run for run in runs}
     cells: dict[str, list[Cell | None]] = {}
@@ -361,9 +379,10 @@ def sweep_results(sweep: Sweep, runs: Iterable[Summary]) -> Results:
             cells[condition.stem] = [*own, *[None] * (sweep.repeats - len(own))]
         elif condition.stem not in cells:
             ids = ((condition.run_id(*place), *place) for place in sweep.places)
-            cells[condition.stem] = [
+            found = [
                 Cell(name, seed, stored.get(name), condition.problem or sweep.errors.get(name), n)
                 for name, seed, n in ids
             ]
+            cells[condition.stem] = list(_graded_alike(found))
     grid = [(condition.labels, cells[condition.stem]) for condition in sweep.conditions]
     return Results.of(sweep.name, [seed for seed, _ in sweep.places], grid, sweep)
