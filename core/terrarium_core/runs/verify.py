@@ -16,6 +16,7 @@ from terrarium_core.log.sink import Sink
 from terrarium_core.log.tally import Tally
 from terrarium_core.runs.code import changed_code, todays_code
 from terrarium_core.runs.episode import play_in_memory
+from terrarium_core.runs.private import whole_setup
 from terrarium_core.runs.trust import require_trust
 
 
@@ -88,7 +89,8 @@ async def first_difference(run: RunReader, scenario: Scenario | None = None) -> 
     """Play the run from its first state and recorded replies, and say where it goes another way."""
     comparer, summary, events = _Comparer(run), run.summary(), run.last_seq()
     try:
-        await play_in_memory(RunState(scenario or stored_scenario(run), comparer, stored=run))
+        scenario = scenario or stored_scenario(run, whole_setup(run))
+        await play_in_memory(RunState(scenario, comparer, stored=run))
     except (_PastTheEnd, NothingRecorded):
         pass
     except _Differs as difference:
