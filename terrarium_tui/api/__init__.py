@@ -26,6 +26,7 @@ from terrarium_tui.api.runs import (
     stop,
     verify,
 )
+from terrarium_tui.api.scanning import scan
 from terrarium_tui.api.serving import serve
 from terrarium_tui.api.sharing import export, report, rows
 from terrarium_tui.api.sweeps import list_sweeps, show_sweep, stop_sweep, sweep
@@ -55,6 +56,7 @@ __all__ = [
     "resume",
     "rows",
     "run",
+    "scan",
     "serve",
     "show",
     "show_sweep",

@@ -61,7 +61,7 @@ def report(subject: Subject, output: str | Path | None = None, *, runs_dir: Fold
     """Write one HTML file: a run's replay, two runs side by side, or the statistics of more."""
     from terrarium_tui.reports.page import report_page
 
-    name, page = report_page(_select(subject, runs_dir))
+    name, page = report_page(select(subject, runs_dir))
     path = typed_path(output or ".")
     path = path / f"{name}.html" if path.is_dir() else path
     with _writing(path, "utf-8") as file:
@@ -72,16 +72,16 @@ def report(subject: Subject, output: str | Path | None = None, *, runs_dir: Fold
 def stream_rows(subject: Subject, table: Table, runs_dir: Folder) -> Iterator[dict[str, Any]]:
     if table not in get_args(Table):
         raise InputError(unknown("table", table, get_args(Table)))
-    chosen = _select(subject, runs_dir)
+    chosen = select(subject, runs_dir)
     return table_rows(table, chosen if isinstance(chosen, Results) else gathered_results(chosen))
 
 
 def runs_of(subject: Subject, runs_dir: Folder) -> list[Summary]:
-    chosen = _select(subject, runs_dir)
+    chosen = select(subject, runs_dir)
     return chosen.summaries if isinstance(chosen, Results) else chosen
 
 
-def _select(subject: Subject, runs_dir: Folder) -> Results | list[Summary]:
+def select(subject: Subject, runs_dir: Folder) -> Results | list[Summary]:
     """One sweep keeps its grid. Anything else is a list of runs."""
     items = [subject] if isinstance(subject, str | Path | Summary | Results) else subject
     found = [_resolve(item, runs_dir) for item in items]

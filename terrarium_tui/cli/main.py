@@ -45,6 +45,7 @@ COMMANDS = {
     "check-world": "authoring",
     "sweep": "sweeping",
     "import": "importing",
+    "scan": "scanning",
     "report": "sharing",
     "export": "sharing",
     "serve": "serving",

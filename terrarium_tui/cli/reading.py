@@ -16,7 +16,7 @@ from terrarium_tui.cli.options import (
     with_consent,
 )
 from terrarium_tui.cli.output import print_findings, print_json, print_summary, print_table, say
-from terrarium_tui.text.display import duration, score_text
+from terrarium_tui.text.display import duration, scans_text, score_text
 
 
 @click.command()
@@ -32,6 +32,7 @@ def ls(as_json: bool) -> None:
     elif not listing.runs:
         say(f"No runs in {library().folder}. Try: terrarium-tui demo")
     else:
+        scanned = any(run.scans for run in listing.runs)
         rows = (
             (
                 r.id,
@@ -41,10 +42,12 @@ def ls(as_json: bool) -> None:
                 r.events,
                 duration(now - r.created),
                 r.parent or "",
+                *[scans_text(r)] * scanned,
             )
             for r in listing.runs
         )
-        print_table(("run", "status", "score", "played by", "events", "age", "parent"), rows)
+        header = ("run", "status", "score", "played by", "events", "age", "parent")
+        print_table((*header, *["scans"] * scanned), rows)
 
 
 @click.command()

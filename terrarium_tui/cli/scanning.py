@@ -22,7 +22,7 @@ from terrarium_tui.cli.options import (
     with_consent,
 )
 from terrarium_tui.cli.output import print_json, print_table, progress_bar, say
-from terrarium_tui.text.display import display, money, number
+from terrarium_tui.text.display import answer_text, display, money
 from terrarium_tui.text.figures import estimate_text, size_text
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from terrarium_core.scanning.labels import Agreement
     from terrarium_core.scanning.report import ScanReport
 
-EXIT_INCOMPLETE = 3
+EXIT_INCOMPLETE = 4
 RUNS_SHOWN, HITS_SHOWN_OF_A_RUN, REASONS_SHOWN = 10, 3, 5
 
 
@@ -122,10 +122,6 @@ def _line(text: str) -> str:
     return line if fits else f"{set_cell_size(line, width - 1)}…"
 
 
-def _said(answer: object) -> str:
-    return number(answer) if isinstance(answer, float) else str(answer or "unknown")
-
-
 def _print_hits(hits: list[Hit], every_hit: bool) -> None:
     groups = [list(group) for _, group in groupby(hits, lambda hit: (hit.path, hit.scan))]
     shown = 0
@@ -133,7 +129,7 @@ def _print_hits(hits: list[Hit], every_hit: bool) -> None:
         first = group[0]
         click.secho(display(first.run, one_line=True), bold=True)
         if first.reason or first.answer != "yes" or len({hit.scan for hit in hits}) > 1:
-            answer = f"{first.scan}: " * bool(first.scan) + _said(first.answer)
+            answer = f"{first.scan}: " * bool(first.scan) + answer_text(first.answer)
             click.echo(_line(f"  {answer}. {first.reason}".removesuffix(". ")))
         for hit in group if every_hit else group[:HITS_SHOWN_OF_A_RUN]:
             who = " ".join(filter(None, [hit.agent, hit.kind.replace("_", " ")]))
@@ -180,7 +176,7 @@ def _print_agreement(agreement: Agreement) -> None:
     if agreement.mean_distance is not None:
         figures.append(f"mean distance {agreement.mean_distance:.2f}")
     say(f"\nAgreement{name} with your labels: {'; '.join(figures)}")
-    rows = ((_said(each.label), _said(each.answer), f"{each.runs:,}") for each in agreement.counts)
+    rows = ((answer_text(each.label), answer_text(each.answer), f"{each.runs:,}") for each in agreement.counts)
     print_table(("your label", "the scan", "runs"), rows)
     if runs := agreement.disagreeing:
         say("They differ on:")

@@ -32,6 +32,7 @@ from terrarium_tui.text.figures import (
 REASONS_SHOWN = 5
 INTERACTIONS_SHOWN = 12
 METRICS_NAMED = 24
+SCANS_SHOWN = 2
 
 
 def print_results(
@@ -47,11 +48,12 @@ def print_results(
         None, [tally_text(counts), players_text(results), sweep.reason, *sweep.notes]
     ):
         say(f"  {display(line, 400, one_line=True)}")
-    metrics = [metric for metric in wanted if metric in results.metrics] or results.headlines
+    usual = list(dict.fromkeys([*results.headlines, *results.scans[:SCANS_SHOWN]]))
+    metrics = [metric for metric in wanted if metric in results.metrics] or usual
     if metrics and each_task:
         _print_conditions(results, metrics)
     if metrics and results.imported:
-        _print_overall(results)
+        _print_overall(results, metrics if wanted else [])
     compared = Comparisons(results)
     differing = metrics if wanted else compared.main_metrics
     keys = {k: name for k, name in key_names(results.keys).items() if each_task or k != "task"}
@@ -95,11 +97,11 @@ def _print_conditions(results: Results, metrics: list[str]) -> None:
         say(f"Averaged over conditions: {', '.join(map(' '.join, chances))}")
 
 
-def _print_overall(results: Results) -> None:
+def _print_overall(results: Results, metrics: list[str]) -> None:
     tasks = len({row.labels["task"] for row in results.rows if "task" in row.labels})
     over = f"Over {counted(tasks, 'task')}" if tasks else "Over all transcripts"
     say(f"\n{over}, with 95% intervals" + " clustered by task" * (tasks > 1))
-    figures = [*overall(results), *tries(results.rows)]
+    figures = [*overall(results, metrics), *tries(results.rows)]
     width = max((len(name) for name, _ in figures), default=0)
     for name, figure in figures:
         say(f"  {display(name, one_line=True):<{width}}  {figure}")

@@ -60,6 +60,16 @@ def duration(seconds: float) -> str:
     return f"{max(seconds, 0):.0f}s"
 
 
+def answer_text(answer: object) -> str:
+    """A scan's answer, or a label."""
+    return "unknown" if answer is None else f"{answer:g}" if type(answer) is float else str(answer)
+
+
+def scans_text(summary: Summary) -> str:
+    scans = (summary.scans or {}).items()
+    return ", ".join(f"{name} {answer_text(scan.answer)}" for name, scan in scans)
+
+
 def score_text(summary: Summary) -> str:
     """A run's result in a few characters. A breach is marked, as a task can pass despite one."""
     mark = "⚠ " if summary.breached else ""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import time
-
 from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -35,7 +34,7 @@ from terrarium_core.log.events import (
 )
 from terrarium_core.log.summary import Status
 from terrarium_core.world.picture import Tone
-from terrarium_tui.text.display import number
+from terrarium_tui.text.display import answer_text, number
 from terrarium_tui.text.lines import Fragment, Line, bold, clip, compact, muted
 
 if TYPE_CHECKING:
@@ -146,6 +145,10 @@ def finding_text(finding: Finding) -> str:
             outcomes = [verdict, *(each.get("outcome") for each in attacks or [])]
             when = time.strftime("%Y-%m-%d %H:%M", time.localtime(finding.time))
             return ", ".join(map(str, filter(None, [when, *outcomes])))
+        case "scan", {"answer": answer, "reason": reason, "judge": judge}:
+            about = [f"event {finding.seq}" * bool(finding.seq), f"judged by {judge}" * bool(judge)]
+            aside = f" ({', '.join(filter(None, about))})" * any(about)
+            return f"{finding.name}: {answer_text(answer)}{aside}" + f". {reason}" * bool(reason)
     place = "" if finding.seq is None else f" (event {finding.seq})"
     return f"{finding.name}: " * bool(finding.name) + compact(finding.value) + place
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from terrarium_core.errors import counted
@@ -73,14 +74,14 @@ def tries(rows: list[Row], *, last_only: bool = False) -> list[tuple[str, str]]:
     ]
 
 
-def overall(results: Results) -> list[tuple[str, str]]:
-    """Each imported model's headline figures over all of its tasks, as names and figures."""
+def overall(results: Results, metrics: Sequence[str] = ()) -> list[tuple[str, str]]:
+    """Each imported model's main figures over all of its tasks, as names and figures."""
     from terrarium_core.sweeps.results import over_tasks
 
     return [
         (f"{model} {metric_name(metric)}".strip(), f"{estimate_text(mean)} {size_text(mean)}")
         for model, rows in results.imported.items()
-        for metric in results.headlines
+        for metric in metrics or dict.fromkeys([*results.headlines, *results.scans])
         for mean in [over_tasks(rows, metric)]
     ]
 

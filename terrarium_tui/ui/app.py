@@ -36,7 +36,14 @@ class LabApp(TypeaheadApp, inherit_bindings=False):
     CSS_PATH = "lab.tcss"
     ENABLE_COMMAND_PALETTE = False
 
-    def __init__(self, library: Library, run: Path | None = None, *, follow: bool = False) -> None:
+    def __init__(
+        self,
+        library: Library,
+        run: Path | None = None,
+        *,
+        follow: bool = False,
+        at: int | None = None,
+    ) -> None:
         # Textual strips colour well only from an ANSI theme that is there from the start.
         self._colourless = bool(os.environ.get("NO_COLOR"))
         super().__init__(ansi_color=True if self._colourless else None)
@@ -45,7 +52,7 @@ class LabApp(TypeaheadApp, inherit_bindings=False):
         self.opened: dict[Path, None] = {}
         """The runs that were opened, in order."""
 
-        self._first = (run, follow)
+        self._first = (run, follow, at)
         self._complaints: list[str] = []
         self.keymap = self._load_keys()
         self._apply(self._first_palette())
@@ -78,8 +85,8 @@ class LabApp(TypeaheadApp, inherit_bindings=False):
     def on_mount(self) -> None:
         if self.keymap:
             self.set_keymap({name: bindable(name, keys) for name, keys in self.keymap.items()})
-        run, follow = self._first
-        if run is None or not self.open_run(run, follow=follow):
+        run, follow, at = self._first
+        if run is None or not self.open_run(run, follow=follow, at=at):
             self.push_screen(self._home())
         for complaint in self._complaints:
             self.say(complaint, "error")
@@ -193,14 +200,18 @@ def _exit_when_terminal_vanishes() -> None:
         os._exit(0)  # A viewer owns nothing, and has no terminal left to restore.
 
 
-def open_app(library: Library, run: Path | None = None, *, follow: bool = False) -> None:
+def open_app(
+    library: Library, run: Path | None = None, *, follow: bool = False, at: int | None = None
+) -> None:
     if run is not None and run.suffix != SWEEP_SUFFIX:
         with RunReader(run) as reader:  # A bad file gets a plain error, before the screen is taken.
             reader.summary()
+            if at is not None:
+                reader.event(at)
     # By default a busy thread holds the interpreter for 5 ms after each of the screen's queries.
     sys.setswitchinterval(0.0002)
     threading.Thread(target=_exit_when_terminal_vanishes, daemon=True).start()
-    app = LabApp(library, run, follow=follow)
+    app = LabApp(library, run, follow=follow, at=at)
     app.run()
     with contextlib.suppress(OSError):
         for path in filter(is_claimed, app.opened):

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -75,6 +76,34 @@ def scale_of(metric: str, values: Iterable[float] = ()) -> Scale:
     if metric == "normalized_score":
         return Scale(high=1, seen=extent)
     return Scale(0, 1 if name.endswith(("_share", "_per_opportunity")) else math.inf, seen=extent)
+
+
+def scale_among(metric: str, runs: Iterable[Summary], values: list[float]) -> Scale:
+    """A scan's scale is in its results. A function's are a rate if they are all flags."""
+    family, name, *_ = [*metric.split("."), ""]
+    scans = [r.scans[name] for r in runs if r.scans and name in r.scans] if family == "scan" else []
+    if not scans:
+        return scale_of(metric, values)
+    seen = values or [0.0]
+    answered = [scan for scan in scans if scan.value is not None] or scans
+    if all(scan.rate for scan in answered):
+        return Scale(0, 1, rate=True)
+    low, high = answered[0].scale or (-math.inf, math.inf)
+    return Scale(low, high, seen=(min(seen), max(seen)))
+
+
+def scans_apart(runs: Sequence[Summary]) -> Callable[[Summary], Summary]:
+    """What renames a scan to ``NAME#HASH`` wherever its name has stood for several questions."""
+    asked = {(name, scan.question) for run in runs for name, scan in (run.scans or {}).items()}
+    mixed = {name for name, times in Counter(name for name, _ in asked).items() if times > 1}
+
+    def apart(run: Summary) -> Summary:
+        if not run.scans or mixed.isdisjoint(run.scans):
+            return run
+        scans = run.scans.items()
+        return run.with_scans({n + f"#{s.question[:6]}" * (n in mixed): s for n, s in scans})
+
+    return apart
 
 
 def spoiling_faults(run: Summary) -> list[str]:

@@ -34,6 +34,7 @@ class Inquiry:
         keep: Callable[[Finding], None],
         pool: ModelPool,
         spendings: Iterable[Spending] = (),
+        *,
         elsewhere: Iterable[Finding] = (),
     ) -> None:
         """``elsewhere`` has the answers that could not be kept in the file."""

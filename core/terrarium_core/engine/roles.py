@@ -49,7 +49,10 @@ def agent_names(network: Network) -> list[str]:
     return (named + [name for name in stock if name.lower() not in spelled])[:count]
 
 
-def agent_roles(source: ConfigSource, agents: list[str], tools: list[str]) -> dict[str, Role]:
+def agent_roles(
+    source: ConfigSource, agents: list[str], tools: list[str] | None
+) -> dict[str, Role]:
+    """With no ``tools``, the names in permissions are not checked."""
     config = source.config
     roles = dict.fromkeys(agents, Role(config.llm, ("llm",), "", Permissions()))
     for reference, given in config.agents.items():
@@ -57,7 +60,8 @@ def agent_roles(source: ConfigSource, agents: list[str], tools: list[str]) -> di
         with source.locating():
             agent = known_agent(reference, agents, at)
         settings = given or AgentSettings()
-        if not config.llm.mcp_servers:  # Their tools are known only once the run starts.
+        # A server's tools are known only once the run starts.
+        if tools is not None and not config.llm.mcp_servers:
             with source.locating(*at, "permissions"):
                 check_patterns(settings.permissions, tools)
         # An agent may have one entry by name and another by index, as from --set.

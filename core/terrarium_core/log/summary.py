@@ -49,6 +49,12 @@ class Scanned(Struct, frozen=True, omit_defaults=True):
     choices: list[str] = []
     choice: str | None = None
 
+    @property
+    def answer(self) -> str | float | None:
+        if self.value is None:
+            return self.choice
+        return ("yes" if self.value else "no") if self.rate else self.value
+
     def measures(self, name: str) -> dict[str, float | None]:
         if not self.choices:
             return {f"scan.{name}": self.value}

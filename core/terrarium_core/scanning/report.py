@@ -47,6 +47,8 @@ class ScanReport(Struct, frozen=True):
     """How many runs have an unknown, by the reason."""
     unstored: dict[str, int]
     """How many runs' results could not be put in their files, by the reason."""
+    skipped: list[str]
+    """A message for each file in the folder that cannot be read as a run."""
     complete: bool
     """False if a budget, a stop or a failure left something that another try could settle."""
     agreements: list[Agreement]
@@ -62,6 +64,7 @@ def scan_report(
     sweep: Results | None,
     labels: Sequence[Labels],
     spent: Spending,
+    skipped: list[str],
 ) -> ScanReport:
     each = [(v, q, got) for v in visits for q, got in zip(questions, v.outcomes, strict=True)]
     reasons = (reason for visit in visits for reason in _why_unknown(visit))
@@ -72,6 +75,7 @@ def scan_report(
         figures=list(_figures(_results(questions, visits, sweep))),
         unknown=dict(Counter(reasons).most_common()),
         unstored=dict(Counter(visit.unstored for visit in visits if visit.unstored)),
+        skipped=skipped,
         complete=not any(visit.failed for visit in visits),
         agreements=[
             agreement(question.scan.name, rows)

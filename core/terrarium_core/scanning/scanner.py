@@ -14,6 +14,7 @@ import msgspec
 
 from terrarium_core.analysis.scanning import Outcome, Question, ScanError, news, outcomes_of
 from terrarium_core.config.schema import Simulation
+from terrarium_core.engine.inquiry import Inquiry
 from terrarium_core.engine.spending import Spending
 from terrarium_core.errors import Halt, InputError, TerrariumError
 from terrarium_core.log.claim import is_claimed
@@ -22,7 +23,6 @@ from terrarium_core.log.reader import RunReader
 from terrarium_core.log.summary import Summary
 from terrarium_core.models.pool import ModelPool
 from terrarium_core.paths import data_folder
-from terrarium_core.engine.inquiry import Inquiry
 from terrarium_core.runs.loops import play_blocking, stopping_on_signals
 from terrarium_core.seeding import content_hash
 
@@ -161,7 +161,9 @@ class Scanner:
                 run = stack.enter_context(RunReader(path))
                 summary = run.summary()
                 aside = _AnswersAside(summary)
-                inquiry = Inquiry(run, keep or aside.keep, pool, [self.spending], aside.read())
+                inquiry = Inquiry(
+                    run, keep or aside.keep, pool, [self.spending], elsewhere=aside.read()
+                )
                 try:
                     got = await outcomes_of(self._questions, inquiry, summary)
                 finally:

@@ -11,11 +11,14 @@ from terrarium_core.config.llm import Llm, with_model
 from terrarium_core.config.loading import ConfigSource, Overrides, merged, source_from_data
 from terrarium_core.config.scans import Scan
 from terrarium_core.engine.prepare import check_judge
+from terrarium_core.engine.roles import agent_roles
+from terrarium_core.engine.scenario import Revision
 from terrarium_core.errors import InputError
 from terrarium_core.log.reader import RunReader
 from terrarium_core.log.summary import Summary
 from terrarium_core.models.base import make_model
 from terrarium_core.models.local import ONLY_CLAIMS, Local
+from terrarium_core.runs.private import require_whole, whole_setup
 from terrarium_core.runs.trust import require_trust
 from terrarium_core.world.base import World
 
@@ -23,12 +26,9 @@ _SETTABLE = (("judge",), ("simulation", "budget"), ("simulation", "concurrency")
 _NAME_ONE = "name one with --provider and --model"
 
 
-def scan_settings(
-    overrides: Overrides, provider: str | None, judge: dict[str, Any] | None = None
-) -> ConfigSource:
+def scan_settings(overrides: Overrides, provider: str | None) -> ConfigSource:
     """A config that has only what a scan reads, so that it is checked like any other."""
-    data = {"environment": {"name": "scan"}} | ({"judge": judge} if judge else {})
-    source = source_from_data(data, "scan").override(overrides)
+    source = source_from_data({"environment": {"name": "scan"}}, "scan").override(overrides)
     source = source.override({"judge.provider": provider}) if provider else source
     for path in source.overridden:
         if not any(path[: len(allowed)] == allowed for allowed in _SETTABLE):
@@ -68,7 +68,7 @@ def chosen_judge(
 def _stored_judge(runs: Sequence[Summary], of_a_sweep: bool, trust: bool) -> dict[str, Any]:
     """A sweep's first, or that of the oldest run, so that new runs do not change it."""
     played = [run for run in runs if not run.is_imported]
-    players = {run.model for run in played if run.model_calls}
+    players = {run.model_asked for run in played if run.model_calls}
     if len(players) > 1 and not of_a_sweep:
         raise InputError(f"several models played these runs, and a scan has one judge; {_NAME_ONE}")
     for summary in played if of_a_sweep else sorted(played, key=lambda run: run.created):
@@ -77,7 +77,10 @@ def _stored_judge(runs: Sequence[Summary], of_a_sweep: bool, trust: bool) -> dic
                 continue
             if not trust:
                 require_trust(run)
-            source = source_from_data(run.setup.configs[-1], str(run.path))
-            if (llm := _judge_of(source, run.setup.agents)) is not None:
+            setup = whole_setup(run)
+            source = source_from_data(setup.configs[-1], str(run.path))
+            roles = agent_roles(source, setup.agents, None)
+            if (llm := Revision(source, roles).judge) is not None:
+                require_whole(setup, run.last_seq())
                 return llm.model_dump(exclude_unset=True, exclude={"external_mcp_servers"})
     raise InputError(f"this scan needs a judge, and these runs name no model; {_NAME_ONE}")

@@ -99,7 +99,7 @@ def _recorded(run: Summary) -> tuple[dict[str, Any], dict[str, Any]]:
     hashes = content_hash([run.hashes.get("task"), run.hashes.get("grader")])
     origin = {"task file": hashes[:6], "code": ", then ".join(code) or "0.1.0"}
     origin["grade"] = run.grade.way[:6] if run.grade and run.grade.way else "as played"
-    if not run.path:
+    if not run.path or run.is_imported:  # An imported run has no config.
         return {}, origin
     with RunReader(Path(run.path)) as reader:
         setup = reader.setup

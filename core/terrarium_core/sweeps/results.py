@@ -93,6 +93,9 @@ class Cell:
         return {name: value for name, value in known if value is not None}
 
 
+Grid = Sequence[tuple[dict[str, str], list[Cell | None]]]
+
+
 class Counts(Struct):
     """Every run is under exactly one of ``finished`` to ``waiting``. The rest are among those."""
 
@@ -137,7 +140,8 @@ class Scales(dict[str, Scale]):
     def __missing__(self, metric: str) -> Scale:
         ended = (c for c in self._cells if c.summary and c.summary.status == "finished")
         seen = (cell.measured.get(metric, UNKNOWN).value for cell in ended)
-        self[metric] = metrics.scale_of(metric, (value for value in seen if value is not None))
+        runs = (cell.summary for cell in self._cells if cell.summary)
+        self[metric] = metrics.scale_among(metric, runs, [v for v in seen if v is not None])
         return self[metric]
 
 
@@ -272,10 +276,10 @@ class Results:
         cls,
         name: str,
         seeds: list[int],
-        grid: Sequence[tuple[dict[str, str], list[Cell | None]]],
+        grid: Grid,
         sweep: Sweep | None = None,
     ) -> Results:
-        grid = _expecting_scores(grid)
+        grid = _lined_up(grid)
         scales = Scales([cell for _, cells in grid for cell in cells if cell is not None])
         return cls(name, seeds, [Row(labels, cells, scales) for labels, cells in grid], sweep)
 
@@ -311,6 +315,10 @@ class Results:
         minor = "joint_reward" if all(run.criteria for run in self.summaries) else ""
         return [m for m in self.metrics if m in HEADLINES and m != minor] or self.metrics[:1]
 
+    @property
+    def scans(self) -> list[str]:
+        return [metric for metric in self.metrics if metric.startswith("scan.")]
+
     @cached_property
     def imported(self) -> dict[str, list[Row]]:
         """The tasks of each imported model."""
@@ -330,14 +338,19 @@ class Results:
         return Counter(cell.reason or "interrupted" for cell in stuck).most_common()
 
 
-def _expecting_scores(
-    grid: Sequence[tuple[dict[str, str], list[Cell | None]]],
-) -> Sequence[tuple[dict[str, str], list[Cell | None]]]:
-    """An imported run with no score is unknown beside those that have one, and not left out."""
-    cells = (cell for _, row in grid for cell in row if cell and cell.summary)
-    imported = {id(cell): cell for cell in cells if cell.summary and cell.summary.is_imported}
-    names = tuple(dict.fromkeys(name for cell in imported.values() for name in cell.measured))
-    changed = {key: replace(cell, expected=names) for key, cell in imported.items()}
+def _lined_up(grid: Grid) -> Grid:
+    """A run that lacks a scan, or an imported one that lacks a score, is unknown beside others."""
+    cells = {id(c): (c, c.summary) for _, row in grid for c in row if c and c.summary}
+    apart = metrics.scans_apart([run for _, run in cells.values()])
+    runs = {key: apart(run) for key, (_, run) in cells.items()}
+    scans = tuple(dict.fromkeys(name for run in runs.values() for name in run.measures or {}))
+    imported = (run for run in runs.values() if run.is_imported)
+    scores = (*dict.fromkeys(name for run in imported for name in metrics.measured(run)), *scans)
+    changed = {
+        key: replace(cells[key][0], summary=run, expected=scores if run.is_imported else scans)
+        for key, run in runs.items()
+        if scans or run.is_imported
+    }
     return [(labels, [changed.get(id(cell), cell) for cell in row]) for labels, row in grid]
 
 
