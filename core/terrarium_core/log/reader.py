@@ -43,12 +43,11 @@ def _size(file: Path) -> int:
 
 def holds_only_data(db: sqlite3.Connection) -> bool:
     """Views, triggers, virtual tables and computed columns could run a stranger's SQL."""
-    for kind, name, sql in db.execute("SELECT type, name, sql FROM sqlite_master").fetchall():
+    for kind, sql in db.execute("SELECT type, sql FROM sqlite_master").fetchall():
         if kind not in ("table", "index") or "VIRTUAL" in (sql or "").upper().split("(")[0]:
             return False
-        if db.execute("SELECT 1 FROM pragma_table_xinfo(?) WHERE hidden", (name,)).fetchone():
-            return False
-    return True
+    hidden = "SELECT 1 FROM sqlite_master AS m, pragma_table_xinfo(m.name) WHERE hidden"
+    return db.execute(hidden).fetchone() is None
 
 
 @dataclass(frozen=True)
