@@ -141,4 +141,8 @@ def _runs(
             raise InputError(f"there are no runs in {library.folder}; try: terrarium-tui demo")
         return listing.runs[::-1], None, listing.problems
     chosen = select(subject, runs_dir)
-    return (chosen.summaries, chosen, []) if isinstance(chosen, Results) else (chosen, None, [])
+    if not isinstance(chosen, Results):
+        return chosen, None, []
+    if not chosen.summaries:
+        raise InputError(f"{chosen.name} has no runs yet")
+    return chosen.summaries, chosen, []

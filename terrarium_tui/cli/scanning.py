@@ -124,11 +124,11 @@ def _line(text: str) -> str:
 
 def _print_hits(hits: list[Hit], every_hit: bool) -> None:
     groups = [list(group) for _, group in groupby(hits, lambda hit: (hit.path, hit.scan))]
-    shown = 0
+    shown, several = 0, len({hit.scan for hit in hits}) > 1
     for group in groups if every_hit else groups[:RUNS_SHOWN]:
         first = group[0]
         click.secho(display(first.run, one_line=True), bold=True)
-        if first.reason or first.answer != "yes" or len({hit.scan for hit in hits}) > 1:
+        if first.reason or first.answer != "yes" or several:
             answer = f"{first.scan}: " * bool(first.scan) + answer_text(first.answer)
             click.echo(_line(f"  {answer}. {first.reason}".removesuffix(". ")))
         for hit in group if every_hit else group[:HITS_SHOWN_OF_A_RUN]:

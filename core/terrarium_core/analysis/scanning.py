@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import inspect
 import math
 import traceback
@@ -243,19 +244,22 @@ async def outcomes_of(
 async def scan_as_configured(inquiry: Inquiry, config: Config, judge_llm: Llm | None) -> None:
     """Store the findings of a config's ``scans``. One that fails is unknown, and fails no run.
 
-    ``inquiry.run`` must hold every event by now, and the summary that counts them.
+    ``inquiry.run`` must hold every event by now.
     """
     if not config.scans:
         return
-    summary = inquiry.run.summary_as_played()
-    questions = [Question.of(scan, judge_llm) for scan in expanded(config.scans)]
+    run, questions = inquiry.run, []
+    summary = msgspec.structs.replace(run.summary_as_played(), events=run.last_seq())
+    for scan in expanded(config.scans):
+        with contextlib.suppress(InputError):  # Its file has gone since the run began.
+            questions.append(Question.of(scan, judge_llm))
     findings = [
         question.finding(got if isinstance(got, Outcome) else Outcome(None, str(got)), summary)
         for question, got in zip(
             questions, await outcomes_of(questions, inquiry, summary), strict=True
         )
     ]
-    for finding in news(inquiry.run, findings):
+    for finding in news(run, findings):
         inquiry.keep(finding)
 
 

@@ -14,7 +14,7 @@ from terrarium_core.analysis.scanning import Hit, Question
 from terrarium_core.engine.spending import Spending
 from terrarium_core.log.summary import Summary
 from terrarium_core.scanning.labels import Agreement, Label, Labels, agreement
-from terrarium_core.scanning.scanner import LIVE, Visit
+from terrarium_core.scanning.scanner import Visit
 from terrarium_core.sweeps.grouping import gathered_results
 from terrarium_core.sweeps.results import Cell, Results, over_tasks
 
@@ -104,8 +104,7 @@ def _why_unknown(visit: Visit) -> set[str]:
     if metrics.counts(run):
         return set()
     faults = ", ".join(metrics.spoiling_faults(run))
-    unfinished = LIVE if run.live else "the run did not finish"
-    return {f"the run met the fault {faults}" if run.status == "finished" else unfinished}
+    return {f"the run met the fault {faults}" if faults else "the run did not finish"}
 
 
 def _results(

@@ -91,25 +91,28 @@ class Scanner:
         try:
             with RunReader(Path(listed.path)) as run:
                 summary = run.summary()
-                return Visit(summary, [each.computed(run, summary) for each in self._questions])
+                outcomes = [each.computed(run, summary) for each in self._questions]
         except ScanError:
             raise
         except InputError as error:
             return self._unknown(listed, error)
+        if summary.live:  # What it has done so far can be found, but is no answer.
+            outcomes = [Outcome(None, LIVE, each.found) for each in outcomes]
+        return Visit(summary, outcomes)
 
     def _news(self, run: RunReader, visit: Visit) -> list[Finding]:
         pairs = zip(self._questions, visit.outcomes, strict=True)
         return news(run, [q.finding(got, visit.summary) for q, got in pairs if q.scan.name])
 
     def _store_alone(self, visit: Visit) -> None:
-        if visit.failed:
+        if visit.failed or visit.summary.live:
             return
         path = Path(visit.summary.path)
         try:
             with RunReader(path) as run:
                 findings = self._news(run, visit)
             if findings:
-                visit.unstored = LIVE if visit.summary.live else _obstacle(path)
+                visit.unstored = _obstacle(path)
             if findings and visit.unstored is None:
                 with claimed_for_findings(path) as keep:
                     keep(*findings)
