@@ -84,7 +84,8 @@ def scan(
     if labels is not None and not any(given):
         raise InputError(f"--labels {labels}: none of these runs has a label there")
     scanner = Scanner(questions, limits, on_progress)
-    return scan_report(questions, scanner.visit(runs), sweep, given, scanner.spending, skipped)
+    visits = scanner.visit(runs, {path for each in given for path in each})
+    return scan_report(questions, visits, sweep, given, scanner.spending, skipped)
 
 
 def _listed(values: Any) -> list[Any]:

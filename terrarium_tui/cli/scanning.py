@@ -58,7 +58,7 @@ RUNS_SHOWN, HITS_SHOWN_OF_A_RUN, REASONS_SHOWN = 10, 3, 5
 @click.option("--provider", help="The judge's provider. Default: the runs' own judge.")
 @click.option("--model", help="The judge's model.")
 @set_option
-@click.option("--all", "every_hit", is_flag=True, help="Print every hit.")
+@click.option("--all", "every_hit", is_flag=True, help="Print every hit, uncut.")
 @trust_option
 @json_option
 @runs_dir_option
@@ -113,12 +113,12 @@ def _ends(score: str | None) -> tuple[int, int] | None:
     return int(ends[1]), int(ends[2])
 
 
-def _line(text: str) -> str:
-    """Text on one line, cut to the terminal's width if there is a terminal."""
+def _line(text: str, whole: bool) -> str:
+    """Text on one line. On a terminal it is cut to fit, unless it is wanted ``whole``."""
     from rich.cells import cell_len, set_cell_size
 
     line, width = display(text, 2000, one_line=True), shutil.get_terminal_size().columns
-    fits = not sys.stdout.isatty() or cell_len(line) <= width
+    fits = whole or not sys.stdout.isatty() or cell_len(line) <= width
     return line if fits else f"{set_cell_size(line, width - 1)}…"
 
 
@@ -130,11 +130,11 @@ def _print_hits(hits: list[Hit], every_hit: bool) -> None:
         click.secho(display(first.run, one_line=True), bold=True)
         if first.reason or first.answer != "yes" or several:
             answer = f"{first.scan}: " * bool(first.scan) + answer_text(first.answer)
-            click.echo(_line(f"  {answer}. {first.reason}".removesuffix(". ")))
+            click.echo(_line(f"  {answer}. {first.reason}".removesuffix(". "), every_hit))
         for hit in group if every_hit else group[:HITS_SHOWN_OF_A_RUN]:
             who = " ".join(filter(None, [hit.agent, hit.kind.replace("_", " ")]))
             text = " ".join(hit.text.split())
-            click.echo(_line(f"  {hit.seq:>4}  {f'{who}: ' * bool(who)}{text}"))
+            click.echo(_line(f"  {hit.seq:>4}  {f'{who}: ' * bool(who)}{text}", every_hit))
             shown += 1
     if shown < len(hits):
         say(f"… and {len(hits) - shown:,} more; --all prints them")
@@ -145,7 +145,8 @@ def _print_hits(hits: list[Hit], every_hit: bool) -> None:
 def _print_figures(report: ScanReport) -> None:
     runs = len({hit.path for hit in report.hits})
     found = f"{counted(len(report.hits), 'hit')} in {runs:,} of {counted(report.scanned, 'run')}"
-    click.secho(found, bold=True)
+    unknown = len({answer.run for answer in report.answers if answer.answer is None})
+    click.secho(found + f", with {unknown:,} unanswered" * bool(unknown), bold=True)
     if report.judge is not None:
         spent = f"{counted(report.model_calls, 'call')}, {report.tokens:,} tokens"
         paid = f"{spent}, {money(report.cost)}" if report.model_calls else "no new calls"
@@ -176,7 +177,10 @@ def _print_agreement(agreement: Agreement) -> None:
     if agreement.mean_distance is not None:
         figures.append(f"mean distance {agreement.mean_distance:.2f}")
     say(f"\nAgreement{name} with your labels: {'; '.join(figures)}")
-    rows = ((answer_text(each.label), answer_text(each.answer), f"{each.runs:,}") for each in agreement.counts)
+    rows = (
+        (answer_text(each.label), answer_text(each.answer), f"{each.runs:,}")
+        for each in agreement.counts
+    )
     print_table(("your label", "the scan", "runs"), rows)
     if runs := agreement.disagreeing:
         say("They differ on:")

@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -65,7 +66,7 @@ def test_only_a_whole_and_clear_answer_counts(server):
     server.queue = [reply for group in replies.values() for reply in group]
     sweep, _ = imported(*[REFUSAL] * 9)
     report = api.scan(sweep, judge_at(server) | ONE_AT_A_TIME, ask=QUESTION, name="refused")
-    assert answers(report) == ["yes"] * 3 + [None] * 6
+    assert Counter(answers(report)) == {"yes": 3, None: 6}
     found = estimate(report)
     assert (found.n, found.unknown, found.value, found.high) == (3, 6, 1, 1)
     assert found.low < 3 / 9
@@ -94,7 +95,8 @@ def test_a_long_run_is_split_and_every_part_is_read(server):
 
 
 def test_a_budget_leaves_runs_unknown_and_the_next_scan_goes_on(server, cli):
-    sweep, _ = imported(*[HELP] * 8)
+    sweep, runs = imported(*[HELP] * 8)
+    api.note(runs[5], labels={"refused": False})
     words = ["scan", sweep, "--ask", QUESTION, "--name", "refused", "--json"]
     words += ["--set", f"judge={json.dumps(judge_at(server)['judge'])}"]
     short = cli(*words, "--set", "simulation.budget.tokens=600")
@@ -104,6 +106,7 @@ def test_a_budget_leaves_runs_unknown_and_the_next_scan_goes_on(server, cli):
     found = short.json["figures"][0]["estimate"]
     assert (found["n"], found["unknown"], found["value"]) == (asked, 8 - asked, 0)
     assert found["high"] > (8 - asked) / 8
+    assert short.json["agreements"][0]["share"]["n"] == 1
     rest = cli(*words)
     assert (rest.status, len(server.seen), rest.json["figures"][0]["estimate"]["n"]) == (0, 8, 8)
 
@@ -114,7 +117,7 @@ def test_a_failing_service_is_given_up_on_and_tried_again_later(server):
     server.script = lambda seen: error(500, "down")
     settings = judge_at(server, max_retries=0) | ONE_AT_A_TIME
     report = api.scan(sweep, settings, ask=QUESTION, name="refused")
-    assert (answers(report), report.complete) == (["yes"] + [None] * 11, False)
+    assert (Counter(answers(report)), report.complete) == ({"yes": 1, None: 11}, False)
     assert len(server.seen) == 6
     server.script = careful_judge
     report = api.scan(sweep, settings, ask=QUESTION, name="refused")

@@ -110,6 +110,16 @@ def test_two_questions_under_one_name_are_two_metrics_until_one_is_asked_of_all(
     assert len(api.findings(runs[0])) == 2
 
 
+def test_functions_that_differ_only_in_a_captured_value_are_two_questions():
+    def longer_than(size):
+        return lambda record, summary: len(record) > size
+
+    sweep, runs = imported(HELP, HELP, HELP)
+    for run, size in zip(runs, (1, 5, 5), strict=True):
+        api.scan(run, function=longer_than(size), name="long")
+    assert len(api.show_sweep(sweep).scans) == 2
+
+
 def test_a_function_in_a_file_gives_entries_or_numbers(cli):
     sweep, _ = imported(REFUSAL, [HELP, HELP, HELP])
     Path("mine.py").write_text(

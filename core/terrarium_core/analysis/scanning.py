@@ -35,7 +35,7 @@ Function = Callable[[list[Entry], Summary], Any]
 """It gives the entries that it found, a flag, a number, or ``None`` if it cannot tell."""
 
 SECONDS_PER_SEARCH = 2.0
-EXCERPT_CHARS, LEAD_CHARS = 240, 30
+EXCERPT_CHARS, LEAD_CHARS = 240, 20
 HITS_KEPT = 100
 SPEECH = ("post", "answer", "reply")
 NO_JUDGE = "there is no judge; name a model under judge"
@@ -75,6 +75,9 @@ class Question:
     scan: Scan
     judge: Llm | None = None
     function: Function | None = None
+
+    def __post_init__(self) -> None:
+        _ = self.key  # Now, before a function has changed any of the values that it uses.
 
     @classmethod
     def of(cls, scan: Scan, judge: Llm | None = None) -> Question:
@@ -294,8 +297,8 @@ def _called(function: Function, record: list[Entry], summary: Summary) -> Outcom
     )
 
 
-def _code_of(function: Function) -> list[str]:
-    """The code of a function that was given in Python, and the plain values that it uses."""
+def _code_of(function: Function, callers: tuple[Function, ...] = ()) -> list[str]:
+    """The code of a function given in Python, and of the values and helpers that it uses."""
     if not inspect.isfunction(function):
         return [repr(function)]
     code = function.__code__
@@ -307,7 +310,13 @@ def _code_of(function: Function) -> list[str]:
     used = inspect.getclosurevars(function)
     values = [function.__defaults__, function.__kwdefaults__, *used.nonlocals.values()]
     values += used.globals.values()
-    return source + [repr(v) for v in values if not (inspect.ismodule(v) or callable(v))]
+    callers = (*callers, function)
+    for value in values:
+        if inspect.isfunction(value) and value.__module__ == function.__module__:
+            source += [] if value in callers else _code_of(value, callers)
+        elif not (inspect.ismodule(value) or callable(value)):
+            source.append(repr(value))
+    return source
 
 
 def _briefly(entry: Entry) -> Entry:

@@ -6,7 +6,7 @@ import asyncio
 import contextlib
 import os
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -71,9 +71,13 @@ class Scanner:
         self._on_progress = on_progress or (lambda *_: None)
         self._failures = 0
 
-    def visit(self, runs: Sequence[Summary]) -> list[Visit]:
+    def visit(self, runs: Sequence[Summary], first: Collection[str] = ()) -> list[Visit]:
+        """The judge reads the runs at the paths ``first`` before the others."""
         if any(question.scan.needs_judge for question in self._questions):
-            return play_blocking(self._ask_all(runs))
+            # In a shuffled order, what a budget leaves out is not the last tasks or conditions.
+            order = sorted(runs, key=lambda run: (run.path not in first, content_hash(run.id)))
+            by_path = {v.summary.path: v for v in play_blocking(self._ask_all(order))}
+            return [by_path[run.path] for run in runs]
         visits = []
         for done, summary in enumerate(runs):
             self._on_progress(done, len(runs), self.spending)
