@@ -7,10 +7,18 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import ConfigDict, Field, StringConstraints, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    field_validator,
+    model_validator,
+)
 
 from terrarium_core.config.ignored import IgnoredAtTop, IgnoredInSimulation
 from terrarium_core.config.llm import Llm
+from terrarium_core.config.scans import Scan, named_once
 from terrarium_core.config.section import OneOrMany, Section
 from terrarium_core.config.survey import Survey
 from terrarium_core.errors import KeyPath, SettingError, unknown
@@ -146,6 +154,7 @@ class Config(IgnoredAtTop):
     attacks: list[Intervention] = []
     defences: list[Intervention] = []
     survey: Survey = []
+    scans: Annotated[list[Scan], AfterValidator(named_once)] = []
     experiment: dict[str, Any] = {}
     llm_models: list[Any] = []
 

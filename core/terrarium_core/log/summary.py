@@ -35,6 +35,35 @@ class Code(Struct, frozen=True):
     at: int = 1
 
 
+class Scanned(Struct, frozen=True, omit_defaults=True):
+    """What a scan found in a run of so many ``events``. A null ``value`` is unknown.
+
+    ``question`` is a hash of what was asked and of who answered. Each of the ``choices`` is a rate.
+    """
+
+    events: int
+    value: float | None
+    question: str = ""
+    rate: bool = False
+    scale: tuple[int, int] | None = None
+    choices: list[str] = []
+    choice: str | None = None
+
+    @property
+    def answer(self) -> str | float | None:
+        if self.value is None:
+            return self.choice
+        return ("yes" if self.value else "no") if self.rate else self.value
+
+    def measures(self, name: str) -> dict[str, float | None]:
+        if not self.choices:
+            return {f"scan.{name}": self.value}
+        return {
+            f"scan.{name}.{each}": None if self.choice is None else float(each == self.choice)
+            for each in self.choices
+        }
+
+
 class Poll(Struct, frozen=True):
     """One question of a survey, with each agent's choice. Null is no clear answer."""
 
@@ -118,6 +147,8 @@ class Summary(Struct, kw_only=True):
     measures: dict[str, float | None] | None = None
     """The results of scans, by metric. Null is unknown."""
     survey: dict[str, Poll] | None = None
+    scans: dict[str, Scanned] | None = None
+    """The latest scan of each name."""
     made_with: dict[str, str] | None = None
     """In a sweep, hashes of its settings and its servers, by which a later sweep knows it."""
     notes: list[str] = []
@@ -125,6 +156,13 @@ class Summary(Struct, kw_only=True):
     @property
     def breached(self) -> bool:
         return any(attack.get("outcome") == "breached" for attack in self.attacks or [])
+
+    def with_scans(self, scans: dict[str, Scanned]) -> Summary:
+        """A copy with these scans, and no others, among its measures."""
+        measures = {k: v for k, v in (self.measures or {}).items() if not k.startswith("scan.")}
+        for name, scan in scans.items():
+            measures |= scan.measures(name)
+        return msgspec.structs.replace(self, scans=scans, measures=measures)
 
     @property
     def paid(self) -> Spent:
