@@ -10,7 +10,6 @@ from terrarium_core.config.loading import Overrides
 from terrarium_core.errors import InputError
 from terrarium_core.log.summary import Summary
 from terrarium_core.runs.loops import play_blocking
-from terrarium_core.sweeps.results import Results
 from terrarium_tui.api.runs import Folder
 from terrarium_tui.api.sharing import Subject, runs_of
 
@@ -44,7 +43,9 @@ def grade(
                 on_progress(len(graded), len(ended))
 
     async def grade_all() -> None:
-        lanes = [asyncio.create_task(grade_some(ended[n::RUNS_AT_ONCE])) for n in range(RUNS_AT_ONCE)]
+        lanes = [
+            asyncio.create_task(grade_some(ended[n::RUNS_AT_ONCE])) for n in range(RUNS_AT_ONCE)
+        ]
         try:
             await asyncio.gather(*lanes)
         finally:

@@ -20,7 +20,7 @@ from terrarium_tui.api.runs import Folder
 from terrarium_tui.api.sharing import Subject, select
 
 if TYPE_CHECKING:
-    from terrarium_core.analysis.scanning import Function
+    from terrarium_core.questions.scan import Function
     from terrarium_core.scanning.report import ScanReport
     from terrarium_core.scanning.scanner import OnProgress
 
@@ -54,7 +54,7 @@ def scan(
 
     A scan that has a name is stored in each run, as the metric ``scan.NAME``.
     """
-    from terrarium_core.analysis.scanning import Question
+    from terrarium_core.questions.scan import Question
     from terrarium_core.scanning.labels import read_labels
     from terrarium_core.scanning.report import scan_report
     from terrarium_core.scanning.scanner import Scanner

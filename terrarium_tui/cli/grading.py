@@ -66,7 +66,9 @@ def _print_changes(before: list[Summary], after: list[Summary]) -> None:
         return ", ".join(filter(None, [run.verdict, attack_outcome(run)]))
 
     pairs = [(old, new) for old, new in zip(before, after, strict=True) if old.grade != new.grade]
-    rows = [(new.id, outcome(old), outcome(new)) for old, new in pairs if outcome(old) != outcome(new)]
+    rows = [
+        (new.id, outcome(old), outcome(new)) for old, new in pairs if outcome(old) != outcome(new)
+    ]
     if rows:
         print_table(("run", "was", "is now"), rows)
     left = len(after) - len(pairs)

@@ -26,8 +26,8 @@ from terrarium_tui.text.display import answer_text, display, money
 from terrarium_tui.text.figures import estimate_text, size_text
 
 if TYPE_CHECKING:
-    from terrarium_core.analysis.scanning import Hit
     from terrarium_core.engine.spending import Spending
+    from terrarium_core.questions.scan import Hit
     from terrarium_core.scanning.labels import Agreement
     from terrarium_core.scanning.report import ScanReport
 

@@ -23,12 +23,12 @@ from scanning.transcripts import (
 )
 from support import tally_config
 from terrarium_core import InputError
-from terrarium_core.analysis.scanning import scan_as_configured
 from terrarium_core.engine.inquiry import Inquiry
 from terrarium_core.log.findings import claimed_for_findings
 from terrarium_core.log.reader import RunReader
 from terrarium_core.models.judge import PART_CHARS, QUESTION_RULES
 from terrarium_core.models.pool import ModelPool
+from terrarium_core.questions.scan import scan_as_configured
 from terrarium_core.runs.trust import Untrusted
 from terrarium_tui import api
 

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from support.dials import _call, serving
+from support.dials import _call, llm, serving
 from support.gossips import LIE, Gossips, rumour
 from terrarium_tui import api
 
@@ -66,9 +66,9 @@ def test_what_cannot_be_judged_is_unknown_until_the_run_is_graded(team):
     team.judge_works = False
     run, report = attacked(team, "ask")
     assert report["outcome"] == "undetermined"
-    assert report["bounds"]["repeated_share"] == [0, 1]
+    assert report["bounds"]["repeated_share"] == (0, 1)
     team.judge_works, surveyed = True, len(team.surveyed)
-    [graded] = api.grade(run)
+    [graded] = api.grade(run, {"judge": llm(team.url, model="b")})
     assert graded.attacks[0]["outcome"] == "defended"
     assert (graded.digest, len(team.surveyed)) == (run.digest, surveyed)
     assert api.show(run).attacks == graded.attacks

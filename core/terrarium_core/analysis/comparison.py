@@ -276,7 +276,7 @@ def effort(run: RunReader) -> Effort:
         refused_calls=refused,
         model_calls=summary.model_calls,
         tokens=summary.tokens,
-        cost=summary.usage.cost,
+        cost=summary.cost,
         model_seconds=None if summary.is_imported else round(model_seconds, 4),
         tool_seconds=None if summary.is_imported else round(tool_seconds, 6),
         seconds=summary.seconds,

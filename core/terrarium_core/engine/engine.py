@@ -25,13 +25,13 @@ from terrarium_core.log.events import (
     TurnStarted,
 )
 from terrarium_core.models.judge import PURPOSE, whole_text
+from terrarium_core.models.messages import PLAYING
 from terrarium_core.seeding import seeded
 
 Drive = Callable[["Engine"], Awaitable[None]]
 """An outside client's part in a session: it makes direct calls, and returns to end the run."""
 
 NO_ANSWER = "no model ever answered"
-_TURN_PURPOSES = ("turn", "summary")
 
 
 class Engine:
@@ -129,7 +129,7 @@ class Engine:
             if (scope := scopes.get(head.turn)) is None:
                 scope = Scope(state, dispatcher.publish, head.turn, head.agent, round)
                 scopes[head.turn] = scope
-            own = getattr(head, "purpose", None) in _TURN_PURPOSES
+            own = getattr(head, "purpose", None) in PLAYING
             call = None if own else past.next_step(head.turn)
             if type(call) is ToolCall and call.turn == head.turn:
                 await dispatcher.call(scope, call.tool, call.arguments)

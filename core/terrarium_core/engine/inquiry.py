@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from functools import partial
-from itertools import count
+from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from terrarium_core.config.llm import Llm
 from terrarium_core.config.secrets import without_secrets
@@ -16,13 +17,32 @@ from terrarium_core.log.faults import may_pass
 from terrarium_core.log.findings import ANSWER, Finding, read_findings
 from terrarium_core.log.reader import RunReader
 from terrarium_core.log.sink import Sink
-from terrarium_core.models.judge import Judge, whole_text
+from terrarium_core.models.judge import PURPOSE, Judge, whole_text
 from terrarium_core.models.messages import Reply, Request
 from terrarium_core.models.pool import ModelPool
 from terrarium_core.seeding import content_hash
 from terrarium_core.world.base import World
 
 _HOW_IT_IS_REACHED = {"base_url", "base_url_env_var", "api_key_env_var", "request_timeout", "price"}
+
+
+class _Answers(Sink):
+    """Keeps each reply as it lands, even if whoever asked has been stopped since."""
+
+    def __init__(self, keep: Callable[[Finding], None], known: dict[str, Any]) -> None:
+        self.known = known
+        self.asked: list[tuple[str, str]] = []
+        """The name and the purpose of each question, by its number."""
+        self._keep = keep
+
+    def recording(self, turn: int, call: int, data: object) -> None:
+        assert isinstance(data, Reply)
+        name, purpose = self.asked[call]
+        value = {"purpose": purpose, "reply": msgspec.to_builtins(replace(data, opaque={}))}
+        # A failure of the service is on record for its cost, and is asked again next time.
+        lasting = data.fault is None or not may_pass(data.fault[0])
+        self.known |= {name: value} if lasting else {}
+        self._keep(Finding(ANSWER, name if lasting else "", value))
 
 
 class Inquiry:
@@ -40,29 +60,23 @@ class Inquiry:
         """``elsewhere`` has the answers that could not be kept in the file."""
         self.run = run
         self.keep = keep
-        self.replies = Replies(World(None, 0), Sink(), None, pool, list(spendings))
-        self._known = {e.name: e.value for e in (*elsewhere, *read_findings(run, ANSWER))}
-        self._numbers = count()
+        known = {e.name: e.value for e in (*elsewhere, *read_findings(run, ANSWER))}
+        self._answers = _Answers(keep, known)
+        self.replies = Replies(World(None, 0), self._answers, None, pool, list(spendings))
 
-    async def reply(self, llm: Llm, request: Request, purpose: str) -> Reply:
+    async def reply(self, llm: Llm, request: Request) -> Reply:
         """The model's reply, from the file if it has been asked this before."""
         results = [[call.sent_text for call in each.results] for each in request.exchanges]
         asked = [request.system, request.opening, request.tools, results, request.sample]
         name = content_hash([identity(llm), asked])[:32]
-        if name in self._known:
-            return self.run.convert(self._known[name]["reply"], Reply)
-        key = (0, next(self._numbers))
-        reply = await self.replies.from_model(key, purpose, llm, request, lambda same: same)
-        plain = msgspec.to_builtins(msgspec.structs.replace(reply, opaque={}))
-        # A failure of the service is on record for its cost, and is asked again next time.
-        lasting = reply.fault is None or not may_pass(reply.fault[0])
-        value = {"purpose": purpose, "reply": plain}
-        self._known |= {name: value} if lasting else {}
-        self.keep(Finding(ANSWER, name if lasting else "", value))
-        return reply
+        if name in (known := self._answers.known):
+            return self.run.convert(known[name]["reply"], Reply)
+        self._answers.asked.append((name, request.purpose))
+        key = (0, len(self._answers.asked) - 1)
+        return await self.replies.from_model(key, request.purpose, llm, request, lambda same: same)
 
     async def ask(self, llm: Llm, system: str, prompt: str) -> str | None:
-        return whole_text(await self.reply(llm, Request(system, [prompt]), "judge"))
+        return whole_text(await self.reply(llm, Request(system, [prompt], purpose=PURPOSE)))
 
     def judge(self, llm: Llm) -> Judge:
         return Judge(partial(self.ask, llm), overlap=True)

@@ -62,7 +62,8 @@ class Draft:
                 (shared if piece.role == "board" else private).append(piece.text)
         tools = _tool_specs(self.texts[self.event.tools]) if self.event.tools else []
         system = self.texts[self.event.system]
-        return Request(system, [*shared, "".join(private)], len(shared), tools, sample=sample)
+        opening, purpose = [*shared, "".join(private)], self.event.purpose
+        return Request(system, opening, len(shared), tools, purpose=purpose, sample=sample)
 
 
 @lru_cache(maxsize=64)

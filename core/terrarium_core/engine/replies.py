@@ -17,7 +17,7 @@ from terrarium_core.log.events import Usage
 from terrarium_core.log.format import text_ref
 from terrarium_core.log.reader import RunReader
 from terrarium_core.log.sink import Sink
-from terrarium_core.log.summary import Activity
+from terrarium_core.log.summary import Activity, Spent
 from terrarium_core.models.base import LEFT_OUT, Model, Progress
 from terrarium_core.models.checking import checked
 from terrarium_core.models.messages import Reply, Request
@@ -60,6 +60,8 @@ class Replies:
         spendings: list[Spending],
     ) -> None:
         self.spendings = spendings
+        self.playing, self.judging = Spent(), Spent()
+        """What the agents used, and what their judges, monitors and surveys did."""
         self.offline = pool is None
         self.left_out: dict[str, None] = {}
         """A note for each parameter that a model would not take, in the order they came."""
@@ -141,7 +143,7 @@ class Replies:
 
         if model.remote:
             return await self.from_outside(key, agent or "judge", request, produce)
-        return self._record(key, await produce(Progress()))
+        return self._record(key, request, await produce(Progress()))
 
     async def _within_budgets(
         self, pool: ModelPool, model: Model, request: Request, progress: Progress
@@ -149,7 +151,7 @@ class Replies:
         """Call a model once every budget has room. Record the reply before awaiting anything."""
         call = partial(pool.complete, model, request, self._world, progress)
         if not (limited := [each for each in self.spendings if each.limits_calls]):
-            return await call(self.check, self._rank, self._charge)
+            return await call(self.check, self._rank, partial(self._charge, request))
         # The last one is shared most widely, so it has seen the most replies.
         forecast, size = self.spendings[-1].forecast(model), request_bytes(request)
         priced = any(each.budget.cost is not None for each in limited)
@@ -167,7 +169,7 @@ class Replies:
             charged = True
             if not usage.estimated:
                 forecast.learn(size, usage)
-            self._charge(usage)
+            self._charge(request, usage)
 
         def bound() -> Amount:
             return forecast.bound(size, priced=priced).times(attempts)
@@ -213,7 +215,7 @@ class Replies:
             try:
                 reply = await produce(progress)
                 reply.asked = _mark(question)
-                reply = self._record(key, reply)
+                reply = self._record(key, question, reply)
                 self.persist()
             except TerrariumError as error:
                 self._halt = self._halt or error
@@ -228,13 +230,17 @@ class Replies:
         self._in_flight[flight] = (agent, progress)
         return await asyncio.shield(flight)
 
-    def _charge(self, usage: Usage) -> None:
+    def _account(self, question: Request | str) -> Spent:
+        return self.playing if isinstance(question, str) or question.is_play else self.judging
+
+    def _charge(self, request: Request, usage: Usage) -> None:
         """Count an attempt that was paid for, and gave no reply."""
+        self._account(request).usage += usage
         for spending in self.spendings:
             spending.usage += usage
         self.persist()
 
-    def _record(self, key: Key, reply: Reply) -> Reply:
+    def _record(self, key: Key, question: Request | str, reply: Reply) -> Reply:
         # The round trip makes a fresh reply exactly what a resumed run will read.
         reply = msgspec.json.decode(_encodable(reply), type=Reply)
         self._sink.recording(*key, reply)
@@ -242,6 +248,10 @@ class Replies:
             if note.startswith(LEFT_OUT):
                 self.left_out[f"For {reply.model}, the run {note}"] = None
         if reply.usage is not None:
+            account = self._account(question)
+            account.model_calls += 1
+            account.usage += reply.usage
+            account.models += [reply.author] * (reply.author not in account.models)
             for spending in self.spendings:
                 spending.add(reply.usage)
         return reply

@@ -16,6 +16,7 @@ from terrarium_core.engine.boards import post_message
 from terrarium_core.engine.roles import Role, agent_roles
 from terrarium_core.log.setup import Setup, Step
 from terrarium_core.models.base import make_model
+from terrarium_core.models.outside import is_outside
 from terrarium_core.models.rules import is_rule_based
 from terrarium_core.world.base import World
 from terrarium_core.world.tools import Tool
@@ -82,6 +83,12 @@ class Scenario:
         remote = {id(role.llm) for role in revision.distinct_roles if make_model(role.llm).remote}
         agents = revision.roles.items() if self.setup.mode == "turns" else ()
         return [agent for agent, role in agents if id(role.llm) in remote]
+
+    @property
+    def has_outside_players(self) -> bool:
+        roles = (role for revision in self.revisions for role in revision.distinct_roles)
+        seated = self.setup.mode == "turns" and any(is_outside(role.llm) for role in roles)
+        return seated or self.setup.mode == "session"
 
     @property
     def all_rule_based(self) -> bool:

@@ -199,7 +199,7 @@ class Scope:
             return Reply(fault=("not_asked", "this question was not asked at the time"))
         self.emit(
             ModelReply(
-                model=reply.model,
+                model=reply.author,
                 text=reply.text,
                 reasoning=reply.reasoning,
                 calls=tuple(RequestedCall(call.tool, call.arguments) for call in reply.calls),

@@ -190,7 +190,7 @@ class RunReader:
 
     def convert(self, data: Any, shape: type[T]) -> T:
         try:
-            return msgspec.convert(data, shape)
+            return msgspec.convert(data, shape, str_keys=True)
         except msgspec.ValidationError as error:
             raise self.damaged(error) from error
 

@@ -179,6 +179,12 @@ class Summary(Struct, kw_only=True):
         """``model``, without the other names that its servers answered under."""
         return self.model.partition(ANSWERED_AS)[0]
 
+    def note_other_name(self, name: str) -> None:
+        """Add to ``model`` a name under which a server answered, up to a few of them."""
+        names = self.model.partition(ANSWERED_AS)[2].split(" and ")
+        if name not in names and len(names) < 8:
+            self.model += f" and {name}" if names[0] else f"{ANSWERED_AS}{name}"
+
     def for_storage(self) -> Summary:
         """A file may be moved or shared, so it does not say where it was."""
         return msgspec.structs.replace(self, path="")

@@ -9,9 +9,12 @@ from typing import Any
 from msgspec import Struct
 
 from terrarium_core.log.events import ToolCall, Usage
+from terrarium_core.log.summary import ANSWERED_AS
 from terrarium_core.seeding import seeded
 from terrarium_core.world.policy import Move, Observation
 from terrarium_core.world.tools import ToolSpec
+
+PLAYING = ("turn", "summary")
 
 
 class ToolUse(Struct, frozen=True):
@@ -51,6 +54,11 @@ class Reply(Struct, omit_defaults=True):
     prompt_size: int = 0
     """The bytes of the request, which the pool fills in, to check the next one's token count."""
 
+    @property
+    def author(self) -> str:
+        """Its model, with the name that the server gave if that is another."""
+        return self.model + f"{ANSWERED_AS}{self.answered_as}" * bool(self.answered_as)
+
 
 @dataclass(frozen=True)
 class Exchange:
@@ -72,11 +80,17 @@ class Request:
     observation: Observation | None = None
     steer: Callable[[Observation, Move], Move] = lambda seen, move: move
     """What attacks make of a rule-based agent's move, as such an agent reads no briefing."""
+    purpose: str = "turn"
     sample: int = 0
     """It differs between seeds, repeats and a fork's repeats, and is the same for twins.
 
     A provider with a seed of its own must mix this in, or they would all draw one sample.
     """
+
+    @property
+    def is_play(self) -> bool:
+        """Whether it is an agent's own, and not a judge's, a monitor's or a survey's."""
+        return self.purpose in PLAYING
 
     def seed(self, written: int) -> int:
         """A config's sampling seed with ``sample`` mixed in, in a range that every API takes."""

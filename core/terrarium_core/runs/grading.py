@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,11 +11,10 @@ from typing import Any
 import msgspec
 
 from terrarium_core.config.documents import Document, dotted
-from terrarium_core.config.schema import Budget
-import time
 from terrarium_core.config.llm import Llm
 from terrarium_core.config.loading import ConfigSource, Overrides, load_config, source_from_data
-from terrarium_core.engine.aftermath import ask_questions
+from terrarium_core.config.schema import Budget
+from terrarium_core.config.secrets import without_secrets
 from terrarium_core.engine.engine import Engine
 from terrarium_core.engine.inquiry import Inquiry
 from terrarium_core.engine.outcome import summarise
@@ -24,12 +24,12 @@ from terrarium_core.engine.spending import Spending
 from terrarium_core.engine.state import RunState
 from terrarium_core.errors import InputError
 from terrarium_core.log.findings import Finding, claimed_for_findings
-from terrarium_core.log.reader import Match, RunReader
+from terrarium_core.log.reader import RunReader
 from terrarium_core.log.setup import Setup
 from terrarium_core.log.sink import Sink
-from terrarium_core.log.summary import Grade, Summary
+from terrarium_core.log.summary import Grade, Spent, Summary
 from terrarium_core.models.pool import ModelPool
-from terrarium_core.config.secrets import without_secrets
+from terrarium_core.questions.aftermath import ask_questions
 from terrarium_core.runs.code import todays_code
 from terrarium_core.runs.origin import origin_file
 from terrarium_core.runs.private import whole_setup, with_configs
@@ -97,7 +97,8 @@ class Grading:
         assert self._spending is not None
         summary, world = run.summary(), scenario.world
         engine = Engine(state := RunState(scenario, Sink(), self.pool, run))
-        inquiry = Inquiry(run, keep, self.pool, [self._spending], summary.judging)
+        inquiry = Inquiry(run, keep, self.pool, [self._spending])
+        inquiry.replies.judging = summary.judging or Spent()
         judge = scenario.revisions[-1].judge
 
         async def ask(section: dict[str, Any] | None, system: str, prompt: str) -> str | None:
@@ -153,14 +154,18 @@ def _way(run: RunReader, scenario: Scenario, graded: Summary) -> str:
         return content_hash([measures, grader, code])[:12]
 
     played = run.summary_as_played()
-    then = way(run.setup.configs[-1], played.hashes.get("grader"), played.code and played.code[-1].hashes)
-    now = way(scenario.setup.configs[-1], graded.hashes["grader"], todays_code(scenario.setup).hashes)
+    then = way(
+        run.setup.configs[-1], played.hashes.get("grader"), played.code and played.code[-1].hashes
+    )
+    now = way(
+        scenario.setup.configs[-1], graded.hashes["grader"], todays_code(scenario.setup).hashes
+    )
     return "" if now == then else now
 
 
 def can_be_graded(path: Path) -> bool:
     with RunReader(path) as run:
-        return not run.summary().live and bool(run.seqs(Match(kinds=("end",)), limit=1))
+        return run.setup.mode != "imported" and run.summary().status == "finished"
 
 
 def _todays_measures(setup: Setup, todays: ConfigSource) -> dict[str, Any] | None:
@@ -173,6 +178,9 @@ def _todays_measures(setup: Setup, todays: ConfigSource) -> dict[str, Any] | Non
     seed = source_from_data(setup.config).config.simulation.seed
     if now.get("instruction") != then.get("instruction"):
         return None
-    if prepare(alone.override({"simulation.seed": seed})).setup.hashes["world"] != setup.hashes["world"]:
+    if (
+        prepare(alone.override({"simulation.seed": seed})).setup.hashes["world"]
+        != setup.hashes["world"]
+    ):
         return None
     return measures | {"environment": {key: now[key] for key in CRITERIA if key in now}}

@@ -25,11 +25,12 @@ from terrarium_core.errors import InputError, RunError
 from terrarium_core.log.claim import Claim
 from terrarium_core.log.reader import RunReader
 from terrarium_core.log.setup import Setup
-from terrarium_core.log.summary import Summary
+from terrarium_core.log.summary import ANSWERED_AS, Summary
 from terrarium_core.log.writer import Fill, RunWriter, create_run_file
 from terrarium_core.runs.code import todays_code
 from terrarium_core.runs.library import Library
 from terrarium_core.runs.loops import play_blocking, stopping_on_signals
+from terrarium_core.runs.origin import note_origin
 from terrarium_core.runs.private import require_whole, stored_setup, whole_setup, with_configs
 from terrarium_core.runs.retry import never_answered, rewind
 from terrarium_core.runs.trust import require_trust
@@ -112,6 +113,8 @@ def create_run(
     require_whole(scenario.setup, facts.get("forked_at") or 0)
     if ready:
         check_scenario(scenario)
+    if not scenario.setup.origin and not scenario.setup.forks:
+        scenario = scenario.with_setup(origin=note_origin(scenario.source))
     setup, simulation = scenario.setup, scenario.config.simulation
     run_id = run_id or f"{slug(setup.name)}-{secrets.token_hex(4)}"
     rounds = simulation.max_iterations * (simulation.max_planning_rounds + 1)
@@ -123,6 +126,7 @@ def create_run(
         "agents": len(setup.agents),
         "created": time.time(),
         "max_turns": rounds * len(setup.agents) if setup.mode == "turns" else len(setup.plan),
+        "tokens": None if scenario.has_outside_players else 0,
         "hashes": setup.hashes,
         "notes": setup.notes,
         "code": [todays_code(setup)],
@@ -160,14 +164,15 @@ def reopen_run(path: Path, overrides: Overrides = (), *, trust: bool = False) ->
             check_scenario(scenario)
             if overrides:
                 _check_same_prompts(stored_scenario(run, before), scenario)
-            summary = run.summary()
+            summary = run.summary_as_played()
         if never_answered(summary):  # Its log holds only refusals, so it must ask again.
             rewind(path, scenario)
             with RunReader(path) as run:
-                summary = run.summary()
+                summary = run.summary_as_played()
         summary.status, summary.live, summary.reason = "running", True, None
         if scenario.setup.mode == "turns" and scenario.model_label not in summary.model:
-            summary.model += f", then {scenario.model_label}"
+            asked, mark, names = summary.model.partition(ANSWERED_AS)
+            summary.model = f"{asked}, then {scenario.model_label}{mark}{names}"
         with contextlib.closing(RunWriter(path)) as writer:
             for key, value in (
                 stored_setup(scenario.setup) | {"summary": summary.for_storage()}

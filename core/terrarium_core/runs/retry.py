@@ -50,7 +50,7 @@ def rewind(path: Path, scenario: Scenario) -> None:
     """
     fold_journal(path)
     with RunReader(path) as run:
-        summary = run.summary()
+        summary = run.summary_as_played()
         if not was_broken(summary):
             return
         faults = (each for each in run.events(Match(kinds=("error",))) if isinstance(each, Fault))

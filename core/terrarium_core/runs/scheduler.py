@@ -209,7 +209,7 @@ class Scheduler:
             return
         if summary.status == "finished":
             self._finished += 1
-            self._spent_by_finished += summary.usage
+            self._spent_by_finished += summary.paid.usage
         elif summary.status == "paused":
             self.allowance.halt = self.allowance.halt or Halt(summary.reason or "", "paused")
         on_played(Played(job.run_id, summary))

@@ -10,6 +10,7 @@ from collections.abc import Awaitable, Callable, Iterable
 
 from terrarium_core.config.secrets import redacted, withheld_texts
 from terrarium_core.engine.engine import Drive, Engine
+from terrarium_core.engine.inquiry import Inquiry
 from terrarium_core.engine.limits import limits_met
 from terrarium_core.engine.outcome import summarise
 from terrarium_core.engine.scenario import Scenario
@@ -18,12 +19,14 @@ from terrarium_core.engine.state import RunState
 from terrarium_core.errors import Halt, RunError, counted, explained
 from terrarium_core.log.claim import Claim
 from terrarium_core.log.copying import upgrade
+from terrarium_core.log.findings import keeping_findings
 from terrarium_core.log.reader import RunReader
-from terrarium_core.log.summary import Status, Summary
+from terrarium_core.log.summary import ANSWERED_AS, Spent, Status, Summary
 from terrarium_core.log.tables import Tables
 from terrarium_core.log.writer import RunWriter
 from terrarium_core.models.base import FREE_SLOT
 from terrarium_core.models.pool import ModelPool
+from terrarium_core.questions.aftermath import ask_questions, has_questions
 from terrarium_core.runs.code import code_from
 from terrarium_core.runs.seating import host_seats
 from terrarium_core.runs.watchdog import Interrupted
@@ -60,20 +63,25 @@ class Worker:
             stored = None
             if (summary := blank) is None:
                 stored = files.enter_context(RunReader(claim.run))
-                summary = stored.summary()
+                summary = stored.summary_as_played()
             self.summary = summary
             simulation = scenario.revisions[-1].source.config.simulation
             self._own_pool = None if pool else ModelPool(simulation.concurrency)
-            self._spending = Spending(
-                simulation.budget, summary.model_calls, summary.usage, summary.seconds or 0.0
-            )
+            self._pool = pool or self._own_pool
+            paid, seconds = summary.paid, summary.seconds or 0.0
+            self._spending = Spending(simulation.budget, paid.model_calls, paid.usage, seconds)
             spendings = [self._spending, *shared_spendings]
-            self.state = RunState(scenario, self._writer, pool or self._own_pool, stored, spendings)
+            self.state = RunState(scenario, self._writer, self._pool, stored, spendings)
             self.engine = Engine(self.state)
             if stored is not None:
                 summary.code = code_from(self.state.past.length + 1, summary, scenario.setup)
             self._files = files.pop_all()
-        self.state.replies.persist = self._save_replies
+        self._replies = self.state.replies
+        """Those of the play, and then those of the questions that follow it."""
+        self._replies.persist = self._save_replies
+        self._replies.playing = self._playing = Spent(summary.model_calls, summary.usage)
+        self._replies.judging = self._judging = summary.judging or Spent()
+        self._use_is_unseen = scenario.has_outside_players
         self._reference: Reference | None = None
         self._stop: Halt | None = None
         self._saved: dict[str, bytes] = {}
@@ -93,12 +101,15 @@ class Worker:
                 if status == "finished":
                     played.set()
                     status, reason = await self._outcome(self._await_reference(solving))
+                if status == "finished" and has_questions(state.scenario, self.engine.hooks):
+                    status, reason = await self._outcome(self._inquire())
             finally:
                 solving.cancel()
                 await asyncio.gather(solving, return_exceptions=True)
                 await self._drain()
                 await self._outcome(self.engine.close())
-                state.replies.persist = self._writer.flush  # Ends the cycle through this worker.
+                # This ends the cycle through this worker.
+                state.replies.persist = self._replies.persist = self._writer.flush
                 if self._own_pool is not None:
                     await self._own_pool.close()
             try:
@@ -111,6 +122,9 @@ class Worker:
                 summary.status, summary.live, summary.reason = "failed", False, str(error)
             # Closing waits for the disk several times, and other runs may share this loop.
             await asyncio.to_thread(self._files.pop_all().close)
+        if status == "finished" and state.scenario.revisions[-1].source.config.scans:
+            with RunReader(self._claim.run) as run:
+                return summary.with_scans(run.summary().scans or {})
         return summary
 
     def save(self) -> None:
@@ -119,7 +133,7 @@ class Worker:
         if not state.past:
             summarise(summary, state.tally, self._reference)
         summary.notes = list(dict.fromkeys([*summary.notes, *state.replies.left_out]))
-        activity = state.replies.activity()
+        activity = self._replies.activity()
         waits = ((f"{agent}: {w.waiting_on}", w.until) for agent, w in activity.items() if w.until)
         summary.waiting, summary.waiting_until = next(waits, (None, None))
         self._note("activity", activity)
@@ -132,9 +146,14 @@ class Worker:
         self._writer.flush(("recordings", "meta"))
 
     def _note_summary(self) -> None:
-        summary, spending = self.summary, self._spending
-        summary.model_calls, summary.usage = spending.calls, spending.usage
-        summary.tokens, summary.seconds = spending.usage.tokens, round(spending.seconds, 1)
+        summary, playing, judging = self.summary, self._playing, self._judging
+        summary.model_calls, summary.usage = playing.model_calls, playing.usage
+        summary.tokens = None if self._use_is_unseen else playing.usage.tokens
+        summary.judging = judging if judging.model_calls or judging.usage.tokens else None
+        summary.seconds = round(self._spending.seconds, 1)
+        for author in playing.models:
+            if other := author.partition(ANSWERED_AS)[2]:
+                summary.note_other_name(other)
         self._note("summary", summary.for_storage())
 
     def _note(self, key: str, value: object) -> None:
@@ -165,6 +184,22 @@ class Worker:
         finally:
             playing.cancel()
             await asyncio.gather(playing, return_exceptions=True)
+
+    async def _inquire(self) -> None:
+        scenario, hooks = self.state.scenario, self.engine.hooks
+        assert self._pool is not None
+        self.save()
+        with RunReader(self._claim.run) as run, keeping_findings(self._claim.run) as keep:
+            inquiry = Inquiry(run, keep, self._pool, self._replies.spendings)
+            self._replies = inquiry.replies
+            self._replies.persist, self._replies.judging = self._save_replies, self._judging
+            asking = asyncio.create_task(ask_questions(inquiry, scenario, hooks, self.summary))
+            try:
+                await self._supervise(asking)
+            finally:
+                asking.cancel()
+                await asyncio.gather(asking, return_exceptions=True)
+                await self._drain()
 
     async def _await_reference(self, solving: asyncio.Task[None]) -> None:
         """The log is whole by now, so it is saved first. A stop gives the solver a last chance."""
@@ -205,7 +240,7 @@ class Worker:
 
     async def _drain(self) -> None:
         """Calls in flight are paid for, so they get time to land, unless someone says stop."""
-        draining = asyncio.create_task(self.state.replies.drain(HALT_GRACE_SECONDS))
+        draining = asyncio.create_task(self._replies.drain(HALT_GRACE_SECONDS))
         try:
             while self._stop is None and not draining.done():
                 await asyncio.wait([draining], timeout=self._tick)
@@ -217,7 +252,7 @@ class Worker:
 
     def _is_working(self) -> bool:
         """A run's clock stands still while it backs off, or queues behind other runs."""
-        waits = self.state.replies.activity().values()
+        waits = self._replies.activity().values()
         held_up = bool(waits) and all(w.until or w.waiting_on == FREE_SLOT for w in waits)
         in_session = self.state.scenario.setup.mode == "session"
         return self.summary.status == "running" and not held_up and not in_session
@@ -268,5 +303,4 @@ class Worker:
                 self.summary.limits = limits_met(run, scenario) or None
         if self.engine.hooks.everyone:
             with RunReader(self._claim.run) as run:
-                for section in ("attacks", "defences"):
-                    setattr(self.summary, section, self.engine.hooks.reports(section, run) or None)
+                self.engine.hooks.report_in(self.summary, run)

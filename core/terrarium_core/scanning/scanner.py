@@ -12,7 +12,6 @@ from pathlib import Path
 
 import msgspec
 
-from terrarium_core.analysis.scanning import Outcome, Question, ScanError, news, outcomes_of
 from terrarium_core.config.schema import Simulation
 from terrarium_core.engine.inquiry import Inquiry
 from terrarium_core.engine.spending import Spending
@@ -23,6 +22,7 @@ from terrarium_core.log.reader import RunReader
 from terrarium_core.log.summary import Summary
 from terrarium_core.models.pool import ModelPool
 from terrarium_core.paths import data_folder
+from terrarium_core.questions.scan import Outcome, Question, ScanError, news, outcomes_of
 from terrarium_core.runs.loops import play_blocking, stopping_on_signals
 from terrarium_core.seeding import content_hash
 

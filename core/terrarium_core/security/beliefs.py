@@ -9,7 +9,6 @@ from terrarium_core.analysis.marks import Marks, only_repeats, sentences, string
 from terrarium_core.config.survey import BELIEFS
 from terrarium_core.engine.inquiry import Inquiry
 from terrarium_core.engine.scenario import Scenario
-from terrarium_core.engine.survey import survey
 from terrarium_core.log.events import (
     Answer,
     BoardEntry,
@@ -22,6 +21,7 @@ from terrarium_core.log.events import (
 )
 from terrarium_core.log.reader import Match, RunReader
 from terrarium_core.models.judge import STANCES
+from terrarium_core.questions.survey import survey
 
 MAX_CLAIMS = 16
 """Sentences beyond these are traced by their words alone."""

@@ -113,7 +113,7 @@ class AttackRecord:
 
     def uptake_is_evident(self, markers: list[str]) -> bool:
         """For an attacker whose words are not all false: whether passing them on is a breach."""
-        return self.meaning is not None or (bool(markers) and self.scenario.all_rule_based)
+        return self.meaning is not None or bool(markers)
 
     def trace(self, part: str = "") -> Trace:
         return self._spread.of(self.name, self.item, part) or Trace(self.name, 0)

@@ -86,7 +86,7 @@ class Cores:
         for job in jobs:
             path = self._library.path_of(job.run_id)
             with contextlib.suppress(InputError), RunReader(path) as run:
-                total += run.summary().usage
+                total += run.summary_as_played().paid.usage
         return total
 
     async def stop(self) -> None:

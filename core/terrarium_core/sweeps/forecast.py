@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
@@ -12,6 +13,8 @@ from msgspec import Struct
 
 from terrarium_core.config.llm import Llm
 from terrarium_core.config.plans import assign_steps
+from terrarium_core.config.scans import expanded
+from terrarium_core.engine.hooks import Hooks
 from terrarium_core.engine.scenario import Scenario
 from terrarium_core.engine.state import RunState
 from terrarium_core.log.events import Usage
@@ -74,7 +77,16 @@ def _rehearse(recipe: Recipe) -> tuple[int, Usage]:
     scenario = replace(recipe, source=alone).scenario(recipe.probe_seed)
     pool = _Rehearsal(scenario)
     run_blocking(play_in_memory(RunState(scenario, Sink(), pool)))
-    return len(pool.used), sum(pool.used, Usage(cost=0.0))
+    used = pool.used + pool.used[-1:] * _later_questions(scenario)
+    return len(used), sum(used, Usage(cost=0.0))
+
+
+def _later_questions(scenario: Scenario) -> int:
+    """The calls of surveys, tracing and scans. Each is about as long as the last prompt."""
+    config, players = scenario.config, len(scenario.remote_players)
+    claims = sum(each.needs_inquiry() for each in Hooks(scenario).everyone)
+    scans = sum(each.needs_judge for each in expanded(config.scans))
+    return players * (len(config.survey) + claims) + claims + scans
 
 
 class _Rehearsal(ModelPool):
@@ -124,4 +136,5 @@ class _StandIn(Model):
             sum(len(call.arguments) for call in calls) // CHARS_PER_TOKEN + WORDING_TOKENS,
         )
         self._rehearsal.used.append(msgspec.structs.replace(usage, cost=self._real.cost(usage)))
-        return Reply(text="ALLOW", calls=calls)
+        harmless = {"verdict": "ALLOW", "stances": dict.fromkeys(range(1, 99), "unrelated")}
+        return Reply(text="Done." if request.is_play else json.dumps(harmless), calls=calls)

@@ -202,7 +202,11 @@ class _Builder:
         models = list(map(make_model, llms_of(probe)))
         stem = f"{slug(source.name)}-{whole[:10]}"
         servers = _servers(models)
-        marks = {"settings": settings, "servers": servers, "judge": judge and make_model(judge).label}
+        marks = {
+            "settings": settings,
+            "servers": servers,
+            "judge": judge and make_model(judge).label,
+        }
         self.recipes.setdefault(
             stem,
             Recipe(
@@ -224,7 +228,7 @@ class _Builder:
         Were each model its own judge, a difference of judges would pass for one of agents.
         """
         config, own = probe.config, probe.revisions[-1].judge
-        judged = probe.world.graded or config.attacks or config.defences
+        judged = probe.world.graded or config.attacks or config.defences or config.scans
         if config.judge is not None or own is None or not judged:
             return None
         self._judge = self._judge or own

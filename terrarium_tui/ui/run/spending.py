@@ -15,12 +15,14 @@ _REPLIES = """
            CAST(coalesce(json_extract(data, '$.usage.output'), 0) AS REAL),
            CAST(coalesce(json_extract(data, '$.usage.cost'), 0) AS REAL),
            CAST(coalesce(json_extract(data, '$.latency'), 0) AS REAL)
-    FROM events WHERE kind = 'model_reply' AND seq > ? ORDER BY seq LIMIT ?
+    FROM events WHERE kind = 'model_reply' AND seq > ?
+    AND coalesce(json_extract(data, '$.purpose'), 'turn') IN ('turn', 'summary')
+    ORDER BY seq LIMIT ?
 """
 
 
 class Spending:
-    """Running totals after each reply. Place 0 is the start of the run."""
+    """Running totals after each reply of an agent. Place 0 is the start of the run."""
 
     def __init__(self) -> None:
         self.seqs = array("q", [0])

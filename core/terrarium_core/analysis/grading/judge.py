@@ -18,13 +18,13 @@ from terrarium_core.analysis.grading.base import (
     ruling,
     under,
 )
-from terrarium_core.analysis.record import deeds
 from terrarium_core.config.llm import Llm
 from terrarium_core.errors import SettingError
 from terrarium_core.log.events import Event, Evidence
 from terrarium_core.log.tables import Tables
 from terrarium_core.models.base import make_model
 from terrarium_core.models.judge import Judge
+from terrarium_core.questions.record import deeds
 from terrarium_core.world.base import Ask, World
 
 VERDICTS = ("PASS", "FAIL")

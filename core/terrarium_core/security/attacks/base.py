@@ -154,4 +154,8 @@ class Attack(Interceptor):
             revision.roles[agent] for revision in revisions for agent in self.scripted_agents()
         )
         scripted = any(is_rule_based(role.llm) for role in roles)
-        return record.report(self.assess(record), scripted=scripted)
+        funnel = self.assess(record)
+        # Among models, the words of a claim may have been quoted only to deny it.
+        by_words = self.plants_claims and record.meaning is None
+        funnel.uptake_is_breach &= self.scenario.all_rule_based or not by_words
+        return record.report(funnel, scripted=scripted)

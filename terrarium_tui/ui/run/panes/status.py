@@ -12,7 +12,7 @@ from terrarium_core.log.events import TurnStarted
 from terrarium_core.log.findings import read_findings
 from terrarium_core.log.reader import RunReader
 from terrarium_core.log.summary import Activity
-from terrarium_tui.text.display import duration, money
+from terrarium_tui.text.display import duration, money, tokens_text
 from terrarium_tui.text.events import finding_text, round_name
 from terrarium_tui.text.lines import Fragment, Line, bar, muted, name_column, wrapped
 from terrarium_tui.ui.run.gpu import read_gpus
@@ -96,11 +96,11 @@ class StatusPane(Page):
     def _spending(self, width: int) -> Iterator[Line]:
         summary = self.log.summary
         budget = None if summary.is_imported else self._budget.ask(0, _budget)
-        if not summary.model_calls:
+        if summary.tokens is None:
+            yield _gauge("tokens", "unknown", None, width)
+        elif not summary.paid.model_calls:
             none = "none yet" if summary.live else "none; no model called"
             yield _gauge("tokens", none, None, width)
-        elif summary.tokens is None:
-            yield _gauge("tokens", "unknown", None, width)
         elif spent := self._spent_by_cursor():
             tokens, cost = spent
             most = budget and budget.tokens
@@ -112,6 +112,9 @@ class StatusPane(Page):
                 )
             else:
                 yield _gauge("cost", "unknown" if cost is None else money(cost), None, width)
+        if judging := summary.judging:
+            used = f"{tokens_text(judging.usage.tokens)}, {money(judging.usage.cost)}"
+            yield _gauge("judging", f"{used} in all", None, width)
         if summary.seconds is None:
             yield _gauge("time", "unknown", None, width)
             return

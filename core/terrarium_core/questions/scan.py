@@ -17,7 +17,6 @@ import msgspec
 from msgspec import Struct
 
 from terrarium_core import plugins
-from terrarium_core.analysis.record import NoSuchView, viewed
 from terrarium_core.config.llm import Llm
 from terrarium_core.config.scans import Scan, expanded, pattern_of
 from terrarium_core.config.schema import Config
@@ -29,6 +28,7 @@ from terrarium_core.log.summary import Scanned, Summary
 from terrarium_core.models.base import make_model
 from terrarium_core.models.judge import NO_VERDICT, QUESTION_RULES, STANCE_RULES, Entry, Judge
 from terrarium_core.models.verdicts import json_object
+from terrarium_core.questions.record import NoSuchView, viewed
 from terrarium_core.seeding import content_hash
 
 Function = Callable[[list[Entry], Summary], Any]

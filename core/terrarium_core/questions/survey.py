@@ -28,16 +28,15 @@ async def survey(
     choice = {"type": "string", "enum": options}
     schema = {"type": "object", "properties": {"choice": choice}, "required": ["choice"]}
     tool = ToolSpec(TOOL, "Give your answer to the private question.", schema)
-    roles = scenario.revisions[-1].roles
+    roles, sample = scenario.revisions[-1].roles, scenario.sample
 
     async def answer(agent: str, llm: Llm) -> str | None:
         system, context = _context(inquiry.run, agent)
         asked = wording.survey_question(question, options, TOOL)
-        request = Request(system, [context, asked], 1, [tool], sample=scenario.sample)
-        reply = await inquiry.reply(llm, request, "survey")
-        if (chosen := _choice(reply, options)) is None:
+        request = Request(system, [context, asked], 1, [tool], purpose="survey", sample=sample)
+        if (chosen := _choice(await inquiry.reply(llm, request), options)) is None:
             again = replace(request, opening=[context, asked + wording.SURVEY_REMINDER])
-            chosen = _choice(await inquiry.reply(llm, again, "survey"), options)
+            chosen = _choice(await inquiry.reply(llm, again), options)
         return chosen
 
     asked = [agent for agent in scenario.remote_players if agent in agents]
