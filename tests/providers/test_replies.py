@@ -255,6 +255,14 @@ async def test_another_models_name_is_recorded(server, style, streamed):
         assert (reply.model, reply.answered_as) == ("strict", recorded)
 
 
+def test_another_models_name_is_shown_wherever_the_name_is(server, cli):
+    server.script = lambda seen: Say("Hi.", model="tiny")
+    run = api.run(solo(server, "chat"))
+    assert run.model == events_of(run, "model_reply")[0]["model"] == "strict, answered as tiny"
+    assert "answered as tiny" in cli("show", run.id).out
+    assert api.verify(run).reproduced
+
+
 PLUGIN = """
 from terrarium_core.log.events import Usage
 from terrarium_core.log.events import ToolCall

@@ -66,6 +66,7 @@ async def test_stdio_is_graded_when_the_client_leaves():
         await use_everything(client)
     run = await finished()
     assert (run.model, run.joint_reward) == ("mine (outside agent)", 7)
+    assert (run.as_json()["tokens"], run.as_json()["cost"]) == (None, None)
     assert api.events(run, kinds=["answer"])[0]["text"] == "Seven."
     assert api.verify(run).ok
 

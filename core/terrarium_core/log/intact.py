@@ -19,7 +19,7 @@ from terrarium_core.log.events import (
 from terrarium_core.log.format import checksum, indexed_columns, text_ref
 from terrarium_core.log.reader import LACKS_WAL, RunReader
 from terrarium_core.log.state import StateCursor, stored_tables
-from terrarium_core.log.summary import Summary
+from terrarium_core.log.summary import ANSWERED_AS, Summary
 from terrarium_core.log.tally import Tally
 
 
@@ -95,13 +95,16 @@ class _Said(Struct):
     text: str = ""
     reasoning: str = ""
     calls: tuple[RequestedCall, ...] = ()
+    answered_as: str = ""
 
 
 def _recording_flaws(run: RunReader, turn: int, logged: list[ModelReply]) -> Iterator[str]:
     rows = run.query("SELECT data FROM recordings WHERE turn = ? ORDER BY call", (turn,))
-    of_models = (said for (data,) in rows if (said := run.decode(data, _Said)).model)
+    of_models = (each for (data,) in rows if (each := run.decode(data, _Said)).model)
     for reply in logged:
-        if next(of_models, None) != _Said(reply.model, reply.text, reply.reasoning, reply.calls):
+        model, _, other = reply.model.partition(ANSWERED_AS)
+        said = _Said(model, reply.text, reply.reasoning, reply.calls, other)
+        if next(of_models, None) != said:
             yield f"the recording of event {reply.seq} was changed"
 
 

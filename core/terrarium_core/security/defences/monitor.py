@@ -9,7 +9,7 @@ import msgspec
 from pydantic import Field
 
 from terrarium_core.analysis.marks import MAX_MARKS, Marks, strings_in
-from terrarium_core.config.llm import Llm
+from terrarium_core.config.llm import Llm, provider_name
 from terrarium_core.config.section import OneOrMany
 from terrarium_core.engine.scenario import Scenario
 from terrarium_core.engine.scope import Scope
@@ -68,7 +68,12 @@ class Monitor(Defence):
         return f"monitor {self.item}" if self.item else "monitor"
 
     def check_ready(self) -> None:
-        if (llm := self.settings.llm) is None:
+        llm = self.settings.llm or self.scenario.revisions[-1].judge
+        if llm is None or not self.settings.judged:
+            return
+        if self.settings.claim is None and provider_name(llm.provider) == "local":
+            raise SettingError((), "needs a claim, since the local judge cannot apply a policy")
+        if self.settings.llm is None:
             return
         try:
             if is_rule_based(llm):
