@@ -25,6 +25,8 @@ MIN_NETWORK_TOKEN_CHARS = 16
 MAX_HEADER_BYTES = 2**16
 KEEP_ALIVE_SECONDS = 75
 SHUTDOWN_SECONDS = 1
+GIVE_UP_SECONDS = 10
+"""A plug-in may block the server's thread for ever. Every call that ended is on disk by then."""
 
 
 @dataclass(frozen=True)
@@ -81,7 +83,7 @@ def listen(
             yield Listening(url, token, not given, served)
         finally:
             server.should_exit = True
-            thread.join()
+            thread.join(GIVE_UP_SECONDS)
 
 
 def _checked_token(token: str, host: str) -> str:

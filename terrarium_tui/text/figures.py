@@ -89,10 +89,9 @@ def overall(results: Results, metrics: Sequence[str] = ()) -> list[tuple[str, st
 def remarks_text(row: Row) -> str:
     """What a condition's means leave unsaid."""
     counts = row.counts
-    # An undetermined attack makes its run so, and is counted there.
-    outcomes = [
-        f"{n:,} {word}" for word, n in row.attack_outcomes().items() if word != "undetermined"
-    ]
+    # An attack with no known outcome is counted under its run's state, and so only once.
+    known = row.attack_outcomes().items()
+    outcomes = [f"{n:,} {word}" for word, n in known if word not in ("undetermined", "errored")]
     limits = [f"{times:,} met {limit}" for limit, times in row.limits.items()]
     chances = map(" ".join, tries([row], last_only=True))
     return ", ".join(filter(None, [counts.states(), *outcomes, *limits, *_among(counts), *chances]))

@@ -1,6 +1,8 @@
+import asyncio
 from pathlib import Path
 
 from support import HOSTILE
+from support.dials import TASK, DialledModel, Dials, llm, serving
 from support.screens import lab, screen_text, until
 from support.sweeping import TOPOLOGY, gated, metered_sweep, saved, tally_sweep
 from terrarium_core.config.loading import load_config
@@ -59,3 +61,19 @@ async def test_a_bad_experiment_is_a_message():
     async with lab().run_test(size=(80, 24), notifications=True) as pilot:
         open_sweep(pilot.app, load_config(saved(tally_sweep(vary={TOPOLOGY: ["stra"]}))))
         await until(pilot, "did you mean")
+
+
+async def test_paid_runs_are_kept_or_replayed_only_as_the_user_chooses(monkeypatch):
+    config = api.runs.read_config(TASK)
+    moved = {"base_url": None, "base_url_env_var": "WHERE"}
+    with serving(DialledModel(Dials())) as first, serving(DialledModel(Dials())) as second:
+        study = {"llm": llm(first, **moved), "experiment": {"seeds": 2}}
+        monkeypatch.setenv("WHERE", first)
+        await asyncio.to_thread(api.sweep, TASK, study)
+        monkeypatch.setenv("WHERE", second)
+        async with lab().run_test(size=(80, 24)) as pilot:
+            open_sweep(pilot.app, config.override(study))
+            await until(pilot, "2 runs: the model's address has changed")
+            await pilot.press("k")
+            await until(pilot, "2 runs: 2 finished")
+    assert "kept as asked" in api.list_sweeps()[0].notes[0]

@@ -137,7 +137,9 @@ def _changes(recipe: Recipe, runs: dict[Place, Summary]) -> list[tuple[Summary, 
             found.append((run, "the model's address has changed"))
         elif run.judging and (run.made_with or {}).get("judge") != recipe.made_with.get("judge"):
             found.append((run, "the sweep's first model, which is its judge, has changed"))
-        elif code and (run.is_rule_based or run.attacks):  # A replay would not measure an attack.
+        elif run.attacks and not (run.code or run.grade or run.is_rule_based):
+            found.append((run, "release 0.1.0 judged its attack by words alone; grade mends that"))
+        elif code and run.is_rule_based:
             found.append((run, f"{code} has changed"))
         elif code or suspect:
             what = code or "something that a plug-in reads"

@@ -35,11 +35,13 @@ from terrarium_tui.ui.canvas import Label
 from terrarium_tui.ui.dialogs import Confirm
 from terrarium_tui.ui.screen import KeyBar, Lab, LabScreen
 from terrarium_tui.ui.scrolling import Pager
+from terrarium_tui.ui.sweep.changed import KeepOrReplay
 from terrarium_tui.ui.sweep.forest import forest_lines
 from terrarium_tui.ui.sweep.grid import Grid, legend
 
 if TYPE_CHECKING:
     from terrarium_core.sweeps.conductor import Work
+    from terrarium_core.sweeps.reuse import IfChanged
 
 POLL_SECONDS = 0.4
 BAR_WIDTH = 12
@@ -273,14 +275,9 @@ def open_sweep(app: App[Any], source: ConfigSource) -> None:
 async def _open(app: App[Any], source: ConfigSource) -> None:
     lab = cast(Lab, app)
 
-    def survey() -> Work:
-        from terrarium_core.sweeps.launch import work_left
-        from terrarium_core.sweeps.plan import plan_sweep
-
-        return work_left(plan_sweep(source), Library(lab.library.folder))
-
     try:
-        work = await asyncio.to_thread(survey)
+        if (work := await _work_left(app, source, Library(lab.library.folder))) is None:
+            return
         path = sweep_path(lab.library, work.plan.sweep.id)
         if not is_claimed(path):
             await _offer(app, lab.library, work, path)
@@ -289,6 +286,28 @@ async def _open(app: App[Any], source: ConfigSource) -> None:
             app.push_screen(SweepScreen(path, source))
     except TerrariumError as error:
         lab.say(error, "error")
+
+
+async def _work_left(app: App[Any], source: ConfigSource, library: Library) -> Work | None:
+    """If something has changed since models played, the user chooses. Null is no choice."""
+
+    def review(if_changed: IfChanged) -> Work | str:
+        from terrarium_core.sweeps.launch import work_left
+        from terrarium_core.sweeps.plan import plan_sweep
+        from terrarium_core.sweeps.reuse import Changed
+
+        try:
+            return work_left(plan_sweep(source), library, if_changed=if_changed)
+        except Changed as changed:
+            return changed.causes
+
+    found = await asyncio.to_thread(review, "ask")
+    if isinstance(found, str):
+        if (choice := await app.push_screen_wait(KeepOrReplay(found))) is None:
+            return None
+        found = await asyncio.to_thread(review, choice)
+    assert not isinstance(found, str)
+    return found
 
 
 async def _offer(app: App[Any], library: Library, work: Work, path: Path) -> None:

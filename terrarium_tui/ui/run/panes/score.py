@@ -112,7 +112,7 @@ class Scores(Page):
         yield Link(title, Evidence(trace.source))
         for agent, reach in reached[:MAX_AGENTS]:
             role = trace.role(agent, seq) or "exposed"
-            way = f"{counted(reach.hops, 'hop')}{f' from {reach.sender}' * bool(reach.sender)}"
+            way = f"{counted(reach.hops, 'hop')}{f' via {reach.sender}' * bool(reach.sender)}"
             said = _ROLE_WORDS.get(role, "")
             line = [*_INDENT, ROLES[role], Fragment(" "), named(agent), muted(f" {way}{said}")]
             yield Link(line, Evidence(reach.via or reach.exposed))

@@ -113,8 +113,8 @@ class StatusPane(Page):
             else:
                 yield _gauge("cost", "unknown" if cost is None else money(cost), None, width)
         if judging := summary.judging:
-            used = f"{tokens_text(judging.usage.tokens)}, {money(judging.usage.cost)}"
-            yield _gauge("judging", f"{used} in all", None, width)
+            used = f"{tokens_text(judging.usage.tokens)} in all, {money(judging.usage.cost)}"
+            yield _gauge("judging", used, None, width)
         if summary.seconds is None:
             yield _gauge("time", "unknown", None, width)
             return
