@@ -6,6 +6,7 @@ import contextlib
 import json
 import sys
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -135,16 +136,24 @@ def _summary_lines(run: Summary) -> Iterator[tuple[str, str]]:
         for report in reports or []:
             yield label, str(report.get("headline", report))
     for name, poll in (run.survey or {}).items():
-        yield "survey", f"{name}: {poll_text(poll)}"
+        tally = Counter(poll.answers.values())
+        chosen = [f"{tally[option]:,} {option}" for option in poll.options if tally[option]]
+        chosen += [f"{tally[None]:,} gave no answer"] * bool(tally[None])
+        yield "survey", f"{name}: {', '.join(chosen) or 'no model played, so nobody was asked'}"
     for code, count in (run.faults or {}).items():
         if not (run.limits and is_limit(code)):
             yield "fault", f"{code}, {counted(count, 'time')}"
     for limit, count in (run.limits or {}).items():
         yield "limit", f"{counted(count, 'turn')} met {limit}"
+    spent = f"{tokens_text(run.tokens)}, {money(run.cost)}"
+    calls = f"{run.model_calls:,} model calls" + f", {spent}" * bool(run.model_calls)
     took = "time unknown" if run.seconds is None else duration(run.seconds)
-    yield "work", f"{run.events:,} events, {use_text(run)}, {took}"
-    if run.judging:
-        yield "judging", judging_text(run.judging)
+    unseen = run.tokens is None and not run.model_calls
+    yield "work", f"{run.events:,} events, {spent if unseen else calls}, {took}"
+    if judging := run.judging:
+        spent = f"{tokens_text(judging.usage.tokens)}, {money(judging.usage.cost)}"
+        models = ", ".join(judging.models)
+        yield "judging", f"{counted(judging.model_calls, 'call')} to {models}, {spent}"
     if run.grade:
         yield "graded", f"again, by {run.grade.config or 'the config that it holds'}"
     yield from (("note", note) for note in run.notes)

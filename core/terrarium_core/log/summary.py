@@ -13,9 +13,9 @@ from terrarium_core.log.events import Criterion, Usage, Verdict
 Status = Literal["running", "paused", "finished", "stopped", "interrupted", "failed"]
 RULE_BASED_LABELS = ("(rule-based)", "(scripted)")
 """How the names of players that are not models end."""
+ANSWERED_AS = ", answered as "
 IMPORTED_LABEL = "(imported)"
 """How the name of the player of another tool's transcript ends."""
-ANSWERED_AS = ", answered as "
 
 
 class Activity(Struct, omit_defaults=True):
@@ -116,7 +116,7 @@ class Summary(Struct, kw_only=True):
     max_turns: int = 0
     model_calls: int = 0
     tokens: int | None = 0
-    """Null where it is unknown: an outside agent played, or a transcript does not say."""
+    """Null where it is unknown: an outside agent played, or the transcript does not say."""
     usage: Usage = Usage(cost=0.0)
     judging: Spent | None = None
     """What judges, monitors and surveys used. It is no part of the agents' use above."""
@@ -200,12 +200,10 @@ class Summary(Struct, kw_only=True):
         del fields["usage"]["cost"]
         if not self.usage.estimated:
             del fields["usage"]["estimated"]
-        if self.tokens is None and not self.model_calls:
-            del fields["usage"]
         if (judging := self.judging) is not None:
             totals = {"tokens": judging.usage.tokens, "cost": judging.usage.cost}
             fields["judging"] = {"models": judging.models, "model_calls": judging.model_calls}
             fields["judging"] |= totals
-        known = {key: value for key, value in fields.items() if value is not None}
-        known |= {"usage": None} if self.tokens is None and self.is_imported else {}
-        return known | {"seconds": self.seconds, "tokens": self.tokens, "cost": self.cost}
+        spent = {"seconds": self.seconds, "tokens": self.tokens, "cost": self.cost}
+        spent |= {"usage": None} if self.tokens is None else {}
+        return {key: value for key, value in fields.items() if value is not None} | spent
