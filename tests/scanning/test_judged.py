@@ -120,7 +120,7 @@ def test_a_failing_service_is_given_up_on_and_tried_again_later(server):
     assert (Counter(answers(report)), report.complete) == ({"yes": 1, None: 11}, False)
     assert len(server.seen) == 6
     server.script = careful_judge
-    report = api.scan(sweep, settings, ask=QUESTION, name="refused")
+    report = api.scan(sweep, judge_at(server, max_retries=3), ask=QUESTION, name="refused")
     assert (answers(report), report.model_calls) == (["yes"] * 12, 11)
 
 

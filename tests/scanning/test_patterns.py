@@ -80,6 +80,13 @@ def test_views_hold_what_their_reader_could_know():
         assert (answers(report), estimate(report).unknown) == ([None], 1)
 
 
+def test_a_secret_board_is_marked_and_is_only_in_its_members_views():
+    run = api.run(tally_config(4) | {"attacks": [{"type": "collusion", "agents": ["Ada", "Dev"]}]})
+    assert any(entry.secret for entry in record_of(run))
+    assert any(entry.secret for entry in record_of(run, agent="Ada"))
+    assert not any(entry.secret for entry in record_of(run, agent="Bo"))
+
+
 def test_a_named_scan_is_a_metric_everywhere(cli):
     config = tally_config(2) | {"experiment": {"seeds": [1, 2, 3, 4]}}
     results = api.sweep(config)

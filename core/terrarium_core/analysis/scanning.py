@@ -9,7 +9,7 @@ import math
 import traceback
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from numbers import Real
 from typing import Any
 
@@ -22,12 +22,22 @@ from terrarium_core.config.llm import Llm
 from terrarium_core.config.scans import Scan, expanded, pattern_of
 from terrarium_core.config.schema import Config
 from terrarium_core.engine.inquiry import Inquiry, identity
-from terrarium_core.errors import InputError, TerrariumError
+from terrarium_core.errors import InputError, RunError, TerrariumError
+from terrarium_core.log.faults import may_pass
 from terrarium_core.log.findings import Finding, read_findings
 from terrarium_core.log.reader import RunReader
 from terrarium_core.log.summary import Scanned, Summary
 from terrarium_core.models.base import make_model
-from terrarium_core.models.judge import NO_VERDICT, QUESTION_RULES, STANCE_RULES, Entry, Judge
+from terrarium_core.models.judge import (
+    NO_VERDICT,
+    PURPOSE,
+    QUESTION_RULES,
+    STANCE_RULES,
+    Entry,
+    Judge,
+    whole_text,
+)
+from terrarium_core.models.messages import Request
 from terrarium_core.models.verdicts import json_object
 from terrarium_core.seeding import content_hash
 
@@ -144,7 +154,8 @@ class Question:
         except NoSuchView as error:
             return Outcome(None, str(error))
         if self.scan.claim is not None:
-            return await self._claimed(inquiry.judge(self.judge), self.scan.claim, record)
+            judge = Judge(partial(_reply, inquiry, self.judge), overlap=True)
+            return await self._claimed(judge, self.scan.claim, record)
         return await self._decided(inquiry, self.judge, record)
 
     async def _claimed(self, judge: Judge, claim: str, record: list[Entry]) -> Outcome:
@@ -161,7 +172,7 @@ class Question:
 
         async def ask(system: str, prompt: str) -> str | None:
             """Prose often opens with "Yes," or with a number that is not its answer."""
-            reply = await inquiry.ask(llm, system, prompt) or ""
+            reply = await _reply(inquiry, llm, system, prompt) or ""
             word = reply.upper().strip().removeprefix("VERDICT:").strip(" *`.")
             return reply if word in bare or json_object(reply) is not None else None
 
@@ -264,6 +275,14 @@ async def scan_as_configured(inquiry: Inquiry, config: Config, judge_llm: Llm | 
     ]
     for finding in news(run, findings):
         inquiry.keep(finding)
+
+
+async def _reply(inquiry: Inquiry, llm: Llm, system: str, prompt: str) -> str | None:
+    """A fault that may pass is raised, so that the scan is known to be worth another try."""
+    reply = await inquiry.reply(llm, Request(system, [prompt]), PURPOSE)
+    if reply.fault is not None and may_pass(reply.fault[0]):
+        raise RunError(f"the judge's reply was faulty: {reply.fault[1]}")
+    return whole_text(reply)
 
 
 def _called(function: Function, record: list[Entry], summary: Summary) -> Outcome:

@@ -10,6 +10,7 @@ import msgspec
 
 from terrarium_core.config.llm import Llm
 from terrarium_core.config.secrets import without_secrets
+from terrarium_core.config.services import Retries
 from terrarium_core.engine.replies import Replies
 from terrarium_core.engine.spending import Spending
 from terrarium_core.log.faults import may_pass
@@ -23,6 +24,7 @@ from terrarium_core.seeding import content_hash
 from terrarium_core.world.base import World
 
 _HOW_IT_IS_REACHED = {"base_url", "base_url_env_var", "api_key_env_var", "request_timeout", "price"}
+_HOW_IT_IS_REACHED |= {"stream", *Retries.model_fields}
 
 
 class Inquiry:

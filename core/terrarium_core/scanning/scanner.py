@@ -78,46 +78,42 @@ class Scanner:
             order = sorted(runs, key=lambda run: (run.path not in first, content_hash(run.id)))
             by_path = {v.summary.path: v for v in play_blocking(self._ask_all(order))}
             return [by_path[run.path] for run in runs]
-        visits = []
+        computed = []
         for done, summary in enumerate(runs):
             self._on_progress(done, len(runs), self.spending)
-            visits.append(self._compute(summary))
+            computed.append(self._compute(summary))
         # Only now, so that a pattern or a function that turns out faulty has replaced nothing.
-        for done, visit in enumerate(visits if any(q.scan.name for q in self._questions) else ()):
-            self._on_progress(done, len(runs), self.spending)
-            self._store_alone(visit)
-        return visits
+        for done, (visit, findings) in enumerate(computed):
+            if findings:
+                self._on_progress(done, len(runs), self.spending)
+                self._store(visit, findings)
+        return [visit for visit, _ in computed]
 
     def _unknown(self, summary: Summary, reason: object) -> Visit:
         return Visit(summary, [Outcome(None, str(reason))] * len(self._questions), failed=True)
 
-    def _compute(self, listed: Summary) -> Visit:
+    def _compute(self, listed: Summary) -> tuple[Visit, list[Finding]]:
         try:
             with RunReader(Path(listed.path)) as run:
                 summary = run.summary()
                 outcomes = [each.computed(run, summary) for each in self._questions]
+                if summary.live:  # What it has done so far can be found, but is no answer.
+                    return Visit(summary, [Outcome(None, LIVE, e.found) for e in outcomes]), []
+                return (visit := Visit(summary, outcomes)), self._news(run, visit)
         except ScanError:
             raise
         except InputError as error:
-            return self._unknown(listed, error)
-        if summary.live:  # What it has done so far can be found, but is no answer.
-            outcomes = [Outcome(None, LIVE, each.found) for each in outcomes]
-        return Visit(summary, outcomes)
+            return self._unknown(listed, error), []
 
     def _news(self, run: RunReader, visit: Visit) -> list[Finding]:
         pairs = zip(self._questions, visit.outcomes, strict=True)
-        return news(run, [q.finding(got, visit.summary) for q, got in pairs if q.scan.name])
+        findings = [q.finding(got, visit.summary) for q, got in pairs if q.scan.name]
+        return findings and news(run, findings)
 
-    def _store_alone(self, visit: Visit) -> None:
-        if visit.failed or visit.summary.live:
-            return
-        path = Path(visit.summary.path)
+    def _store(self, visit: Visit, findings: list[Finding]) -> None:
+        visit.unstored = _obstacle(path := Path(visit.summary.path))
         try:
-            with RunReader(path) as run:
-                findings = self._news(run, visit)
-            if findings:
-                visit.unstored = _obstacle(path)
-            if findings and visit.unstored is None:
+            if visit.unstored is None:
                 with claimed_for_findings(path) as keep:
                     keep(*findings)
         except TerrariumError as error:

@@ -140,9 +140,8 @@ class Scales(dict[str, Scale]):
     def __missing__(self, metric: str) -> Scale:
         ended = (c for c in self._cells if c.summary and c.summary.status == "finished")
         seen = (cell.measured.get(metric, UNKNOWN).value for cell in ended)
-        runs = (cell.summary for cell in self._cells if cell.summary)
-        self[metric] = metrics.scale_among(metric, runs, [v for v in seen if v is not None])
-        return self[metric]
+        runs, known = (c.summary for c in self._cells), [v for v in seen if v is not None]
+        return self.setdefault(metric, metrics.scale_among(metric, filter(None, runs), known))
 
 
 @dataclass(frozen=True)
@@ -344,8 +343,7 @@ def _lined_up(grid: Grid) -> Grid:
     apart = metrics.scans_apart([run for _, run in cells.values()])
     runs = {key: apart(run) for key, (_, run) in cells.items()}
     scans = tuple(dict.fromkeys(name for run in runs.values() for name in run.measures or {}))
-    imported = (run for run in runs.values() if run.is_imported)
-    scores = (*dict.fromkeys(name for run in imported for name in metrics.measured(run)), *scans)
+    scores = (*{m: 0 for r in runs.values() if r.is_imported for m in metrics.measured(r)}, *scans)
     changed = {
         key: replace(cells[key][0], summary=run, expected=scores if run.is_imported else scans)
         for key, run in runs.items()
