@@ -17,7 +17,6 @@ import msgspec
 from msgspec import Struct
 
 from terrarium_core import plugins
-from terrarium_core.analysis.record import NoSuchView, viewed
 from terrarium_core.config.llm import Llm
 from terrarium_core.config.scans import Scan, expanded, pattern_of
 from terrarium_core.config.schema import Config
@@ -39,6 +38,7 @@ from terrarium_core.models.judge import (
 )
 from terrarium_core.models.messages import Request
 from terrarium_core.models.verdicts import json_object
+from terrarium_core.questions.record import NoSuchView, viewed
 from terrarium_core.seeding import content_hash
 
 Function = Callable[[list[Entry], Summary], Any]
