@@ -23,12 +23,7 @@ from scanning.transcripts import (
 )
 from support import tally_config
 from terrarium_core import InputError
-from terrarium_core.engine.inquiry import Inquiry
-from terrarium_core.log.findings import claimed_for_findings
-from terrarium_core.log.reader import RunReader
 from terrarium_core.models.judge import PART_CHARS, QUESTION_RULES
-from terrarium_core.models.pool import ModelPool
-from terrarium_core.questions.scan import scan_as_configured
 from terrarium_core.runs.trust import Untrusted
 from terrarium_tui import api
 
@@ -213,7 +208,7 @@ def test_a_question_needs_a_judge():
         api.scan(sweep, ask=QUESTION, provider="baseline")
 
 
-async def test_a_configs_scans_are_stored_as_the_command_would_store_them(server):
+def test_a_configs_scans_are_stored_as_the_command_would_store_them(server):
     Path("mine.py").write_text("def broken(record, summary):\n    return 1 / 0\n")
     config = tally_config(2) | {
         "judge": llm_for(server.url, "chat", api_key="test-key"),
@@ -223,11 +218,11 @@ async def test_a_configs_scans_are_stored_as_the_command_would_store_them(server
             {"name": "broken", "function": "mine.py:broken"},
         ],
     }
-    run, parsed, pool = api.run(config), api.load(config).config, ModelPool(4)
-    with claimed_for_findings(Path(run.path)) as keep, RunReader(Path(run.path)) as reader:
-        await scan_as_configured(Inquiry(reader, keep, pool), parsed, parsed.judge)
-    await pool.close()
-    assert api.show(run).measures == {"scan.wants": 1, "scan.refusal": 0, "scan.broken": None}
+    run = api.run(config)
+    wanted = {"scan.wants": 1, "scan.refusal": 0, "scan.broken": None}
+    assert (run.status, run.measures, api.show(run).measures) == ("finished", wanted, wanted)
     assert "mine.py:2: ZeroDivisionError" in api.findings(run)[-1].value["reason"]
     assert api.scan(run, use="refusal").model_calls == 0
     assert (len(server.seen), len(api.findings(run))) == (1, 3)
+    [row] = api.sweep(config | {"experiment": {"seeds": 3}}).rows
+    assert (row.estimate("scan.wants").n, row.estimate("scan.broken").unknown) == (3, 3)
