@@ -9,7 +9,8 @@ from scanning.transcripts import HELP, REFUSAL, answers, estimate, imported
 from support import HOSTILE, tally_config
 from support.screens import screen_text, until
 from terrarium_core import InputError
-from terrarium_core.analysis import scanning, statistics
+from terrarium_core.analysis import statistics
+from terrarium_core.questions import scan
 from terrarium_core.runs.library import Library
 from terrarium_tui import api
 from terrarium_tui.ui.app import LabApp
@@ -142,7 +143,7 @@ def test_a_function_in_a_file_gives_entries_or_numbers(cli):
 
 
 def test_a_pattern_that_backtracks_without_end_is_stopped(cli, monkeypatch):
-    monkeypatch.setattr(scanning, "SECONDS_PER_SEARCH", 0.05)
+    monkeypatch.setattr(scan, "SECONDS_PER_SEARCH", 0.05)
     _, runs = imported(HELP, "a" * 200 + "!")
     stopped = cli("scan", "--match", r"^(a|aa)+$", "--name", "slow")
     assert stopped.status == 2
