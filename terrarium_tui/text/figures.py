@@ -63,7 +63,8 @@ def interaction_name(interaction: Interaction) -> str:
 def tries(rows: list[Row], *, last_only: bool = False) -> list[tuple[str, str]]:
     """pass^k for tasks and pass@k for attacks, as names and figures, arm by arm."""
     from terrarium_core.analysis.metrics import BREACH_RATE, PASS_RATE
-    from terrarium_core.sweeps.results import pools, repeated_tries
+    from terrarium_core.sweeps.results import pools
+    from terrarium_core.sweeps.suites import repeated_tries
 
     arms = pools(rows) if len(rows) > 1 else {"": rows}
     return [
@@ -76,7 +77,7 @@ def tries(rows: list[Row], *, last_only: bool = False) -> list[tuple[str, str]]:
 
 def overall(results: Results, metrics: Sequence[str] = ()) -> list[tuple[str, str]]:
     """Each imported model's main figures over all of its tasks, as names and figures."""
-    from terrarium_core.sweeps.results import over_tasks
+    from terrarium_core.sweeps.suites import over_tasks
 
     return [
         (f"{model} {metric_name(metric)}".strip(), f"{estimate_text(mean)} {size_text(mean)}")

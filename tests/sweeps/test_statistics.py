@@ -11,7 +11,7 @@ from terrarium_core.analysis.estimates import Estimate
 from terrarium_core.log.summary import Summary
 from terrarium_core.sweeps.comparisons import Comparisons
 from terrarium_core.sweeps.grouping import gathered_results
-from terrarium_core.sweeps.results import repeated_tries
+from terrarium_core.sweeps.suites import repeated_tries
 
 TRIALS = 300
 REWARD, PASS_RATE = "joint_reward", "pass_rate"

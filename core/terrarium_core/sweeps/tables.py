@@ -10,7 +10,8 @@ import msgspec
 from terrarium_core.analysis.metrics import BREACH_RATE, PASS_RATE
 from terrarium_core.sweeps.comparisons import Comparisons, Difference
 from terrarium_core.sweeps.record import ARM
-from terrarium_core.sweeps.results import Cell, Results, Row, over_tasks, pools, repeated_tries
+from terrarium_core.sweeps.results import Cell, Results, Row, pools
+from terrarium_core.sweeps.suites import over_tasks, repeated_tries
 
 Record = dict[str, Any]
 
