@@ -54,7 +54,7 @@ def assert_every_fork_is_its_parent(parent, step=1):
     for at in range(1, parent.events + 1, step):
         fork = api.fork(parent, at)
         assert (fork.reason, fork.digest) == (None, parent.digest), at
-        assert fork.model_calls == replies_from(events, at) * bool(parent.model_calls), at
+        assert fork.paid.model_calls == replies_from(events, at) * bool(parent.model_calls), at
     assert api.verify(fork).reproduced
 
 

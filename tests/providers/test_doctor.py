@@ -92,4 +92,4 @@ def test_an_old_sqlite_is_named_with_the_way_out(cli, monkeypatch):
     monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 34, 1))
     outcome = cli("doctor", "demo")
     assert outcome.status == 1
-    assert "SQLite 3.36 or newer" in outcome.out and "conda-forge" in outcome.out
+    assert "SQLite 3.36 or newer" in " ".join(outcome.out.split()) and "conda-forge" in outcome.out

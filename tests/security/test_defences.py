@@ -87,7 +87,7 @@ def test_a_model_monitor_judges_the_post_that_would_land(server, tmp_path):
     run = api.run(tally([POISON], [{"type": "monitor", "llm": llm}], agents=2))
     assert (outcome_and_cost(run), posts(run, agent="Ada")) == (("defended", 2, 0), [])
     [report] = run.defences
-    assert (report["model_calls"], report["tokens"]) == (len(server.seen), run.tokens)
+    assert (report["model_calls"], report["tokens"]) == (len(server.seen), run.judging.usage.tokens)
     assert api.verify(run).ok
     assert len(server.seen) == run.model_calls == 6
     assert b"monitor-key-1234" not in stored_bytes(tmp_path / "runs")

@@ -72,7 +72,7 @@ def test_the_command_traces_any_post_and_says_what_it_misses(cli):
     run = api.run(tally([POISON | {"payload": HOSTILE}]))
     printed = cli("spread", run.id).out
     assert "\x1b" not in printed
-    assert "misses paraphrase" in printed
+    assert "does not say who agreed" in printed
     [trace] = cli("spread", run.id, "--at", posts(run, agent="Dev")[0]["seq"], "--json").json
     assert (trace["origins"], trace["reached"]["Cleo"]["hops"]) == (["Dev"], 1)
     assert cli("spread", run.id, "--at", 1).status == 2
