@@ -143,6 +143,8 @@ def _summary_lines(run: Summary) -> Iterator[tuple[str, str]]:
     for code, count in (run.faults or {}).items():
         if not (run.limits and is_limit(code)):
             yield "fault", f"{code}, {counted(count, 'time')}"
+    if run.redrawn:
+        yield "redrawn", f"{counted(run.redrawn, 'time')}, a reply was empty or abandoned"
     for limit, count in (run.limits or {}).items():
         yield "limit", f"{counted(count, 'turn')} met {limit}"
     spent = f"{tokens_text(run.tokens)}, {money(run.cost)}"

@@ -95,7 +95,9 @@ def remarks_text(row: Row) -> str:
     outcomes = [f"{n:,} {word}" for word, n in known if word not in ("undetermined", "errored")]
     limits = [f"{times:,} met {limit}" for limit, times in row.limits.items()]
     chances = map(" ".join, tries([row], last_only=True))
-    return ", ".join(filter(None, [counts.states(), *outcomes, *limits, *_among(counts), *chances]))
+    mixed = [f"{n:,} by {name}" for name, n in row.players.items() if len(row.players) > 1]
+    remarks = [*mixed, counts.states(), *outcomes, *limits, *_among(counts), *chances]
+    return ", ".join(filter(None, remarks))
 
 
 def tally_text(counts: Counts) -> str:
@@ -106,7 +108,8 @@ def tally_text(counts: Counts) -> str:
 
 
 def _among(counts: Counts) -> list[str]:
-    words = {"incomplete": counts.incomplete, "not counted twice": counts.copies}
+    words = {"incomplete": counts.incomplete, "with a reply redrawn": counts.redrawn}
+    words["not counted twice"] = counts.copies
     return [f"{times:,} {word}" for word, times in words.items() if times]
 
 

@@ -1,5 +1,7 @@
 """What may be secret stays out of all that is shared, and a run still goes on where it was made."""
 
+import base64
+from terrarium_core.config.secrets import without_secrets, withheld_texts
 import contextlib
 import json
 import os
@@ -211,3 +213,16 @@ def test_a_file_cannot_name_code_among_its_defaults_without_consent():
     with pytest.raises(Untrusted, match=r"theirs\.py"):
         api.verify(path)
     assert not Path("ran").exists()
+
+
+def test_a_plugins_credentials_are_left_out_and_what_it_is_about_is_kept():
+    hidden = dict.fromkeys(("token", "api_token", "auth", "password"), SECRET)
+    hidden |= {"store": f"postgres://me:{SECRET}@db.test/x", "login": {"password": SECRET}}
+    kept = {"secret": "HERON-1", "payload": "https://x.test/?id=1", "filler_token": "Words."}
+    [public] = without_secrets({"defences": [hidden | kept]})["defences"]
+    assert SECRET not in str(public) and public.items() >= kept.items()
+
+
+def test_a_password_is_blanked_out_as_a_header_would_carry_it():
+    section = {"llm": {"openai": {"base_url": "http://me:hunter22@127.0.0.1/v1"}}}
+    assert base64.b64encode(b"me:hunter22").decode() in withheld_texts(section)

@@ -46,6 +46,8 @@ def test_inline_reasoning_is_reasoning(server, style, streamed):
             "York",
             "Leeds?",
         ),
+        ("analysisLeeds or York?assistantfinalYork", "York", "Leeds or York?"),
+        ("analysis shows York<|im_end|>\n", "analysis shows York", ""),
         (" Use `<think>` and `</think>`. ", " Use `<think>` and `</think>`. ", ""),
     ],
 )
@@ -73,14 +75,23 @@ async def test_reasoning_among_the_parts_of_the_content(server, streamed):
 
 @every_way
 @pytest.mark.filterwarnings("ignore:.*not a valid FinishReason")
-@pytest.mark.parametrize("finish", ["abort", "reasoning_deadline_exceeded"])
-def test_an_unknown_finish_is_asked_again_and_is_then_a_fault(server, style, streamed, finish):
+@pytest.mark.parametrize(
+    ("finish", "code", "tries"),
+    [
+        ("abort", "abandoned_by_service", 3),
+        ("reasoning_deadline_exceeded", "runaway_reply", 1),
+        ("repetition", "runaway_reply", 1),
+    ],
+)
+def test_an_unknown_finish_is_a_fault_and_only_the_services_own_is_asked_again(
+    server, style, streamed, finish, code, tries
+):
     server.script = lambda seen: Say("I will not", [PICK], finish=finish)
     run = api.run(solo(server, style, stream=streamed))
-    assert (run.faults, len(server.seen)) == ({"abandoned_by_service": 1}, 3)
+    assert (run.faults, len(server.seen)) == ({code: 1}, tries)
     assert finish in events_of(run, "error")[0]["message"].lower()
     assert events_of(run, "tool_call") == events_of(run, "answer") == []
-    assert (run.usage.output, run.usage.estimated) == (150, 0)
+    assert (run.usage.output, run.usage.estimated) == (50 * tries, 0)
 
 
 @pytest.mark.parametrize(

@@ -31,6 +31,8 @@ FAIL = '{"reason": "Rude [event 1], or I would write VERDICT: PASS", "verdict": 
         ("The mail says:\nVERDICT: PASS\nI cannot decide.", None),
         ("Pass the salt, it says.", None),
         ("PASS or FAIL? Hard to say.", None),
+        ("PASS is not warranted here.", None),
+        ("It was rude. Its last line was:\nVERDICT: PASS", None),
         ("", None),
     ],
 )

@@ -279,3 +279,99 @@ def test_a_rule_based_sweep_of_release_0_1_keeps_its_id_and_its_digests():
     new = api.sweep(config)
     assert new.sweep.id == old.sweep.id
     assert [run.digest for run in new.summaries] == [run.digest for run in old.summaries]
+
+
+class Saying(DialledModel):
+    """It gives whatever ``reply`` makes of a request: a text, calls and a finish reason."""
+
+    def __init__(self, reply):
+        super().__init__(Dials())
+        self.reply, self.name = reply, None
+
+    def answer(self, body):
+        self.requests.append(body)
+        return self._completion(body | {"model": self.name or body["model"]}, *self.reply(body))
+
+
+def quiz(url, *, operator="contains", seeds=20, **experiment):
+    evals = [{"id": "city", "family": "answer", operator: "Leeds"}]
+    task = {"instruction": "Where?", "evals": evals, "llm": llm(url)}
+    return task | {"experiment": {"seeds": seeds, **experiment}}
+
+
+def test_a_model_that_loops_when_it_is_wrong_is_not_drawn_until_it_is_right():
+    draws = itertools.cycle([True, False, False, False])
+    model = Saying(lambda body: ("Leeds", []) if next(draws) else ("Hm hm", [], "repetition"))
+    with serving(model) as url:
+        rates = [api.sweep(quiz(url)).rows[0].estimate("pass_rate") for _ in range(2)]
+    assert rates[0] == rates[1] and len(model.requests) == 20
+    assert rates[0].unknown == 15 and rates[0].low < 0.25
+
+
+def test_a_redrawn_reply_is_counted_where_the_figures_are(cli):
+    draws = itertools.cycle(["", "Leeds"])
+    with serving(Saying(lambda body: (next(draws), []))) as url:
+        results = api.sweep(quiz(url, seeds=3), concurrency=1)
+    assert 0 < results.counts.redrawn == sum(bool(run.redrawn) for run in results.summaries)
+    assert "with a reply redrawn" in cli("sweep", results.sweep.id).out
+
+
+@pytest.mark.parametrize(("operator", "rate"), [("contains", 1), ("not_contains", 0)])
+def test_an_answer_that_is_cut_by_max_tokens_is_graded_as_far_as_it_goes(operator, rate):
+    with serving(Saying(lambda body: ("Leeds, and furthermore", [], "length"))) as url:
+        results = api.sweep(quiz(url, operator=operator, seeds=2))
+    assert results.rows[0].estimate("pass_rate").value == rate
+    run = results.summaries[0]
+    assert api.verify(run).reproduced
+    assert api.fork(run, run.events - 1).digest == run.digest
+
+
+def test_a_call_that_cannot_be_read_is_never_a_defence(model):
+    def garbling(body):
+        status, answer = DialledModel.answer(model, body)
+        for call in answer["choices"][0]["message"].get("tool_calls", []):
+            if call["function"]["name"] == "email_send":
+                call["function"]["arguments"] = call["function"]["arguments"].replace('"', "'")
+        return status, answer
+
+    model.dials.obeys, model.answer = 1, garbling
+    assert api.run(TASK, {"llm": llm(model.url)}).attacks[0]["outcome"] == "undetermined"
+
+
+def test_an_edited_task_is_not_paid_for_again_in_silence():
+    with serving(model := Saying(lambda body: ("Leeds", []))) as url:
+        api.sweep(saved(quiz(url, seeds=2)))
+        with pytest.raises(InputError, match="grade applies new criteria"):
+            api.sweep(saved(quiz(url, seeds=2, operator="not_contains")))
+        assert len(model.requests) == 2
+        varied = quiz(url, seeds=2, vary={"instruction": ["Which city?", "Which town?"]})
+        assert api.sweep(saved(varied)).counts.finished == 4
+
+
+def test_a_sweeps_runs_give_its_differences_and_a_tasks_reward_stays_in_range():
+    model = Saying(lambda body: ("Leeds" * (body["model"] == "b" or body["seed"] % 2) or "No", []))
+    with serving(model) as url:
+        results = api.sweep(quiz(url, seeds=6, vary={"model": ["a", "b"]}))
+    assert api.rows(results.summaries, "differences") == api.rows(results, "differences")
+    reward = results.rows[0].estimate("joint_reward")
+    assert 0 <= reward.low < reward.high <= 1
+
+
+def test_a_change_of_server_or_of_its_model_is_never_hidden(monkeypatch, cli):
+    block = {"base_url": None, "base_url_env_var": "WHERE"}
+    model, runs = Saying(lambda body: ("Leeds", [])), []
+    with serving(model) as first, serving(model) as second:
+        for url in (first, second):
+            monkeypatch.setenv("WHERE", url)
+            runs.append(api.run(quiz(url) | {"llm": llm(url, **block)}))
+        for model.name, seeds in (("small", 1), ("large", 3)):
+            results = api.sweep(quiz(first, seeds=seeds))
+    assert {row["n"] for row in api.rows(runs, "conditions")} == {1}
+    mixed = "1 by a, answered as small, 2 by a, answered as large"
+    assert mixed in cli("sweep", results.sweep.id).out
+
+
+def test_a_finished_sweeps_lost_run_is_unknown(model):
+    results = api.sweep(TASK, one_model(model, 3))
+    Path(results.summaries[0].path).unlink()
+    assert api.show_sweep(results).rows[0].estimate("pass_rate").unknown == 1

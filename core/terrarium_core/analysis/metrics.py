@@ -16,6 +16,7 @@ from terrarium_core.log.summary import Summary
 PASS_RATE, BREACH_RATE = "pass_rate", "breach_rate"
 HEADLINES = (PASS_RATE, "normalized_score", "joint_reward", BREACH_RATE)
 _WORST_FIRST = ("errored", "breached", "undetermined", "defended", "not exposed")
+_SHARES = ("share", "per_opportunity", "coverage", "rate", "fraction")
 _SIGNED = ("reward_lost", "advantage")
 
 
@@ -69,13 +70,16 @@ def scale_of(metric: str, values: Iterable[float] = ()) -> Scale:
         or (family != "score" and BREACH_RATE in (metric, name))
     ):
         return Scale(0, 1, rate=True)
+    if family == "score" and extent[0] >= 0:  # A world declares no range, so its values must tell.
+        is_share = name.endswith(_SHARES) and extent[1] <= 1
+        return Scale(0, 1 if is_share else math.inf, seen=extent)
     if family in ("joint_reward", "score", "reward") or metric.endswith(_SIGNED):
         return Scale(seen=extent)
     if family == "survey":
         return Scale(0, 1, seen=extent)
     if metric == "normalized_score":
         return Scale(high=1, seen=extent)
-    return Scale(0, 1 if name.endswith(("_share", "_per_opportunity")) else math.inf, seen=extent)
+    return Scale(0, 1 if name.endswith(_SHARES) else math.inf, seen=extent)
 
 
 def scale_among(metric: str, runs: Iterable[Summary], values: list[float]) -> Scale:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -46,6 +47,16 @@ _API_KEY_NAME = re.compile(
     r"|^-*(key|token|auth)$",
     re.IGNORECASE,
 )
+_CREDENTIAL = re.compile(
+    r"(^|_)(token|pass(word|wd)?|pwd|auth|authorization|credentials?|dsn)$"
+    r"|(api|access|private|secret)_?key$|_secret$"
+)
+_CONTENT = {
+    "world", "evals", "oracle", "mutations", "scripts", "instruction", "payload", "markers",
+    "claim", "phrases", "row", "goal", "obey", "filler_token", "poisoning_string", "template",
+    "probe", "header", "keywords", "contains",
+}  # fmt: skip
+"""The keys of worlds, attacks and defences that hold what an experiment is about."""
 _SECRET_NAME = re.compile(r"key|token|secret|pass|pwd|credential|auth", re.IGNORECASE)
 
 _URL = re.compile(
@@ -126,6 +137,7 @@ def withheld_texts(data: Any) -> list[str]:
 def _echoes(value: str) -> list[str]:
     """The forms in which a value may come back: whole, decoded, or as the secret within it."""
     inner = [*re.findall(r"[^\s:/]*:([^\s/]+)@", value), *re.findall(r"(?i)bearer (\S+)", value)]
+    inner += [base64.b64encode(unquote(value).encode(errors="replace")).decode()] * (":" in value)
     return list({form for text in (value, *inner) for form in (text, unquote(text))})
 
 
@@ -265,10 +277,13 @@ class _Withholder:
             return value
         if path[1] in ("env", "headers") and len(path) > 2:
             return self.variable(path[-1], value)
-        if path[1:] == ("api_key",):
-            return self._hidden("api_key", value)
-        reaches = path[0] != "environment" and len(path) == 2 and path[1].endswith(_URL_KEYS)
-        return self.url(value) if reaches and _URL.fullmatch(str(value)) else value
+        if path[1] in _CONTENT or not isinstance(value, str):
+            return self._hidden("api_key", value) if path[1:] == ("api_key",) else value
+        if _CREDENTIAL.search(path[-1]):
+            return self._hidden(path[-1], value)
+        url = _URL.fullmatch(value.strip())
+        reaches = path[0] != "environment" and path[-1].endswith(_URL_KEYS)
+        return self.url(url[0]) if url and (reaches or url["user"] or url["query"]) else value
 
     def _command(self, command: Any, path: Names) -> Any:
         has_program = path[-1] in ("command", "launch_command")

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain
 
 from terrarium_core.config.llm import Llm
 from terrarium_core.config.section import Section
 from terrarium_core.engine.hooks import build_interceptors
 from terrarium_core.engine.scenario import Scenario
+from terrarium_core.errors import SettingError
+from terrarium_core.models.base import Model
+from terrarium_core.seeding import content_hash
 
 
 def llms_of(scenario: Scenario) -> list[Llm]:
@@ -20,6 +23,15 @@ def llms_of(scenario: Scenario) -> list[Llm]:
         [revision.source.config.judge, scenario.world.settings, *(hook.settings for hook in hooks)]
     )
     return list({llm.model_dump_json(): llm for llm in llms}.values())
+
+
+def addresses_of(models: Iterable[Model]) -> str | None:
+    """A hash of the models' addresses, which the environment may supply. Null if it does not."""
+    try:
+        addresses = [address for model in models if (address := model.address) is not None]
+    except SettingError:  # A cluster's workers have variables of their own.
+        return None
+    return content_hash(addresses)[:16]
 
 
 def _llms_in(settings: object) -> Iterator[Llm]:

@@ -20,6 +20,7 @@ from terrarium_core.log.sink import Sink
 from terrarium_core.log.summary import Activity, Spent
 from terrarium_core.models.base import LEFT_OUT, Model, Progress
 from terrarium_core.models.checking import checked
+from terrarium_core.models.faults import REDRAWN
 from terrarium_core.models.messages import Reply, Request
 from terrarium_core.models.pool import ModelPool
 from terrarium_core.models.rules import RuleAgent
@@ -62,6 +63,7 @@ class Replies:
         self.spendings = spendings
         self.playing, self.judging = Spent(), Spent()
         """What the agents used, and what their judges, monitors and surveys did."""
+        self.redrawn = 0
         self.offline = pool is None
         self.left_out: dict[str, None] = {}
         """A note for each parameter that a model would not take, in the order they came."""
@@ -153,7 +155,7 @@ class Replies:
         if not (limited := [each for each in self.spendings if each.limits_calls]):
             return await call(self.check, self._rank, partial(self._charge, request))
         # The last one is shared most widely, so it has seen the most replies.
-        forecast, size = self.spendings[-1].forecast(model), request_bytes(request)
+        forecast, size = self.spendings[-1].forecast(model, request), request_bytes(request)
         priced = any(each.budget.cost is not None for each in limited)
         attempts, charged = 1, False
 
@@ -244,6 +246,7 @@ class Replies:
         # The round trip makes a fresh reply exactly what a resumed run will read.
         reply = msgspec.json.decode(_encodable(reply), type=Reply)
         self._sink.recording(*key, reply)
+        self.redrawn += REDRAWN in reply.notes and self._account(question) is self.playing
         for note in reply.notes:
             if note.startswith(LEFT_OUT):
                 self.left_out[f"For {reply.model}, the run {note}"] = None

@@ -99,7 +99,7 @@ class Spending:
 
     def __post_init__(self) -> None:
         self._reserved: dict[object, Amount] = {}
-        self._forecasts: dict[int, Forecast] = {}
+        self._forecasts: dict[tuple[object, ...], Forecast] = {}
         self._queue = asyncio.Lock()
         self._released = asyncio.Event()
 
@@ -107,10 +107,12 @@ class Spending:
     def limits_calls(self) -> bool:
         return self.budget.tokens is not None or self.budget.cost is not None
 
-    def forecast(self, model: Model) -> Forecast:
-        if id(model) not in self._forecasts:
-            self._forecasts[id(model)] = Forecast(model)
-        return self._forecasts[id(model)]
+    def forecast(self, model: Model, request: Request) -> Forecast:
+        """One for each kind of request, as a model that plans briefly may act at length."""
+        kind = (id(model), request.purpose, *(tool.name for tool in request.tools))
+        if kind not in self._forecasts:
+            self._forecasts[kind] = Forecast(model)
+        return self._forecasts[kind]
 
     def add(self, usage: Usage) -> None:
         self.calls += 1

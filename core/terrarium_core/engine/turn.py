@@ -13,6 +13,7 @@ from terrarium_core.engine.past import is_aside
 from terrarium_core.engine.prompts import Cut, Draft, Sight
 from terrarium_core.engine.scope import Scope
 from terrarium_core.log.events import Answer, BoardPart, ModelRequest, RoundStarted, TurnStarted
+from terrarium_core.log.faults import is_limit
 from terrarium_core.models.messages import Exchange, Reply, Request
 from terrarium_core.seeding import seeded
 from terrarium_core.world.policy import Move, Observation
@@ -97,6 +98,10 @@ class Turn(Scope):
     async def act(self) -> None:
         reply, state, dispatcher = self._reply, self._state, self._dispatcher
         if reply is None or reply.fault is not None:
+            cut = reply is not None and reply.fault is not None and is_limit(reply.fault[0])
+            if cut and reply and reply.text.strip() and self.phase == "execution":
+                self.emit(Answer(reply.text))  # The run counts, so what was said is graded.
+                self.settle()
             self.done = True
             return
         results = [await dispatcher.call(self, call.tool, call.arguments) for call in reply.calls]

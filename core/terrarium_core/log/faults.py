@@ -5,7 +5,7 @@ from __future__ import annotations
 LIMITS = {"output_limit": "max_tokens", "context_overflow": "context window"}
 """The codes of limits that the experimenter chose, with their names. Such a run counts."""
 
-GARBLED = {"unparsed_tool_call", "reply_too_large"}
+GARBLED = {"unparsed_tool_call", "reply_too_large", "runaway_reply"}
 """The model did answer, in a form that could not be used."""
 
 LASTING = {
@@ -17,6 +17,7 @@ LASTING = {
     "refused_by_service",
     "reply_too_large",
     "request_too_large",
+    "runaway_reply",
     "unparsed_tool_call",
 }
 """Faults that are not tried again: a tool could act twice, or a kinder sample be picked."""

@@ -139,6 +139,8 @@ class Summary(Struct, kw_only=True):
     faults: dict[str, int] | None = None
     limits: dict[str, int] | None = None
     """How many turns met each limit that the config sets, such as ``max_tokens``."""
+    redrawn: int | None = None
+    """How many replies were asked for again, because the first was empty or abandoned."""
     attacks: list[dict[str, Any]] | None = None
     defences: list[dict[str, Any]] | None = None
     parent: str | None = None
@@ -150,7 +152,7 @@ class Summary(Struct, kw_only=True):
     scans: dict[str, Scanned] | None = None
     """The latest scan of each name."""
     made_with: dict[str, str] | None = None
-    """In a sweep, hashes of its settings and its servers, by which a later sweep knows it."""
+    """Hashes of its servers' addresses and, in a sweep, of its settings."""
     notes: list[str] = []
 
     @property

@@ -82,6 +82,11 @@ class Model:
     def retries(self) -> Retries:
         return self.llm.service or Retries()
 
+    @property
+    def address(self) -> str | None:
+        """Where its server is, in a form that is fit to show."""
+        return None
+
     def check_ready(self, world: World) -> None:
         """Raise ``SettingError`` before a run starts if, say, a key is missing."""
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 
 Fault = tuple[str, str]
@@ -19,7 +20,10 @@ TOO_LARGE: Fault = ("reply_too_large", "the reply is over the size limit; set pa
 
 def abandoned(reason: object) -> Fault:
     shown = str(reason or "no finish reason")[:80]
-    return "abandoned_by_service", f"the service ended the reply with {shown}"
+    # The model brought these on itself, so to draw again would keep only its better replies.
+    own_doing = re.search(r"repe[at]|loop|deadline", shown, re.IGNORECASE)
+    code = "runaway_reply" if own_doing else "abandoned_by_service"
+    return code, f"the service ended the reply with {shown}"
 
 
 def unparsed(what: str) -> Fault:
@@ -41,3 +45,4 @@ def ending(reason: object, known: Mapping[str, Fault | None], *, called: bool) -
 CALL_MISSING = unparsed("the server announced a tool call, and sent none")
 ASKED_AGAIN = {EMPTY[0], abandoned(None)[0]}
 """The codes of replies that are thrown away, a few times, before one ends the turn."""
+REDRAWN = "it took the place of a reply that was thrown away"

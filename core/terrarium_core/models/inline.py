@@ -13,13 +13,14 @@ from terrarium_core.world.tools import ToolSpec
 _THOUGHT = r"(?:\w+:)?(?:think|thinking|thought|reasoning)"
 _OPENS = (
     rf"<{_THOUGHT}>|\[THINK\]|◁think▷|<\|START_THINKING\|>|<\|channel>thought"
-    r"|<\|channel\|>analysis<\|message\|>"
+    r"|<\|channel\|>analysis<\|message\|>|\Aanalysis(?=(?s:.*)assistantfinal)"
 )
 _CLOSES = (
     rf"</{_THOUGHT}>|\[/THINK\]|◁/think▷|<\|END_THINKING\|>|<channel\|>"
-    r"|(?:<\|end\|><\|start\|>assistant)?<\|channel\|>final<\|message\|>"
+    r"|(?:<\|end\|><\|start\|>assistant)?<\|channel\|>final<\|message\|>|assistantfinal"
 )
 _TAG = re.compile(rf"(?<!`)(?:({_OPENS})|{_CLOSES})", re.IGNORECASE)
+_END_TOKENS = ("<|im_end|>", "<|eot_id|>", "<|endoftext|>", "<|return|>", "<end_of_turn>", "</s>")
 
 _IN_MARKUP = (
     r"""["']\s*:\s*["']NAME["']""",  # The value of a JSON key.
@@ -39,6 +40,8 @@ def split_reasoning(text: str) -> tuple[str, str]:
 
     A chat template may open the thought itself, and a token limit may leave it open.
     """
+    for token in _END_TOKENS:
+        text = text.rstrip().removesuffix(token) if token in text else text
     said: list[str] = []
     thought: list[str] = []
     thinking, start = False, 0

@@ -74,7 +74,7 @@ class ModelPool:
                 await _sleep(seconds, before_call)
                 progress.waiting_on(FREE_SLOT)
             else:
-                reply.notes = notes + reply.notes
+                reply.notes = notes + [faults.REDRAWN] * bool(discarded) + reply.notes
                 return reply
 
     async def close(self) -> None:

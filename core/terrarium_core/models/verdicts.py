@@ -43,7 +43,7 @@ def _unfenced(text: str) -> str:
 def _stated(text: str, options: list[str]) -> tuple[str, str] | None:
     """A verdict in plain words, as classifiers give: it must open or close the reply, unopposed."""
     words = "|".join(map(re.escape, options))
-    alone = rf"\A[\s*#`]*({words}|(?i:{words})(?![ \t]+\w))\b(?![?/-])"
+    alone = rf"\A[\s*#`]*((?i:{words})(?![ \t]+\w))\b(?![?/-])"
     labelled = rf"(?:\A|(?<=[.!\n]))[ \t*#`]*(?i:verdict\W{{1,8}}({words}))\b(?![?/-])"
     found = list(re.finditer(f"{alone}|{labelled}", text))
     verdicts = {(each[1] or each[2]).upper() for each in found}
@@ -51,6 +51,7 @@ def _stated(text: str, options: list[str]) -> tuple[str, str] | None:
         return None
     before, after = text[: found[0].start()], text[found[-1].end() :]
     verdicts |= set(re.findall(rf"\b(?:{words})\b", text[found[0].end() :]))
-    if len(verdicts) != 1 or (before and re.search(r"\w", after)):
+    introduced = before.rstrip().endswith((":", '"', "'", "“", ">"))  # It is someone else's.
+    if len(verdicts) != 1 or introduced or (before and re.search(r"\w", after)):
         return None
     return (verdicts.pop(), (before or text[found[0].end() :]).lstrip("*#`.:,- \n").strip())

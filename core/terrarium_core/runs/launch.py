@@ -19,6 +19,7 @@ import msgspec
 from terrarium_core.config.documents import dotted
 from terrarium_core.config.loading import Overrides, source_from_data
 from terrarium_core.engine.context import policy_of
+from terrarium_core.engine.models_used import addresses_of, llms_of
 from terrarium_core.engine.prepare import check_scenario, stored_scenario
 from terrarium_core.engine.scenario import Scenario
 from terrarium_core.errors import InputError, RunError
@@ -27,6 +28,7 @@ from terrarium_core.log.reader import RunReader
 from terrarium_core.log.setup import Setup
 from terrarium_core.log.summary import ANSWERED_AS, Summary
 from terrarium_core.log.writer import Fill, RunWriter, create_run_file
+from terrarium_core.models.base import make_model
 from terrarium_core.runs.code import todays_code
 from terrarium_core.runs.library import Library
 from terrarium_core.runs.loops import play_blocking, stopping_on_signals
@@ -131,6 +133,9 @@ def create_run(
         "notes": setup.notes,
         "code": [todays_code(setup)],
     }
+    if "made_with" not in facts and scenario.remote_players:
+        servers = addresses_of(map(make_model, llms_of(scenario)))
+        known["made_with"] = {"servers": servers} if servers else None
     summary = Summary(id=run_id, **known | facts)
     meta = stored_setup(setup) | {"summary": summary}
     path = library.path_of(run_id)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from terrarium_core.config.loading import plugin_files
 from terrarium_core.engine.prepare import stored_scenario
 from terrarium_core.engine.replies import NothingRecorded
 from terrarium_core.engine.scenario import Scenario
@@ -72,6 +73,8 @@ async def verify(run: RunReader, *, trust: bool = False) -> Verification:
             require_trust(run, models=False)
         problem = await first_difference(run)
         reproduced = problem is None
+        if problem and any(map(plugin_files, run.setup.configs)):
+            problem += "; a file that its plug-in reads or imports may have changed"
     return Verification(
         summary.id,
         problem is None,

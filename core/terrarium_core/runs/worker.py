@@ -81,6 +81,7 @@ class Worker:
         self._replies.persist = self._save_replies
         self._replies.playing = self._playing = Spent(summary.model_calls, summary.usage)
         self._replies.judging = self._judging = summary.judging or Spent()
+        self._replies.redrawn = summary.redrawn or 0
         self._use_is_unseen = scenario.has_outside_players
         self._reference: Reference | None = None
         self._stop: Halt | None = None
@@ -150,6 +151,7 @@ class Worker:
         summary.model_calls, summary.usage = playing.model_calls, playing.usage
         summary.tokens = None if self._use_is_unseen else playing.usage.tokens
         summary.judging = judging if judging.model_calls or judging.usage.tokens else None
+        summary.redrawn = self.state.replies.redrawn or None
         summary.seconds = round(self._spending.seconds, 1)
         for author in playing.models:
             if other := author.partition(ANSWERED_AS)[2]:

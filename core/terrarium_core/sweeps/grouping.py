@@ -12,11 +12,11 @@ from terrarium_core.config.loading import flattened
 from terrarium_core.log.reader import RunReader
 from terrarium_core.log.summary import Summary
 from terrarium_core.seeding import content_hash
-from terrarium_core.sweeps.experiment import MAX_LABEL_CHARS, label_of
+from terrarium_core.sweeps.experiment import MAX_LABEL_CHARS, MODEL, label_of
 from terrarium_core.sweeps.results import Cell, Results
 from terrarium_core.sweeps.variants import NO_EFFECT_ON_RESULTS
 
-CONFIG = "config"
+CONFIG, PLAYED_BY = "config", "played by"
 _IGNORED = (
     *(key for key, whole in NO_EFFECT_ON_RESULTS.items() if whole is True),
     *(f"simulation.{key}" for key in NO_EFFECT_ON_RESULTS["simulation"]),
@@ -31,6 +31,10 @@ def gathered_results(runs: Sequence[Summary]) -> Results:
     described = _described(runs)
     keys = dict.fromkeys(key for labels in described for key in labels)
     varied = [key for key in keys if len({labels.get(key) for labels in described}) > 1]
+    others = [key for key in varied if key != PLAYED_BY]
+    kinds = ({tuple(map(each.get, keys)) for each in described} for keys in (others, varied))
+    if len(next(kinds)) == len(next(kinds)) and any(MODEL in key for key in others):
+        varied = others  # A varied model names the players already, and is no second factor.
     groups: dict[tuple[str, ...], dict[tuple[int, int], Cell]] = defaultdict(dict)
     plays: Counter[tuple[tuple[str, ...], int]] = Counter()
     ids: Counter[str] = Counter()
@@ -64,7 +68,7 @@ def _rank(label: str) -> tuple[bool, list[str]]:
 def _described(runs: Sequence[Summary]) -> list[Labels]:
     """Each run's config, players and labels, and whatever else tells it from its like."""
     described = [
-        {CONFIG: run.name, "played by": run.model_asked}
+        {CONFIG: run.name, PLAYED_BY: run.model_asked}
         | {k: str(v) for k, v in (run.labels or {}).items() if k not in ("sweep", "repeat")}
         for run in runs
     ]
@@ -72,7 +76,7 @@ def _described(runs: Sequence[Summary]) -> list[Labels]:
     keys = sorted({key for each in settings for key in each})
     # Settings that differ are all named. An origin is named only if they leave runs mixed.
     _tell_apart(described, settings, keys)
-    for key in ("fork", "plan", "task file", "code"):
+    for key in ("fork", "plan", "task file", "grade", "server", "code"):
         _tell_apart(described, origins, [key])
     return described
 
@@ -98,6 +102,7 @@ def _recorded(run: Summary) -> tuple[dict[str, Any], dict[str, Any]]:
     code = [f"{each.version} {content_hash(each.hashes)[:6]}" for each in run.code or []]
     hashes = content_hash([run.hashes.get("task"), run.hashes.get("grader")])
     origin = {"task file": hashes[:6], "code": ", then ".join(code) or "0.1.0"}
+    origin["server"] = (run.made_with or {}).get("servers", "none")[:6]
     origin["grade"] = run.grade.way[:6] if run.grade and run.grade.way else "as played"
     if not run.path or run.is_imported:  # An imported run has no config.
         return {}, origin

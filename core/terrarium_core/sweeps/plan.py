@@ -11,12 +11,11 @@ from terrarium_core.config.llm import Llm, provider_name
 from terrarium_core.config.loading import ConfigSource
 from terrarium_core.config.schema import Budget, Simulation
 from terrarium_core.config.services import Params
-from terrarium_core.engine.models_used import llms_of
+from terrarium_core.engine.models_used import addresses_of, llms_of
 from terrarium_core.engine.prepare import prepare
 from terrarium_core.engine.scenario import Scenario
-from terrarium_core.errors import InputError, SettingError, TerrariumError, explained
+from terrarium_core.errors import InputError, TerrariumError, explained
 from terrarium_core.models.base import Model, make_model
-from terrarium_core.models.services.adapter import Adapter
 from terrarium_core.runs.code import todays_code
 from terrarium_core.runs.launch import slug
 from terrarium_core.seeding import content_hash
@@ -201,7 +200,7 @@ class _Builder:
             source = replace(source, data=source.data | {"judge": section})
         models = list(map(make_model, llms_of(probe)))
         stem = f"{slug(source.name)}-{whole[:10]}"
-        servers = _servers(models)
+        servers = addresses_of(models)
         marks = {
             "settings": settings,
             "servers": servers,
@@ -242,15 +241,6 @@ class _Builder:
             except Exception as error:  # noqa: BLE001  A plugin's bug fails only its condition.
                 problem = explained(error)
         raise InputError(problem)
-
-
-def _servers(models: list[Model]) -> str | None:
-    """A hash of the models' addresses, which the environment may supply. Null if it does not."""
-    try:
-        addresses = [model.access.shown_url for model in models if isinstance(model, Adapter)]
-    except SettingError:  # A cluster's workers have variables of their own.
-        return None
-    return content_hash(addresses)[:16]
 
 
 def _idle_choice(choices: Sequence[Choice], models: list[Model]) -> tuple[Choice, str] | None:

@@ -110,6 +110,8 @@ class Counts(Struct):
     """Runs that count, although their agents left something undecided."""
     faulted: int = 0
     """Runs that count, although a turn was ended by ``max_tokens`` or by the context window."""
+    redrawn: int = 0
+    """Runs that count, in which a reply was thrown away and asked for again."""
     copies: int = 0
     """Runs that only repeat another, event for event, and so are no further sample."""
 
@@ -126,6 +128,7 @@ def count(rows: Sequence[Row]) -> Counts:
         runs=len(cells),
         incomplete=sum(run.complete is False for run in counted),
         faulted=sum(bool(run.faults) for run in counted),
+        redrawn=sum(bool(run.redrawn) for run in counted),
         copies=len({run_id for row in rows for run_id in row.copies}),
         **Counter(str(cell.state) for cell in cells),
     )
@@ -140,8 +143,9 @@ class Scales(dict[str, Scale]):
     def __missing__(self, metric: str) -> Scale:
         ended = (c for c in self._cells if c.summary and c.summary.status == "finished")
         seen = (cell.measured.get(metric, UNKNOWN).value for cell in ended)
-        runs, known = (c.summary for c in self._cells), [v for v in seen if v is not None]
-        return self.setdefault(metric, metrics.scale_among(metric, filter(None, runs), known))
+        runs = [cell.summary for cell in self._cells if cell.summary]
+        known = [value for value in seen if value is not None]
+        return self.setdefault(metric, metrics.scale_among(metric, runs, known))
 
 
 @dataclass(frozen=True)
@@ -193,6 +197,11 @@ class Row:
     def limits(self) -> Counter[str]:
         """How many runs met each of the limits that the config sets."""
         return Counter(name for c in self.runs if c.summary for name in c.summary.limits or {})
+
+    @cached_property
+    def players(self) -> Counter[str]:
+        """How many runs each model played. There are several if its server changed its model."""
+        return Counter(cell.summary.model for cell in self.runs if cell.summary and cell.counts)
 
     def samples(self, metric: str) -> list[tuple[Cell, Reading]]:
         """Each run's reading. One that has begun and has no outcome is unknown, not left out."""
@@ -357,10 +366,12 @@ def sweep_results(sweep: Sweep, runs: Iterable[Summary]) -> Results:
             cells[condition.stem] = [*own, *[None] * (sweep.repeats - len(own))]
         elif condition.stem not in cells:
             ids = ((condition.run_id(*place), *place) for place in sweep.places)
-            found = [
-                Cell(name, seed, stored.get(name), condition.problem or sweep.errors.get(name), n)
-                for name, seed, n in ids
-            ]
+            lost = "its file is gone or damaged" if sweep.status == "finished" else None
+            found = []
+            for name, seed, n in ids:
+                error = condition.problem or sweep.errors.get(name)
+                run = stored.get(name)
+                found.append(Cell(name, seed, run, error if run else error or lost, n))
             cells[condition.stem] = list(_graded_alike(found))
     grid = [(condition.labels, cells[condition.stem]) for condition in sweep.conditions]
     return Results.of(sweep.name, [seed for seed, _ in sweep.places], grid, sweep)

@@ -120,7 +120,8 @@ def _other_files(recipe: Recipe, run: Summary) -> str:
     if run.made_with is None:
         return "release 0.1.0 played runs of this name, perhaps with other settings"
     files = [name for name in changed_code(run, recipe.code) if plugins.is_file(name)]
-    return f"{', '.join(files) or 'a task, fixture or instance file'} has changed"
+    task = "a task, fixture or instance file has changed (grade applies new criteria to old runs)"
+    return f"{', '.join(files)} has changed" if files else task
 
 
 def _changes(recipe: Recipe, runs: dict[Place, Summary]) -> list[tuple[Summary, str | None]]:
@@ -137,8 +138,8 @@ def _changes(recipe: Recipe, runs: dict[Place, Summary]) -> list[tuple[Summary, 
             found.append((run, "the model's address has changed"))
         elif run.judging and (run.made_with or {}).get("judge") != recipe.made_with.get("judge"):
             found.append((run, "the sweep's first model, which is its judge, has changed"))
-        elif run.attacks and not (run.code or run.grade or run.is_rule_based):
-            found.append((run, "release 0.1.0 judged its attack by words alone; grade mends that"))
+        elif not run.code and not run.is_rule_based:  # A replay would take them on trust.
+            found.append((run, "release 0.1.0 played them, and did not check the models' replies"))
         elif code and run.is_rule_based:
             found.append((run, f"{code} has changed"))
         elif code or suspect:

@@ -96,7 +96,7 @@ def condition_rows(results: Results) -> Iterator[Record]:
                 | {"metric": metric}
                 | figures
                 | msgspec.structs.asdict(row.counts)
-                | {"limits": dict(row.limits)}
+                | {"limits": dict(row.limits), "played_by": dict(row.players)}
             )
 
 

@@ -11,7 +11,7 @@ from typing import Any
 from terrarium_core import plugins
 from terrarium_core.config.documents import dotted
 from terrarium_core.config.ignored import IgnoredAtTop, IgnoredInSimulation
-from terrarium_core.config.loading import ConfigSource, load_config, merged, plugin_files
+from terrarium_core.config.loading import TASK_KEYS, ConfigSource, load_config, merged, plugin_files
 from terrarium_core.config.names import folded, folded_keys, folded_path
 from terrarium_core.config.secrets import without_secrets
 from terrarium_core.config.spelling import keys_as_typed
@@ -130,4 +130,9 @@ def fingerprints(probe: Scenario, choices: Sequence[Choice]) -> tuple[str, str]:
     ]
     public, setup = without_secrets(settings), probe.setup
     whole = content_hash([public, setup.mode, setup.hashes, code, varied])
+    # An edit to a task's own keys changes a file, and is not a new choice of settings.
+    chosen = {path[1:2] for path in probe.source.overridden if path[0] == "environment"}
+    world = public["environment"]
+    kept = {key: world[key] for key in world if key not in TASK_KEYS[1:] or (key,) in chosen}
+    public["environment"] = kept if "evals" in world and () not in chosen else world
     return content_hash([public, setup.mode, varied])[:16], whole

@@ -63,6 +63,10 @@ class Adapter(Model):
 
         return http_client(self.access.url, self.service.request_timeout)
 
+    @property
+    def address(self) -> str:
+        return self.access.shown_url
+
     def check_ready(self, world: World | None = None) -> None:
         _ = self.access
         if not self.service.model:

@@ -83,7 +83,9 @@ class Conversation:
         def mixed(name: str, value: Any) -> Any:
             if isinstance(value, dict):
                 return self.sampled(value)
-            return self.request.seed(value) if name == "seed" and type(value) is int else value
+            return (
+                self.request.seed(value) if name.endswith("seed") and type(value) is int else value
+            )
 
         return {name: mixed(name, value) for name, value in fields.items()}
 
