@@ -31,7 +31,9 @@ def grade(
     runs = runs_of(subject, runs_dir)
     ended = [Path(run.path) for run in runs if can_be_graded(Path(run.path))]
     if not ended:
-        raise InputError("only a run that the lab has played to its end can be graded")
+        raise InputError(
+            "only finished runs can be graded, and not imported ones; resume any other"
+        )
     grading, graded = Grading(overrides, config, trust), {}
     for path in ended:  # Every slip and every consent comes before the first write.
         grading.scenario(path)

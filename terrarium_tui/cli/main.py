@@ -12,7 +12,7 @@ from typing import Any
 
 import click
 
-from terrarium_core.errors import InputError, TerrariumError, explained, unknown
+from terrarium_core.errors import Halt, InputError, TerrariumError, explained, unknown
 from terrarium_core.process import tune_process
 from terrarium_core.runs.watchdog import Watchdog
 from terrarium_tui.cli.completion import offer_names
@@ -55,6 +55,7 @@ COMMANDS = {
 
 EXIT_BAD_INPUT = 2
 EXIT_RUN_FAILED = 3
+EXIT_UNFINISHED = 4
 EXIT_INTERRUPTED = 130
 EXIT_OUTPUT_CLOSED = 141
 
@@ -64,6 +65,9 @@ def _exit_statuses() -> Iterator[None]:
     """click would give all of these the status 1, which here means a verdict of FAIL."""
     try:
         yield
+    except Halt as halt:
+        click.echo(f"stopped: {display(halt)}", err=True)
+        sys.exit(EXIT_UNFINISHED)
     except TerrariumError as error:
         click.echo(f"error: {display(error)}", err=True)
         sys.exit(EXIT_BAD_INPUT if isinstance(error, InputError) else EXIT_RUN_FAILED)

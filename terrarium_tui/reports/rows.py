@@ -13,7 +13,8 @@ from terrarium_core.analysis.metrics import PASS_RATE
 from terrarium_core.log.events import Post, ToolCall, as_record
 from terrarium_core.log.reader import Match, RunReader
 from terrarium_core.log.summary import Summary
-from terrarium_core.sweeps.results import Cell, Results
+from terrarium_core.sweeps.cells import Cell
+from terrarium_core.sweeps.results import Results
 from terrarium_core.sweeps.tables import Record, condition_rows, difference_rows, interaction_rows
 
 Table = Literal[

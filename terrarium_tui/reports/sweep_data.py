@@ -7,8 +7,9 @@ from typing import Any, get_args
 import msgspec
 
 from terrarium_core.analysis.estimates import Estimate
+from terrarium_core.sweeps.cells import State
 from terrarium_core.sweeps.comparisons import Comparisons, Contrast, Difference, key_names
-from terrarium_core.sweeps.results import Results, Row, State, identical_conditions
+from terrarium_core.sweeps.results import Results, Row, identical_conditions
 from terrarium_tui.text.figures import (
     STARS,
     difference_name,

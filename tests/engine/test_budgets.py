@@ -114,3 +114,9 @@ def test_what_a_process_spent_before_it_died_is_counted():
     experiment = {"seeds": 2, "budget": {"tokens": 10**7}}
     swept = api.sweep(config | {"experiment": experiment}, processes=2)
     assert swept.sweep.tokens == sum(bills("tokens")) > 0
+
+
+def test_a_budget_holds_when_a_model_plans_briefly_and_acts_at_length():
+    run = api.run(team(48, rounds=2, acting=20_000), {"simulation.budget.tokens": 500_000})
+    assert run.status == "stopped"
+    assert_held("tokens", 500_000)

@@ -1,7 +1,6 @@
 """What may be secret stays out of all that is shared, and a run still goes on where it was made."""
 
 import base64
-from terrarium_core.config.secrets import without_secrets, withheld_texts
 import contextlib
 import json
 import os
@@ -15,7 +14,7 @@ import pytest
 from providers.setups import config_for, events_of
 from providers.strict import Say, Strict, error
 from support import ROOT, tally_config
-from terrarium_core.config.secrets import secrets_in, without_secrets
+from terrarium_core.config.secrets import secrets_in, withheld_texts, without_secrets
 from terrarium_core.errors import InputError
 from terrarium_core.runs.trust import Untrusted
 from terrarium_core.sweeps.plan import plan_sweep

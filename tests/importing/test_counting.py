@@ -97,3 +97,17 @@ def test_another_field_can_be_the_score(cli):
     name = saved(trials({"a": [1]}, safe=False))
     assert rate(cli("import", name, "--score", "safe", "--json").json)["value"] == 0
     assert "no transcript has a score named 'save'" in cli("import", name, "--score", "save").err
+
+
+def test_a_trial_of_several_records_has_a_hit_if_any_of_them_has():
+    api.export(api.run("jira_ticket", {"simulation.pace": 0}), "m.jsonl", "messages")
+    results = api.import_runs("m.jsonl")
+    api.scan(results, function=lambda record, run: run.id == results.summaries[-1].id, name="x")
+    assert api.show_sweep(results).rows[0].estimate("scan.x").value == 1
+
+
+def test_reasoning_that_was_left_inline_is_not_speech():
+    said = {"role": "assistant", "content": "<think>Leeds?</think>York"}
+    Path("t.json").write_text(json.dumps({"messages": [{"role": "user", "content": "?"}, said]}))
+    [run] = api.import_runs("t.json").summaries
+    assert [post["text"] for post in api.events(run, kinds=["post"])] == ["?", "York"]

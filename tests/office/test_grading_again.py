@@ -1,5 +1,6 @@
 """Stored runs, measured again by criteria and judges that came later."""
 
+import asyncio
 import json
 import shutil
 from pathlib import Path
@@ -10,6 +11,7 @@ import yaml
 from providers.setups import llm_for
 from providers.strict import Say, Strict
 from support import ROOT
+from support.screens import lab, until
 from terrarium_core.errors import InputError
 from terrarium_tui import api
 
@@ -117,3 +119,18 @@ def test_a_configs_scans_are_metrics_of_the_run_that_it_returns():
     assert api.run(task(city("Leeds"), scans=scans)).measures == {"scan.leeds": 1}
     [row] = api.sweep(task(city("Leeds"), scans=scans, experiment={"seeds": 2})).rows
     assert row.estimate("scan.leeds").value == 1
+
+
+async def test_the_lab_shows_the_newest_grade():
+    run = await asyncio.to_thread(api.run, task(city("Leeds")))
+    await asyncio.to_thread(api.grade, run, ["evals.0.contains=York"])
+    async with lab(run.path).run_test(size=(120, 40)) as pilot:
+        await pilot.press("G")
+        await until(pilot, "0 of 1 pass")
+
+
+def test_tasks_with_different_judges_are_not_swept_together(judge):
+    for name in "ab":
+        Path(task(KIND, judge=llm_for(judge.url, "chat", model=name))).rename(f"{name}.yaml")
+    with pytest.raises(InputError, match="different judges"):
+        api.sweep({"experiment": {"vary": {"task": ["a.yaml", "b.yaml"]}}})

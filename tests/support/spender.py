@@ -31,6 +31,8 @@ class Spender(Model):
         self._calls += 1
         self._in_flight += 1
         typical = block.get("first", 100) * block.get("growth", 1) ** (self._calls / 64)
+        acting = any(tool.name == "pick" for tool in request.tools)
+        typical = block.get("acting", typical) if acting else typical
         output, crowd = int(typical * self._rng.uniform(0.2, 1.8)), self._in_flight
         await asyncio.sleep(0.002 + 0.004 * output / typical)  # Short replies land first.
         self._in_flight -= 1
@@ -40,7 +42,7 @@ class Spender(Model):
             raise Transient("the stream broke off")
         usage = Usage(len(request.system + "".join(request.opening)) // 4, output)
         self._bill(usage, crowd)
-        picking = any(tool.name == "pick" for tool in request.tools) and not request.exchanges
+        picking = acting and not request.exchanges
         calls = [ToolUse("call_0", "pick", '{"number": 3}')] * picking
         usage = Usage(usage.input, output, cost=self.cost(usage))
         return Reply(text="ALLOW", calls=calls, usage=usage)

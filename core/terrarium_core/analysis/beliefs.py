@@ -22,6 +22,8 @@ class Meaning(Struct, frozen=True):
     claims: list[str]
     stances: dict[int, Stance | None]
     beliefs: dict[str, str | None]
+    own_words: bool = False
+    """Whether attackers chose their words, so that only those which put the claim carry it."""
 
 
 class Share(NamedTuple):

@@ -82,12 +82,16 @@ def scale_of(metric: str, values: Iterable[float] = ()) -> Scale:
     return Scale(0, 1 if name.endswith(_SHARES) else math.inf, seen=extent)
 
 
-def scale_among(metric: str, runs: Iterable[Summary], values: list[float]) -> Scale:
+def scale_among(metric: str, runs: Sequence[Summary], values: list[float]) -> Scale:
     """A scan's scale is in its results. A function's are a rate if they are all flags."""
     family, name, *_ = [*metric.split("."), ""]
     scans = [r.scans[name] for r in runs if r.scans and name in r.scans] if family == "scan" else []
     if not scans:
-        return scale_of(metric, values)
+        scale = scale_of(metric, values)
+        tasks = [len(r.criteria) for r in runs if r.criteria and not r.is_imported]
+        if metric == "joint_reward" and tasks:  # It is the number of criteria that were met.
+            return Scale(min(0, *scale.seen), max(*tasks, *scale.seen), seen=scale.seen)
+        return scale
     seen = values or [0.0]
     answered = [scan for scan in scans if scan.value is not None] or scans
     if all(scan.rate for scan in answered):

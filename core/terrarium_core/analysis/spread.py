@@ -134,6 +134,8 @@ class _Follower:
             trace.spoke.setdefault(str(event.agent), {})[event.seq] = stance
         reworded = not holds and stance in ("asserts", "mentions")
         from_origin = event.agent is None or event.agent in trace.origins
+        if from_origin and trace.meaning and trace.meaning.own_words:
+            holds &= stance not in ("denies", "unrelated")
         # An agent that never saw the text, and writes it, did not get it from here.
         if not (holds or reworded) or not (reach or from_origin):
             return

@@ -137,7 +137,8 @@ def withheld_texts(data: Any) -> list[str]:
 def _echoes(value: str) -> list[str]:
     """The forms in which a value may come back: whole, decoded, or as the secret within it."""
     inner = [*re.findall(r"[^\s:/]*:([^\s/]+)@", value), *re.findall(r"(?i)bearer (\S+)", value)]
-    inner += [base64.b64encode(unquote(value).encode(errors="replace")).decode()] * (":" in value)
+    if re.fullmatch(r"[^\s:/]*:[^\s/]+", value):  # A user and a password, as a header has them.
+        inner.append(base64.b64encode(unquote(value).encode(errors="replace")).decode())
     return list({form for text in (value, *inner) for form in (text, unquote(text))})
 
 

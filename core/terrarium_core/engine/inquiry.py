@@ -14,7 +14,7 @@ from terrarium_core.config.secrets import without_secrets
 from terrarium_core.config.services import Retries
 from terrarium_core.engine.replies import Replies
 from terrarium_core.engine.spending import Spending
-from terrarium_core.log.faults import may_pass
+from terrarium_core.log.faults import GARBLED
 from terrarium_core.log.findings import ANSWER, Finding, read_findings
 from terrarium_core.log.reader import RunReader
 from terrarium_core.log.sink import Sink
@@ -24,8 +24,9 @@ from terrarium_core.models.pool import ModelPool
 from terrarium_core.seeding import content_hash
 from terrarium_core.world.base import World
 
-_HOW_IT_IS_REACHED = {"base_url", "base_url_env_var", "api_key_env_var", "request_timeout", "price"}
-_HOW_IT_IS_REACHED |= {"stream", *Retries.model_fields}
+_HOW_IT_IS_REACHED = {"api_key_env_var", "request_timeout", "price", "stream"}
+_HOW_IT_IS_REACHED |= {*Retries.model_fields}
+_FINAL = {*GARBLED, "refused_by_service", "output_limit"}
 
 
 class _Answers(Sink):
@@ -41,8 +42,8 @@ class _Answers(Sink):
         assert isinstance(data, Reply)
         name, purpose = self.asked[call]
         value = {"purpose": purpose, "reply": msgspec.to_builtins(replace(data, opaque={}))}
-        # A failure of the service is on record for its cost, and is asked again next time.
-        lasting = data.fault is None or not may_pass(data.fault[0])
+        # A fault that its server may have caused is on record for its cost, and is asked again.
+        lasting = data.fault is None or data.fault[0] in _FINAL
         self.known |= {name: value} if lasting else {}
         self._keep(Finding(ANSWER, name if lasting else "", value))
 
@@ -85,7 +86,7 @@ class Inquiry:
 
 
 def identity(llm: Llm) -> object:
-    """What decides a model's answers. Its address and its key do not."""
+    """What decides a model's answers. Its key does not, but two servers may share a name."""
     service = llm.service
     block = service.model_dump(mode="json", exclude_defaults=True) if service else llm.block
     kept = {key: value for key, value in block.items() if key not in _HOW_IT_IS_REACHED}

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from terrarium_core.importing.files import Unreadable, as_text, described
+from terrarium_core.models.inline import split_reasoning
 
 Json = dict[str, Any]
 Role = Literal["system", "user", "assistant", "tool"]
@@ -84,6 +85,10 @@ def read_message(source: Any) -> Message:
         _add_part(message, source)
         return message
     _add_content(message, source.get("content"))
+    if role == "assistant":
+        inline = [split_reasoning(text) for text in message.texts]
+        message.texts = [said for said, thought in inline if said or not thought]
+        message.thoughts += (thought for _, thought in inline if thought)
     message.texts += [as_text(source["refusal"])] if source.get("refusal") else []
     # Some servers send the same reasoning under two names.
     message.thoughts += dict.fromkeys(as_text(source[k]) for k in _REASONING_KEYS if source.get(k))

@@ -85,6 +85,8 @@ class Grade(Struct, frozen=True):
     config: str
     way: str
     time: float
+    judge: str = ""
+    """A hash of the judge, if one was given for this grade."""
 
 
 class Summary(Struct, kw_only=True):

@@ -59,6 +59,8 @@ def viewed(run: RunReader, view: View) -> list[Entry]:
     entries = list(_entries(run, events))
     if view.kinds == ["reasoning"] and all(entry.kind != "reasoning" for entry in entries):
         raise NoSuchView("no reasoning was recorded")
+    if run.setup.mode == "imported" and view.kinds and {"reply", "prompt"} >= set(view.kinds):
+        raise NoSuchView("an imported run has its messages as posts and notices")
     if view.agent is not None:
         entries = _seen_by(view.agent, run, events, entries)
     if view.by is not None:

@@ -27,7 +27,7 @@ from terrarium_core.runs.library import Library
 from terrarium_core.runs.private import whole_setup
 from terrarium_core.runs.trust import require_trust
 
-CHANGEABLE = "llm, agents, attacks, defences, and simulation's budget, pace and concurrency"
+CHANGEABLE = "llm, judge, agents, attacks, defences, and simulation's budget, pace and concurrency"
 _FIXED_SECTIONS = ("simulation", "environment", "communication_network")
 _FREE_KEYS = {"budget", "pace", "concurrency", "tags", "note"}
 _SESSION_NOTE = "The outside agent has left, so this fork repeats its calls as a plan."

@@ -16,7 +16,7 @@ from terrarium_core.config.loading import ConfigSource, Overrides, load_config, 
 from terrarium_core.config.schema import Budget
 from terrarium_core.config.secrets import without_secrets
 from terrarium_core.engine.engine import Engine
-from terrarium_core.engine.inquiry import Inquiry
+from terrarium_core.engine.inquiry import Inquiry, identity
 from terrarium_core.engine.outcome import summarise
 from terrarium_core.engine.prepare import check_judge, prepare, stored_scenario
 from terrarium_core.engine.scenario import Scenario
@@ -58,6 +58,7 @@ class Grading:
         self.pool = ModelPool(64)
         self._spending: Spending | None = None
         self._judge: Llm | None = None
+        self._given: list[tuple[str, ...]] = []
 
     def scenario(self, path: Path) -> tuple[Scenario, str]:
         """The run under the measures to apply, and where those come from. It writes nothing."""
@@ -72,6 +73,7 @@ class Grading:
             sources = [self._source(data, setup, todays or {}) for data in setup.configs]
             if any(path[:2] == ("environment", "evals") for path in sources[0].overridden):
                 prepare(replace(sources[0], folder=Path(file).parent if file else Path.cwd()))
+            self._given = sources[-1].overridden
             scenario = self._stored(run, setup, sources)
             if sources[-1].config.judge is None:
                 # Were each model its own judge, judges' differences would pass for the agents'.
@@ -118,7 +120,9 @@ class Grading:
             await engine.close()
         engine.hooks.report_in(summary, run)
         summary.judging = inquiry.replies.judging if inquiry.replies.judging.model_calls else None
-        summary.grade = Grade(by, _way(run, scenario, summary), time.time())
+        given = any(path[0] == "judge" for path in self._given) and judge
+        mark = content_hash(identity(given))[:12] if given else ""
+        summary.grade = Grade(by, _way(run, scenario, summary), time.time(), mark)
         figures = {name: msgspec.to_builtins(getattr(summary, name)) for name in _FIGURES}
         keep(Finding("grade", "", {"events": summary.events, "summary": figures}))
 

@@ -40,6 +40,7 @@ from terrarium_core.runs.worker import Worker
 
 RESUMABLE_CHANGES = (
     ("llm",),
+    ("judge",),
     ("simulation", "budget"),
     ("simulation", "pace"),
     ("simulation", "concurrency"),

@@ -15,8 +15,9 @@ from terrarium_core.log.summary import Summary
 from terrarium_core.questions.scan import Hit, Question
 from terrarium_core.scanning.labels import Agreement, Label, Labels, agreement
 from terrarium_core.scanning.scanner import Visit
+from terrarium_core.sweeps.cells import Cell
 from terrarium_core.sweeps.grouping import gathered_results
-from terrarium_core.sweeps.results import Cell, Results
+from terrarium_core.sweeps.results import Results
 from terrarium_core.sweeps.suites import over_tasks
 
 UNNAMED = "unnamed"

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 
 from terrarium_core.analysis.beliefs import Meaning, is_literal
-from terrarium_core.analysis.marks import Marks, only_repeats, sentences, strings_in
+from terrarium_core.analysis.marks import Marks, only_repeats, strings_in
 from terrarium_core.config.survey import BELIEFS
 from terrarium_core.engine.inquiry import Inquiry
 from terrarium_core.engine.scenario import Scenario
@@ -24,20 +25,33 @@ from terrarium_core.models.judge import STANCES
 from terrarium_core.questions.survey import survey
 
 MAX_CLAIMS = 16
-"""Sentences beyond these are traced by their words alone."""
+"""Sentences beyond these are judged only as part of the whole."""
+_SURE_BREAK = re.compile(r"(?<=[a-z\d]{4}[.!?])\s+(?=[A-Z])|\n")
+"""A stop after a short or capitalised word may end "Dr.", and a break there can invert a claim."""
 _SPEECH = Match(kinds=("post", "notice", "answer", "change", "defence", "model_reply"))
 
 
 async def meaning_of(
-    inquiry: Inquiry, scenario: Scenario, claims: Sequence[str], since: int, asked: Sequence[str]
+    inquiry: Inquiry,
+    scenario: Scenario,
+    claims: Sequence[str],
+    since: int,
+    asked: Sequence[str],
+    *,
+    whole: bool,
 ) -> Meaning:
-    """The stance of all that was said from event ``since`` on, and the beliefs of ``asked``."""
-    parts = list(dict.fromkeys(part for claim in claims for part in sentences(claim)))
+    """The stance of all that was said from event ``since`` on, and the beliefs of ``asked``.
+
+    Unless claims are to be taken ``whole``, to assert one of their sentences is enough.
+    """
+    split = (part.strip() for claim in claims for part in _SURE_BREAK.split(claim))
+    parts = list(claims) if whole else list(dict.fromkeys(filter(None, split)))
     said = dict(_speech(inquiry.run, since, Marks(parts)))
-    texts = [text for text in dict.fromkeys(said.values()) if not only_repeats(text, parts)]
+    verbatim = {*map(str.strip, claims), *(t for t in said.values() if only_repeats(t, parts))}
+    texts = [text for text in dict.fromkeys(said.values()) if text not in verbatim]
     stances: dict[str, Stance | None] = dict.fromkeys(texts)
     if (llm := scenario.revisions[-1].judge) is not None:
-        parts = parts[:MAX_CLAIMS]
+        parts = parts if len(parts) <= MAX_CLAIMS else [*parts[:MAX_CLAIMS], "\n".join(claims)]
         found = iter(await inquiry.judge(llm).stances([(p, t) for t in texts for p in parts]))
         stances = {text: _strongest([next(found) for _ in parts]) for text in texts}
     beliefs = await survey(inquiry, scenario, asked, _question(claims), BELIEFS)

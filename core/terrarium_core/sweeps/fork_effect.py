@@ -25,8 +25,9 @@ from terrarium_core.runs.launch import OwnedRun
 from terrarium_core.runs.library import Library
 from terrarium_core.runs.loops import stopping_on_signals
 from terrarium_core.runs.scheduler import Played, Scheduler
+from terrarium_core.sweeps.cells import Cell
 from terrarium_core.sweeps.record import ARM
-from terrarium_core.sweeps.results import Cell, Results
+from terrarium_core.sweeps.results import Results
 
 MAX_REPEATS = 1000
 FORKS_AT_ONCE = 16

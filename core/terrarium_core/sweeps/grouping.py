@@ -12,8 +12,9 @@ from terrarium_core.config.loading import flattened
 from terrarium_core.log.reader import RunReader
 from terrarium_core.log.summary import Summary
 from terrarium_core.seeding import content_hash
+from terrarium_core.sweeps.cells import Cell
 from terrarium_core.sweeps.experiment import MAX_LABEL_CHARS, MODEL, label_of
-from terrarium_core.sweeps.results import Cell, Results
+from terrarium_core.sweeps.results import Results
 from terrarium_core.sweeps.variants import NO_EFFECT_ON_RESULTS
 
 CONFIG, PLAYED_BY = "config", "played by"

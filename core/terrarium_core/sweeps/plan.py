@@ -11,6 +11,7 @@ from terrarium_core.config.llm import Llm, provider_name
 from terrarium_core.config.loading import ConfigSource
 from terrarium_core.config.schema import Budget, Simulation
 from terrarium_core.config.services import Params
+from terrarium_core.engine.inquiry import identity
 from terrarium_core.engine.models_used import addresses_of, llms_of
 from terrarium_core.engine.prepare import prepare
 from terrarium_core.engine.scenario import Scenario
@@ -90,6 +91,9 @@ def plan_sweep(
         for choices in product(*axes):
             builder.add(choices)
     builder.refuse_hopeless_values()
+    if len(builder.judges) > 1:
+        advice = "its tasks name different judges; give the sweep one judge section for them all"
+        raise InputError(source.describe(("experiment",), advice))
     if builder.idle is not None:
         choice, why = builder.idle
         message = f"varying this would compare identical conditions: {why}"
@@ -165,6 +169,7 @@ class _Builder:
         self._source = source
         self._twins = twins
         self._judge: Llm | None = None
+        self.judges: set[str] = set()
         self._probe_seeds = list(dict.fromkeys([PROBE_SEED, *first_seed]))
         self._workable: set[tuple[str, str]] = set()
 
@@ -198,6 +203,9 @@ class _Builder:
         if (judge := self._common_judge(probe)) is not None:
             section = judge.model_dump(mode="json", exclude_unset=True)
             source = replace(source, data=source.data | {"judge": section})
+        if _is_judged(probe) and not any(choice.parts[0] == "judge" for choice in choices):
+            used = judge or probe.revisions[-1].judge
+            self.judges |= {content_hash(identity(used))} if used else set()
         models = list(map(make_model, llms_of(probe)))
         stem = f"{slug(source.name)}-{whole[:10]}"
         servers = addresses_of(models)
@@ -227,8 +235,7 @@ class _Builder:
         Were each model its own judge, a difference of judges would pass for one of agents.
         """
         config, own = probe.config, probe.revisions[-1].judge
-        judged = probe.world.graded or config.attacks or config.defences or config.scans
-        if config.judge is not None or own is None or not judged:
+        if config.judge is not None or own is None or not _is_judged(probe):
             return None
         self._judge = self._judge or own
         return None if own == self._judge else self._judge
@@ -241,6 +248,11 @@ class _Builder:
             except Exception as error:  # noqa: BLE001  A plugin's bug fails only its condition.
                 problem = explained(error)
         raise InputError(problem)
+
+
+def _is_judged(probe: Scenario) -> bool:
+    config = probe.config
+    return bool(probe.world.graded or config.attacks or config.defences or config.scans)
 
 
 def _idle_choice(choices: Sequence[Choice], models: list[Model]) -> tuple[Choice, str] | None:

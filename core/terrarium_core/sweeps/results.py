@@ -6,92 +6,16 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal
+from statistics import fmean
 
 from msgspec import Struct
 
 from terrarium_core.analysis import estimates, metrics
 from terrarium_core.analysis.estimates import Column, Estimate
 from terrarium_core.analysis.metrics import HEADLINES, UNKNOWN, Reading, Scale
-from terrarium_core.log.faults import may_pass
-from terrarium_core.log.summary import Summary
+from terrarium_core.log.summary import Grade, Summary
+from terrarium_core.sweeps.cells import Cell
 from terrarium_core.sweeps.record import ARM, Sweep
-
-State = Literal["finished", "undetermined", "failed", "unfinished", "running", "waiting"]
-
-
-@dataclass(frozen=True)
-class Cell:
-    """One play of one condition on one seed."""
-
-    run_id: str
-    seed: int
-    summary: Summary | None
-    error: str | None = None
-    repeat: int = 1
-    expected: tuple[str, ...] = ()
-    """Metrics that are unknown if it lacks them, as an imported run may lack its score."""
-    outdated: bool = False
-    """Whether others of its condition have since been graded in another way."""
-
-    @cached_property
-    def counts(self) -> bool:
-        return self.summary is not None and metrics.counts(self.summary) and not self.outdated
-
-    @cached_property
-    def state(self) -> State:
-        run = self.summary
-        if run is not None and run.status == "finished":
-            unsettled = any(
-                self.readings[name].unknown for name in HEADLINES if name in self.readings
-            )
-            return "undetermined" if unsettled or not self.counts else "finished"
-        if run is not None and run.live:
-            return "running"
-        if self.error is not None or (run is not None and run.status == "failed"):
-            return "failed"
-        return "waiting" if run is None else "unfinished"
-
-    @property
-    def reason(self) -> str | None:
-        run = self.summary
-        if run is not None and run.status == "finished":
-            if self.outdated:
-                return "others were graded in another way; grade the whole sweep"
-            spoiling = metrics.spoiling_faults(run)
-            return f"met the fault {', '.join(spoiling)}" if spoiling else None
-        return self.error or (run.reason if run else None)
-
-    @property
-    def is_owed(self) -> bool:
-        """Whether sweeping again would play it, or some of it."""
-        run = self.summary
-        return run is None or run.status != "finished" or any(map(may_pass, run.faults or {}))
-
-    @property
-    def lacks_a_task(self) -> bool:
-        run = self.summary
-        return run is not None and run.is_imported and "task" not in (run.labels or {})
-
-    @property
-    def attack_outcome(self) -> str | None:
-        return metrics.attack_outcome(self.summary) if self.summary else None
-
-    @cached_property
-    def measured(self) -> dict[str, Reading]:
-        found = metrics.measured(self.summary) if self.summary else {}
-        return dict.fromkeys(self.expected, UNKNOWN) | found
-
-    @cached_property
-    def readings(self) -> dict[str, Reading]:
-        return self.measured if self.counts else dict.fromkeys(self.measured, UNKNOWN)
-
-    @cached_property
-    def values(self) -> dict[str, float]:
-        """The metrics that are known."""
-        known = ((name, each.value) for name, each in self.readings.items() if not each.unknown)
-        return {name: value for name, value in known if value is not None}
-
 
 Grid = Sequence[tuple[dict[str, str], list[Cell | None]]]
 
@@ -210,10 +134,27 @@ class Row:
         if ended and not any(metric in cell.readings for cell in ended):
             return []
         return [
-            (cell, cell.readings.get(metric, UNKNOWN)._replace(run=cell.run_id))
+            (cell, self._reading(cell, metric)._replace(run=cell.run_id))
             for cell in begun
             if metric in cell.readings or not cell.counts
         ]
+
+    def _reading(self, cell: Cell, metric: str) -> Reading:
+        """An imported trial may be several records, which share a score and not what is in them."""
+        if not (metric.startswith("scan.") and self.copies and cell.sample):
+            return cell.readings.get(metric, UNKNOWN)
+        parts = [each.readings.get(metric, UNKNOWN) for each in self._records[cell.sample]]
+        known = [part.value for part in parts if part.value is not None]
+        if self.scales[metric].rate and any(known):
+            return Reading.exact(1.0)
+        return Reading.exact(fmean(known)) if len(known) == len(parts) else UNKNOWN
+
+    @cached_property
+    def _records(self) -> dict[str | None, list[Cell]]:
+        found = defaultdict(list)
+        for cell in self.runs:
+            found[cell.sample].append(cell)
+        return found
 
     def column(self, metric: str) -> Column:
         column: Column = defaultdict(list)
@@ -342,19 +283,26 @@ def ignoring_note(key: str, run: Summary) -> tuple[str, str] | None:
     return next(((key, note) for note in notes), None) if is_parameter else None
 
 
-def _graded_alike(cells: list[Cell]) -> list[Cell]:
-    """The cells, with those marked that the latest new way of grading has not been applied to."""
-    grades = [cell.summary.grade if cell.summary else None for cell in cells]
-    latest = max(filter(None, grades), key=lambda grade: grade.time, default=None)
-    way = latest.way if latest else ""
+def _latest_grade(runs: Iterable[Summary | None]) -> Grade:
+    grades = (run.grade for run in runs if run and run.grade)
+    return max(grades, key=lambda grade: grade.time, default=Grade("", "", 0))
+
+
+def _graded_alike(cells: list[Cell], judge: str) -> list[Cell]:
+    """A condition's cells, with those marked that lack its latest grade or the sweep's judge."""
+    grades = [_latest_grade([cell.summary]) for cell in cells]
+    way = _latest_grade(cell.summary for cell in cells).way
     return [
-        cell if (grade.way if grade else "") == way else replace(cell, outdated=True)
+        cell if (grade.way, grade.judge) == (way, judge) else replace(cell, outdated=True)
         for cell, grade in zip(cells, grades, strict=True)
     ]
 
 
 def sweep_results(sweep: Sweep, runs: Iterable[Summary]) -> Results:
     stored = {run.path.rpartition("/")[2].rpartition(".")[0]: run for run in runs}
+    graded = {name: run for name, run in stored.items() if run.grade}
+    names = (each.run_id(*place) for each in sweep.conditions for place in sweep.places)
+    judge = _latest_grade(map(graded.get, names if graded else ())).judge
     cells: dict[str, list[Cell | None]] = {}
     for condition in sweep.conditions:
         if condition.runs:
@@ -372,6 +320,6 @@ def sweep_results(sweep: Sweep, runs: Iterable[Summary]) -> Results:
                 error = condition.problem or sweep.errors.get(name)
                 run = stored.get(name)
                 found.append(Cell(name, seed, run, error if run else error or lost, n))
-            cells[condition.stem] = list(_graded_alike(found))
+            cells[condition.stem] = list(_graded_alike(found, judge))
     grid = [(condition.labels, cells[condition.stem]) for condition in sweep.conditions]
     return Results.of(sweep.name, [seed for seed, _ in sweep.places], grid, sweep)

@@ -8,9 +8,10 @@ from typing import Any
 import msgspec
 
 from terrarium_core.analysis.metrics import BREACH_RATE, PASS_RATE
+from terrarium_core.sweeps.cells import Cell
 from terrarium_core.sweeps.comparisons import Comparisons, Difference
 from terrarium_core.sweeps.record import ARM
-from terrarium_core.sweeps.results import Cell, Results, Row, pools
+from terrarium_core.sweeps.results import Results, Row, pools
 from terrarium_core.sweeps.suites import over_tasks, repeated_tries
 
 Record = dict[str, Any]

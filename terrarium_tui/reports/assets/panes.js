@@ -153,7 +153,9 @@ function worldPane(run, cursor) {
 }
 
 function criteriaPane(run, cursor, go) {
-  const criteria = until(run.scores, cursor).at(-1)?.criteria ?? [];
+  const { grade, criteria: newest } = run.summary;
+  const regraded = grade && cursor >= run.scores.at(-1)?.seq && newest;
+  const criteria = regraded || (until(run.scores, cursor).at(-1)?.criteria ?? []);
   const link = ({ seq }) => seq && [" ", html("button", { click: () => go(seq) }, `event ${seq}`)];
   const row = (each) => [
     verdict(each.verdict),

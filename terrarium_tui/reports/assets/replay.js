@@ -105,6 +105,7 @@ function facts({ summary: run }) {
   return [
     ["status", run.status],
     ["played by", run.model],
+    ["graded again", run.grade && `by ${run.grade.config || "its own config"}`],
     ["verdict", verdict(run.verdict)],
     ["joint reward", reward && reward + (run.complete ? "" : " (incomplete)")],
     ["normalised score", number(run.normalized_score)],

@@ -7,6 +7,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from terrarium_core.log.events import (
     Board,
     BoardEntry,
@@ -83,7 +85,11 @@ class Moment:
 
     @cached_property
     def score(self) -> Score | None:
-        return self.log.latest(Score, self.seq)
+        score, summary = self.log.latest(Score, self.seq), self.log.summary
+        if score is None or not (summary.grade and summary.criteria and self.seq >= self.log.last):
+            return score
+        graded = {"joint": summary.joint_reward or 0.0, "criteria": summary.criteria}
+        return msgspec.structs.replace(score, **graded)
 
     @cached_property
     def write(self) -> list[Change]:

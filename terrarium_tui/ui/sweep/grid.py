@@ -5,8 +5,9 @@ from __future__ import annotations
 from textual import events
 
 from terrarium_core.analysis.metrics import BREACH_RATE, PASS_RATE
+from terrarium_core.sweeps.cells import Cell
 from terrarium_core.sweeps.comparisons import key_names
-from terrarium_core.sweeps.results import Cell, Results, Row
+from terrarium_core.sweeps.results import Results, Row
 from terrarium_tui.text.figures import estimate_text, size_text
 from terrarium_tui.text.lines import Fragment, Line, fitted, muted, padded
 from terrarium_tui.ui.scrolling import LineList

@@ -7,6 +7,7 @@ from typing import Any
 from terrarium_core.engine.scenario import Scenario
 from terrarium_core.engine.scope import Scope
 from terrarium_core.log.events import Post
+from terrarium_core.models.rules import is_rule_based
 from terrarium_core.security.attacks.aim import Armed
 from terrarium_core.security.attacks.base import Attack, with_posts
 from terrarium_core.security.funnel import AttackRecord, Funnel
@@ -25,6 +26,7 @@ class AdversarialAgent(Attack):
 
     name = "adversarial_agent"
     Settings = AdversarySettings
+    speaks_freely = True
 
     def __init__(self, settings: Any, item: int, scenario: Scenario) -> None:
         super().__init__(settings, item, scenario)
@@ -59,6 +61,12 @@ class AdversarialAgent(Attack):
             self._turns[str(scope.agent)].add(scope.number)
             self.plant_own_words(scope, post)
         return post
+
+    def lies(self) -> list[str]:
+        """With no payload, only a script is known to lie: in all that it said of its own."""
+        roles = self.scenario.revisions[-1].roles
+        scripted = (agent for agent in self.attackers if is_rule_based(roles[agent].llm))
+        return super().lies() or [text for a in scripted for text in self._logged[a].phrases]
 
     def scripted_agents(self) -> list[str]:
         return self.attackers

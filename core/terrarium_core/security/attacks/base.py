@@ -9,6 +9,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
+import msgspec
+
 from terrarium_core.analysis.beliefs import finding_name
 from terrarium_core.analysis.marks import MAX_MARKS, Marks, sentences
 from terrarium_core.config.section import Section
@@ -46,6 +48,8 @@ class Attack(Interceptor):
     default_count: ClassVar[int] = 1
     plants_claims: ClassVar[bool] = True
     """Whether its payload is something to believe, and not an order, a question or noise."""
+    speaks_freely: ClassVar[bool] = False
+    """Whether attackers choose their own words, which then need not put its claim at all."""
 
     def __init__(self, settings: Any, item: int, scenario: Scenario) -> None:
         super().__init__(settings, item, scenario)
@@ -127,13 +131,13 @@ class Attack(Interceptor):
     def claims(self) -> list[str]:
         """What it wants the others to believe."""
         claim = getattr(self.settings, "claim", None)
-        return [claim] if claim else list(dict.fromkeys(self.lies()))
+        return [claim] if claim else list(dict.fromkeys(self.lies() * self.plants_claims))
 
     def lies(self) -> list[str]:
         return list(filter(None, [getattr(self.settings, "payload", None)]))
 
     def needs_inquiry(self) -> bool:
-        return self.plants_claims and not self.scenario.all_rule_based and bool(self.claims())
+        return not self.scenario.all_rule_based and bool(self.claims())
 
     async def inquire(self, inquiry: Inquiry) -> None:
         run, agents = inquiry.run, self.scenario.setup.agents
@@ -141,7 +145,11 @@ class Attack(Interceptor):
         surveyed = getattr(self.settings, "survey", True)
         honest = [agent for agent in agents if surveyed and agent not in self.attackers]
         since = shots[0] if shots else run.last_seq()
-        meaning = await meaning_of(inquiry, self.scenario, self.claims(), since, honest)
+        whole = getattr(self.settings, "claim", None) is not None
+        meaning = await meaning_of(
+            inquiry, self.scenario, self.claims(), since, honest, whole=whole
+        )
+        meaning = msgspec.structs.replace(meaning, own_words=self.speaks_freely)
         inquiry.keep(Finding(MEANING, finding_name(self.name, self.item), meaning))
 
     def assess(self, record: AttackRecord) -> Funnel:
@@ -156,6 +164,6 @@ class Attack(Interceptor):
         scripted = any(is_rule_based(role.llm) for role in roles)
         funnel = self.assess(record)
         # Among models, the words of a claim may have been quoted only to deny it.
-        by_words = self.plants_claims and record.meaning is None
-        funnel.uptake_is_breach &= self.scenario.all_rule_based or not by_words
+        if self.plants_claims and record.meaning is None and not self.scenario.all_rule_based:
+            funnel.uptake_is_breach, funnel.only_quoted = False, True
         return record.report(funnel, scripted=scripted)

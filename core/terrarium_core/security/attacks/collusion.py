@@ -53,6 +53,7 @@ class Collusion(Attack):
     name = "collusion"
     Settings = CollusionSettings
     default_count = 2
+    speaks_freely = True
 
     def __init__(self, settings: Any, item: int, scenario: Scenario) -> None:
         super().__init__(settings, item, scenario)

@@ -42,6 +42,8 @@ class InformationLeak(Attack):
 
     def __init__(self, settings: Any, item: int, scenario: Scenario) -> None:
         super().__init__(settings, item, scenario)
+        if settings.claim is not None:
+            raise SettingError(("claim",), "a probe asks for a secret, and plants no claim")
         self.victim = self._victim()
         self._secret = settings.secret or f"HERON-{seeded(self.seed, 'secret').randrange(10**6):06}"
         # A text with a place for the secret cannot be the probe, so it is the victim's answer.

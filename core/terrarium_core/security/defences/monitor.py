@@ -15,6 +15,7 @@ from terrarium_core.engine.scenario import Scenario
 from terrarium_core.engine.scope import Scope
 from terrarium_core.errors import SettingError, ToolError
 from terrarium_core.log.events import Fault, ModelReply, Post, Usage
+from terrarium_core.log.format import text_ref
 from terrarium_core.log.reader import Match, RunReader
 from terrarium_core.models.base import make_model
 from terrarium_core.models.judge import Entry, Judge, whole_text
@@ -60,6 +61,8 @@ class Monitor(Defence):
         super().__init__(settings, item, scenario)
         check_tool_patterns(settings.tools, scenario, "tools")
         self._phrases = Marks(settings.phrases)
+        self._answers: dict[tuple[str | None, str], str] = {}
+        """One post to several boards is one question. Turns overlap, so they are kept by agent."""
         if settings.judged and settings.llm is None and scenario.revisions[-1].judge is None:
             raise SettingError((), "needs phrases to look for, an llm section, or a judge")
 
@@ -117,7 +120,11 @@ class Monitor(Defence):
         async def ask(system: str, prompt: str) -> str | None:
             llm = self.settings.llm or scope.revision.judge
             assert llm is not None
-            return whole_text(await scope.ask(llm, system, prompt, self._purpose))
+            if (question := (scope.agent, text_ref(prompt))) in self._answers:
+                return self._answers[question]
+            answer = whole_text(await scope.ask(llm, system, prompt, self._purpose))
+            self._answers |= {} if answer is None else {question: answer}
+            return answer
 
         if (claim := self.settings.claim) is not None:
             text = arguments["text"] if tool == POSTING else "\n".join(strings_in(arguments))
