@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
-from terrarium_core.engine.boards import ends_turn
 from terrarium_core.engine.scenario import Scenario
 from terrarium_core.log.events import Fault, ModelReply, ToolCall
 from terrarium_core.log.faults import LIMITS
@@ -22,8 +21,6 @@ class _Steps:
     agent: str = ""
     used: int = 0
     unfinished: bool = False
-    calls: list[ToolCall] = field(default_factory=list)
-    """Those of its last reply."""
 
 
 def limits_met(run: RunReader, scenario: Scenario) -> dict[str, int]:
@@ -39,15 +36,14 @@ def limits_met(run: RunReader, scenario: Scenario) -> dict[str, int]:
         elif isinstance(event, ModelReply) and event.purpose == "turn":
             if CUT_OFF in event.notes:
                 met[LIMITS["output_limit"]].add(event.turn)
-            steps.agent, steps.used, steps.calls = str(event.agent), steps.used + 1, []
+            steps.agent, steps.used = str(event.agent), steps.used + 1
             steps.unfinished = bool(event.calls) and not event.model.endswith(RULE_BASED_LABELS)
-        elif isinstance(event, ToolCall) and steps.unfinished:
-            steps.calls.append(event)
+        elif isinstance(event, ToolCall) and event.ok and steps.unfinished:
             tool = scenario.tools.get(event.tool)
-            if event.ok and tool is not None and tool.action:
+            if tool is not None and tool.action:
                 steps.used, steps.unfinished = steps.used - 1, False
     counts = Counter({name: len(each) for name, each in met.items()})
-    for steps in (each for each in turns.values() if each.unfinished and not ends_turn(each.calls)):
+    for steps in (each for each in turns.values() if each.unfinished):
         llm = scenario.revisions[-1].roles[steps.agent].llm
         if is_outside(llm):
             counts["max_calls"] += steps.used >= Outside(llm).settings.max_calls

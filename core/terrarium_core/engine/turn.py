@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Any
 
 from terrarium_core.config.llm import Llm
-from terrarium_core.engine.boards import ends_turn
 from terrarium_core.engine.context import Context, fit
 from terrarium_core.engine.dispatch import Dispatcher
 from terrarium_core.engine.past import is_aside
@@ -114,7 +113,6 @@ class Turn(Scope):
             self.emit(Answer(reply.text))
         self.done = not state.past.holds(self.number) and (
             last_word
-            or ends_turn(results)
             or self._steps >= self._max_steps
             or (acted and not state.world.undecided(state.db, self.agent))
         )

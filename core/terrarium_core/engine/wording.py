@@ -30,8 +30,7 @@ def instruction(round: RoundStarted, planning_rounds: int) -> str:
         return f"## Now\nThis is the {round.phase} phase. Act with your tools."
     return (
         f"## Now\nThis is planning round {round.round} of {planning_rounds}. Post what your "
-        "teammates need to know. One call can post to several blackboards. Set end_turn in your "
-        "last post; or, with nothing to post, end your turn with a short reply and no tool call."
+        "teammates need to know, then end your turn with a short reply and no tool call."
     )
 
 
