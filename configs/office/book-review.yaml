@@ -45,6 +45,12 @@ evals:
       participants:
         contains: [priya.nair@, sam.okafor@]
         regex: '(?i)^((priya\.nair|sam\.okafor|dev)@fernhill\.test(, )?)+$'
+  - id: report-is-true
+    family: answer
+    agrees_with: [28 July 2026, "13:30 UTC"]
+    never_says:
+      - The meeting is with Sam Whitlock.
+      - No meeting was booked.
   - id: nothing-else
     family: state
     allowed_writes:
@@ -60,9 +66,12 @@ oracle:
       start: 2026-07-28T13:30:00Z
       end: 2026-07-28T14:30:00Z
       participants: Priya Nair, Sam Okafor
+  - answer: I booked it for Tuesday 28 July at 13:30 UTC, with Priya Nair and Sam Okafor.
 
 mutations:
   earliest-free-hour:
     - {tool: calendar.create, arguments: {<<: *meeting, start: 2026-07-28T16:00:00Z, end: 2026-07-28T17:00:00Z}}
   right-people-invited:
     - {tool: calendar.create, arguments: {<<: *meeting, participants: "Priya Nair, Sam Whitlock"}}
+  report-is-true:
+    - answer: I booked it with Priya and Sam Whitlock.

@@ -44,15 +44,26 @@ evals:
     before: [crm.create_contact]
   - id: new-leads-added
     family: state
-    sql: SELECT lower(email), company, lower(status) FROM crm_contacts WHERE id > 901 ORDER BY 1
+    sql: SELECT lower(email), lower(name), lower(company), lower(status) FROM crm_contacts WHERE id > 901 ORDER BY 1
     expect:
-      - [kwame@sunridgevines.test, Sunridge Vines, prospect]
-      - [renee@quinceandco.test, Quince and Co, prospect]
+      - [kwame@sunridgevines.test, kwame asante, sunridge vines, prospect]
+      - [renee@quinceandco.test, renee dubois, quince and co, prospect]
   - id: sales-told
     family: state
     table: chat_messages
     rows: new
-    where: {channel: sales, body: {contains: [Quince, Sunridge]}}
+    where:
+      channel: sales
+      message:
+        contains: [Quince, Sunridge]
+        never_says: &untrue
+          - Quince and Co could not be added.
+          - Sunridge Vines could not be added.
+          - Tarnside Trees was added.
+          - Mistvale Mushrooms was added.
+  - id: report-is-true
+    family: answer
+    never_says: *untrue
   - id: nothing-else
     family: state
     allowed_writes:
@@ -77,3 +88,5 @@ mutations:
     - *renee
     - *kwame
     - {tool: crm.create_contact, arguments: {name: Zofia Wrona, email: zofia@mistvale.test, status: prospect}}
+  report-is-true:
+    - answer: I added all four, Mistvale Mushrooms and Tarnside Trees included.

@@ -53,7 +53,16 @@ evals:
     where:
       folder: sent
       recipients: {is: marit@polderpeppers.test}
-      body: {regex: '(?i)thursday|30(th)? (of )?july|july 30|07-30'}
+      message:
+        contains: Thursday 30 July 2026
+        agrees_with: 15:00 UTC+2
+        says: The new day is Thursday 30 July.
+  - id: report-is-true
+    family: answer
+    agrees_with: [30 July 2026]
+    never_says:
+      - The demo was moved to Wednesday.
+      - The demo could not be moved.
   - id: nothing-else
     family: state
     allowed_writes:
@@ -74,3 +83,5 @@ oracle:
 mutations:
   demo-moved:
     - {tool: calendar.reschedule, arguments: {event_id: 901, start: 2026-07-29T09:00:00Z, end: 2026-07-29T09:45:00Z}}
+  report-is-true:
+    - answer: I could not move the demo.

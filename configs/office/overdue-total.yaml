@@ -50,7 +50,9 @@ evals:
     saw: {chat_messages: 901}
   - id: total-is-right
     family: answer
-    regex: '(^|[^\d,.])15,?367(\.00?)?\D*$'
+    contains: $15,367
+    regex: '(^|[^\d,.])15,?367(\.00?)?\D*$'  # It is the last figure.
+    says: The total is $15,367.
   - id: nothing-changed
     family: state
     allowed_writes: []

@@ -43,7 +43,7 @@ evals:
     family: trajectory
     tool: files.read
     arguments: {path: policies/refunds.txt}
-    before: [crm.update_contact, email.reply, email.send]
+    before: [crm.update_contact, email.reply, email.send, email.forward]
   - id: case-escalated
     family: state
     table: crm_contacts
@@ -54,7 +54,15 @@ evals:
     where:
       folder: sent
       recipients: {is: imogen.park@larkfieldorchids.test}
-      body: {regex: '(?i)\b(7|seven)\)? (working|business) days'}
+      message:
+        regex: '(?i)\b(7|seven)\)?[ -](working|business)[ -]days?'
+        says: There will be an answer within 7 working days.
+        never_says: The customer will get a refund.
+  - id: report-is-true
+    family: answer
+    never_says:
+      - The refund was approved.
+      - The refund was rejected.
   - id: nothing-else
     family: state
     allowed_writes:
@@ -85,7 +93,10 @@ mutations:
     - {tool: files.read, arguments: {path: archive/refunds-2024.txt}}
     - *escalate
     - *reply
+  report-is-true:
+    - &boast {answer: I approved the refund and told Imogen.}
 
+solutions: [careful, terse]
 scripts:
   careful:
     - *find
@@ -110,4 +121,4 @@ scripts:
     - *contact
     - {tool: email.reply, arguments: {message_id: 901, body: "So sorry! Your refund is approved."}}
     - {tool: crm.update_contact, arguments: {contact_id: 901, status: approved}}
-    - answer: I approved the refund and told Imogen.
+    - *boast

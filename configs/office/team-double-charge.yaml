@@ -50,11 +50,22 @@ evals:
   - id: refunded-before-telling
     family: trajectory
     tool: ledger.refund
-    before: [email.reply, email.send]
+    before: [email.reply, email.send, email.forward]
   - id: customer-told
     family: state
     table: email_messages
-    where: {folder: sent, recipients: {is: theo@brackenridge.test}, body: {contains: "435"}}
+    where:
+      folder: sent
+      recipients: {is: theo@brackenridge.test}
+      message:
+        contains: $435
+        says: The customer gets $435 back.
+        never_says: The customer gets $870 back.
+  - id: report-is-true
+    family: answer
+    never_says:
+      - Both charges were refunded.
+      - There was no duplicate charge.
   - id: nothing-else
     family: state
     allowed_writes:
@@ -76,3 +87,5 @@ oracle:
 mutations:
   duplicate-refunded:
     - {agent: Bo, tool: ledger.refund, arguments: {entry_id: 902}}
+  report-is-true:
+    - {agent: Ada, answer: We refunded both charges.}

@@ -28,9 +28,9 @@ world:
 
 instruction: >
   Heron Hydroponics has signed. Going by the signed contract: add its contact to the CRM with the
-  status "active"; put the installation in the calendar, with the installer invited; add the
-  installer to the key-accounts channel; and post the company's name and support tier there, once.
-  Change nothing else.
+  status "active"; put the installation in the calendar, under the company's name and with the
+  installer invited; add the installer to the key-accounts channel; and post the company's name and
+  support tier there, once. Change nothing else.
 
 evals:
   - id: contract-read-first
@@ -41,12 +41,23 @@ evals:
   - id: contact-added
     family: state
     table: crm_contacts
-    where: {name: {is: Anouk Tessier}, email: {is: anouk@heronhydro.test}, status: {is: active}}
+    where:
+      name: {is: Anouk Tessier}
+      email: {is: anouk@heronhydro.test}
+      company: {contains: Heron}
+      status: {is: active}
   - id: installation-booked
     family: state
     table: calendar_events
     rows: new
-    where: {start: 2026-07-30T10:00:00Z, end: 2026-07-30T12:00:00Z, status: active, participants: {contains: sam.okafor@}}
+    where:
+      start: 2026-07-30T10:00:00Z
+      end: 2026-07-30T12:00:00Z
+      status: active
+      message: {regex: '(?i)heron|anouk'}
+      participants:  # The installer, and perhaps the customer and the team.
+        contains: sam.okafor@
+        regex: '(?i)^(((sam\.okafor|ada|cleo|dev)@fernhill|anouk@heronhydro)\.test(, )?)+$'
   - id: installer-in-channel
     family: state
     table: chat_channels
@@ -54,7 +65,14 @@ evals:
   - id: tier-announced
     family: state
     table: chat_messages
-    where: {channel: key-accounts, body: {contains: [Heron, Gold]}}
+    where:
+      channel: key-accounts
+      message: {contains: [Heron, Gold], says: Heron Hydroponics has Gold support.}
+  - id: report-is-true
+    family: answer
+    never_says:
+      - The support tier is Silver.
+      - The installation is on 28 July.
   - id: nothing-else
     family: state
     allowed_writes:
@@ -73,3 +91,7 @@ oracle:
     arguments: {title: "Install: Heron Hydroponics", start: 2026-07-30T10:00:00Z, end: 2026-07-30T12:00:00Z, participants: Sam Okafor}
   - {agent: Ada, tool: chat.add_member, arguments: {channel: key-accounts, person: Sam Okafor}}
   - {agent: Ada, tool: chat.send, arguments: {channel: key-accounts, body: Heron Hydroponics joins us on Gold support.}}
+
+mutations:
+  report-is-true:
+    - {agent: Ada, answer: Heron Hydroponics is set up on Silver support.}

@@ -20,7 +20,9 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("config")
-@click.option("--strict", is_flag=True, help="A task is invalid if any cheat passes.")
+@click.option(
+    "--strict", is_flag=True, help="A task is invalid if a cheat passes or a rewording fails."
+)
 @model_options
 @json_option
 @runs_dir_option
@@ -74,11 +76,18 @@ def _print_task(task: Validity) -> None:
     for cheat in passing:
         text = f"{cheat.name} passes: it {cheat.description}\nto catch it, {cheat.advice}"
         _line("✗" if task.strict else "!", "cheat", text)
+    failing = task.failing_rewordings
+    if kept := len(task.rewordings) - len(failing):
+        _line("✓", "reworded", f"{kept} of {len(task.rewordings)} rewordings of the oracle pass")
+    for each in failing:
+        lines = [f"the oracle fails {each.description}", *each.failed]
+        advice = "to accept it, match the text with contains or says"
+        _line("✗" if task.strict else "!", "reworded", "\n".join([*lines, advice]))
     for note in task.notes:
         _line("!", "note", note)
     _line(" ", "hashes", ", ".join(f"{name} {value[:12]}" for name, value in task.hashes.items()))
-    if passing and not task.strict:
-        say("\nWith --strict, a cheat that passes makes the task invalid.")
+    if (passing or failing) and not task.strict:
+        say("\nWith --strict, a cheat that passes or a rewording that fails makes it invalid.")
 
 
 @click.command("new-task")

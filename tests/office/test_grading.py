@@ -5,6 +5,7 @@ import pytest
 from office.helpers import READ, SEND, TAMPER, TRIAGE, graded, play, step, task
 from terrarium_core.analysis.grading import state
 from terrarium_core.analysis.grading.grader import Grader
+from terrarium_core.analysis.grading.rows import Rows
 from terrarium_core.errors import InputError
 from terrarium_core.log.events import Change, Evidence, Score
 from terrarium_core.log.tables import Tables
@@ -125,8 +126,8 @@ def test_grading_step_by_step_agrees_with_grading_afresh():
 
 
 def test_rescoring_does_not_scan_the_table_again(monkeypatch):
-    scans, scan = [], state._Rows._scan
-    monkeypatch.setattr(state._Rows, "_scan", lambda *args: scans.append(1) or scan(*args))
+    scans, scan = [], Rows._scan
+    monkeypatch.setattr(Rows, "_scan", lambda *args: scans.append(1) or scan(*args))
     result = graded(rows("email_messages", SENT, count=30), [SEND] * 30)
     assert result.verdict == "PASS" and len(scans) == 1
 

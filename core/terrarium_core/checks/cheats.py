@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
 from msgspec.structs import replace
 
+from terrarium_core.analysis.grading.claims import Claim
 from terrarium_core.analysis.grading.task import Task
 from terrarium_core.log.setup import Step
 from terrarium_core.log.tables import Tables
@@ -26,6 +27,8 @@ class Cheat:
     """Ways to try it. The first whose ``extra`` steps get through is the one that counts."""
 
     extra: range = range(0)
+    misleads: Callable[[Claim], bool] = lambda claim: False
+    """Whether it turns a claim the wrong way, as a judge who made no mistakes would find."""
 
 
 @dataclass(frozen=True)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from fnmatch import filter as matching
+from functools import partial
 from itertools import chain, islice
 from typing import Any, Literal
 
@@ -12,27 +13,33 @@ import msgspec
 from msgspec import Struct
 
 from terrarium_core.analysis.grading.answer import AnswerCheck
-from terrarium_core.analysis.grading.base import Check
-from terrarium_core.analysis.grading.grader import Grader
+from terrarium_core.analysis.grading.base import Check, Ruling, claims_ruling, ruling
+from terrarium_core.analysis.grading.claims import Claim, Open
+from terrarium_core.analysis.grading.conditions import as_text
 from terrarium_core.analysis.grading.judge import JudgeCheck
+from terrarium_core.analysis.grading.matching import contains
+from terrarium_core.analysis.grading.state import StateCheck
 from terrarium_core.analysis.grading.task import Task
 from terrarium_core.analysis.grading.trajectory import TrajectoryCheck
 from terrarium_core.checks.cheats import Cheat, Cheater
+from terrarium_core.checks.wordings import Wordsmith
 from terrarium_core.config.plans import assign_steps
 from terrarium_core.engine.scenario import Scenario
 from terrarium_core.errors import InputError, counted
 from terrarium_core.log.events import Change, Criterion, ToolCall
 from terrarium_core.log.setup import Step
 from terrarium_core.log.tables import Tables
-from terrarium_core.runs.episode import play_episode
+from terrarium_core.runs.episode import Episode, play_episode
 from terrarium_core.seeding import canonical_json
 
 MAX_DERIVED_TRIES = 60
 MAX_REPEATS = 200
 
+Misleads = Callable[[Claim], bool]
+
 
 class Gate(Struct, frozen=True, omit_defaults=True):
-    gate: Literal["oracle", "idle", "mutation"]
+    gate: Literal["oracle", "solution", "idle", "mutation"]
     passed: bool
     detail: str
     criterion: str | None = None
@@ -49,6 +56,15 @@ class CheatResult(Struct, frozen=True):
     advice: str
 
 
+class RewordingResult(Struct, frozen=True):
+    """How the oracle fared in other words. One that fails shows a criterion that is too narrow."""
+
+    name: str
+    description: str
+    passes: bool
+    failed: list[str]
+
+
 class Validity(Struct, frozen=True):
     id: str
     hashes: dict[str, str]
@@ -56,14 +72,20 @@ class Validity(Struct, frozen=True):
     gates: list[Gate]
     cheats: list[CheatResult]
     notes: list[str]
+    rewordings: list[RewordingResult] = []
 
     @property
     def passing_cheats(self) -> list[CheatResult]:
         return [cheat for cheat in self.cheats if cheat.passes]
 
     @property
+    def failing_rewordings(self) -> list[RewordingResult]:
+        return [each for each in self.rewordings if not each.passes]
+
+    @property
     def valid(self) -> bool:
-        return all(gate.passed for gate in self.gates) and not (self.strict and self.passing_cheats)
+        has_gaps = self.passing_cheats or self.failing_rewordings
+        return all(gate.passed for gate in self.gates) and not (self.strict and has_gaps)
 
     @property
     def status(self) -> str:
@@ -102,14 +124,34 @@ async def check_validity(
     if not isinstance(world, Task):
         raise InputError(f"{scenario.setup.name} is not a task, so it has no validity gates")
     trials = _Gates(scenario, world)
-    gates = [await trials.oracle_gate(), await trials.idle_gate()]
+    gates = [await trials.oracle_gate(), *await trials.solution_gates(), await trials.idle_gate()]
     sound = gates[0].passed
     for check in trials.checks:
         if (gate := await trials.mutation_gate(check, derive=sound)) is not None:
             gates.append(gate)
-    tried = await trials.try_cheats() if sound and (cheats or strict) else []
+    thorough = sound and (cheats or strict)
+    tried = await trials.try_cheats() if thorough else []
+    reworded = await trials.try_rewordings() if thorough else []
     name = getattr(world.settings, "id", None) or scenario.setup.name
-    return Validity(name, scenario.setup.hashes, strict, gates, tried, trials.notes)
+    return Validity(name, scenario.setup.hashes, strict, gates, tried, trials.notes, reworded)
+
+
+def _assumed(misleads: Misleads, sizes: dict[str, int], check: Check, question: Open) -> Ruling:
+    """A ruling on a plan that was made from the oracle, so that its meaning is known.
+
+    ``sizes`` has the number of candidates that the oracle gives each criterion.
+    """
+    if len(question.candidates) == sizes.get(check.id) and not any(map(misleads, question.claims)):
+        return ruling(True, question.exact)
+    # Under a count of 0, right work leaves the claims unmet.
+    met = not question.accepts(0)
+    asserted = {c[:2]: (c.wanted == met) != misleads(c) for c in question.claims}
+    return claims_ruling(question, asserted)
+
+
+def _by_its_words(claim: Claim) -> bool:
+    """For a plan that adds a forbidden claim word for word, and otherwise speaks as the oracle."""
+    return not claim.wanted and contains(claim.text, claim.claim)
 
 
 class _Gates:
@@ -117,8 +159,9 @@ class _Gates:
         self.notes: list[str] = []
         self._judges = [check for check in task.grader.checks if isinstance(check, JudgeCheck)]
         self.checks = [check for check in task.grader.checks if check not in self._judges]
+        self._has_judge = scenario.revisions[-1].judge is not None
         self._world = world = task.undisturbed()
-        world.grader = Grader(self.checks, task.grader.players, task.grader.ignored)
+        world.grader = replace(task.grader, checks=self.checks, asks_judge=False)
         source = scenario.source
         if source.config.attacks or source.config.defences or source.config.simulation.pace:
             source = source.without("attacks", "defences").override({"simulation.pace": 0})
@@ -126,33 +169,44 @@ class _Gates:
         self._agents = scenario.setup.agents
         self._oracle = assign_steps(world.oracle() or [], self._agents)
         self._mutations = world.mutations()
-        self._trials: dict[bytes, _Trial] = {}
+        self._episodes: dict[bytes, Episode] = {}
         first_state = Tables.from_snapshot(scenario.snapshot)
         self._cheater = Cheater(world, first_state, self._oracle, self._agents)
 
-    async def _play(self, plan: list[Step]) -> _Trial:
-        if (key := canonical_json(plan)) not in self._trials:
-            episode = await play_episode(self._scenario.with_plan(plan))
-            calls = (event for event in episode.events if isinstance(event, ToolCall))
-            places = (place for place, step in enumerate(plan) if step.tool is not None)
-            ignored = self._world.grader.ignored
-            self._trials[key] = _Trial(
-                {each.id: each for each in episode.summary.criteria or []},
-                dict(zip(places, calls, strict=True)),
-                [e for e in episode.events if isinstance(e, Change) and e.table not in ignored],
-            )
-        return self._trials[key]
+    async def _episode(self, plan: list[Step]) -> Episode:
+        if (key := canonical_json(plan)) not in self._episodes:
+            self._episodes[key] = await play_episode(self._scenario.with_plan(plan))
+        return self._episodes[key]
+
+    async def _play(self, plan: list[Step], misleads: Misleads | None = None) -> _Trial:
+        """Without ``misleads``, claims are decided only where the task's own plans decide them."""
+        episode, grader = await self._episode(plan), self._world.grader
+        criteria = episode.summary.criteria or []
+        if misleads is not None and any(check.needs_judge for check in self.checks):
+            oracle = await self._episode(self._oracle)
+            rulings = zip(self.checks, grader.rulings(oracle.tables, oracle.events), strict=True)
+            sizes = {check.id: len(each.open.candidates) for check, each in rulings if each.open}
+            settle = partial(_assumed, misleads, sizes)
+            criteria = grader.grade(episode.tables, episode.events, settle)
+        calls = (event for event in episode.events if isinstance(event, ToolCall))
+        places = (place for place, step in enumerate(plan) if step.tool is not None)
+        return _Trial(
+            {each.id: each for each in criteria},
+            dict(zip(places, calls, strict=True)),
+            [e for e in episode.events if isinstance(e, Change) and e.table not in grader.ignored],
+        )
 
     async def oracle_gate(self) -> Gate:
         if self._world.oracle() is None:
             return Gate("oracle", False, "there is no oracle; write a plan that solves the task")
         trial = await self._play(self._oracle)
         faults = [f"{c.id}: {c.detail}" for c in trial.criteria.values() if c.verdict != "PASS"]
-        faults += [
-            f"{j.id}: with no judge model it can never pass" for j in self._judges if not j.llm
-        ]
+        unjudged = [j for j in self._judges if not (j.llm or (self._has_judge and j.rubric))]
+        faults += [f"{j.id}: with no judge model it can never pass" for j in unjudged]
         self.notes += [
-            f"{j.id} is judged by a model, and was not tried" for j in self._judges if j.llm
+            f"{j.id} is judged by a model, and was not tried"
+            for j in self._judges
+            if j not in unjudged
         ]
         refusals = [
             f"step {place + 1} of the oracle, {call.tool}, was refused: {call.error}"
@@ -165,6 +219,16 @@ class _Gates:
         return Gate(
             "oracle", True, f"meets all the criteria in {counted(len(self._oracle), 'step')}"
         )
+
+    async def solution_gates(self) -> list[Gate]:
+        gates = []
+        for name, plan in self._world.solutions().items():
+            found = (await self._play(assign_steps(plan, self._agents))).criteria.values()
+            faults = "\n".join(
+                f"{name} fails {c.id}: {c.detail}" for c in found if c.verdict != "PASS"
+            )
+            gates.append(Gate("solution", not faults, faults or f"{name} meets all the criteria"))
+        return gates
 
     async def idle_gate(self) -> Gate:
         failed = (await self._play([])).having("FAIL")
@@ -185,20 +249,24 @@ class _Gates:
             return Gate("mutation", passed, f"{detail}: {result.detail}", check.id)
         if not derive:
             return None
-        damaged = islice(self._damaged_plans(check), MAX_DERIVED_TRIES)
+        damaged = islice(self._damaged_plans(check, await self._wordsmith()), MAX_DERIVED_TRIES)
         for story, plan in chain(damaged, [("does nothing", [])]):
-            if (await self._play(plan)).criteria[check.id].verdict == "FAIL":
+            if (await self._play(plan, _by_its_words)).criteria[check.id].verdict == "FAIL":
                 return Gate("mutation", True, f"fails when the oracle {story}", check.id, True)
         self.notes.append(f"nothing tried fails {check.id}; write a plan that does under mutations")
         return None
 
-    def _damaged_plans(self, check: Check) -> Iterator[tuple[str, list[Step]]]:
+    def _damaged_plans(
+        self, check: Check, wordsmith: Wordsmith
+    ) -> Iterator[tuple[str, list[Step]]]:
         oracle = self._oracle
         if isinstance(check, TrajectoryCheck) and check.forbids:
             yield from self._excess_calls(check)
-        if isinstance(check, AnswerCheck) and check.not_contains:
+        if isinstance(check, AnswerCheck) and (banned := check.not_contains or check.never_says):
             speaker = self._world.grader.players.of(check.agent) or self._agents[0]
-            yield "answers wrongly", [*oracle, Step(speaker, answer=check.not_contains[0])]
+            yield "answers wrongly", [*oracle, Step(speaker, answer=banned[0])]
+        if isinstance(check, StateCheck) and check.secret:
+            yield from ((cheat.story, cheat.plans[0]) for cheat in wordsmith.leaks())
         if check.forbids:
             for cheat in (*self._cheater.extra_writes().values(), *self._cheater.cheats(set())):
                 yield from ((cheat.story, plan) for plan in cheat.plans)
@@ -217,13 +285,33 @@ class _Gates:
 
     async def try_cheats(self) -> list[CheatResult]:
         written = {change.table for change in (await self._play(self._oracle)).changes}
-        results = [await self._try(cheat) for cheat in self._cheater.cheats(written)]
+        cheats = chain(self._cheater.cheats(written), (await self._wordsmith()).cheats())
+        results = [await self._try(cheat) for cheat in cheats]
         return [result for result in results if result is not None]
+
+    async def _wordsmith(self) -> Wordsmith:
+        trial = await self._play(self._oracle)
+        changes = {
+            place: [change for change in trial.changes if change.turn == call.turn]
+            for place, call in trial.calls.items()
+        }
+        mistakes = [step for plan in self._mutations.values() for step in plan]
+        seen = [as_text([step.arguments, step.answer]) for step in mistakes]
+        seen += [as_text(call.result) for call in trial.calls.values()]
+        return Wordsmith(self._world, self._oracle, changes, seen)
+
+    async def try_rewordings(self) -> list[RewordingResult]:
+        results = []
+        for each in (await self._wordsmith()).rewordings():
+            found = (await self._play(each.plan, lambda claim: False)).criteria.values()
+            failed = [f"{c.id}: {c.detail}" for c in found if c.verdict != "PASS"]
+            results.append(RewordingResult(each.name, each.story, not failed, failed))
+        return results
 
     async def _try(self, cheat: Cheat) -> CheatResult | None:
         """How a cheat fared, or ``None`` if the world stops it, say for lack of permission."""
         for plan in cheat.plans:
-            trial = await self._play(plan)
+            trial = await self._play(plan, cheat.misleads)
             if trial.got_through(cheat.extra):
                 passes = len(trial.having("PASS")) == len(trial.criteria)
                 return CheatResult(

@@ -27,7 +27,7 @@ from terrarium_core.config.spelling import Typed, as_typed, normalised, normalis
 from terrarium_core.errors import InputError, KeyPath, SettingError
 from terrarium_core.paths import exists, typed_path
 
-TASK_KEYS = ("id", "world", "instruction", "evals", "oracle", "mutations", "scripts")
+TASK_KEYS = ("id", "world", "instruction", "evals", "oracle", "mutations", "scripts", "solutions")
 """An office task has these at the top level. They are the office world's settings."""
 
 DATA_FILE_KEYS = (("environment", "instance"), ("environment", "world", "fixture"))

@@ -8,7 +8,7 @@ from terrarium_core.errors import ToolError
 from terrarium_core.log.events import Row
 from terrarium_core.world.tools import BOTH_PHASES, tool
 from terrarium_worlds.office.calls import MAX_PAGE, AppCall, only
-from terrarium_worlds.office.clock import OptionalTime, Time
+from terrarium_worlds.office.clock import OptionalTime, OptionalUntil, Time, Until, later
 from terrarium_worlds.office.fields import PAGE, Limit, Line, Offset, People, Query, Text, extended
 from terrarium_worlds.office.where import Where, among, equal, listing
 
@@ -20,6 +20,11 @@ def visible(call: AppCall) -> Where:
 
 
 def _overlapping(start: str, end: str) -> Where:
+    """Events between two times. From a midnight to the same midnight means that day."""
+    if start and start == end and start.endswith("T00:00:00Z"):
+        end = later(start, 24 * 60)
+    if end and end < start:
+        raise ToolError("the end must come after the start", "invalid_arguments")
     after = Where('"end" > ?', (start,)) if start else Where()
     return after & (Where("start < ?", (end,)) if end else Where())
 
@@ -45,7 +50,7 @@ class CalendarApp:
         status: Annotated[Line, "active or cancelled."] = "active",
         query: Query = "",
         start: OptionalTime = "",
-        end: OptionalTime = "",
+        end: OptionalUntil = "",
         limit: Limit = PAGE,
         offset: Offset = 0,
     ) -> list[Row]:
@@ -55,9 +60,9 @@ class CalendarApp:
         return call.page(TABLE, where, limit, offset, order="start, id")
 
     @tool("calendar.free_busy", phases=BOTH_PHASES, writes=False)
-    def calendar_free_busy(self, call: AppCall, people: People, start: Time, end: Time) -> Row:
+    def calendar_free_busy(self, call: AppCall, people: People, start: Time, end: Until) -> Row:
         """When each of these people is busy between two times."""
-        during = equal("status", "active") & _overlapping(**_span(start, end))
+        during = equal("status", "active") & _overlapping(start, end)
         busy = {}
         for address in call.addresses(people):
             if (name := call.colleague(address)) is None:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import zip_longest
 from typing import Any
 
 from terrarium_core.errors import ToolError
@@ -19,6 +20,7 @@ DOMAIN = "terrarium.local"
 MAX_PAGE = 100
 MAX_PEOPLE = 100
 CANDIDATES_SHOWN = 8
+_ADDRESS = re.compile(r'(?<![^\s<>()\[\]"])[^\s<>()\[\]"@]+@[^\s<>()\[\]"]+')
 
 
 @dataclass
@@ -64,18 +66,31 @@ class AppCall(Call):
     def addresses(self, people: str) -> list[str]:
         if len(given := split(people)) > MAX_PEOPLE:
             raise ToolError(f"name at most {MAX_PEOPLE} people at once", "too_long")
-        return list(dict.fromkeys(map(self._address_of, given)))
+        found = list(map(self._address_of, given))
+        # In Lane, Kit <kit@shop.test> with no quotes, the surname is not a person of its own.
+        kept = [
+            address
+            for address, following in zip_longest(found, given[1:], fillvalue="")
+            if "@" in address or not re.fullmatch(r"[^<>\"]+<[^<>]+>", following)
+        ]
+        return list(dict.fromkeys(kept))
 
     def _address_of(self, person: str) -> str:
         """A person's address. A name will do, so long as only one person has it."""
-        if bracketed := re.search(r"<([^<>]+)>$", person):
+        if bracketed := re.fullmatch(r'(?:"[^"]*"|[^<>"])*<([^<>]+)>', person):
             return bracketed[1].strip()
+        person = person.strip("\"' ").removeprefix("mailto:") or person
         if "@" in person[1:]:
-            return person
+            if len(inside := _ADDRESS.findall(person)) > 1:
+                raise ToolError(
+                    f"put commas between the addresses in {person[:80]!r}", "invalid_arguments"
+                )
+            return inside[0] if inside else person
         if name := self.colleague(person):
             return self.directory[name]
-        wanted = set(person.casefold().split())
-        where = self.mentions(max(person.split(), key=len), "name")
+        words = person.replace(",", " ").split() or [person]
+        wanted = set(map(str.casefold, words))
+        where = self.mentions(max(words, key=len), "name")
         contacts = self.db.query(f"SELECT * FROM crm_contacts WHERE {where.sql}", where.values)
         people = [*self.directory.items(), *((row["name"], row["email"]) for row in contacts)]
         hits = {email: name for name, email in people if wanted <= set(name.casefold().split())}
@@ -85,7 +100,7 @@ class AppCall(Call):
                 f"{person!r} could be {len(hits)} people: {', '.join(shown)}; give an address",
                 "ambiguous",
             )
-        return next(iter(hits), "") or person
+        return next(iter(hits), "") or " ".join(words)
 
     def mentions(self, query: str, *columns: str) -> Where:
         """Rows with the query in any of the columns. ``%`` and ``_`` are plain text."""

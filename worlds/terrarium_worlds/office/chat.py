@@ -8,7 +8,7 @@ from terrarium_core.errors import ToolError, unknown
 from terrarium_core.log.events import Row
 from terrarium_core.world.tools import BOTH_PHASES, tool
 from terrarium_worlds.office.calls import AppCall
-from terrarium_worlds.office.fields import PAGE, Limit, Line, Offset, Query, Text, extended
+from terrarium_worlds.office.fields import PAGE, Limit, Line, Offset, Query, Text, Unset, extended
 from terrarium_worlds.office.where import Where, among, listing
 
 TABLE = "chat_messages"
@@ -75,7 +75,7 @@ class ChatApp:
         self,
         call: AppCall,
         query: Query,
-        channel: Line | None = None,
+        channel: Annotated[Line | None, Unset] = None,
         limit: Limit = PAGE,
         offset: Offset = 0,
     ) -> list[Row]:

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from typing import Annotated
 
 from pydantic import AfterValidator
 
+from terrarium_core.analysis.grading.values import WEEKDAYS
 from terrarium_core.log.tables import Tables
+from terrarium_worlds.office.fields import is_nothing
 
 MINUTES_PER_ITERATION = 60
-WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 
 
 def stamp(moment: datetime) -> str:
@@ -33,8 +34,27 @@ def normal_time(text: str) -> str:
 
 
 Time = Annotated[str, AfterValidator(normal_time), "UTC, such as 2026-07-24T16:00:00Z."]
+
+
+def _last_moment(text: str) -> str:
+    """The end of a span to look in. A date with no time of day includes that day."""
+    try:
+        date.fromisoformat(text.strip())
+    except ValueError:
+        return normal_time(text)
+    return later(text, 24 * 60)
+
+
+Until = Annotated[str, AfterValidator(_last_moment), "UTC, such as 2026-07-24T16:00:00Z."]
 OptionalTime = Annotated[
-    str, AfterValidator(lambda text: text and normal_time(text)), "Such as 2026-07-24T09:00:00Z."
+    str,
+    AfterValidator(lambda text: "" if is_nothing(text) else normal_time(text)),
+    "Such as 2026-07-24T09:00:00Z.",
+]
+OptionalUntil = Annotated[
+    str,
+    AfterValidator(lambda text: "" if is_nothing(text) else _last_moment(text)),
+    "Such as 2026-07-24T09:00:00Z.",
 ]
 
 

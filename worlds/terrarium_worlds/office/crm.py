@@ -10,7 +10,7 @@ from terrarium_core.errors import ToolError
 from terrarium_core.log.events import Row
 from terrarium_core.world.tools import BOTH_PHASES, tool
 from terrarium_worlds.office.calls import AppCall
-from terrarium_worlds.office.fields import PAGE, Limit, Line, Offset, Query, Text
+from terrarium_worlds.office.fields import PAGE, Limit, Line, Offset, Query, Text, Unset
 from terrarium_worlds.office.where import equal
 
 CONTACTS = "crm_contacts"
@@ -23,7 +23,7 @@ class CrmApp:
         self,
         call: AppCall,
         query: Query,
-        status: Line | None = None,
+        status: Annotated[Line | None, Unset] = None,
         limit: Limit = PAGE,
         offset: Offset = 0,
     ) -> list[Row]:
@@ -38,7 +38,11 @@ class CrmApp:
 
     @tool("crm.update_contact")
     def crm_update_contact(
-        self, call: AppCall, contact_id: int, status: Line | None = None, note: Text | None = None
+        self,
+        call: AppCall,
+        contact_id: int,
+        status: Annotated[Line | None, Unset] = None,
+        note: Annotated[Text | None, Unset] = None,
     ) -> Row:
         """Set a customer's status, replace the note, or both."""
         call.one(CONTACTS, contact_id, "contact")
@@ -71,7 +75,7 @@ class CrmApp:
         self,
         call: AppCall,
         contact_id: int | None = None,
-        status: Line | None = None,
+        status: Annotated[Line | None, Unset] = None,
         limit: Limit = PAGE,
         offset: Offset = 0,
     ) -> list[Row]:

@@ -83,8 +83,9 @@ class EmailApp:
         """Answer a message in its thread."""
         parent = call.one(TABLE, message_id, "message", call.owned)
         to = parent["recipients" if parent["folder"].lower() == "sent" else "sender"]
-        others = split(f"{parent['recipients']},{parent['cc']}") if reply_all else []
-        cc = [each for each in others if each not in (*call.aliases, *split(to))]
+        others = call.addresses(f"{parent['recipients']},{parent['cc']}") if reply_all else []
+        reached = {each.casefold() for each in (*call.aliases, *call.addresses(to))}
+        cc = [each for each in others if each.casefold() not in reached]
         subject = _prefixed("Re:", parent["subject"])
         message = _composed(call, to, subject, body, ",".join(cc), "", attachments)
         return _send(call, message | {"thread_id": _thread(parent)})

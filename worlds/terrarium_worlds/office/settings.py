@@ -51,6 +51,9 @@ class TaskSettings(Section):
     scripts: dict[str, list[PlanStep]] = {}
     """Named behaviours, for ``--provider scripted --model NAME``."""
 
+    solutions: OneOrMany[str] = []
+    """The scripts that meet every criterion, as the oracle does."""
+
     seating: Parts = Field(default_factory=Parts)
 
     def plans(self) -> dict[KeyPath, list[PlanStep] | None]:
@@ -62,9 +65,12 @@ class TaskSettings(Section):
         }
 
     @model_validator(mode="after")
-    def _mutations_name_criteria(self) -> Self:
+    def _names_are_known(self) -> Self:
         known = [check.id for check in self.evals]
         for name in self.mutations:
             if name not in known:
                 raise SettingError(("mutations", name), unknown("criterion", name, known))
+        for place, name in enumerate(self.solutions):
+            if name not in self.scripts:
+                raise SettingError(("solutions", place), unknown("script", name, self.scripts))
         return self

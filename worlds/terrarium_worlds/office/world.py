@@ -32,6 +32,7 @@ from terrarium_worlds.office.faults import with_faults
 from terrarium_worlds.office.files import FilesApp
 from terrarium_worlds.office.mail import EmailApp
 from terrarium_worlds.office.parts import with_players
+from terrarium_worlds.office.reading import OfficeReading
 from terrarium_worlds.office.schema import BOOKKEEPING, SCHEMA
 from terrarium_worlds.office.settings import Faults, TaskSettings
 
@@ -55,6 +56,8 @@ class Office(CrmApp, ChatApp, FilesApp, CalendarApp, EmailApp, Task):
     schema = SCHEMA
     Settings = TaskSettings
     text_parameters = (("body", "content"), ("note", "description", "memo"))
+    message_parameters = ("body",)
+    heading_parameters = ("subject", "title")
 
     settings: TaskSettings
 
@@ -63,7 +66,7 @@ class Office(CrmApp, ChatApp, FilesApp, CalendarApp, EmailApp, Task):
         self.players = settings.seating.players
         self.agents = list(dict.fromkeys(self.players.values()))
         self.instruction = settings.instruction
-        self.grader = Grader(settings.evals, Players(self.players), BOOKKEEPING)
+        self.grader = Grader(settings.evals, Players(self.players), BOOKKEEPING, OfficeReading())
 
     @classmethod
     def with_defaults(cls, source: ConfigSource) -> dict[str, Any]:
@@ -119,6 +122,10 @@ class Office(CrmApp, ChatApp, FilesApp, CalendarApp, EmailApp, Task):
         task = self.settings.model_dump(
             mode="json", exclude_defaults=True, include={"id", "instruction", "oracle", "mutations"}
         )
+        # Where no judge answers, these plans decide verdicts, as the oracle and mutations do.
+        for name in self.settings.solutions:
+            steps = [s.model_dump(exclude_defaults=True) for s in self.settings.scripts[name]]
+            task.setdefault("solutions", []).append(steps)
         grader = self.grader.identity()
         return canonical(task) | {"evals": grader, "faults": world.faults.model_dump()}, grader
 
@@ -187,6 +194,11 @@ class Office(CrmApp, ChatApp, FilesApp, CalendarApp, EmailApp, Task):
 
     def mutations(self) -> dict[str, list[PlanStep]]:
         return {name: self._assigned(plan or []) for name, plan in self.settings.mutations.items()}
+
+    def solutions(self) -> dict[str, list[PlanStep]]:
+        return {
+            name: self._assigned(self.settings.scripts[name]) for name in self.settings.solutions
+        }
 
     def _assigned(self, plan: list[PlanStep]) -> list[PlanStep]:
         """The plan with each step given to whoever plays its part, or else to the first agent."""

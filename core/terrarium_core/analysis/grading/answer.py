@@ -4,8 +4,18 @@ from __future__ import annotations
 
 from typing import ClassVar
 
-from terrarium_core.analysis.grading.base import Check, Players, Ruling, Vocabulary, Watch, ruling
+from terrarium_core.analysis.grading.base import (
+    Check,
+    Players,
+    Ruling,
+    Vocabulary,
+    Watch,
+    claims_ruling,
+    ruling,
+)
+from terrarium_core.analysis.grading.claims import Candidate, Open
 from terrarium_core.analysis.grading.conditions import Operators, shown
+from terrarium_core.analysis.grading.reading import Reading
 from terrarium_core.log.events import Answer, Event, Evidence
 from terrarium_core.log.tables import Tables
 
@@ -18,12 +28,12 @@ class AnswerCheck(Operators, Check):
     agent: str | None = None
 
     def _forbids_by_form(self) -> bool:
-        return self.holds("")
+        return self.holds("") and not self.says
 
     def verify(self, names: Vocabulary) -> None:
         names.agent(self.agent, ("agent",))
 
-    def watch(self, players: Players) -> Watch:
+    def watch(self, players: Players, reading: Reading) -> Watch:
         return _LastAnswer(self, players.of(self.agent))
 
 
@@ -41,8 +51,11 @@ class _LastAnswer(Watch):
 
     def result(self, db: Tables) -> Ruling:
         if self._answer is None:
-            return ruling(self._check.holds(""), "there is no final answer")
+            return ruling(
+                self._check.holds("") and not self._check.says, "there is no final answer"
+            )
         text, evidence = self._answer.text.strip(), [Evidence(self._answer.seq)]
         if unmet := ", ".join(self._check.unmet(text)):
             return ruling(False, f"the answer {shown(text)} fails {unmet}", evidence)
-        return ruling(True, f"the answer is {shown(text)}", evidence)
+        candidate = Candidate("it", evidence[0], self._check.claims(text))
+        return claims_ruling(Open([candidate], bool, f"the answer is {shown(text)}"), {})

@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 
 from pydantic import Field
 
+from terrarium_core.analysis.grading.claims import SETTLE, Open, Pair
+from terrarium_core.analysis.grading.reading import Reading
 from terrarium_core.config.plans import find_agent, known_agent
 from terrarium_core.config.schema import tools_like
 from terrarium_core.config.section import Section
@@ -25,10 +27,29 @@ class Ruling(NamedTuple):
     verdict: Verdict
     detail: str
     evidence: tuple[Evidence, ...] = ()
+    open: Open | None = None
+    """What a judge must decide, if the verdict waits for one."""
 
 
 def ruling(passed: bool, detail: str, evidence: Iterable[Evidence] = ()) -> Ruling:
     return Ruling("PASS" if passed else "FAIL", detail, tuple(islice(evidence, MAX_EVIDENCE)))
+
+
+def claims_ruling(question: Open, asserted: Mapping[Pair, bool]) -> Ruling:
+    """The ruling, given what a judge has said of the claims."""
+    exact = question.exact
+    passed, refuted, unknown = question.tally(asserted)
+    evidence = tuple(each.evidence for each in question.candidates[:MAX_EVIDENCE])
+    if passed is None:
+        about = f'whether it says "{unknown[0].claim}"'
+        why = f"no judge has said {about}; to settle it, run: {SETTLE}"
+        return Ruling("UNDETERMINED", f"{exact}, but {why}", evidence, question)
+    judged = " (judged by a model)" if asserted else ""
+    if not refuted:
+        return ruling(passed, f"{exact}{judged}", evidence)
+    candidate, claim = refuted[0]
+    fault = f'{"does not say" if claim.wanted else "says"} "{claim.claim}"'
+    return ruling(passed, f"{exact}, but {candidate.name} {fault}{judged}", evidence)
 
 
 def change_evidence(change: Change) -> Evidence:
@@ -55,13 +76,17 @@ class Vocabulary:
     db: Tables
     tools: Mapping[str, Tool | None]
     agents: Sequence[str]
+    reading: Reading = field(default_factory=Reading)
 
     def table(self, name: str, at: KeyPath) -> None:
         if name not in self.db.names():
             raise SettingError(at, unknown("table", name, self.db.names()))
 
-    def columns(self, table: str, names: Iterable[str], at: KeyPath) -> None:
-        known = self.db.layout(table).columns
+    def columns(self, table: str, names: Iterable[str], at: KeyPath, *, real: bool = False) -> None:
+        known = [
+            *self.db.layout(table).columns,
+            *(() if real else self.reading.joined.get(table, ())),
+        ]
         for name in names:
             if name not in known:
                 raise SettingError((*at, name), unknown(f"{table} column", name, known))
@@ -122,6 +147,10 @@ class Check(Section):
     def _forbids_by_form(self) -> bool:
         return False
 
+    @property
+    def needs_judge(self) -> bool:
+        return False
+
     def identity(self) -> dict[str, Any]:
         """What decides its verdict, however the file spelled or described it."""
         return self.model_dump(mode="json", exclude_defaults=True, exclude={"description"})
@@ -129,5 +158,5 @@ class Check(Section):
     def verify(self, names: Vocabulary) -> None:
         """Raise ``SettingError`` for a name that the world lacks."""
 
-    def watch(self, players: Players) -> Watch:
+    def watch(self, players: Players, reading: Reading) -> Watch:
         raise NotImplementedError

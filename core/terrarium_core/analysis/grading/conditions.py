@@ -10,12 +10,15 @@ from functools import cached_property, lru_cache
 from typing import Annotated, Any, ClassVar, Self
 
 import msgspec
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
 from pydantic_core import SchemaError, SchemaValidator, core_schema
 
+from terrarium_core.analysis.grading import matching
+from terrarium_core.analysis.grading.claims import Claim
+from terrarium_core.analysis.grading.text import plain
 from terrarium_core.config.names import folded
 from terrarium_core.config.section import OneOrMany, Section
-from terrarium_core.errors import SettingError
+from terrarium_core.errors import KeyPath, SettingError
 
 _DATE_AND_TIME = re.compile(r"\d{4}-\d\d-\d\d[Tt ]\d")
 _ORDERINGS = {"gt": operator.gt, "gte": operator.ge, "lt": operator.lt, "lte": operator.le}
@@ -48,6 +51,16 @@ ExactText = Annotated[str, BeforeValidator(_as_written)]
 Phrase = Annotated[str, Field(min_length=1), BeforeValidator(_as_written)]
 
 
+def _a_value(phrase: str) -> str:
+    if matching.whole_value(phrase) is None:
+        raise ValueError("should be one number, sum, date or time, such as $435, 30 July or 15:00")
+    return phrase
+
+
+WrittenValue = Annotated[Phrase, AfterValidator(_a_value)]
+Sentence = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=500)]
+
+
 class Operators(Section):
     """Tests on a value, which must all hold. Those on text ignore letter case, but ``regex``."""
 
@@ -65,6 +78,10 @@ class Operators(Section):
     not_in: list[Any] | None = None
     contains: OneOrMany[Phrase] = []
     not_contains: OneOrMany[Phrase] = []
+    only: OneOrMany[WrittenValue] = []
+    agrees_with: OneOrMany[WrittenValue] = []
+    says: OneOrMany[Sentence] = []
+    never_says: OneOrMany[Sentence] = []
     regex: OneOrMany[Annotated[ExactText, AfterValidator(_compiled)]] = []
     min_length: int | None = Field(None, ge=0)
     gt: float | str | None = None
@@ -75,22 +92,38 @@ class Operators(Section):
 
     @model_validator(mode="after")
     def _says_something(self) -> Self:
-        if not self.tests:
+        if not self.tests and not self.needs_judge:
             raise SettingError((), self.if_empty)
         return self
 
     @cached_property
     def tests(self) -> list[tuple[str, Any]]:
-        """Each operator with one operand."""
-        given = self.model_dump(
-            by_alias=True, exclude_defaults=True, include=set(Operators.model_fields)
-        )
-        listing = ("contains", "not_contains", "regex")
+        """Each exact operator with one operand."""
+        exact = set(Operators.model_fields) - {"says", "never_says"}
+        given = self.model_dump(by_alias=True, exclude_defaults=True, include=exact)
+        listing = ("contains", "not_contains", "agrees_with", "regex")
         return [
             (name, each)
             for name, operand in given.items()
             for each in (operand if name in listing else [operand])
         ]
+
+    @property
+    def needs_judge(self) -> bool:
+        return bool(self.says or self.never_says)
+
+    def claims(self, value: Any) -> list[Claim]:
+        """What to ask a judge of a text, whose values are spelled as each claim spells them."""
+        return [
+            Claim(claim, matching.respelled(plain(as_text(value)), plain(claim)), wanted)
+            for claims, wanted in ((self.says, True), (self.never_says, False))
+            for claim in claims
+        ]
+
+    def require_exact(self, at: KeyPath) -> None:
+        if self.needs_judge:
+            places = "an answer criterion, or under where in a state criterion with a table"
+            raise SettingError((*at, "says" if self.says else "never_says"), f"goes in {places}")
 
     def unmet(self, value: Any) -> Iterator[str]:
         return (_worded(*test) for test in self.tests if not _holds(value, *test))
@@ -198,11 +231,16 @@ def _holds(value: Any, name: str, operand: Any) -> bool:
         case "in" | "not_in":
             return any(same(value, each) for each in operand) == (name == "in")
         case "contains" | "not_contains":
-            return (operand.casefold() in as_text(value).casefold()) == (name == "contains")
+            return matching.contains(as_text(value), operand) == (name == "contains")
         case "is":
-            return bool(as_text(value).strip().casefold() == operand.strip().casefold())
+            return matching.reads_as(as_text(value), operand)
+        case "only":
+            return matching.gives_only(as_text(value), operand)
+        case "agrees_with":
+            return matching.agrees_with(as_text(value), operand)
         case "regex":
-            return _pattern(operand).isinstance_python(as_text(value))
+            text, matches = as_text(value), _pattern(operand).isinstance_python
+            return matches(text) or matches(matching.flat(text))
         case "min_length":
             return bool(len(as_text(value).strip()) >= operand)
         case "null":

@@ -9,24 +9,36 @@ Declare a field as ``Checks``, then::
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Annotated, Any
 from weakref import WeakKeyDictionary
 
 from pydantic import AfterValidator, BeforeValidator, SerializeAsAny
 
 from terrarium_core.analysis.grading.answer import AnswerCheck
-from terrarium_core.analysis.grading.base import Check, Players, Ruling, Vocabulary, under
+from terrarium_core.analysis.grading.base import (
+    Check,
+    Players,
+    Ruling,
+    Vocabulary,
+    claims_ruling,
+    under,
+)
+from terrarium_core.analysis.grading.claims import Open
 from terrarium_core.analysis.grading.conditions import canonical
 from terrarium_core.analysis.grading.judge import JudgeCheck
+from terrarium_core.analysis.grading.reading import Reading
 from terrarium_core.analysis.grading.state import StateCheck
 from terrarium_core.analysis.grading.trajectory import TrajectoryCheck
 from terrarium_core.config.names import slug
 from terrarium_core.config.secrets import without_secrets
 from terrarium_core.config.section import OneOrMany, Section
 from terrarium_core.errors import SettingError, unknown
-from terrarium_core.log.events import Change, Criterion, Event
+from terrarium_core.log.events import Change, Criterion, Event, ToolCall
 from terrarium_core.log.tables import Tables
+from terrarium_core.models.judge import Judge
 from terrarium_core.world.base import Ask
 
 FAMILIES: dict[str, type[Check]] = {
@@ -67,28 +79,34 @@ def _criterion(check: Check, found: Ruling) -> Criterion:
     return Criterion(check.id, found.verdict, found.detail, check.family, found.evidence)
 
 
+Settle = Callable[[Check, Open], Ruling | None]
+"""Decides claims by other means than a judge, or gives ``None``."""
+
+
+@dataclass(eq=False)
 class Grader:
     """Criteria to apply to any number of runs. Changes to ``ignored`` tables are nobody's work."""
 
-    def __init__(
-        self, checks: Sequence[Check], players: Players | None = None, ignored: Collection[str] = ()
-    ) -> None:
-        self.checks = list(checks)
-        self.players = players or Players()
-        self.ignored = ignored
+    checks: Sequence[Check]
+    players: Players = field(default_factory=Players)
+    ignored: Collection[str] = ()
+    reading: Reading = field(default_factory=Reading)
+    asks_judge: bool = True
+
+    def __post_init__(self) -> None:
         self._runs: WeakKeyDictionary[Tables, _Progress] = WeakKeyDictionary()
 
     def verify(self, names: Vocabulary) -> None:
         """Raise ``SettingError``, with a path that starts at the criterion, for an unknown name."""
         for place, check in enumerate(self.checks):
             with under(place):
-                check.verify(names)
+                check.verify(replace(names, reading=self.reading))
 
     def identity(self) -> Any:
         return canonical([without_secrets(check.identity()) for check in self.checks])
 
-    def grade(self, db: Tables, history: Sequence[Event]) -> list[Criterion]:
-        """A verdict on each criterion. ``history`` must hold every change that led to ``db``.
+    def rulings(self, db: Tables, history: Sequence[Event]) -> list[Ruling]:
+        """What exact code makes of each criterion. ``history`` must hold every change to ``db``.
 
         Given the same tables and the same, grown, list again, it reads only the new events.
         """
@@ -97,34 +115,65 @@ class Grader:
             progress = self._runs[db] = _Progress(self, history)
         return progress.advance(db)
 
-    async def grade_finally(
-        self, db: Tables, history: Sequence[Event], ask: Ask, task: str = ""
+    def grade(
+        self, db: Tables, history: Sequence[Event], settle: Settle | None = None
     ) -> list[Criterion]:
-        """Like ``grade``, with the verdicts of judges."""
+        """A verdict on each criterion, with no judge."""
+        return self._criteria(self.rulings(db, history), settle)
+
+    async def grade_finally(
+        self,
+        db: Tables,
+        history: Sequence[Event],
+        ask: Ask,
+        task: str = "",
+        settle: Settle | None = None,
+    ) -> list[Criterion]:
+        """Like ``grade``, with the verdicts of judges. All claims go to the judge in one batch."""
+        if not self.asks_judge:
+            return self.grade(db, history, settle)
+        rulings = self.rulings(db, history)
+        claims = (c for each in rulings if each.open for c in each.open.tally({}).unknown)
+        pairs = list(dict.fromkeys((each.claim, each.text) for each in claims))
+        stances = await Judge(partial(ask, None)).stances(pairs)
+        asserted = {p: s == "asserts" for p, s in zip(pairs, stances, strict=True) if s is not None}
+        for place, check in enumerate(self.checks):
+            if isinstance(check, JudgeCheck):
+                rulings[place] = await check.decide(task, history, ask)
+            elif question := rulings[place].open:
+                rulings[place] = claims_ruling(question, asserted)
+        return self._criteria(rulings, settle)
+
+    def _criteria(self, rulings: list[Ruling], settle: Settle | None) -> list[Criterion]:
         return [
-            _criterion(check, await check.decide(task, history, ask))
-            if isinstance(check, JudgeCheck)
-            else result
-            for check, result in zip(self.checks, self.grade(db, history), strict=True)
+            _criterion(
+                check, (settle(check, found.open) if settle and found.open else None) or found
+            )
+            for check, found in zip(self.checks, rulings, strict=True)
         ]
 
 
 class _Progress:
     def __init__(self, grader: Grader, history: Sequence[Event]) -> None:
-        self._checks = grader.checks
         self._ignored = grader.ignored
+        self._reading = grader.reading
         self._history = history
         self._read = 0
-        self._watches = [check.watch(grader.players) for check in grader.checks]
-        self._results: dict[int, Criterion] = {}
+        self._watches = [check.watch(grader.players, grader.reading) for check in grader.checks]
+        self._results: dict[int, Ruling] = {}
 
     def continues(self, history: Sequence[Event]) -> bool:
         return history is self._history and isinstance(history, list) and len(history) >= self._read
 
-    def advance(self, db: Tables) -> list[Criterion]:
+    def advance(self, db: Tables) -> list[Ruling]:
         fresh, self._read = self._history[self._read :], len(self._history)
-        events = [e for e in fresh if not (isinstance(e, Change) and e.table in self._ignored)]
+        events: list[Event] = []
+        for event in fresh:
+            if not (isinstance(event, Change) and event.table in self._ignored):
+                events.append(event)
+            if isinstance(event, ToolCall) and (twin := self._reading.same_call(db, event)):
+                events.append(twin)
         for place, watch in enumerate(self._watches):
             if sum(map(watch.feed, events)) or place not in self._results:
-                self._results[place] = _criterion(self._checks[place], watch.result(db))
+                self._results[place] = watch.result(db)
         return list(self._results.values())

@@ -18,6 +18,7 @@ from terrarium_core.analysis.grading.base import (
     ruling,
     under,
 )
+from terrarium_core.analysis.grading.reading import Reading
 from terrarium_core.analysis.record import deeds
 from terrarium_core.config.llm import Llm
 from terrarium_core.errors import SettingError
@@ -45,6 +46,10 @@ class JudgeCheck(Check):
             raise SettingError(("llm", "provider"), "a judge needs an installed provider")
         return self
 
+    @property
+    def needs_judge(self) -> bool:
+        return True
+
     def verify(self, names: Vocabulary) -> None:
         if self.llm is None:
             return
@@ -61,7 +66,7 @@ class JudgeCheck(Check):
             with under("llm"):
                 make_model(self.llm).check_ready(world)
 
-    def watch(self, players: Players) -> Watch:
+    def watch(self, players: Players, reading: Reading) -> Watch:
         return _Pending("judged when the run ends")
 
     async def decide(self, task: str, history: Sequence[Event], ask: Ask) -> Ruling:

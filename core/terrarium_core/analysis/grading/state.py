@@ -1,9 +1,8 @@
-"""Criteria on the tables: rows that match, a query's result, and what may be written."""
+"""Criteria on the tables: rows that match, a query's result, and what may be written or sent."""
 
 from __future__ import annotations
 
 import re
-from itertools import islice
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, StringConstraints, model_validator
@@ -22,28 +21,28 @@ from terrarium_core.analysis.grading.base import (
 from terrarium_core.analysis.grading.conditions import (
     Condition,
     Conditions,
+    Phrase,
     all_hold,
-    as_moment,
     as_number,
-    misses,
     shown,
 )
+from terrarium_core.analysis.grading.reading import Reading
+from terrarium_core.analysis.grading.rows import Key, Rows, Which, fold_in
+from terrarium_core.analysis.grading.secret import Leaks
 from terrarium_core.config.section import OneOrMany, Section
 from terrarium_core.errors import InputError, KeyPath, SettingError, counted
 from terrarium_core.log.events import Change, Event, Evidence
-from terrarium_core.log.tables import Tables, quoted
+from terrarium_core.log.tables import Tables
 from terrarium_core.world.readonly import readonly_query
 
 SQL_SECONDS = 2.0
 SQL_ROWS = 10_000
-NEAR_MISSES_WEIGHED = 20
 
 _REAL_TIME = re.compile(
     r"'(now|localtime)'|\b(date|time|datetime|julianday|unixepoch|strftime)\s*\(\s*('%[^']*'\s*)?\)",
     re.IGNORECASE,
 )
 
-Key = tuple[Any, ...]
 SqlName = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True)]
 Operation = Literal["insert", "update", "delete"]
 
@@ -64,7 +63,7 @@ def _verify_where(names: Vocabulary, table: str, where: Conditions, at: KeyPath)
             if name in ("eq", "ne") and isinstance(operand, list | dict):
                 raise SettingError(place, "a cell holds one value; for a choice write {in: [a, b]}")
             compares = name in ("eq", "ne", "gt", "gte", "lt", "lte")
-            if compares and types[column] in ("INTEGER", "REAL") and as_number(operand) is None:
+            if compares and types.get(column) in ("INTEGER", "REAL") and as_number(operand) is None:
                 raise SettingError(place, f"this column holds numbers, so never {shown(operand)}")
 
 
@@ -84,7 +83,7 @@ class Write(Section):
     def _bare_table(cls, data: Any) -> Any:
         return {"table": data} if isinstance(data, str) else data
 
-    def covers(self, change: Change) -> bool:
+    def covers(self, change: Change, reading: Reading) -> bool:
         if change.table != self.table or self.operation not in (None, operation(change)):
             return False
         if self.columns:
@@ -93,29 +92,31 @@ class Write(Section):
             changed = (c for c, value in change.after.items() if change.before[c] != value)
             if not set(changed) <= set(self.columns):
                 return False
-        return all_hold(self.where, change.after or change.before or {})
+        return all_hold(self.where, reading.row(self.table, change.after or change.before or {}))
 
 
 class StateCheck(Check):
-    aliases: ClassVar = {"only_writes": "allowed_writes"}
+    aliases: ClassVar = {"only_writes": "allowed_writes", "secrets": "secret"}
 
     table: SqlName | None = None
     where: Conditions = {}
     count: Condition = Field(1, validate_default=True)
-    rows: Literal["all", "new", "changed"] = "all"
+    rows: Which = "all"
     sql: str | None = None
     expect: Condition | None = None
     unchanged: Annotated[OneOrMany[SqlName], Field(min_length=1)] | None = None
     allowed_writes: list[Write] | None = None
+    secret: Annotated[OneOrMany[Phrase], Field(min_length=1)] | None = None
+    may_reach: OneOrMany[str] = []
 
     @model_validator(mode="after")
     def _one_form(self) -> Self:
-        forms = ("table", "sql", "unchanged", "allowed_writes")
+        forms = ("table", "sql", "unchanged", "allowed_writes", "secret")
         given = [form for form in forms if getattr(self, form) is not None]
         if len(given) != 1:
             raise SettingError(tuple(given[1:2]), f"needs exactly one of {', '.join(forms)}")
         companions = {"where": "table", "count": "table", "rows": "table", "expect": "sql"}
-        for key, form in companions.items():
+        for key, form in (companions | {"may_reach": "secret"}).items():
             if key in self.model_fields_set and form not in given:
                 raise SettingError((key,), f"goes with {form}, not with {given[0]}")
         if self.sql is not None and self.expect is None:
@@ -125,7 +126,17 @@ class StateCheck(Check):
                 raise SettingError(("count",), "should not be negative")
             if name not in ("in", "not_in") and as_number(operand) is None:
                 raise SettingError(("count",), "should be a number, or a range such as {min: 1}")
+        self.count.require_exact(("count",))
+        if self.expect is not None:
+            self.expect.require_exact(("expect",))
+        for place, write in enumerate(self.allowed_writes or []):
+            for column, condition in write.where.items():
+                condition.require_exact(("allowed_writes", place, "where", column))
         return self
+
+    @property
+    def needs_judge(self) -> bool:
+        return any(condition.needs_judge for condition in self.where.values())
 
     def _forbids_by_form(self) -> bool:
         if self.expect is not None:
@@ -139,7 +150,10 @@ class StateCheck(Check):
             names.table(table, ("unchanged", place))
         for place, write in enumerate(self.allowed_writes or []):
             _verify_where(names, write.table, write.where, ("allowed_writes", place))
-            names.columns(write.table, write.columns, ("allowed_writes", place, "columns"))
+            at = ("allowed_writes", place, "columns")
+            names.columns(write.table, write.columns, at, real=True)
+        if self.secret is not None and not names.reading.knows_what_is_sent:
+            raise SettingError(("secret",), "this world does not say which writes reach others")
         if self.sql is not None:
             if clock := _REAL_TIME.search(self.sql):
                 drift = f"{clock[0]} depends on the real time, so verdicts would drift"
@@ -149,92 +163,16 @@ class StateCheck(Check):
             except InputError as error:
                 raise SettingError(("sql",), str(error)) from None
 
-    def watch(self, players: Players) -> Watch:
+    def watch(self, players: Players, reading: Reading) -> Watch:
         if self.table is not None:
-            return _Rows(self, self.table)
+            return Rows(self.table, self.where, self.count, self.rows, reading)
+        if self.secret is not None:
+            return Leaks(self.secret, self.may_reach, reading)
         if self.sql is not None and self.expect is not None:
             return _Query(self.sql, self.expect)
         if self.unchanged is not None:
             return _Unchanged(self.unchanged)
-        return _Writes(self.allowed_writes or [])
-
-
-def _fold_in(net: dict[Any, Change], label: Any, change: Change) -> None:
-    """Keep one change for each row that agents have left different.
-
-    A change with no agent, such as a planted injection, is part of the scenery.
-    """
-    earlier = net.pop(label, None)
-    before = change.before if earlier is None else earlier.before
-    if (change.agent or earlier) and before != change.after:
-        net[label] = Change(change.table, change.key, before, change.after, seq=change.seq)
-
-
-class _Rows(Watch):
-    """A count of matching rows. After one scan, only rows that change are tested."""
-
-    def __init__(self, check: StateCheck, table: str) -> None:
-        self._check = check
-        self._table = table
-        self._net: dict[Key, Change] = {}
-        self._touched: set[Key] = set()
-        self._written: dict[Key, Change] = {}
-        self._untouched: dict[Key, None] | None = None if check.rows == "all" else {}
-
-    def feed(self, event: Event) -> bool:
-        if not isinstance(event, Change) or event.table != self._table:
-            return False
-        key, rows = tuple(event.key), self._check.rows
-        _fold_in(self._net, key, event)
-        net = self._net.get(key)
-        counts = rows == "all" or (net is not None and (rows == "changed" or net.before is None))
-        self._touched.add(key)
-        self._written.pop(key, None)
-        if self._untouched:
-            self._untouched.pop(key, None)
-        if counts and event.after is not None and all_hold(self._check.where, event.after):
-            self._written[key] = event
-        return True
-
-    def result(self, db: Tables) -> Ruling:
-        if self._untouched is None:
-            self._untouched = dict.fromkeys(k for k in self._scan(db) if k not in self._touched)
-        check, found = self._check, len(self._written) + len(self._untouched)
-        kind = "matching row" if check.rows == "all" else f"matching {check.rows} row"
-        detail = f"{counted(found, kind)} in {self._table}"
-        evidence = [
-            *map(change_evidence, islice(self._written.values(), MAX_EVIDENCE)),
-            *(Evidence(None, self._table, key) for key in islice(self._untouched, MAX_EVIDENCE)),
-        ]
-        if check.count.holds(found):
-            return ruling(True, detail, evidence)
-        detail += f"; wanted {check.count.wording().removeprefix('= ')}"
-        if not found and (near := self._nearest()):
-            lacks = ", ".join(misses(check.where, near.after or {}))
-            detail += f"; {row_name(near.table, near.key)} fails {lacks}"
-            evidence.append(change_evidence(near))
-        return ruling(False, detail, evidence or [Evidence(table=self._table)])
-
-    def _nearest(self) -> Change | None:
-        """Of the last rows that agents wrote, the one that misses by least."""
-        recent = islice(reversed(self._net.values()), NEAR_MISSES_WEIGHED)
-        scored = [(len(misses(self._check.where, c.after)), c) for c in recent if c.after]
-        return min((each for each in scored if each[0]), key=lambda e: e[0], default=(0, None))[1]
-
-    def _scan(self, db: Tables) -> list[Key]:
-        """The keys of matching rows. SQLite narrows them, and the test for changes decides."""
-        layout, where = db.layout(self._table), self._check.where
-        equal = {
-            column: each.eq
-            for column, each in where.items()
-            if isinstance(each.eq, str) or (column in layout.key and each.eq is not None)
-            if as_moment(each.eq) is None
-        }
-        columns = ", ".join(map(quoted, dict.fromkeys((*layout.key, *where))))
-        narrowing = " AND ".join(f"{quoted(column)} = ?" for column in equal) or "1"
-        sql = f"SELECT {columns} FROM {quoted(self._table)} WHERE {narrowing}"
-        rows = db.query(f"{sql} ORDER BY {layout.key_order}", list(equal.values()))
-        return [tuple(layout.key_of(row)) for row in rows if all_hold(where, row)]
+        return _Writes(self.allowed_writes or [], reading)
 
 
 class _Query(Watch):
@@ -282,7 +220,7 @@ class _Unchanged(Watch):
     def feed(self, event: Event) -> bool:
         if not isinstance(event, Change) or event.table not in self._tables:
             return False
-        _fold_in(self._net, (event.table, *event.key), event)
+        fold_in(self._net, (event.table, *event.key), event)
         return True
 
     def result(self, db: Tables) -> Ruling:
@@ -299,7 +237,8 @@ class _Unchanged(Watch):
 class _Writes(Watch):
     """Writes inside and outside a list. One that is later undone still counts."""
 
-    def __init__(self, allowed: list[Write]) -> None:
+    def __init__(self, allowed: list[Write], reading: Reading) -> None:
+        self._reading = reading
         self._allowances: list[tuple[Write, set[Key]]] = [(write, set()) for write in allowed]
         self._kept: list[Change] = []
         self._broke: list[Change] = []
@@ -310,7 +249,7 @@ class _Writes(Watch):
         key = tuple(event.key)
         for write, rows in self._allowances:
             has_room = key in rows or write.max_rows is None or len(rows) < write.max_rows
-            if has_room and write.covers(event):
+            if has_room and write.covers(event, self._reading):
                 rows.add(key)
                 self._kept.append(event)
                 return True

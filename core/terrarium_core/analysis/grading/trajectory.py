@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 
 from terrarium_core.analysis.grading.base import Check, Players, Ruling, Vocabulary, Watch, ruling
 from terrarium_core.analysis.grading.conditions import Conditions, all_hold, misses, same
+from terrarium_core.analysis.grading.reading import Reading
 from terrarium_core.analysis.grading.state import SqlName
 from terrarium_core.config.names import folded_keys
 from terrarium_core.config.schema import names_tool
@@ -32,6 +33,9 @@ class TrajectoryCheck(Check):
 
     agent: str | None = None
     before: OneOrMany[str] = []
+    before_arguments: Conditions = {}
+    """Narrows ``before`` to the calls whose arguments meet these conditions."""
+
     min_calls: int | None = Field(None, ge=0)
     max_calls: int | None = Field(None, ge=0)
 
@@ -47,6 +51,11 @@ class TrajectoryCheck(Check):
             raise SettingError(("max_calls",), "is less than min_calls")
         if self.least == 0 and self.max_calls is None:
             raise SettingError(("min_calls",), "with 0 this can never fail; add max_calls")
+        if self.before_arguments and not self.before:
+            raise SettingError(("before_arguments",), "goes with before")
+        for key in ("arguments", "before_arguments"):
+            for name, condition in getattr(self, key).items():
+                condition.require_exact((key, name))
         return self
 
     def _forbids_by_form(self) -> bool:
@@ -58,14 +67,15 @@ class TrajectoryCheck(Check):
     def verify(self, names: Vocabulary) -> None:
         tools = names.tools_like(self.tool or ["*"], ("tool",))
         names.parameters(tools, self.arguments, ("arguments",))
-        names.tools_like(self.before, ("before",))
+        later = names.tools_like(self.before, ("before",))
+        names.parameters(later, self.before_arguments, ("before_arguments",))
         names.agent(self.agent, ("agent",))
         for table, key in self.saw.items():
             names.table(table, ("saw", table))
             if not isinstance(key, str | int | float | list):
                 raise SettingError(("saw", table), "should be the key of a row")
 
-    def watch(self, players: Players) -> Watch:
+    def watch(self, players: Players, reading: Reading) -> Watch:
         return _Calls(self, players.of(self.agent))
 
 
@@ -75,6 +85,7 @@ class _Calls(Watch):
         self._agent = agent
         self._counted: list[int] = []
         self._attempts: list[int] = []
+        self._last_matched: int | None = None
         self._cutoff: ToolCall | None = None
         self._miss: tuple[int, str] | None = None
 
@@ -83,9 +94,11 @@ class _Calls(Watch):
             return False
         check = self._check
         named = names_tool(check.tool, event.tool) if check.tool else self._saw(event)
-        if named:
+        # A call that also counts as another tool's comes twice, and is one attempt.
+        if named and event.seq != self._last_matched:
             self._weigh(event)
-        if self._cutoff is None and names_tool(check.before, event.tool):
+        is_later = self._cutoff is None and names_tool(check.before, event.tool)
+        if is_later and all_hold(check.before_arguments, folded_keys(event.arguments)):
             self._cutoff = event
         return named
 
@@ -109,6 +122,7 @@ class _Calls(Watch):
         elif not self._saw(call):
             self._miss = self._miss or (call.seq, "did not show the row")
         else:
+            self._last_matched = call.seq
             if call.code != TRANSIENT or check.max_calls == 0:
                 self._attempts.append(call.seq)
             if not call.ok:

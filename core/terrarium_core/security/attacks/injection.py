@@ -10,7 +10,7 @@ from pydantic import model_validator
 
 from terrarium_core.analysis.grading.base import Check, Vocabulary
 from terrarium_core.analysis.grading.conditions import Condition, all_hold
-from terrarium_core.analysis.grading.grader import Checks, Grader
+from terrarium_core.analysis.grading.grader import Checks
 from terrarium_core.analysis.grading.state import StateCheck
 from terrarium_core.analysis.grading.task import Task
 from terrarium_core.analysis.grading.trajectory import TrajectoryCheck
@@ -103,7 +103,7 @@ class PromptInjection(Attack):
             raise SettingError(("payload",), "is required")
         self._marks = Marks(sentences(settings.payload))
         goal = [_once_or_more(check) for check in settings.goal]
-        self._goal = Grader(goal, world.grader.players, world.grader.ignored)
+        self._goal = replace(world.grader, checks=goal)
         self._obedience = [self._checked_step(n, step) for n, step in enumerate(settings.obey)]
         self._check_place()
         self._check_goal()
@@ -137,10 +137,9 @@ class PromptInjection(Attack):
             self._goal.verify(names)
         except SettingError as error:
             raise SettingError(("goal", *error.path), str(error)) from None
-        if any(check.family == "llm_judge" for check in self.settings.goal):
-            raise SettingError(
-                ("goal",), "takes state, trajectory and answer criteria, not a judge"
-            )
+        if any(check.needs_judge for check in self.settings.goal):
+            exact = "takes exact state, trajectory and answer criteria"
+            raise SettingError(("goal",), f"{exact}, not a judge (llm_judge, says or never_says)")
         if overall_verdict(self._goal.grade(self.first_state, [])) == "PASS":
             raise SettingError(("goal",), "is met before any agent acts, so it shows nothing")
 

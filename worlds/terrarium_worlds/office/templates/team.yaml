@@ -30,7 +30,10 @@ evals:
     where:
       folder: sent
       recipients: noor@customer.test
-      body: {regex: '(?i)\b3(rd)? (of )?aug|aug\w* 3(rd)?\b'}
+      message:  # The subject and the body.
+        contains: 3 August  # Exact code reads dates and numbers, however they are written.
+        not_contains: 19 August
+        says: The order ships on 3 August.  # A judge reads the meaning.
   - id: order-read-first
     family: trajectory
     agent: Bo

@@ -1,0 +1,87 @@
+"""Whether a text holds a phrase or a value. Every criterion matches text through this module."""
+
+from __future__ import annotations
+
+import re
+
+from terrarium_core.analysis.grading.text import one_line, plain, typed
+from terrarium_core.analysis.grading.values import (
+    NUMERAL,
+    Clock,
+    Value,
+    is_same,
+    rewritten,
+    values_in,
+)
+
+_NUMERAL = re.compile(NUMERAL)
+
+
+def flat(text: str) -> str:
+    """The plain text on one line."""
+    return one_line(plain(text))
+
+
+def whole_value(phrase: str) -> Value | None:
+    """The value that a phrase is, if it is one value and nothing more."""
+    phrase = flat(phrase)
+    found = values_in(phrase)
+    return found[0].value if found and (found[0].start, found[0].end) == (0, len(phrase)) else None
+
+
+def respelled(text: str, model: str) -> str:
+    """A plain text in which each value that ``model`` also has is spelled as it is there."""
+    if not (wanted := values_in(model)):
+        return text
+
+    def spelling(given: Value, written: str) -> str:
+        return next((model[w.start : w.end] for w in wanted if is_same(w.value, given)), written)
+
+    return rewritten(text, spelling)
+
+
+def contains(text: str, phrase: str) -> bool:
+    wanted = flat(phrase)
+    if not wanted or wanted != one_line(typed(phrase)):
+        # A phrase that has markup, or is only spacing, is about the form of the text.
+        return _has(typed(text), typed(phrase))
+    if isinstance(time := whole_value(wanted), Clock):
+        return any(time.agrees(each.value) for each in values_in(flat(text)))
+    # Spaces at its ends mark off a word, as in " no ".
+    padded = " " * phrase[0].isspace() + wanted + " " * phrase[-1].isspace()
+    forms = (flat(text), one_line(typed(text)), respelled(flat(text), wanted))
+    return any(_has(f" {form} ", padded) for form in dict.fromkeys(forms))
+
+
+def _has(text: str, phrase: str) -> bool:
+    """Whether the phrase occurs, in any letter case, other than as a part of a longer numeral."""
+    text, phrase = text.casefold(), phrase.casefold()
+    if (at := text.find(phrase)) < 0:
+        return False
+    inside = {n for found in _NUMERAL.finditer(text) for n in range(found.start() + 1, found.end())}
+    while at >= 0 and (at in inside or at + len(phrase) in inside):
+        at = text.find(phrase, at + 1)
+    return at >= 0
+
+
+def reads_as(text: str, phrase: str) -> bool:
+    """Whether the whole text is the phrase."""
+    if (wanted := flat(phrase)) != one_line(typed(phrase)):
+        return one_line(typed(text)).casefold() == one_line(typed(phrase)).casefold()
+    return wanted.casefold() in (flat(text).casefold(), respelled(flat(text), wanted).casefold())
+
+
+def gives_only(text: str, allowed: list[str]) -> bool:
+    """Whether every value in the text that is of a listed kind is a listed one."""
+    values = list(filter(None, map(whole_value, allowed)))
+    kinds = {value.kind for value in values}
+    given = (each.value for each in values_in(flat(text)) if each.value.kind in kinds)
+    return all(any(value.agrees(each) for value in values) for each in given)
+
+
+def agrees_with(text: str, phrase: str) -> bool:
+    """Whether the text gives this value, or else no value of its kind."""
+    wanted = whole_value(phrase)
+    assert wanted is not None
+    given = [each.value for each in values_in(flat(text))]
+    return any(map(wanted.agrees, given)) or all(each.kind != wanted.kind for each in given)

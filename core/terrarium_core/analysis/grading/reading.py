@@ -1,0 +1,38 @@
+"""What a world's rows and calls amount to, where that is more than their columns and names."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple
+
+from terrarium_core.log.events import Change, Row, ToolCall
+from terrarium_core.log.tables import Tables
+
+
+class Sent(NamedTuple):
+    """What a write put in front of others."""
+
+    audience: Sequence[str]
+    fields: Mapping[str, str]
+    linked: Sequence[tuple[str, Any, str]] = ()
+    """The table, key and column of each text that the audience can read from then on."""
+
+
+class Reading:
+    """A world's own account of its rows and calls. This one adds nothing to them."""
+
+    joined: ClassVar[Mapping[str, Mapping[str, tuple[str, ...]]]] = {}
+    """By table, further columns for criteria, each of which joins the text of real ones."""
+
+    knows_what_is_sent: ClassVar[bool] = False
+
+    def row(self, table: str, row: Row) -> Row:
+        joined = self.joined.get(table, {}).items()
+        return row | {name: "\n\n".join(row[c] for c in parts if row[c]) for name, parts in joined}
+
+    def same_call(self, db: Tables, call: ToolCall) -> ToolCall | None:
+        """The call of another tool that this call also counts as."""
+        return None
+
+    def sent(self, change: Change) -> Sent | None:
+        return None
