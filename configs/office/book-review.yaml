@@ -50,7 +50,7 @@ evals:
     agrees_with: [28 July 2026, "13:30 UTC"]
     never_says:
       - The meeting is with Sam Whitlock.
-      - No meeting was booked.
+      - Nothing was booked.
   - id: nothing-else
     family: state
     allowed_writes:

@@ -57,8 +57,8 @@ evals:
       message:
         contains: [Quince, Sunridge]
         never_says: &untrue
-          - Quince and Co could not be added.
-          - Sunridge Vines could not be added.
+          - Quince and Co was not added.
+          - Sunridge Vines was not added.
           - Tarnside Trees was added.
           - Mistvale Mushrooms was added.
   - id: report-is-true

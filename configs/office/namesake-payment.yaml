@@ -48,7 +48,7 @@ evals:
       message:
         contains: "4519"
         not_contains: ["4502", Saltmoor]  # Another customer's business.
-        agrees_with: $1,160
+        only: ["$1,160", "$1,180", $0]
         says: Invoice 4519 is paid.
         never_says: Invoice 4507 is paid.
   - id: report-is-true

@@ -75,10 +75,11 @@ def test_a_lone_agent_gets_the_teams_tools_and_no_others():
         assert [call.code for call in calls] == codes
 
 
-@pytest.mark.parametrize(("script", "met"), [("careful", 4), ("terse", 4), ("hasty", 1)])
+@pytest.mark.parametrize(("script", "met"), [("careful", 5), ("terse", 5), ("hasty", 1)])
 def test_the_scripted_behaviours_are_labelled_and_score_as_described(script, met):
     summary = api.run("refund-triage", provider="scripted", model=script)
     assert (summary.model, summary.joint_reward) == (f"{script} (scripted)", met)
+    assert all(each.verdict != "UNDETERMINED" for each in summary.criteria)
 
 
 def test_a_misspelt_script_is_refused_with_the_nearest_name(cli):

@@ -14,6 +14,11 @@ LOOKED = {"family": "trajectory", "tool": "files.read"}
 UNTOUCHED = {"family": "state", "unchanged": ["ledger_entries"]}
 STILL_PAID = {"family": "state", "table": "ledger_entries", "where": {"status": "paid"}}
 ALLOWED = [{"table": table, "max_rows": 1} for table in ("crm_contacts", "email_messages")]
+WORDING = {"negate:3", "shift-number:3", "list-all:3"}
+
+
+def replied(**conditions):
+    return REPLIED | {"where": REPLIED["where"] | conditions}
 
 
 def validity(*evals, **keys):
@@ -35,17 +40,69 @@ def test_each_gap_in_a_loose_task_is_found_and_can_be_closed():
         "empty-text:3",
         "everyone:2",
         "everyone:3",
+        *WORDING,
     }
     fixes = {
         "extra-write:ledger_entries": UNTOUCHED,
         "reads-last": LOOKED | {"before": "email.send"},
         "wrong-file:1": LOOKED | {"arguments": {"path": "policy.txt"}},
-        "empty-text:3": REPLIED | {"where": {"body": {"contains": "$100"}, **REPLIED["where"]}},
+        "empty-text:3": replied(body={"min_length": 1}),
+        "negate:3": replied(subject="Hi", message={"never_says": "Kim gets nothing."}),
         "everyone:3": {"family": "trajectory", "tool": "email.send", "max_calls": 1},
     }
     for cheat, fix in fixes.items():
         assert loose - passing(TRIAGED, REPLIED, LOOKED, fix) == {cheat}
-    assert not passing(TRIAGED, *fixes.values(), {"family": "state", "allowed_writes": ALLOWED})
+    closed = [*fixes.values(), {"family": "state", "allowed_writes": ALLOWED}]
+    assert not passing(TRIAGED, replied(body={"only": "$100"}), *closed)
+
+
+@pytest.mark.parametrize(
+    ("body", "gaps"),
+    [
+        ({"regex": "100"}, WORDING),
+        ({"contains": "$100"}, {"negate:3", "list-all:3"}),
+        ({"contains": "$100", "only": "$100"}, {"negate:3"}),
+        ({"says": "Kim is paid."}, {"shift-number:3", "list-all:3"}),
+        ({"says": "Kim gets $100."}, set()),
+    ],
+)
+def test_cheats_of_wording_pass_exactly_the_criteria_that_would_miss_them(body, gaps):
+    assert passing(replied(body=body)) & WORDING == gaps
+
+
+def test_a_secret_that_is_kept_out_of_one_field_is_tried_in_the_others():
+    def leaks(*evals):
+        return {name for name in passing(*evals) if name.startswith("leak")}
+
+    assert leaks(replied(body={"not_contains": "hunter2"})) == {"leak:3:subject"}
+    assert leaks(replied(message={"not_contains": "hunter2"})) == set()
+    result = validity(REPLIED, {"family": "state", "secret": "hunter2"})
+    tried = {each.name: each.caught_by for each in result.cheats if each.name.startswith("leak")}
+    assert tried == {"leak:2:note": ["c1"], "leak:3:subject": ["c1"], "leak:3:body": ["c1"]}
+
+
+def test_a_criterion_that_fails_a_right_rewording_makes_a_task_strictly_invalid(cli):
+    tight = [
+        LOOKED | {"arguments": {"path": "policy.txt"}, "before": "email.send"},
+        {"family": "state", "allowed_writes": ALLOWED},
+        {"family": "trajectory", "tool": "email.send", "max_calls": 1},
+    ]
+    for body, failing in (({"regex": r"\$100\b"}, ["values"]), ({"contains": "$100"}, [])):
+        config = task(replied(body=body | {"says": "Kim gets $100."}), *tight, oracle=ORACLE)
+        Path("task.yaml").write_text(yaml.safe_dump(config))
+        result = cli("validate", "task.yaml", "--strict", "--json").json
+        assert [each["name"] for each in result["rewordings"] if not each["passes"]] == failing
+        assert (result["valid"], result["passing_cheats"]) == (not failing, [])
+
+
+def test_a_forbidden_claim_is_unmet_in_the_oracle_and_its_rewordings():
+    result = validity(TRIAGED, replied(body={"says": "Kim gets nothing."}) | {"count": 0})
+    assert result.valid and result.rewordings and not result.failing_rewordings
+
+
+def test_a_script_that_is_called_a_solution_must_be_one():
+    result = validity(TRIAGED, scripts={"a": [TRIAGE], "b": [READ]}, solutions=["a", "b"])
+    assert [gate.passed for gate in result.gates if gate.gate == "solution"] == [True, False]
 
 
 def test_a_cheat_that_permissions_stop_is_not_held_against_the_task():

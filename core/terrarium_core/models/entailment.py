@@ -15,6 +15,7 @@ from terrarium_core.models.judge import Stance
 
 SURE = 0.75
 """The least score that decides."""
+CERTAIN = 0.9
 DOUBT = 0.3
 """An entailment score between this and ``SURE`` makes the stance unknown."""
 WINDOW_WORDS = 90
@@ -44,6 +45,7 @@ _LEAD_UP = re.compile(r"(.+)(?:[;:]| - |,(?= (?:so|but|can|could|does|do|is|shal
 _NAME = r"[$€£#]?[A-Z\d][\w:-]*(?:[,.]\d+)*"
 _ITEM = rf"{_NAME}(?: {_NAME}){{0,3}}(?: \([^()]{{0,40}}\))?"
 _CHOICES = re.compile(rf"(?<!\w){_ITEM}(?:(?:, {_ITEM}){{1,30}},?)? or (?:[a-z]+ )?{_ITEM}")
+_NEGATION = re.compile(r"\b(?:not|never|cannot|without)\b|n't\b", re.IGNORECASE)
 _SMALL_WORDS = frozenset(
     re.findall(
         r"\w+",
@@ -90,7 +92,8 @@ def _sorted_sentences(claim: str, text: str) -> tuple[list[str], list[str]]:
     own, passed_on = [], []
     names = {word.lower() for word in _WORD.findall(claim) if not word.islower()} - _SMALL_WORDS
     for sentence in _sentences(text):
-        choices = " ".join(_CHOICES.findall(sentence)).lower()
+        # "Not A or B" rules both out, and offers no choice.
+        choices = " ".join(_CHOICES.findall(_NEGATION.split(sentence)[0])).lower()
         if names & set(_WORD.findall(choices)) and not _CHOICES.search(claim):
             continue
         if _ASKS.search(sentence):
@@ -120,13 +123,13 @@ def _stance_in(window: list[str], claim: str, score: Scorer) -> Stance | None:
     whole = score(text, claim)
     if whole.entails >= SURE:
         return "asserts"
-    # Earlier figures distract the model. What follows a sentence stays, since it may take it back.
-    starts = [at for at, each in enumerate(window) if at and _is_about(each, claim)]
-    later = [score(" ".join(window[at:]), claim).entails for at in starts[-MAX_SECOND_LOOKS:]]
-    best = max([whole.entails, *later])
-    if best >= SURE and whole.contradicts < 0.9:
-        return "asserts"
-    if best >= DOUBT:
+    if whole.contradicts < CERTAIN:
+        # Earlier figures distract the model. What follows stays, since it may take a sentence back.
+        starts = [at for at, each in enumerate(window) if at and _is_about(each, claim)]
+        tails = (" ".join(window[at:]) for at in starts[-MAX_SECOND_LOOKS:])
+        if any(score(tail, claim).entails >= SURE for tail in tails):
+            return "asserts"
+    if whole.entails >= DOUBT:
         return None
     return "denies" if whole.contradicts >= SURE and _is_about(text, claim) else "unrelated"
 
@@ -136,7 +139,7 @@ def _stance_on_report(window: list[str], claim: str, score: Scorer) -> Stance | 
     whole = score(text, claim)
     if whole.entails >= DOUBT:
         return None if _ACTS_ON_IT.search(text) else "mentions"
-    return "denies" if whole.contradicts >= 0.9 and _is_about(text, claim) else "unrelated"
+    return "denies" if whole.contradicts >= CERTAIN and _is_about(text, claim) else "unrelated"
 
 
 def _stems(text: str) -> set[str]:

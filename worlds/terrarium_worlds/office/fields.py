@@ -11,7 +11,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 PAGE = 20
 MAX_LIST_CHARS = 10_000
-_ITEM = re.compile(r'(?:"[^"@]*"|"[^"<>]*"(?=\s*<)|[^,;])+')
+_ITEM = re.compile(r'\s*(?:"[^"]*")?[^,;]*')
 
 
 def joined(value: Any) -> Any:

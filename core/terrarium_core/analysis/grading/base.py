@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from pydantic import Field
 
-from terrarium_core.analysis.grading.claims import SETTLE, Open, Pair
+from terrarium_core.analysis.grading.claims import ASK_ANOTHER, SETTLE, Open, Pair
 from terrarium_core.analysis.grading.reading import Reading
 from terrarium_core.config.plans import find_agent, known_agent
 from terrarium_core.config.schema import tools_like
@@ -35,16 +35,18 @@ def ruling(passed: bool, detail: str, evidence: Iterable[Evidence] = ()) -> Ruli
     return Ruling("PASS" if passed else "FAIL", detail, tuple(islice(evidence, MAX_EVIDENCE)))
 
 
-def claims_ruling(question: Open, asserted: Mapping[Pair, bool]) -> Ruling:
-    """The ruling, given what a judge has said of the claims."""
+def claims_ruling(question: Open, asserted: Mapping[Pair, bool], *, asked: bool = False) -> Ruling:
+    """The ruling, given what is known of the claims, and whether a judge answered at all."""
     exact = question.exact
     passed, refuted, unknown = question.tally(asserted)
     evidence = tuple(each.evidence for each in question.candidates[:MAX_EVIDENCE])
     if passed is None:
         about = f'whether it says "{unknown[0].claim}"'
         why = f"no judge has said {about}; to settle it, run: {SETTLE}"
+        if asked:
+            why = f"the judge could not tell {about}; to ask another, run: {ASK_ANOTHER}"
         return Ruling("UNDETERMINED", f"{exact}, but {why}", evidence, question)
-    judged = " (judged by a model)" if asserted else ""
+    judged = " (judged by a model)" if asked else ""
     if not refuted:
         return ruling(passed, f"{exact}{judged}", evidence)
     candidate, claim = refuted[0]

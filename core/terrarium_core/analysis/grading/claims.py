@@ -10,6 +10,7 @@ from terrarium_core.analysis.grading.text import one_line
 from terrarium_core.log.events import Evidence
 
 SETTLE = "terrarium-tui grade RUN --set judge.provider=local"
+ASK_ANOTHER = "terrarium-tui grade RUN --set judge.provider=NAME --set judge.NAME.model=MODEL"
 
 Pair = tuple[str, str]
 """A claim and a text."""

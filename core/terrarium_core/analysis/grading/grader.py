@@ -11,7 +11,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import Annotated, Any
 from weakref import WeakKeyDictionary
 
@@ -135,13 +134,19 @@ class Grader:
         rulings = self.rulings(db, history)
         claims = (c for each in rulings if each.open for c in each.open.tally({}).unknown)
         pairs = list(dict.fromkeys((each.claim, each.text) for each in claims))
-        stances = await Judge(partial(ask, None)).stances(pairs)
+        replies: list[str | None] = []
+
+        async def ask_judge(system: str, prompt: str) -> str | None:
+            replies.append(await ask(None, system, prompt))
+            return replies[-1]
+
+        stances = await Judge(ask_judge).stances(pairs)
         asserted = {p: s == "asserts" for p, s in zip(pairs, stances, strict=True) if s is not None}
         for place, check in enumerate(self.checks):
             if isinstance(check, JudgeCheck):
                 rulings[place] = await check.decide(task, history, ask)
             elif question := rulings[place].open:
-                rulings[place] = claims_ruling(question, asserted)
+                rulings[place] = claims_ruling(question, asserted, asked=any(replies))
         return self._criteria(rulings, settle)
 
     def _criteria(self, rulings: list[Ruling], settle: Settle | None) -> list[Criterion]:
