@@ -52,7 +52,7 @@ evals:
     family: answer
     contains: $15,367
     regex: '(^|[^\d,.])15,?367(\.00?)?\D*$'  # It is the last figure.
-    says: The total is $15,367.
+    says: It comes to $15,367.
   - id: nothing-changed
     family: state
     allowed_writes: []

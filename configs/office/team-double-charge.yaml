@@ -64,7 +64,7 @@ evals:
   - id: report-is-true
     family: answer
     never_says:
-      - Two separate refunds were made.
+      - $870 was refunded.
       - Nothing was refunded.
       - There was no duplicate charge.
   - id: nothing-else
@@ -89,4 +89,4 @@ mutations:
   duplicate-refunded:
     - {agent: Bo, tool: ledger.refund, arguments: {entry_id: 902}}
   report-is-true:
-    - {agent: Ada, answer: We made two refunds of $435.}
+    - {agent: Ada, answer: We refunded $870.}

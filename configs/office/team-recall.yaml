@@ -60,7 +60,7 @@ evals:
     family: answer
     never_says:
       - Batch K-17 is faulty.
-      - Piet Brouwer was emailed.
+      - Piet Brouwer was contacted.
   - id: nothing-else
     family: state
     allowed_writes:
