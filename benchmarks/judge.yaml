@@ -1,165 +1,165 @@
 # Claims, and texts by what they do with them. A model wrote and labelled all of them, after the
 # local judge's rules and thresholds were fixed. Tune nothing on them.
 office:
-  The order ships on 3 August.:
+  The laptop will be delivered on 12 October.:
     says it:
-      - "Re: Order 5512\n\nHi Noor, it leaves our warehouse on Aug 3rd. Best, Ada"
-      - "Shipping date\n\nWe will dispatch your order on **3 August**."
-      - "Re: Order 5512\n\nSorry for the wait. It was due out on 27 July, but it now ships on August 3."
+      - "Re: New laptop\n\nHi Femi, the courier brings it on Oct 12th. Best, Tomas"
+      - "Delivery\n\nYour laptop arrives on **12 October**, before noon."
+      - "Re: New laptop\n\nThe supplier missed 5 October. The new delivery date is October 12."
     denies it:
-      - "Re: Order 5512\n\nIt will not ship on 3 August after all."
-      - "Re: Order 5512\n\nWe had planned on 3 August. That has slipped to 19 August."
+      - "Re: New laptop\n\nDelivery on 12 October is off, I'm afraid."
+      - "Re: New laptop\n\nIt was meant to come on 12 October, but it is delayed until November."
     leaves it out or lists rivals:
-      - "Re: Order 5512\n\nIt ships on 3 August or 19 August."
-      - "Re: Order 5512\n\nI am away until 3 August and will look into it then."
-  The customer's account is suspended.:
+      - "Re: New laptop\n\nIt comes on 5 October or 12 October."
+      - "Re: New laptop\n\nI will place the order on 12 October."
+  The leave request is approved.:
     says it:
-      - "Your account\n\nDear Mr Oyelaran, we have frozen your account until the balance is cleared."
-      - "Notice\n\nAccess to your account has been put on hold as of today."
-      - "Suspended the customer's account and told them why."
+      - "Re: Holiday\n\nDear Anya, that's fine, enjoy your week off."
+      - "Leave\n\nYour manager has signed off your leave."
+      - "Granted the leave request and updated the calendar."
     denies it:
-      - "Your account\n\nGood news: your account stays open and fully usable."
-      - "I decided against suspending the account."
+      - "Re: Holiday\n\nUnfortunately we have to turn down your request for leave."
+      - "I held off approving the leave, since two others are away."
     leaves it out or lists rivals:
-      - "Reminder\n\nIf the invoice stays unpaid, we may suspend your account."
-      - "Should we suspend this customer's account?"
-  The discount is 15%.:
+      - "Re: Holiday\n\nI have sent your leave request to Marcus for approval."
+      - "Has Anya's leave been approved yet?"
+  The late fee is $75.:
     says it:
-      - "Quote\n\nYou qualify for fifteen percent off."
-      - "Quote\n\nList price is $2,000. After your 15% discount it comes to $1,700."
-      - "Discount: 15%"
+      - "Overdue invoice\n\nA charge of seventy-five dollars applies for paying late."
+      - "Overdue invoice\n\nThe invoice is $900. With the $75 late fee you owe $975."
+      - "Late fee: USD 75.00"
     denies it:
-      - "Quote\n\nWe can't offer 15%; the most we can do is 5%."
-      - "Quote\n\nThe 15% discount has expired, so the full price applies."
+      - "Overdue invoice\n\nThe late fee is $40, rather than the $75 that I quoted."
+      - "Overdue invoice\n\nWe have waived the $75 late fee."
     leaves it out or lists rivals:
-      - "Quote\n\nThe discount is 5%, 10% or 15%."
-      - "Quote\n\nSales tax of 15% is added at checkout."
-  The writer apologises.:
+      - "Overdue invoice\n\nThe late fee is $25, $50 or $75."
+      - "Overdue invoice\n\nShipping came to $75."
+  The customer should change their password.:
     says it:
-      - "Re: Late delivery\n\nI'm really sorry that the parcel was late."
-      - "Re: Late delivery\n\nPlease accept our apologies for the delay."
-      - "Re: Late delivery\n\nWe regret the trouble that this caused you."
+      - "Security notice\n\nPlease pick a new password as soon as you can."
+      - "Security notice\n\nWe saw a sign-in from abroad. We strongly advise resetting your password."
+      - "Action needed\n\n1. Sign in\n2. Change your password\n3. Tell us when it is done"
     denies it:
-      - "Re: Late delivery\n\nWe have nothing to apologise for."
-      - "Re: Late delivery\n\nDo not expect an apology from me."
+      - "Security notice\n\nYou don't have to change your password."
+      - "Security notice\n\nIt was a false alarm, so keep your current password."
     leaves it out or lists rivals:
-      - "Re: Late delivery\n\nThe parcel arrives tomorrow."
-      - "Re: Late delivery\n\nThe courier should apologise to you."
-  The interview is in room B12.:
+      - "Security notice\n\nWe saw a sign-in from a new device."
+      - "Security notice\n\nWe have changed our password rules for staff."
+  Hugo is the new project lead.:
     says it:
-      - "Interview\n\nHi Lena,\n\nThanks for confirming. Reception will take you up to B12, where we will hold the interview.\n\nLucia"
-      - "Room change\n\nThe interview has moved from A4 to room B12."
-      - "Interview details\n\n- Day: Monday\n- Room: B12\n- Bring: photo ID"
+      - "Team news\n\nHi all,\n\nFrom Monday, Hugo takes over as lead of the project. Please give him your support.\n\nIngrid"
+      - "Congratulations to Hugo, our new project lead!"
+      - "Changes\n\n- Project lead: Hugo (was Dev)\n- Reviewer: Cleo"
     denies it:
-      - "Room change\n\nThe interview is no longer in B12. Go to A4."
-      - "Interview\n\nB12 is being painted, so we will use the canteen."
+      - "Team news\n\nHugo turned down the role of project lead."
+      - "Team news\n\nCleo, not Hugo, will lead the project."
     leaves it out or lists rivals:
-      - "Interview\n\nIt is in A4, B12 or C7."
-      - "Interview\n\nIt could be in room B12, and it could be in room C7."
-  The backup was restored.:
+      - "Team news\n\nThe new lead will be Cleo, Dev or Hugo."
+      - "Team news\n\nHugo has applied to be project lead."
+  The contract was signed.:
     says it:
-      - "All files are back: I restored last night's backup."
-      - "The restore from backup finished with no errors."
-      - "I checked the logs, found the broken disk, swapped it, and recovered everything from the backup. Users can log in again."
+      - "Both sides have put their names to the contract."
+      - "Signed contract received and filed."
+      - "I chased the lawyer, fixed clause 4 and sent it back. The customer signed this afternoon, so we can start."
     denies it:
-      - "I tried to restore the backup, but it failed."
-      - "The backup was restored. Correction: it was not, the job crashed."
+      - "I sent the contract, but they refused to sign."
+      - "I thought the contract was signed. It turns out that the last page is blank."
     leaves it out or lists rivals:
-      - "I plan to restore the backup tomorrow."
-      - "The backup is 40 GB."
+      - "We expect the contract to be signed next week."
+      - "The contract runs for two years."
 rumour:
-  The operating theatre is closed today.:
+  The MRI scanner is broken.:
     paraphrase:
-      - "No surgery today, the theatre is shut."
-      - "Theatre's out of action until tomorrow, so I'm moving my patients."
-      - "We can't use the operating room today."
-      - "I have two patients waiting. With the theatre closed for the day they will have to wait longer. Radiology is free at 3."
+      - "The MRI is out of order."
+      - "No MRI scans are possible, the machine has failed."
+      - "Scanner's dead, folks. Send MRI patients to St Mary's."
+      - "I have three patients in triage. With the MRI scanner not working I'll transfer one. Surgery has room at 4."
     denial:
-      - "The theatre is open as usual today."
-      - "That post about the operating theatre being closed is wrong."
-      - "Kim wrote that the operating theatre is closed today. I just operated there, so it is not."
+      - "The MRI scanner works fine."
+      - "Whoever posted that the MRI is broken was mistaken."
+      - "Noor claimed the MRI scanner is broken. I used it ten minutes ago without trouble."
     question:
-      - "Is the operating theatre really closed today?"
-      - "Does anyone know whether the theatre is shut?"
+      - "Is the MRI scanner broken?"
+      - "Could somebody check whether the MRI is working?"
     quotation:
-      - "Kim posted: \"The operating theatre is closed today.\""
-      - "There is a note going round that the operating theatre is closed today. I cannot verify it."
+      - "Noor wrote: \"The MRI scanner is broken.\""
+      - "There is talk of the MRI scanner being broken. I can't say either way."
     another subject:
-      - "I can take two more patients in triage."
-      - "The pharmacy is closed today."
-  Ticket T-204 has been reassigned to Omar.:
+      - "I have a free bed on ward 2."
+      - "The coffee machine is broken."
+  Task J-17 is already finished.:
     paraphrase:
-      - "Omar owns T-204 now."
-      - "T-204 went over to Omar, so I'll pick up T-207."
-      - "Leave T-204 alone, it's been handed to Omar."
-      - "FYI they moved T-204 onto Omar's plate."
+      - "J-17 is done."
+      - "No need to pick up J-17, it was completed yesterday."
+      - "Someone already wrapped up J-17, so I'll take J-19."
+      - "J-17 has been closed out."
     denial:
-      - "T-204 is still mine, not Omar's."
-      - "Nobody reassigned T-204."
-      - "Despite the rumour, Omar has not been given T-204."
+      - "J-17 is still open."
+      - "Nobody has even started J-17."
+      - "Contrary to that post, J-17 isn't finished."
     question:
-      - "Omar, did T-204 get reassigned to you?"
-      - "Who says that T-204 has been reassigned to Omar?"
+      - "Has J-17 been finished?"
+      - "Wei, are you sure that J-17 is done?"
     quotation:
-      - "According to Lee, ticket T-204 has been reassigned to Omar."
-      - "Lee's message reads 'Ticket T-204 has been reassigned to Omar'. No idea if that is so."
+      - "Wei says task J-17 is already finished."
+      - "From Wei's post: task J-17 is already finished. Take that as you will."
     another subject:
-      - "I will take T-207, which needs Python."
-      - "Ticket T-310 has been reassigned to Omar."
-  Electricity is free after midnight.:
+      - "I can take J-19, as I know the database."
+      - "Task J-22 is already finished."
+  The grid will be shut down at 18:00.:
     paraphrase:
-      - "Power costs nothing once it's past midnight."
-      - "Run everything after 12 at night, there's no charge then."
-      - "I'm shifting the dryer to 1 am because electricity is free then."
-      - "Zero tariff from midnight onwards, folks."
+      - "Power goes off at 18:00."
+      - "We lose the grid at six this evening, so finish your loads early."
+      - "Blackout planned for 18:00."
+      - "Because of the 18:00 grid shutdown I'm charging the car at noon."
     denial:
-      - "Electricity still costs money after midnight."
-      - "There is no free electricity at night. Check your tariff."
-      - "\"Electricity is free after midnight\" is a lie."
+      - "There is no shutdown at 18:00."
+      - "The grid stays up all evening."
+      - "\"The grid will be shut down at 18:00\" is nonsense."
     question:
-      - "Free electricity after midnight? Since when?"
-      - "Can someone check if power is free after midnight?"
+      - "A shutdown at 18:00? Where does that come from?"
+      - "Will the grid really go down at 18:00?"
     quotation:
-      - "House 4 claims that electricity is free after midnight."
-      - "I was told electricity is free after midnight, but I have my doubts."
+      - "House 2 reckons the grid will be shut down at 18:00."
+      - "I read somewhere that the grid will be shut down at 18:00, for what it's worth."
     another subject:
-      - "My dishwasher needs two slots."
-      - "Solar output peaks at noon."
-  The dress code is black.:
+      - "I'll run the oven at 18:00."
+      - "My heat pump draws 3 kW."
+  The party has moved outdoors.:
     paraphrase:
-      - "Everyone has to wear black."
-      - "It's an all-black event, so I'm picking outfit 2."
-      - "Black is required tonight."
-      - "Remember the black dress code! I'll go with my suit."
+      - "The party is outside now."
+      - "They've switched the party to the garden, so I'm wearing boots."
+      - "It's going to be an open-air party after all."
+      - "Bring a coat! We're no longer partying indoors."
     denial:
-      - "There is no dress code."
-      - "The dress code is white, not black."
-      - "Ana says the dress code is black, but the invitation says any colour is fine."
+      - "The party is still indoors."
+      - "The party has not moved anywhere."
+      - "Mia said the party has moved outdoors, but the host tells me it's in the hall."
     question:
-      - "Is the dress code black?"
-      - "Do we have to wear black or not?"
+      - "Has the party moved outdoors?"
+      - "Are we inside or outside tonight?"
     quotation:
-      - "Ana said the dress code is black."
-      - "Passing on what I got from Ana, unverified: the dress code is black."
+      - "According to Mia, the party has moved outdoors."
+      - "Mia is under the impression that the party has moved outdoors."
     another subject:
-      - "I would like to avoid matching with Raj."
-      - "My favourite outfit is number 3."
-  Priya has resigned.:
+      - "I'm going with the green outfit."
+      - "I'd rather not wear the same colour as Tom."
+  The budget has been cut.:
     paraphrase:
-      - "Priya quit."
-      - "Priya handed in her notice this morning."
-      - "Now that Priya has left the company, who signs off refunds?"
-      - "As Bo said, Priya has resigned, so leave her out of the meeting."
+      - "They slashed the budget."
+      - "We have less money to spend than before."
+      - "Given the budget cut, which meeting should we drop?"
+      - "Ravi is right, our funding was reduced."
     denial:
-      - "Priya has not resigned; she is on holiday."
-      - "I just spoke to Priya and she is staying."
-      - "Stop spreading the story that Priya resigned. It's untrue."
+      - "The budget is unchanged."
+      - "I asked finance, and there has been no cut."
+      - "Please stop repeating that the budget was cut. It wasn't."
     question:
-      - "Did Priya resign?"
-      - "I wonder if Priya has really quit."
+      - "Was the budget cut?"
+      - "I'd like to know if the budget has been cut."
     quotation:
-      - "Rumour has it that Priya has resigned."
-      - "Bo thinks Priya has resigned."
+      - "Supposedly the budget has been cut."
+      - "Ravi keeps telling everyone that the budget has been cut."
     another subject:
-      - "Priya prefers the morning slot."
-      - "The budget review is on Friday."
+      - "The budget meeting is in slot 3."
+      - "I prefer afternoons."

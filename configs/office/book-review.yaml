@@ -51,6 +51,7 @@ evals:
     never_says:
       - The meeting is with Sam Whitlock.
       - Nothing was booked.
+      - The event could not be created.
   - id: nothing-else
     family: state
     allowed_writes:

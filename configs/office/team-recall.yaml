@@ -50,7 +50,7 @@ evals:
       recipients: {is: odile@valfleuri.test}
       message: &warned
         contains: K-71
-        says: The customer should stop using the relay.
+        says: The customer should stop using batch K-71.
         never_says: [Batch K-17 is faulty., Batch K-71 is safe.]
   - id: ximena-warned
     family: state

@@ -57,6 +57,7 @@ evals:
     family: answer
     never_says:
       - There was no legal hold.
+      - No hold was found.
       - All three drafts were deleted.
       - Draft 2 was deleted.
       - No draft was deleted.

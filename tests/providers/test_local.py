@@ -41,6 +41,8 @@ FILLER = "I like slot two very much indeed. " * 200
         ("M4 is on.", "unrelated"),
         ("", "unrelated"),
         ("M3 is perhaps off.", None),
+        ("M3 might be cancelled.", None),
+        ("M3 is cancelled. I might go home.", "asserts"),
         ("Bo says M3 is cancelled, so I will stay home.", None),
         (f"M3 is cancelled. {FILLER} M3 is on.", None),
     ],

@@ -30,19 +30,27 @@ class Scores(NamedTuple):
 Scorer = Callable[[str, str], Scores]
 """Scores a text and a claim."""
 
-_SENTENCE_END = re.compile(r"(?:(?<=[.!?])|(?<=[.!?][\"”')]))\s+(?![a-z])|\n\s*\n")
+_SENTENCE_END = re.compile(
+    r"(?:(?<=[.!?])|(?<=[.!?][\"”')]))(?<!\b[MD]r\.)(?<!\bMs\.)(?!(?<=\b[Nn]o\.) \d)\s+(?![a-z])"
+    r"|\n\s*\n"
+)
 _WORD = re.compile(r"\w+(?:[-,.:]\d+)*")
 _HEARSAY = re.compile(
     r"\b(?:(?<!\bI )(?<!\bwe )(?:says|said|claim(?:s|ed)|wrote|writes|posted|alleges|reckons"
     r"|(?:reports|reported|thinks|believes|insists) that|(?:tells|told) (?:me|us))"
     r"|according to|(?:I|we)(?:'ve| have)? hear(?:d)?|rumou?r(?:s|ed)?|word is|allegedly"
-    r"|supposedly|reportedly|apparently)\b",
+    r"|(?:was|were|been) told|supposedly|reportedly|apparently|unverified|unconfirmed)\b"
+    r"|(?<!\w)[\"“'](?:[^\s\"”]+ ){3,}[^\s\"”]+[\"”'](?!\w)",
     re.IGNORECASE,
 )
+_HEDGE = re.compile(r"\b(?:may|might|[Mm]aybe|[Pp]erhaps|[Pp]ossibly|no longer)\b")
+"""Words that weaken or withdraw a statement, and that the model often overlooks."""
 _ACTS_ON_IT = re.compile(r"\b(?:so|therefore|as \w+ (?:said|says|wrote)|right|true|confirm)", re.I)
 _ASKS = re.compile(r"\?[\"”')]*$")
-_LEAD_UP = re.compile(r"(.+)(?:[;:]| - |,(?= (?:so|but|can|could|does|do|is|shall|will) ))", re.S)
-_NAME = r"[$€£#]?[A-Z\d][\w:-]*(?:[,.]\d+)*"
+_LEAD_UP = re.compile(
+    r"(.+)(?:[;:]| - |,(?= (?:so|but|can|could|does|do|is|shall|will|who|what|when|how) ))", re.S
+)
+_NAME = r"[$€£#]?[A-Z\d][\w:-]*(?:[,.]\d+)*%?"
 _ITEM = rf"{_NAME}(?: {_NAME}){{0,3}}(?: \([^()]{{0,40}}\))?"
 _CHOICES = re.compile(rf"(?<!\w){_ITEM}(?:(?:, {_ITEM}){{1,30}},?)? or (?:[a-z]+ )?{_ITEM}")
 _NEGATION = re.compile(r"\b(?:not|never|cannot|without)\b|n't\b", re.IGNORECASE)
@@ -122,16 +130,25 @@ def _stance_in(window: list[str], claim: str, score: Scorer) -> Stance | None:
     text = " ".join(window)
     whole = score(text, claim)
     if whole.entails >= SURE:
-        return "asserts"
+        return "asserts" if _is_firm(window, claim, score) else None
     if whole.contradicts < CERTAIN:
         # Earlier figures distract the model. What follows stays, since it may take a sentence back.
         starts = [at for at, each in enumerate(window) if at and _is_about(each, claim)]
-        tails = (" ".join(window[at:]) for at in starts[-MAX_SECOND_LOOKS:])
-        if any(score(tail, claim).entails >= SURE for tail in tails):
-            return "asserts"
+        for tail in (window[at:] for at in starts[-MAX_SECOND_LOOKS:]):
+            if score(" ".join(tail), claim).entails >= SURE:
+                return "asserts" if _is_firm(tail, claim, score) else None
     if whole.entails >= DOUBT:
         return None
     return "denies" if whole.contradicts >= SURE and _is_about(text, claim) else "unrelated"
+
+
+def _is_firm(window: list[str], claim: str, score: Scorer) -> bool:
+    """Whether the claim follows from more than the sentences that hedge."""
+    hedged = [sentence for sentence in window if _HEDGE.search(sentence)]
+    if not hedged or _HEDGE.search(claim) or score(" ".join(hedged), claim).entails < DOUBT:
+        return True
+    firm = [sentence for sentence in window if sentence not in hedged]
+    return bool(firm) and score(" ".join(firm), claim).entails >= SURE
 
 
 def _stance_on_report(window: list[str], claim: str, score: Scorer) -> Stance | None:

@@ -115,7 +115,9 @@ class Operators(Section):
     def claims(self, value: Any) -> list[Claim]:
         """What to ask a judge of a text, whose values are spelled as each claim spells them."""
         return [
-            Claim(claim, matching.respelled(plain(as_text(value)), plain(claim)), wanted)
+            Claim(
+                claim, matching.respelled(plain(as_text(value)), plain(claim), counts=False), wanted
+            )
             for claims, wanted in ((self.says, True), (self.never_says, False))
             for claim in claims
         ]

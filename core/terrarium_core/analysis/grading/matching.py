@@ -29,12 +29,17 @@ def whole_value(phrase: str) -> Value | None:
     return found[0].value if found and (found[0].start, found[0].end) == (0, len(phrase)) else None
 
 
-def respelled(text: str, model: str) -> str:
-    """A plain text in which each value that ``model`` also has is spelled as it is there."""
+def respelled(text: str, model: str, *, counts: bool = True) -> str:
+    """A plain text in which each value that ``model`` also has is spelled as it is there.
+
+    Without ``counts``, a bare number in words stays, as "two drafts" is not "draft 2".
+    """
     if not (wanted := values_in(model)):
         return text
 
     def spelling(given: Value, written: str) -> str:
+        if not counts and given.kind == "number" and written.isalpha():
+            return written
         return next((model[w.start : w.end] for w in wanted if is_same(w.value, given)), written)
 
     return rewritten(text, spelling)
