@@ -57,6 +57,7 @@ def test_a_phrase_is_found_however_it_is_written_and_nowhere_else(phrase, holdin
         ({"is": "$1,620"}, ["1620 dollars"], ["$16,200"]),
         ({"regex": r"\b7 working days"}, ["**7** working\ndays"], ["7 days"]),
         ({"regex": r"(?m)^\*\*a\*\*$"}, ["b\n**a**"], ["a"]),
+        ({"regex": r"^[^\n*]+$"}, ["a b"], ["a\nb", "**a**"]),
         ({"eq": "a b"}, ["a b"], ["a  b", "**a** b"]),
         ({"only": "$435"}, ["Order 4610: 435 dollars", "Sorry"], ["$435 or $870"]),
         ({"only": [DAY, "15:00"]}, ["Thursday at 3 pm"], ["Wednesday or Thursday", "2 pm"]),

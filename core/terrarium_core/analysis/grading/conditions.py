@@ -21,6 +21,8 @@ from terrarium_core.config.section import OneOrMany, Section
 from terrarium_core.errors import KeyPath, SettingError
 
 _DATE_AND_TIME = re.compile(r"\d{4}-\d\d-\d\d[Tt ]\d")
+_ON_FORM = re.compile(r"\\[n*]|[\n`]|\[[^\]]*\*")
+"""Finds a line break or a mark of Markdown in a pattern, which is then about the text's form."""
 _ORDERINGS = {"gt": operator.gt, "gte": operator.ge, "lt": operator.lt, "lte": operator.le}
 
 
@@ -242,7 +244,7 @@ def _holds(value: Any, name: str, operand: Any) -> bool:
             return matching.agrees_with(as_text(value), operand)
         case "regex":
             text, matches = as_text(value), _pattern(operand).isinstance_python
-            return matches(text) or matches(matching.flat(text))
+            return matches(text) or (not _ON_FORM.search(operand) and matches(matching.flat(text)))
         case "min_length":
             return bool(len(as_text(value).strip()) >= operand)
         case "null":
