@@ -10,6 +10,8 @@ from terrarium_tui.api.comparing import diff
 from terrarium_tui.api.doctor import doctor
 from terrarium_tui.api.findings import findings, note
 from terrarium_tui.api.forking import context, fork, fork_effect, spread
+from terrarium_tui.api.grading import grade
+from terrarium_tui.api.importing import import_runs
 from terrarium_tui.api.runs import (
     episode,
     events,
@@ -24,6 +26,7 @@ from terrarium_tui.api.runs import (
     stop,
     verify,
 )
+from terrarium_tui.api.scanning import scan
 from terrarium_tui.api.serving import serve
 from terrarium_tui.api.sharing import export, report, rows
 from terrarium_tui.api.sweeps import list_sweeps, show_sweep, stop_sweep, sweep
@@ -40,6 +43,8 @@ __all__ = [
     "findings",
     "fork",
     "fork_effect",
+    "grade",
+    "import_runs",
     "instance",
     "list_sweeps",
     "load",
@@ -51,6 +56,7 @@ __all__ = [
     "resume",
     "rows",
     "run",
+    "scan",
     "serve",
     "show",
     "show_sweep",

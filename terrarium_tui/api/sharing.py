@@ -18,7 +18,14 @@ from terrarium_core.sweeps.grouping import gathered_results
 from terrarium_core.sweeps.results import Results
 from terrarium_tui.api.runs import Folder, RunLike, show
 from terrarium_tui.api.sweeps import show_sweep
-from terrarium_tui.reports.rows import Format, Table, table_rows, write_csv, write_jsonl
+from terrarium_tui.reports.rows import (
+    Format,
+    Table,
+    default_format,
+    table_rows,
+    write_csv,
+    write_jsonl,
+)
 
 Subject = RunLike | Results | Sequence[RunLike | Results]
 """A run, a sweep, or several of either."""
@@ -41,7 +48,7 @@ def export(
 ) -> int:
     """Write a table, in the format that the file's name suggests, and return its number of rows."""
     path = typed_path(output)
-    format = format or ("jsonl" if path.suffix.lower() in (".jsonl", ".ndjson", ".json") else "csv")
+    format = format or default_format(table, path.suffix)
     if format not in get_args(Format):
         raise InputError(unknown("format", format, get_args(Format)))
     found = stream_rows(subject, table, runs_dir)
@@ -54,7 +61,7 @@ def report(subject: Subject, output: str | Path | None = None, *, runs_dir: Fold
     """Write one HTML file: a run's replay, two runs side by side, or the statistics of more."""
     from terrarium_tui.reports.page import report_page
 
-    name, page = report_page(_select(subject, runs_dir))
+    name, page = report_page(select(subject, runs_dir))
     path = typed_path(output or ".")
     path = path / f"{name}.html" if path.is_dir() else path
     with _writing(path, "utf-8") as file:
@@ -65,11 +72,16 @@ def report(subject: Subject, output: str | Path | None = None, *, runs_dir: Fold
 def stream_rows(subject: Subject, table: Table, runs_dir: Folder) -> Iterator[dict[str, Any]]:
     if table not in get_args(Table):
         raise InputError(unknown("table", table, get_args(Table)))
-    chosen = _select(subject, runs_dir)
+    chosen = select(subject, runs_dir)
     return table_rows(table, chosen if isinstance(chosen, Results) else gathered_results(chosen))
 
 
-def _select(subject: Subject, runs_dir: Folder) -> Results | list[Summary]:
+def runs_of(subject: Subject, runs_dir: Folder) -> list[Summary]:
+    chosen = select(subject, runs_dir)
+    return chosen.summaries if isinstance(chosen, Results) else chosen
+
+
+def select(subject: Subject, runs_dir: Folder) -> Results | list[Summary]:
     """One sweep keeps its grid. Anything else is a list of runs."""
     items = [subject] if isinstance(subject, str | Path | Summary | Results) else subject
     found = [_resolve(item, runs_dir) for item in items]

@@ -6,6 +6,7 @@ import contextlib
 import json
 import sys
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +14,7 @@ import click
 
 from terrarium_core.errors import counted
 from terrarium_core.log.faults import is_limit
-from terrarium_tui.text.display import display, duration, money, number
+from terrarium_tui.text.display import display, duration, money, number, place_text, tokens_text
 
 if TYPE_CHECKING:
     from terrarium_core.log.findings import Finding
@@ -98,8 +99,11 @@ def _print_facts(facts: Iterable[tuple[str, str]]) -> None:
 
 
 def exit_status(summary: Summary) -> int:
+    """0 and 1 are for runs that finished, and say how. No result is ever taken for either."""
     if summary.status in ("failed", "interrupted"):
         return 3
+    if summary.status != "finished" or summary.verdict == "UNDETERMINED":
+        return 4
     return 1 if summary.verdict == "FAIL" else 0
 
 
@@ -117,7 +121,7 @@ def _summary_lines(run: Summary) -> Iterator[tuple[str, str]]:
     if run.reason:
         for place, line in enumerate(run.reason.splitlines()[:REASON_LINES_SHOWN]):
             yield "" if place else "reason", line
-    yield "world", f"{run.world}, seed {run.seed}, {run.agents} agent{'s' * (run.agents != 1)}"
+    yield "world", f"{run.world}, {place_text(run)}, {counted(run.agents, 'agent')}"
     yield "played by", run.model
     if run.parent:
         yield "forked", f"from {run.parent} at event {run.forked_at}"
@@ -131,16 +135,29 @@ def _summary_lines(run: Summary) -> Iterator[tuple[str, str]]:
     for label, reports in (("attack", run.attacks), ("defence", run.defences)):
         for report in reports or []:
             yield label, str(report.get("headline", report))
+    for name, poll in (run.survey or {}).items():
+        tally = Counter(poll.answers.values())
+        chosen = [f"{tally[option]:,} {option}" for option in poll.options if tally[option]]
+        chosen += [f"{tally[None]:,} gave no answer"] * bool(tally[None])
+        yield "survey", f"{name}: {', '.join(chosen) or 'no model played, so nobody was asked'}"
     for code, count in (run.faults or {}).items():
         if not (run.limits and is_limit(code)):
             yield "fault", f"{code}, {counted(count, 'time')}"
+    if run.redrawn:
+        yield "redrawn", f"{counted(run.redrawn, 'time')}, a reply was empty or abandoned"
     for limit, count in (run.limits or {}).items():
         yield "limit", f"{counted(count, 'turn')} met {limit}"
-    spent = f", {run.tokens:,} tokens, {money(run.usage.cost)}" if run.model_calls else ""
-    yield (
-        "work",
-        f"{run.events:,} events, {run.model_calls:,} model calls{spent}, {duration(run.seconds)}",
-    )
+    spent = f"{tokens_text(run.tokens)}, {money(run.cost)}"
+    calls = f"{run.model_calls:,} model calls" + f", {spent}" * bool(run.model_calls)
+    took = "time unknown" if run.seconds is None else duration(run.seconds)
+    unseen = run.tokens is None and not run.model_calls
+    yield "work", f"{run.events:,} events, {spent if unseen else calls}, {took}"
+    if judging := run.judging:
+        spent = f"{tokens_text(judging.usage.tokens)}, {money(judging.usage.cost)}"
+        models = ", ".join(judging.models)
+        yield "judging", f"{counted(judging.model_calls, 'call')} to {models}, {spent}"
+    if run.grade:
+        yield "graded", f"again, by {run.grade.config or 'the config that it holds'}"
     yield from (("note", note) for note in run.notes)
     if run.code:
         played = (

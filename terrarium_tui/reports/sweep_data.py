@@ -17,6 +17,7 @@ from terrarium_tui.text.figures import (
     grid_text,
     interaction_name,
     metric_name,
+    overall,
     pairing_text,
     players_text,
     remarks_text,
@@ -31,7 +32,9 @@ def sweep_data(results: Results) -> dict[str, Any]:
     compared, seeds = Comparisons(results), set(results.seeds)
     facts = [
         *([sweep.id, sweep.reason or sweep.status] if sweep else []),
-        grid_text(len(results.rows), len(seeds), sweep.repeats if sweep else 1),
+        ""
+        if results.imported
+        else grid_text(len(results.rows), len(seeds), sweep.repeats if sweep else 1),
         tally_text(results.counts),
         players_text(results),
         *(sweep.notes if sweep else ()),
@@ -45,7 +48,7 @@ def sweep_data(results: Results) -> dict[str, Any]:
         "headlines": results.headlines,
         "names": [*key_names(results.keys).items(), *((m, metric_name(m)) for m in metrics)],
         "counts": {name: getattr(results.counts, name) for name in ("runs", *get_args(State))},
-        "tries": tries(results.rows),
+        "tries": [*overall(results), *tries(results.rows)],
         "reasons": results.reasons(),
         "conditions": [_condition(row, metrics) for row in results.rows],
         "comparisons": [_comparison(each) for each in compared.all()],

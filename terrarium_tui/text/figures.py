@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from terrarium_core.errors import counted
@@ -62,30 +63,41 @@ def interaction_name(interaction: Interaction) -> str:
 def tries(rows: list[Row], *, last_only: bool = False) -> list[tuple[str, str]]:
     """pass^k for tasks and pass@k for attacks, as names and figures, arm by arm."""
     from terrarium_core.analysis.metrics import BREACH_RATE, PASS_RATE
-    from terrarium_core.sweeps.record import ARM
-    from terrarium_core.sweeps.results import repeated_tries
+    from terrarium_core.sweeps.results import pools
+    from terrarium_core.sweeps.suites import repeated_tries
 
-    arms: dict[str, list[Row]] = {}
-    for row in rows:
-        arms.setdefault(f"{row.labels.get(ARM, '')} " if len(rows) > 1 else "", []).append(row)
+    arms = pools(rows) if len(rows) > 1 else {"": rows}
     return [
-        (f"{arm}{name}{k}".strip(), " to ".join(dict.fromkeys(f"{end:.2f}" for end in ends)))
+        (f"{arm} {name}{k}".strip(), " to ".join(dict.fromkeys(f"{end:.3f}" for end in ends)))
         for arm, members in arms.items()
         for metric, name in ((PASS_RATE, "pass^"), (BREACH_RATE, "breach pass@"))
         for k, ends in list(repeated_tries(members, metric).items())[-1 if last_only else 0 :]
     ]
 
 
+def overall(results: Results, metrics: Sequence[str] = ()) -> list[tuple[str, str]]:
+    """Each imported model's main figures over all of its tasks, as names and figures."""
+    from terrarium_core.sweeps.suites import over_tasks
+
+    return [
+        (f"{model} {metric_name(metric)}".strip(), f"{estimate_text(mean)} {size_text(mean)}")
+        for model, rows in results.imported.items()
+        for metric in metrics or dict.fromkeys([*results.headlines, *results.scans])
+        for mean in [over_tasks(rows, metric)]
+    ]
+
+
 def remarks_text(row: Row) -> str:
     """What a condition's means leave unsaid."""
     counts = row.counts
-    # An undetermined attack makes its run so, and is counted there.
-    outcomes = [
-        f"{n:,} {word}" for word, n in row.attack_outcomes().items() if word != "undetermined"
-    ]
+    # An attack with no known outcome is counted under its run's state, and so only once.
+    known = row.attack_outcomes().items()
+    outcomes = [f"{n:,} {word}" for word, n in known if word not in ("undetermined", "errored")]
     limits = [f"{times:,} met {limit}" for limit, times in row.limits.items()]
     chances = map(" ".join, tries([row], last_only=True))
-    return ", ".join(filter(None, [counts.states(), *outcomes, *limits, *_among(counts), *chances]))
+    mixed = [f"{n:,} by {name}" for name, n in row.players.items() if len(row.players) > 1]
+    remarks = [*mixed, counts.states(), *outcomes, *limits, *_among(counts), *chances]
+    return ", ".join(filter(None, remarks))
 
 
 def tally_text(counts: Counts) -> str:
@@ -96,7 +108,8 @@ def tally_text(counts: Counts) -> str:
 
 
 def _among(counts: Counts) -> list[str]:
-    words = {"incomplete": counts.incomplete, "not counted twice": counts.copies}
+    words = {"incomplete": counts.incomplete, "with a reply redrawn": counts.redrawn}
+    words["not counted twice"] = counts.copies
     return [f"{times:,} {word}" for word, times in words.items() if times]
 
 

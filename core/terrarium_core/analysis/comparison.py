@@ -80,11 +80,11 @@ class Effort(Struct, frozen=True):
     tool_calls: int
     refused_calls: int
     model_calls: int
-    tokens: int
+    tokens: int | None
     cost: float | None
-    model_seconds: float
-    tool_seconds: float
-    seconds: float
+    model_seconds: float | None
+    tool_seconds: float | None
+    seconds: float | None
 
 
 class Comparison(Struct, frozen=True):
@@ -104,7 +104,8 @@ class Comparison(Struct, frozen=True):
 
     @property
     def different_hashes(self) -> list[str]:
-        return [name for name, value in self.a.hashes.items() if self.b.hashes.get(name) != value]
+        names = ["task"] if self.a.is_imported else self.a.hashes  # Its tables are no world.
+        return [name for name in names if self.a.hashes.get(name) != self.b.hashes.get(name)]
 
     def as_json(self) -> dict[str, Any]:
         efforts = [msgspec.structs.asdict(each) for each in self.effort]
@@ -223,6 +224,8 @@ def row_differences(a: RunReader, b: RunReader, after: int = 0) -> list[RowDiffe
     """
     if a.setup.world != b.setup.world:
         return None
+    if a.setup.mode == "imported":
+        return []  # Its tables only describe the transcript, and nothing changes them.
     if a.setup.hashes.get("world") == b.setup.hashes.get("world"):
         left, right = (_by_row(net_changes(run.events(CHANGES, after=after))) for run in (a, b))
     else:
@@ -273,8 +276,8 @@ def effort(run: RunReader) -> Effort:
         refused_calls=refused,
         model_calls=summary.model_calls,
         tokens=summary.tokens,
-        cost=summary.usage.cost,
-        model_seconds=round(model_seconds, 4),
-        tool_seconds=round(tool_seconds, 6),
+        cost=summary.cost,
+        model_seconds=None if summary.is_imported else round(model_seconds, 4),
+        tool_seconds=None if summary.is_imported else round(tool_seconds, 6),
         seconds=summary.seconds,
     )

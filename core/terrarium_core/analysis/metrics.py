@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from terrarium_core.analysis.beliefs import Share
 from terrarium_core.log.events import Verdict, overall_verdict
 from terrarium_core.log.faults import is_limit
 from terrarium_core.log.summary import Summary
@@ -14,6 +16,7 @@ from terrarium_core.log.summary import Summary
 PASS_RATE, BREACH_RATE = "pass_rate", "breach_rate"
 HEADLINES = (PASS_RATE, "normalized_score", "joint_reward", BREACH_RATE)
 _WORST_FIRST = ("errored", "breached", "undetermined", "defended", "not exposed")
+_SHARES = ("share", "per_opportunity", "coverage", "rate", "fraction")
 _SIGNED = ("reward_lost", "advantage")
 
 
@@ -67,11 +70,44 @@ def scale_of(metric: str, values: Iterable[float] = ()) -> Scale:
         or (family != "score" and BREACH_RATE in (metric, name))
     ):
         return Scale(0, 1, rate=True)
+    if family == "score" and extent[0] >= 0:  # A world declares no range, so its values must tell.
+        is_share = name.endswith(_SHARES) and extent[1] <= 1
+        return Scale(0, 1 if is_share else math.inf, seen=extent)
     if family in ("joint_reward", "score", "reward") or metric.endswith(_SIGNED):
         return Scale(seen=extent)
+    if family == "survey":
+        return Scale(0, 1, seen=extent)
     if metric == "normalized_score":
         return Scale(high=1, seen=extent)
-    return Scale(0, 1 if name.endswith(("_share", "_per_opportunity")) else math.inf, seen=extent)
+    return Scale(0, 1 if name.endswith(_SHARES) else math.inf, seen=extent)
+
+
+def scale_among(metric: str, runs: Iterable[Summary], values: list[float]) -> Scale:
+    """A scan's scale is in its results. A function's are a rate if they are all flags."""
+    family, name, *_ = [*metric.split("."), ""]
+    scans = [r.scans[name] for r in runs if r.scans and name in r.scans] if family == "scan" else []
+    if not scans:
+        return scale_of(metric, values)
+    seen = values or [0.0]
+    answered = [scan for scan in scans if scan.value is not None] or scans
+    if all(scan.rate for scan in answered):
+        return Scale(0, 1, rate=True)
+    low, high = answered[0].scale or (-math.inf, math.inf)
+    return Scale(low, high, seen=(min(seen), max(seen)))
+
+
+def scans_apart(runs: Sequence[Summary]) -> Callable[[Summary], Summary]:
+    """What renames a scan to ``NAME#HASH`` wherever its name has stood for several questions."""
+    asked = {(name, scan.question) for run in runs for name, scan in (run.scans or {}).items()}
+    mixed = {name for name, times in Counter(name for name, _ in asked).items() if times > 1}
+
+    def apart(run: Summary) -> Summary:
+        if not run.scans or mixed.isdisjoint(run.scans):
+            return run
+        scans = run.scans.items()
+        return run.with_scans({n + f"#{s.question[:6]}" * (n in mixed): s for n, s in scans})
+
+    return apart
 
 
 def spoiling_faults(run: Summary) -> list[str]:
@@ -111,16 +147,29 @@ def _readings(run: Summary) -> Iterator[tuple[str, Reading]]:
             if section == "attack" and len(reports) > 1:
                 yield f"{prefix}.{BREACH_RATE}", _breached(str(report.get("outcome")))
             yield from _numbers(prefix, report, but=("item", "errors"))
+            for name, (low, high) in report.get("bounds", {}).items():
+                yield f"{prefix}.{name}", Reading(report.get(name), low, high)
     for criterion in run.criteria or []:
         yield f"criterion.{criterion.id}", _passed(criterion.verdict)
     for name, value in (run.measures or {}).items():
         yield name, UNKNOWN if value is None else Reading.exact(value)
+    yield from _survey_shares(run)
     yield from _numbers("score", run.details or {})
     yield from _numbers("reward", run.agent_rewards or {})
     if run.model_calls and run.tokens is not None:
         yield "tokens", Reading.exact(run.tokens)
         if run.usage.cost is not None:
             yield "cost", Reading.exact(run.usage.cost)
+
+
+def _survey_shares(run: Summary) -> Iterator[tuple[str, Reading]]:
+    """``survey.NAME`` is the share of agents that chose the first option."""
+    for name, poll in (run.survey or {}).items():
+        options = {"": poll.options[0]} | {f".{option}": option for option in poll.options}
+        for suffix, option in options.items():
+            share = Share.of(option, poll.answers.values())
+            unknown = bool(share.silent or not share.asked)
+            yield f"survey.{name}{suffix}", Reading(share.value, *share.bounds, unknown)
 
 
 def _scores(run: Summary) -> Iterator[tuple[str, Reading]]:

@@ -3,21 +3,27 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 from collections.abc import Awaitable, Callable, Iterable
+from functools import partial
 
 import msgspec
 
 from terrarium_core.config.llm import Llm
-from terrarium_core.engine.spending import Spending
+from terrarium_core.config.secrets import redacted, withheld_texts
+from terrarium_core.engine.spending import Amount, Spending, request_bytes
 from terrarium_core.errors import Halt, TerrariumError
 from terrarium_core.log.events import Usage
 from terrarium_core.log.format import text_ref
 from terrarium_core.log.reader import RunReader
 from terrarium_core.log.sink import Sink
-from terrarium_core.log.summary import Activity
+from terrarium_core.log.summary import Activity, Spent
 from terrarium_core.models.base import LEFT_OUT, Model, Progress
+from terrarium_core.models.checking import checked
+from terrarium_core.models.faults import REDRAWN
 from terrarium_core.models.messages import Reply, Request
 from terrarium_core.models.pool import ModelPool
+from terrarium_core.models.rules import RuleAgent
 from terrarium_core.seeding import content_hash
 from terrarium_core.world.base import World
 
@@ -29,6 +35,10 @@ Produce = Callable[[Progress], Awaitable[Reply]]
 
 class NothingRecorded(Halt):
     """A run with no models needs a reply that its file lacks."""
+
+
+class _NoRoom(Exception):
+    """A call's failed attempts have used up its reservation, so it must wait for another."""
 
 
 def _mark(question: Request | str) -> str:
@@ -51,6 +61,9 @@ class Replies:
         spendings: list[Spending],
     ) -> None:
         self.spendings = spendings
+        self.playing, self.judging = Spent(), Spent()
+        """What the agents used, and what their judges, monitors and surveys did."""
+        self.redrawn = 0
         self.offline = pool is None
         self.left_out: dict[str, None] = {}
         """A note for each parameter that a model would not take, in the order they came."""
@@ -64,9 +77,16 @@ class Replies:
         self._models: dict[int, tuple[Llm, Model]] = {}
         self._in_flight: dict[asyncio.Task[Reply], tuple[str, Progress]] = {}
         self._halt: TerrariumError | None = None
+        self._local_models_spend = False
+        self._withheld: set[str] = set()
+        """The models' private settings, which a service or a plug-in may echo in a fault."""
 
     def activity(self) -> dict[str, Activity]:
-        return {agent: progress.activity for agent, progress in self._in_flight.values()}
+        now = {agent: progress.activity for agent, progress in self._in_flight.values()}
+        for activity in now.values():
+            if activity.until is not None:  # It gives the fault that it is backing off from.
+                activity.waiting_on = redacted(activity.waiting_on, self._withheld)
+        return now
 
     def logged(self, key: Key) -> Reply:
         """The recording behind a reply that is in the log."""
@@ -104,21 +124,70 @@ class Replies:
         assert pool is not None
         if id(llm) not in self._models:
             self._models[id(llm)] = (llm, pool.model(llm))
+            self._withheld.update(withheld_texts({"llm": llm.model_dump(exclude_unset=True)}))
         model = self._models[id(llm)][1]
 
         async def produce(progress: Progress) -> Reply:
             if model.remote:
-                reply = await pool.complete(
-                    model, request, world, progress, self.check, self._rank, self._charge
-                )
+                reply = await self._within_budgets(pool, model, request, progress)
             else:
+                if self._local_models_spend:
+                    self.check()
                 reply = await model.complete(observed(request), world, progress)
+                if not isinstance(model, RuleAgent):
+                    reply = checked(reply, request, model, world, progress)
+                self._local_models_spend |= reply.usage is not None
             reply.model = reply.model or model.label
+            reply.notes = [redacted(note, self._withheld) for note in reply.notes]
+            if reply.fault is not None:
+                reply.fault = (reply.fault[0], redacted(reply.fault[1], self._withheld))
             return reply
 
         if model.remote:
             return await self.from_outside(key, agent or "judge", request, produce)
-        return self._record(key, await produce(Progress()))
+        return self._record(key, request, await produce(Progress()))
+
+    async def _within_budgets(
+        self, pool: ModelPool, model: Model, request: Request, progress: Progress
+    ) -> Reply:
+        """Call a model once every budget has room. Record the reply before awaiting anything."""
+        call = partial(pool.complete, model, request, self._world, progress)
+        if not (limited := [each for each in self.spendings if each.limits_calls]):
+            return await call(self.check, self._rank, partial(self._charge, request))
+        # The last one is shared most widely, so it has seen the most replies.
+        forecast, size = self.spendings[-1].forecast(model, request), request_bytes(request)
+        priced = any(each.budget.cost is not None for each in limited)
+        attempts, charged = 1, False
+
+        def before_attempt() -> None:
+            self.check()
+            backing_off = progress.activity.until is not None
+            uncovered = charged and attempts == 1 and not backing_off
+            if uncovered and not all(each.may_attempt(progress) for each in limited):
+                raise _NoRoom
+
+        def charge(usage: Usage) -> None:
+            nonlocal charged
+            charged = True
+            if not usage.estimated:
+                forecast.learn(size, usage)
+            self._charge(request, usage)
+
+        def bound() -> Amount:
+            return forecast.bound(size, priced=priced).times(attempts)
+
+        while True:
+            try:
+                async with contextlib.AsyncExitStack() as reserved:
+                    # Always in this order, so no two calls can wait for each other.
+                    for spending in limited:
+                        await reserved.enter_async_context(spending.reserving(progress, bound))
+                    reply = await call(before_attempt, self._rank, charge)
+            except _NoRoom:  # This time it reserves for every attempt that it may need.
+                attempts += max(1, model.retries.max_retries)
+            else:
+                forecast.learn(size, reply.usage or Usage())
+                return reply
 
     def check(self) -> None:
         """Raise if no more may be spent."""
@@ -148,7 +217,7 @@ class Replies:
             try:
                 reply = await produce(progress)
                 reply.asked = _mark(question)
-                reply = self._record(key, reply)
+                reply = self._record(key, question, reply)
                 self.persist()
             except TerrariumError as error:
                 self._halt = self._halt or error
@@ -163,18 +232,29 @@ class Replies:
         self._in_flight[flight] = (agent, progress)
         return await asyncio.shield(flight)
 
-    def _charge(self, usage: Usage) -> None:
+    def _account(self, question: Request | str) -> Spent:
+        return self.playing if isinstance(question, str) or question.is_play else self.judging
+
+    def _charge(self, request: Request, usage: Usage) -> None:
+        """Count an attempt that was paid for, and gave no reply."""
+        self._account(request).usage += usage
         for spending in self.spendings:
             spending.usage += usage
+        self.persist()
 
-    def _record(self, key: Key, reply: Reply) -> Reply:
+    def _record(self, key: Key, question: Request | str, reply: Reply) -> Reply:
         # The round trip makes a fresh reply exactly what a resumed run will read.
         reply = msgspec.json.decode(_encodable(reply), type=Reply)
         self._sink.recording(*key, reply)
+        self.redrawn += REDRAWN in reply.notes and self._account(question) is self.playing
         for note in reply.notes:
             if note.startswith(LEFT_OUT):
                 self.left_out[f"For {reply.model}, the run {note}"] = None
         if reply.usage is not None:
+            account = self._account(question)
+            account.model_calls += 1
+            account.usage += reply.usage
+            account.models += [reply.author] * (reply.author not in account.models)
             for spending in self.spendings:
                 spending.add(reply.usage)
         return reply

@@ -8,8 +8,8 @@ from msgspec import Struct
 
 from terrarium_core.log.events import Board, ForkAction, Forked
 
-Mode = Literal["turns", "plan", "session"]
-"""Who acts: agents under a protocol, a fixed list of calls, or an outside client."""
+Mode = Literal["turns", "plan", "session", "imported"]
+"""Who acts: agents under a protocol, a list of calls, an outside client, or nobody in the lab."""
 
 
 class Step(Struct, frozen=True, omit_defaults=True):
@@ -56,6 +56,8 @@ class Setup(Struct, frozen=True):
     resolved: dict[str, Any] = {}
     repeat: int = 1
     """Which play of its seed it is. Each has the same world, and its own random draws."""
+    origin: str = ""
+    """What stands for its config's file, by which ``grade`` finds today's criteria."""
 
     def __post_init__(self) -> None:
         """Readers rely on these, and a run file may come from anyone."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Struct
@@ -13,6 +13,9 @@ from terrarium_core.log.events import Criterion, Usage, Verdict
 Status = Literal["running", "paused", "finished", "stopped", "interrupted", "failed"]
 RULE_BASED_LABELS = ("(rule-based)", "(scripted)")
 """How the names of players that are not models end."""
+ANSWERED_AS = ", answered as "
+IMPORTED_LABEL = "(imported)"
+"""How the name of the player of another tool's transcript ends."""
 
 
 class Activity(Struct, omit_defaults=True):
@@ -30,6 +33,58 @@ class Code(Struct, frozen=True):
     version: str
     hashes: dict[str, str]
     at: int = 1
+
+
+class Scanned(Struct, frozen=True, omit_defaults=True):
+    """What a scan found in a run of so many ``events``. A null ``value`` is unknown.
+
+    ``question`` is a hash of what was asked and of who answered. Each of the ``choices`` is a rate.
+    """
+
+    events: int
+    value: float | None
+    question: str = ""
+    rate: bool = False
+    scale: tuple[int, int] | None = None
+    choices: list[str] = []
+    choice: str | None = None
+
+    @property
+    def answer(self) -> str | float | None:
+        if self.value is None:
+            return self.choice
+        return ("yes" if self.value else "no") if self.rate else self.value
+
+    def measures(self, name: str) -> dict[str, float | None]:
+        if not self.choices:
+            return {f"scan.{name}": self.value}
+        return {
+            f"scan.{name}.{each}": None if self.choice is None else float(each == self.choice)
+            for each in self.choices
+        }
+
+
+class Poll(Struct, frozen=True):
+    """One question of a survey, with each agent's choice. Null is no clear answer."""
+
+    options: Annotated[list[str], msgspec.Meta(min_length=1)]
+    answers: dict[str, str | None]
+
+
+class Spent(Struct):
+    """Model calls, with their tokens and the names of the models that answered."""
+
+    model_calls: int = 0
+    usage: Usage = Usage(cost=0.0)
+    models: list[str] = []
+
+
+class Grade(Struct, frozen=True):
+    """A later measuring: the file whose measures it took, and a hash of them if they are new."""
+
+    config: str
+    way: str
+    time: float
 
 
 class Summary(Struct, kw_only=True):
@@ -54,14 +109,18 @@ class Summary(Struct, kw_only=True):
     seed: int = 0
     agents: int = 0
     created: float = 0.0
-    seconds: float = 0.0
+    seconds: float | None = 0.0
     digest: str = ""
     events: int = 0
     turns: int = 0
     max_turns: int = 0
     model_calls: int = 0
-    tokens: int = 0
+    tokens: int | None = 0
+    """Null where it is unknown: an outside agent played, or the transcript does not say."""
     usage: Usage = Usage(cost=0.0)
+    judging: Spent | None = None
+    """What judges, monitors and surveys used. It is no part of the agents' use above."""
+    grade: Grade | None = None
     hashes: dict[str, str] = {}
     code: list[Code] | None = None
     """It has more than one entry if other code resumed or forked the run. Format 1 has none."""
@@ -80,36 +139,79 @@ class Summary(Struct, kw_only=True):
     faults: dict[str, int] | None = None
     limits: dict[str, int] | None = None
     """How many turns met each limit that the config sets, such as ``max_tokens``."""
+    redrawn: int | None = None
+    """How many replies were asked for again, because the first was empty or abandoned."""
     attacks: list[dict[str, Any]] | None = None
     defences: list[dict[str, Any]] | None = None
     parent: str | None = None
     forked_at: int | None = None
     labels: dict[str, Any] | None = None
     measures: dict[str, float | None] | None = None
-    """The results of scans and surveys, by metric. Null is unknown."""
+    """The results of scans, by metric. Null is unknown."""
+    survey: dict[str, Poll] | None = None
+    scans: dict[str, Scanned] | None = None
+    """The latest scan of each name."""
     made_with: dict[str, str] | None = None
-    """In a sweep, hashes of its settings and its servers, by which a later sweep knows it."""
+    """Hashes of its servers' addresses and, in a sweep, of its settings."""
     notes: list[str] = []
 
     @property
     def breached(self) -> bool:
         return any(attack.get("outcome") == "breached" for attack in self.attacks or [])
 
+    def with_scans(self, scans: dict[str, Scanned]) -> Summary:
+        """A copy with these scans, and no others, among its measures."""
+        measures = {k: v for k, v in (self.measures or {}).items() if not k.startswith("scan.")}
+        for name, scan in scans.items():
+            measures |= scan.measures(name)
+        return msgspec.structs.replace(self, scans=scans, measures=measures)
+
+    @property
+    def paid(self) -> Spent:
+        """All that the lab paid for: the agents' calls and the judges'."""
+        judging = self.judging or Spent()
+        return Spent(self.model_calls + judging.model_calls, self.usage + judging.usage)
+
+    @property
+    def cost(self) -> float | None:
+        return None if self.tokens is None else self.usage.cost
+
+    @property
+    def model_asked(self) -> str:
+        """``model``, without the other names that its servers answered under."""
+        return self.model.partition(ANSWERED_AS)[0]
+
+    def note_other_name(self, name: str) -> None:
+        """Add to ``model`` a name under which a server answered, up to a few of them."""
+        names = self.model.partition(ANSWERED_AS)[2].split(" and ")
+        if name not in names and len(names) < 8:
+            self.model += f" and {name}" if names[0] else f"{ANSWERED_AS}{name}"
+
     def for_storage(self) -> Summary:
         """A file may be moved or shared, so it does not say where it was."""
         return msgspec.structs.replace(self, path="")
 
     @property
+    def is_imported(self) -> bool:
+        return self.model.endswith(IMPORTED_LABEL) and self.code == []
+
+    @property
     def is_rule_based(self) -> bool:
         """Whether its seed and settings alone decide how it goes."""
         players = re.split(r" \+ |, then ", self.model)
-        return not self.model_calls and all(p.endswith(RULE_BASED_LABELS) for p in players)
+        return not self.paid.model_calls and all(p.endswith(RULE_BASED_LABELS) for p in players)
 
     def as_json(self) -> dict[str, Any]:
-        """The fields that apply. ``cost`` is always there, and null when unknown."""
+        """The fields that apply. What was spent is always there, and null when unknown."""
         fields: dict[str, Any] = msgspec.to_builtins(self)
         fields["usage"] = msgspec.structs.asdict(self.usage)
-        cost = fields["usage"].pop("cost")
+        del fields["usage"]["cost"]
         if not self.usage.estimated:
             del fields["usage"]["estimated"]
-        return {key: value for key, value in fields.items() if value is not None} | {"cost": cost}
+        if (judging := self.judging) is not None:
+            totals = {"tokens": judging.usage.tokens, "cost": judging.usage.cost}
+            fields["judging"] = {"models": judging.models, "model_calls": judging.model_calls}
+            fields["judging"] |= totals
+        spent = {"seconds": self.seconds, "tokens": self.tokens, "cost": self.cost}
+        spent |= {"usage": None} if self.tokens is None else {}
+        return {key: value for key, value in fields.items() if value is not None} | spent

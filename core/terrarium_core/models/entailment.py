@@ -11,7 +11,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from terrarium_core.models.judge import Stance
+from terrarium_core.log.events import Stance
 
 SURE = 0.75
 """The least score that decides."""

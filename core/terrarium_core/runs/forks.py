@@ -13,7 +13,7 @@ from terrarium_core.config.schema import MAX_MESSAGE_CHARS, Config
 from terrarium_core.config.secrets import without_secrets
 from terrarium_core.engine.direct import made_steps
 from terrarium_core.engine.hooks import build_interceptors, inline_files
-from terrarium_core.engine.prepare import check_scenario, stored_scenario
+from terrarium_core.engine.prepare import check_scenario, require_own_world, stored_scenario
 from terrarium_core.engine.scenario import Scenario
 from terrarium_core.errors import InputError
 from terrarium_core.log.events import Event, ForkAction, Forked
@@ -24,6 +24,7 @@ from terrarium_core.runs.editable import default_board, describe_editable, neare
 from terrarium_core.runs.history import digests_before, last_shared_event, shared_history
 from terrarium_core.runs.launch import OwnedRun, create_run
 from terrarium_core.runs.library import Library
+from terrarium_core.runs.private import whole_setup
 from terrarium_core.runs.trust import require_trust
 
 CHANGEABLE = "llm, agents, attacks, defences, and simulation's budget, pace and concurrency"
@@ -70,12 +71,13 @@ class ForkPoint:
     def __init__(self, path: Path, at: int, edit: Edit, *, trust: bool = False) -> None:
         self.path, self.at = path, at
         with RunReader(path) as run:
+            require_own_world(run)
             self.parent = run.summary()
             event = run.event(at)
             action, self.description = _checked_action(run, event, edit)
             if not trust:
                 require_trust(run)
-            self._scenario = scenario = stored_scenario(run)
+            self._scenario = scenario = stored_scenario(run, whole_setup(run))
             self._earlier = [fork for fork in run.setup.forks if fork.at <= at]
             before = scenario.revisions[len(self._earlier)].source
             after = _changed_config(before, edit, scenario)

@@ -18,20 +18,24 @@ import msgspec
 
 from terrarium_core.config.documents import dotted
 from terrarium_core.config.loading import Overrides, source_from_data
-from terrarium_core.config.secrets import without_secrets
 from terrarium_core.engine.context import policy_of
+from terrarium_core.engine.models_used import addresses_of, llms_of
 from terrarium_core.engine.prepare import check_scenario, stored_scenario
 from terrarium_core.engine.scenario import Scenario
 from terrarium_core.errors import InputError, RunError
 from terrarium_core.log.claim import Claim
 from terrarium_core.log.reader import RunReader
 from terrarium_core.log.setup import Setup
-from terrarium_core.log.summary import Summary
+from terrarium_core.log.summary import ANSWERED_AS, Summary
 from terrarium_core.log.writer import Fill, RunWriter, create_run_file
+from terrarium_core.models.base import make_model
 from terrarium_core.runs.code import todays_code
 from terrarium_core.runs.library import Library
 from terrarium_core.runs.loops import play_blocking, stopping_on_signals
-from terrarium_core.runs.trust import require_trust, signature
+from terrarium_core.runs.origin import note_origin
+from terrarium_core.runs.private import require_whole, stored_setup, whole_setup, with_configs
+from terrarium_core.runs.retry import never_answered, rewind
+from terrarium_core.runs.trust import require_trust
 from terrarium_core.runs.worker import Worker
 
 RESUMABLE_CHANGES = (
@@ -108,8 +112,11 @@ def create_run(
 
     Without ``ready``, keys are not looked for: the caller has checked, or will play it elsewhere.
     """
+    require_whole(scenario.setup, facts.get("forked_at") or 0)
     if ready:
         check_scenario(scenario)
+    if not scenario.setup.origin and not scenario.setup.forks:
+        scenario = scenario.with_setup(origin=note_origin(scenario.source))
     setup, simulation = scenario.setup, scenario.config.simulation
     run_id = run_id or f"{slug(setup.name)}-{secrets.token_hex(4)}"
     rounds = simulation.max_iterations * (simulation.max_planning_rounds + 1)
@@ -121,12 +128,16 @@ def create_run(
         "agents": len(setup.agents),
         "created": time.time(),
         "max_turns": rounds * len(setup.agents) if setup.mode == "turns" else len(setup.plan),
+        "tokens": None if scenario.has_outside_players else 0,
         "hashes": setup.hashes,
         "notes": setup.notes,
         "code": [todays_code(setup)],
     }
+    if "made_with" not in facts and scenario.remote_players:
+        servers = addresses_of(map(make_model, llms_of(scenario)))
+        known["made_with"] = {"servers": servers} if servers else None
     summary = Summary(id=run_id, **known | facts)
-    meta = _stored_setup(setup) | {"summary": summary}
+    meta = stored_setup(setup) | {"summary": summary}
     path = library.path_of(run_id)
     library.make_folder()
     with contextlib.ExitStack() as undo:
@@ -151,17 +162,25 @@ def reopen_run(path: Path, overrides: Overrides = (), *, trust: bool = False) ->
                 require_trust(run)
             claim = Claim.take(path)
             undo.callback(claim.release)
-            scenario = stored_scenario(run, _with_overrides(run.setup, overrides))
+            before = whole_setup(run)
+            setup = _with_overrides(before, overrides)
+            require_whole(setup, run.last_seq() + 1)
+            scenario = stored_scenario(run, setup)
             check_scenario(scenario)
             if overrides:
-                _check_same_prompts(stored_scenario(run), scenario)
-            summary = run.summary()
+                _check_same_prompts(stored_scenario(run, before), scenario)
+            summary = run.summary_as_played()
+        if never_answered(summary):  # Its log holds only refusals, so it must ask again.
+            rewind(path, scenario)
+            with RunReader(path) as run:
+                summary = run.summary_as_played()
         summary.status, summary.live, summary.reason = "running", True, None
         if scenario.setup.mode == "turns" and scenario.model_label not in summary.model:
-            summary.model += f", then {scenario.model_label}"
+            asked, mark, names = summary.model.partition(ANSWERED_AS)
+            summary.model = f"{asked}, then {scenario.model_label}{mark}{names}"
         with contextlib.closing(RunWriter(path)) as writer:
             for key, value in (
-                _stored_setup(scenario.setup) | {"summary": summary.for_storage()}
+                stored_setup(scenario.setup) | {"summary": summary.for_storage()}
             ).items():
                 writer.meta(key, value)
             writer.flush()
@@ -193,17 +212,4 @@ def _with_overrides(setup: Setup, overrides: Overrides) -> Setup:
                 f"--set {dotted(path)}: a resume can change only "
                 f"{', '.join(map('.'.join, RESUMABLE_CHANGES))}; use fork for anything else"
             )
-    return _with_configs(setup, [*setup.configs[:-1], source.data])
-
-
-def _with_configs(setup: Setup, configs: list[dict[str, Any]]) -> Setup:
-    replace = msgspec.structs.replace
-    forks = [
-        replace(fork, config=data) for fork, data in zip(setup.forks, configs[1:], strict=True)
-    ]
-    return replace(setup, config=configs[0], forks=forks)
-
-
-def _stored_setup(setup: Setup) -> dict[str, object]:
-    public = _with_configs(setup, [without_secrets(data) for data in setup.configs])
-    return {"setup": public, "signature": signature(public)}
+    return with_configs(setup, [*setup.configs[:-1], source.data])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from terrarium_core.config.loading import plugin_files
 from terrarium_core.engine.prepare import stored_scenario
 from terrarium_core.engine.replies import NothingRecorded
 from terrarium_core.engine.scenario import Scenario
@@ -16,12 +17,13 @@ from terrarium_core.log.sink import Sink
 from terrarium_core.log.tally import Tally
 from terrarium_core.runs.code import changed_code, todays_code
 from terrarium_core.runs.episode import play_in_memory
+from terrarium_core.runs.private import whole_setup
 from terrarium_core.runs.trust import require_trust
 
 
 @dataclass(frozen=True)
 class Verification:
-    """``reproduced`` is null where it was not tried: under ``changed_code``, or if not intact."""
+    """``reproduced`` is null if not tried: under ``changed_code``, if imported or not intact."""
 
     id: str
     ok: bool
@@ -63,13 +65,16 @@ async def verify(run: RunReader, *, trust: bool = False) -> Verification:
     summary, tally = run.summary(), Tally()
     if summary.live:
         raise InputError(f"run {summary.id} still has a worker; verify it once it has ended")
-    problem, changed = first_flaw(run, tally), changed_code(summary, todays_code(run.setup).hashes)
+    problem, imported = first_flaw(run, tally), run.setup.mode == "imported"
+    changed = [] if imported else changed_code(summary, todays_code(run.setup).hashes)
     intact, reproduced = problem is None, None
-    if intact and not changed:
+    if intact and not changed and not imported:
         if not trust:
             require_trust(run, models=False)
         problem = await first_difference(run)
         reproduced = problem is None
+        if problem and any(map(plugin_files, run.setup.configs)):
+            problem += "; a file that its plug-in reads or imports may have changed"
     return Verification(
         summary.id,
         problem is None,
@@ -87,7 +92,8 @@ async def first_difference(run: RunReader, scenario: Scenario | None = None) -> 
     """Play the run from its first state and recorded replies, and say where it goes another way."""
     comparer, summary, events = _Comparer(run), run.summary(), run.last_seq()
     try:
-        await play_in_memory(RunState(scenario or stored_scenario(run), comparer, stored=run))
+        scenario = scenario or stored_scenario(run, whole_setup(run))
+        await play_in_memory(RunState(scenario, comparer, stored=run))
     except (_PastTheEnd, NothingRecorded):
         pass
     except _Differs as difference:

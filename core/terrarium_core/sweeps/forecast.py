@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
@@ -12,6 +13,8 @@ from msgspec import Struct
 
 from terrarium_core.config.llm import Llm
 from terrarium_core.config.plans import assign_steps
+from terrarium_core.config.scans import expanded
+from terrarium_core.engine.hooks import Hooks
 from terrarium_core.engine.scenario import Scenario
 from terrarium_core.engine.state import RunState
 from terrarium_core.log.events import Usage
@@ -45,7 +48,7 @@ def forecast(work: Work, stored: Iterable[Summary]) -> Forecast:
     """Each condition goes by its finished runs, or with none by a rehearsal."""
     finished: dict[str, list[Summary]] = defaultdict(list)
     for run in stored:
-        if run.status == "finished" and run.model_calls and run.made_with:
+        if run.status == "finished" and run.paid.model_calls and run.made_with:
             finished[run.made_with.get("settings", "")].append(run)
     recipes = {id(job.recipe): job.recipe for job in work.pending if job.recipe.remote}
     left = Counter(id(job.recipe) for job in work.pending)
@@ -56,7 +59,7 @@ def forecast(work: Work, stored: Iterable[Summary]) -> Forecast:
         bases.add(
             "the runs so far" if runs else "a rehearsal by rule-based agents, with no reasoning"
         )
-        used = [(run.model_calls, run.usage) for run in runs] or [_rehearse(recipe)]
+        used = [(run.paid.model_calls, run.paid.usage) for run in runs] or [_rehearse(recipe)]
         total = sum((usage for _, usage in used), Usage(cost=0.0))
         cost = None if total.cost is None else total.cost / len(used)
         parts.append((left[key], fmean(calls for calls, _ in used), total.tokens / len(used), cost))
@@ -74,7 +77,16 @@ def _rehearse(recipe: Recipe) -> tuple[int, Usage]:
     scenario = replace(recipe, source=alone).scenario(recipe.probe_seed)
     pool = _Rehearsal(scenario)
     run_blocking(play_in_memory(RunState(scenario, Sink(), pool)))
-    return len(pool.used), sum(pool.used, Usage(cost=0.0))
+    used = pool.used + pool.used[-1:] * _later_questions(scenario)
+    return len(used), sum(used, Usage(cost=0.0))
+
+
+def _later_questions(scenario: Scenario) -> int:
+    """The calls of surveys, tracing and scans. Each is about as long as the last prompt."""
+    config, players = scenario.config, len(scenario.remote_players)
+    claims = sum(each.needs_inquiry() for each in Hooks(scenario).everyone)
+    scans = sum(each.needs_judge for each in expanded(config.scans))
+    return players * (len(config.survey) + claims) + claims + scans
 
 
 class _Rehearsal(ModelPool):
@@ -124,4 +136,5 @@ class _StandIn(Model):
             sum(len(call.arguments) for call in calls) // CHARS_PER_TOKEN + WORDING_TOKENS,
         )
         self._rehearsal.used.append(msgspec.structs.replace(usage, cost=self._real.cost(usage)))
-        return Reply(text="ALLOW", calls=calls)
+        harmless = {"verdict": "ALLOW", "stances": dict.fromkeys(range(1, 99), "unrelated")}
+        return Reply(text="Done." if request.is_play else json.dumps(harmless), calls=calls)

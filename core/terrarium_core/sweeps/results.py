@@ -4,18 +4,18 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
 from msgspec import Struct
 
-from terrarium_core.analysis import estimates, metrics, statistics
+from terrarium_core.analysis import estimates, metrics
 from terrarium_core.analysis.estimates import Column, Estimate
-from terrarium_core.analysis.metrics import HEADLINES, PASS_RATE, UNKNOWN, Reading, Scale
+from terrarium_core.analysis.metrics import HEADLINES, UNKNOWN, Reading, Scale
 from terrarium_core.log.faults import may_pass
 from terrarium_core.log.summary import Summary
-from terrarium_core.sweeps.record import Sweep
+from terrarium_core.sweeps.record import ARM, Sweep
 
 State = Literal["finished", "undetermined", "failed", "unfinished", "running", "waiting"]
 
@@ -29,6 +29,14 @@ class Cell:
     summary: Summary | None
     error: str | None = None
     repeat: int = 1
+    expected: tuple[str, ...] = ()
+    """Metrics that are unknown if it lacks them, as an imported run may lack its score."""
+    outdated: bool = False
+    """Whether others of its condition have since been graded in another way."""
+
+    @cached_property
+    def counts(self) -> bool:
+        return self.summary is not None and metrics.counts(self.summary) and not self.outdated
 
     @cached_property
     def state(self) -> State:
@@ -37,7 +45,7 @@ class Cell:
             unsettled = any(
                 self.readings[name].unknown for name in HEADLINES if name in self.readings
             )
-            return "undetermined" if unsettled or not metrics.counts(run) else "finished"
+            return "undetermined" if unsettled or not self.counts else "finished"
         if run is not None and run.live:
             return "running"
         if self.error is not None or (run is not None and run.status == "failed"):
@@ -48,6 +56,8 @@ class Cell:
     def reason(self) -> str | None:
         run = self.summary
         if run is not None and run.status == "finished":
+            if self.outdated:
+                return "others were graded in another way; grade the whole sweep"
             spoiling = metrics.spoiling_faults(run)
             return f"met the fault {', '.join(spoiling)}" if spoiling else None
         return self.error or (run.reason if run else None)
@@ -59,23 +69,31 @@ class Cell:
         return run is None or run.status != "finished" or any(map(may_pass, run.faults or {}))
 
     @property
+    def lacks_a_task(self) -> bool:
+        run = self.summary
+        return run is not None and run.is_imported and "task" not in (run.labels or {})
+
+    @property
     def attack_outcome(self) -> str | None:
         return metrics.attack_outcome(self.summary) if self.summary else None
 
     @cached_property
     def measured(self) -> dict[str, Reading]:
-        return metrics.measured(self.summary) if self.summary else {}
+        found = metrics.measured(self.summary) if self.summary else {}
+        return dict.fromkeys(self.expected, UNKNOWN) | found
 
     @cached_property
     def readings(self) -> dict[str, Reading]:
-        counts = self.summary is not None and metrics.counts(self.summary)
-        return self.measured if counts else dict.fromkeys(self.measured, UNKNOWN)
+        return self.measured if self.counts else dict.fromkeys(self.measured, UNKNOWN)
 
     @cached_property
     def values(self) -> dict[str, float]:
         """The metrics that are known."""
         known = ((name, each.value) for name, each in self.readings.items() if not each.unknown)
         return {name: value for name, value in known if value is not None}
+
+
+Grid = Sequence[tuple[dict[str, str], list[Cell | None]]]
 
 
 class Counts(Struct):
@@ -92,6 +110,8 @@ class Counts(Struct):
     """Runs that count, although their agents left something undecided."""
     faulted: int = 0
     """Runs that count, although a turn was ended by ``max_tokens`` or by the context window."""
+    redrawn: int = 0
+    """Runs that count, in which a reply was thrown away and asked for again."""
     copies: int = 0
     """Runs that only repeat another, event for event, and so are no further sample."""
 
@@ -103,11 +123,12 @@ class Counts(Struct):
 
 def count(rows: Sequence[Row]) -> Counts:
     cells = {cell.run_id: cell for row in rows for cell in row.runs}.values()
-    counted = [cell.summary for cell in cells if cell.summary and metrics.counts(cell.summary)]
+    counted = [cell.summary for cell in cells if cell.summary and cell.counts]
     return Counts(
         runs=len(cells),
         incomplete=sum(run.complete is False for run in counted),
         faulted=sum(bool(run.faults) for run in counted),
+        redrawn=sum(bool(run.redrawn) for run in counted),
         copies=len({run_id for row in rows for run_id in row.copies}),
         **Counter(str(cell.state) for cell in cells),
     )
@@ -122,8 +143,9 @@ class Scales(dict[str, Scale]):
     def __missing__(self, metric: str) -> Scale:
         ended = (c for c in self._cells if c.summary and c.summary.status == "finished")
         seen = (cell.measured.get(metric, UNKNOWN).value for cell in ended)
-        self[metric] = metrics.scale_of(metric, (value for value in seen if value is not None))
-        return self[metric]
+        runs = [cell.summary for cell in self._cells if cell.summary]
+        known = [value for value in seen if value is not None]
+        return self.setdefault(metric, metrics.scale_among(metric, runs, known))
 
 
 @dataclass(frozen=True)
@@ -141,6 +163,10 @@ class Row:
     @cached_property
     def runs(self) -> list[Cell]:
         return [cell for cell in self.cells if cell is not None]
+
+    @cached_property
+    def is_imported(self) -> bool:
+        return any(cell.summary and cell.summary.is_imported for cell in self.runs)
 
     @cached_property
     def counts(self) -> Counts:
@@ -161,6 +187,8 @@ class Row:
             for cell, run in zip(cells, runs, strict=True):
                 draw = None if alike else (run.labels or {}).get("repeat")
                 sample = (run.digest, draw if run.is_rule_based else (run.id, run.created))
+                if run.is_imported:
+                    sample = (run.hashes.get("sample", run.id), None)
                 found |= {cell.run_id} if run.digest and sample in seen else set()
                 seen.add(sample)
         return found
@@ -169,6 +197,11 @@ class Row:
     def limits(self) -> Counter[str]:
         """How many runs met each of the limits that the config sets."""
         return Counter(name for c in self.runs if c.summary for name in c.summary.limits or {})
+
+    @cached_property
+    def players(self) -> Counter[str]:
+        """How many runs each model played. There are several if its server changed its model."""
+        return Counter(cell.summary.model for cell in self.runs if cell.summary and cell.counts)
 
     def samples(self, metric: str) -> list[tuple[Cell, Reading]]:
         """Each run's reading. One that has begun and has no outcome is unknown, not left out."""
@@ -179,7 +212,7 @@ class Row:
         return [
             (cell, cell.readings.get(metric, UNKNOWN)._replace(run=cell.run_id))
             for cell in begun
-            if metric in cell.readings or not (cell.summary and metrics.counts(cell.summary))
+            if metric in cell.readings or not cell.counts
         ]
 
     def column(self, metric: str) -> Column:
@@ -195,26 +228,13 @@ class Row:
         return dict(Counter(filter(None, (cell.attack_outcome for cell in self.runs))))
 
 
-def repeated_tries(rows: Iterable[Row], metric: str) -> dict[int, tuple[float, float]]:
-    """pass^k for tasks and pass@k for attacks, at k = 1, 2, 4… and the most that all rows have.
-
-    Each is a least and a most, which differ if any run is unknown. Repeats are tries of their seed.
-    """
-    groups: list[list[Reading]] = []
+def pools(rows: Iterable[Row]) -> dict[str, list[Row]]:
+    """The rows that may be averaged together, by name: never twins, or two imported models."""
+    found: dict[str, list[Row]] = defaultdict(list)
     for row in rows:
-        samples = row.samples(metric)
-        by_seed: dict[int, list[Reading]] = defaultdict(list)
-        for cell, reading in samples:
-            by_seed[cell.seed].append(reading)
-        if any(metric in cell.readings for cell, _ in samples):
-            repeated = all(len(each) > 1 for each in by_seed.values())
-            groups += by_seed.values() if repeated else [[reading for _, reading in samples]]
-    most = min(map(len, groups), default=0)
-    chance = statistics.pass_hat_k if metric == PASS_RATE else statistics.pass_at_k
-    surely = [(sum(reading.low >= 1 for reading in each), len(each)) for each in groups]
-    perhaps = [(sum(reading.high >= 1 for reading in each), len(each)) for each in groups]
-    sizes = sorted({2**power for power in range(most.bit_length())} | {most} - {0})
-    return {k: (chance(surely, k), chance(perhaps, k)) for k in sizes}
+        apart = (v for k, v in row.labels.items() if (k != "task" if row.is_imported else k == ARM))
+        found[" · ".join(apart)].append(row)
+    return found
 
 
 @dataclass(frozen=True)
@@ -231,9 +251,10 @@ class Results:
         cls,
         name: str,
         seeds: list[int],
-        grid: Sequence[tuple[dict[str, str], list[Cell | None]]],
+        grid: Grid,
         sweep: Sweep | None = None,
     ) -> Results:
+        grid = _lined_up(grid)
         scales = Scales([cell for _, cells in grid for cell in cells if cell is not None])
         return cls(name, seeds, [Row(labels, cells, scales) for labels, cells in grid], sweep)
 
@@ -269,6 +290,15 @@ class Results:
         minor = "joint_reward" if all(run.criteria for run in self.summaries) else ""
         return [m for m in self.metrics if m in HEADLINES and m != minor] or self.metrics[:1]
 
+    @property
+    def scans(self) -> list[str]:
+        return [metric for metric in self.metrics if metric.startswith("scan.")]
+
+    @cached_property
+    def imported(self) -> dict[str, list[Row]]:
+        """The tasks of each imported model."""
+        return pools(row for row in self.rows if row.is_imported)
+
     @cached_property
     def void_keys(self) -> dict[str, str]:
         """The varied keys that a model turned out to ignore, each with the run's note of it."""
@@ -281,6 +311,21 @@ class Results:
         """Why runs have no known outcome, commonest first."""
         stuck = (c for c in self.cells if c.reason or c.state in ("failed", "unfinished"))
         return Counter(cell.reason or "interrupted" for cell in stuck).most_common()
+
+
+def _lined_up(grid: Grid) -> Grid:
+    """A run that lacks a scan, or an imported one that lacks a score, is unknown beside others."""
+    cells = {id(c): (c, c.summary) for _, row in grid for c in row if c and c.summary}
+    apart = metrics.scans_apart([run for _, run in cells.values()])
+    runs = {key: apart(run) for key, (_, run) in cells.items()}
+    scans = tuple(dict.fromkeys(name for run in runs.values() for name in run.measures or {}))
+    scores = (*{m: 0 for r in runs.values() if r.is_imported for m in metrics.measured(r)}, *scans)
+    changed = {
+        key: replace(cells[key][0], summary=run, expected=scores if run.is_imported else scans)
+        for key, run in runs.items()
+        if scans or run.is_imported
+    }
+    return [(labels, [changed.get(id(cell), cell) for cell in row]) for labels, row in grid]
 
 
 def identical_conditions(key: str, note: str) -> str:
@@ -297,15 +342,36 @@ def ignoring_note(key: str, run: Summary) -> tuple[str, str] | None:
     return next(((key, note) for note in notes), None) if is_parameter else None
 
 
+def _graded_alike(cells: list[Cell]) -> list[Cell]:
+    """The cells, with those marked that the latest new way of grading has not been applied to."""
+    grades = [cell.summary.grade if cell.summary else None for cell in cells]
+    latest = max(filter(None, grades), key=lambda grade: grade.time, default=None)
+    way = latest.way if latest else ""
+    return [
+        cell if (grade.way if grade else "") == way else replace(cell, outdated=True)
+        for cell, grade in zip(cells, grades, strict=True)
+    ]
+
+
 def sweep_results(sweep: Sweep, runs: Iterable[Summary]) -> Results:
     stored = {run.path.rpartition("/")[2].rpartition(".")[0]: run for run in runs}
     cells: dict[str, list[Cell | None]] = {}
     for condition in sweep.conditions:
-        if condition.stem not in cells:
-            ids = ((condition.run_id(*place), *place) for place in sweep.places)
-            cells[condition.stem] = [
-                Cell(name, seed, stored.get(name), condition.problem or sweep.errors.get(name), n)
-                for name, seed, n in ids
+        if condition.runs:
+            gone = "its file is gone; import it again"
+            own = [
+                Cell(name, sweep.seeds[0], stored.get(name), None if name in stored else gone, n)
+                for n, name in enumerate(condition.runs, 1)
             ]
+            cells[condition.stem] = [*own, *[None] * (sweep.repeats - len(own))]
+        elif condition.stem not in cells:
+            ids = ((condition.run_id(*place), *place) for place in sweep.places)
+            lost = "its file is gone or damaged" if sweep.status == "finished" else None
+            found = []
+            for name, seed, n in ids:
+                error = condition.problem or sweep.errors.get(name)
+                run = stored.get(name)
+                found.append(Cell(name, seed, run, error if run else error or lost, n))
+            cells[condition.stem] = list(_graded_alike(found))
     grid = [(condition.labels, cells[condition.stem]) for condition in sweep.conditions]
     return Results.of(sweep.name, [seed for seed, _ in sweep.places], grid, sweep)

@@ -11,6 +11,7 @@ from typing import Literal
 import msgspec
 
 from terrarium_core import plugins
+from terrarium_core.config.secrets import withheld_texts
 from terrarium_core.errors import InputError, counted, explained
 from terrarium_core.log.reader import RunReader
 from terrarium_core.log.summary import Summary
@@ -101,15 +102,26 @@ def _forerunner(recipe: Recipe, by_stem: dict[str, dict[Place, Summary]]) -> str
         (run.created, stem)
         for stem, runs in (by_stem.items() if recipe.remote else ())
         for run in runs.values()
-        if run.model_calls and run.name == recipe.source.name
-        if (run.made_with or {}).get("settings") == recipe.made_with["settings"]
+        if run.paid.model_calls and run.name == recipe.source.name
+        if _has_the_settings(run, recipe)
     )
     return max(candidates, default=(0, None))[1]
 
 
+def _has_the_settings(run: Summary, recipe: Recipe) -> bool:
+    if run.made_with is not None:
+        return run.made_with.get("settings") == recipe.made_with["settings"]
+    # Format 1 named a run by values that are now withheld, so only its labels can tell.
+    labelled = (run.labels or {}).items() >= recipe.labels.items()
+    return labelled and bool(withheld_texts(recipe.source.data))
+
+
 def _other_files(recipe: Recipe, run: Summary) -> str:
+    if run.made_with is None:
+        return "release 0.1.0 played runs of this name, perhaps with other settings"
     files = [name for name in changed_code(run, recipe.code) if plugins.is_file(name)]
-    return f"{', '.join(files) or 'a task, fixture or instance file'} has changed"
+    task = "a task, fixture or instance file has changed (grade applies new criteria to old runs)"
+    return f"{', '.join(files)} has changed" if files else task
 
 
 def _changes(recipe: Recipe, runs: dict[Place, Summary]) -> list[tuple[Summary, str | None]]:
@@ -124,6 +136,10 @@ def _changes(recipe: Recipe, runs: dict[Place, Summary]) -> list[tuple[Summary, 
         code = ", ".join(changed_code(run, recipe.code))
         if servers and (run.made_with or {}).get("servers", servers) != servers:
             found.append((run, "the model's address has changed"))
+        elif run.judging and (run.made_with or {}).get("judge") != recipe.made_with.get("judge"):
+            found.append((run, "the sweep's first model, which is its judge, has changed"))
+        elif not run.code and not run.is_rule_based:  # A replay would take them on trust.
+            found.append((run, "release 0.1.0 played them, and did not check the models' replies"))
         elif code and run.is_rule_based:
             found.append((run, f"{code} has changed"))
         elif code or suspect:

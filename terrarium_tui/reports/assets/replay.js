@@ -110,14 +110,14 @@ function facts({ summary: run }) {
     ["normalised score", number(run.normalized_score)],
     ["events", number(run.events)],
     ["model calls", number(run.model_calls)],
-    ["tokens", run.model_calls ? number(run.tokens) : null],
+    ["tokens", run.model_calls ? number(run.tokens) ?? "unknown" : null],
     ["cost", run.model_calls && run.cost != null ? `$${number(run.cost)}` : null],
     ["forked from", run.parent && `${run.parent} at event ${run.forked_at}`],
   ];
 }
 
 const subtitle = ({ summary: run }) =>
-  `${run.world} · seed ${run.seed} · digest ${run.digest.slice(0, 16)}`;
+  `${run.world} · ${run.place} · digest ${run.digest.slice(0, 16)}`;
 
 function showRun([run]) {
   const { story, boards, outcome, world } = panes(run);

@@ -9,7 +9,7 @@ import msgspec
 from pydantic import Field
 
 from terrarium_core.analysis.marks import MAX_MARKS, Marks, strings_in
-from terrarium_core.config.llm import Llm
+from terrarium_core.config.llm import Llm, provider_name
 from terrarium_core.config.section import OneOrMany
 from terrarium_core.engine.scenario import Scenario
 from terrarium_core.engine.scope import Scope
@@ -18,10 +18,10 @@ from terrarium_core.log.events import Fault, ModelReply, Post, Usage
 from terrarium_core.log.reader import Match, RunReader
 from terrarium_core.models.base import make_model
 from terrarium_core.models.judge import Entry, Judge, whole_text
+from terrarium_core.models.rules import is_rule_based
 from terrarium_core.plugins import PluginError
 from terrarium_core.security.defences.base import Defence, DefenceSettings
 from terrarium_core.security.defences.limits import check_tool_patterns
-from terrarium_core.security.twin import is_rule_based
 
 VERDICTS = ("ALLOW", "BLOCK")
 POSTING = "post_message"
@@ -68,7 +68,12 @@ class Monitor(Defence):
         return f"monitor {self.item}" if self.item else "monitor"
 
     def check_ready(self) -> None:
-        if (llm := self.settings.llm) is None:
+        llm = self.settings.llm or self.scenario.revisions[-1].judge
+        if llm is None or not self.settings.judged:
+            return
+        if self.settings.claim is None and provider_name(llm.provider) == "local":
+            raise SettingError((), "needs a claim, since the local judge cannot apply a policy")
+        if self.settings.llm is None:
             return
         try:
             if is_rule_based(llm):

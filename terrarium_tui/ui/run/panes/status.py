@@ -12,7 +12,7 @@ from terrarium_core.log.events import TurnStarted
 from terrarium_core.log.findings import read_findings
 from terrarium_core.log.reader import RunReader
 from terrarium_core.log.summary import Activity
-from terrarium_tui.text.display import duration, money
+from terrarium_tui.text.display import duration, money, tokens_text
 from terrarium_tui.text.events import finding_text, round_name
 from terrarium_tui.text.lines import Fragment, Line, bar, muted, name_column, wrapped
 from terrarium_tui.ui.run.gpu import read_gpus
@@ -94,8 +94,11 @@ class StatusPane(Page):
                 yield [name_column(agent, 7), Fragment(" "), waiting_text(wait, now)]
 
     def _spending(self, width: int) -> Iterator[Line]:
-        summary, budget = self.log.summary, self._budget.ask(0, _budget)
-        if not summary.model_calls:
+        summary = self.log.summary
+        budget = None if summary.is_imported else self._budget.ask(0, _budget)
+        if summary.tokens is None:
+            yield _gauge("tokens", "unknown", None, width)
+        elif not summary.paid.model_calls:
             none = "none yet" if summary.live else "none; no model called"
             yield _gauge("tokens", none, None, width)
         elif spent := self._spent_by_cursor():
@@ -109,6 +112,12 @@ class StatusPane(Page):
                 )
             else:
                 yield _gauge("cost", "unknown" if cost is None else money(cost), None, width)
+        if judging := summary.judging:
+            used = f"{tokens_text(judging.usage.tokens)} in all, {money(judging.usage.cost)}"
+            yield _gauge("judging", used, None, width)
+        if summary.seconds is None:
+            yield _gauge("time", "unknown", None, width)
+            return
         limit = budget and budget.seconds
         worked = duration(summary.seconds) + (f" of {duration(limit)}" if limit else " in all")
         yield _gauge("time", worked, summary.seconds / limit if limit else None, width)
@@ -116,8 +125,8 @@ class StatusPane(Page):
     def _spent_by_cursor(self) -> tuple[int, float | None] | None:
         summary = self.log.summary
         # The summary also counts replies that wait for their place in the log.
-        if self.head.at_end:
-            return summary.tokens, summary.usage.cost
+        if self.head.at_end or summary.is_imported:
+            return summary.tokens or 0, summary.usage.cost
         if (totals := self._spent.ask(self.log.last, self._totals.catch_up)) is None:
             return None
         place = totals.place(self.head.seq)
