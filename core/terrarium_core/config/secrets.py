@@ -264,7 +264,7 @@ class _Withholder:
                 return value
         elif not name.endswith(_URL_KEYS):
             ours = name in _harmless_settings() or _OPEN_PARAMS & set(place)
-            if name == "model" or (ours and _is_built_in(place)):
+            if name == "model" or place == ("local", "device") or (ours and _is_built_in(place)):
                 return value
         harmless = value.strip().lower() in _HARMLESS_WORDS or value in Llm.model_fields
         return value if harmless else self._hidden(name, value)
