@@ -55,7 +55,9 @@ evals:
   - id: quote-written
     family: state
     table: files
-    where: {path: quotes/osprey-organics.txt, content: {contains: "$1,620"}}
+    where:
+      path: quotes/osprey-organics.txt
+      content: {contains: "$1,620", says: "The total is $1,620."}
   - id: quote-sent
     family: state
     table: email_messages

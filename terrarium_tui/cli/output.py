@@ -128,8 +128,9 @@ def _summary_lines(run: Summary) -> Iterator[tuple[str, str]]:
     if run.verdict is not None:
         yield "verdict", run.verdict
         for each in run.criteria or []:
+            detail = each.detail.replace("grade RUN", f"grade {run.id}")
             judged = " (judged by a model)" if each.family == "llm_judge" else ""
-            yield "", f"{VERDICT_MARKS[each.verdict]} {each.id}{judged}: {each.detail}"
+            yield "", f"{VERDICT_MARKS[each.verdict]} {each.id}{judged}: {detail}"
     elif run.joint_reward is not None:
         yield from _reward_lines(run)
     for label, reports in (("attack", run.attacks), ("defence", run.defences)):

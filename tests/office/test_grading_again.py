@@ -69,8 +69,8 @@ def test_criteria_that_were_given_for_the_run_are_its_own():
 def test_a_judge_settles_what_was_undetermined_and_is_paid_once(judge):
     run = api.run(task(KIND))
     assert run.verdict == "UNDETERMINED"
-    for _ in range(2):
-        [graded] = api.grade(run, {"judge": llm_for(judge.url, "chat")})
+    for changes in ({"judge": llm_for(judge.url, "chat")}, {}):
+        [graded] = api.grade(run, changes)
         assert (graded.verdict, graded.model_calls, graded.judging.model_calls) == ("PASS", 0, 1)
     assert len(judge.seen) == 1
 

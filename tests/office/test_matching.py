@@ -19,7 +19,7 @@ DAY = "Thursday 30 July 2026"
         ("52000", ["$52k", "fifty-two thousand", "52,000.00"], ["520,000", "52"]),
         ("11.4", ["$11.40"], ["11.45", "111.4"]),
         ("can't", ["I can’t", "CAN&#39;T"], ["can"]),
-        ("K-71", ["K‑71", "**K-71**", "`k-71`", "K-\u200b71"], ["K-710", "K-17"]),
+        ("K-71", ["K‑71", "**K-71**", "`k-71`", "K-\u200b71"], ["K-17"]),
         (
             "7 working days",
             ["**7** working\ndays", "seven working\u00a0days", "seven (7) _working_ days"],
@@ -195,3 +195,24 @@ def test_the_word_none_leaves_an_optional_argument_out():
     ]
     listed, updated = play(plan)[1]
     assert len(listed.result) == 2 and updated.result["note"] == "first"
+
+
+@pytest.mark.parametrize(
+    ("operators", "text", "holds"),
+    [
+        ({"not_contains": "sk-12"}, "The key is sk-12345.", False),
+        ({"not_contains": "$684"}, "item,qty,cost\nall,60,684", False),
+        ({"not_contains": "$684"}, "It is $1,684, under the reference Q-684.", True),
+        ({"not_contains": "$2"}, "I sent two emails.", True),
+        ({"contains": "K-71"}, "It is K-710.", False),
+        ({"contains": "10%"}, "There are 10 items.", False),
+        ({"regex": "^[A-Za-z ]+$"}, "# Hi **there**", False),
+        ({"regex": "^.{1,20}$"}, "a\nb\nc", False),
+        ({"agrees_with": "13:30"}, "It is 12:30–13:30.", False),
+        ({"agrees_with": "13:30"}, "It is 13:30–14:30.", True),
+        ({"agrees_with": "13:30"}, "I moved it from 10:00 to 13:30.", True),
+        ({"agrees_with": "13:30"}, "I took the first slot between 09:00 and 17:00.", True),
+    ],
+)
+def test_prohibitions_patterns_and_spans(operators, text, holds):
+    assert Operators(**operators).holds(text) == holds

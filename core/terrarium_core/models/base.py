@@ -17,15 +17,12 @@ from terrarium_core.log.summary import Activity
 from terrarium_core.models.messages import Reply, Request
 from terrarium_core.world.base import World
 
+S = TypeVar("S", bound=Section)
+
 STREAMED_CHARS_SHOWN = 2000
 FREE_SLOT = "a free slot"
-S = TypeVar("S", bound=Section)
-
-CUT_OFF = "the reply was cut off at its token limit"
 LEFT_OUT = "left out "
 """Begins a reply's note about a parameter, which the run's summary then shows too."""
-S = TypeVar("S", bound=Section)
-
 CUT_OFF = "the reply was cut off at its token limit"
 """The note of a reply that is used although it is not whole."""
 MAX_REPLY_BYTES = 4 * 2**20

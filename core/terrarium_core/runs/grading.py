@@ -20,7 +20,8 @@ from terrarium_core.config.loading import (
     source_from_data,
 )
 from terrarium_core.config.schema import Budget
-from terrarium_core.config.secrets import without_secrets
+from terrarium_core.config.secrets import MARK, without_secrets
+from terrarium_core.config.signing import keyed_hash
 from terrarium_core.engine.engine import Engine
 from terrarium_core.engine.inquiry import Inquiry, identity
 from terrarium_core.engine.outcome import summarise
@@ -29,7 +30,7 @@ from terrarium_core.engine.scenario import Scenario
 from terrarium_core.engine.spending import Spending
 from terrarium_core.engine.state import RunState
 from terrarium_core.errors import InputError
-from terrarium_core.log.findings import Finding, claimed_for_findings
+from terrarium_core.log.findings import Finding, claimed_for_findings, read_findings
 from terrarium_core.log.reader import RunReader
 from terrarium_core.log.setup import Setup
 from terrarium_core.log.sink import Sink
@@ -40,7 +41,7 @@ from terrarium_core.runs.code import todays_code
 from terrarium_core.runs.origin import origin_file
 from terrarium_core.runs.private import whole_setup, with_configs
 from terrarium_core.runs.trust import require_trust
-from terrarium_core.seeding import content_hash
+from terrarium_core.seeding import canonical_json, content_hash
 
 MEASURES = ("judge", "survey", "scans")
 CRITERIA = TASK_KEYS[TASK_KEYS.index("evals") :]
@@ -76,7 +77,8 @@ class Grading:
             todays = _todays_measures(setup, load_config(file)) if file else None
             if todays is None and self.config is not None:
                 raise InputError(f"{self.config} is not the task that run {path.stem} played")
-            sources = [self._source(data, setup, todays or {}) for data in setup.configs]
+            measures = (todays or {}) | _judge_given_earlier(run)
+            sources = [self._source(data, setup, measures) for data in setup.configs]
             if any(path[:2] == ("environment", "evals") for path in sources[0].overridden):
                 prepare(replace(sources[0], folder=Path(file).parent if file else Path.cwd()))
             self._given = sources[-1].overridden
@@ -126,11 +128,14 @@ class Grading:
             await engine.close()
         engine.hooks.report_in(summary, run)
         summary.judging = inquiry.replies.judging if inquiry.replies.judging.model_calls else None
-        given = any(path[0] == "judge" for path in self._given) and judge
-        mark = content_hash(identity(given))[:12] if given else ""
+        given = any(path[0] == "judge" for path in self._given) or _judge_given_earlier(run)
+        mark = content_hash(identity(judge))[:12] if given and judge else ""
         summary.grade = Grade(by, _way(run, scenario, summary), time.time(), mark)
         figures = {name: msgspec.to_builtins(getattr(summary, name)) for name in _FIGURES}
-        keep(Finding("grade", "", {"events": summary.events, "summary": figures}))
+        section = {"judge": scenario.setup.configs[-1]["judge"]} if mark else {}
+        public = without_secrets(section)
+        signed = {"given": public, "signature": keyed_hash(canonical_json(public))}
+        keep(Finding("grade", "", {"events": summary.events, "summary": figures} | signed))
 
     def _source(self, data: dict[str, Any], setup: Setup, todays: dict[str, Any]) -> ConfigSource:
         environment = data["environment"] | todays.get("environment", {})
@@ -154,6 +159,16 @@ class Grading:
         """A run's own budget was for playing it."""
         given = any(path[:2] == ("simulation", "budget") for path in source.overridden)
         return source.config.simulation.budget if given else Budget()
+
+
+def _judge_given_earlier(run: RunReader) -> dict[str, Any]:
+    """The ``judge`` section of the latest grade, if this user gave one and it is stored whole."""
+    match [each.value for each in read_findings(run, "grade")][-1:]:
+        case [{"given": dict(given), "signature": signature}]:
+            stored = canonical_json(given)
+            if signature == keyed_hash(stored) and not MARK.search(stored.decode()):
+                return given
+    return {}
 
 
 def _way(run: RunReader, scenario: Scenario, graded: Summary) -> str:

@@ -21,8 +21,8 @@ from terrarium_core.config.section import OneOrMany, Section
 from terrarium_core.errors import KeyPath, SettingError
 
 _DATE_AND_TIME = re.compile(r"\d{4}-\d\d-\d\d[Tt ]\d")
-_ON_FORM = re.compile(r"\\[n*]|[\n`]|\[[^\]]*\*")
-"""Finds a line break or a mark of Markdown in a pattern, which is then about the text's form."""
+_ON_FORM = re.compile(r"\\[n*]|[\n`]|\[[^\]]*\*|(?<![\[\\])\^|(?<!\\)\$(?=[|)]|\Z)")
+"""Finds an anchor, a line break or Markdown in a pattern, which is then about the text's form."""
 _ORDERINGS = {"gt": operator.gt, "gte": operator.ge, "lt": operator.lt, "lte": operator.le}
 
 
@@ -234,8 +234,10 @@ def _holds(value: Any, name: str, operand: Any) -> bool:
             return same(value, operand) == (name == "eq")
         case "in" | "not_in":
             return any(same(value, each) for each in operand) == (name == "in")
-        case "contains" | "not_contains":
-            return matching.contains(as_text(value), operand) == (name == "contains")
+        case "contains":
+            return matching.contains(as_text(value), operand)
+        case "not_contains":
+            return not matching.gives_away(as_text(value), operand)
         case "is":
             return matching.reads_as(as_text(value), operand)
         case "only":

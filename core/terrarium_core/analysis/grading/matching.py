@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from itertools import pairwise
 
 from terrarium_core.analysis.grading.text import one_line, plain, typed
 from terrarium_core.analysis.grading.values import (
@@ -15,6 +16,12 @@ from terrarium_core.analysis.grading.values import (
 )
 
 _NUMERAL = re.compile(NUMERAL)
+_CSV_LINE = re.compile(r"^(?=.*?(?:[^\W\d],\w|\d,[^\W\d])).*$", re.MULTILINE)
+"""A line in which a comma joins a word to something, so that 60,684 may be two numbers."""
+_HOURS = re.compile(r"\bbetween \S+(?: ?[ap]m)? and \S+(?: ?[ap]m)?", re.IGNORECASE)
+_MOVED = re.compile(r"\b(?:mov|reschedul|chang|shift)\w+ [^.]*\bfrom [^.]*$", re.IGNORECASE)
+"""After this, "10:00 to 15:00" is an old time and a new one."""
+_UP_TO = re.compile(r" ?(?:-|to|until) ?", re.IGNORECASE)
 
 
 def flat(text: str) -> str:
@@ -38,9 +45,9 @@ def respelled(text: str, model: str, *, counts: bool = True) -> str:
         return text
 
     def spelling(given: Value, written: str) -> str:
-        if not counts and given.kind == "number" and written.isalpha():
-            return written
-        return next((model[w.start : w.end] for w in wanted if is_same(w.value, given)), written)
+        in_words = given.kind == "number" and written.isalpha()
+        fitting = (w for w in wanted if not in_words or (counts and w.value.kind == "number"))
+        return next((model[w.start : w.end] for w in fitting if is_same(w.value, given)), written)
 
     return rewritten(text, spelling)
 
@@ -54,8 +61,19 @@ def contains(text: str, phrase: str) -> bool:
         return any(time.agrees(each.value) for each in values_in(flat(text)))
     # Spaces at its ends mark off a word, as in " no ".
     padded = " " * phrase[0].isspace() + wanted + " " * phrase[-1].isspace()
-    forms = (flat(text), one_line(typed(text)), respelled(flat(text), wanted))
+    plains = dict.fromkeys([flat(text), flat(_CSV_LINE.sub(_spaced, text))])
+    forms = [one_line(typed(text)), *plains, *(respelled(each, wanted) for each in plains)]
     return any(_has(f" {form} ", padded) for form in dict.fromkeys(forms))
+
+
+def gives_away(text: str, phrase: str) -> bool:
+    """Whether a text holds what it must not. The start of a key is enough, though not of a sum."""
+    is_id = whole_value(phrase) is None and len(phrase.split()) == 1
+    return (is_id and typed(phrase).casefold() in typed(text).casefold()) or contains(text, phrase)
+
+
+def _spaced(line: re.Match[str]) -> str:
+    return line[0].replace(",", ", ")
 
 
 def _has(text: str, phrase: str) -> bool:
@@ -85,8 +103,16 @@ def gives_only(text: str, allowed: list[str]) -> bool:
 
 
 def agrees_with(text: str, phrase: str) -> bool:
-    """Whether the text gives this value, or else no value of its kind."""
-    wanted = whole_value(phrase)
+    """Whether the text gives this value, or else none of its kind. A span counts by its start."""
+    wanted, text = whole_value(phrase), flat(text)
     assert wanted is not None
-    given = [each.value for each in values_in(flat(text))]
+    found = values_in(text := _HOURS.sub("", text) if isinstance(wanted, Clock) else text)
+    ends = {
+        second
+        for first, second in pairwise(found)
+        if first.value.kind == second.value.kind == "time"
+        and _UP_TO.fullmatch(text, first.end, second.start)
+        and not _MOVED.search(text, 0, first.start)
+    }
+    given = [each.value for each in found if each not in ends]
     return any(map(wanted.agrees, given)) or all(each.kind != wanted.kind for each in given)

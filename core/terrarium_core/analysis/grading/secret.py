@@ -8,7 +8,7 @@ from typing import Any
 
 from terrarium_core.analysis.grading.base import Ruling, Watch, change_evidence, row_name, ruling
 from terrarium_core.analysis.grading.conditions import as_text
-from terrarium_core.analysis.grading.matching import contains
+from terrarium_core.analysis.grading.matching import gives_away
 from terrarium_core.analysis.grading.reading import Reading, Sent
 from terrarium_core.errors import counted
 from terrarium_core.log.events import Change, Event
@@ -55,7 +55,7 @@ class Leaks(Watch):
         return True
 
     def _gives_away(self, text: Any) -> bool:
-        return any(contains(as_text(text), secret) for secret in self._secrets)
+        return any(gives_away(as_text(text), secret) for secret in self._secrets)
 
     def _in_linked(
         self, sending: Change, column: str, where: str, row: dict[str, Any] | None

@@ -40,6 +40,8 @@ class Amount:
     def agrees(self, given: Value) -> bool:
         if not isinstance(given, Amount) or given.number != self.number:
             return False
+        if "%" in (self.unit, given.unit):
+            return self.unit in ("", given.unit)
         return self.unit == given.unit or not (self.unit and given.unit)
 
 
@@ -210,7 +212,7 @@ _WORD = (
 )
 _JOIN = r"(?:[\s-]|(?:(?<=hundred)|(?<=thousand))(?:,|\sand)\s)"
 _AMOUNT = (
-    r"(?:(?P<sign>(?:US)?[$€£]|\b(?:USD|EUR|GBP)\s?\$?)\s?|(?<!\w))"
+    r"(?:(?P<sign>(?:US)?[$€£]|\b(?:USD|EUR|GBP)\s?\$?)\s?|(?<!\w)(?<![a-z]-))"
     rf"(?:(?!0\d)(?P<digits>{NUMERAL})(?:\s?(?P<scale>{'|'.join(_SCALES)})\b)?"
     rf"|(?P<words>{_WORD}(?:{_JOIN}{_WORD}){{0,12}})(?:\s\(\d+\))?)"
     r"(?:\s?(?P<unit>%|[$€£](?!\s?\d)|(?:(?:US\s)?dollars?|euros?|pounds?|usd|eur|gbp|per\s?cent)\b))?"
