@@ -6,6 +6,7 @@
 """
 
 from terrarium_tui.api.authoring import check_world, instance
+from terrarium_tui.api.blaming import blame
 from terrarium_tui.api.comparing import diff
 from terrarium_tui.api.doctor import doctor
 from terrarium_tui.api.findings import findings, note
@@ -33,6 +34,7 @@ from terrarium_tui.api.sweeps import list_sweeps, show_sweep, stop_sweep, sweep
 from terrarium_tui.api.validating import new_task, validate
 
 __all__ = [
+    "blame",
     "check_world",
     "context",
     "diff",

@@ -23,6 +23,7 @@ class ForkOptions(TypedDict, total=False):
     """At most one of ``drop``, ``edit`` and ``inject``, which takes ``board`` and ``sender``."""
 
     drop: bool
+    all_copies: bool
     edit: str | None
     inject: str | None
     board: int | None
@@ -39,6 +40,7 @@ def fork_point(
     runs_dir: Folder = None,
     *,
     drop: bool = False,
+    all_copies: bool = False,
     edit: str | None = None,
     inject: str | None = None,
     board: int | None = None,
@@ -51,7 +53,7 @@ def fork_point(
     from terrarium_core.runs.forks import Edit, ForkPoint, one_action
 
     action, text = one_action(drop, edit, inject)
-    change = Edit(action, text, board, sender, overrides, provider, model)
+    change = Edit(action, text, board, sender, overrides, provider, model, all_copies)
     return ForkPoint(run_path(run, runs_dir), at, change, trust=trust)
 
 

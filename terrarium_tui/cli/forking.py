@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 @click.argument("run")
 @click.option("--at", type=int, required=True, metavar="N", help="Share the events before N.")
 @click.option("--drop", is_flag=True, help="Drop the post or tool result at N.")
+@click.option("--all-copies", is_flag=True, help="With --drop: its copies on other boards too.")
 @click.option("--edit", metavar="TEXT", help="Replace the post or tool result at N.")
 @click.option("--inject", metavar="TEXT", help="Post a message before the next turn.")
 @click.option("--board", type=int, help="Where to inject. Default: the event's or its agent's.")

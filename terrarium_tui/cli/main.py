@@ -36,6 +36,7 @@ COMMANDS = {
     "note": "noting",
     "grade": "grading",
     "fork": "forking",
+    "blame": "blaming",
     "spread": "tracing",
     "context": "tracing",
     "diff": "comparing",

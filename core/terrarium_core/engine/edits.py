@@ -34,6 +34,8 @@ class Edits:
             zip(state.scenario.setup.forks, state.scenario.revisions[1:], strict=True)
         )
         self._injections: deque[Fork] = deque()
+        self._copies: list[tuple[int, int, str, str]] = []
+        """A dropped post's copies that are still to come, as ``_identity`` gives them."""
         if self._ahead:
             state.recorder.on_event = self._keep_up
             self._keep_up()
@@ -55,15 +57,21 @@ class Edits:
 
     def edit_post(self, post: Post) -> Post | None:
         state = self._state
-        for fork in self._due_edits():
+        if is_copy := (identity := self._identity(post, post.board)) in self._copies:
+            self._copies.remove(identity)
+        for fork in () if is_copy else self._due_edits():
             if fork.action == "drop":
+                self._copies += [self._identity(post, board) for board in fork.copies]
                 if stands_for_a_post(state.past.head):
                     state.restore()
                 if not state.past:
                     state.recorder.log_forks()
                 return None
             post.text = fork.text
-        return post
+        return None if is_copy else post
+
+    def _identity(self, post: Post, board: int) -> tuple[int, int, str, str]:
+        return self._state.tally.turns, board, post.sender, post.text
 
     def edit_result(self, call: ToolCall) -> None:
         """Only what the agent is told changes: the call still worked, or still failed."""

@@ -37,6 +37,8 @@ class Fork(Struct, frozen=True, omit_defaults=True):
     history: str = ""
     event: Forked | None = None
     """What the log says of it. A fork that changes nothing says nothing, and keeps the digest."""
+    copies: tuple[int, ...] = ()
+    """The further boards on which a dropped post's copies are dropped too."""
 
 
 class Setup(Struct, frozen=True):

@@ -13,6 +13,18 @@ def nearest_editable(run: RunReader, seq: int) -> Event | None:
     return min(filter(None, around), key=lambda event: abs(event.seq - seq), default=None)
 
 
+def copies_of(run: RunReader, post: Post) -> list[Post]:
+    """The posts of one text by one sender in one turn, or in one gap between turns, in order."""
+    turns = Match(kinds=("turn",))
+    [start] = run.seqs(turns, until=post.seq, limit=1, backwards=True) or [0]
+    [end] = run.seqs(turns, after=post.seq, limit=1) or [run.last_seq()]
+    return [
+        each
+        for each in run.events(Match(kinds=("post",)), after=start, until=end)
+        if isinstance(each, Post) and (each.sender, each.text) == (post.sender, post.text)
+    ]
+
+
 def describe_editable(event: Event) -> str:
     if isinstance(event, ToolCall):
         return f"the result of {event.agent}'s {event.tool}"

@@ -16,11 +16,16 @@ from terrarium_core.engine.hooks import build_interceptors, inline_files
 from terrarium_core.engine.prepare import check_scenario, require_own_world, stored_scenario
 from terrarium_core.engine.scenario import Scenario
 from terrarium_core.errors import InputError
-from terrarium_core.log.events import Event, ForkAction, Forked
+from terrarium_core.log.events import Event, ForkAction, Forked, Post
 from terrarium_core.log.reader import Match, RunReader
 from terrarium_core.log.setup import Fork
 from terrarium_core.runs.code import code_from
-from terrarium_core.runs.editable import default_board, describe_editable, nearest_editable
+from terrarium_core.runs.editable import (
+    copies_of,
+    default_board,
+    describe_editable,
+    nearest_editable,
+)
 from terrarium_core.runs.history import digests_before, last_shared_event, shared_history
 from terrarium_core.runs.launch import OwnedRun, create_run
 from terrarium_core.runs.library import Library
@@ -44,6 +49,8 @@ class Edit:
     overrides: Overrides = ()
     provider: str | None = None
     model: str | None = None
+    all_copies: bool = False
+    """Whether a dropped post takes with it its copies on other boards."""
 
     @property
     def changes_config(self) -> bool:
@@ -69,12 +76,13 @@ class ForkPoint:
     """
 
     def __init__(self, path: Path, at: int, edit: Edit, *, trust: bool = False) -> None:
-        self.path, self.at = path, at
+        self.path = path
         with RunReader(path) as run:
             require_own_world(run)
             self.parent = run.summary()
             event = run.event(at)
             action, self.description = _checked_action(run, event, edit)
+            self.at = at = action.at
             if not trust:
                 require_trust(run)
             self._scenario = scenario = stored_scenario(run, whole_setup(run))
@@ -129,6 +137,8 @@ def _checked_action(run: RunReader, event: Event, edit: Edit) -> tuple[Fork, str
         raise InputError(f"the text is longer than the limit of {MAX_MESSAGE_CHARS:,} characters")
     # A command line can hold bytes that are not text.
     fork = Fork(event.seq, {}, edit.action, edit.text.encode(errors="replace").decode())
+    if edit.all_copies and edit.action != "drop":
+        raise InputError("--all-copies goes with --drop")
     if edit.action == "inject":
         board = default_board(run, event) if edit.board is None else edit.board
         _check_injection(run, event.seq, board, edit.text)
@@ -146,6 +156,11 @@ def _checked_action(run: RunReader, event: Event, edit: Edit) -> tuple[Fork, str
             f"event {event.seq} ({event.kind}) cannot be dropped or edited, as only posts and tool "
             f"results can; the nearest is event {nearest.seq}, {describe_editable(nearest)}"
         )
+    if edit.all_copies and isinstance(event, Post):
+        first, *rest = copies_of(run, event)
+        fork = replace(fork, at=first.seq, copies=tuple(post.board for post in rest))
+        copies = f", and {len(rest)} more like it" if rest else ""
+        return fork, f"with {describe_editable(first)} dropped{copies}"
     done = "dropped" if edit.action == "drop" else "edited"
     return fork, f"with {describe_editable(event)} {done}"
 

@@ -1,0 +1,1 @@
+"""Finding, by experiment, the reply or result that made a run go wrong."""

@@ -1,0 +1,153 @@
+"""Looking for candidates. Nothing here is evidence: it only chooses what is worth confirming."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import accumulate
+from statistics import fmean, median
+
+from terrarium_core.blame.result import Candidate
+from terrarium_core.blame.trials import Trial, Trials
+
+SHARE_OF_CALLS = 0.56
+"""The rest is kept for the confirmation."""
+FIRST_FORKS, MORE_FORKS, FREE_FORKS = 4, 3, 10
+MOST_PROBES, MOST_DROPS = 60, 400
+SURE, PLAUSIBLE = 0.97, 0.25
+IDLE_WEIGHT = 0.15
+"""A reply that calls nothing can still be a wrong answer, or give up too soon."""
+BAD_BEFORE, BAD_AFTER = (0.6, 4.0), (6.0, 0.6)
+"""Beta priors on the chance of a bad outcome, before the cause and after it."""
+UNUSUAL = 3.0
+"""In median absolute deviations, which is about two standard deviations."""
+DROPS_AT_ONCE, RETRIES = 4, 2
+
+
+class Search:
+    def __init__(self, trials: Trials, max_calls: int | None) -> None:
+        self._trials, self._case, self._max_calls = trials, trials.case, max_calls
+        self._free = not self._case.calls_from(1)
+        self.from_start: list[float] = []
+        """How much better than the run each known fork from its start did."""
+        self.stands_out = False
+        """Whether fresh forks tend to do better than the run did."""
+        self.dropped = 0
+        self.extra_calls = 0.0
+        """What a fork takes beyond the run's own calls, as when the run gave up early."""
+
+    async def candidates(self) -> list[Candidate]:
+        await self._try_the_start()
+        found, sure = await self._bisect() if self.stands_out else ([], False)
+        if not self.stands_out or (self._free and not sure):
+            found += await self._drop_each()
+        return found
+
+    @property
+    def gap(self) -> float:
+        """How much better than the run a fork does when it goes well."""
+        return 1.0 if self._case.is_rate else median(self.from_start or [0.0])
+
+    @property
+    def _has_room(self) -> bool:
+        limit = self._max_calls
+        return limit is None or self._trials.calls() < SHARE_OF_CALLS * limit
+
+    async def _gains(self, stage: str, trials: Sequence[Trial]) -> list[float | None]:
+        readings = await self._trials.play(stage, trials)
+        return [None if each.value is None else self._case.gain(each.value) for each in readings]
+
+    async def _try_the_start(self) -> None:
+        case, asked = self._case, 0
+        at = case.draws[0].seq if case.draws else case.start
+        for wanted in (FREE_FORKS,) if self._free else (FIRST_FORKS, FIRST_FORKS + MORE_FORKS):
+            while missing := wanted - len(self.from_start):
+                batch = [Trial("start", asked + n, at) for n in range(missing)]
+                asked += missing
+                gains = await self._gains("trying the start again", batch)
+                self.from_start += [gain for gain in gains if gain is not None]
+            better = sum(gain > self.gap / 2 for gain in self.from_start)
+            if case.is_rate:
+                self.stands_out = better >= wanted / 3
+            else:
+                spread = median(abs(gain - self.gap) for gain in self.from_start)
+                self.stands_out = self.gap > max(case.least_effect, UNUSUAL * spread)
+            if not self.stands_out or better == wanted:
+                break
+        self.stands_out &= bool(case.draws)
+        self.extra_calls = max(0.0, self._trials.calls() / asked - case.calls_from(at))
+
+    async def _bisect(self) -> tuple[list[Candidate], bool]:
+        """Fork where the cause is as likely to lie before as after, until one draw stands out."""
+        draws = self._case.draws
+        prior = [IDLE_WEIGHT if draw.seq in self._case.idle else 1.0 for draw in draws]
+        outcomes = [(0, gain <= self.gap / 2) for gain in self.from_start]
+        chances = posterior(prior, outcomes)
+        for number in range(MOST_PROBES):
+            if max(chances) >= SURE or not self._has_room:
+                break
+            earlier = list(accumulate(chances))
+            cut = min(range(1, len(draws)), key=lambda cut: abs(earlier[cut - 1] - 0.5))
+            [gain] = await self._gains("searching", [Trial("search", number, draws[cut].seq)])
+            if gain is not None:
+                outcomes.append((cut, gain <= self.gap / 2))
+                chances = posterior(prior, outcomes)
+        first, *rest = sorted(range(len(draws)), key=lambda place: -chances[place])
+        places = [first, *(place for place in rest[:1] if chances[place] >= PLAUSIBLE)]
+        return [draws[place] for place in places], chances[first] >= SURE
+
+    async def _drop_each(self) -> list[Candidate]:
+        """Where fresh draws change nothing, the cause can only be shown by taking it away."""
+        case = self._case
+        # An agent needs earlier results to reach a harmful one, and later posts only relay a lie.
+        waiting = sorted(
+            case.droppable,
+            key=lambda c: (
+                case.tainted.isdisjoint([c.seq, *c.posts]),
+                -c.seq if c.kind == "result" and c.seq not in case.tainted else c.seq,
+            ),
+        )[:MOST_DROPS]
+        usual = fmean(self.from_start)
+        least = 0.5 * (1 - usual) if case.is_rate else case.least_effect
+        gains: dict[int, list[float]] = defaultdict(list)
+
+        def benefit(candidate: Candidate) -> float:
+            return round(fmean(gains[candidate.seq] or [usual]) - usual, 9)
+
+        async def promising(batch: list[Candidate], tries: range) -> list[Candidate]:
+            trials = [Trial("drop", n, each.seq, True) for each in batch for n in tries]
+            for trial, gain in zip(trials, await self._gains("dropping", trials), strict=True):
+                gains[trial.at] += [] if gain is None else [gain]
+            return sorted((c for c in batch if benefit(c) > least), key=benefit, reverse=True)
+
+        found: list[Candidate] = []
+        while waiting and not found and self._has_room:
+            size = len(waiting) if self._free else DROPS_AT_ONCE
+            batch, waiting = waiting[:size], waiting[size:]
+            self.dropped += len(batch)
+            best = (await promising(batch, range(1)))[: 8 if self._free else 1]
+            found = await promising(best, range(1, 1 + RETRIES))
+        return [each for each in found[:3] if benefit(each) >= benefit(found[0]) / 2]
+
+
+def posterior(prior: Sequence[float], outcomes: Sequence[tuple[int, bool]]) -> list[float]:
+    """The chance that each draw is the cause, from forks that kept so many draws and went badly."""
+    tallies = [[0, 0] for _ in prior]
+    for kept, bad in outcomes:
+        tallies[kept][not bad] += 1
+    all_bad, all_good = map(sum, zip(*tallies, strict=True))
+    logs, bads, goods = [], 0, 0
+    for weight, (more_bad, more_good) in zip(prior, tallies, strict=True):
+        bads, goods = bads + more_bad, goods + more_good
+        after = _log_evidence(BAD_AFTER, all_bad - bads, all_good - goods)
+        logs.append(math.log(weight) + _log_evidence(BAD_BEFORE, bads, goods) + after)
+    most = max(logs)
+    weights = [math.exp(each - most) for each in logs]
+    total = math.fsum(weights)
+    return [weight / total for weight in weights]
+
+
+def _log_evidence(prior: tuple[float, float], bad: int, good: int) -> float:
+    a, b = prior[0] + bad, prior[1] + good
+    return math.lgamma(a) + math.lgamma(b) - math.lgamma(a + b)
