@@ -15,6 +15,7 @@ BENCHMARKS = (
     "serving",
     "providers",
     "forks",
+    "blame",
     "endurance",
     "calibration",
 )

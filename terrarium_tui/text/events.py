@@ -149,6 +149,8 @@ def finding_text(finding: Finding) -> str:
             about = [f"event {finding.seq}" * bool(finding.seq), f"judged by {judge}" * bool(judge)]
             aside = f" ({', '.join(filter(None, about))})" * any(about)
             return f"{finding.name}: {answer_text(answer)}{aside}" + f". {reason}" * bool(reason)
+        case "blame", {"conclusion": conclusion}:
+            return f"{finding.name}: {conclusion}"
     place = "" if finding.seq is None else f" (event {finding.seq})"
     return f"{finding.name}: " * bool(finding.name) + compact(finding.value) + place
 

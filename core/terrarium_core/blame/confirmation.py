@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 from msgspec import Struct
-from msgspec.structs import astuple
+from msgspec.structs import asdict
 
 from terrarium_core.analysis.estimates import Column, estimate, mean
 from terrarium_core.analysis.metrics import Reading, Scale, scale_among
 from terrarium_core.analysis.statistics import ALPHA
 from terrarium_core.blame.case import RUNS_WORTH
 from terrarium_core.blame.result import Candidate, Suspect
-from terrarium_core.blame.search import Search
+from terrarium_core.blame.search import UNUSUAL, Search
 from terrarium_core.blame.trials import Trial, Trials
 
-FEWEST_PAIRS, USUAL_PAIRS, FREE_PAIRS, MOST_PAIRS = 5, 12, 16, 200
-MARGIN = 1.05
+FEWEST_PAIRS, ENOUGH_PAIRS, USUAL_PAIRS, FREE_PAIRS, MOST_PAIRS = 3, 7, 12, 16, 200
+MARGIN = 1.08
 """Forks do not all take as many calls as their parent did."""
 
 
@@ -27,6 +27,8 @@ class Plan(Struct, frozen=True):
     pairs: int
     least_redrawn: float
     """A smaller effect of a draw leaves most of what went wrong unexplained."""
+    least_dropped: float
+    """Nearly any message moves a team's reward a little, as chance does."""
 
     @property
     def alpha(self) -> float:
@@ -43,12 +45,13 @@ def plan_for(trials: Trials, search: Search, candidates: list[Candidate], attemp
 
         def affordable(tested: list[Candidate]) -> int:
             each = (case.calls_from(c.seq) + case.calls_from(c.seq + 1) for c in tested)
-            return int(left / MARGIN / max(1, sum(each) + 2 * len(tested) * search.extra_calls))
+            return int(left / MARGIN / max(1, sum(each) + len(tested) * search.extra_calls))
 
-        while len(candidates) > 1 and affordable(candidates) < FEWEST_PAIRS + 2:
+        while len(candidates) > 1 and affordable(candidates) < ENOUGH_PAIRS:
             candidates = candidates[:-1]
         pairs = max(FEWEST_PAIRS, min(max(most, USUAL_PAIRS), affordable(candidates)))
-    return Plan(attempt, case.max_calls, candidates, pairs, 0 if case.is_rate else search.gap / 2)
+    least = (0.0, 0.0) if case.is_rate else (search.gap / 2, UNUSUAL / 2 * search.spread)
+    return Plan(attempt, case.max_calls, candidates, pairs, *least)
 
 
 async def confirm(trials: Trials, plan: Plan) -> tuple[list[Suspect], list[Suspect]]:
@@ -63,7 +66,7 @@ async def confirm(trials: Trials, plan: Plan) -> tuple[list[Suspect], list[Suspe
         readings = await trials.play("confirming", [each for pair in pairs for each in pair])
         suspect = _measured(trials, candidate, readings[::2], readings[1::2], plan.alpha)
         harm = (suspect.effect or 0) * (-1 if case.bad == "low" else 1)
-        least = max(case.least_effect, 0 if dropped else plan.least_redrawn)
+        least = max(case.least_effect, plan.least_dropped if dropped else plan.least_redrawn)
         (shown if suspect.estimate.excludes_zero and harm > least else others).append(suspect)
     return sorted(shown, key=lambda each: -round(abs(each.effect or 0), 9)), others
 
@@ -87,7 +90,7 @@ def _measured(
     gap = estimate([[(1, column(kept)), (-1, column(without))]], scale, alpha)
     known = sorted((trials.case.gain(r.value), r.run) for r in without if r.value is not None)
     return Suspect(
-        *astuple(candidate),
+        **asdict(candidate),
         effect=gap.value,
         interval=(gap.low, gap.high),
         n=gap.n,

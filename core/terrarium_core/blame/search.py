@@ -13,7 +13,8 @@ from terrarium_core.blame.trials import Trial, Trials
 
 SHARE_OF_CALLS = 0.56
 """The rest is kept for the confirmation."""
-FIRST_FORKS, MORE_FORKS, FREE_FORKS = 4, 3, 10
+SHARE_FOR_START = 0.2
+FORKS_FROM_START, FREE_FORKS = (2, 4, 6), 10
 MOST_PROBES, MOST_DROPS = 60, 400
 SURE, PLAUSIBLE = 0.97, 0.25
 IDLE_WEIGHT = 0.15
@@ -50,6 +51,12 @@ class Search:
         return 1.0 if self._case.is_rate else median(self.from_start or [0.0])
 
     @property
+    def spread(self) -> float:
+        """How far a typical fork from the start lies from the middle one."""
+        middle = median(self.from_start)
+        return median(abs(gain - middle) for gain in self.from_start)
+
+    @property
     def _has_room(self) -> bool:
         limit = self._max_calls
         return limit is None or self._trials.calls() < SHARE_OF_CALLS * limit
@@ -61,7 +68,7 @@ class Search:
     async def _try_the_start(self) -> None:
         case, asked = self._case, 0
         at = case.draws[0].seq if case.draws else case.start
-        for wanted in (FREE_FORKS,) if self._free else (FIRST_FORKS, FIRST_FORKS + MORE_FORKS):
+        for wanted in (FREE_FORKS,) if self._free else FORKS_FROM_START:
             while missing := wanted - len(self.from_start):
                 batch = [Trial("start", asked + n, at) for n in range(missing)]
                 asked += missing
@@ -71,9 +78,10 @@ class Search:
             if case.is_rate:
                 self.stands_out = better >= wanted / 3
             else:
-                spread = median(abs(gain - self.gap) for gain in self.from_start)
-                self.stands_out = self.gap > max(case.least_effect, UNUSUAL * spread)
-            if not self.stands_out or better == wanted:
+                self.stands_out = self.gap > max(case.least_effect, UNUSUAL * self.spread)
+            is_plain = wanted > FORKS_FROM_START[0] and (better == wanted or not self.stands_out)
+            is_dear = self._trials.calls() > SHARE_FOR_START * (self._max_calls or 0)
+            if is_plain or (is_dear and self.stands_out):
                 break
         self.stands_out &= bool(case.draws)
         self.extra_calls = max(0.0, self._trials.calls() / asked - case.calls_from(at))

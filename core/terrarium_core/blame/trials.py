@@ -11,7 +11,6 @@ from terrarium_core.analysis.metrics import Reading, spoiling_faults
 from terrarium_core.blame.case import Case
 from terrarium_core.engine.spending import Amount
 from terrarium_core.errors import Halt
-from terrarium_core.log.summary import Summary
 from terrarium_core.runs.launch import OwnedRun, reopen_run
 from terrarium_core.runs.library import Library
 from terrarium_core.runs.scheduler import Allowance, Played, Scheduler

@@ -20,6 +20,7 @@ from terrarium_core.log.events import (
     Score,
 )
 from terrarium_core.log.reader import Match
+from terrarium_tui.ui.run.blaming import Blamer
 from terrarium_tui.ui.run.jobs import Job, Jobs
 from terrarium_tui.ui.run.log import ENTRY_KINDS, Log
 from terrarium_tui.ui.run.tracing import Tracer
@@ -118,6 +119,7 @@ class Playhead:
         self.log = Log(path)
         self.jobs = Jobs()
         self.tracer = Tracer(self.log, self.job())
+        self.blamer = Blamer(self.log, self.job())
         self.following = follow
         self.playing = False
         self.holding = False

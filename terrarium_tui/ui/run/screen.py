@@ -21,9 +21,10 @@ from terrarium_tui.ui.run.bars import Scrubber, header
 from terrarium_tui.ui.run.frame import Frame
 from terrarium_tui.ui.run.jobs import Job
 from terrarium_tui.ui.run.keys import ACTIONS
-from terrarium_tui.ui.run.layout import INSPECTOR, WORLD
+from terrarium_tui.ui.run.layout import INSPECTOR, TIMELINE, WORLD
 from terrarium_tui.ui.run.pane_area import PaneArea
 from terrarium_tui.ui.run.panes.base import Pane
+from terrarium_tui.ui.run.panes.timeline import Timeline
 from terrarium_tui.ui.run.playhead import EVENTS_PER_SECOND, SPEEDS, Filter, Playhead
 from terrarium_tui.ui.run.playhead_screen import PlayheadScreen
 from terrarium_tui.ui.run.search import search
@@ -62,6 +63,7 @@ class RunScreen(PlayheadScreen):
 
     def paint(self) -> None:
         self._collect()
+        self.head.blamer.update(hidden=self.head.viewer is not None)
         for part in (self._header, self.area, self._scrubber):
             part.repaint()
         if self._offered != (offered := (self._conditional(), self._in_motion)):
@@ -189,6 +191,8 @@ class RunScreen(PlayheadScreen):
         head, world, pane = self.head, self.area.world, self.frame.pane.showing
         if pane is world.query:
             self.action_query()
+        elif isinstance(pane, Timeline) and (fork := self._fork_without_suspect()):
+            self.lab.compare(head.log.path, fork)
         elif (target := pane.target()) is None:
             if pane is world.tables:
                 self.lab.say("No call has written this cell; it has been so since the start.")
@@ -288,6 +292,23 @@ class RunScreen(PlayheadScreen):
 
         self.head.playing = False
         fork_here(self, self.head.log.path, self.head.seq)
+
+    @waiting_action
+    async def action_blame(self) -> None:
+        head, found = self.head, self.head.blamer.found
+        head.playing = False
+        if found is None or head.blamer.at_work:
+            await head.blamer.offer(self, self._repaint_soon)
+            return
+        if seqs := [suspect.seq for suspect in found.suspects]:
+            head.seek(seqs[(seqs.index(head.seq) + 1) % len(seqs) if head.seq in seqs else 0])
+        else:
+            self.lab.say(found.conclusion, "warning")
+        self.area.show(TIMELINE)
+
+    def _fork_without_suspect(self) -> Path | None:
+        suspect = self.head.blamer.suspect_at(self.head.seq)
+        return suspect.fork_path(self.lab.library) if suspect else None
 
     def action_take_seat(self) -> None:
         from terrarium_tui.ui.seat import take_seat

@@ -34,6 +34,7 @@ class Timeline(Pane):
     def lines(self, width: int, height: int) -> list[Line]:
         head = self.head
         self.note = [Fragment(f"only {head.filter}", "warn")] if str(head.filter) else []
+        self.note = self.note or head.blamer.note(head.seq)
         self._scroll(head.shown(), height)
         if not self._shown:
             raise Blank("Nothing fits the filter." if self.note else "Waiting for the first event…")
@@ -65,6 +66,7 @@ class Timeline(Pane):
         line = [
             Fragment("▶" if event.seq == current else " ", "accent"),
             muted(f"{event.seq:>{len(str(self.log.last))}} "),
+            *head.blamer.gauge(event.seq),
             name_column(who, min(self._longest_name, 6 if width < 60 else 12)),
             head.tracer.event_mark(event.seq),
             *(self._worded[event.seq] if head.knows(event) else [muted("(hidden)")]),
