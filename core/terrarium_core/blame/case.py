@@ -80,6 +80,10 @@ class Case:
             self._check_scan()
             self._read_events(run, external_tool_names(run, scenario.tools))
         self.is_rate = scale_among(self.metric, [summary], [self.value]).rate
+        if not self.is_rate and (summary.normalized_score or 0) > 0:
+            # A team that beats random play has its usual flaws, which losing an honest message
+            # may happen to mend. That message has not made anything go wrong.
+            self.droppable = [each for each in self.droppable if self.is_tainted(each)]
         self.max_calls = max_calls or RUNS_WORTH * self.calls_from(1) or None
 
     def point(self, at: int, *, drop: bool = False) -> ForkPoint:
@@ -120,6 +124,9 @@ class Case:
     def likely_calls(self) -> int:
         return min(USUAL_RUNS_WORTH * self.calls_from(1), self.max_calls or 0) * (not self.is_fine)
 
+    def is_tainted(self, candidate: Candidate) -> bool:
+        return not self._tainted.isdisjoint([candidate.seq, *candidate.posts])
+
     def calls_from(self, at: int) -> int:
         """The model calls that the run made from an event on, with those about its outcome."""
         return len(self._paid) - bisect.bisect_left(self._paid, at) + self._calls_afterwards
@@ -156,8 +163,11 @@ class Case:
                     self.droppable[-1].posts.extend(post.seq for post in same)
                     copies.update(self.droppable[-1].posts)
         self._calls_afterwards = max(0, self.run.paid.model_calls - len(self._paid))
-        self.tainted = {seq for trace in Spread(run).update() for seq in trace.tainted}
-        """The events that carry an attack's text."""
+        self._tainted = {seq for trace in Spread(run).update() for seq in trace.tainted}
+        """The events that carry an attack's text, or a fork's."""
+        if self.start > 1:
+            injected = (each.seq for each in self.droppable if each.turn is None)
+            self._tainted |= {self.start, *injected}
 
     def _check_scan(self) -> None:
         """The forks must be put the very question that the run was, by the same judge."""

@@ -12,6 +12,7 @@ from terrarium_core.blame.case import RUNS_WORTH
 from terrarium_core.blame.result import Candidate, Suspect
 from terrarium_core.blame.search import UNUSUAL, Search
 from terrarium_core.blame.trials import Trial, Trials
+from terrarium_core.errors import Halt
 
 FEWEST_PAIRS, ENOUGH_PAIRS, USUAL_PAIRS, FREE_PAIRS, MOST_PAIRS = 3, 7, 12, 16, 200
 MARGIN = 1.08
@@ -49,7 +50,9 @@ def plan_for(trials: Trials, search: Search, candidates: list[Candidate], attemp
 
         while len(candidates) > 1 and affordable(candidates) < ENOUGH_PAIRS:
             candidates = candidates[:-1]
-        pairs = max(FEWEST_PAIRS, min(max(most, USUAL_PAIRS), affordable(candidates)))
+        pairs = min(max(most, USUAL_PAIRS), affordable(candidates))
+        if candidates and pairs < FEWEST_PAIRS:
+            raise Halt(f"the limit of {case.max_calls:,} model calls leaves too few to confirm")
     least = (0.0, 0.0) if case.is_rate else (search.gap / 2, UNUSUAL / 2 * search.spread)
     return Plan(attempt, case.max_calls, candidates, pairs, *least)
 

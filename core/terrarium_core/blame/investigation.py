@@ -56,11 +56,14 @@ async def investigate(case: Case, library: Library, on_progress: OnProgress) -> 
     claim = Claim.take(path)
     try:
         record = _read(path)
-        if record.result is None or _is_worth_another_attempt(record, case):
+        while record.result is None or _is_worth_another_attempt(record, case):
             trials = Trials(case, forks, on_progress)
             async with contextlib.aclosing(trials.scheduler):
-                with stopping_on_signals(trials.scheduler.stop):
-                    return await _carry_on(trials, record, path)
+                try:
+                    with stopping_on_signals(trials.scheduler.stop):
+                        record = await _carry_on(trials, record, path)
+                except Halt as halt:
+                    return _result(trials, "incomplete", f"Not finished: {halt}.", [], [])
         return record.result
     finally:
         claim.release()
@@ -81,22 +84,19 @@ def _is_worth_another_attempt(record: _Record, case: Case) -> bool:
     return not record.result.suspects and (case.max_calls or 0) > (record.plan.max_calls or 0)
 
 
-async def _carry_on(trials: Trials, record: _Record, path: Path) -> Blame:
+async def _carry_on(trials: Trials, record: _Record, path: Path) -> _Record:
     earlier = record.plan
     plan = earlier if record.result is None else None
     # Under an unfinished plan's own limit, the search only reads the forks that it has played.
     search = Search(trials, (plan or trials.case).max_calls)
-    try:
-        candidates = await search.candidates()
-        if plan is None:
-            attempt = earlier.attempt + bool(earlier.candidates) if earlier else 0
-            _write(path, _Record(plan := plan_for(trials, search, candidates, attempt)))
-        suspects, others = await confirm(trials, plan)
-    except Halt as halt:
-        return _result(trials, "incomplete", f"Not finished: {halt}.", [], [])
+    candidates = await search.candidates()
+    if plan is None:
+        attempt = earlier.attempt + bool(earlier.candidates) if earlier else 0
+        _write(path, _Record(plan := plan_for(trials, search, candidates, attempt)))
+    suspects, others = await confirm(trials, plan)
     result = _result(trials, *_conclusion(trials.case, search, suspects), suspects, others)
-    _write(path, _Record(plan, result))
-    return result
+    _write(path, record := _Record(plan, result))
+    return record
 
 
 def _conclusion(case: Case, search: Search, suspects: list[Suspect]) -> tuple[Status, str]:
@@ -117,6 +117,8 @@ def _conclusion(case: Case, search: Search, suspects: list[Suspect]) -> tuple[St
         opening = (
             f"No worse than usual from {start}: {forks} fresh forks did not clearly do better."
         )
+    if not case.droppable:
+        return "doomed", opening
     tried = f"{search.dropped:,} of {len(case.droppable):,} tried"
     return "doomed", f"{opening} Dropping a post or a result was not shown to help ({tried})."
 

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from itertools import accumulate
 from statistics import fmean, median
 
+from terrarium_core.blame.case import RUNS_WORTH
 from terrarium_core.blame.result import Candidate
 from terrarium_core.blame.trials import Trial, Trials
 
@@ -29,6 +30,8 @@ DROPS_AT_ONCE, RETRIES = 4, 2
 class Search:
     def __init__(self, trials: Trials, max_calls: int | None) -> None:
         self._trials, self._case, self._max_calls = trials, trials.case, max_calls
+        if max_calls is not None:  # A low limit stops the search, and must not pass for its end.
+            self._max_calls = max(max_calls, RUNS_WORTH * self._case.calls_from(1))
         self._free = not self._case.calls_from(1)
         self.from_start: list[float] = []
         """How much better than the run each known fork from its start did."""
@@ -112,8 +115,8 @@ class Search:
         waiting = sorted(
             case.droppable,
             key=lambda c: (
-                case.tainted.isdisjoint([c.seq, *c.posts]),
-                -c.seq if c.kind == "result" and c.seq not in case.tainted else c.seq,
+                not case.is_tainted(c),
+                -c.seq if c.kind == "result" and not case.is_tainted(c) else c.seq,
             ),
         )[:MOST_DROPS]
         usual = fmean(self.from_start)

@@ -72,7 +72,7 @@ class _Job:
         if (path := library.path_of(trial.id)).exists():
             limits = {k: v for k, v in case.settings.items() if k.startswith("simulation.")}
             return reopen_run(path, limits)
-        salt = 1 + seeded("blame", case.run.id, trial.stage, trial.number).getrandbits(31)
+        salt = 1 + seeded("blame", case.run.digest, trial.stage, trial.number).getrandbits(31)
         return case.point(trial.at, drop=trial.drop).create(library, salt=salt, run_id=trial.id)
 
 
