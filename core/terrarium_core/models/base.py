@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import time
-from typing import ClassVar
+from typing import ClassVar, TypeVar
+
+from pydantic import ValidationError
 
 from terrarium_core import plugins
 from terrarium_core.config.llm import Llm
+from terrarium_core.config.section import Section, problems
 from terrarium_core.config.services import Retries
 from terrarium_core.log.events import Usage
 from terrarium_core.log.summary import Activity
@@ -15,9 +18,13 @@ from terrarium_core.world.base import World
 
 STREAMED_CHARS_SHOWN = 2000
 FREE_SLOT = "a free slot"
+S = TypeVar("S", bound=Section)
+
 CUT_OFF = "the reply was cut off at its token limit"
 LEFT_OUT = "left out "
 """Begins a reply's note about a parameter, which the run's summary then shows too."""
+S = TypeVar("S", bound=Section)
+
 CUT_OFF = "the reply was cut off at its token limit"
 """The note of a reply that is used although it is not whole."""
 MAX_REPLY_BYTES = 4 * 2**20
@@ -81,6 +88,14 @@ class Model:
     @property
     def retries(self) -> Retries:
         return self.llm.service or Retries()
+
+    def own_settings(self, kind: type[S]) -> S:
+        """Its block of the ``llm`` section, checked."""
+        try:
+            return kind.model_validate(self.llm.block)
+        except ValidationError as error:
+            path, message = next(problems(error, self.llm.block))
+            raise SettingError((self.llm.block_name, *path), message) from None
 
     @property
     def address(self) -> str | None:

@@ -9,10 +9,10 @@ import threading
 from functools import cache, lru_cache
 from typing import Any
 
-from pydantic import Field, ValidationError
+from pydantic import Field
 
 from terrarium_core.config.llm import Llm
-from terrarium_core.config.section import Section, problems
+from terrarium_core.config.section import Section
 from terrarium_core.errors import RunError, SettingError
 from terrarium_core.log.events import Stance, Usage
 from terrarium_core.models.base import Model, Progress
@@ -39,11 +39,7 @@ class LocalSettings(Section):
 class Local(Model):
     def __init__(self, llm: Llm) -> None:
         super().__init__(llm)
-        try:
-            self.settings = LocalSettings.model_validate(llm.block)
-        except ValidationError as error:
-            path, message = next(problems(error, llm.block))
-            raise SettingError(("local", *path), message) from None
+        self.settings = self.own_settings(LocalSettings)
 
     @property
     def label(self) -> str:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from pydantic import Field, ValidationError
+from pydantic import Field
 
 from terrarium_core import plugins
 from terrarium_core.config.llm import Llm
-from terrarium_core.config.section import Section, problems
-from terrarium_core.errors import RunError, SettingError
+from terrarium_core.config.section import Section
+from terrarium_core.errors import RunError
 from terrarium_core.models.base import Model, Progress
 from terrarium_core.models.messages import Reply, Request
 from terrarium_core.world.base import World
@@ -34,11 +34,7 @@ class Outside(Model):
 
     def __init__(self, llm: Llm) -> None:
         super().__init__(llm)
-        try:
-            self.settings = OutsideSettings.model_validate(llm.block)
-        except ValidationError as error:
-            path, message = next(problems(error, llm.block))
-            raise SettingError((OUTSIDE, *path), message) from None
+        self.settings = self.own_settings(OutsideSettings)
 
     @property
     def label(self) -> str:

@@ -12,7 +12,13 @@ import msgspec
 
 from terrarium_core.config.documents import Document, dotted
 from terrarium_core.config.llm import Llm
-from terrarium_core.config.loading import ConfigSource, Overrides, load_config, source_from_data
+from terrarium_core.config.loading import (
+    TASK_KEYS,
+    ConfigSource,
+    Overrides,
+    load_config,
+    source_from_data,
+)
 from terrarium_core.config.schema import Budget
 from terrarium_core.config.secrets import without_secrets
 from terrarium_core.engine.engine import Engine
@@ -37,7 +43,7 @@ from terrarium_core.runs.trust import require_trust
 from terrarium_core.seeding import content_hash
 
 MEASURES = ("judge", "survey", "scans")
-CRITERIA = ("evals", "oracle", "mutations", "scripts")
+CRITERIA = TASK_KEYS[TASK_KEYS.index("evals") :]
 """A task's criteria, and the plans whose wording they decide without a judge."""
 CHANGEABLE = (*((key,) for key in MEASURES), ("environment", "evals"), ("simulation", "budget"))
 _FIGURES = (
