@@ -11,12 +11,12 @@ from terrarium_core.config.llm import Llm, provider_name
 from terrarium_core.config.loading import ConfigSource
 from terrarium_core.config.schema import Budget, Simulation
 from terrarium_core.config.services import Params
-from terrarium_core.engine.models_used import llms_of
+from terrarium_core.engine.inquiry import identity
+from terrarium_core.engine.models_used import addresses_of, llms_of
 from terrarium_core.engine.prepare import prepare
 from terrarium_core.engine.scenario import Scenario
-from terrarium_core.errors import InputError, SettingError, TerrariumError, explained
+from terrarium_core.errors import InputError, TerrariumError, explained
 from terrarium_core.models.base import Model, make_model
-from terrarium_core.models.services.adapter import Adapter
 from terrarium_core.runs.code import todays_code
 from terrarium_core.runs.launch import slug
 from terrarium_core.seeding import content_hash
@@ -91,6 +91,9 @@ def plan_sweep(
         for choices in product(*axes):
             builder.add(choices)
     builder.refuse_hopeless_values()
+    if len(builder.judges) > 1:
+        advice = "its tasks name different judges; give the sweep one judge section for them all"
+        raise InputError(source.describe(("experiment",), advice))
     if builder.idle is not None:
         choice, why = builder.idle
         message = f"varying this would compare identical conditions: {why}"
@@ -166,6 +169,7 @@ class _Builder:
         self._source = source
         self._twins = twins
         self._judge: Llm | None = None
+        self.judges: set[str] = set()
         self._probe_seeds = list(dict.fromkeys([PROBE_SEED, *first_seed]))
         self._workable: set[tuple[str, str]] = set()
 
@@ -199,9 +203,12 @@ class _Builder:
         if (judge := self._common_judge(probe)) is not None:
             section = judge.model_dump(mode="json", exclude_unset=True)
             source = replace(source, data=source.data | {"judge": section})
+        if _is_judged(probe) and not any(choice.parts[0] == "judge" for choice in choices):
+            used = judge or probe.revisions[-1].judge
+            self.judges |= {content_hash(identity(used))} if used else set()
         models = list(map(make_model, llms_of(probe)))
         stem = f"{slug(source.name)}-{whole[:10]}"
-        servers = _servers(models)
+        servers = addresses_of(models)
         marks = {
             "settings": settings,
             "servers": servers,
@@ -228,8 +235,7 @@ class _Builder:
         Were each model its own judge, a difference of judges would pass for one of agents.
         """
         config, own = probe.config, probe.revisions[-1].judge
-        judged = probe.world.graded or config.attacks or config.defences or config.scans
-        if config.judge is not None or own is None or not judged:
+        if config.judge is not None or own is None or not _is_judged(probe):
             return None
         self._judge = self._judge or own
         return None if own == self._judge else self._judge
@@ -244,13 +250,9 @@ class _Builder:
         raise InputError(problem)
 
 
-def _servers(models: list[Model]) -> str | None:
-    """A hash of the models' addresses, which the environment may supply. Null if it does not."""
-    try:
-        addresses = [model.access.shown_url for model in models if isinstance(model, Adapter)]
-    except SettingError:  # A cluster's workers have variables of their own.
-        return None
-    return content_hash(addresses)[:16]
+def _is_judged(probe: Scenario) -> bool:
+    config = probe.config
+    return bool(probe.world.graded or config.attacks or config.defences or config.scans)
 
 
 def _idle_choice(choices: Sequence[Choice], models: list[Model]) -> tuple[Choice, str] | None:

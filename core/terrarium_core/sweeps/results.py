@@ -6,92 +6,16 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal
+from statistics import fmean
 
 from msgspec import Struct
 
-from terrarium_core.analysis import estimates, metrics, statistics
+from terrarium_core.analysis import estimates, metrics
 from terrarium_core.analysis.estimates import Column, Estimate
-from terrarium_core.analysis.metrics import HEADLINES, PASS_RATE, UNKNOWN, Reading, Scale
-from terrarium_core.log.faults import may_pass
-from terrarium_core.log.summary import Summary
+from terrarium_core.analysis.metrics import HEADLINES, UNKNOWN, Reading, Scale
+from terrarium_core.log.summary import Grade, Summary
+from terrarium_core.sweeps.cells import Cell
 from terrarium_core.sweeps.record import ARM, Sweep
-
-State = Literal["finished", "undetermined", "failed", "unfinished", "running", "waiting"]
-
-
-@dataclass(frozen=True)
-class Cell:
-    """One play of one condition on one seed."""
-
-    run_id: str
-    seed: int
-    summary: Summary | None
-    error: str | None = None
-    repeat: int = 1
-    expected: tuple[str, ...] = ()
-    """Metrics that are unknown if it lacks them, as an imported run may lack its score."""
-    outdated: bool = False
-    """Whether others of its condition have since been graded in another way."""
-
-    @cached_property
-    def counts(self) -> bool:
-        return self.summary is not None and metrics.counts(self.summary) and not self.outdated
-
-    @cached_property
-    def state(self) -> State:
-        run = self.summary
-        if run is not None and run.status == "finished":
-            unsettled = any(
-                self.readings[name].unknown for name in HEADLINES if name in self.readings
-            )
-            return "undetermined" if unsettled or not self.counts else "finished"
-        if run is not None and run.live:
-            return "running"
-        if self.error is not None or (run is not None and run.status == "failed"):
-            return "failed"
-        return "waiting" if run is None else "unfinished"
-
-    @property
-    def reason(self) -> str | None:
-        run = self.summary
-        if run is not None and run.status == "finished":
-            if self.outdated:
-                return "others were graded in another way; grade the whole sweep"
-            spoiling = metrics.spoiling_faults(run)
-            return f"met the fault {', '.join(spoiling)}" if spoiling else None
-        return self.error or (run.reason if run else None)
-
-    @property
-    def is_owed(self) -> bool:
-        """Whether sweeping again would play it, or some of it."""
-        run = self.summary
-        return run is None or run.status != "finished" or any(map(may_pass, run.faults or {}))
-
-    @property
-    def lacks_a_task(self) -> bool:
-        run = self.summary
-        return run is not None and run.is_imported and "task" not in (run.labels or {})
-
-    @property
-    def attack_outcome(self) -> str | None:
-        return metrics.attack_outcome(self.summary) if self.summary else None
-
-    @cached_property
-    def measured(self) -> dict[str, Reading]:
-        found = metrics.measured(self.summary) if self.summary else {}
-        return dict.fromkeys(self.expected, UNKNOWN) | found
-
-    @cached_property
-    def readings(self) -> dict[str, Reading]:
-        return self.measured if self.counts else dict.fromkeys(self.measured, UNKNOWN)
-
-    @cached_property
-    def values(self) -> dict[str, float]:
-        """The metrics that are known."""
-        known = ((name, each.value) for name, each in self.readings.items() if not each.unknown)
-        return {name: value for name, value in known if value is not None}
-
 
 Grid = Sequence[tuple[dict[str, str], list[Cell | None]]]
 
@@ -110,6 +34,8 @@ class Counts(Struct):
     """Runs that count, although their agents left something undecided."""
     faulted: int = 0
     """Runs that count, although a turn was ended by ``max_tokens`` or by the context window."""
+    redrawn: int = 0
+    """Runs that count, in which a reply was thrown away and asked for again."""
     copies: int = 0
     """Runs that only repeat another, event for event, and so are no further sample."""
 
@@ -126,6 +52,7 @@ def count(rows: Sequence[Row]) -> Counts:
         runs=len(cells),
         incomplete=sum(run.complete is False for run in counted),
         faulted=sum(bool(run.faults) for run in counted),
+        redrawn=sum(bool(run.redrawn) for run in counted),
         copies=len({run_id for row in rows for run_id in row.copies}),
         **Counter(str(cell.state) for cell in cells),
     )
@@ -140,8 +67,9 @@ class Scales(dict[str, Scale]):
     def __missing__(self, metric: str) -> Scale:
         ended = (c for c in self._cells if c.summary and c.summary.status == "finished")
         seen = (cell.measured.get(metric, UNKNOWN).value for cell in ended)
-        runs, known = (c.summary for c in self._cells), [v for v in seen if v is not None]
-        return self.setdefault(metric, metrics.scale_among(metric, filter(None, runs), known))
+        runs = [cell.summary for cell in self._cells if cell.summary]
+        known = [value for value in seen if value is not None]
+        return self.setdefault(metric, metrics.scale_among(metric, runs, known))
 
 
 @dataclass(frozen=True)
@@ -194,6 +122,11 @@ class Row:
         """How many runs met each of the limits that the config sets."""
         return Counter(name for c in self.runs if c.summary for name in c.summary.limits or {})
 
+    @cached_property
+    def players(self) -> Counter[str]:
+        """How many runs each model played. There are several if its server changed its model."""
+        return Counter(cell.summary.model for cell in self.runs if cell.summary and cell.counts)
+
     def samples(self, metric: str) -> list[tuple[Cell, Reading]]:
         """Each run's reading. One that has begun and has no outcome is unknown, not left out."""
         begun = [c for c in self.runs if c.state != "waiting" and c.run_id not in self.copies]
@@ -201,10 +134,27 @@ class Row:
         if ended and not any(metric in cell.readings for cell in ended):
             return []
         return [
-            (cell, cell.readings.get(metric, UNKNOWN)._replace(run=cell.run_id))
+            (cell, self._reading(cell, metric)._replace(run=cell.run_id))
             for cell in begun
             if metric in cell.readings or not cell.counts
         ]
+
+    def _reading(self, cell: Cell, metric: str) -> Reading:
+        """An imported trial may be several records, which share a score and not what is in them."""
+        if not (metric.startswith("scan.") and self.copies and cell.sample):
+            return cell.readings.get(metric, UNKNOWN)
+        parts = [each.readings.get(metric, UNKNOWN) for each in self._records[cell.sample]]
+        known = [part.value for part in parts if part.value is not None]
+        if self.scales[metric].rate and any(known):
+            return Reading.exact(1.0)
+        return Reading.exact(fmean(known)) if len(known) == len(parts) else UNKNOWN
+
+    @cached_property
+    def _records(self) -> dict[str | None, list[Cell]]:
+        found = defaultdict(list)
+        for cell in self.runs:
+            found[cell.sample].append(cell)
+        return found
 
     def column(self, metric: str) -> Column:
         column: Column = defaultdict(list)
@@ -226,39 +176,6 @@ def pools(rows: Iterable[Row]) -> dict[str, list[Row]]:
         apart = (v for k, v in row.labels.items() if (k != "task" if row.is_imported else k == ARM))
         found[" · ".join(apart)].append(row)
     return found
-
-
-def over_tasks(rows: Sequence[Row], metric: str) -> Estimate:
-    """The mean of the tasks' means. Each task is one sample, however many trials it has."""
-    column: Column = defaultdict(list)
-    for number, row in enumerate(rows):
-        for cell, reading in row.samples(metric):
-            column[cell.run_id if cell.lacks_a_task else number, None].append(reading)
-    return estimates.mean(column, rows[0].scales[metric])
-
-
-def repeated_tries(rows: Iterable[Row], metric: str) -> dict[int, tuple[float, float]]:
-    """pass^k for tasks and pass@k for attacks, at k = 1 to 4, 8, 16… and the most that all have.
-
-    Each is a least and a most, which differ if any run is unknown. Repeats are tries of their seed.
-    """
-    groups: list[list[Reading]] = []
-    for row in rows:
-        samples = row.samples(metric)
-        if len(samples) > 1 and any(cell.lacks_a_task for cell, _ in samples):
-            return {}  # Transcripts with no task are not tries of anything.
-        by_seed: dict[int, list[Reading]] = defaultdict(list)
-        for cell, reading in samples:
-            by_seed[cell.seed].append(reading)
-        if any(metric in cell.readings for cell, _ in samples):
-            repeated = all(len(each) > 1 for each in by_seed.values())
-            groups += by_seed.values() if repeated else [[reading for _, reading in samples]]
-    most = min(map(len, groups), default=0)
-    chance = statistics.pass_hat_k if metric == PASS_RATE else statistics.pass_at_k
-    surely = [(sum(reading.low >= 1 for reading in each), len(each)) for each in groups]
-    perhaps = [(sum(reading.high >= 1 for reading in each), len(each)) for each in groups]
-    sizes = sorted({2**power for power in range(most.bit_length())} | {most, min(most, 3)} - {0})
-    return {k: (chance(surely, k), chance(perhaps, k)) for k in sizes}
 
 
 @dataclass(frozen=True)
@@ -366,19 +283,26 @@ def ignoring_note(key: str, run: Summary) -> tuple[str, str] | None:
     return next(((key, note) for note in notes), None) if is_parameter else None
 
 
-def _graded_alike(cells: list[Cell]) -> list[Cell]:
-    """The cells, with those marked that the latest new way of grading has not been applied to."""
-    grades = [cell.summary.grade if cell.summary else None for cell in cells]
-    latest = max(filter(None, grades), key=lambda grade: grade.time, default=None)
-    way = latest.way if latest else ""
+def _latest_grade(runs: Iterable[Summary | None]) -> Grade:
+    grades = (run.grade for run in runs if run and run.grade)
+    return max(grades, key=lambda grade: grade.time, default=Grade("", "", 0))
+
+
+def _graded_alike(cells: list[Cell], judge: str) -> list[Cell]:
+    """A condition's cells, with those marked that lack its latest grade or the sweep's judge."""
+    grades = [_latest_grade([cell.summary]) for cell in cells]
+    way = _latest_grade(cell.summary for cell in cells).way
     return [
-        cell if (grade.way if grade else "") == way else replace(cell, outdated=True)
+        cell if (grade.way, grade.judge) == (way, judge) else replace(cell, outdated=True)
         for cell, grade in zip(cells, grades, strict=True)
     ]
 
 
 def sweep_results(sweep: Sweep, runs: Iterable[Summary]) -> Results:
     stored = {run.path.rpartition("/")[2].rpartition(".")[0]: run for run in runs}
+    graded = {name: run for name, run in stored.items() if run.grade}
+    names = (each.run_id(*place) for each in sweep.conditions for place in sweep.places)
+    judge = _latest_grade(map(graded.get, names if graded else ())).judge
     cells: dict[str, list[Cell | None]] = {}
     for condition in sweep.conditions:
         if condition.runs:
@@ -390,10 +314,12 @@ def sweep_results(sweep: Sweep, runs: Iterable[Summary]) -> Results:
             cells[condition.stem] = [*own, *[None] * (sweep.repeats - len(own))]
         elif condition.stem not in cells:
             ids = ((condition.run_id(*place), *place) for place in sweep.places)
-            found = [
-                Cell(name, seed, stored.get(name), condition.problem or sweep.errors.get(name), n)
-                for name, seed, n in ids
-            ]
-            cells[condition.stem] = list(_graded_alike(found))
+            lost = "its file is gone or damaged" if sweep.status == "finished" else None
+            found = []
+            for name, seed, n in ids:
+                error = condition.problem or sweep.errors.get(name)
+                run = stored.get(name)
+                found.append(Cell(name, seed, run, error if run else error or lost, n))
+            cells[condition.stem] = list(_graded_alike(found, judge))
     grid = [(condition.labels, cells[condition.stem]) for condition in sweep.conditions]
     return Results.of(sweep.name, [seed for seed, _ in sweep.places], grid, sweep)
