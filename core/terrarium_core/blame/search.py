@@ -82,7 +82,7 @@ class Search:
                 self.stands_out = better >= wanted / 3
             else:
                 self.stands_out = self.gap > max(case.least_effect, UNUSUAL * self.spread)
-            is_plain = wanted > FORKS_FROM_START[0] and (better == wanted or not self.stands_out)
+            is_plain = wanted > FORKS_FROM_START[0] and self.stands_out and better == wanted
             is_dear = self._trials.calls() > SHARE_FOR_START * (self._max_calls or 0)
             if is_plain or (is_dear and self.stands_out):
                 break
