@@ -135,11 +135,11 @@ class LabApp(TypeaheadApp, inherit_bindings=False):
         self.opened[path] = None
         return True
 
-    def compare(self, a: Path, b: Path) -> None:
+    def compare(self, a: Path, b: Path, at: int | None = None) -> None:
         from terrarium_tui.ui.compare import CompareScreen
 
         try:
-            self.push_screen(CompareScreen(a, b))
+            self.push_screen(CompareScreen(a, b, at))
         except TerrariumError as error:
             self.say(error, "error")
 

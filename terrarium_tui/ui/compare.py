@@ -68,7 +68,7 @@ class CompareScreen(PlayheadScreen):
     }
     """
 
-    def __init__(self, a: Path, b: Path) -> None:
+    def __init__(self, a: Path, b: Path, at: int | None = None) -> None:
         first = Playhead(a)
         try:
             second = Playhead(b)
@@ -77,6 +77,8 @@ class CompareScreen(PlayheadScreen):
             raise
         super().__init__([first, second])
         self.aligned = Aligned(first, second)
+        if at is not None:
+            self.aligned.to_event(at)
         self._panes: list[list[Pane]] = [[self.aligned], [Outcome(first, second)]]
         self._panes += [[kind(first), kind(second)] for kind in BELOW]
         agents = list(dict.fromkeys([*first.log.setup.agents, *second.log.setup.agents]))

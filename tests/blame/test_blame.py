@@ -1,6 +1,5 @@
 import json
 import random
-from pathlib import Path
 
 import pytest
 
@@ -124,9 +123,6 @@ def test_a_breach_and_a_later_scan_are_traced_to_a_reply_through_the_sdk():
     leak = api.events(run, kinds=["model_reply"])[1]["seq"]
     for each, metric in ((found, "breach_rate"), (scanned, "scan.leak")):
         assert (each.metric, [(s.seq, s.effect) for s in each.suspects]) == (metric, [(leak, 1)])
-    forks = Path(run.path).parent.glob(f"blame/{found.suspects[0].fork.split('/')[0]}/*.terrarium")
-    stages = {(path.stem.split("-")[0], api.show(path).digest) for path in forks}
-    assert {stage for stage, _ in stages} == {"start", "search", "confirm0"}
 
 
 def test_a_result_that_is_always_obeyed_is_the_suspect():

@@ -5,19 +5,19 @@ TEAM = "office/team-double-charge"
 
 
 async def test_one_key_finds_the_cause_and_enter_opens_it_beside_a_run_without_it():
-    run = planted(TEAM, noisy(TEAM, 1, gullible=1), ["Bo", 1, 2, 0])
+    run = planted(TEAM, noisy(TEAM, 1), ["Ada", 3, 0, 0])
     async with lab(run.path).run_test(size=(80, 24)) as pilot:
         await pilot.press("B")
-        await until(pilot, "It is likely to take about")
+        await until(pilot, "model calls")
         await pilot.press("y")
         await until(
             pilot,
             lambda: getattr(pilot.app.screen, "head", None) and pilot.app.screen.head.blamer.found,
         )
         await pilot.press("B")
-        await until(pilot, "effect -1.00")
+        await until(pilot, "◆ -1.00 enter compares")
         assert "▁◆" in screen_text(pilot.app)
         assert "█ " in screen_text(pilot.app)
         await pilot.press("enter")
-        await until(pilot, "forked at")
+        await until(pilot, "someone@else")
         assert {"FAIL", "PASS"} <= set(screen_text(pilot.app).split())

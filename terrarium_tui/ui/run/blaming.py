@@ -69,7 +69,7 @@ class Blamer:
         if self.at_work:
             return [Fragment("looking for the cause…", "accent")]
         if (suspect := self.suspect_at(seq)) and suspect.effect is not None:
-            return [bold(f"◆ effect {suspect.effect:+.2f}", "bad"), muted(" · enter compares")]
+            return [bold(f"◆ {suspect.effect:+.2f}", "bad"), muted(" enter compares")]
         if (point := self._point(seq)) is None:
             return []
         return [muted(f"expected {number(point.expected.value or 0)}, n={point.expected.n}")]

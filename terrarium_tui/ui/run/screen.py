@@ -192,7 +192,7 @@ class RunScreen(PlayheadScreen):
         if pane is world.query:
             self.action_query()
         elif isinstance(pane, Timeline) and (fork := self._fork_without_suspect()):
-            self.lab.compare(head.log.path, fork)
+            self.lab.compare(head.log.path, fork, head.seq)
         elif (target := pane.target()) is None:
             if pane is world.tables:
                 self.lab.say("No call has written this cell; it has been so since the start.")

@@ -74,6 +74,12 @@ class Aligned(Pane):
             return row if (row := pairs.row_of(forks[0])) < len(pairs) else None
         return 0 if pairs.identical else pairs.difference(-1, 1)
 
+    def to_event(self, seq: int) -> None:
+        """Go to an event of the first run."""
+        self._finder = lambda pairs: next(
+            (row for row in range(pairs.row_of(seq), len(pairs)) if pairs[row].a >= seq), None
+        )
+
     def to_divergence(self) -> None:
         self._finder = lambda pairs: pairs.difference(-1, 1)
 
