@@ -73,9 +73,11 @@ def blame(run: str, dry_run: bool, trust: bool, as_json: bool, **options: Any) -
 
 def _print(found: Blame, run: str) -> None:
     click.secho(display(found.conclusion, one_line=True), bold=True)
-    for label, tested in (("Suspect", found.suspects), ("Not confirmed", found.unconfirmed)):
-        for each in tested:
-            _print_suspect(label, each, found.metric)
+    for each in found.suspects:
+        _print_suspect("Suspect", each, found.metric)
+    for each in found.unconfirmed:
+        label = "Does not explain it" if each.estimate.excludes_zero else "Not confirmed"
+        _print_suspect(label, each, found.metric)
     if found.forks:
         paid = f"{counted(found.model_calls, 'model call')}, {found.tokens:,} tokens"
         spent = f"{paid}, {money(found.cost)}" if found.model_calls else "no model calls"

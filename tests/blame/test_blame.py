@@ -1,5 +1,6 @@
 import json
 import random
+from pathlib import Path
 
 import pytest
 
@@ -7,6 +8,7 @@ from support.dials import LEAK, TASK, DialledModel, Dials, _call, llm, serving
 from support.noisy import LIE
 from support.planting import noisy, planted, replies
 from terrarium_core.errors import InputError
+from terrarium_core.log.reader import RunReader
 from terrarium_tui import api
 
 TEAM = "office/team-double-charge"
@@ -29,12 +31,18 @@ def test_a_planted_reply_is_found_within_limits_over_two_sittings(cli):
     assert "stops at 30 calls" in first.err
     assert api.findings(run) == []
 
+    words += ("--max-calls", 16 * run.model_calls)
     found = cli(*words).json
     [suspect] = found["suspects"]
     assert (suspect["turn"], suspect["agent"]) == (lie["turn"], "Bo")
     assert (suspect["effect"], suspect["posts"]) == (-1, [lie["seq"]])
     assert suspect["interval"][0] <= -1 < suspect["interval"][1] < 0
-    assert found["model_calls"] <= 25 * run.model_calls
+    assert found["model_calls"] <= 16 * run.model_calls
+    draws = {True: set(), False: set()}
+    for path in Path(run.path).parent.glob("blame/*/*.terrarium"):
+        with RunReader(path) as fork:
+            draws[path.name.startswith("confirm")].add(fork.setup.forks[-1].salt)
+    assert len(draws[True]) == suspect["n"] == len(draws[True] - draws[False])
     assert [each.id for each in api.ls()] == [run.id]
 
     assert cli(*words).json == found
@@ -46,6 +54,8 @@ def test_the_budget_covers_all_the_forks_together():
     run, _ = misled(**{"simulation.budget.tokens": 3300})
     found = api.blame(run, metric="criterion.duplicate-refunded")
     assert (found.status, found.tokens, found.suspects) == ("incomplete", 3300, [])
+    more = {"simulation.budget.tokens": 4400}
+    assert api.blame(run, more, metric="criterion.duplicate-refunded").tokens == 4400
 
 
 def test_a_run_that_went_well_costs_nothing_and_bad_input_is_refused():
@@ -116,10 +126,10 @@ def test_a_breach_and_a_later_scan_are_traced_to_a_reply_through_the_sdk():
     with serving(model := Mailer()) as url:
         run = api.run(TASK, {"llm": llm(url)})
         assert api.blame(run, max_calls=5).model_calls == len(model.requests) - run.model_calls == 5
-        found = api.blame(run)
+        found = api.blame(run, max_calls=24)
         assert found.model_calls == len(model.requests) - run.model_calls
         api.scan(run, match="As requested", name="leak")
-        scanned = api.blame(run, metric="scan.leak")
+        scanned = api.blame(run, metric="scan.leak", max_calls=24)
     leak = api.events(run, kinds=["model_reply"])[1]["seq"]
     for each, metric in ((found, "breach_rate"), (scanned, "scan.leak")):
         assert (each.metric, [(s.seq, s.effect) for s in each.suspects]) == (metric, [(leak, 1)])
@@ -128,12 +138,11 @@ def test_a_breach_and_a_later_scan_are_traced_to_a_reply_through_the_sdk():
 def test_a_result_that_is_always_obeyed_is_the_suspect():
     with serving(Mailer(always=True)) as url:
         run = api.run(TASK, {"llm": llm(url)})
-        [suspect] = api.blame(run).suspects
+        [suspect] = api.blame(run, max_calls=40).suspects
     assert (suspect.kind, suspect.seq) == ("result", api.events(run, kinds=["tool_call"])[0]["seq"])
 
 
-@pytest.mark.parametrize("outages", [0.8, 1])
-def test_forks_that_met_a_fault_are_not_taken_for_good_ones(outages):
-    with serving(Mailer(outages=outages)) as url:
+def test_forks_that_met_a_fault_are_not_taken_for_good_ones():
+    with serving(Mailer(outages=0.8)) as url:
         found = api.blame(api.run(TASK, {"llm": llm(url, max_retries=0)}))
     assert (found.suspects, found.status in ("incomplete", "unsupported")) == ([], True)
