@@ -60,6 +60,7 @@ class Case:
         if bad not in (None, "low", "high"):
             raise InputError("--bad is low or high")
         self.path = path
+        self.droppable: list[Candidate] = []
         with RunReader(path) as run:
             self.run = summary = _checked_summary(run)
             self.metric, self.value = _outcome(run, summary, metric)
@@ -136,7 +137,6 @@ class Case:
         """What a fresh fork draws again: replies, and the results of external tools."""
         self.idle: set[int] = set()
         """The replies that called nothing."""
-        self.droppable: list[Candidate] = []
         self._paid: list[int] = []
         latest: dict[int | None, Candidate] = {}
         copies: set[int] = set()
