@@ -21,8 +21,8 @@ from terrarium_core.config.section import OneOrMany, Section
 from terrarium_core.errors import KeyPath, SettingError
 
 _DATE_AND_TIME = re.compile(r"\d{4}-\d\d-\d\d[Tt ]\d")
-_ON_FORM = re.compile(r"\\[n*]|[\n`]|\[[^\]]*\*|(?<![\[\\])\^|(?<!\\)\$(?=[|)]|\Z)")
-"""Finds an anchor, a line break or Markdown in a pattern, which is then about the text's form."""
+_ON_FORM = re.compile(r"\\[n*]|[\n`]|\[[^\]]*\*|\A(?:\(\?\w+\))?\^")
+"""Finds a first ^, a line break or Markdown in a pattern, which is then about the text's form."""
 _ORDERINGS = {"gt": operator.gt, "gte": operator.ge, "lt": operator.lt, "lte": operator.le}
 
 
