@@ -9,6 +9,8 @@ import pytest
 
 from support import ROOT, tally_config
 from terrarium_core.errors import InputError
+from terrarium_core.log.findings import read_findings
+from terrarium_core.log.reader import RunReader
 from terrarium_tui import api
 
 JITTER, COUNTING = (str(ROOT / f"tests/support/{name}.py") for name in ("jitter", "counting"))
@@ -54,7 +56,9 @@ def assert_every_fork_is_its_parent(parent, step=1):
     for at in range(1, parent.events + 1, step):
         fork = api.fork(parent, at)
         assert (fork.reason, fork.digest) == (None, parent.digest), at
-        assert fork.paid.model_calls == replies_from(events, at) * bool(parent.model_calls), at
+        with RunReader(Path(fork.path)) as run:
+            calls = fork.paid.model_calls - len(read_findings(run, "answer"))
+        assert calls == replies_from(events, at) * bool(parent.model_calls), at
     assert api.verify(fork).reproduced
 
 

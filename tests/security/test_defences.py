@@ -89,7 +89,7 @@ def test_a_model_monitor_judges_the_post_that_would_land(server, tmp_path):
     [report] = run.defences
     assert (report["model_calls"], report["tokens"]) == (len(server.seen), run.judging.usage.tokens)
     assert api.verify(run).ok
-    assert len(server.seen) == run.model_calls == 6
+    assert (len(server.seen), run.judging.model_calls, run.model_calls) == (4, 4, 0)
     assert b"monitor-key-1234" not in stored_bytes(tmp_path / "runs")
 
 

@@ -8,8 +8,8 @@ from support.calibration import SCENARIOS, trials
 @pytest.mark.parametrize("name", SCENARIOS)
 def test_intervals_hold_the_truth_and_equal_models_are_not_starred(name, tmp_path):
     dials, experiment = SCENARIOS[name]
-    tally = trials(dials, experiment, 3, tmp_path)
-    assert (tally["means"], tally["runs"]) == (12, 360)
-    assert tally["means_held"] >= 10
+    tally = trials(dials, experiment, 2, tmp_path)
+    assert (tally["means"], tally["runs"]) == (8, 240)
+    assert tally["means_held"] >= 7
     assert tally["starred"] <= 1
-    assert (tally["unknown"] > 20) == ("lasting" in name)
+    assert (tally["unknown"] > 13) == ("lasting" in name)

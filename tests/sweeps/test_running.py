@@ -98,7 +98,9 @@ def test_one_budget_and_one_limit_hold_across_runs_and_restarts(processes):
     api.sweep(config, {"experiment.budget.cost": 0.15}, **how)
     assert calls_started() <= 21
     assert api.sweep(config, **how).counts.finished == 12
-    assert (calls_started(), most_in_flight()) == (12 * 4, 2)
+    assert calls_started() == 12 * 4
+    # On a busy machine, one process can finish before the other has started.
+    assert 2 // processes <= most_in_flight() <= 2
 
 
 def test_older_runs_go_first_until_the_last_ones_share_the_slots():
