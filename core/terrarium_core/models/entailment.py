@@ -69,10 +69,8 @@ def stance(claim: str, text: str, score: Scorer) -> Stance | None:
     found = {_stance_in(window, claim, score) for window in _windows(own)}
     if "asserts" in found:
         return None if "denies" in found else "asserts"
-    ids = {word for word in _stems(claim) if not word.isalpha()}
-    if None in found and ids <= _stems(text):  # Doubt about another invoice is none about this.
+    if None in found:
         return None
-    found.discard(None)
     if "denies" in found:
         return "denies"
     if passed_on:

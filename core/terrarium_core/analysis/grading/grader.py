@@ -118,7 +118,7 @@ class Grader:
         self, db: Tables, history: Sequence[Event], settle: Settle | None = None
     ) -> list[Criterion]:
         """A verdict on each criterion, with no judge."""
-        return list(map(_criterion, self.checks, self._settled(self.rulings(db, history), settle)))
+        return self._criteria(self.rulings(db, history), settle)
 
     async def grade_finally(
         self,
@@ -131,7 +131,7 @@ class Grader:
         """Like ``grade``, with the verdicts of judges. All claims go to the judge in one batch."""
         if not self.asks_judge:
             return self.grade(db, history, settle)
-        rulings = self._settled(self.rulings(db, history), settle)
+        rulings = self.rulings(db, history)
         claims = (c for each in rulings if each.open for c in each.open.tally({}).unknown)
         pairs = list(dict.fromkeys((each.claim, each.text) for each in claims))
         replies: list[str | None] = []
@@ -147,11 +147,13 @@ class Grader:
                 rulings[place] = await check.decide(task, history, ask)
             elif question := rulings[place].open:
                 rulings[place] = claims_ruling(question, asserted, asked=any(replies))
-        return list(map(_criterion, self.checks, rulings))
+        return self._criteria(rulings, settle)
 
-    def _settled(self, rulings: list[Ruling], settle: Settle | None) -> list[Ruling]:
+    def _criteria(self, rulings: list[Ruling], settle: Settle | None) -> list[Criterion]:
         return [
-            (settle(check, found.open) if settle and found.open else None) or found
+            _criterion(
+                check, (settle(check, found.open) if settle and found.open else None) or found
+            )
             for check, found in zip(self.checks, rulings, strict=True)
         ]
 
