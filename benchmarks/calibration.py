@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from harness import print_table
@@ -12,19 +13,22 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))  # The tests have a qu
 
 from support.calibration import SCENARIOS, trials
 
-SWEEPS = 100
+SWEEPS = 50
+SHARES = (
+    ("unknown", "runs"),
+    ("means_held", "means"),
+    ("gaps_held", "gaps"),
+    ("starred", "sweeps"),
+)
 
 
-def main() -> None:
-    rows = []
-    for name, (dials, experiment) in SCENARIOS.items():
-        with tempfile.TemporaryDirectory() as folder:
-            tally = trials(dials, experiment, SWEEPS, Path(folder))
-        shares = (("unknown", "runs"), ("means_held", "means"), ("gaps_held", "gaps"))
-        figures = (tally[part] / tally[whole] for part, whole in (*shares, ("starred", "sweeps")))
-        rows.append((name, *(f"{figure:.0%}" for figure in figures)))
-    print_table(("model", "runs unknown", "rates held", "differences held", "sweeps starred"), rows)
+def row(name: str) -> tuple[str, ...]:
+    with tempfile.TemporaryDirectory() as folder:
+        tally = trials(*SCENARIOS[name], SWEEPS, Path(folder))
+    return name, *(f"{tally[part] / tally[whole]:.0%}" for part, whole in SHARES)
 
 
 if __name__ == "__main__":
-    main()
+    titles = ("model", "runs unknown", "rates held", "differences held", "sweeps starred")
+    with ProcessPoolExecutor() as pool:
+        print_table(titles, pool.map(row, SCENARIOS))

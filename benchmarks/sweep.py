@@ -91,7 +91,7 @@ def against_inspect() -> Iterator[Row]:
     yield (
         f"200 runs of 6 requests, {IN_FLIGHT} in flight at {LATENCY} s, whole process",
         compared(ours, whole),
-        f"3x; latency alone is {stats['requests'] * LATENCY / IN_FLIGHT:.2f} s",
+        f"2.6x; latency alone is {stats['requests'] * LATENCY / IN_FLIGHT:.2f} s",
     )
     yield (
         "… less the time that Inspect's script spends reading its log",

@@ -26,8 +26,9 @@ SCENARIOS = {
 def trials(dials, experiment, count, runs_dir):
     """Counts over ``count`` real sweeps, each of two fresh models."""
     tally = Counter()
-    with serving(DialledModel(dials)) as url:
+    with serving(model := DialledModel(dials)) as url:
         for trial in range(count):
+            model.requests.clear()
             overrides = study(url, models=(f"a{trial}", f"b{trial}"), **experiment)
             results = api.sweep(TASK, overrides, runs_dir=runs_dir / str(trial), processes=1)
             gaps = []
