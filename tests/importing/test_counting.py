@@ -2,30 +2,30 @@
 
 import gzip
 import json
+import os
 from pathlib import Path
 
 import pytest
 
-from support import ROOT
 from support.transcripts import chat, saved, trials
 from terrarium_tui import api
 
-FOLDERS = (ROOT.parent / "shared", Path("/work/shared"))
-REAL = [path for folder in FOLDERS for path in folder.glob("real/tau-bench-gpt-4o-airline*")]
+REAL = os.environ.get("TAU_BENCH_AIRLINE")
+"""The path of tau-bench's gpt-4o-airline.json, gzipped."""
 
 
 def rate(document, place=0):
     return document["overall"][place]["metrics"]["pass_rate"]
 
 
-@pytest.mark.skipif(not REAL, reason="needs tau-bench's published transcripts")
+@pytest.mark.skipif(not REAL, reason="set TAU_BENCH_AIRLINE to its published transcripts")
 def test_tau_bench_gives_its_published_figures_and_exports_unchanged(cli):
     published = {"1": "0.420", "2": "0.273", "3": "0.220", "4": "0.200"}
-    text = " ".join(cli("import", REAL[0]).out.split())
+    text = " ".join(cli("import", REAL).out.split())
     assert " ".join(f"pass^{k} {figure}" for k, figure in published.items()) in text
-    document = cli("import", REAL[0], "--json").json
+    document = cli("import", REAL, "--json").json
     assert {k: f"{chance:.3f}" for k, chance in document["pass_hat_k"].items()} == published
-    given = json.loads(gzip.decompress(REAL[0].read_bytes()))
+    given = json.loads(gzip.decompress(Path(REAL).read_bytes()))
     rows = api.rows(document["id"], "messages")
     assert {(r["task"], r["trial"]): (r["score"], r["messages"], r["metadata"]) for r in rows} == {
         (r["task_id"], r["trial"]): (r["reward"], r["traj"], {"info": r["info"]}) for r in given
