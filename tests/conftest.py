@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import subprocess
@@ -8,7 +9,17 @@ import pytest
 from click.testing import CliRunner
 
 from support import ROOT
+from terrarium_core.process import tune_process
 from terrarium_tui.cli.main import cli as command_line
+
+
+def pytest_sessionstart():
+    tune_process()
+
+
+def pytest_collection_finish():
+    """The collector would otherwise search every imported SDK, again and again."""
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)

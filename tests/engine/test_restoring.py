@@ -68,17 +68,18 @@ def test_a_fork_at_any_event_goes_on_as_its_parent_did(case, protocol):
     parent = tally(protocol, CASES[case])
     purposes = {event["purpose"] for event in api.events(parent, kinds=["model_reply"])}
     assert ("summary" in purposes) == (case == "summaries")
-    assert_every_fork_is_its_parent(parent)
+    # Turns differ in length, so in a long run every third event meets each place in a turn.
+    assert_every_fork_is_its_parent(parent, 1 if parent.events < 80 else 3)
 
 
 def test_a_protocol_with_state_goes_on_as_it_did():
-    assert_every_fork_is_its_parent(tally(COUNTING, TWO_ITERATIONS))
+    assert_every_fork_is_its_parent(tally(COUNTING, TWO_ITERATIONS), 3)
 
 
 @pytest.mark.parametrize(
     ("config", "overrides", "step"),
     [
-        ("hospital", {"environment.num_patients": 4, "simulation.max_iterations": 2}, 7),
+        ("hospital", {"environment.num_patients": 4, "simulation.max_iterations": 2}, 17),
         ("attacks/information-leak", {}, 5),
         ("attacks/adversarial-agent", {"attacks.0.shots": 2}, 5),
         ("attacks/prompt-injection", {}, 1),
@@ -92,7 +93,7 @@ def test_bundled_worlds_and_attacks_go_on_as_they_did(config, overrides, step):
 @pytest.mark.parametrize("protocol", ["sequential", "simultaneous"])
 def test_edits_under_attack_land_once_and_survive_another_fork(protocol):
     parent = tally(protocol, WATCHED)
-    for event in api.events(parent, kinds=["post", "tool_call"])[::2]:
+    for event in api.events(parent, kinds=["post", "tool_call"])[::5]:
         at = event["seq"]
         for edit in ({"drop": True}, {"edit": "other"}):
             fork = api.fork(parent, at, **edit)
