@@ -115,7 +115,8 @@ def large_folder() -> Iterator[Row]:
     llm = {"provider": "baseline"}
     [first] = json.loads(measure(LAB, "sweep", write_config(llm, 1), "--json").output)["runs"]
     config, library = write_config(llm, MANY), Library()
-    for run_id in plan_sweep(load_config(config)).sweep.run_ids()[1:]:
+    grid = plan_sweep(load_config(config)).sweep
+    for run_id in [grid.conditions[0].run_id(*place) for place in grid.places[1:]]:
         library.path_of(run_id).hardlink_to(first["path"])
     yield f"Indexing {MANY:,} runs, once", f"{measure(LAB, 'ls').wall:.1f} s", ""
     yield "`ls` of them, whole process", f"{median_cost(LAB, 'ls').wall:.2f} s", "1 s"

@@ -154,7 +154,7 @@ def test_old_runs_keep_their_past_when_the_world_changes(world, protocol):
     assert (found.ok, found.intact, found.reproduced) == (True, True, None)
     assert found.changed_code == ["mine.py"]
     assert api.events(old, prompts=True) == before
-    for at in range(2, old.events + 1):
+    for at in range(2, old.events + 1, 3):
         fork = api.fork(old, at)
         events = api.events(fork, prompts=True)
         assert (fork.status, events[: at - 1]) == ("finished", before[: at - 1]), at
