@@ -7,6 +7,9 @@ from typing import Literal
 
 KeyPath = tuple[str | int, ...]
 
+EXIT_UNFINISHED = 4
+"""The exit status of work that was cut short, or whose result is not known."""
+
 
 class TerrariumError(Exception):
     """A failure whose message is complete enough to show with no traceback."""

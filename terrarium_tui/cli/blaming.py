@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from terrarium_core.errors import TerrariumError, counted
+from terrarium_core.errors import EXIT_UNFINISHED, TerrariumError, counted
 from terrarium_tui.cli.options import (
     json_option,
     library,
@@ -24,8 +24,6 @@ from terrarium_tui.text.figures import estimate_text, size_text
 
 if TYPE_CHECKING:
     from terrarium_core.blame.result import Blame, Suspect
-
-EXIT_INCOMPLETE = 4
 
 
 @click.command()
@@ -68,7 +66,7 @@ def blame(run: str, dry_run: bool, trust: bool, as_json: bool, **options: Any) -
         print_json(found.as_json())
     else:
         _print(found, run)
-    sys.exit(EXIT_INCOMPLETE if found.status == "incomplete" else 0)
+    sys.exit(EXIT_UNFINISHED if found.status == "incomplete" else 0)
 
 
 def _print(found: Blame, run: str) -> None:

@@ -12,7 +12,14 @@ from typing import Any
 
 import click
 
-from terrarium_core.errors import Halt, InputError, TerrariumError, explained, unknown
+from terrarium_core.errors import (
+    EXIT_UNFINISHED,
+    Halt,
+    InputError,
+    TerrariumError,
+    explained,
+    unknown,
+)
 from terrarium_core.process import tune_process
 from terrarium_core.runs.watchdog import Watchdog
 from terrarium_tui.cli.completion import offer_names
@@ -56,7 +63,6 @@ COMMANDS = {
 
 EXIT_BAD_INPUT = 2
 EXIT_RUN_FAILED = 3
-EXIT_UNFINISHED = 4
 EXIT_INTERRUPTED = 130
 EXIT_OUTPUT_CLOSED = 141
 

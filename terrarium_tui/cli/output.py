@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from terrarium_core.errors import counted
+from terrarium_core.errors import EXIT_UNFINISHED, counted
 from terrarium_core.log.faults import is_limit
 from terrarium_tui.text.display import display, duration, money, number, place_text, tokens_text
 
@@ -103,7 +103,7 @@ def exit_status(summary: Summary) -> int:
     if summary.status in ("failed", "interrupted"):
         return 3
     if summary.status != "finished" or summary.verdict == "UNDETERMINED":
-        return 4
+        return EXIT_UNFINISHED
     return 1 if summary.verdict == "FAIL" else 0
 
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from terrarium_core.errors import InputError, counted
+from terrarium_core.errors import EXIT_UNFINISHED, InputError, counted
 from terrarium_tui.cli.options import (
     json_option,
     library,
@@ -31,7 +31,6 @@ if TYPE_CHECKING:
     from terrarium_core.scanning.labels import Agreement
     from terrarium_core.scanning.report import ScanReport
 
-EXIT_INCOMPLETE = 4
 RUNS_SHOWN, HITS_SHOWN_OF_A_RUN, REASONS_SHOWN = 10, 3, 5
 
 
@@ -102,7 +101,7 @@ def scan(
         for each in report.agreements:
             _print_agreement(each)
         _print_next(report)
-    sys.exit(0 if report.complete else EXIT_INCOMPLETE)
+    sys.exit(0 if report.complete else EXIT_UNFINISHED)
 
 
 def _ends(score: str | None) -> tuple[int, int] | None:

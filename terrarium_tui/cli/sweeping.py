@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from terrarium_core.errors import InputError
+from terrarium_core.errors import EXIT_UNFINISHED, InputError
 from terrarium_tui.cli.options import json_option, library, model_options, runs_dir_option
 from terrarium_tui.cli.output import print_json, print_table, progress_bar, say
 from terrarium_tui.cli.running import check_watch
@@ -92,7 +92,7 @@ def sweep(
     broken = any(cell.is_owed and cell.state == "undetermined" for cell in results.cells)
     failed = results.counts.failed or broken or results.sweep.status in ("failed", "interrupted")
     if not results.sweep.live:
-        sys.exit(3 if failed else 0 if results.sweep.status == "finished" else 4)
+        sys.exit(3 if failed else 0 if results.sweep.status == "finished" else EXIT_UNFINISHED)
 
 
 def _play(config: str, overrides: tuple[str, ...], how: dict[str, Any]) -> Results:

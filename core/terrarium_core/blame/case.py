@@ -225,13 +225,11 @@ def _outcome(run: RunReader, summary: Summary, metric: str | None) -> tuple[str,
 def _settings(run: RunReader, overrides: Overrides) -> dict[str, Any]:
     """The overrides by their dotted paths, if none of them changes how the agents play."""
     source = source_from_data(run.setup.configs[-1], run.setup.name).override(overrides)
+    listed = ", ".join(map(".".join, _CHANGEABLE))
+    refusal = f"blame can change only {listed}; fork the run for anything else"
+    source.allow_only(_CHANGEABLE, refusal)
     settings = {}
     for path in source.overridden:
-        if not any(path[: len(allowed)] == allowed for allowed in _CHANGEABLE):
-            raise InputError(
-                f"--set {dotted(path)}: blame can change only "
-                f"{', '.join(map('.'.join, _CHANGEABLE))}; fork the run for anything else"
-            )
         value: Any = source.data
         for key in path:
             value = value.get(key) if isinstance(value, dict) else None

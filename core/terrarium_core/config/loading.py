@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -64,6 +64,16 @@ class ConfigSource:
     def overridden(self) -> list[tuple[str, ...]]:
         """The ``changed`` paths, folded so that they can be compared."""
         return [folded_path(path) for path in self.changed]
+
+    def overrides(self, *prefix: str) -> bool:
+        """Whether an override has set this key, or anything under it."""
+        return any(path[: len(prefix)] == prefix for path in self.overridden)
+
+    def allow_only(self, prefixes: Sequence[tuple[str, ...]], refusal: str) -> None:
+        """Refuse any override that is under none of these keys."""
+        for path in self.overridden:
+            if not any(path[: len(prefix)] == prefix for prefix in prefixes):
+                raise InputError(f"--set {dotted(path)}: {refusal}")
 
     def describe(self, path: KeyPath, message: str) -> str:
         names = folded_path(path)

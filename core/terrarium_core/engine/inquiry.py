@@ -69,9 +69,7 @@ class Inquiry:
 
     async def reply(self, llm: Llm, request: Request) -> Reply:
         """The model's reply, from the file if it has been asked this before."""
-        results = [[call.sent_text for call in each.results] for each in request.exchanges]
-        asked = [request.system, request.opening, request.tools, results, request.sample]
-        name = content_hash([identity(llm), asked])[:32]
+        name = content_hash([identity(llm), [*request.content, request.sample]])[:32]
         if name in (known := self._answers.known):
             return self.run.convert(known[name]["reply"], Reply)
         self._answers.asked.append((name, request.purpose))

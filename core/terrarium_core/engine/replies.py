@@ -45,8 +45,7 @@ def _mark(question: Request | str) -> str:
     """A hash of what was asked."""
     if isinstance(question, str):
         return text_ref(question)
-    results = [[call.sent_text for call in each.results] for each in question.exchanges]
-    return content_hash([question.system, question.opening, question.tools, results])[:20]
+    return content_hash(question.content)[:20]
 
 
 class Replies:

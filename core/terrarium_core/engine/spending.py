@@ -45,8 +45,7 @@ class Amount(NamedTuple):
 
 def request_bytes(request: Request) -> int:
     """A request's size. An earlier reply counts by its tokens, as its reasoning may be hidden."""
-    results = [[call.sent_text for call in each.results] for each in request.exchanges]
-    texts = msgspec.json.encode([request.system, request.opening, request.tools, results])
+    texts = msgspec.json.encode(request.content)
     written = sum(each.reply.usage.output for each in request.exchanges if each.reply.usage)
     return len(texts) + int(written / LEAST_TOKENS_PER_BYTE)
 

@@ -88,6 +88,12 @@ class Request:
     """
 
     @property
+    def content(self) -> list[object]:
+        """All that it says to a model, apart from that model's own earlier replies."""
+        results = [[call.sent_text for call in each.results] for each in self.exchanges]
+        return [self.system, self.opening, self.tools, results]
+
+    @property
     def is_play(self) -> bool:
         """Whether it is an agent's own, and not a judge's, a monitor's or a survey's."""
         return self.purpose in PLAYING

@@ -10,7 +10,7 @@ from typing import Any
 
 import msgspec
 
-from terrarium_core.config.documents import Document, dotted
+from terrarium_core.config.documents import Document
 from terrarium_core.config.llm import Llm
 from terrarium_core.config.loading import (
     TASK_KEYS,
@@ -65,7 +65,7 @@ class Grading:
         self.pool = ModelPool(64)
         self._spending: Spending | None = None
         self._judge: Llm | None = None
-        self._given: list[tuple[str, ...]] = []
+        self._judge_is_given = False
 
     def scenario(self, path: Path) -> tuple[Scenario, str]:
         """The run under the measures to apply, and where those come from. It writes nothing."""
@@ -79,9 +79,9 @@ class Grading:
                 raise InputError(f"{self.config} is not the task that run {path.stem} played")
             measures = (todays or {}) | _judge_given_earlier(run)
             sources = [self._source(data, setup, measures) for data in setup.configs]
-            if any(path[:2] == ("environment", "evals") for path in sources[0].overridden):
+            if sources[0].overrides("environment", "evals"):
                 prepare(replace(sources[0], folder=Path(file).parent if file else Path.cwd()))
-            self._given = sources[-1].overridden
+            self._judge_is_given = sources[-1].overrides("judge")
             scenario = self._stored(run, setup, sources)
             if sources[-1].config.judge is None:
                 # Were each model its own judge, judges' differences would pass for the agents'.
@@ -128,7 +128,7 @@ class Grading:
             await engine.close()
         engine.hooks.report_in(summary, run)
         summary.judging = inquiry.replies.judging if inquiry.replies.judging.model_calls else None
-        given = any(path[0] == "judge" for path in self._given) or _judge_given_earlier(run)
+        given = self._judge_is_given or _judge_given_earlier(run)
         mark = content_hash(identity(judge))[:12] if given and judge else ""
         summary.grade = Grade(by, _way(run, scenario, summary), time.time(), mark)
         figures = {name: msgspec.to_builtins(getattr(summary, name)) for name in _FIGURES}
@@ -142,12 +142,12 @@ class Grading:
         source = source_from_data(data | todays | {"environment": environment}, setup.name)
         # Keys are typed as in a task's file, where evals is at the top.
         source = replace(source, document=Document(setup.name, {"evals": []}))
-        for path in (source := source.override(self.overrides)).overridden:
-            if not any(path[: len(allowed)] == allowed for allowed in CHANGEABLE):
-                raise InputError(
-                    f"--set {dotted(path)}: grade can change only {', '.join(MEASURES)}, evals "
-                    "and simulation.budget; use fork for anything that changes the play"
-                )
+        source = source.override(self.overrides)
+        source.allow_only(
+            CHANGEABLE,
+            f"grade can change only {', '.join(MEASURES)}, evals and simulation.budget; "
+            "use fork for anything that changes the play",
+        )
         return source
 
     @staticmethod
@@ -157,7 +157,7 @@ class Grading:
     @staticmethod
     def _budget(source: ConfigSource) -> Budget:
         """A run's own budget was for playing it."""
-        given = any(path[:2] == ("simulation", "budget") for path in source.overridden)
+        given = source.overrides("simulation", "budget")
         return source.config.simulation.budget if given else Budget()
 
 

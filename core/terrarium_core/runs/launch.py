@@ -16,7 +16,6 @@ from typing import Any
 
 import msgspec
 
-from terrarium_core.config.documents import dotted
 from terrarium_core.config.loading import Overrides, source_from_data
 from terrarium_core.engine.context import policy_of
 from terrarium_core.engine.models_used import addresses_of, llms_of
@@ -207,10 +206,7 @@ def _check_same_prompts(before: Scenario, after: Scenario) -> None:
 
 def _with_overrides(setup: Setup, overrides: Overrides) -> Setup:
     source = source_from_data(setup.configs[-1], setup.name).override(overrides)
-    for path in source.overridden:
-        if not any(path[: len(allowed)] == allowed for allowed in RESUMABLE_CHANGES):
-            raise InputError(
-                f"--set {dotted(path)}: a resume can change only "
-                f"{', '.join(map('.'.join, RESUMABLE_CHANGES))}; use fork for anything else"
-            )
+    listed = ", ".join(map(".".join, RESUMABLE_CHANGES))
+    refusal = f"a resume can change only {listed}; use fork for anything else"
+    source.allow_only(RESUMABLE_CHANGES, refusal)
     return with_configs(setup, [*setup.configs[:-1], source.data])

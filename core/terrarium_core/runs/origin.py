@@ -21,8 +21,7 @@ NONE = "none"
 
 def note_origin(source: ConfigSource) -> str:
     """A run has none if it was not read from a file, or was given other criteria."""
-    changed = any(path[:2] == ("environment", "evals") for path in source.overridden)
-    if changed or not source.document.source:
+    if source.overrides("environment", "evals") or not source.document.source:
         return NONE
     path = source.folder / Path(source.document.name).name
     if path.is_relative_to(BUNDLED):

@@ -16,6 +16,7 @@ from collections.abc import Callable, Mapping
 from types import FrameType
 from typing import ClassVar, Self
 
+from terrarium_core.errors import EXIT_UNFINISHED
 from terrarium_core.log.claim import stop_is_asked
 
 LOOK_SECONDS = 0.25
@@ -23,7 +24,6 @@ INTERRUPT_SECONDS = 0.02
 """Every turn that is ready may block in its turn, so interruptions follow one another closely."""
 SILENT_SECONDS = 2.0
 LAST_RESORT_SECONDS = 8.0
-EXIT_UNFINISHED = 4
 
 _INTERRUPT = signal.SIGURG  # It is ignored by default, so a late one does no harm.
 _CALLERS_OF_PLUGINS = ("terrarium_core.engine.", "terrarium_core.world.", "terrarium_core.models.")

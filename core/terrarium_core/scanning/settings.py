@@ -30,10 +30,7 @@ def scan_settings(overrides: Overrides, provider: str | None) -> ConfigSource:
     """A config that has only what a scan reads, so that it is checked like any other."""
     source = source_from_data({"environment": {"name": "scan"}}, "scan").override(overrides)
     source = source.override({"judge.provider": provider}) if provider else source
-    for path in source.overridden:
-        if not any(path[: len(allowed)] == allowed for allowed in _SETTABLE):
-            allowed = ", ".join(map(dotted, _SETTABLE))
-            raise InputError(f"--set {dotted(path)}: a scan takes only {allowed}")
+    source.allow_only(_SETTABLE, f"a scan takes only {', '.join(map(dotted, _SETTABLE))}")
     return source
 
 
