@@ -217,6 +217,7 @@ def test_a_file_cannot_name_code_among_its_defaults_without_consent():
 def test_a_plugins_credentials_are_left_out_and_what_it_is_about_is_kept():
     hidden = dict.fromkeys(("token", "api_token", "auth", "password"), SECRET)
     hidden |= {"store": f"postgres://me:{SECRET}@db.test/x", "login": {"password": SECRET}}
+    hidden |= {"command": f"check --with {SECRET}", "args": ["--from", SECRET]}
     kept = {"secret": "HERON-1", "payload": "https://x.test/?id=1", "filler_token": "Words."}
     [public] = without_secrets({"defences": [hidden | kept]})["defences"]
     assert SECRET not in str(public) and public.items() >= kept.items()

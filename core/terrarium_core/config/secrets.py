@@ -25,6 +25,7 @@ MARK = re.compile(r"withheld-(?:key|[0-9a-f]{12})")
 """Stands for a value that is not stored. It is valid in an address and on a command line."""
 
 _SERVERS = "external_mcp_servers"
+_PLUGGABLE = ("environment", "attacks", "defences", "defenses")
 _URL_KEYS = ("url", "endpoint", "transport")
 _COMMAND_KEYS = {"command", "launch_command", "args", "additional_args"}
 _OPEN_PARAMS = {"reasoning", "thinking", "thinking_config", "tool_choice"}
@@ -226,6 +227,8 @@ class _Withholder:
         place = _place_in_model(path)
         if place and place[-1] in _COMMAND_KEYS and not {"env", "headers"} & set(place):
             return self._command(data, path)
+        if len(path) == 2 and path[0] in _PLUGGABLE and path[1] in _COMMAND_KEYS:
+            return self._command(data, path)
         if isinstance(data, list):
             return [self.walk(item, path) for item in data]
         if data is None:
@@ -274,7 +277,7 @@ class _Withholder:
         """A plug-in world, attack or defence may reach a service of its own."""
         if path[:2] == ("experiment", "vary"):
             path = path[2:]
-        if len(path) < 2 or path[0] not in ("environment", "attacks", "defences", "defenses"):
+        if len(path) < 2 or path[0] not in _PLUGGABLE:
             return value
         if path[1] in ("env", "headers") and len(path) > 2:
             return self.variable(path[-1], value)
