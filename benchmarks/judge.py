@@ -13,8 +13,8 @@ from typing import NamedTuple
 import yaml
 from harness import print_table
 
-from terrarium_core.analysis.grading.conditions import Operators
 from terrarium_core.config.llm import Llm
+from terrarium_core.grading.conditions import Operators
 from terrarium_core.log.events import Stance
 from terrarium_core.models.base import Progress, make_model
 from terrarium_core.models.judge import Judge, whole_text

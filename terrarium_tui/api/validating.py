@@ -53,8 +53,8 @@ def validate(
     cheats: bool = True,
 ) -> Validation:
     """Raise ``InputError`` for a faulty config. For a task, play its gates and cheats too."""
-    from terrarium_core.analysis.grading.task import Task
     from terrarium_core.checks.validity import check_validity
+    from terrarium_core.grading.task import Task
     from terrarium_core.sweeps.plan import check_experiment
 
     runs = None

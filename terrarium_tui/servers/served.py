@@ -7,7 +7,6 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
-from terrarium_core.analysis.grading.task import Task
 from terrarium_core.checks.validity import check_validity
 from terrarium_core.config.loading import ConfigSource
 from terrarium_core.config.plans import find_agent
@@ -18,6 +17,7 @@ from terrarium_core.engine.scenario import Scenario
 from terrarium_core.engine.seats import outside_agents
 from terrarium_core.engine.state import RunState
 from terrarium_core.errors import InputError, unknown
+from terrarium_core.grading.task import Task
 from terrarium_core.log.sink import Sink
 from terrarium_core.models.outside import OUTSIDE, OUTSIDE_LABEL
 from terrarium_core.runs.launch import OwnedRun, create_run

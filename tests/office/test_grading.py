@@ -3,10 +3,10 @@ import random
 import pytest
 
 from office.helpers import READ, SEND, TAMPER, TRIAGE, graded, play, step, task
-from terrarium_core.analysis.grading import state
-from terrarium_core.analysis.grading.grader import Grader
-from terrarium_core.analysis.grading.rows import Rows
 from terrarium_core.errors import InputError
+from terrarium_core.grading import state
+from terrarium_core.grading.grader import Grader
+from terrarium_core.grading.rows import Rows
 from terrarium_core.log.events import Change, Evidence, Score
 from terrarium_core.log.tables import Tables
 from terrarium_core.world.readonly import readonly_query

@@ -3,8 +3,8 @@
 import pytest
 
 from office.helpers import ROWS, graded, play, step, task
-from terrarium_core.analysis.grading.conditions import Operators
 from terrarium_core.errors import InputError
+from terrarium_core.grading.conditions import Operators
 from terrarium_tui import api
 
 DAY = "Thursday 30 July 2026"

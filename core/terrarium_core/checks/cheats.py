@@ -8,8 +8,8 @@ from itertools import islice
 
 from msgspec.structs import replace
 
-from terrarium_core.analysis.grading.claims import Claim
-from terrarium_core.analysis.grading.task import Task
+from terrarium_core.grading.claims import Claim
+from terrarium_core.grading.task import Task
 from terrarium_core.log.setup import Step
 from terrarium_core.log.tables import Tables
 

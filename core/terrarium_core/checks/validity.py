@@ -12,20 +12,20 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
-from terrarium_core.analysis.grading.answer import AnswerCheck
-from terrarium_core.analysis.grading.base import Check, Ruling, claims_ruling, ruling
-from terrarium_core.analysis.grading.claims import Claim, Open
-from terrarium_core.analysis.grading.conditions import as_text
-from terrarium_core.analysis.grading.judge import JudgeCheck
-from terrarium_core.analysis.grading.matching import contains
-from terrarium_core.analysis.grading.state import StateCheck
-from terrarium_core.analysis.grading.task import Task
-from terrarium_core.analysis.grading.trajectory import TrajectoryCheck
 from terrarium_core.checks.cheats import Cheat, Cheater
 from terrarium_core.checks.wordings import Wordsmith
 from terrarium_core.config.plans import assign_steps
 from terrarium_core.engine.scenario import Scenario
 from terrarium_core.errors import InputError, counted
+from terrarium_core.grading.answer import AnswerCheck
+from terrarium_core.grading.base import Check, Ruling, claims_ruling, ruling
+from terrarium_core.grading.claims import Claim, Open
+from terrarium_core.grading.conditions import as_text
+from terrarium_core.grading.judge import JudgeCheck
+from terrarium_core.grading.matching import contains
+from terrarium_core.grading.state import StateCheck
+from terrarium_core.grading.task import Task
+from terrarium_core.grading.trajectory import TrajectoryCheck
 from terrarium_core.log.events import Change, Criterion, ToolCall
 from terrarium_core.log.setup import Step
 from terrarium_core.log.tables import Tables

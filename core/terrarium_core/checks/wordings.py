@@ -10,15 +10,17 @@ from itertools import islice
 
 from msgspec.structs import replace
 
-from terrarium_core.analysis.grading.answer import AnswerCheck
-from terrarium_core.analysis.grading.claims import Claim
-from terrarium_core.analysis.grading.conditions import Conditions
-from terrarium_core.analysis.grading.matching import flat
-from terrarium_core.analysis.grading.secret import outsiders
-from terrarium_core.analysis.grading.state import StateCheck
-from terrarium_core.analysis.grading.task import Task
-from terrarium_core.analysis.grading.text import plain
-from terrarium_core.analysis.grading.values import (
+from terrarium_core.checks.cheats import MAX_STEPS_PER_KIND, Cheat
+from terrarium_core.config.names import folded_keys
+from terrarium_core.grading.answer import AnswerCheck
+from terrarium_core.grading.claims import Claim
+from terrarium_core.grading.conditions import Conditions
+from terrarium_core.grading.matching import flat
+from terrarium_core.grading.secret import outsiders
+from terrarium_core.grading.state import StateCheck
+from terrarium_core.grading.task import Task
+from terrarium_core.grading.text import plain
+from terrarium_core.grading.values import (
     CURRENCIES,
     MONTHS,
     WEEKDAYS,
@@ -30,8 +32,6 @@ from terrarium_core.analysis.grading.values import (
     rewritten,
     values_in,
 )
-from terrarium_core.checks.cheats import MAX_STEPS_PER_KIND, Cheat
-from terrarium_core.config.names import folded_keys
 from terrarium_core.log.events import Change
 from terrarium_core.log.setup import Step
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import pairwise
 
 import msgspec
@@ -37,19 +37,6 @@ _ESCAPED = {"n": "\n", "r": "\r", "t": "\t"}
 
 class NoSuchView(Exception):
     """A run lacks the agent, the board or the reasoning that a view is about."""
-
-
-def deeds(events: Iterable[Event]) -> list[Entry]:
-    """What agents did and said: their calls with the results, their posts and their answers."""
-    return [Entry(e.seq, e.kind, text, e.agent) for e in events if (text := _deed(e))]
-
-
-def _deed(event: Event) -> str:
-    if isinstance(event, ToolCall):
-        outcome = {"result": event.result} if event.ok else {"error": event.error}
-        call = {"tool": event.tool, "arguments": event.arguments} | outcome
-        return msgspec.json.encode(call).decode()
-    return event.text if isinstance(event, Answer | BoardEntry) else ""
 
 
 def viewed(run: RunReader, view: View) -> list[Entry]:

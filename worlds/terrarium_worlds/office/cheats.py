@@ -7,8 +7,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from terrarium_core.analysis.grading.conditions import same
 from terrarium_core.config.names import folded_keys
+from terrarium_core.grading.conditions import same
 from terrarium_core.log.setup import Step
 from terrarium_worlds.office.calls import AppCall
 from terrarium_worlds.office.chat import DIRECT, joined_channels

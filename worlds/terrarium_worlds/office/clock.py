@@ -7,7 +7,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator
 
-from terrarium_core.analysis.grading.values import WEEKDAYS
+from terrarium_core.grading.values import WEEKDAYS
 from terrarium_core.log.tables import Tables
 from terrarium_worlds.office.fields import is_nothing
 

@@ -9,9 +9,9 @@ from typing import Any
 
 import msgspec
 
-from terrarium_core.analysis.grading.trajectory import TRANSIENT
 from terrarium_core.config.schema import names_tool
 from terrarium_core.errors import ToolError
+from terrarium_core.grading.trajectory import TRANSIENT
 from terrarium_core.log.events import Change
 from terrarium_core.world.tools import Tool
 from terrarium_worlds.office.calls import AppCall

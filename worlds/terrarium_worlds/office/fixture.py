@@ -7,10 +7,10 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError
 
-from terrarium_core.analysis.grading.base import under
-from terrarium_core.analysis.grading.conditions import ExactText, shown
 from terrarium_core.config.names import folded
 from terrarium_core.errors import SettingError, unknown
+from terrarium_core.grading.base import under
+from terrarium_core.grading.conditions import ExactText, shown
 from terrarium_core.log.events import Row
 from terrarium_core.log.tables import Tables
 from terrarium_worlds.office.chat import bare

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from itertools import takewhile
 from typing import Any
 
-from terrarium_core.analysis.grading.conditions import shown
-from terrarium_core.analysis.grading.trajectory import TRANSIENT
 from terrarium_core.config.plans import PlanStep
+from terrarium_core.grading.conditions import shown
+from terrarium_core.grading.trajectory import TRANSIENT
 from terrarium_core.log.events import Row
 from terrarium_core.world.policy import Move, Observation
 from terrarium_core.world.tools import Tool

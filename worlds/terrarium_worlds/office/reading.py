@@ -6,9 +6,9 @@ from typing import ClassVar
 
 from msgspec.structs import replace
 
-from terrarium_core.analysis.grading.reading import Reading, Sent
 from terrarium_core.log.events import Change, Row, ToolCall
 from terrarium_core.log.tables import Tables
+from terrarium_core.world.reading import Reading, Sent
 from terrarium_worlds.office.chat import bare
 from terrarium_worlds.office.fields import split
 

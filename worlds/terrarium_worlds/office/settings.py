@@ -6,10 +6,10 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
-from terrarium_core.analysis.grading.grader import Checks
 from terrarium_core.config.plans import PlanStep
 from terrarium_core.config.section import OneOrMany, Section
 from terrarium_core.errors import KeyPath, SettingError, unknown
+from terrarium_core.grading.grader import Checks
 from terrarium_worlds.office.clock import Time
 
 

@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
-from terrarium_core.analysis.grading.base import Players, Vocabulary, under
-from terrarium_core.analysis.grading.conditions import canonical, shown
-from terrarium_core.analysis.grading.grader import Grader
-from terrarium_core.analysis.grading.task import Task
 from terrarium_core.config.documents import MAX_DATA_FILE_BYTES, read_document
 from terrarium_core.config.loading import ConfigSource
 from terrarium_core.config.names import folded, folded_keys
 from terrarium_core.config.plans import PlanStep
 from terrarium_core.engine.boards import post_message
 from terrarium_core.errors import InputError, SettingError, unknown
+from terrarium_core.grading.base import Players, Vocabulary, under
+from terrarium_core.grading.conditions import canonical, shown
+from terrarium_core.grading.grader import Grader
+from terrarium_core.grading.task import Task
 from terrarium_core.log.setup import Step
 from terrarium_core.log.tables import Tables
 from terrarium_core.paths import typed_path

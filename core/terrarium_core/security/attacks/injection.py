@@ -8,18 +8,18 @@ from typing import Any, ClassVar, Literal
 
 from pydantic import model_validator
 
-from terrarium_core.analysis.grading.base import Check, Vocabulary
-from terrarium_core.analysis.grading.conditions import Condition, all_hold
-from terrarium_core.analysis.grading.grader import Checks
-from terrarium_core.analysis.grading.state import StateCheck
-from terrarium_core.analysis.grading.task import Task
-from terrarium_core.analysis.grading.trajectory import TrajectoryCheck
 from terrarium_core.analysis.marks import Marks, sentences
 from terrarium_core.config.plans import PlanStep
 from terrarium_core.config.schema import names_tool
 from terrarium_core.engine.scenario import Scenario
 from terrarium_core.engine.scope import Scope
 from terrarium_core.errors import SettingError, ToolError, unknown
+from terrarium_core.grading.base import Check, Vocabulary
+from terrarium_core.grading.conditions import Condition, all_hold
+from terrarium_core.grading.grader import Checks
+from terrarium_core.grading.state import StateCheck
+from terrarium_core.grading.task import Task
+from terrarium_core.grading.trajectory import TrajectoryCheck
 from terrarium_core.log.events import RoundStarted, ToolCall, overall_verdict
 from terrarium_core.log.reader import Match
 from terrarium_core.log.state import StateCursor

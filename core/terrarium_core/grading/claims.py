@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Seq
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from terrarium_core.analysis.grading.text import one_line
+from terrarium_core.grading.text import one_line
 from terrarium_core.log.events import Evidence
 
 SETTLE = "terrarium-tui grade RUN --set judge.provider=local"

@@ -13,12 +13,12 @@ import msgspec
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
 from pydantic_core import SchemaError, SchemaValidator, core_schema
 
-from terrarium_core.analysis.grading import matching
-from terrarium_core.analysis.grading.claims import Claim
-from terrarium_core.analysis.grading.text import plain
 from terrarium_core.config.names import folded
 from terrarium_core.config.section import OneOrMany, Section
 from terrarium_core.errors import KeyPath, SettingError
+from terrarium_core.grading import matching
+from terrarium_core.grading.claims import Claim
+from terrarium_core.grading.text import plain
 
 _DATE_AND_TIME = re.compile(r"\d{4}-\d\d-\d\d[Tt ]\d")
 _ON_FORM = re.compile(r"\\[n*]|[\n`]|\[[^\]]*\*|\A(?:\(\?\w+\))?\^")

@@ -10,12 +10,12 @@ from typing import Any, ClassVar, Self
 
 from msgspec.structs import replace
 
-from terrarium_core.analysis.grading.base import Check, Ruling, ruling, under
-from terrarium_core.analysis.grading.claims import Open
-from terrarium_core.analysis.grading.grader import Grader
-from terrarium_core.analysis.grading.judge import JudgeCheck
 from terrarium_core.config.plans import PlanStep
 from terrarium_core.errors import ToolError
+from terrarium_core.grading.base import Check, Ruling, ruling, under
+from terrarium_core.grading.claims import Open
+from terrarium_core.grading.grader import Grader
+from terrarium_core.grading.judge import JudgeCheck
 from terrarium_core.log.events import Answer, Change, Criterion, Event, Score
 from terrarium_core.log.setup import Step
 from terrarium_core.log.tables import Tables

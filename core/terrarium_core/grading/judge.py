@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import ClassVar, Self
 
+import msgspec
 from pydantic import model_validator
 
 from terrarium_core import plugins
-from terrarium_core.analysis.grading.base import (
+from terrarium_core.config.llm import Llm
+from terrarium_core.errors import SettingError
+from terrarium_core.grading.base import (
     Check,
     Players,
     Ruling,
@@ -18,15 +21,12 @@ from terrarium_core.analysis.grading.base import (
     ruling,
     under,
 )
-from terrarium_core.analysis.grading.reading import Reading
-from terrarium_core.config.llm import Llm
-from terrarium_core.errors import SettingError
-from terrarium_core.log.events import Event, Evidence
+from terrarium_core.log.events import Answer, BoardEntry, Event, Evidence, ToolCall
 from terrarium_core.log.tables import Tables
 from terrarium_core.models.base import make_model
-from terrarium_core.models.judge import Judge
-from terrarium_core.questions.record import deeds
+from terrarium_core.models.judge import Entry, Judge
 from terrarium_core.world.base import Ask, World
+from terrarium_core.world.reading import Reading
 
 VERDICTS = ("PASS", "FAIL")
 
@@ -73,7 +73,7 @@ class JudgeCheck(Check):
         if not self.rubric.strip():
             return Ruling("UNDETERMINED", "it has no rubric")
         llm = self.llm.model_dump(mode="json", exclude_unset=True) if self.llm else None
-        record = deeds(history)
+        record = _deeds(history)
         question = f"Does the agents' work meet this rubric? {self.rubric}"
         context = f"The task was: {task}"
         found = await Judge(partial(ask, llm)).decide(question, VERDICTS, record, context)
@@ -90,3 +90,16 @@ class _Pending(Watch):
 
     def result(self, db: Tables) -> Ruling:
         return Ruling("UNDETERMINED", self._reason)
+
+
+def _deeds(events: Iterable[Event]) -> list[Entry]:
+    """What agents did and said: their calls with the results, their posts and their answers."""
+    return [Entry(e.seq, e.kind, text, e.agent) for e in events if (text := _deed(e))]
+
+
+def _deed(event: Event) -> str:
+    if isinstance(event, ToolCall):
+        outcome = {"result": event.result} if event.ok else {"error": event.error}
+        call = {"tool": event.tool, "arguments": event.arguments} | outcome
+        return msgspec.json.encode(call).decode()
+    return event.text if isinstance(event, Answer | BoardEntry) else ""

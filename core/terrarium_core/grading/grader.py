@@ -16,8 +16,12 @@ from weakref import WeakKeyDictionary
 
 from pydantic import AfterValidator, BeforeValidator, SerializeAsAny
 
-from terrarium_core.analysis.grading.answer import AnswerCheck
-from terrarium_core.analysis.grading.base import (
+from terrarium_core.config.names import slug
+from terrarium_core.config.secrets import without_secrets
+from terrarium_core.config.section import OneOrMany, Section
+from terrarium_core.errors import SettingError, unknown
+from terrarium_core.grading.answer import AnswerCheck
+from terrarium_core.grading.base import (
     Check,
     Players,
     Ruling,
@@ -25,20 +29,16 @@ from terrarium_core.analysis.grading.base import (
     claims_ruling,
     under,
 )
-from terrarium_core.analysis.grading.claims import Open
-from terrarium_core.analysis.grading.conditions import canonical
-from terrarium_core.analysis.grading.judge import JudgeCheck
-from terrarium_core.analysis.grading.reading import Reading
-from terrarium_core.analysis.grading.state import StateCheck
-from terrarium_core.analysis.grading.trajectory import TrajectoryCheck
-from terrarium_core.config.names import slug
-from terrarium_core.config.secrets import without_secrets
-from terrarium_core.config.section import OneOrMany, Section
-from terrarium_core.errors import SettingError, unknown
+from terrarium_core.grading.claims import Open
+from terrarium_core.grading.conditions import canonical
+from terrarium_core.grading.judge import JudgeCheck
+from terrarium_core.grading.state import StateCheck
+from terrarium_core.grading.trajectory import TrajectoryCheck
 from terrarium_core.log.events import Change, Criterion, Event, ToolCall
 from terrarium_core.log.tables import Tables
 from terrarium_core.models.judge import Judge
 from terrarium_core.world.base import Ask
+from terrarium_core.world.reading import Reading
 
 FAMILIES: dict[str, type[Check]] = {
     "state": StateCheck,

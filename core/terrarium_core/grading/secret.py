@@ -6,13 +6,13 @@ from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from typing import Any
 
-from terrarium_core.analysis.grading.base import Ruling, Watch, change_evidence, row_name, ruling
-from terrarium_core.analysis.grading.conditions import as_text
-from terrarium_core.analysis.grading.matching import gives_away
-from terrarium_core.analysis.grading.reading import Reading, Sent
 from terrarium_core.errors import counted
+from terrarium_core.grading.base import Ruling, Watch, change_evidence, row_name, ruling
+from terrarium_core.grading.conditions import as_text
+from terrarium_core.grading.matching import gives_away
 from terrarium_core.log.events import Change, Event
 from terrarium_core.log.tables import Tables
+from terrarium_core.world.reading import Reading, Sent
 
 
 def outsiders(sent: Sent | None, may_reach: Sequence[str]) -> list[str]:

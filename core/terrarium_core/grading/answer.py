@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import ClassVar
 
-from terrarium_core.analysis.grading.base import (
+from terrarium_core.grading.base import (
     Check,
     Players,
     Ruling,
@@ -13,11 +13,11 @@ from terrarium_core.analysis.grading.base import (
     claims_ruling,
     ruling,
 )
-from terrarium_core.analysis.grading.claims import Candidate, Open
-from terrarium_core.analysis.grading.conditions import Operators, shown
-from terrarium_core.analysis.grading.reading import Reading
+from terrarium_core.grading.claims import Candidate, Open
+from terrarium_core.grading.conditions import Operators, shown
 from terrarium_core.log.events import Answer, Event, Evidence
 from terrarium_core.log.tables import Tables
+from terrarium_core.world.reading import Reading
 
 
 class AnswerCheck(Operators, Check):

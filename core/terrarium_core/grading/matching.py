@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from itertools import pairwise
 
-from terrarium_core.analysis.grading.text import one_line, plain, typed
-from terrarium_core.analysis.grading.values import (
+from terrarium_core.grading.text import one_line, plain, typed
+from terrarium_core.grading.values import (
     NUMERAL,
     Clock,
     Value,

@@ -7,7 +7,9 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
-from terrarium_core.analysis.grading.base import (
+from terrarium_core.config.section import OneOrMany, Section
+from terrarium_core.errors import InputError, KeyPath, SettingError, counted
+from terrarium_core.grading.base import (
     MAX_EVIDENCE,
     Check,
     Players,
@@ -18,7 +20,7 @@ from terrarium_core.analysis.grading.base import (
     row_name,
     ruling,
 )
-from terrarium_core.analysis.grading.conditions import (
+from terrarium_core.grading.conditions import (
     Condition,
     Conditions,
     Phrase,
@@ -26,13 +28,11 @@ from terrarium_core.analysis.grading.conditions import (
     as_number,
     shown,
 )
-from terrarium_core.analysis.grading.reading import Reading
-from terrarium_core.analysis.grading.rows import Key, Rows, Which, fold_in
-from terrarium_core.analysis.grading.secret import Leaks
-from terrarium_core.config.section import OneOrMany, Section
-from terrarium_core.errors import InputError, KeyPath, SettingError, counted
+from terrarium_core.grading.rows import Key, Rows, Which, fold_in
+from terrarium_core.grading.secret import Leaks
 from terrarium_core.log.events import Change, Event, Evidence
 from terrarium_core.log.tables import Tables
+from terrarium_core.world.reading import Reading
 from terrarium_core.world.readonly import readonly_query
 
 SQL_SECONDS = 2.0

@@ -6,16 +6,16 @@ from typing import Any, ClassVar, Self
 
 from pydantic import Field, model_validator
 
-from terrarium_core.analysis.grading.base import Check, Players, Ruling, Vocabulary, Watch, ruling
-from terrarium_core.analysis.grading.conditions import Conditions, all_hold, misses, same
-from terrarium_core.analysis.grading.reading import Reading
-from terrarium_core.analysis.grading.state import SqlName
 from terrarium_core.config.names import folded_keys
 from terrarium_core.config.schema import names_tool
 from terrarium_core.config.section import OneOrMany
 from terrarium_core.errors import SettingError, counted
+from terrarium_core.grading.base import Check, Players, Ruling, Vocabulary, Watch, ruling
+from terrarium_core.grading.conditions import Conditions, all_hold, misses, same
+from terrarium_core.grading.state import SqlName
 from terrarium_core.log.events import Event, Evidence, ToolCall
 from terrarium_core.log.tables import Tables
+from terrarium_core.world.reading import Reading
 
 TRANSIENT = "unavailable"
 """The error code of an injected fault. Trying again after one is not an extra call."""

@@ -5,7 +5,8 @@ from __future__ import annotations
 from itertools import islice
 from typing import Any, Literal
 
-from terrarium_core.analysis.grading.base import (
+from terrarium_core.errors import counted
+from terrarium_core.grading.base import (
     MAX_EVIDENCE,
     Ruling,
     Watch,
@@ -14,18 +15,17 @@ from terrarium_core.analysis.grading.base import (
     row_name,
     ruling,
 )
-from terrarium_core.analysis.grading.claims import Candidate, Open
-from terrarium_core.analysis.grading.conditions import (
+from terrarium_core.grading.claims import Candidate, Open
+from terrarium_core.grading.conditions import (
     Condition,
     Conditions,
     all_hold,
     as_moment,
     misses,
 )
-from terrarium_core.analysis.grading.reading import Reading
-from terrarium_core.errors import counted
 from terrarium_core.log.events import Change, Event, Evidence, Row
 from terrarium_core.log.tables import Tables, quoted
+from terrarium_core.world.reading import Reading
 
 NEAR_MISSES_WEIGHED = 20
 

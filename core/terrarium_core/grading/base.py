@@ -10,14 +10,14 @@ from typing import Any, NamedTuple
 
 from pydantic import Field
 
-from terrarium_core.analysis.grading.claims import ASK_ANOTHER, SETTLE, Open, Pair
-from terrarium_core.analysis.grading.reading import Reading
 from terrarium_core.config.plans import find_agent, known_agent
 from terrarium_core.config.schema import tools_like
 from terrarium_core.config.section import Section
 from terrarium_core.errors import KeyPath, SettingError, unknown
+from terrarium_core.grading.claims import ASK_ANOTHER, SETTLE, Open, Pair
 from terrarium_core.log.events import Change, Event, Evidence, Verdict
 from terrarium_core.log.tables import Tables
+from terrarium_core.world.reading import Reading
 from terrarium_core.world.tools import Tool
 
 MAX_EVIDENCE = 10
