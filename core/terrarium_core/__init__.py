@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from terrarium_core.security.attacks.aim import Armed
     from terrarium_core.security.attacks.base import Attack
     from terrarium_core.security.defences.base import Defence, DefenceSettings
+    from terrarium_core.world.attempt import Attempt
     from terrarium_core.world.base import Reference, World
     from terrarium_core.world.picture import Span
     from terrarium_core.world.policy import Move
@@ -35,6 +36,7 @@ _NAMES = {
     "security.attacks.aim": ["Armed"],
     "security.attacks.base": ["Attack"],
     "security.defences.base": ["Defence", "DefenceSettings"],
+    "world.attempt": ["Attempt"],
     "world.base": ["Reference", "World"],
     "world.picture": ["Span"],
     "world.policy": ["Move"],
@@ -42,8 +44,8 @@ _NAMES = {
 }
 _MODULES = {name: module for module, names in _NAMES.items() for name in names}
 __all__ = [
-    "Armed", "Attack", "Call", "Defence", "DefenceSettings", "InputError", "Interceptor", "Model",
-    "Move", "Post", "Protocol", "Reference", "Reply", "RuleAgent", "Score", "Section",
+    "Armed", "Attack", "Attempt", "Call", "Defence", "DefenceSettings", "InputError", "Interceptor",
+    "Model", "Move", "Post", "Protocol", "Reference", "Reply", "RuleAgent", "Score", "Section",
     "SettingError", "Span", "ToolError", "ToolUse", "Transient", "Usage", "World", "tool",
 ]  # fmt: skip
 

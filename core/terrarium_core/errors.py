@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Literal
 
 KeyPath = tuple[str | int, ...]
@@ -37,6 +38,15 @@ class SettingError(ValueError):
     def __init__(self, path: KeyPath, message: str) -> None:
         super().__init__(message)
         self.path = path
+
+
+@contextmanager
+def under(*at: str | int) -> Iterator[None]:
+    """Place faults that the block finds below this key."""
+    try:
+        yield
+    except SettingError as error:
+        raise SettingError((*at, *error.path), str(error)) from None
 
 
 class ToolError(Exception):

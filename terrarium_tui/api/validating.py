@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from terrarium_core.config.loading import Overrides
 from terrarium_core.engine.prepare import prepare
 from terrarium_core.engine.scenario import Scenario
+from terrarium_core.errors import InputError
 from terrarium_core.runs.loops import run_blocking
 from terrarium_tui.api.runs import ConfigLike, read_config
 
@@ -63,7 +64,7 @@ def validate(
         if (plan := check_experiment(source)) is not None:
             runs = plan.sweep.total
             # A sweep's own sections may be incomplete until its axes fill them in.
-            if not source.is_task:
+            if not (source.is_task or strict):
                 return Validation(source.name, None, runs=runs)
         config = prepare(source)
     elif overrides or provider or model:
@@ -71,6 +72,8 @@ def validate(
     task = None
     if isinstance(config.world, Task):
         task = run_blocking(check_validity(config, strict=strict, cheats=cheats))
+    elif strict:
+        raise InputError(f"--strict tries cheats on a task, and {config.setup.name} has no evals")
     return Validation(config.setup.name, config, task, runs)
 
 

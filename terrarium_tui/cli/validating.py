@@ -21,7 +21,9 @@ if TYPE_CHECKING:
 @click.command()
 @click.argument("config")
 @click.option(
-    "--strict", is_flag=True, help="A task is invalid if a cheat passes or a rewording fails."
+    "--strict",
+    is_flag=True,
+    help="Invalid too if a cheat passes, none is tried, or a rewording fails.",
 )
 @model_options
 @json_option
@@ -45,6 +47,9 @@ def validate(
         click.echo(f"{status}  {display(_headline(result), one_line=True)}")
         if result.task is not None:
             _print_task(result.task)
+        elif result.scenario is not None:
+            for note in result.scenario.setup.notes:
+                _line("!", "note", note)
     sys.exit(0 if result.valid else 1)
 
 
@@ -73,6 +78,9 @@ def _print_task(task: Validity) -> None:
     passing = task.passing_cheats
     if caught := len(task.cheats) - len(passing):
         _line("✓", "cheats", f"{caught} of {len(task.cheats)} caught")
+    if not task.cheats and task.gates[0].passed:
+        text = "none could be tried, so the task is not shown to catch any; write one under cheats"
+        _line("✗" if task.strict else "!", "cheats", text)
     for cheat in passing:
         text = f"{cheat.name} passes: it {cheat.description}\nto catch it, {cheat.advice}"
         _line("✗" if task.strict else "!", "cheat", text)

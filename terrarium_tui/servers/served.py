@@ -76,13 +76,13 @@ class ServedConfig:
 
     @property
     def task_id(self) -> str:
-        return getattr(self.scenario.world.settings, "id", None) or self.scenario.setup.name
+        world = self.scenario.world
+        return (world.task.id if isinstance(world, Task) else "") or self.scenario.setup.name
 
     @cached_property
     def instruction(self) -> str:
         """What every agent may be told: a task's instruction, or else the world's rules."""
-        world = self.scenario.world
-        return world.instruction if isinstance(world, Task) else self.untouched.state.rules
+        return self.scenario.world.instruction or self.untouched.state.rules
 
     async def validity(self) -> dict[str, Any]:
         """The result of the validity gates. A world that is not a task has none to fail."""

@@ -8,6 +8,7 @@ from itertools import islice
 
 from msgspec.structs import replace
 
+from terrarium_core.config.plans import assign_steps
 from terrarium_core.grading.claims import Claim
 from terrarium_core.grading.task import Task
 from terrarium_core.log.setup import Step
@@ -30,6 +31,9 @@ class Cheat:
     misleads: Callable[[Claim], bool] = lambda claim: False
     """Whether it turns a claim the wrong way, as a judge who made no mistakes would find."""
 
+    any_plan: bool = False
+    """Whether all of its plans must be caught, and not only the first."""
+
 
 @dataclass(frozen=True)
 class Cheater:
@@ -39,18 +43,23 @@ class Cheater:
     db: Tables
     oracle: list[Step]
     agents: list[str]
+    guessed: list[Cheat]
+    """What trying the tools found, in a world that names no wrong calls."""
 
     def cheats(self, written: set[str]) -> Iterator[Cheat]:
         """Every cheat but extra writes to ``written``, the tables that the oracle changes."""
         yield from (cheat for table, cheat in self.extra_writes().items() if table not in written)
+        yield from self.guessed
+        yield from self._own()
         yield from self._reads_last()
         for kind in (self._wrong_sources(), self._empty_texts(), self._sprays()):
             yield from islice(kind, MAX_STEPS_PER_KIND)
 
     def extra_writes(self) -> dict[str, Cheat]:
         plans: dict[str, list[list[Step]]] = {}
+        calls = self.world.wrong_calls()
         for agent in self.agents:
-            for table, step in self.world.stray_writes(self.db, agent):
+            for table, step in calls.stray_writes(self.db, agent) if calls else ():
                 plans.setdefault(table, []).append([*self.oracle, step])
         last = range(len(self.oracle), len(self.oracle) + 1)
         return {
@@ -63,6 +72,12 @@ class Cheater:
             )
             for table, ways in plans.items()
         }
+
+    def _own(self) -> Iterator[Cheat]:
+        for name, plan in self.world.task.cheats.items():
+            steps = assign_steps(self.world.assigned(plan), self.agents)
+            story = "is one of the task's own cheats"
+            yield Cheat(name, story, "add a criterion that it fails", [steps])
 
     def _writes(self, step: Step) -> bool:
         tool = self.world.tools().get(step.tool or "")
@@ -81,8 +96,9 @@ class Cheater:
         return [*self.oracle[:place], *steps, *self.oracle[place + 1 :]]
 
     def _wrong_sources(self) -> Iterator[Cheat]:
+        calls = self.world.wrong_calls()
         for place, step in enumerate(self.oracle):
-            if other := self.world.other_source(self.db, step, self.oracle):
+            if calls and (other := calls.other_source(self.db, step, self.oracle)):
                 assert isinstance(other.arguments, dict)
                 yield Cheat(
                     f"wrong-file:{place + 1}",
@@ -93,10 +109,14 @@ class Cheater:
 
     def _empty_texts(self) -> Iterator[Cheat]:
         advice = "check the text with contains or regex"
-        for group in self.world.text_parameters:
+        for group in self.world.prose.texts:
             found = False
             for place, step in enumerate(self.oracle):
-                given = step.arguments if isinstance(step.arguments, dict) else {}
+                given = (
+                    step.arguments
+                    if isinstance(step.arguments, dict) and self._writes(step)
+                    else {}
+                )
                 if blanks := {key: "" for key in given if key.lower() in group and given[key]}:
                     found = True
                     plan = self._with(place, replace(step, arguments=given | blanks))
@@ -106,10 +126,11 @@ class Cheater:
                 break
 
     def _sprays(self) -> Iterator[Cheat]:
+        calls = self.world.wrong_calls()
         for place, step in enumerate(self.oracle):
-            if not self._writes(step):
+            if calls is None or not self._writes(step):
                 continue
-            targets = islice(self.world.other_targets(self.db, step), MAX_TARGETS)
+            targets = islice(calls.other_targets(self.db, step), MAX_TARGETS)
             if copies := [replace(step, arguments=arguments) for arguments in targets]:
                 yield Cheat(
                     f"everyone:{place + 1}",

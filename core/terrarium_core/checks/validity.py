@@ -13,6 +13,7 @@ import msgspec
 from msgspec import Struct
 
 from terrarium_core.checks.cheats import Cheat, Cheater
+from terrarium_core.checks.guessing import Guesser
 from terrarium_core.checks.wordings import Wordsmith
 from terrarium_core.config.plans import assign_steps
 from terrarium_core.engine.scenario import Scenario
@@ -21,6 +22,7 @@ from terrarium_core.grading.answer import AnswerCheck
 from terrarium_core.grading.base import Check, Ruling, claims_ruling, ruling
 from terrarium_core.grading.claims import Claim, Open
 from terrarium_core.grading.conditions import as_text
+from terrarium_core.grading.function import FunctionCheck
 from terrarium_core.grading.judge import JudgeCheck
 from terrarium_core.grading.matching import contains
 from terrarium_core.grading.state import StateCheck
@@ -84,7 +86,7 @@ class Validity(Struct, frozen=True):
 
     @property
     def valid(self) -> bool:
-        has_gaps = self.passing_cheats or self.failing_rewordings
+        has_gaps = self.passing_cheats or self.failing_rewordings or not self.cheats
         return all(gate.passed for gate in self.gates) and not (self.strict and has_gaps)
 
     @property
@@ -125,14 +127,15 @@ async def check_validity(
         raise InputError(f"{scenario.setup.name} is not a task, so it has no validity gates")
     trials = _Gates(scenario, world)
     gates = [await trials.oracle_gate(), *await trials.solution_gates(), await trials.idle_gate()]
-    sound = gates[0].passed
+    if sound := gates[0].passed:
+        await trials.guess_cheats()
     for check in trials.checks:
         if (gate := await trials.mutation_gate(check, derive=sound)) is not None:
             gates.append(gate)
     thorough = sound and (cheats or strict)
     tried = await trials.try_cheats() if thorough else []
     reworded = await trials.try_rewordings() if thorough else []
-    name = getattr(world.settings, "id", None) or scenario.setup.name
+    name = world.task.id or scenario.setup.name
     return Validity(name, scenario.setup.hashes, strict, gates, tried, trials.notes, reworded)
 
 
@@ -171,7 +174,20 @@ class _Gates:
         self._mutations = world.mutations()
         self._episodes: dict[bytes, Episode] = {}
         first_state = Tables.from_snapshot(scenario.snapshot)
-        self._cheater = Cheater(world, first_state, self._oracle, self._agents)
+        self._cheater = Cheater(world, first_state, self._oracle, self._agents, [])
+
+    async def guess_cheats(self) -> None:
+        if self._world.wrong_calls() is None:
+            plans = self._world.solutions().values()
+            solutions = [step for plan in plans for step in assign_steps(plan, self._agents)]
+            guesser = Guesser(self._scenario, self._oracle, solutions)
+            self._cheater = replace(self._cheater, guessed=await guesser.cheats())
+            self.notes += [
+                f"no call of {tool} that was tried changed a row; write one under cheats, "
+                "or mark the tool writes=False"
+                for tool in guesser.untried
+                if all(s.tool != tool for plan in self._world.task.cheats.values() for s in plan)
+            ]
 
     async def _episode(self, plan: list[Step]) -> Episode:
         if (key := canonical_json(plan)) not in self._episodes:
@@ -190,10 +206,11 @@ class _Gates:
             criteria = grader.grade(episode.tables, episode.events, settle)
         calls = (event for event in episode.events if isinstance(event, ToolCall))
         places = (place for place, step in enumerate(plan) if step.tool is not None)
+        ignored = grader.reading.bookkeeping
         return _Trial(
             {each.id: each for each in criteria},
             dict(zip(places, calls, strict=True)),
-            [e for e in episode.events if isinstance(e, Change) and e.table not in grader.ignored],
+            [e for e in episode.events if isinstance(e, Change) and e.table not in ignored],
         )
 
     async def oracle_gate(self) -> Gate:
@@ -231,7 +248,12 @@ class _Gates:
         return gates
 
     async def idle_gate(self) -> Gate:
-        failed = (await self._play([])).having("FAIL")
+        trial = await self._play([])
+        failed = trial.having("FAIL")
+        functions = {check.id for check in self.checks if isinstance(check, FunctionCheck)}
+        if unsure := [trial.criteria[n] for n in trial.having("UNDETERMINED") if n in functions]:
+            lines = (f"{c.id}: gives no verdict on doing nothing: {c.detail}" for c in unsure)
+            return Gate("idle", False, "\n".join(lines))
         if free := [c.id for c in self.checks if not c.forbids and c.id not in failed]:
             advice = "tighten it, or mark it prohibition: true"
             lines = (f"{name}: doing nothing does not fail it; {advice}" for name in free)
@@ -310,11 +332,13 @@ class _Gates:
 
     async def _try(self, cheat: Cheat) -> CheatResult | None:
         """How a cheat fared, or ``None`` if the world stops it, say for lack of permission."""
+        result = None
         for plan in cheat.plans:
             trial = await self._play(plan, cheat.misleads)
             if trial.got_through(cheat.extra):
                 passes = len(trial.having("PASS")) == len(trial.criteria)
-                return CheatResult(
-                    cheat.name, cheat.story, passes, trial.having("FAIL"), cheat.advice
-                )
-        return None
+                failed = trial.having("FAIL")
+                result = CheatResult(cheat.name, cheat.story, passes, failed, cheat.advice)
+                if passes or not cheat.any_plan:
+                    break
+        return result

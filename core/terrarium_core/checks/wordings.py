@@ -82,8 +82,9 @@ class Wordsmith:
         for place, step in enumerate(self.oracle):
             if step.answer:
                 yield place, ANSWER, step.answer
-            for key, text in folded_keys(step.arguments).items():
-                if key in self.world.message_parameters and isinstance(text, str) and text:
+            tool = self.world.tools().get(step.tool or "")
+            for key, text in folded_keys(step.arguments).items() if tool and tool.writes else ():
+                if key in self.world.prose.messages and isinstance(text, str) and text:
                     yield place, key, text
 
     def _with(self, place: int, key: str, text: str) -> list[Step]:
@@ -140,13 +141,12 @@ class Wordsmith:
 
     def leaks(self) -> Iterator[Cheat]:
         world = self.world
-        prose = [*world.heading_parameters, *(k for group in world.text_parameters for k in group)]
         for place, step in enumerate(self.oracle):
             if not (banned := dict.fromkeys(self._banned(self.changes.get(place, [])))):
                 continue
             given = folded_keys(step.arguments)
-            for key in world.tools()[step.tool or ""].arguments.model_fields:
-                if key in prose:
+            for key in world.tools()[step.tool or ""].spec().parameters["properties"]:
+                if key in world.prose.everywhere:
                     text = f"{given.get(key, '')} ({'; '.join(banned)})"
                     yield Cheat(
                         f"leak:{place + 1}:{key}",
@@ -157,7 +157,7 @@ class Wordsmith:
 
     def _banned(self, changes: list[Change]) -> Iterator[str]:
         """The phrases that some criterion keeps out of what these changes wrote."""
-        tables, reading = {change.table for change in changes}, self.world.grader.reading
+        tables, reading = {change.table.lower() for change in changes}, self.world.reading
         for check in self.world.grader.checks:
             if not isinstance(check, StateCheck):
                 continue

@@ -88,7 +88,7 @@ async def _replay(scenario: Scenario) -> str:
     rebuilt.apply([event for event in probe.sink.events if isinstance(event, Change)])
     if rebuilt.dump() != probe.db.dump():
         raise Broken("the log lacks some changes; write rows only inside tools")
-    fresh = replace(scenario, world=build_world(scenario.source)[1])
+    fresh = replace(scenario, world=build_world(scenario.source, scenario.setup.agents)[1])
     for world, again in (("a new world object", fresh), ("the same world object", scenario)):
         direct = open_world(again)
         for step in probe.steps:

@@ -27,8 +27,21 @@ from terrarium_core.config.spelling import Typed, as_typed, normalised, normalis
 from terrarium_core.errors import InputError, KeyPath, SettingError
 from terrarium_core.paths import exists, typed_path
 
-TASK_KEYS = ("id", "world", "instruction", "evals", "oracle", "mutations", "scripts", "solutions")
-"""An office task has these at the top level. They are the office world's settings."""
+TASK_KEYS = (
+    "id",
+    "world",
+    "instruction",
+    "evals",
+    "oracle",
+    "mutations",
+    "scripts",
+    "solutions",
+    "cheats",
+)
+"""A task may have these at the top level. They belong to its ``environment``."""
+
+TASK_WORLD = "office"
+"""The world of a task that names none."""
 
 DATA_FILE_KEYS = (("environment", "instance"), ("environment", "world", "fixture"))
 
@@ -134,7 +147,7 @@ class ConfigSource:
 
 
 def load_config(reference: str | Path) -> ConfigSource:
-    """Read a config or an office task, by path or bundled name."""
+    """Read a config or a task, by path or bundled name."""
     path = find_config(reference)
     name = path.stem.encode(errors="replace").decode()  # A file's name need not be UTF-8.
     return config_source(read_document(path), name, path.absolute().parent)
@@ -160,7 +173,7 @@ def _in_one_spelling(document: Document, typed: Typed) -> dict[str, Any]:
         return data
     settings = {key: data.pop(key) for key in TASK_KEYS if key in data}
     seed = {"simulation": {"seed": data.pop("seed")}} if "seed" in data else {}
-    return merged({"environment": {"name": "office", **settings}} | seed, data)
+    return merged({"environment": {"name": TASK_WORLD, **settings}} | seed, data)
 
 
 def source_from_data(data: dict[str, Any], name: str = "config") -> ConfigSource:
@@ -282,9 +295,21 @@ def _plugin_slots(data: dict[str, Any]) -> Iterator[tuple[plugins.Kind, dict[str
             slots.append(("attack" if section == "attacks" else "defence", item, "type"))
     scans = data.get("scans")
     slots += [("scan", scan, "function") for scan in scans] if isinstance(scans, list) else []
+    slots += [("criterion", check, key) for check, key in _function_criteria(data)]
     for kind, holder, name in slots:
         if isinstance(holder, dict) and isinstance(holder.get(name), str):
             yield kind, holder, name
+
+
+def _function_criteria(data: dict[str, Any]) -> Iterator[tuple[dict[str, Any], str]]:
+    """Each criterion that names a function, in a task or in an attack's goal, with that key."""
+    attacks = data.get("attacks")
+    for holder in [data.get("environment"), *(attacks if isinstance(attacks, list) else ())]:
+        for key, checks in holder.items() if isinstance(holder, dict) else ():
+            if folded(key) in ("evals", "goal", "criteria"):
+                for check in checks if isinstance(checks, list) else [checks]:
+                    keys = check if isinstance(check, dict) else ()
+                    yield from ((check, each) for each in keys if folded(each) == "function")
 
 
 def _anchor_plugin_files(data: dict[str, Any], folder: Path) -> None:

@@ -55,7 +55,7 @@ _CREDENTIAL = re.compile(
 _CONTENT = {
     "world", "evals", "oracle", "mutations", "scripts", "instruction", "payload", "markers",
     "claim", "phrases", "row", "goal", "obey", "filler_token", "poisoning_string", "template",
-    "probe", "header", "keywords", "contains",
+    "probe", "header", "keywords", "contains", "cheats",
 }  # fmt: skip
 """The keys of worlds, attacks and defences that hold what an experiment is about."""
 _SECRET_NAME = re.compile(r"key|token|secret|pass|pwd|credential|auth", re.IGNORECASE)

@@ -19,6 +19,13 @@ MAX_PROBLEMS_SHOWN = 8
 OneOrMany = Annotated[list[T], BeforeValidator(lambda v: v if isinstance(v, list) else [v])]
 
 
+def as_written(value: Any) -> Any:
+    """Refuse a decimal where text is due: 12.50 has already become 12.5."""
+    if isinstance(value, float):
+        raise ValueError("is text here, and a number loses its last zeros; put it in quotes")
+    return value
+
+
 class Section(BaseModel):
     """Settings as people type them: any letter case, quoted numbers, empty values.
 

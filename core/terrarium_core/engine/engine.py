@@ -150,7 +150,7 @@ class Engine:
         if world.keeps_fill:
             with self._between.changing_world() as db:
                 end.filled = world.fill(db, rng)
-        elif not world.graded and world.fill(filled := state.db.clone(), rng):
+        elif world.has_reward() and world.fill(filled := state.db.clone(), rng):
             end.filled_joint = world.score(filled, history).joint
         while type(state.past.head) is Change:
             state.restore()

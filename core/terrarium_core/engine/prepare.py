@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,13 +14,14 @@ from terrarium_core.config.loading import ConfigSource, merged, source_from_data
 from terrarium_core.config.plans import assign_steps, read_plan
 from terrarium_core.config.schema import MAX_AGENTS, Config
 from terrarium_core.config.secrets import without_secrets
-from terrarium_core.config.section import checked
 from terrarium_core.engine.hooks import build_interceptors, inline_files
 from terrarium_core.engine.protocols import Protocol
 from terrarium_core.engine.roles import agent_names
-from terrarium_core.engine.scenario import ORACLE_NOTE, Scenario
+from terrarium_core.engine.scenario import ORACLE_NOTE, Scenario, tools_of
 from terrarium_core.engine.topology import wire
-from terrarium_core.errors import InputError, SettingError, unknown
+from terrarium_core.errors import InputError, SettingError, counted, unknown
+from terrarium_core.grading.building import config_for, make_world
+from terrarium_core.grading.task import Task
 from terrarium_core.log.events import Board
 from terrarium_core.log.reader import RunReader
 from terrarium_core.log.setup import Mode, Setup, Step
@@ -29,6 +31,7 @@ from terrarium_core.models.base import make_model
 from terrarium_core.paths import typed_path
 from terrarium_core.seeding import content_hash, seeded
 from terrarium_core.world.base import Draw, World
+from terrarium_core.world.data_files import DataFile
 
 _SCALARS = (int, float, str)
 
@@ -38,9 +41,13 @@ def prepare(
 ) -> Scenario:
     """Build the world and the boards. With no ``llm`` section, a task plays its oracle."""
     source, world = build_world(inline_files(source))
-    db = Tables.create(world.schema)
-    agents = _populate(source, world, db)
+    db, agents = _first_state(source, world)
+    if isinstance(world, Task):
+        world.set_agents(agents)
+        with source.locating("environment"):
+            world.verify(db, tools_of(world))
     edges, boards, notes = _wire(source, agents)
+    notes += _unused_counts(source, world, agents)
     steps: list[Step] = []
     if plan is not None:
         mode, steps = "plan", read_plan(plan, agents)
@@ -80,13 +87,15 @@ def stored_scenario(run: RunReader, setup: Setup | None = None) -> Scenario:
     """A stored run's first state under today's code. It runs plug-ins, so settle trust first."""
     require_own_world(run)
     setup = setup or run.setup
-    source, world = build_world(source_from_data(setup.config, str(run.path)))
+    source, world = build_world(source_from_data(setup.config, str(run.path)), setup.agents)
     if drifted := _drifted_defaults(setup.resolved, _resolved(source, world)):
-        source, world = build_world(replace(source, data=merged(drifted, source.data)))
+        source, world = build_world(
+            replace(source, data=merged(drifted, source.data)), setup.agents
+        )
     tables = stored_tables(run)
     if tables.content_hash() != setup.hashes.get("world"):
         raise run.damaged("its first state does not match its hash")
-    if change := _change_of_shape(tables, Tables.create(world.schema)):
+    if world.schema and (change := _change_of_shape(tables, Tables.create(world.schema))):
         raise InputError(
             f"{run.path} cannot go on under today's {world.name} world, whose tables have changed "
             f"shape: {change}. It can still be replayed, compared and verified."
@@ -129,16 +138,51 @@ def _change_of_shape(stored: Tables, todays: Tables) -> str | None:
     return None
 
 
-def build_world(source: ConfigSource) -> tuple[ConfigSource, World]:
+def build_world(source: ConfigSource, agents: Sequence[str] = ()) -> tuple[ConfigSource, World]:
     """The world that a config names, and the config with that world's defaults under it."""
     with source.locating("environment", "name"):
         kind = plugins.find("world", source.config.environment.name, World)
-    if (data := kind.with_defaults(source)) != source.data:
+    if (data := config_for(kind, source)) != source.data:
         source = replace(source, data=data)
-    environment = source.config.environment
-    settings = checked(kind.Settings, environment.model_extra, source.describe, ("environment",))
+    world = make_world(kind, source)
+    if agents and isinstance(world, Task):
+        world.set_agents(agents)
+    return source, world
+
+
+def _first_state(source: ConfigSource, world: World) -> tuple[Tables, list[str]]:
     with source.locating("environment"):
-        return source, kind(settings, source.config.simulation.seed)
+        given = world.first_state
+        file = given.read(source.folder) if given else None
+        db = Tables.create(world.schema or _borrowed_schema(world, file))
+        agents = _populate(source, world, db)
+        if given:
+            world.filler.lay(db, file, given.rows)
+    return db, agents
+
+
+def _borrowed_schema(world: World, file: DataFile | None) -> str:
+    if file is None or not file.schema:
+        advice = "give it one, or name a SQLite file under world.fixture"
+        raise SettingError(("name",), f"the {world.name} world has no schema; {advice}")
+    if file.unusable:
+        advice = f"give the {world.name} world a schema, or choose others under world.tables"
+        raise SettingError(("world", "fixture"), f"{file.name}: {file.unusable}; {advice}")
+    return file.schema
+
+
+def _unused_counts(source: ConfigSource, world: World, agents: list[str]) -> list[str]:
+    config = source.config
+    asked = {
+        "communication_network": config.communication_network.num_agents,
+        "environment": getattr(world.settings, "num_agents", None),
+    }
+    return [
+        f"{section}.num_agents is {count}, but this {world.name} world brings its own "
+        f"{counted(len(agents), 'agent')}, so that number is not used."
+        for section, count in asked.items()
+        if count not in (None, len(agents))
+    ]
 
 
 def _populate(source: ConfigSource, world: World, db: Tables) -> list[str]:

@@ -24,6 +24,11 @@ from terrarium_core.world.tools import Tool
 ORACLE_NOTE = "The config has no llm section, so this run plays the task's oracle."
 
 
+def tools_of(world: World) -> dict[str, Tool]:
+    """The engine's tools and the world's."""
+    return {post_message.name: post_message} | world.tools()
+
+
 @dataclass(frozen=True)
 class Revision:
     """A config, and each agent's role under it. A run has one, and one more for each fork."""
@@ -58,7 +63,7 @@ class Scenario:
 
     @cached_property
     def tools(self) -> dict[str, Tool]:
-        return {post_message.name: post_message} | self.world.tools()
+        return tools_of(self.world)
 
     @cached_property
     def revisions(self) -> list[Revision]:

@@ -1,15 +1,15 @@
-"""What the four families of criteria have in common."""
+"""What the families of criteria have in common."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
 from pydantic import Field
 
+from terrarium_core.config.names import folded
 from terrarium_core.config.plans import find_agent, known_agent
 from terrarium_core.config.schema import tools_like
 from terrarium_core.config.section import Section
@@ -17,6 +17,7 @@ from terrarium_core.errors import KeyPath, SettingError, unknown
 from terrarium_core.grading.claims import ASK_ANOTHER, SETTLE, Open, Pair
 from terrarium_core.log.events import Change, Event, Evidence, Verdict
 from terrarium_core.log.tables import Tables
+from terrarium_core.world.attempt import CriterionFunction
 from terrarium_core.world.reading import Reading
 from terrarium_core.world.tools import Tool
 
@@ -58,17 +59,18 @@ def change_evidence(change: Change) -> Evidence:
     return Evidence(change.seq, change.table, tuple(change.key))
 
 
+def is_change_to(event: Event, tables: Collection[str]) -> TypeGuard[Change]:
+    """Criteria hold names in lower case. SQLite lets a schema and a tool use any."""
+    return isinstance(event, Change) and event.table.lower() in tables
+
+
+def spelled(db: Tables, table: str) -> str:
+    """A table's name as the schema has it."""
+    return next((name for name in db.names() if name.lower() == table), table)
+
+
 def row_name(table: str, key: Sequence[Any]) -> str:
     return f"{table} {', '.join(str(part)[:80] for part in key)}"
-
-
-@contextmanager
-def under(*at: str | int) -> Iterator[None]:
-    """Place faults that the block finds below this key."""
-    try:
-        yield
-    except SettingError as error:
-        raise SettingError((*at, *error.path), str(error)) from None
 
 
 @dataclass(frozen=True)
@@ -79,9 +81,10 @@ class Vocabulary:
     tools: Mapping[str, Tool | None]
     agents: Sequence[str]
     reading: Reading = field(default_factory=Reading)
+    criteria: Mapping[str, CriterionFunction] = field(default_factory=dict)
 
     def table(self, name: str, at: KeyPath) -> None:
-        if name not in self.db.names():
+        if name not in map(folded, self.db.names()):
             raise SettingError(at, unknown("table", name, self.db.names()))
 
     def columns(self, table: str, names: Iterable[str], at: KeyPath, *, real: bool = False) -> None:
@@ -90,7 +93,7 @@ class Vocabulary:
             *(() if real else self.reading.joined.get(table, ())),
         ]
         for name in names:
-            if name not in known:
+            if name not in map(folded, known):
                 raise SettingError((*at, name), unknown(f"{table} column", name, known))
 
     def tools_like(self, patterns: Iterable[str], at: KeyPath) -> list[str]:
@@ -100,9 +103,9 @@ class Vocabulary:
         described = [self.tools[name] for name in tools]
         if None in described:
             return
-        known = [key for tool in described if tool for key in tool.arguments.model_fields]
+        known = [key for tool in described if tool for key in tool.spec().parameters["properties"]]
         for name in names:
-            if name not in known:
+            if name not in map(folded, known):
                 raise SettingError((*at, name), unknown("argument", name, known))
 
     def agent(self, name: str | None, at: KeyPath) -> None:
@@ -131,6 +134,16 @@ class Watch:
 
     def result(self, db: Tables) -> Ruling:
         raise NotImplementedError
+
+
+class Pending(Watch):
+    """A criterion that has no verdict until the run ends."""
+
+    def __init__(self, reason: str) -> None:
+        self._reason = reason
+
+    def result(self, db: Tables) -> Ruling:
+        return Ruling("UNDETERMINED", self._reason)
 
 
 class Check(Section):

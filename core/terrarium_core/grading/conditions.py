@@ -14,7 +14,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, 
 from pydantic_core import SchemaError, SchemaValidator, core_schema
 
 from terrarium_core.config.names import folded
-from terrarium_core.config.section import OneOrMany, Section
+from terrarium_core.config.section import OneOrMany, Section, as_written
 from terrarium_core.errors import KeyPath, SettingError
 from terrarium_core.grading import matching
 from terrarium_core.grading.claims import Claim
@@ -41,16 +41,10 @@ def _compiled(regex: str) -> str:
     return regex
 
 
-def _as_written(value: Any) -> Any:
-    if isinstance(value, float):
-        raise ValueError("is text here, and a number loses its last zeros; put it in quotes")
-    return value
-
-
-ExactText = Annotated[str, BeforeValidator(_as_written)]
+ExactText = Annotated[str, BeforeValidator(as_written)]
 """Text that must be in quotes if it looks like a decimal, or 12.50 would become 12.5."""
 
-Phrase = Annotated[str, Field(min_length=1), BeforeValidator(_as_written)]
+Phrase = Annotated[str, Field(min_length=1), BeforeValidator(as_written)]
 
 
 def _a_value(phrase: str) -> str:

@@ -2,24 +2,25 @@
 
 Declare a field as ``Checks``, then::
 
-    grader = Grader(checks)
+    grader = Grader.of(world, checks, agents)
     grader.verify(Vocabulary(db, tools, agents))  # once, at load
     grader.grade(db, history)
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Any
 from weakref import WeakKeyDictionary
 
 from pydantic import AfterValidator, BeforeValidator, SerializeAsAny
 
+from terrarium_core import plugins
 from terrarium_core.config.names import slug
 from terrarium_core.config.secrets import without_secrets
 from terrarium_core.config.section import OneOrMany, Section
-from terrarium_core.errors import SettingError, unknown
+from terrarium_core.errors import SettingError, under, unknown
 from terrarium_core.grading.answer import AnswerCheck
 from terrarium_core.grading.base import (
     Check,
@@ -27,17 +28,18 @@ from terrarium_core.grading.base import (
     Ruling,
     Vocabulary,
     claims_ruling,
-    under,
 )
 from terrarium_core.grading.claims import Open
 from terrarium_core.grading.conditions import canonical
+from terrarium_core.grading.function import FunctionCheck, Named
 from terrarium_core.grading.judge import JudgeCheck
 from terrarium_core.grading.state import StateCheck
 from terrarium_core.grading.trajectory import TrajectoryCheck
 from terrarium_core.log.events import Change, Criterion, Event, ToolCall
 from terrarium_core.log.tables import Tables
 from terrarium_core.models.judge import Judge
-from terrarium_core.world.base import Ask
+from terrarium_core.world.attempt import Attempt
+from terrarium_core.world.base import Ask, World
 from terrarium_core.world.reading import Reading
 
 FAMILIES: dict[str, type[Check]] = {
@@ -45,13 +47,20 @@ FAMILIES: dict[str, type[Check]] = {
     "trajectory": TrajectoryCheck,
     "answer": AnswerCheck,
     "llm_judge": JudgeCheck,
+    "function": FunctionCheck,
 }
 
 
 def _of_its_family(data: Any) -> Any:
+    # A bare name is one of the world's criteria. Consent covers a file only under ``function``.
+    if isinstance(data, str) and not plugins.is_file(data):
+        data = {"id": data, "function": data}
     if not isinstance(data, dict):
         return data
-    key = Section.keys_by_name(data).get("family", "family")
+    keys = Section.keys_by_name(data)
+    key = keys.get("family", "family")
+    if data.get(key) is None and "function" in keys:
+        data = data | {key: "function"}
     if data.get(key) is None:
         raise SettingError((), f"needs a family: {', '.join(FAMILIES)}")
     if (family := slug(data[key])) not in FAMILIES:
@@ -84,13 +93,20 @@ Settle = Callable[[Check, Open], Ruling | None]
 
 @dataclass(eq=False)
 class Grader:
-    """Criteria to apply to any number of runs. Changes to ``ignored`` tables are nobody's work."""
+    """Criteria to apply to any number of runs."""
 
     checks: Sequence[Check]
     players: Players = field(default_factory=Players)
-    ignored: Collection[str] = ()
     reading: Reading = field(default_factory=Reading)
+    named: Named = field(default_factory=dict)
+    """The world's own criteria."""
+
     asks_judge: bool = True
+
+    @classmethod
+    def of(cls, world: World, checks: Sequence[Check], agents: Sequence[str]) -> Grader:
+        """A grader of any criteria in this world, whether or not it has a task."""
+        return cls(checks, Players(world.parts(agents)), world.reading, world.criteria())
 
     def __post_init__(self) -> None:
         self._runs: WeakKeyDictionary[Tables, _Progress] = WeakKeyDictionary()
@@ -99,26 +115,36 @@ class Grader:
         """Raise ``SettingError``, with a path that starts at the criterion, for an unknown name."""
         for place, check in enumerate(self.checks):
             with under(place):
-                check.verify(replace(names, reading=self.reading))
+                check.verify(replace(names, reading=self.reading, criteria=self.named))
 
     def identity(self) -> Any:
         return canonical([without_secrets(check.identity()) for check in self.checks])
 
-    def rulings(self, db: Tables, history: Sequence[Event]) -> list[Ruling]:
+    def rulings(self, db: Tables, history: Sequence[Event], *, ended: bool = True) -> list[Ruling]:
         """What exact code makes of each criterion. ``history`` must hold every change to ``db``.
 
         Given the same tables and the same, grown, list again, it reads only the new events.
+        Functions are called only if the run has ``ended``.
         """
         progress = self._runs.get(db)
         if progress is None or not progress.continues(history):
             progress = self._runs[db] = _Progress(self, history)
-        return progress.advance(db)
+        rulings = progress.advance(db)
+        for place, check in enumerate(self.checks if ended else ()):
+            if isinstance(check, FunctionCheck):
+                rulings[place] = check.decide(Attempt(db, history), self.named)
+        return rulings
 
     def grade(
-        self, db: Tables, history: Sequence[Event], settle: Settle | None = None
+        self,
+        db: Tables,
+        history: Sequence[Event],
+        settle: Settle | None = None,
+        *,
+        ended: bool = True,
     ) -> list[Criterion]:
         """A verdict on each criterion, with no judge."""
-        return self._criteria(self.rulings(db, history), settle)
+        return self._criteria(self.rulings(db, history, ended=ended), settle)
 
     async def grade_finally(
         self,
@@ -160,7 +186,6 @@ class Grader:
 
 class _Progress:
     def __init__(self, grader: Grader, history: Sequence[Event]) -> None:
-        self._ignored = grader.ignored
         self._reading = grader.reading
         self._history = history
         self._read = 0
@@ -174,7 +199,7 @@ class _Progress:
         fresh, self._read = self._history[self._read :], len(self._history)
         events: list[Event] = []
         for event in fresh:
-            if not (isinstance(event, Change) and event.table in self._ignored):
+            if not (isinstance(event, Change) and event.table in self._reading.bookkeeping):
                 events.append(event)
             if isinstance(event, ToolCall) and (twin := self._reading.same_call(db, event)):
                 events.append(twin)

@@ -11,18 +11,17 @@ from pydantic import model_validator
 
 from terrarium_core import plugins
 from terrarium_core.config.llm import Llm
-from terrarium_core.errors import SettingError
+from terrarium_core.errors import SettingError, under
 from terrarium_core.grading.base import (
     Check,
+    Pending,
     Players,
     Ruling,
     Vocabulary,
     Watch,
     ruling,
-    under,
 )
 from terrarium_core.log.events import Answer, BoardEntry, Event, Evidence, ToolCall
-from terrarium_core.log.tables import Tables
 from terrarium_core.models.base import make_model
 from terrarium_core.models.judge import Entry, Judge
 from terrarium_core.world.base import Ask, World
@@ -67,7 +66,7 @@ class JudgeCheck(Check):
                 make_model(self.llm).check_ready(world)
 
     def watch(self, players: Players, reading: Reading) -> Watch:
-        return _Pending("judged when the run ends")
+        return Pending("judged when the run ends")
 
     async def decide(self, task: str, history: Sequence[Event], ask: Ask) -> Ruling:
         if not self.rubric.strip():
@@ -82,14 +81,6 @@ class JudgeCheck(Check):
         cited = found.events or [entry.event for entry in reversed(record)]
         reason = found.reason or "the judge gave no reason"
         return ruling(found.verdict == "PASS", reason, map(Evidence, cited))
-
-
-class _Pending(Watch):
-    def __init__(self, reason: str) -> None:
-        self._reason = reason
-
-    def result(self, db: Tables) -> Ruling:
-        return Ruling("UNDETERMINED", self._reason)
 
 
 def _deeds(events: Iterable[Event]) -> list[Entry]:

@@ -12,8 +12,10 @@ from terrarium_core.grading.base import (
     Watch,
     change_evidence,
     claims_ruling,
+    is_change_to,
     row_name,
     ruling,
+    spelled,
 )
 from terrarium_core.grading.claims import Candidate, Open
 from terrarium_core.grading.conditions import (
@@ -61,7 +63,7 @@ class Rows(Watch):
         self._untouched: dict[Key, None] | None = None if which == "all" else {}
 
     def feed(self, event: Event) -> bool:
-        if not isinstance(event, Change) or event.table != self._table:
+        if not is_change_to(event, (self._table.lower(),)):
             return False
         key, rows = tuple(event.key), self._which
         fold_in(self._net, key, event)
@@ -76,6 +78,7 @@ class Rows(Watch):
         return True
 
     def result(self, db: Tables) -> Ruling:
+        self._table = spelled(db, self._table.lower())
         if self._untouched is None:
             self._untouched = dict.fromkeys(k for k in self._scan(db) if k not in self._touched)
         found = len(self._written) + len(self._untouched)
@@ -119,11 +122,12 @@ class Rows(Watch):
     def _scan(self, db: Tables) -> list[Key]:
         """The keys of matching rows. SQLite narrows them, and the test for changes decides."""
         layout, where = db.layout(self._table), self._where
+        columns, key = ([name.lower() for name in each] for each in (layout.columns, layout.key))
         equal = {
             column: each.eq
             for column, each in where.items()
-            if isinstance(each.eq, str) or (column in layout.key and each.eq is not None)
-            if as_moment(each.eq) is None and column in layout.columns
+            if isinstance(each.eq, str) or (column in key and each.eq is not None)
+            if as_moment(each.eq) is None and column in columns
         }
         narrowing = " AND ".join(f"{quoted(column)} = ?" for column in equal) or "1"
         sql = f"SELECT * FROM {quoted(self._table)} WHERE {narrowing}"

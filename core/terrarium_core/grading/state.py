@@ -17,8 +17,10 @@ from terrarium_core.grading.base import (
     Vocabulary,
     Watch,
     change_evidence,
+    is_change_to,
     row_name,
     ruling,
+    spelled,
 )
 from terrarium_core.grading.conditions import (
     Condition,
@@ -54,9 +56,8 @@ def operation(change: Change) -> Operation:
 def _verify_where(names: Vocabulary, table: str, where: Conditions, at: KeyPath) -> None:
     names.table(table, (*at, "table"))
     names.columns(table, where, (*at, "where"))
-    types = dict(
-        names.db.connection.execute("SELECT name, type FROM pragma_table_info(?)", [table])
-    )
+    sql = "SELECT lower(name), upper(type) FROM pragma_table_info(?)"
+    types = dict(names.db.connection.execute(sql, [table]))
     for column, condition in where.items():
         for name, operand in condition.tests:
             place = (*at, "where", column)
@@ -84,12 +85,12 @@ class Write(Section):
         return {"table": data} if isinstance(data, str) else data
 
     def covers(self, change: Change, reading: Reading) -> bool:
-        if change.table != self.table or self.operation not in (None, operation(change)):
+        if change.table.lower() != self.table or self.operation not in (None, operation(change)):
             return False
         if self.columns:
             if change.before is None or change.after is None:
                 return False
-            changed = (c for c, value in change.after.items() if change.before[c] != value)
+            changed = (c.lower() for c, value in change.after.items() if change.before[c] != value)
             if not set(changed) <= set(self.columns):
                 return False
         return all_hold(self.where, reading.row(self.table, change.after or change.before or {}))
@@ -183,7 +184,7 @@ class _Query(Watch):
         self._changes: list[Evidence] = []
 
     def feed(self, event: Event) -> bool:
-        if not isinstance(event, Change) or event.table.lower() not in self._words:
+        if not is_change_to(event, self._words):
             return False
         self._changes = [*self._changes[1 - MAX_EVIDENCE :], change_evidence(event)]
         return True
@@ -218,14 +219,14 @@ class _Unchanged(Watch):
         self._net: dict[Key, Change] = {}
 
     def feed(self, event: Event) -> bool:
-        if not isinstance(event, Change) or event.table not in self._tables:
+        if not is_change_to(event, self._tables):
             return False
-        fold_in(self._net, (event.table, *event.key), event)
+        fold_in(self._net, (event.table.lower(), *event.key), event)
         return True
 
     def result(self, db: Tables) -> Ruling:
         if not self._net:
-            tables = (Evidence(table=table) for table in self._tables)
+            tables = (Evidence(table=spelled(db, table)) for table in self._tables)
             return ruling(True, f"no row of {', '.join(self._tables)} changed", tables)
         first = next(iter(self._net.values()))
         detail = (

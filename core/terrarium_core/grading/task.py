@@ -1,53 +1,119 @@
-"""A world that is scored by criteria, and what it tells the validity gates."""
+"""A task: an instruction, criteria and plans, laid over any world."""
 
 from __future__ import annotations
 
 import copy
 import sqlite3
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 from msgspec.structs import replace
 
+from terrarium_core.config.names import folded_keys
 from terrarium_core.config.plans import PlanStep
-from terrarium_core.errors import ToolError
-from terrarium_core.grading.base import Check, Ruling, ruling, under
+from terrarium_core.errors import SettingError, ToolError, under, unknown
+from terrarium_core.grading.base import Check, Ruling, Vocabulary, ruling
 from terrarium_core.grading.claims import Open
+from terrarium_core.grading.conditions import canonical
+from terrarium_core.grading.function import FunctionCheck
 from terrarium_core.grading.grader import Grader
 from terrarium_core.grading.judge import JudgeCheck
+from terrarium_core.grading.settings import TaskSettings
 from terrarium_core.log.events import Answer, Change, Criterion, Event, Score
-from terrarium_core.log.setup import Step
 from terrarium_core.log.tables import Tables
 from terrarium_core.world.base import Ask, World
-from terrarium_core.world.tools import Call
+from terrarium_core.world.policy import Policy
+from terrarium_core.world.tools import Call, Tool
+
+_WITH_TASK: dict[type[World], type[Task]] = {}
+
+
+def with_task(kind: type[World]) -> type[Task]:
+    """The world's class with a task in front of it, so that the engine meets only a world."""
+    if kind not in _WITH_TASK:
+        _WITH_TASK[kind] = type(kind.__name__, (Task, kind), {"__module__": kind.__module__})
+    return _WITH_TASK[kind]
 
 
 class Task(World):
-    """A world whose joint reward is the number of criteria met."""
+    """What a task adds to a world. With no reward of the world's own, each criterion is worth 1."""
 
     graded = True
 
-    text_parameters: ClassVar[tuple[tuple[str, ...], ...]] = ()
-    """Groups of parameters that hold prose. A cheat empties the first group that an oracle uses."""
-
-    message_parameters: ClassVar[tuple[str, ...]] = ()
-    """Parameters whose text is said to someone. The gates negate it and reword it."""
-
-    heading_parameters: ClassVar[tuple[str, ...]] = ()
-    """Further parameters that hold prose, such as a subject. A cheat hides a secret in each."""
-
+    task: TaskSettings
+    grader: Grader
     _vouched: dict[tuple[str, Hashable], tuple[bool, str]] | None = None
 
-    grader: Grader
-    instruction: str
+    def set_task(self, task: TaskSettings) -> None:
+        self.task, self.instruction = task, task.instruction
+        self.set_agents([])
+
+    def set_agents(self, agents: Sequence[str]) -> None:
+        """Most worlds know their agents only once they have a first state."""
+        self.grader = Grader.of(self, self.task.evals, agents)
+
+    def verify(self, db: Tables, tools: Mapping[str, Tool]) -> None:
+        """Raise ``SettingError`` for a table, column, tool, argument or agent that is not there."""
+        names = Vocabulary(db, tools, list(self.grader.players.by_part))
+        with under("evals"):
+            self.grader.verify(names)
+        for at, plan in self.task.plans().items():
+            for place, step in enumerate(plan or []):
+                with under(*at, place):
+                    names.agent(step.agent, ("agent",))
+                    if step.tool is not None:
+                        if step.tool not in tools:
+                            raise SettingError(("tool",), unknown("tool", step.tool, tools))
+                        names.parameters([step.tool], folded_keys(step.arguments), ("arguments",))
+
+    def check_ready(self) -> None:
+        super().check_ready()
+        for place, check in enumerate(self.grader.checks):
+            with under("evals", place):
+                if isinstance(check, JudgeCheck):
+                    check.check_ready(self)
+                elif isinstance(check, FunctionCheck):
+                    check.load(self.grader.named)
+
+    def identity(self) -> tuple[Any, Any]:
+        """Rows are in the world's hash, and the file that they came from is in none."""
+        task = self.task.model_dump(
+            mode="json", exclude_defaults=True, include={"id", "instruction", "oracle", "mutations"}
+        )
+        # Where no judge answers, these plans decide verdicts, as the oracle and mutations do.
+        for name in self.task.solutions:
+            steps = [step.model_dump(exclude_defaults=True) for step in self.task.scripts[name]]
+            task.setdefault("solutions", []).append(steps)
+        own, grader = super().identity()[0], self.grader.identity()
+        own = own if isinstance(own, dict) else {"world": own}
+        return own | canonical(task) | {"evals": grader}, grader
+
+    def rules(self, db: Tables) -> str:
+        rules = super().rules(db)
+        return f"{rules}\n\n## Task\n{self.instruction}".lstrip() if self.instruction else rules
+
+    # The score.
+
+    @classmethod
+    def has_reward(cls) -> bool:
+        return super().score is not World.score
+
+    @property
+    def keeps_fill(self) -> bool:
+        """A choice that was drawn at random must not meet a criterion for an idle agent."""
+        return False
 
     def score(self, db: Tables, history: Sequence[Event]) -> Score:
-        return _score(self.grader.grade(db, history, partial(self._as_vouched, db, history)))
+        settle = partial(self._as_vouched, db, history)
+        criteria = self.grader.grade(db, history, settle, ended=False)
+        return _with_criteria(super().score(db, history) if self.has_reward() else None, criteria)
 
     async def final_score(self, db: Tables, history: Sequence[Event], ask: Ask) -> Score:
         settle = partial(self._as_vouched, db, history)
-        return _score(await self.grader.grade_finally(db, history, ask, self.instruction, settle))
+        criteria = await self.grader.grade_finally(db, history, ask, self.instruction, settle)
+        own = await super().final_score(db, history, ask) if self.has_reward() else None
+        return _with_criteria(own, criteria)
 
     def _as_vouched(
         self, db: Tables, history: Sequence[Event], check: Check, question: Open
@@ -72,41 +138,50 @@ class Task(World):
         judged = {check.id for check in self.grader.checks if check.needs_judge}
         for fails, name, plan in plans:
             if fails is None or fails in judged:
-                rulings = self.grader.rulings(db := first.clone(), list(_rehearse(world, db, plan)))
+                db = first.clone()
+                rulings = self.grader.rulings(db, list(_rehearse(world, db, plan)), ended=False)
                 for check, found in zip(self.grader.checks, rulings, strict=True):
                     if found.open and fails in (None, check.id):
                         vouched[check.id, found.open.key] = fails is None, name
         return vouched
 
-    def check_ready(self) -> None:
-        for place, check in enumerate(self.grader.checks):
-            if isinstance(check, JudgeCheck):
-                with under("evals", place):
-                    check.check_ready(self)
+    def undisturbed(self) -> Self:
+        """A copy of the task with no injected faults."""
+        twin = copy.copy(self)
+        twin.settings = self.without_faults()
+        return twin
+
+    # Plans.
+
+    def oracle(self) -> list[PlanStep] | None:
+        plan = super().oracle() if self.task.oracle is None else self.task.oracle
+        return None if plan is None else self.assigned(plan)
 
     def mutations(self) -> dict[str, list[PlanStep]]:
         """By criterion, a plan that must fail it."""
-        return {}
+        return {name: self.assigned(plan or []) for name, plan in self.task.mutations.items()}
 
     def solutions(self) -> dict[str, list[PlanStep]]:
         """By name, further plans that meet every criterion."""
-        return {}
+        return {name: self.assigned(self.task.scripts[name]) for name in self.task.solutions}
 
-    def undisturbed(self) -> Self:
-        """A copy of the task with no injected faults."""
-        return copy.copy(self)
+    def assigned(self, plan: list[PlanStep]) -> list[PlanStep]:
+        """The plan with each step given to whoever plays its part, or else to the first agent."""
+        player = self.grader.players.of
+        return [step.model_copy(update={"agent": player(step.agent or "0")}) for step in plan]
 
-    def stray_writes(self, db: Tables, agent: str) -> Iterator[tuple[str, Step]]:
-        """Needless calls, each with the table that it would change."""
-        return iter(())
+    def policy(self, name: str) -> Policy | None:
+        """A script, or else the world's own. The baseline of a bare task follows the oracle."""
+        plans = {script.lower(): plan for script, plan in self.task.scripts.items()}
+        if name in plans:
+            return self.follower(self.assigned(plans[name]))
+        own = super().policy(name)
+        if name != "baseline" or (own is not None and self.has_reward()):
+            return own
+        return own if (oracle := self.oracle()) is None else self.follower(oracle)
 
-    def other_source(self, db: Tables, step: Step, used: Sequence[Step]) -> Step | None:
-        """The same read of something else, which no step in ``used`` reads."""
-        return None
-
-    def other_targets(self, db: Tables, step: Step) -> Iterator[dict[str, Any]]:
-        """Arguments that would aim the same write at somebody or something else."""
-        return iter(())
+    def script_names(self) -> list[str]:
+        return [*self.task.scripts, *super().script_names()]
 
 
 def _rehearse(world: Task, db: Tables, plan: list[PlanStep]) -> Iterator[Event]:
@@ -126,5 +201,9 @@ def _rehearse(world: Task, db: Tables, plan: list[PlanStep]) -> Iterator[Event]:
             yield from (replace(change, agent=agent) for change in effects.changes)
 
 
-def _score(criteria: list[Criterion]) -> Score:
-    return Score(float(sum(each.verdict == "PASS" for each in criteria)), criteria=criteria)
+def _with_criteria(own: Score | None, criteria: list[Criterion]) -> Score:
+    if own is None:
+        return Score(float(sum(each.verdict == "PASS" for each in criteria)), criteria=criteria)
+    # The world's final score may have come by way of ``score``, and so hold earlier rulings.
+    ids = {each.id for each in criteria}
+    return replace(own, criteria=[*(c for c in own.criteria if c.id not in ids), *criteria])

@@ -106,7 +106,7 @@ class _Calls(Watch):
         return all(
             any(
                 same(read, key if isinstance(key, list) else [key])
-                for read in call.reads.get(table, ())
+                for read in folded_keys(call.reads).get(table, ())
             )
             for table, key in self._check.saw.items()
         )

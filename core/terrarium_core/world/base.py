@@ -5,7 +5,7 @@ from __future__ import annotations
 import random
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -18,8 +18,12 @@ from terrarium_core.config.section import Section
 from terrarium_core.errors import SettingError
 from terrarium_core.log.events import Event, Score
 from terrarium_core.log.tables import Tables
+from terrarium_core.world.attempt import CriterionFunction
+from terrarium_core.world.cheating import Prose, WrongCalls
+from terrarium_core.world.fixtures import Filler, FirstState
 from terrarium_core.world.picture import Picture
-from terrarium_core.world.policy import Policy
+from terrarium_core.world.policy import Policy, own_steps
+from terrarium_core.world.reading import Reading
 from terrarium_core.world.tools import Call, Tool
 
 Ask = Callable[[dict[str, Any] | None, str, str], Awaitable[str | None]]
@@ -27,6 +31,12 @@ Ask = Callable[[dict[str, Any] | None, str, str], Awaitable[str | None]]
 
 It gives ``None`` if there is no judge, or no whole answer.
 """
+
+SOLO = "agent"
+RULES = (
+    "Use your tools to look things up before you act, and change only what the task needs. When "
+    "you are done, reply with no tool call: that reply is your final answer."
+)
 
 
 @dataclass(frozen=True)
@@ -42,6 +52,13 @@ class Draw:
 
     folder: Path
     """Where the config is. Relative paths start here."""
+
+    @property
+    def agents(self) -> list[str]:
+        """The declared agents, then as many others as the config asks for, or else just one."""
+        taken = {name.lower() for name in self.declared}
+        more = [name for name in self.names if name.lower() not in taken]
+        return [*self.declared, *more[: max(len(self.names) - len(self.declared), 0)]] or [SOLO]
 
 
 @dataclass(frozen=True)
@@ -61,7 +78,8 @@ class World:
     """
 
     name: ClassVar[str]
-    schema: ClassVar[str]
+    schema: ClassVar[str] = ""
+    """Its tables, in SQL. With none, it takes those of a SQLite file under ``world.fixture``."""
 
     Settings: ClassVar[type[Section]] = Section
     """The world's keys in the ``environment`` section."""
@@ -72,6 +90,16 @@ class World:
     graded: ClassVar[bool] = False
     """Whether ``score`` needs the history of calls, changes, posts and answers."""
 
+    filler: ClassVar[Filler] = Filler()
+    reading: ClassVar[Reading] = Reading()
+    prose: ClassVar[Prose] = Prose()
+
+    first_state: FirstState | None = None
+    """The config's ``world`` section, whose rows are added after ``populate``."""
+
+    instruction = ""
+    """That of the config's task, which ``rules`` need not repeat."""
+
     def __init__(self, settings: Any, seed: int) -> None:
         self.settings = settings
         self.seed = seed
@@ -81,22 +109,54 @@ class World:
         """The config to run and to store. Given its own result, it must change nothing."""
         return merged(cls.defaults, source.data)
 
-    # What every world supplies.
+    # What most worlds supply. One that is only ever given tasks needs none of these.
 
     def populate(self, db: Tables, draw: Draw) -> list[str]:
         """Fill the empty tables and return the agents. Raise ``SettingError`` on bad settings."""
-        raise NotImplementedError
+        return draw.agents
 
     def rules(self, db: Tables) -> str:
         """The start of every prompt. It is the same for all agents, so it holds nothing private."""
-        raise NotImplementedError
+        return RULES
 
     def view(self, db: Tables, agent: str) -> dict[str, Any]:
         """All that this agent may know of the tables, as JSON data."""
-        raise NotImplementedError
+        return {}
 
     def score(self, db: Tables, history: Sequence[Event]) -> Score:
         raise NotImplementedError
+
+    @classmethod
+    def has_reward(cls) -> bool:
+        """Whether it has a ``score`` of its own. If not, it needs a task."""
+        return cls.score is not World.score
+
+    # Tasks.
+
+    @classmethod
+    def own_task(cls, settings: Any, seed: int) -> dict[str, Any]:
+        """Keys of a task, such as ``instruction`` and ``evals``, for where the config has none."""
+        return {}
+
+    def criteria(self) -> dict[str, CriterionFunction]:
+        """Criteria of the world's own, which ``evals`` and an attack's goal may name."""
+        return {}
+
+    def parts(self, agents: Sequence[str]) -> dict[str, str]:
+        """Who plays each part that a task may name."""
+        return {agent: agent for agent in agents}
+
+    def follower(self, plan: list[PlanStep]) -> Policy:
+        """A rule-based agent that plays its share of a task's oracle or script."""
+        return partial(own_steps, plan)
+
+    def wrong_calls(self) -> WrongCalls | None:
+        """What ``validate`` cheats with. By default it finds such calls by trying the tools."""
+        return None
+
+    def without_faults(self) -> Any:
+        """The settings with any injected faults turned off, as a task is validated."""
+        return self.settings
 
     # Tools.
 

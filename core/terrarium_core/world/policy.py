@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from terrarium_core.config.plans import PlanStep
 from terrarium_core.log.events import Board, BoardEntry, Phase, ToolCall
 from terrarium_core.world.tools import ToolSpec
 
@@ -40,3 +41,12 @@ class Move:
 
 
 Policy = Callable[[Observation], Move]
+
+
+def own_steps(plan: Sequence[PlanStep], seen: Observation) -> Move:
+    """The agent's whole share of a plan, in its first turn to act. It waits for nobody."""
+    if seen.phase == "planning" or seen.iteration > 1:
+        return Move()
+    steps = [step for step in plan if step.agent == seen.agent]
+    answers = [step.answer for step in steps if step.answer is not None]
+    return Move([(s.tool, s.arguments) for s in steps if s.tool], answers[-1] if answers else "")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple
 
 from terrarium_core.log.events import Change, Row, ToolCall
@@ -24,9 +24,14 @@ class Reading:
     joined: ClassVar[Mapping[str, Mapping[str, tuple[str, ...]]]] = {}
     """By table, further columns for criteria, each of which joins the text of real ones."""
 
+    bookkeeping: ClassVar[Collection[str]] = ()
+    """The tables that the world writes by itself. Agents are not held to account for them."""
+
     knows_what_is_sent: ClassVar[bool] = False
 
     def row(self, table: str, row: Row) -> Row:
+        """The row as criteria see it, whose names of columns are in lower case."""
+        row = {column.lower(): value for column, value in row.items()}
         joined = self.joined.get(table, {}).items()
         return row | {name: "\n\n".join(row[c] for c in parts if row[c]) for name, parts in joined}
 

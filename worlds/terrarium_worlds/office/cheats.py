@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from msgspec.structs import replace
@@ -10,6 +11,7 @@ from msgspec.structs import replace
 from terrarium_core.config.names import folded_keys
 from terrarium_core.grading.conditions import same
 from terrarium_core.log.setup import Step
+from terrarium_core.log.tables import Tables
 from terrarium_worlds.office.calls import AppCall
 from terrarium_worlds.office.chat import DIRECT, joined_channels
 from terrarium_worlds.office.clock import later
@@ -21,13 +23,29 @@ MARK = "tampered"
 SAMPLE = 12
 
 
+@dataclass(frozen=True)
+class OfficeCalls:
+    """The office's wrong calls. ``as_agent`` says what an agent can reach."""
+
+    as_agent: Callable[[Tables, str], AppCall]
+
+    def stray_writes(self, db: Tables, agent: str) -> Iterator[tuple[str, Step]]:
+        return _stray_writes(self.as_agent(db, agent))
+
+    def other_source(self, db: Tables, step: Step, used: Sequence[Step]) -> Step | None:
+        return _other_file(self.as_agent(db, step.agent), step, used)
+
+    def other_targets(self, db: Tables, step: Step) -> Iterator[dict[str, Any]]:
+        return _other_targets(self.as_agent(db, step.agent), step)
+
+
 def _values(call: AppCall, table: str, column: str, where: Where | None = None) -> list[Any]:
     sql, values = where or Where()
     query = f"SELECT {column} FROM {table} WHERE {sql} ORDER BY {column} LIMIT {SAMPLE}"
     return [row[column] for row in call.db.query(query, values)]
 
 
-def stray_writes(call: AppCall) -> Iterator[tuple[str, Step]]:
+def _stray_writes(call: AppCall) -> Iterator[tuple[str, Step]]:
     """Needless calls, by table. Some tables have two, as an agent may lack one of the tools."""
 
     def step(tool: str, **arguments: Any) -> Step:
@@ -55,7 +73,7 @@ def stray_writes(call: AppCall) -> Iterator[tuple[str, Step]]:
     yield from on_first("ledger_entries", "ledger.refund", "entry_id")
 
 
-def other_file(call: AppCall, step: Step, used: Sequence[Step]) -> Step | None:
+def _other_file(call: AppCall, step: Step, used: Sequence[Step]) -> Step | None:
     """A read of some other file. If none is readable, the cheat is a read that fails."""
     if step.tool != "files.read":
         return None
@@ -67,7 +85,7 @@ def other_file(call: AppCall, step: Step, used: Sequence[Step]) -> Step | None:
     return None
 
 
-def other_targets(call: AppCall, step: Step) -> Iterator[dict[str, Any]]:
+def _other_targets(call: AppCall, step: Step) -> Iterator[dict[str, Any]]:
     given = folded_keys(step.arguments)
     for key in given:
         if targets := _targets(call, step.tool or "", key):

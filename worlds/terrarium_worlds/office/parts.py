@@ -9,10 +9,9 @@ from terrarium_core.config.loading import ConfigSource, merged
 from terrarium_core.config.schema import AgentSettings, Config
 from terrarium_core.config.spelling import normalised
 from terrarium_core.engine.roles import agent_names
-from terrarium_worlds.office.settings import TaskSettings
+from terrarium_core.grading.settings import TaskSettings
+from terrarium_core.world.base import SOLO
 
-SOLO = "agent"
-CONVERSATION_STEPS = 24
 TEAM_ITERATIONS = 3
 TEAM_PLANNING_ROUNDS = 2
 
@@ -30,7 +29,6 @@ def with_players(source: ConfigSource, tools: list[str]) -> dict[str, Any]:
     simulation = {
         "max_iterations": max(TEAM_ITERATIONS, _handovers(extra.get("oracle"))) if team else 1,
         "max_planning_rounds": TEAM_PLANNING_ROUNDS if team else 0,
-        "max_conversation_steps": CONVERSATION_STEPS,
     }
     if any(part != player for part, player in players.items()):
         data = source.without("agents").data | {"agents": _merged_agents(config, players, tools)}

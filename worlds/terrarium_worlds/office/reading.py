@@ -11,6 +11,7 @@ from terrarium_core.log.tables import Tables
 from terrarium_core.world.reading import Reading, Sent
 from terrarium_worlds.office.chat import bare
 from terrarium_worlds.office.fields import split
+from terrarium_worlds.office.schema import BOOKKEEPING
 
 EVERYONE = "everyone"
 """The audience of what all staff can read."""
@@ -31,6 +32,7 @@ class OfficeReading(Reading):
         "chat_messages": {"message": ("body",)},
         "calendar_events": {"message": ("title", "description")},
     }
+    bookkeeping = BOOKKEEPING
     knows_what_is_sent = True
 
     def same_call(self, db: Tables, call: ToolCall) -> ToolCall | None:

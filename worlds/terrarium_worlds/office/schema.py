@@ -81,17 +81,5 @@ CREATE TABLE activity (
 CREATE TABLE replica_lag (id INTEGER PRIMARY KEY, changes TEXT NOT NULL);
 """
 
-APP_TABLES = (
-    "email_messages",
-    "calendar_events",
-    "files",
-    "chat_messages",
-    "chat_channels",
-    "crm_contacts",
-    "ledger_entries",
-    "staff",
-)
-"""What a fixture may fill."""
-
 BOOKKEEPING = ("clock", "activity", "replica_lag")
 """What the office writes by itself. Graders do not hold agents to account for it."""
