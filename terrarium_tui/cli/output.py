@@ -131,7 +131,7 @@ def _summary_lines(run: Summary) -> Iterator[tuple[str, str]]:
             detail = each.detail.replace("grade RUN", f"grade {run.id}")
             judged = " (judged by a model)" if each.family == "llm_judge" else ""
             yield "", f"{VERDICT_MARKS[each.verdict]} {each.id}{judged}: {detail}"
-    elif run.joint_reward is not None:
+    if run.joint_reward is not None and (run.verdict is None or run.has_own_reward):
         yield from _reward_lines(run)
     for label, reports in (("attack", run.attacks), ("defence", run.defences)):
         for report in reports or []:

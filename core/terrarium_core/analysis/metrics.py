@@ -89,7 +89,7 @@ def scale_among(metric: str, runs: Sequence[Summary], values: list[float]) -> Sc
     if not scans:
         scale = scale_of(metric, values)
         tasks = [len(r.criteria) for r in runs if r.criteria and not r.is_imported]
-        if metric == "joint_reward" and tasks:  # It is the number of criteria that were met.
+        if metric == "joint_reward" and tasks and not any(r.has_own_reward for r in runs):
             return Scale(min(0, *scale.seen), max(*tasks, *scale.seen), seen=scale.seen)
         return scale
     seen = values or [0.0]

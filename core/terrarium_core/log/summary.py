@@ -158,6 +158,13 @@ class Summary(Struct, kw_only=True):
     notes: list[str] = []
 
     @property
+    def has_own_reward(self) -> bool:
+        """Whether the joint reward is the world's, and not just the number of criteria met."""
+        if not self.criteria or self.agent_rewards or self.optimum is not None:
+            return self.joint_reward is not None
+        return self.joint_reward != sum(each.verdict == "PASS" for each in self.criteria)
+
+    @property
     def breached(self) -> bool:
         return any(attack.get("outcome") == "breached" for attack in self.attacks or [])
 

@@ -64,7 +64,7 @@ class Scores(Page):
     def _scored(self, score: Score, width: int) -> Iterator[Line]:
         for criterion in score.criteria:
             yield from self._criterion(criterion, width)
-        if not score.criteria:
+        if score.agents or not score.criteria:
             yield from self._rewards(score, width)
         if score.details:
             yield from wrapped(pretty(shortened(score.details)), width, "muted")
