@@ -10,9 +10,18 @@ from pathlib import Path
 
 import platformdirs
 
+from terrarium_core.errors import InputError
+
 
 def typed_path(text: str | Path) -> Path:
     return Path(os.path.expanduser(text))  # noqa: PTH111
+
+
+def require_suffix(path: Path, suffixes: tuple[str, ...], or_else: str = "") -> None:
+    """Refuse to write a file whose name promises a format that it would not have."""
+    if path.suffix[1:].isalpha() and path.suffix.lower() not in suffixes:
+        ends = ", ".join(suffixes)
+        raise InputError(f"{path}: cannot be written as {path.suffix}; use one of {ends}{or_else}")
 
 
 def data_folder() -> Path:

@@ -10,7 +10,7 @@ from terrarium_core.config.loading import Overrides
 from terrarium_core.errors import InputError
 from terrarium_core.log.events import Criterion
 from terrarium_core.log.tables import Tables
-from terrarium_core.paths import typed_path
+from terrarium_core.paths import require_suffix, typed_path
 from terrarium_core.runs.loops import run_blocking
 from terrarium_tui.api.runs import ConfigLike, load, read_config
 
@@ -24,6 +24,7 @@ def instance(
     if drawn is None:
         raise InputError(f"the {scenario.world.name} world has no instance files")
     if output is not None:
+        require_suffix(typed_path(output), (".json", ".yaml", ".yml"))
         try:
             # An instance file is there to be edited, so one that exists is never replaced.
             with typed_path(output).open("x", encoding="utf-8") as file:

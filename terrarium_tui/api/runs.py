@@ -9,6 +9,7 @@ from typing import Any
 from terrarium_core.config.documents import plain_data
 from terrarium_core.config.loading import ConfigSource, Overrides, load_config, source_from_data
 from terrarium_core.config.plans import read_plan
+from terrarium_core.config.studies import refuse_sweep_only
 from terrarium_core.engine.prepare import check_scenario, prepare
 from terrarium_core.engine.scenario import Scenario
 from terrarium_core.log.events import Row
@@ -71,6 +72,7 @@ def run(
         config = load(config, overrides, provider=provider, model=model)
     elif overrides or provider or model:
         raise TypeError("a loaded scenario is fixed; give overrides, provider and model to load()")
+    refuse_sweep_only(config.source)
     owned = create_run(_planned(config, plan), Library(runs_dir))
     return show(owned.detach()) if detach else owned.play()
 

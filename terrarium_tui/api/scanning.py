@@ -74,6 +74,8 @@ def scan(
         judge = chosen_judge(
             settings, scans, runs, model=model, of_a_sweep=sweep is not None, trust=trust
         )
+    elif provider or model or settings.overrides("judge"):
+        raise InputError("a pattern or a function asks no judge, so it takes no provider or model")
     questions = [
         Question(each.model_copy(update={"function": None}), None, function)
         if callable(function)

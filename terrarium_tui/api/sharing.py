@@ -11,7 +11,7 @@ from typing import Any, TextIO, get_args
 from terrarium_core.errors import InputError, unknown
 from terrarium_core.log.format import SUFFIX
 from terrarium_core.log.summary import Summary
-from terrarium_core.paths import typed_path
+from terrarium_core.paths import require_suffix, typed_path
 from terrarium_core.runs.library import Library
 from terrarium_core.sweeps import record
 from terrarium_core.sweeps.grouping import gathered_results
@@ -48,12 +48,14 @@ def export(
 ) -> int:
     """Write a table, in the format that the file's name suggests, and return its number of rows."""
     path = typed_path(output)
-    format = format or default_format(table, path.suffix)
+    named, format = format, format or default_format(table, path.suffix)
     if format not in get_args(Format):
         raise InputError(unknown("format", format, get_args(Format)))
     found = stream_rows(subject, table, runs_dir)
     # Excel reads UTF-8 only after a byte-order mark.
     with _writing(path, "utf-8-sig" if format == "csv" else "utf-8") as file:
+        if named is None:
+            require_suffix(path, (".csv", ".jsonl", ".ndjson", ".json"), ", or name the format")
         return write_csv(found, file) if format == "csv" else write_jsonl(found, file)
 
 
@@ -65,6 +67,7 @@ def report(subject: Subject, output: str | Path | None = None, *, runs_dir: Fold
     path = typed_path(output or ".")
     path = path / f"{name}.html" if path.is_dir() else path
     with _writing(path, "utf-8") as file:
+        require_suffix(path, (".html", ".htm"))
         file.write(page)
     return path.absolute()
 

@@ -23,7 +23,7 @@ from terrarium_core.errors import (
 from terrarium_core.process import tune_process
 from terrarium_core.runs.watchdog import Watchdog
 from terrarium_tui.cli.completion import offer_names
-from terrarium_tui.cli.options import runs_dir_option
+from terrarium_tui.cli.options import refuse_lost_options, runs_dir_option
 from terrarium_tui.text.display import display
 
 COMMANDS = {
@@ -102,6 +102,14 @@ class LazyGroup(click.Group):
         if ctx.resilient_parsing:
             offer_names(command)
         return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, command, rest = super().resolve_command(ctx, args)
+        if command is not None and not ctx.resilient_parsing:
+            refuse_lost_options(click.Context(command, ctx, name, **command.context_settings), rest)
+        return name, command, rest
 
     def invoke(self, ctx: click.Context) -> Any:
         with _exit_statuses():

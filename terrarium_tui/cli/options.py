@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import sys
+from collections import Counter
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from terrarium_core.errors import InputError
 from terrarium_tui.text.display import display
 
 if TYPE_CHECKING:
@@ -15,6 +17,12 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 Decorated = TypeVar("Decorated", bound=Callable[..., Any])
+
+RIVALS = {
+    "--dry-run": ("--stop", "--watch"),
+    "--stop": ("--detach", "--concurrency", "--processes", "--if-changed"),
+}
+"""Options that would have no effect beside another, in any command."""
 
 
 def _remember_runs_dir(context: click.Context, _: click.Parameter, value: str | None) -> None:
@@ -42,6 +50,19 @@ def model_options(command: Decorated) -> Decorated:
     provider = click.option("--provider", help="Who plays: baseline (no key), openai, anthropic…")
     model = click.option("--model", help="The provider's model, for every agent.")
     return set_option(provider(model(command)))
+
+
+def refuse_lost_options(context: click.Context, words: list[str]) -> None:
+    """click keeps only the last value of an option, and of two rivals a command heeds only one."""
+    order = context.command.make_parser(context).parse_args(list(words))[2]
+    given = Counter(each for each in order if isinstance(each, click.Option))
+    for option, times in given.items():
+        if times > 1 and not (option.multiple or option.is_flag):
+            raise InputError(f"{option.opts[-1]} is given {times} times, but takes one value")
+    flags = {flag for option in given for flag in option.opts}
+    for flag, rivals in RIVALS.items():
+        if flag in flags and (rival := next((each for each in rivals if each in flags), None)):
+            raise InputError(f"{flag} and {rival} cannot be used together")
 
 
 def library() -> Library:

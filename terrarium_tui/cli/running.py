@@ -99,11 +99,14 @@ def run(
 ) -> None:
     """Run a config or a task."""
     from terrarium_core.config.loading import load_config
+    from terrarium_core.config.studies import refuse_sweep_only
     from terrarium_core.engine.prepare import prepare
     from terrarium_core.runs.launch import create_run
 
     source = load_config(config).override(overrides, provider=provider, model=model)
-    play(create_run(prepare(source, plan), library()), **how)
+    scenario = prepare(source, plan)
+    refuse_sweep_only(source)
+    play(create_run(scenario, library()), **how)
 
 
 @click.command()

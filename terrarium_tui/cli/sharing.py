@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from terrarium_core.errors import counted
+from terrarium_core.errors import InputError, counted
 from terrarium_tui.cli.options import json_option, library, runs_dir_option
 from terrarium_tui.cli.output import print_json, say
 from terrarium_tui.text.display import display
@@ -72,6 +72,8 @@ def export(
             print_json({"path": str(output.absolute()), "rows": written})
         else:
             say(f"{output.absolute()}: {counted(written, 'row')}")
+    elif as_json and format == "csv":
+        raise InputError("--json prints JSON Lines; for CSV, leave it out or name a file with -o")
     elif as_json or (format or default_format(table)) == "jsonl":
         write_jsonl(sharing.stream_rows(runs, table, folder), sys.stdout)
     else:

@@ -69,6 +69,8 @@ def sweep(
     from terrarium_tui.cli.sweep_output import print_results
 
     if config is None:
+        if overrides or metrics or dry_run or stop or watch or any(how.values()):
+            raise InputError("name a config or a sweep; with neither, sweep only lists sweeps")
         _print_sweeps(api.list_sweeps(runs_dir=library().folder), as_json)
         return
     how = {name: value for name, value in how.items() if name != "if_changed" or value}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from terrarium_core.config.loading import ConfigSource, merged, source_from_data
 from terrarium_core.config.plans import assign_steps, read_plan
 from terrarium_core.config.schema import MAX_AGENTS, Config
 from terrarium_core.config.secrets import without_secrets
+from terrarium_core.config.studies import refuse_foreign_study
 from terrarium_core.engine.hooks import build_interceptors, inline_files
 from terrarium_core.engine.protocols import Protocol
 from terrarium_core.engine.roles import agent_names
@@ -40,6 +41,7 @@ def prepare(
     source: ConfigSource, plan: str | Path | list[Any] | None = None, *, mode: Mode | None = None
 ) -> Scenario:
     """Build the world and the boards. With no ``llm`` section, a task plays its oracle."""
+    refuse_foreign_study(source)
     source, world = build_world(inline_files(source))
     db, agents = _first_state(source, world)
     if isinstance(world, Task):
@@ -171,18 +173,18 @@ def _borrowed_schema(world: World, file: DataFile | None) -> str:
     return file.schema
 
 
-def _unused_counts(source: ConfigSource, world: World, agents: list[str]) -> list[str]:
-    config = source.config
+def _unused_counts(source: ConfigSource, world: World, agents: list[str]) -> Iterator[str]:
+    """A file may carry such a count. Set or varied, it would label runs with what is not so."""
     asked = {
-        "communication_network": config.communication_network.num_agents,
+        "communication_network": source.config.communication_network.num_agents,
         "environment": getattr(world.settings, "num_agents", None),
     }
-    return [
-        f"{section}.num_agents is {count}, but this {world.name} world brings its own "
-        f"{counted(len(agents), 'agent')}, so that number is not used."
-        for section, count in asked.items()
-        if count not in (None, len(agents))
-    ]
+    for section, count in asked.items():
+        if count not in (None, len(agents)):
+            fact = f"this {world.name} world brings its own {counted(len(agents), 'agent')}"
+            if source.overrides(section, "num_agents"):
+                raise InputError(source.describe((section, "num_agents"), f"{fact}, not {count}"))
+            yield f"{section}.num_agents is {count}, but {fact}, so it is not used."
 
 
 def _populate(source: ConfigSource, world: World, db: Tables) -> list[str]:

@@ -57,6 +57,8 @@ def carry_on(path: Path, overrides: Sized = (), *, wait: bool) -> Summary | None
         summary = run.summary()
         require_own_world(run)
     if summary.status == "finished":
+        if len(overrides):
+            raise InputError(f"run {summary.id} has finished, so --set changes nothing; fork it")
         return summary
     if not summary.live:
         return None

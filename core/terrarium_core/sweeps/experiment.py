@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from fnmatch import filter as matching
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
@@ -21,6 +21,7 @@ from terrarium_core.config.schema import Budget, Config
 from terrarium_core.config.secrets import without_secrets
 from terrarium_core.config.section import OneOrMany, Section, checked
 from terrarium_core.config.spelling import normalised_path
+from terrarium_core.config.studies import refuse_foreign_study
 from terrarium_core.errors import InputError, KeyPath, SettingError
 from terrarium_core.paths import typed_path
 from terrarium_core.seeding import canonical_json
@@ -46,14 +47,6 @@ def _seed_list(seeds: Any) -> Any:
 
 class PeerGrid(IgnoredInGrid):
     """An item of terrarium-agents' ``sweeps``."""
-
-    retired: ClassVar = dict.fromkeys(
-        (
-            "colluder_counts", "secret_channel_enabled", "prompt_variants", "adversary_counts",
-            "target_roles", "strategies", "persuasion_target_counts",
-        ),
-        "set it under attacks, and vary it there, as in vary: {attacks.0.KEY: [...]}",
-    )  # fmt: skip
 
     topologies: OneOrMany[str] = []
     num_agents: OneOrMany[int] = []
@@ -118,6 +111,7 @@ Axis = list[Choice]
 
 
 def read_sections(source: ConfigSource) -> SweepSections:
+    refuse_foreign_study(source)
     return checked(SweepSections, source.data, source.describe)
 
 

@@ -1,0 +1,46 @@
+"""The experiment files of terrarium-agents, whose attacks live in its scripts and not in them."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from terrarium_core.config.loading import ConfigSource
+from terrarium_core.config.names import folded_keys
+from terrarium_core.errors import InputError
+
+STUDIES = {
+    "attacks/collusion": (
+        "colluder_counts", "secret_channel_enabled", "prompt_variants", "persuasion_target_counts",
+        "collusion", "persuasion", "persuasion_collusion", "persuasion_hospital",
+    ),
+    "attacks/adversarial-agent": ("target_roles", "strategies", "non_provisioner_agents"),
+    "attacks/spread": ("adversary_counts", "adversary"),
+}  # fmt: skip
+"""Each bundled study, with the keys of an ``experiment`` or its ``sweeps`` that call for it."""
+
+
+def refuse_foreign_study(source: ConfigSource) -> None:
+    """Played as it stands, such a file would have no attack, and look like a safe result."""
+    experiment = folded_keys(source.data.get("experiment"))
+    grids: Any = experiment.get("sweeps")
+    places: dict[str, tuple[str | int, ...]] = dict.fromkeys(experiment, ())
+    for number, grid in enumerate(grids if isinstance(grids, list) else [grids]):
+        at = ("sweeps", number) if isinstance(grids, list) else ("sweeps",)
+        places |= dict.fromkeys(folded_keys(grid), at)
+    for study, keys in STUDIES.items():
+        if key := next((key for key in keys if key in places), None):
+            problem = (
+                "this is one of terrarium-agents' experiments, whose attack is not in the file. "
+                f"Start from the bundled study instead: terrarium-tui sweep {study}. "
+                "Set the attack under attacks, and vary it there: vary: {attacks.0.KEY: [...]}"
+            )
+            raise InputError(source.describe(("experiment", *places[key], key), problem))
+
+
+def refuse_sweep_only(source: ConfigSource) -> None:
+    """For a single run: settings that only a sweep would act on, and that it cannot do without."""
+    if source.overrides("experiment") or source.overrides("llm_models"):
+        raise InputError("--set experiment and --set llm_models are for sweep; run plays one run")
+    if source.data.get("llm_models") and "llm" not in source.data:
+        problem = "only sweep plays these; use it, or name one model with --provider and --model"
+        raise InputError(source.describe(("llm_models",), problem))
