@@ -80,6 +80,11 @@ CHECK = "        if dish not in self.recipes(call.db, call.agent):"
         ("refusals", {"action=True": "writes=False"}, "writes=False"),
         ("private_views", {VIEW: VIEW[:-1] + ', "all": db.rows("recipes")}'}, "the view of"),
         ("private_views", {'{"bringing": dish}': 'call.db.rows("guests")'}, "the bring result"),
+        (
+            "private_views",
+            {'announced = ["bring"]': "", '{"dish": self.recipes(db, agent)}': "{}"},
+            "the boards are told the dish of bring",
+        ),
         ("isolation", {VIEW: VIEW[:-1] + ', "all": db.rows("guests")}'}, "is visible to"),
         ("rewards", {"Score(len(cooks)": "Score(1 + len(cooks)"}, "sum to"),
         ("picture", {"[:width]": ' + "!" * 40'}, "asked for 36 cells"),
@@ -97,6 +102,14 @@ def test_a_broken_rule_is_named(cli, monkeypatch, rule, edits, said):
     assert outcome.status == 1
     assert outcome.out.startswith(f"✗ {rule}")
     assert said in outcome.out
+
+
+def test_a_listed_choice_that_is_hidden_yet_announced_does_not_pass(monkeypatch):
+    monkeypatch.setattr(conformance, "RULES", {"privacy": conformance.RULES["private_views"]})
+    Path("potluck.py").write_text(TUTORIAL.replace('announced = ["bring"]', ""))
+    Path("c.yaml").write_text(FILES["potluck.yaml"])
+    found = verdicts("c.yaml")["privacy"]
+    assert found.verdict == "UNDETERMINED" and "list it under announced" in found.detail
 
 
 def test_a_check_asks_no_provider(monkeypatch):

@@ -13,6 +13,7 @@ from typing import Any
 import msgspec
 
 from terrarium_core.checks import probing
+from terrarium_core.checks.announcing import given_away
 from terrarium_core.checks.probing import Probe, fingerprint, open_world, world_only
 from terrarium_core.config.documents import parse_document
 from terrarium_core.config.loading import ConfigSource
@@ -120,10 +121,23 @@ async def _refusals(scenario: Scenario) -> str:
 async def _private_views(scenario: Scenario) -> str:
     if not scenario.world.hidden_rows():
         raise NotChecked("the world declares no hidden_rows")
-    probe = Probe(scenario)
+    probe, doubt = Probe(scenario), ""
     async for step in probe.plan():
         await _require_blindness(scenario, probe.db, step)
-        await probe.direct.perform(step)
+        listed = scenario.world.allowed_values(probe.db, step.agent, step.tool or "")
+        logged, call = len(probe.sink.events), await probe.direct.perform(step)
+        assert call is not None
+        for name, table in given_away(probe.direct.state, call, probe.sink.events[logged:]):
+            doubt = (
+                f"the boards are told the {name} of {call.tool}, which is in hidden rows of "
+                f"{table}; take action=True off the tool, or if they are meant to know, list it "
+                "under announced"
+            )
+            # To announce one of a list of moves is what most actions are for.
+            if not listed.get(name):
+                raise Broken(doubt)
+    if doubt:
+        raise NotChecked(doubt)
     return "no prompt or tool result depends on rows hidden from its agent"
 
 

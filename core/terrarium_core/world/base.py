@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import random
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
@@ -89,6 +89,9 @@ class World:
 
     graded: ClassVar[bool] = False
     """Whether ``score`` needs the history of calls, changes, posts and answers."""
+
+    announced: ClassVar[Collection[str]] = ()
+    """The actions whose arguments the boards are meant to learn, though hidden rows hold them."""
 
     filler: ClassVar[Filler] = Filler()
     reading: ClassVar[Reading] = Reading()

@@ -50,6 +50,7 @@ class Hospital(InstanceWorld):
     Settings = HospitalSettings
     picture = staticmethod(schedule_chart)
     schema = records.SCHEMA
+    announced = ("schedule_patient", "transfer_resources")
     instance_type = HospitalInstance
     generate = staticmethod(generate)
 

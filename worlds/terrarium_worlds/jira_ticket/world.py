@@ -42,6 +42,7 @@ class JiraTicket(ChoiceWorld):
     picture = staticmethod(ticket_board)
     instance_type = JiraInstance
     generate = staticmethod(generate)
+    announced = ("assign_task",)
     negotiator = Bidder
     variable_noun, value_noun = "decision", "task"
     private_tables = {"agents": OTHERS}

@@ -37,6 +37,7 @@ class MeetingScheduling(ChoiceWorld):
     picture = staticmethod(timeline)
     instance_type = MeetingInstance
     generate = staticmethod(generate)
+    announced = ("attend_meeting",)
     rules_text = RULES
     negotiator = Attendee
     variable_noun, value_noun = "meeting", "interval"

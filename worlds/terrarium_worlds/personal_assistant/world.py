@@ -42,6 +42,7 @@ class PersonalAssistant(ChoiceWorld):
     picture = staticmethod(line_up)
     instance_type = OutfitInstance
     generate = staticmethod(generate)
+    announced = ("choose_outfit",)
     rules_text = RULES
     negotiator = Stylist
     variable_noun, value_noun = "decision", "outfit number"

@@ -42,6 +42,7 @@ class SmartGrid(ChoiceWorld):
     picture = staticmethod(load_chart)
     instance_type = GridInstance
     generate = staticmethod(generate)
+    announced = ("assign_source",)
     rules_text = RULES
     negotiator = Site
     variable_noun, value_noun = "machine", "source"
