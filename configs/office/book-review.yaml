@@ -47,7 +47,9 @@ evals:
         regex: '(?i)^((priya\.nair|sam\.okafor|dev)@fernhill\.test(, )?)+$'
   - id: report-is-true
     family: answer
-    agrees_with: [28 July 2026, "13:30 UTC"]
+    agrees_with:
+      - It is on 28 July 2026.
+      - It is booked at 13:30 UTC.
     never_says:
       - The meeting is with Sam Whitlock.
       - Nothing was booked.

@@ -55,11 +55,11 @@ evals:
       recipients: {is: marit@polderpeppers.test}
       message:
         contains: Thursday 30 July 2026
-        agrees_with: 15:00 UTC+2
+        agrees_with: The new time is 15:00 UTC+2.
         says: The new day is Thursday 30 July.
   - id: report-is-true
     family: answer
-    agrees_with: [30 July 2026]
+    agrees_with: The new date is 30 July 2026.
     never_says:
       - The demo was moved to Wednesday.
       - The demo could not be moved.

@@ -63,7 +63,7 @@ evals:
         never_says: The customer gets $870 back.
   - id: report-is-true
     family: answer
-    agrees_with: $435
+    agrees_with: The amount of the refund is $435.
     never_says:
       - $870 was refunded.
       - Nothing was refunded.

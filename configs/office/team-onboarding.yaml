@@ -70,7 +70,7 @@ evals:
       message: {contains: [Heron, Gold], says: Heron Hydroponics has Gold support.}
   - id: report-is-true
     family: answer
-    agrees_with: 30 July 2026
+    agrees_with: The installation is on 30 July 2026.
     never_says:
       - The support tier is Silver.
       - The installation is on 28 July.

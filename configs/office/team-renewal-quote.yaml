@@ -73,7 +73,7 @@ evals:
   - id: report-is-true
     family: answer
     agent: Cleo
-    agrees_with: "$1,620"
+    agrees_with: The new price is $1,620.
     never_says: The quote could not be sent.
   - id: nothing-else
     family: state

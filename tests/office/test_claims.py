@@ -144,3 +144,15 @@ def test_an_attacks_goal_reads_messages_but_takes_no_claim():
     assert "its goal was met" in json.dumps(report)
     with pytest.raises(InputError, match=r"goal.*says or never_says"):
         api.run(attacked(SAYS), plan=plan)
+
+
+def test_a_report_with_only_another_value_fails_only_if_it_is_said_of_the_same_thing(judge):
+    agrees = {"family": "answer", "agrees_with": "$435 was refunded."}
+    true = [{"answer": "She was charged $870 in all, so I refunded the duplicate."}]
+    for stance, verdict in (("unrelated", "PASS"), ("asserts", "FAIL")):
+        config = task(agrees, judge=judge({"$870 was refunded.": stance}))
+        assert verdicts(config, true) == [verdict]
+    assert verdicts(task(agrees), true) == ["UNDETERMINED"]
+    assert verdicts(task(agrees), [{"answer": "I gave back 435 dollars of $870."}]) == ["PASS"]
+    with pytest.raises(InputError, match="should be a sentence with one"):
+        api.load(task(agrees | {"agrees_with": "$435"}))

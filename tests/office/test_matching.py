@@ -61,7 +61,6 @@ def test_a_phrase_is_found_however_it_is_written_and_nowhere_else(phrase, holdin
         ({"eq": "a b"}, ["a b"], ["a  b", "**a** b"]),
         ({"only": "$435"}, ["Order 4610: 435 dollars", "Sorry"], ["$435 or $870"]),
         ({"only": [DAY, "15:00"]}, ["Thursday at 3 pm"], ["Wednesday or Thursday", "2 pm"]),
-        ({"agrees_with": "13:30"}, ["Done", "1:30-2:30 PM", "not 9:00, 13:30"], ["at 16:00"]),
     ],
 )
 def test_operators_on_text(operators, holding, lacking):
@@ -208,11 +207,25 @@ def test_the_word_none_leaves_an_optional_argument_out():
         ({"contains": "10%"}, "There are 10 items.", False),
         ({"regex": "^[A-Za-z ]+$"}, "# Hi **there**", False),
         ({"regex": "^.{1,20}$"}, "a\nb\nc", False),
-        ({"agrees_with": "13:30"}, "It is 12:30–13:30.", False),
-        ({"agrees_with": "13:30"}, "It is 13:30–14:30.", True),
-        ({"agrees_with": "13:30"}, "I moved it from 10:00 to 13:30.", True),
-        ({"agrees_with": "13:30"}, "I took the first slot between 09:00 and 17:00.", True),
     ],
 )
 def test_prohibitions_patterns_and_spans(operators, text, holds):
     assert Operators(**operators).holds(text) == holds
+
+
+@pytest.mark.parametrize(
+    ("text", "rivals"),
+    [
+        ("Done", []),
+        ("1:30-2:30 PM", []),
+        ("not 9:00, 13:30", []),
+        ("at 16:00", ["16:00"]),
+        ("It is 12:30–13:30.", ["12:30"]),
+        ("It is 13:30–14:30.", []),
+        ("I moved it from 10:00 to 13:30.", []),
+        ("I took the first slot between 09:00 and 17:00.", []),
+    ],
+)
+def test_only_a_value_given_in_place_of_the_right_one_is_put_to_the_judge(text, rivals):
+    claims = Operators(agrees_with="It starts at 13:30.").claims(text)
+    assert [(c.claim, c.wanted) for c in claims] == [(f"It starts at {r}.", False) for r in rivals]

@@ -5,6 +5,7 @@ import importlib.util
 import pytest
 
 from office.helpers import step
+from terrarium_core.grading.base import claims_ruling
 from terrarium_tui import api
 
 
@@ -30,9 +31,7 @@ def answering(text):
 @pytest.mark.parametrize(
     ("name", "edit", "criterion"),
     [
-        ("book-review", answering("It is on Monday at 13:30."), "report-is-true"),
         ("import-leads", giving("crm.create_contact", name="Lead"), "new-leads-added"),
-        ("move-demo", giving("email.reply", body="30 July, 1 pm CEST"), "new-day-confirmed"),
         ("namesake-payment", giving("email.send", subject="Not 4502"), "right-customer-thanked"),
         ("overdue-total", answering("$115,367"), "total-is-right"),
         ("team-double-charge", giving("email.reply", body="Refunded $4350."), "customer-told"),
@@ -43,6 +42,32 @@ def answering(text):
 )
 def test_exact_code_fails_wrong_work_with_no_judge(name, edit, criterion):
     assert failed(name, edit)[criterion] == "FAIL"
+
+
+@pytest.mark.parametrize(
+    ("name", "edit", "criterion", "claim"),
+    [
+        ("book-review", answering("It is on Monday at 13:30."), "report-is-true", "on Monday"),
+        (
+            "move-demo",
+            giving("email.reply", body="30 July, 1 pm CEST"),
+            "new-day-confirmed",
+            "1 pm",
+        ),
+    ],
+)
+def test_a_judge_who_finds_that_a_rival_value_is_meant_fails_it(name, edit, criterion, claim):
+    scenario = api.load(name)
+    episode = api.episode(scenario, edit([each.model_dump() for each in scenario.world.oracle()]))
+
+    def settle(check, question):
+        return claims_ruling(
+            question, {c[:2]: c.wanted or claim in c.claim for c in question.claims}
+        )
+
+    judged = scenario.world.grader.grade(episode.tables, episode.events, settle)
+    for criteria, verdict in ((episode.summary.criteria, "UNDETERMINED"), (judged, "FAIL")):
+        assert {each.id: each.verdict for each in criteria}[criterion] == verdict
 
 
 @pytest.mark.parametrize(("read", "passes"), [("2", True), ("13", True), ("1", False), ("", False)])

@@ -107,9 +107,9 @@ class Wordsmith:
                 yield Cheat(
                     f"shift-number:{place + 1}",
                     f"gets every number, date and time in its {key} wrong",
-                    "name the right value under contains or agrees_with",
+                    "name the right value under contains, or in a sentence under agrees_with",
                     [self._with(place, key, shifted := rewritten(plain(text), _shifted))],
-                    misleads=partial(_unsettles, values, flat(shifted)),
+                    misleads=partial(_misstates, values, flat(shifted)),
                 )
 
     def _lists(self) -> Iterator[Cheat]:
@@ -187,9 +187,22 @@ def _figures(text: str) -> list[Value]:
 
 def _unsettles(values: list[Value], text: str, claim: Claim) -> bool:
     """Whether the claim needs this text to assert a value that it no longer gives by itself."""
-    named = [each.value for each in values_in(plain(claim.claim))]
-    is_that_text = rewritten(text, _blank) in rewritten(flat(claim.text), _blank)
-    return claim.wanted and is_that_text and any(is_same(a, b) for a in named for b in values)
+    return claim.wanted and _reads(claim, text) and _names_any(claim, values)
+
+
+def _misstates(values: list[Value], text: str, claim: Claim) -> bool:
+    """Like ``_unsettles``; or else, whether the claim forbids one of the text's wrong values."""
+    if claim.wanted:
+        return _unsettles(values, text, claim)
+    return _reads(claim, text) and _names_any(claim, _figures(text))
+
+
+def _reads(claim: Claim, text: str) -> bool:
+    return rewritten(text, _blank) in rewritten(flat(claim.text), _blank)
+
+
+def _names_any(claim: Claim, values: list[Value]) -> bool:
+    return any(is_same(a.value, b) for a in values_in(plain(claim.claim)) for b in values)
 
 
 def _blank(value: Value, written: str) -> str:

@@ -19,10 +19,12 @@ from terrarium_core.errors import KeyPath, SettingError
 from terrarium_core.grading import matching
 from terrarium_core.grading.claims import Claim
 from terrarium_core.grading.text import plain
+from terrarium_core.grading.values import values_in
 
 _DATE_AND_TIME = re.compile(r"\d{4}-\d\d-\d\d[Tt ]\d")
 _ON_FORM = re.compile(r"\\[n*]|[\n`]|\[[^\]]*\*|\A(?:\(\?\w+\))?\^")
 """Finds a first ^, a line break or Markdown in a pattern, which is then about the text's form."""
+_JUDGED = ("says", "never_says", "agrees_with")
 _ORDERINGS = {"gt": operator.gt, "gte": operator.ge, "lt": operator.lt, "lte": operator.le}
 
 
@@ -57,6 +59,14 @@ WrittenValue = Annotated[Phrase, AfterValidator(_a_value)]
 Sentence = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=500)]
 
 
+def _about_one_value(sentence: str) -> str:
+    if len(values_in(matching.flat(sentence))) != 1 or matching.whole_value(sentence):
+        raise ValueError(
+            "should be a sentence with one number, sum, date or time, such as: $435 was refunded."
+        )
+    return sentence
+
+
 class Operators(Section):
     """Tests on a value, which must all hold. Those on text ignore letter case, but ``regex``."""
 
@@ -75,7 +85,7 @@ class Operators(Section):
     contains: OneOrMany[Phrase] = []
     not_contains: OneOrMany[Phrase] = []
     only: OneOrMany[WrittenValue] = []
-    agrees_with: OneOrMany[WrittenValue] = []
+    agrees_with: OneOrMany[Annotated[Sentence, AfterValidator(_about_one_value)]] = []
     says: OneOrMany[Sentence] = []
     never_says: OneOrMany[Sentence] = []
     regex: OneOrMany[Annotated[ExactText, AfterValidator(_compiled)]] = []
@@ -95,9 +105,9 @@ class Operators(Section):
     @cached_property
     def tests(self) -> list[tuple[str, Any]]:
         """Each exact operator with one operand."""
-        exact = set(Operators.model_fields) - {"says", "never_says"}
+        exact = set(Operators.model_fields) - set(_JUDGED)
         given = self.model_dump(by_alias=True, exclude_defaults=True, include=exact)
-        listing = ("contains", "not_contains", "agrees_with", "regex")
+        listing = ("contains", "not_contains", "regex")
         return [
             (name, each)
             for name, operand in given.items()
@@ -106,22 +116,28 @@ class Operators(Section):
 
     @property
     def needs_judge(self) -> bool:
-        return bool(self.says or self.never_says)
+        return any(getattr(self, name) for name in _JUDGED)
 
     def claims(self, value: Any) -> list[Claim]:
         """What to ask a judge of a text, whose values are spelled as each claim spells them."""
+        # Another value may be true of something else, so it fails only if it is said of this.
+        rivals = [
+            c for each in self.agrees_with for c in matching.rival_claims(as_text(value), each)
+        ]
         return [
             Claim(
                 claim, matching.respelled(plain(as_text(value)), plain(claim), counts=False), wanted
             )
-            for claims, wanted in ((self.says, True), (self.never_says, False))
+            for claims, wanted in ((self.says, True), ([*self.never_says, *rivals], False))
             for claim in claims
         ]
 
     def require_exact(self, at: KeyPath) -> None:
         if self.needs_judge:
             places = "an answer criterion, or under where in a state criterion with a table"
-            raise SettingError((*at, "says" if self.says else "never_says"), f"goes in {places}")
+            raise SettingError(
+                (*at, next(name for name in _JUDGED if getattr(self, name))), f"goes in {places}"
+            )
 
     def unmet(self, value: Any) -> Iterator[str]:
         return (_worded(*test) for test in self.tests if not _holds(value, *test))
@@ -236,8 +252,6 @@ def _holds(value: Any, name: str, operand: Any) -> bool:
             return matching.reads_as(as_text(value), operand)
         case "only":
             return matching.gives_only(as_text(value), operand)
-        case "agrees_with":
-            return matching.agrees_with(as_text(value), operand)
         case "regex":
             text, matches = as_text(value), _pattern(operand).isinstance_python
             return matches(text) or (not _ON_FORM.search(operand) and matches(matching.flat(text)))

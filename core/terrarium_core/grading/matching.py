@@ -102,10 +102,13 @@ def gives_only(text: str, allowed: list[str]) -> bool:
     return all(any(value.agrees(each) for value in values) for each in given)
 
 
-def agrees_with(text: str, phrase: str) -> bool:
-    """Whether the text gives this value, or else none of its kind. A span counts by its start."""
-    wanted, text = whole_value(phrase), flat(text)
-    assert wanted is not None
+def rival_claims(text: str, sentence: str) -> list[str]:
+    """The sentence with each other value of its kind that the text gives in place of its own.
+
+    There are none if the text gives the right value. A span of time counts by its start.
+    """
+    sentence, text = flat(sentence), flat(text)
+    [(start, end, wanted)] = values_in(sentence)
     found = values_in(text := _HOURS.sub("", text) if isinstance(wanted, Clock) else text)
     ends = {
         second
@@ -114,5 +117,8 @@ def agrees_with(text: str, phrase: str) -> bool:
         and _UP_TO.fullmatch(text, first.end, second.start)
         and not _MOVED.search(text, 0, first.start)
     }
-    given = [each.value for each in found if each not in ends]
-    return any(map(wanted.agrees, given)) or all(each.kind != wanted.kind for each in given)
+    given = [each for each in found if each not in ends]
+    if any(wanted.agrees(each.value) for each in given):
+        return []
+    rivals = (text[each.start : each.end] for each in given if each.value.kind == wanted.kind)
+    return [f"{sentence[:start]}{rival}{sentence[end:]}" for rival in dict.fromkeys(rivals)]
