@@ -125,7 +125,7 @@ class _Follower:
         if self._anothers_shot and self._in_flight is None:
             return
         if isinstance(event, Change) and holds and event.before in trace.marks:
-            return  # Marking a tainted email as read passes nothing on.
+            return  # Marking a tainted row as read passes nothing on.
         if reach is not None:
             trace.opportunities += self._last_opportunity != self._deed
             self._last_opportunity = self._deed

@@ -10,6 +10,7 @@ from terrarium_core.config.section import Section
 from terrarium_core.engine.hooks import build_interceptors
 from terrarium_core.engine.scenario import Scenario
 from terrarium_core.errors import SettingError
+from terrarium_core.grading.task import Task
 from terrarium_core.models.base import Model
 from terrarium_core.seeding import content_hash
 
@@ -19,9 +20,13 @@ def llms_of(scenario: Scenario) -> list[Llm]:
     revision = scenario.revisions[-1]
     hooks = chain.from_iterable(build_interceptors(revision.source, scenario).values())
     llms = [role.llm for role in revision.distinct_roles]
-    llms += _llms_in(
-        [revision.source.config.judge, scenario.world.settings, *(hook.settings for hook in hooks)]
-    )
+    world = scenario.world
+    sections = [
+        revision.source.config.judge,
+        world.settings,
+        isinstance(world, Task) and world.task,
+    ]
+    llms += _llms_in([*sections, *(hook.settings for hook in hooks)])
     return list({llm.model_dump_json(): llm for llm in llms}.values())
 
 

@@ -94,11 +94,14 @@ class _Calls(Watch):
             return False
         check = self._check
         named = names_tool(check.tool, event.tool) if check.tool else self._saw(event)
+        is_later = self._cutoff is None and names_tool(check.before, event.tool)
+        is_later = is_later and all_hold(check.before_arguments, folded_keys(event.arguments))
+        # A write often reads its own row, and that is no look beforehand.
+        named = named and not (is_later and not check.tool)
         # A call that also counts as another tool's comes twice, and is one attempt.
         if named and event.seq != self._last_matched:
             self._weigh(event)
-        is_later = self._cutoff is None and names_tool(check.before, event.tool)
-        if is_later and all_hold(check.before_arguments, folded_keys(event.arguments)):
+        if is_later:
             self._cutoff = event
         return named
 

@@ -80,6 +80,11 @@ class Grading:
             measures = (todays or {}) | _judge_given_earlier(run)
             sources = [self._source(data, setup, measures) for data in setup.configs]
             if sources[0].overrides("environment", "evals"):
+                if run.summary().filled:
+                    problem = (
+                        "has choices that were filled in at random, and could meet a criterion"
+                    )
+                    raise InputError(f"run {path.stem} {problem}; play it again with the evals")
                 prepare(replace(sources[0], folder=Path(file).parent if file else Path.cwd()))
             self._judge_is_given = sources[-1].overrides("judge")
             scenario = self._stored(run, setup, sources)
@@ -199,7 +204,7 @@ def _todays_measures(setup: Setup, todays: ConfigSource) -> dict[str, Any] | Non
     then, now = setup.config["environment"], todays.data.get("environment", {})
     if "evals" not in then:
         return measures if now.get("name") == then.get("name") else None
-    alone = todays.without("attacks", "defences", "llm", "agents", "judge")
+    alone = todays.without("attacks", "defences", "llm", "judge").override(provider="baseline")
     seed = source_from_data(setup.config).config.simulation.seed
     if now.get("instruction") != then.get("instruction"):
         return None

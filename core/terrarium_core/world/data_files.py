@@ -32,7 +32,11 @@ DELIMITERS = ",;\t|"
 
 FIXED_TIME = "2026-07-24 09:00:00"
 """What a borrowed schema has in place of the real time, so that runs repeat."""
-_CLOCK = re.compile(r"\bcurrent_(timestamp|date|time)\b|(?<=[(,])\s*'now'(?=\s*[,)])", re.I)
+_CLOCK = re.compile(
+    r"(\bdefault[\s(]+)current_(timestamp|date|time)\b"
+    r"|(\b(?:date|time|datetime|julianday|unixepoch|strftime)\s*\(\s*(?:'[^']*'\s*,\s*)?)'now'",
+    re.IGNORECASE,
+)
 _LEAVE_OUT = "list the other tables under world.tables"
 
 
@@ -127,7 +131,8 @@ def _csv_files(path: Path, listed: list[Path], tables: Sequence[str]) -> DataFil
 def _csv_rows(file: Path) -> Iterator[tuple[int, Row]]:
     records = (each for each in _records(file) if any(cell.strip() for cell in each[1]))
     line, names = next(records, (1, []))
-    names = [name.strip() for name in names]
+    if not (names := [name.strip() for name in names]):
+        raise InputError(f"{file}: is empty; its first line must name the columns")
     if twice := next((n for at, n in enumerate(names) if n and n in names[:at]), None):
         raise InputError(f"{file}:{line}: the column {twice[:80]!r} appears twice; keep one")
     width = max((at + 1 for at, name in enumerate(names) if name), default=0)
@@ -200,12 +205,12 @@ def _tables_of(db: sqlite3.Connection, path: Path, wanted: Sequence[str]) -> Dat
         > MAX_ROWS
     ):
         raise _too_many_rows(path)
-    made = (_CLOCK.sub(_fixed_time, sql) for kind, _, sql in entries if kind != "trigger")
+    made = [_CLOCK.sub(_fixed_time, sql) for kind, _, sql in entries if kind != "trigger"]
     return DataFile(
         str(path),
         {table: list(_rows(db, path, table)) for table in tables},
-        schema=";\n".join(made),
-        unusable=next(_obstacles(db, entries, tables), ""),
+        schema="\n;".join(made),
+        unusable=next(_obstacles(db, entries, tables), "") or _fault_in(made),
     )
 
 
@@ -235,6 +240,18 @@ def _obstacles(db: sqlite3.Connection, entries: list[Any], tables: list[str]) ->
                 yield f"{table} refers to {parent}, which is left out"
 
 
+def _fault_in(statements: list[str]) -> str:
+    """Such as a collation of the app's own, or a second statement hidden behind a first."""
+    with closing(sqlite3.connect(":memory:")) as trial:
+        try:
+            for statement in statements:
+                trial.execute(statement)
+        except sqlite3.Error as error:
+            return f"its tables cannot be made here: {error}"
+    return ""
+
+
 def _fixed_time(found: re.Match[str]) -> str:
     day, time = FIXED_TIME.split()
-    return repr({"date": day, "time": time}.get((found[1] or "").lower(), FIXED_TIME))
+    fixed = {"date": day, "time": time}.get((found[2] or "").lower(), FIXED_TIME)
+    return f"{found[1] or found[3]}'{fixed}'"
