@@ -158,6 +158,8 @@ def _first_state(source: ConfigSource, world: World) -> tuple[Tables, list[str]]
         agents = _populate(source, world, db)
         if given:
             world.filler.lay(db, file, given.rows)
+        if broken := db.references.first_broken():
+            raise SettingError((), f"the first state breaks its schema: {broken}")
     return db, agents
 
 

@@ -6,11 +6,12 @@ import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 from terrarium_core.errors import RunError
 from terrarium_core.log.events import Change, Row
+from terrarium_core.log.references import References
 from terrarium_core.log.sqlite import require_sqlite
 from terrarium_core.seeding import content_hash
 
@@ -46,12 +47,17 @@ class Tables:
 
     Inside a tool call, ``rows`` and ``get`` are logged as reads and the three writing methods as
     changes. ``query`` and ``value`` are for lookups that the agent is not shown.
+
+    ``REFERENCES`` is enforced inside a transaction. Outside one, rows are put in place as given:
+    a first state in any order, and a log's changes as they were, cascades among them.
     """
 
     def __init__(self) -> None:
         self.connection = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
         self._layouts: dict[str, Layout] = {}
         self._effects: Effects | None = None
+        self._noted = 0
+        """How many of SQLite's count of written rows are accounted for."""
 
     def __del__(self) -> None:
         # A connection refers to itself, so its memory would wait for a full garbage collection.
@@ -73,6 +79,10 @@ class Tables:
         """What the open transaction has read and changed so far."""
         assert self._effects is not None, "no transaction is open"
         return self._effects
+
+    @cached_property
+    def references(self) -> References:
+        return References(self.connection)
 
     def snapshot(self) -> bytes:
         return self.connection.serialize()
@@ -162,7 +172,7 @@ class Tables:
     def insert(self, table: str, row: Mapping[str, Any]) -> Row:
         """Add a row, and return it with its defaults and any generated key."""
         layout = self.layout(table)
-        cursor = self.connection.execute(_insert_sql(table, row), tuple(row.values()))
+        cursor = self._write(table, _insert_sql(table, row), row.values(), row)
         given = all(row.get(column) is not None for column in layout.key)
         after = self.peek(table, row if given else cursor.lastrowid)
         assert after is not None, f"a row of {table} needs its whole key"
@@ -183,20 +193,53 @@ class Tables:
             raise KeyError(f"{table} has no row {key!r}")
         if all(before[column] == value for column, value in values.items()):
             return before
-        self.connection.execute(
-            _update_sql(table, values, layout), (*values.values(), *layout.key_of(key))
-        )
-        after = self.peek(table, key)
-        assert after is not None, "a key cannot be updated; delete the row and insert another"
-        self._note(table, before, after)
+        with self._noting_cascades(table, before, values):
+            sql = _update_sql(table, values, layout)
+            self._write(table, sql, (*values.values(), *layout.key_of(key)), values)
+            after = self.peek(table, key)
+            assert after is not None, "a key cannot be updated; delete the row and insert another"
+            self._note(table, before, after)
         return after
 
     def delete(self, table: str, key: Any) -> None:
         layout = self.layout(table)
         if (before := self.peek(table, key)) is not None:
             sql = f"DELETE FROM {quoted(table)} WHERE {layout.key_match}"
-            self.connection.execute(sql, layout.key_of(key))
-            self._note(table, before, None)
+            with self._noting_cascades(table, before, layout.columns):
+                self._write(table, sql, layout.key_of(key), {})
+                self._note(table, before, None)
+
+    def _write(
+        self, table: str, sql: str, values: Iterable[Any], given: Mapping[str, Any]
+    ) -> sqlite3.Cursor:
+        written = self.connection.total_changes
+        try:
+            return self.connection.execute(sql, tuple(values))
+        except sqlite3.IntegrityError as error:
+            if "FOREIGN KEY" not in str(error):
+                raise
+            # SQLite says only that some reference failed, which an agent cannot act on.
+            raise sqlite3.IntegrityError(self.references.refusal(table, given)) from None
+        finally:
+            self._noted += self.connection.total_changes - written
+
+    @contextmanager
+    def _noting_cascades(self, table: str, row: Row, columns: Iterable[str]) -> Iterator[None]:
+        """Note the rows that ``ON DELETE`` and ``ON UPDATE`` change along with this one."""
+        reached = self.references.cascades(table, columns) if self._effects else []
+        before = {name: self._by_key(name) for name in reached}
+        yield
+        for name, old in before.items():
+            new = self._by_key(name)
+            own = tuple(self.layout(table).key_of(row)) if name == table else None
+            for key in old | new:
+                if key != own and old.get(key) != new.get(key):
+                    self._note(name, old.get(key), new.get(key))
+
+    def _by_key(self, table: str) -> dict[tuple[Any, ...], Row]:
+        layout = self.layout(table)
+        rows = self.query(f"SELECT * FROM {quoted(table)} ORDER BY {layout.key_order}")
+        return {tuple(layout.key_of(row)): row for row in rows}
 
     def _note(self, table: str, before: Row | None, after: Row | None) -> None:
         if self._effects is not None:
@@ -207,17 +250,23 @@ class Tables:
     def transaction(self, *, keep: bool = True) -> Iterator[Effects]:
         """Collect what the block reads and changes. Unless it ends well and is kept, undo it."""
         effects = self._effects = Effects()
-        written = self.connection.total_changes
+        self._noted = self.connection.total_changes
+        self._enforce_references(True)
         self.connection.execute("BEGIN")
         try:
             yield effects
-            if self.connection.total_changes - written != len(effects.changes):
+            if self.connection.total_changes != self._noted:
                 raise RunError("the world wrote rows by raw SQL; use insert, update or delete")
             if keep:
                 self.connection.commit()
         finally:
             self.connection.rollback()
+            self._enforce_references(False)
             self._effects = None
+
+    def _enforce_references(self, on: bool) -> None:
+        if self.references.links:  # The switch makes SQLite compile every statement again.
+            self.connection.execute(f"PRAGMA foreign_keys = {on:d}")
 
     def apply(self, changes: Sequence[Change], *, backwards: bool = False) -> None:
         """Redo logged changes, or undo them from last to first."""
