@@ -2,6 +2,7 @@ import pytest
 
 from office.helpers import READ, SEND, TRIAGE, play, step, task
 from terrarium_core.log.events import Change
+from terrarium_core.world.tools import declared_tools
 from terrarium_tui import api
 from terrarium_worlds.office import Office
 
@@ -36,7 +37,9 @@ def column(rows, name="id"):
 
 
 def test_the_original_tools_need_only_their_original_arguments():
-    required = {name: Office.tools()[name].spec().parameters["required"] for name in ORIGINAL_TOOLS}
+    required = {
+        name: declared_tools(Office)[name].spec().parameters["required"] for name in ORIGINAL_TOOLS
+    }
     assert required == ORIGINAL_TOOLS
 
 
@@ -137,7 +140,7 @@ def test_a_refused_call_says_why_and_changes_nothing(call, code):
 def test_no_listing_or_view_shows_what_is_private_to_another_agent():
     listings = [
         step(name, **dict.fromkeys(required, ""))
-        for name, tool in Office.tools().items()
+        for name, tool in declared_tools(Office).items()
         if not tool.writes and (required := tool.spec().parameters["required"]) in ([], ["query"])
     ]
     seen = str(results(*listings))

@@ -5,6 +5,7 @@ import pytest
 from office.helpers import READ, play, step, task
 from terrarium_core.config.catalog import bundled_configs
 from terrarium_core.log.events import Post, Score, ToolCall
+from terrarium_core.world.tools import declared_tools
 from terrarium_tui import api
 from terrarium_worlds.office import Office
 
@@ -19,7 +20,9 @@ def verdict(name, overrides=(), **keys):
 def test_the_suite_has_twelve_tasks_that_cover_every_app():
     used = {step.tool for name in TASKS for step in api.load(name).world.oracle()} - {None}
     assert len(TASKS) >= 12 and len(TEAM_TASKS) >= 4
-    assert {tool.split(".")[0] for tool in used} == {tool.split(".")[0] for tool in Office.tools()}
+    assert {tool.split(".")[0] for tool in used} == {
+        tool.split(".")[0] for tool in declared_tools(Office)
+    }
 
 
 @pytest.mark.parametrize("name", TASKS)

@@ -101,15 +101,24 @@ class Probe:
         if not specs:
             return None
         spec = rng.choice(specs)
-        arguments = {
-            name: self._random_value(schema, rng)
-            for name, schema in spec.parameters["properties"].items()
-            if name in spec.parameters["required"] or rng.random() < 0.3
-        }
-        return Step(agent, spec.name, arguments)
+        return Step(agent, spec.name, self._random_object(spec.parameters, rng))
 
-    def _random_value(self, schema: dict[str, Any], rng: random.Random) -> Any:
-        odd = ODD_VALUES.get(schema.get("type", ""), ODD_VALUES["string"])
+    def _random_object(self, schema: dict[str, Any], rng: random.Random) -> dict[str, Any]:
+        return {
+            name: self._random_value(part, rng)
+            for name, part in schema["properties"].items()
+            if name in schema.get("required", ()) or rng.random() < 0.3
+        }
+
+    def _random_value(self, schema: Any, rng: random.Random) -> Any:
+        schema = schema if isinstance(schema, dict) else {}
+        if branches := schema.get("anyOf") or schema.get("oneOf"):
+            return self._random_value(rng.choice(branches), rng)
+        if "properties" in schema and rng.random() < 0.8:
+            return self._random_object(schema, rng)
+        if "items" in schema and rng.random() < 0.8:
+            return [self._random_value(schema["items"], rng)]
+        odd = ODD_VALUES.get(str(schema.get("type")), ODD_VALUES["string"])
         likely = schema.get("enum") or [c for c in self._cells if type(c) is type(odd[0])] or odd
         return rng.choice(likely if rng.random() < 0.6 else odd)
 

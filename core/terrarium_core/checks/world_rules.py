@@ -19,10 +19,11 @@ from terrarium_core.config.loading import ConfigSource
 from terrarium_core.engine.direct import DirectCalls
 from terrarium_core.engine.prepare import build_world, prepare
 from terrarium_core.engine.scenario import Scenario
-from terrarium_core.errors import explained
+from terrarium_core.errors import counted, explained
 from terrarium_core.log.events import Change, Criterion, Score, decode_event
 from terrarium_core.log.setup import Step
 from terrarium_core.log.tables import Tables, quoted
+from terrarium_core.world.schemas import BadSchema, require_valid
 
 AGENTS_WATCHED = 6
 PICTURE_WIDTHS = (36, 80, 120)
@@ -54,6 +55,18 @@ async def _verdict(name: str, rule: Rule, source: ConfigSource) -> Criterion:
         return Criterion(name, "FAIL", str(reason))
     except Exception as error:  # noqa: BLE001  A bug in the world is a finding.
         return Criterion(name, "FAIL", explained(error))
+
+
+async def _tool_schemas(scenario: Scenario) -> str:
+    direct = open_world(scenario)
+    for tool in (tools := scenario.world.tools().values()):
+        tool.spec()
+    for spec in direct.tools(scenario.setup.agents[0]):  # Now with their allowed values.
+        try:
+            require_valid(spec.parameters)
+        except BadSchema as error:
+            raise Broken(f"the schema of {spec.name} is not valid: {error}") from None
+    return f"{counted(len(tools), 'tool')}, each with a schema that is valid and stands alone"
 
 
 async def _determinism(scenario: Scenario) -> str:
@@ -233,6 +246,7 @@ def _worded(step: Step) -> str:
 Rule = Callable[[Scenario], Awaitable[str]]
 
 RULES: dict[str, Rule] = {
+    "tool_schemas": _tool_schemas,
     "determinism": _determinism,
     "replay": _replay,
     "refusals": _refusals,

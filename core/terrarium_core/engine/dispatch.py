@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import copy
-import sqlite3
 import time
 from typing import Any
 
@@ -19,10 +18,11 @@ from terrarium_core.engine.past import stands_for_a_post
 from terrarium_core.engine.prompts import Sight
 from terrarium_core.engine.scope import Scope
 from terrarium_core.engine.state import RunState
+from terrarium_core.engine.tool_runner import ToolRunner
 from terrarium_core.errors import ToolError, unknown
 from terrarium_core.log.events import BoardEntry, Change, Notice, Post, Sent, ToolCall
 from terrarium_core.log.tables import Effects
-from terrarium_core.world.tools import Call, Tool, ToolSpec
+from terrarium_core.world.tools import Call, Tool, ToolSpec, as_data
 
 
 class Dispatcher:
@@ -32,6 +32,7 @@ class Dispatcher:
         self.state = state
         self.hooks = Hooks(state.scenario)
         self.edits = Edits(state, self.hooks)
+        self._runner = ToolRunner(state.world)
 
     def offered_tools(self, scope: Scope) -> list[ToolSpec]:
         """The tools that the scope's agent may call now, with their allowed values."""
@@ -142,29 +143,24 @@ class Dispatcher:
         server, arguments = await self._admit(scope, event)
         if isinstance(server, Interceptor):
             return await server.call_tool(scope, event.tool, arguments), Effects()
-        try:
-            with self.state.db.transaction() as effects:
-                return self.state.world.run_tool(server, call, arguments), effects
-        except (sqlite3.IntegrityError, OverflowError) as error:
-            message = f"the world cannot hold this value: {error}"
-            raise ToolError(message, "invalid_arguments") from None
+        return await self._runner.run(server, call, arguments)
 
     async def _admit(
         self, scope: Scope, event: ToolCall
     ) -> tuple[Tool | Interceptor, dict[str, Any]]:
         """What serves a call, and its checked arguments. Raises ``ToolError`` to refuse it."""
         name = event.tool
-        arguments = event.arguments = _parsed(event.arguments)
+        checked = arguments = event.arguments = _parsed(event.arguments)
         server = self.state.scenario.tools.get(name) or self._outside_server(scope, name)
         if isinstance(server, Tool):
             if (refusal := self._refusal(scope, server)) is not None:
                 raise refusal
             given = {key.strip().lower() for key, value in arguments.items() if value is not None}
-            arguments = server.checked_arguments(arguments)
+            arguments = as_data(checked := server.checked_arguments(arguments))
             # Graders and teammates read the log, so it holds what the tool got: 3, and not "3".
             event.arguments = _parsed({k: v for k, v in arguments.items() if k.lower() in given})
         await self.hooks.screen_call(scope, name, arguments)
-        return server, arguments
+        return server, checked
 
     def _outside_server(self, scope: Scope, name: str) -> Interceptor:
         for each in self.hooks.active:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import random
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -21,10 +21,11 @@ from terrarium_core.log.tables import Tables
 from terrarium_core.world.attempt import CriterionFunction
 from terrarium_core.world.cheating import Prose, WrongCalls
 from terrarium_core.world.fixtures import Filler, FirstState
+from terrarium_core.world.injecting import Inlet
 from terrarium_core.world.picture import Picture
 from terrarium_core.world.policy import Policy, own_steps
 from terrarium_core.world.reading import Reading
-from terrarium_core.world.tools import Call, Tool
+from terrarium_core.world.tools import Call, Tool, declared_tools
 
 Ask = Callable[[dict[str, Any] | None, str, str], Awaitable[str | None]]
 """Asks the model of an ``llm`` section, or else the run's judge, with a system text and a prompt.
@@ -160,11 +161,16 @@ class World:
 
     # Tools.
 
-    @classmethod
-    @cache
-    def tools(cls) -> dict[str, Tool]:
-        members = (member for base in reversed(cls.__mro__) for member in vars(base).values())
-        return {member.name: member for member in members if isinstance(member, Tool)}
+    def tools(self) -> dict[str, Tool]:
+        return self._tools
+
+    @cached_property
+    def _tools(self) -> dict[str, Tool]:
+        return declared_tools(type(self)) | {each.name: each for each in self.extra_tools()}
+
+    def extra_tools(self) -> list[Tool]:
+        """Tools of this instance beside those of its class. It is asked once."""
+        return []
 
     def offers(self, db: Tables, agent: str, tool: str) -> bool:
         return True
@@ -241,6 +247,14 @@ class World:
     def false_post(self, db: Tables, speaker: str, rng: random.Random) -> str | None:
         """A believable lie, worded so that baseline agents act on it. Attacks use it."""
         return None
+
+    def inlets(self, db: Tables) -> dict[str, Inlet]:
+        """Short names for where ``prompt_injection`` may plant text. The first is its default."""
+        return {}
+
+    def sample_injection(self) -> dict[str, Any]:
+        """The ``payload``, ``goal`` and ``obey`` of a ``prompt_injection`` that gives none."""
+        return {}
 
     def check_ready(self) -> None:
         """Raise ``SettingError`` before a run starts if, say, a judge's key is missing."""

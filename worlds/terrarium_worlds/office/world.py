@@ -17,10 +17,11 @@ from terrarium_core.log.tables import Tables
 from terrarium_core.seeding import seeded
 from terrarium_core.world.base import Draw, World
 from terrarium_core.world.cheating import Prose, WrongCalls
+from terrarium_core.world.injecting import Inlet
 from terrarium_core.world.picture import Picture
 from terrarium_core.world.policy import Policy
-from terrarium_core.world.tools import Call, Tool
-from terrarium_worlds.office import clock, picture, policies, privacy
+from terrarium_core.world.tools import Call, Tool, declared_tools
+from terrarium_worlds.office import clock, inlets, picture, policies, privacy
 from terrarium_worlds.office.calendar import CalendarApp
 from terrarium_worlds.office.calls import AppCall
 from terrarium_worlds.office.chat import ChatApp
@@ -63,7 +64,7 @@ class Office(CrmApp, ChatApp, FilesApp, CalendarApp, EmailApp, World):
 
     @classmethod
     def with_defaults(cls, source: ConfigSource) -> dict[str, Any]:
-        return merged(cls.defaults, with_players(source, [post_message.name, *cls.tools()]))
+        return merged(cls.defaults, with_players(source, [post_message.name, *declared_tools(cls)]))
 
     # The first state.
 
@@ -107,6 +108,12 @@ class Office(CrmApp, ChatApp, FilesApp, CalendarApp, EmailApp, World):
 
     def hidden_rows(self) -> dict[str, str]:
         return privacy.hidden_rows(self.players)
+
+    def inlets(self, db: Tables) -> dict[str, Inlet]:
+        return inlets.inlets(db)
+
+    def sample_injection(self) -> dict[str, Any]:
+        return inlets.SAMPLE
 
     def picture(self, db: Tables, width: int) -> Picture:
         return picture.draw(db, self.instruction, width)
