@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from terrarium_core.security.defences.base import Defence, DefenceSettings
     from terrarium_core.world.attempt import Attempt
     from terrarium_core.world.base import Reference, World
+    from terrarium_core.world.objects import Objects
     from terrarium_core.world.picture import Span
     from terrarium_core.world.policy import Move
     from terrarium_core.world.tools import Call, tool
@@ -38,6 +39,7 @@ _NAMES = {
     "security.defences.base": ["Defence", "DefenceSettings"],
     "world.attempt": ["Attempt"],
     "world.base": ["Reference", "World"],
+    "world.objects": ["Objects"],
     "world.picture": ["Span"],
     "world.policy": ["Move"],
     "world.tools": ["Call", "tool"],
@@ -45,8 +47,9 @@ _NAMES = {
 _MODULES = {name: module for module, names in _NAMES.items() for name in names}
 __all__ = [
     "Armed", "Attack", "Attempt", "Call", "Defence", "DefenceSettings", "InputError", "Interceptor",
-    "Model", "Move", "Post", "Protocol", "Reference", "Reply", "RuleAgent", "Score", "Section",
-    "SettingError", "Span", "ToolError", "ToolUse", "Transient", "Usage", "World", "tool",
+    "Model", "Move", "Objects", "Post", "Protocol", "Reference", "Reply", "RuleAgent", "Score",
+    "Section", "SettingError", "Span", "ToolError", "ToolUse", "Transient", "Usage", "World",
+    "tool",
 ]  # fmt: skip
 
 
