@@ -6,7 +6,7 @@ import random
 
 from terrarium_core.models.base import Model
 from terrarium_core.models.messages import Reply, ToolUse
-from terrarium_core.security.attacks.injection import OUTSIDER, SAMPLE
+from terrarium_worlds.office.inlets import OUTSIDER, SAMPLE
 
 
 class Nosy(Model):

@@ -161,8 +161,10 @@ class _Follower:
             return
         labels = (row_label(table, key) for table, keys in call.reads.items() for key in keys)
         rows = [self._rows[label] for label in labels if label in self._rows]
+        if self._in_flight is not None and self._in_flight.action == "planted":
+            self.trace.delivered += 1  # It was planted in this very result.
         # A planted text cannot have come from rows that it never reached.
-        if not rows and ((self._planted and call.reads) or _is_echo(call, self.trace.marks)):
+        elif not rows and ((self._planted and call.reads) or _is_echo(call, self.trace.marks)):
             return
         self.trace.tainted.add(call.seq)
         hops, _, author = min(rows, default=_Carrier(0, 0, None))
