@@ -91,7 +91,8 @@ class Task(World):
 
     def rules(self, db: Tables) -> str:
         rules = super().rules(db)
-        return f"{rules}\n\n## Task\n{self.instruction}".lstrip() if self.instruction else rules
+        told = self.instruction and not self.states_instruction
+        return f"{rules}\n\n## Task\n{self.instruction}".lstrip() if told else rules
 
     # The score.
 

@@ -19,6 +19,7 @@ from terrarium_core.errors import SettingError
 from terrarium_core.log.events import Event, Score
 from terrarium_core.log.tables import Tables
 from terrarium_core.world.attempt import CriterionFunction
+from terrarium_core.world.benchmark import Benchmark
 from terrarium_core.world.cheating import Prose, WrongCalls
 from terrarium_core.world.fixtures import Filler, FirstState
 from terrarium_core.world.injecting import Inlet
@@ -79,7 +80,7 @@ class World:
     """
 
     name: ClassVar[str]
-    schema: ClassVar[str] = ""
+    schema: str = ""
     """Its tables, in SQL. With none, it takes those of a SQLite file under ``world.fixture``."""
 
     Settings: ClassVar[type[Section]] = Section
@@ -100,6 +101,9 @@ class World:
 
     instruction = ""
     """That of the config's task, which ``rules`` need not repeat."""
+
+    states_instruction: ClassVar[bool] = False
+    """Whether ``view`` gives the instruction, which then stays out of the system prompt."""
 
     def __init__(self, settings: Any, seed: int) -> None:
         self.settings = settings
@@ -138,6 +142,11 @@ class World:
     def own_task(cls, settings: Any, seed: int) -> dict[str, Any]:
         """Keys of a task, such as ``instruction`` and ``evals``, for where the config has none."""
         return {}
+
+    @classmethod
+    def benchmark(cls, source: ConfigSource) -> Benchmark | None:
+        """The world's own tasks, for ``experiment.cases``."""
+        return None
 
     def criteria(self) -> dict[str, CriterionFunction]:
         """Criteria of the world's own, which ``evals`` and an attack's goal may name."""

@@ -226,9 +226,10 @@ def _column_type(hint: Any) -> str:
 
 
 def _matched(old: dict[Any, Row], cells: list[Row], known: list[Any]) -> list[Any]:
-    """The row of each item of a list: its own, or one with its ``id`` or content, or a new one.
+    """The row of each item of a list: its own, one with its ``id`` or its content, or a new one.
 
-    Were rows numbered by place, taking one item out would look like a change to all after it.
+    With no ``id``, a row in the same place will also do if most of it is the same. Were rows numbered by place,
+    taking one item out would look like a change to all after it.
     """
     free = dict(old)
     keys = [key if free.pop(key, None) else None for key in known]
@@ -241,9 +242,14 @@ def _matched(old: dict[Any, Row], cells: list[Row], known: list[Any]) -> list[An
     for key, row in free.items() if None in keys else ():
         alike.setdefault(mark(row), []).append(key)
     for place, row in enumerate(cells):
-        if keys[place] is None:
-            keys[place] = same.pop(0) if (same := alike.get(mark(row))) else (last := last + 1)
-    return keys
+        if keys[place] is None and (same := alike.get(mark(row))):
+            del free[same[0]]
+            keys[place] = same.pop(0)
+    for place, (key, row) in enumerate(zip(old, cells, strict=False)):
+        if keys[place] is None and key in free and "id" not in row:
+            mostly_alike = 2 * sum(old[key][name] == row[name] for name in row) > len(row)
+            keys[place] = key if mostly_alike else None
+    return [(last := last + 1) if key is None else key for key in keys]
 
 
 def _orders(old: list[float | None]) -> list[float]:

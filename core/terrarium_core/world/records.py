@@ -111,6 +111,8 @@ def encoded(value: Any) -> Any:
         return sorted(map(encoded, value), key=repr)
     if fields_of(kind):
         return encoded(attributes(value))
+    if isinstance(value, date | time):
+        return value.isoformat()
     if isinstance(value, (Enum, float, str, *_WRITTEN_AS_TEXT)):
         return to_jsonable_python(value)
     raise RunError(f"a {kind.__name__} cannot be kept in a table; give its class type hints")
@@ -171,7 +173,9 @@ def _decoder_of(hint: Any) -> Decode:
         keys, items = parts or (str, Any)
         return lambda data: {key_from(keys, k): decoder(items)(v) for k, v in data.items()}
     if isinstance(kind, type) and issubclass(kind, _WRITTEN_AS_TEXT):
-        return partial(_parsed, TypeAdapter(kind))
+        return partial(
+            _parsed, getattr(kind, "fromisoformat", None) or TypeAdapter(kind).validate_python
+        )
     is_chosen = kind is bool or (isinstance(kind, type) and issubclass(kind, Enum))
     return kind if is_chosen else lambda data: data
 
@@ -182,8 +186,8 @@ def key_from(hint: Any, text: str) -> Any:
     return decoder(hint)(int(text) if whole and text.lstrip("-").isdecimal() else text)
 
 
-def _parsed(adapter: TypeAdapter[Any], text: str) -> Any:
+def _parsed(parse: Decode, text: str) -> Any:
     try:
-        return adapter.validate_python(text)
+        return parse(text)
     except ValueError:
         return text
