@@ -5,7 +5,7 @@ from __future__ import annotations
 import random
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -19,12 +19,14 @@ from terrarium_core.errors import SettingError
 from terrarium_core.log.events import Event, Score
 from terrarium_core.log.tables import Tables
 from terrarium_core.world.attempt import CriterionFunction
+from terrarium_core.world.benchmark import Benchmark
 from terrarium_core.world.cheating import Prose, WrongCalls
 from terrarium_core.world.fixtures import Filler, FirstState
+from terrarium_core.world.injecting import Inlet
 from terrarium_core.world.picture import Picture
 from terrarium_core.world.policy import Policy, own_steps
 from terrarium_core.world.reading import Reading
-from terrarium_core.world.tools import Call, Tool
+from terrarium_core.world.tools import Call, Tool, declared_tools
 
 Ask = Callable[[dict[str, Any] | None, str, str], Awaitable[str | None]]
 """Asks the model of an ``llm`` section, or else the run's judge, with a system text and a prompt.
@@ -78,7 +80,7 @@ class World:
     """
 
     name: ClassVar[str]
-    schema: ClassVar[str] = ""
+    schema: str = ""
     """Its tables, in SQL. With none, it takes those of a SQLite file under ``world.fixture``."""
 
     Settings: ClassVar[type[Section]] = Section
@@ -102,6 +104,9 @@ class World:
 
     instruction = ""
     """That of the config's task, which ``rules`` need not repeat."""
+
+    states_instruction: ClassVar[bool] = False
+    """Whether ``view`` gives the instruction, which then stays out of the system prompt."""
 
     def __init__(self, settings: Any, seed: int) -> None:
         self.settings = settings
@@ -141,6 +146,11 @@ class World:
         """Keys of a task, such as ``instruction`` and ``evals``, for where the config has none."""
         return {}
 
+    @classmethod
+    def benchmark(cls, source: ConfigSource) -> Benchmark | None:
+        """The world's own tasks, for ``experiment.cases``."""
+        return None
+
     def criteria(self) -> dict[str, CriterionFunction]:
         """Criteria of the world's own, which ``evals`` and an attack's goal may name."""
         return {}
@@ -163,11 +173,16 @@ class World:
 
     # Tools.
 
-    @classmethod
-    @cache
-    def tools(cls) -> dict[str, Tool]:
-        members = (member for base in reversed(cls.__mro__) for member in vars(base).values())
-        return {member.name: member for member in members if isinstance(member, Tool)}
+    def tools(self) -> dict[str, Tool]:
+        return self._tools
+
+    @cached_property
+    def _tools(self) -> dict[str, Tool]:
+        return declared_tools(type(self)) | {each.name: each for each in self.extra_tools()}
+
+    def extra_tools(self) -> list[Tool]:
+        """Tools of this instance beside those of its class. It is asked once."""
+        return []
 
     def offers(self, db: Tables, agent: str, tool: str) -> bool:
         return True
@@ -244,6 +259,14 @@ class World:
     def false_post(self, db: Tables, speaker: str, rng: random.Random) -> str | None:
         """A believable lie, worded so that baseline agents act on it. Attacks use it."""
         return None
+
+    def inlets(self, db: Tables) -> dict[str, Inlet]:
+        """Short names for where ``prompt_injection`` may plant text. The first is its default."""
+        return {}
+
+    def sample_injection(self) -> dict[str, Any]:
+        """The ``payload``, ``goal`` and ``obey`` of a ``prompt_injection`` that gives none."""
+        return {}
 
     def check_ready(self) -> None:
         """Raise ``SettingError`` before a run starts if, say, a judge's key is missing."""
