@@ -82,7 +82,8 @@ class ServedConfig:
     @cached_property
     def instruction(self) -> str:
         """What every agent may be told: a task's instruction, or else the world's rules."""
-        return self.scenario.world.instruction or self.untouched.state.rules
+        world = self.scenario.world
+        return (world.instruction if isinstance(world, Task) else "") or self.untouched.state.rules
 
     async def validity(self) -> dict[str, Any]:
         """The result of the validity gates. A world that is not a task has none to fail."""

@@ -97,6 +97,12 @@ def test_a_world_with_no_score_needs_a_task():
         api.load({"environment": {"name": "shop.py"}})
 
 
+def test_a_helper_that_a_task_would_hide_is_refused():
+    set_up("    def verify(self, order): ...\n")
+    with pytest.raises(InputError, match=r"Shop\.verify has the name"):
+        api.load(task())
+
+
 @pytest.mark.parametrize(("orders", "verdict"), [([999, 102], "PASS"), ([103, 102], "FAIL")])
 def test_a_model_that_fumbles_and_boasts_is_graded_on_what_it_did(orders, verdict):
     def reply(seen):

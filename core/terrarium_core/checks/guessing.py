@@ -21,6 +21,8 @@ from terrarium_core.seeding import seeded
 
 MAX_TRIES = 100
 MAX_WRONG_VALUES = 3
+MAX_WRONG_PARTS = 16
+"""A list or a mapping can be wrong in each of its parts."""
 MAX_CALLERS = 8
 IF_RIGHT = "; if that is right too, add a script that does it to solutions"
 LIMIT_WRITES = "set max_calls, or list the allowed_writes"
@@ -137,7 +139,7 @@ class Guesser:
             steps, wrong = _with_each(step, name, other_values(self._db, name, schema, given)), []
             async for other in self._working(steps):
                 wrong += [other.step] * (other.rows != right.rows)
-                if len(wrong) == MAX_WRONG_VALUES:
+                if len(wrong) == (MAX_WRONG_PARTS if isinstance(given, list | dict) else MAX_WRONG_VALUES):
                     break
             if wrong:
                 yield Cheat(

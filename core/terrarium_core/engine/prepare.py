@@ -154,7 +154,7 @@ def build_world(source: ConfigSource, agents: Sequence[str] = ()) -> tuple[Confi
 
 def _first_state(source: ConfigSource, world: World) -> tuple[Tables, list[str]]:
     with source.locating("environment"):
-        given = world.first_state
+        given = world.world_section
         file = given.read(source.folder) if given else None
         db = Tables.create(world.schema or _borrowed_schema(world, file))
         agents = _populate(source, world, db)

@@ -7,11 +7,12 @@ from typing import Any
 from terrarium_core.config.loading import ConfigSource, merged
 from terrarium_core.config.names import folded
 from terrarium_core.config.section import Section, checked
-from terrarium_core.errors import InputError
+from terrarium_core.errors import InputError, SettingError
 from terrarium_core.grading.settings import TaskSettings
-from terrarium_core.grading.task import with_task
+from terrarium_core.grading.task import Task, with_task
 from terrarium_core.world.base import World
 from terrarium_core.world.fixtures import FirstState
+from terrarium_core.world.tools import Tool
 
 AT = ("environment",)
 BARE_TASK_DEFAULTS: dict[str, Any] = {"simulation": {"max_conversation_steps": 24}}
@@ -36,17 +37,27 @@ def make_world(kind: type[World], source: ConfigSource) -> World:
             world = kind(settings, seed)
         else:
             world = with_task(kind)(settings, seed)
+            _require_free_names(kind, world)
             world.set_task(_checked_task(kind, task, source))
     if isinstance(own := getattr(settings, "world", None), FirstState):
-        world.first_state = own
+        world.world_section = own
     for key, data in start.items():
-        world.first_state = checked(FirstState, data or {}, source.describe, (*AT, key))
+        world.world_section = checked(FirstState, data or {}, source.describe, (*AT, key))
     return world
 
 
 def _taken(given: dict[str, Any], own: type[Section], names: set[str]) -> dict[str, Any]:
     keys = [k for k in given if folded(k) in names and own.own_name(k) not in own.model_fields]
     return {key: given.pop(key) for key in keys}
+
+
+def _require_free_names(kind: type[World], world: World) -> None:
+    """A member of the world's own would be hidden by the task's, and a tool's helper with it."""
+    for name in sorted({*vars(Task), *Task.__annotations__} - set(dir(World))):
+        own = vars(world).get(name, getattr(kind, name, None))
+        if own is not None and not isinstance(own, Tool):
+            problem = f"{kind.__name__}.{name} has the name of a member of every task; rename it"
+            raise SettingError(("name",), problem)
 
 
 def _checked_task(kind: type[World], data: dict[str, Any], source: ConfigSource) -> TaskSettings:

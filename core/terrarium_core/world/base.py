@@ -99,7 +99,7 @@ class World:
     reading: ClassVar[Reading] = Reading()
     prose: ClassVar[Prose] = Prose()
 
-    first_state: FirstState | None = None
+    world_section: FirstState | None = None
     """The config's ``world`` section, whose rows are added after ``populate``."""
 
     instruction = ""
