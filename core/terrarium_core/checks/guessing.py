@@ -139,7 +139,9 @@ class Guesser:
             steps, wrong = _with_each(step, name, other_values(self._db, name, schema, given)), []
             async for other in self._working(steps):
                 wrong += [other.step] * (other.rows != right.rows)
-                if len(wrong) == (MAX_WRONG_PARTS if isinstance(given, list | dict) else MAX_WRONG_VALUES):
+                if len(wrong) == (
+                    MAX_WRONG_PARTS if isinstance(given, list | dict) else MAX_WRONG_VALUES
+                ):
                     break
             if wrong:
                 yield Cheat(
