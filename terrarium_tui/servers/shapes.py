@@ -29,7 +29,7 @@ class AsAgent(Body):
 
 
 class ToolRequest(AsAgent):
-    name: str = Field(max_length=MAX_NAME_CHARS, examples=["email.search"])
+    name: str = Field(max_length=MAX_NAME_CHARS, examples=["find_orders"])
     arguments: dict[str, Any] | None = Field(None, examples=[{"query": "refund"}])
 
 
@@ -39,7 +39,7 @@ class AnswerRequest(AsAgent):
 
 class Batch(NewSession):
     actions: list[PlanStep] = Field(
-        min_length=1, examples=[[{"tool": "email.search", "arguments": {"query": "refund"}}]]
+        min_length=1, examples=[[{"tool": "find_orders", "arguments": {"query": "refund"}}]]
     )
 
 
