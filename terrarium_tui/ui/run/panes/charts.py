@@ -47,8 +47,8 @@ def reference_lines(summary: Summary, right: int) -> list[Series]:
     ]
 
 
-def _reward_label(scores: Sequence[Score], optimum: float | None) -> str:
-    if scores and scores[0].criteria:
+def _reward_label(scores: Sequence[Score], optimum: float | None, own_reward: bool) -> str:
+    if scores and scores[0].criteria and not own_reward:
         return "criteria passed"
     # Where choices cost, having made none of them scores better than the optimum.
     beaten = optimum is not None and any(s.joint > optimum and not s.complete for s in scores)
@@ -86,7 +86,11 @@ class Charts(Pane):
         scores = sampled_scores(run, last, 2 * width)
         xs = [at for at, _ in scores]
         if name == "reward":
-            label = _reward_label([score for _, score in scores], self.log.summary.optimum)
+            label = _reward_label(
+                [score for _, score in scores],
+                self.log.summary.optimum,
+                self.log.summary.has_own_reward,
+            )
             joint = Series(label, xs, [score.joint for _, score in scores])
             return [*reference_lines(self.log.summary, right), joint] if scores else []
         chosen = self.head.filter.agent
