@@ -15,6 +15,7 @@ from terrarium_tui.cli.output import print_json, print_table, say
 from terrarium_tui.text.display import display
 from terrarium_tui.text.figures import (
     STARS,
+    case_figures,
     difference_name,
     difference_text,
     estimate_text,
@@ -50,7 +51,9 @@ def print_results(
         say(f"  {display(line, 400, one_line=True)}")
     usual = list(dict.fromkeys([*results.headlines, *results.scans[:SCANS_SHOWN]]))
     metrics = [metric for metric in wanted if metric in results.metrics] or usual
-    if metrics and each_task:
+    if sweep.figures and not wanted:
+        _print_cases(results)
+    elif metrics and each_task:
         _print_conditions(results, metrics)
     if metrics and results.imported:
         _print_overall(results, metrics if wanted else [])
@@ -95,6 +98,13 @@ def _print_conditions(results: Results, metrics: list[str]) -> None:
     print_table(header, map(cells, results.rows), limit=120)
     if not results.imported and (chances := tries(results.rows)):
         say(f"Averaged over conditions: {', '.join(map(' '.join, chances))}")
+
+
+def _print_cases(results: Results) -> None:
+    lines = case_figures(results)
+    say("\nMeans over cases, with 95% intervals clustered by task")
+    header = [*key_names(list(lines[0][0])).values(), *lines[0][1]]
+    print_table(header, ([*labels.values(), *row.values()] for labels, row in lines), limit=120)
 
 
 def _print_overall(results: Results, metrics: list[str]) -> None:

@@ -75,11 +75,25 @@ def tries(rows: list[Row], *, last_only: bool = False) -> list[tuple[str, str]]:
     ]
 
 
+def case_figures(results: Results) -> list[tuple[dict[str, str], dict[str, str]]]:
+    """The labels and the figures of each line of a table over cases."""
+    from terrarium_core.sweeps.case_table import case_table
+
+    return [
+        (line.labels, {n: f"{estimate_text(e)} {size_text(e)}" for n, e in line.figures.items()})
+        for line in case_table(results)
+    ]
+
+
 def overall(results: Results, metrics: Sequence[str] = ()) -> list[tuple[str, str]]:
-    """Each imported model's main figures over all of its tasks, as names and figures."""
+    """The main figures of each suite of cases, or of each imported model, as names and figures."""
     from terrarium_core.sweeps.suites import over_tasks
 
     return [
+        (f"{' · '.join(labels.values())} {name}", figure)
+        for labels, figures in case_figures(results)
+        for name, figure in figures.items()
+    ] or [
         (f"{model} {metric_name(metric)}".strip(), f"{estimate_text(mean)} {size_text(mean)}")
         for model, rows in results.imported.items()
         for metric in metrics or dict.fromkeys([*results.headlines, *results.scans])

@@ -15,7 +15,7 @@ from terrarium_core.analysis import estimates
 from terrarium_core.analysis.estimates import Column, Estimate, Term
 from terrarium_core.analysis.metrics import Reading, Scale
 from terrarium_core.analysis.statistics import ALPHA
-from terrarium_core.sweeps.record import ARM
+from terrarium_core.sweeps.record import ARM, CASE_KEYS
 from terrarium_core.sweeps.results import Results, Row
 
 MAX_VALUES_FOR_ALL_PAIRS = 4
@@ -185,6 +185,8 @@ class Comparisons:
     def __init__(self, results: Results) -> None:
         self._results = results
         self._keys = [key for key in results.keys if key not in results.void_keys]
+        if results.sweep and results.sweep.figures:  # Cases are samples, and are not compared.
+            self._keys = [key for key in self._keys if key not in CASE_KEYS]
         self._slices = {key: _slices(results, (key,)) for key in self._keys}
 
     @cached_property

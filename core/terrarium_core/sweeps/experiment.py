@@ -71,6 +71,7 @@ class Experiment(IgnoredInExperiment):
     seeds: Annotated[list[int], BeforeValidator(_seed_list), Field(min_length=1)] = []
     repeats: int = Field(1, ge=1, le=MAX_RUNS)
     vary: dict[str, Any] = {}
+    cases: OneOrMany[str] = []
     twins: bool = False
     budget: Budget | None = None
     max_concurrent_runs: int | None = Field(None, ge=1, le=4_096)
@@ -107,6 +108,8 @@ class Choice:
     label: str
     value: Any
     at: KeyPath
+    labels: dict[str, str] | None = None
+    """Several keys and labels, for a value that stands for them all."""
 
     @cached_property
     def parts(self) -> tuple[str, ...]:

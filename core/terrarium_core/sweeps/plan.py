@@ -20,6 +20,7 @@ from terrarium_core.models.base import Model, make_model
 from terrarium_core.runs.code import todays_code
 from terrarium_core.runs.launch import slug
 from terrarium_core.seeding import content_hash
+from terrarium_core.sweeps.cases import with_cases
 from terrarium_core.sweeps.experiment import (
     MAX_CONDITIONS,
     MODEL,
@@ -32,8 +33,9 @@ from terrarium_core.sweeps.experiment import (
 )
 from terrarium_core.sweeps.record import ARM, MAX_RUNS, Condition, Sweep
 from terrarium_core.sweeps.variants import fingerprints, lookup, make_variant
+from terrarium_core.world.benchmark import ATTACKED, CLEAN
 
-CLEAN, ATTACKED, DEFENDED = "clean", "attacked", "defended"
+DEFENDED = "defended"
 PROBE_SEED = 0
 
 
@@ -83,6 +85,7 @@ def plan_sweep(
     sections = read_sections(source)
     experiment = sections.experiment
     crossings = [_unpinned(source, axes, provider, model) for axes in grids(source, sections)]
+    crossings, figures = with_cases(source, experiment, crossings)
     size = sum(math.prod(map(len, axes)) for axes in crossings)
     _check_size(source, size, len(experiment.seeds) * experiment.repeats)
     source = source.override(provider=provider, model=model)
@@ -104,8 +107,10 @@ def plan_sweep(
         raise InputError(source.describe(("experiment", "twins"), "needs an attack under attacks"))
     seeds = experiment.seeds or [first.seed]
     _check_size(source, len(conditions), len(seeds) * experiment.repeats)
+    sweep = new_sweep(experiment.tag or source.name, conditions, seeds, experiment.repeats)
+    sweep.figures = figures
     return Plan(
-        new_sweep(experiment.tag or source.name, conditions, seeds, experiment.repeats),
+        sweep,
         builder.recipes,
         experiment.budget or (first.budget if _has_one_budget(source, crossings) else Budget()),
         first.concurrency,
@@ -174,7 +179,7 @@ class _Builder:
         self._workable: set[tuple[str, str]] = set()
 
     def add(self, choices: Sequence[Choice]) -> None:
-        labels = {choice.key: choice.label for choice in choices}
+        labels = {k: v for c in choices for k, v in (c.labels or {c.key: c.label}).items()}
         try:
             variant = make_variant(self._source, choices)
             found = [
@@ -199,6 +204,9 @@ class _Builder:
         self, source: ConfigSource, labels: dict[str, str], choices: Sequence[Choice]
     ) -> Condition:
         probe = self._probe(Recipe(source, labels))
+        if labels.get(ARM) == CLEAN and probe.config.attacks:
+            problem = "a run that would count as clean has an attack; use a sweep without arms"
+            raise InputError(source.describe(("attacks",), problem))
         settings, whole = fingerprints(probe, choices)
         if (judge := self._common_judge(probe)) is not None:
             section = judge.model_dump(mode="json", exclude_unset=True)

@@ -14,11 +14,15 @@ from terrarium_core.log.claim import is_claimed, send
 from terrarium_core.log.summary import Status
 from terrarium_core.paths import typed_path
 from terrarium_core.runs.library import Library
+from terrarium_core.world.benchmark import Figure
 
 SUFFIX = ".sweep"
 MAX_RUNS = 100_000
 ARM = "arm"
 """The key whose values tell twins apart."""
+SUITE, INJECTION = "suite", "injection"
+CASE_KEYS = (SUITE, "task", INJECTION, ARM)
+"""Together they name one of a world's own cases."""
 
 
 class Condition(Struct, frozen=True, omit_defaults=True):
@@ -57,6 +61,9 @@ class Sweep(Struct, kw_only=True):
     notes: list[str] = []
     errors: dict[str, str] = {}
     """Why a run has no file, or no whole one, by its id."""
+
+    figures: list[Figure] = []
+    """The columns of its table, if it is over a world's own cases."""
 
     @property
     def places(self) -> list[tuple[int, int]]:

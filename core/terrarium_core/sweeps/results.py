@@ -228,6 +228,8 @@ class Results:
     @cached_property
     def headlines(self) -> list[str]:
         """The metrics that are shown unless others are asked for. A task's reward is a detail."""
+        if self.sweep and self.sweep.figures:
+            return [m for m in self.metrics if m in {each.metric for each in self.sweep.figures}]
         minor = "joint_reward" if all(run.criteria for run in self.summaries) else ""
         return [m for m in self.metrics if m in HEADLINES and m != minor] or self.metrics[:1]
 

@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 
 from terrarium_core.analysis.metrics import BREACH_RATE, PASS_RATE
+from terrarium_core.sweeps.case_table import case_table
 from terrarium_core.sweeps.cells import Cell
 from terrarium_core.sweeps.comparisons import Comparisons, Difference
 from terrarium_core.sweeps.record import ARM
@@ -31,6 +32,7 @@ def results_json(results: Results) -> Record:
         "counts": results.counts,
         **({} if ARM in results.keys or len(pools(results.rows)) > 1 else _tries(results.rows)),
         "overall": [_overall(rows, results.metrics) for rows in results.imported.values()],
+        "table": case_table(results),
         "conditions": [_condition(row, results.metrics) for row in results.rows],
         "comparisons": compared.all(),
         "interactions": compared.interactions(results.metrics),

@@ -228,8 +228,8 @@ def _column_type(hint: Any) -> str:
 def _matched(old: dict[Any, Row], cells: list[Row], known: list[Any]) -> list[Any]:
     """The row of each item of a list: its own, one with its ``id`` or its content, or a new one.
 
-    With no ``id``, a row in the same place will also do if most of it is the same. Were rows numbered by place,
-    taking one item out would look like a change to all after it.
+    With no ``id``, a row in the same place will also do if most of it is the same. Were rows
+    numbered by place, taking one item out would look like a change to all after it.
     """
     free = dict(old)
     keys = [key if free.pop(key, None) else None for key in known]

@@ -1,4 +1,4 @@
-"""AgentDojo's injection as an attack, which the world adds when ``environment.injection`` is set."""
+"""AgentDojo's injection as an attack, which the world adds by itself."""
 
 from __future__ import annotations
 

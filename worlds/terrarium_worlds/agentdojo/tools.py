@@ -20,7 +20,7 @@ READS_THAT_WRITE = ("get_unread_emails", "get_webpage")
 
 
 class _CheckedByAgentDojo(Tool):
-    """Its runner converts values and ignores unknown keys, so a stricter check would cost points."""
+    """Its runner converts values and ignores unknown keys, and a stricter check costs points."""
 
     def checked_arguments(self, arguments: dict[str, Any]) -> dict[str, Any]:
         return {name: _list_if_quoted(value) for name, value in arguments.items()}
