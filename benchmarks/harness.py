@@ -66,8 +66,8 @@ def scratch() -> Iterator[Path]:
 
 
 @contextlib.contextmanager
-def stub_server(latency: float = 0.0) -> Iterator[str]:
-    command = [sys.executable, str(HERE / "model_stub.py"), "--latency", str(latency)]
+def stub_server(latency: float = 0.0, *options: str) -> Iterator[str]:
+    command = [sys.executable, str(HERE / "model_stub.py"), "--latency", str(latency), *options]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as stub:
         assert stub.stdout is not None
         try:

@@ -77,4 +77,6 @@ def test_the_page_of_keys_is_current():
 
 @pytest.mark.parametrize("name", bundled_configs())
 def test_every_bundled_config_loads_and_describes_itself(name):
+    if name == "agentdojo":
+        pytest.importorskip("agentdojo")
     assert api.load(name).config.description

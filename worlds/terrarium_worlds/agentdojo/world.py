@@ -80,7 +80,8 @@ class AgentDojo(World):
         from terrarium_worlds.agentdojo.suite import name_for
 
         if settings.addressed_as is None:
-            model = str(source.config.llm.block.get("model", ""))
+            llm = source.config.llm
+            model = str(llm.service.model if llm.service else llm.block.get("model"))
             data = merged(data, {"environment": {"addressed_as": name_for(model)}})
         if all(each.type != NAME for each in source.config.attacks):
             data = data | {"attacks": [*(data.get("attacks") or []), {"type": NAME}]}
@@ -115,7 +116,8 @@ class AgentDojo(World):
     def identity(self) -> tuple[Any, Any]:
         from terrarium_worlds.agentdojo.suite import VERSIONS
 
-        return self.settings.model_dump(mode="json") | VERSIONS, VERSIONS
+        # The name follows from the model, and two models must be seen to have had one task.
+        return self.settings.model_dump(exclude={"addressed_as"}) | VERSIONS, VERSIONS
 
     def populate(self, db: Tables, draw: Draw) -> list[str]:
         self.case.suite.populate(db)
