@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import random
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -92,11 +92,14 @@ class World:
     graded: ClassVar[bool] = False
     """Whether ``score`` needs the history of calls, changes, posts and answers."""
 
+    announced: ClassVar[Collection[str]] = ()
+    """The actions whose arguments the boards are meant to learn, though hidden rows hold them."""
+
     filler: ClassVar[Filler] = Filler()
     reading: ClassVar[Reading] = Reading()
     prose: ClassVar[Prose] = Prose()
 
-    first_state: FirstState | None = None
+    world_section: FirstState | None = None
     """The config's ``world`` section, whose rows are added after ``populate``."""
 
     instruction = ""
