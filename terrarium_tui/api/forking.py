@@ -24,6 +24,7 @@ class ForkOptions(TypedDict, total=False):
 
     drop: bool
     all_copies: bool
+    resample: bool
     edit: str | None
     inject: str | None
     board: int | None
@@ -41,6 +42,7 @@ def fork_point(
     *,
     drop: bool = False,
     all_copies: bool = False,
+    resample: bool = False,
     edit: str | None = None,
     inject: str | None = None,
     board: int | None = None,
@@ -53,7 +55,7 @@ def fork_point(
     from terrarium_core.runs.forks import Edit, ForkPoint, one_action
 
     action, text = one_action(drop, edit, inject)
-    change = Edit(action, text, board, sender, overrides, provider, model, all_copies)
+    change = Edit(action, text, board, sender, overrides, provider, model, all_copies, resample)
     return ForkPoint(run_path(run, runs_dir), at, change, trust=trust)
 
 

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 @click.option("--board", type=int, help="Where to inject. Default: the event's or its agent's.")
 @click.option("--sender", help="The name on the injected message. Default: SYSTEM.")
 @model_options
+@click.option("--resample", is_flag=True, help="Ask models afresh, even where nothing has changed.")
 @click.option("--repeat", type=int, metavar="K", help="Compare K such forks with K unedited ones.")
 @trust_option
 @playing_options

@@ -153,6 +153,9 @@ def _summary_lines(run: Summary) -> Iterator[tuple[str, str]]:
     took = "time unknown" if run.seconds is None else duration(run.seconds)
     unseen = run.tokens is None and not run.model_calls
     yield "work", f"{run.events:,} events, {spent if unseen else calls}, {took}"
+    if reused := run.reused:
+        saved = f"{tokens_text(reused.usage.tokens)}, {money(reused.usage.cost)}"
+        yield "reused", f"{counted(reused.model_calls, 'call')}, which saved {saved}"
     if judging := run.judging:
         spent = f"{tokens_text(judging.usage.tokens)}, {money(judging.usage.cost)}"
         models = ", ".join(judging.models)

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from terrarium_core.analysis.comparison import compare
 from terrarium_core.errors import InputError
 from terrarium_core.log.events import BoardEntry, Event, ModelRequest, Unknown, as_record
-from terrarium_core.log.prompts import Passage, later_messages, outline
+from terrarium_core.log.prompts import Passage, stored_prompt
 from terrarium_core.log.reader import RunReader
 from terrarium_core.log.summary import Summary
 from terrarium_tui.text.display import place_text
@@ -58,12 +58,10 @@ def _event(run: RunReader, event: Event, texts: dict[str, int]) -> dict[str, Any
     elif isinstance(event, ModelRequest):
         system = Passage("system", run.text(event.system) if event.system else "")
         tools = [Passage("tools", run.text(event.tools))] if event.tools else []
-        pieces = [system, *outline(event, run.text), *later_messages(run, event)[1], *tools]
+        prompt = stored_prompt(run, event)
+        pieces = [system, *prompt.opening, *prompt.exchanges, *tools]
         data["prompt"] = [
-            [piece.role, texts.setdefault(piece.text, len(texts))]
-            if isinstance(piece, Passage)
-            else [piece.board, piece.start, piece.stop]
-            for piece in pieces
+            [piece.role, texts.setdefault(piece.text, len(texts))] for piece in pieces
         ]
     return data | {"line": [fragment[:3] for fragment in describe(event)]}
 

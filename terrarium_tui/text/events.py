@@ -11,6 +11,7 @@ import msgspec
 
 from terrarium_core.errors import counted
 from terrarium_core.log.events import (
+    DIALOGUE,
     Answer,
     Attack,
     BoardEntry,
@@ -76,7 +77,8 @@ def gist(result: Any) -> str:
 
 
 def round_name(round: RoundStarted) -> str:
-    name = f"planning {round.round}" if round.phase == "planning" else round.phase
+    numbered = round.base == "planning" or round.round > 1 or round.phase == DIALOGUE
+    name = f"{round.phase} {round.round}" if numbered else round.phase
     return f"iteration {round.iteration}, {name}" if round.iteration > 1 else name
 
 

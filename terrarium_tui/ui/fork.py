@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Literal, cast
 
 from textual.app import ComposeResult
 from textual.binding import Binding
@@ -15,7 +15,12 @@ from textual.widgets import Input, Static, TextArea
 from terrarium_core.errors import InputError
 from terrarium_core.log.events import Post, ToolCall
 from terrarium_core.log.reader import RunReader
-from terrarium_core.runs.editable import default_board, describe_editable, nearest_editable
+from terrarium_core.runs.editable import (
+    copies_of,
+    default_board,
+    describe_editable,
+    nearest_editable,
+)
 from terrarium_core.runs.library import Library
 from terrarium_tui.text.display import display
 from terrarium_tui.ui.consent import with_consent
@@ -23,12 +28,13 @@ from terrarium_tui.ui.dialogs import RunForm, text_field
 from terrarium_tui.ui.screen import LabScreen
 
 if TYPE_CHECKING:
-    from terrarium_core.log.events import ForkAction
     from terrarium_core.runs.forks import Edit
 
 MAX_EDITED_CHARS = 20_000
-LABELS: dict[ForkAction, str] = {
+Choice = Literal["drop", "drop all", "edit", "inject", "none"]
+LABELS: dict[Choice, str] = {
     "drop": "drop",
+    "drop all": "drop all",
     "edit": "edit",
     "inject": "inject",
     "none": "settings",
@@ -45,6 +51,8 @@ class ForkSite:
     subject: str
     text: str
     board: int | None
+    copies: int = 1
+    """On how many boards the post stands."""
 
     @classmethod
     def read(cls, path: Path, seq: int) -> ForkSite:
@@ -54,26 +62,30 @@ class ForkSite:
             require_own_world(run)
             event, nearest = run.event(seq), nearest_editable(run, seq)
             nearest = nearest and run.event(nearest.seq, sent=True)
-            board = default_board(run, event) if run.setup.boards else None
+            board = default_board(run, event) if run.boards() else None
+            copies = len(copies_of(run, nearest)) if isinstance(nearest, Post) else 1
         if not isinstance(nearest, Post | ToolCall):
             return cls(path, seq, None, "", "", board)
         text = nearest.text if isinstance(nearest, Post) else nearest.error or nearest.sent_text
-        return cls(path, seq, nearest.seq, describe_editable(nearest), text, board)
+        return cls(path, seq, nearest.seq, describe_editable(nearest), text, board, copies)
 
     @property
-    def actions(self) -> list[ForkAction]:
+    def actions(self) -> list[Choice]:
         editable = self.editable is not None
         offered = {"drop": editable, "edit": editable, "inject": self.board is not None}
+        offered["drop all"] = self.copies > 1
         return [action for action in LABELS if offered.get(action, True)]
 
-    def at(self, action: ForkAction) -> int:
-        return self.editable or self.seq if action in ("drop", "edit") else self.seq
+    def at(self, action: Choice) -> int:
+        return self.editable or self.seq if action not in ("inject", "none") else self.seq
 
-    def explain(self, action: ForkAction) -> str:
+    def explain(self, action: Choice) -> str:
         if action == "inject":
             return f"Post a message before the first turn from event {self.seq} on."
         if action == "none":
             return f"Go on from event {self.seq} with other settings, or with none to try again."
+        if action == "drop all":
+            return f"Drop {self.subject}, and its copies: {self.copies} posts in all."
         verb = "Drop" if action == "drop" else "Rewrite"
         if self.editable == self.seq:
             return f"{verb} {self.subject}."
@@ -118,7 +130,7 @@ class ForkDialog(RunForm):
     def __init__(self, site: ForkSite, library: Library) -> None:
         super().__init__(f"Fork at event {site.seq}")
         self._site, self._library = site, library
-        self._action: ForkAction = site.actions[0]
+        self._action: Choice = site.actions[0]
         self._original = display(site.text, MAX_EDITED_CHARS)
 
     def body(self) -> ComposeResult:
@@ -149,7 +161,7 @@ class ForkDialog(RunForm):
         rows = {"drop": ["shown"], "edit": ["text"], "inject": ["message", "board", "sender"]}
         for shown_for, names in rows.items():
             for name in names:
-                self.query_one(f"#{name}-row").display = shown_for == action
+                self.query_one(f"#{name}-row").display = action.startswith(shown_for)
         self.complain("")
 
     def _typed(self, name: str) -> str:
@@ -163,6 +175,8 @@ class ForkDialog(RunForm):
         if self._action == "inject":
             board = int(text) if (text := self._typed("board")).isdecimal() else None
             return Edit("inject", self._typed("message"), board, self._typed("sender"), overrides)
+        if self._action == "drop all":
+            return Edit("drop", overrides=overrides, all_copies=True)
         if self._action != "edit":
             return Edit(self._action, overrides=overrides)
         if self._typed("text") == self._original:

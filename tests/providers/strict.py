@@ -26,10 +26,17 @@ class Seen:
     prompt: str = ""
     tools: dict = field(default_factory=dict)
     results: list = field(default_factory=list)
-    """One list of result texts for each earlier reply."""
+    """One list of result texts for each earlier reply of this turn."""
+
+    openings: list = field(default_factory=list)
+    """The message that opened each turn. ``prompt`` is all of them."""
 
     blocks: list = field(default_factory=list)
     """Anthropic's prompt: each block and whether it is marked. ``body`` is without the marks."""
+
+    def opened(self, text):
+        self.openings.append(text)
+        self.prompt, self.results = self.prompt + text, []
 
 
 @dataclass
@@ -106,16 +113,21 @@ def read_chat(seen, body):
     require(body.get("stream") or "stream_options" not in body, "only with stream")
     require(body.get("tools") != [], "[] is too short - 'tools'")
     seen.tools = {t["function"]["name"]: t["function"]["parameters"] for t in body.get("tools", [])}
-    system, user, *rest = body["messages"]
-    seen.system, seen.prompt, waiting = system["content"], joined(user["content"]), []
+    system, *rest = body["messages"]
+    seen.system, waiting = system["content"], []
     for message in rest:
         if message["role"] == "tool":
             require(waiting and message["tool_call_id"] == waiting.pop(0), "unknown tool_call_id")
             seen.results[-1].append(message["content"])
             continue
         require(not waiting, "tool_calls must be followed by tool messages")
+        if message["role"] == "user":
+            seen.opened(joined(message["content"]))
+            continue
+        require(message.get("tool_calls") != [], "Invalid 'tool_calls': empty array")
+        require(message["content"] or message.get("tool_calls"), "an empty message")
         seen.results.append([])
-        for call in message["tool_calls"]:
+        for call in message.get("tool_calls", []):
             function = call["function"]
             require(TOOL_NAME.fullmatch(function["name"]), "Invalid function name")
             require(isinstance(json.loads(function["arguments"]), dict), "bad arguments")
@@ -135,11 +147,15 @@ def read_responses(seen, body):
     require(body.get("store") is False, "this account keeps no data")
     seen.tools = {tool["name"]: tool["parameters"] for tool in body.get("tools", [])}
     require(all(t["strict"] is False for t in body.get("tools", [])), "Invalid schema")
-    user, *rest = body["input"]
-    seen.system, seen.prompt = body["instructions"], joined(user["content"])
+    seen.system = body["instructions"]
     waiting, reasoned, last = [], set(), "function_call_output"
-    for item in rest:
+    for item in body["input"]:
         kind = item.get("type", "message")
+        if item.get("role") == "user":
+            require(not waiting, "No tool output found for function call")
+            seen.opened(joined(item["content"]))
+            last = "function_call_output"
+            continue
         if last == "function_call_output" != kind:
             seen.results.append([])
         last = kind
@@ -182,7 +198,6 @@ def read_messages(seen, body):
     seen.blocks += [(block, bool(block.pop("cache_control", None))) for block in content]
     seen.tools = {tool["name"]: tool["input_schema"] for tool in body.get("tools", [])}
     seen.system = joined(body["system"])
-    seen.prompt = joined(body["messages"][0]["content"])
     waiting = []
     for place, message in enumerate(body["messages"]):
         require(message["role"] == ("user", "assistant")[place % 2], "roles must alternate")
@@ -190,6 +205,9 @@ def read_messages(seen, body):
         results = [block for block in blocks if block["type"] == "tool_result"]
         require([r["tool_use_id"] for r in results] == waiting, "ids were found without results")
         seen.results += [[result.get("content", "") for result in results]] if results else []
+        if message["role"] == "user" and blocks[len(results) :]:
+            seen.opened(joined(blocks[len(results) :]))
+        require(blocks, "all messages must have non-empty content")
         waiting = [block["id"] for block in blocks if block["type"] == "tool_use"]
         for block in blocks:
             require(block.get("text", "x").strip(), "text content blocks must be non-empty")
@@ -209,16 +227,21 @@ def read_generate_content(seen, body):
         schema = declaration.get("parametersJsonSchema", declaration.get("parameters_json_schema"))
         seen.tools[declaration["name"]] = schema
     seen.system = body["systemInstruction"]["parts"][0]["text"]
-    user, *rest = body["contents"]
-    seen.prompt = user["parts"][0]["text"]
-    for model, answer in zip(rest[::2], rest[1::2], strict=True):
-        made = [part for part in model["parts"] if "functionCall" in part]
-        valid = (sign(made[0]["functionCall"]["name"]), "skip_thought_signature_validator")
-        require(made[0].get("thoughtSignature") in valid, "missing a thought_signature")
-        responses = [part["functionResponse"] for part in answer["parts"]]
+    made = []
+    for content in body["contents"]:
+        parts = content["parts"]
+        require(parts, "contents.parts must not be empty")
+        responses = [part["functionResponse"] for part in parts if "functionResponse" in part]
         names = [part["functionCall"]["name"] for part in made]
         require(names == [r["name"] for r in responses], "responses must match the calls")
-        seen.results.append([next(iter(r["response"].values())) for r in responses])
+        if made := [part for part in parts if "functionCall" in part]:
+            valid = (sign(made[0]["functionCall"]["name"]), "skip_thought_signature_validator")
+            require(made[0].get("thoughtSignature") in valid, "missing a thought_signature")
+        elif responses:
+            seen.results.append([next(iter(r["response"].values())) for r in responses])
+        elif content["role"] == "user":
+            seen.opened(parts[0]["text"])
+    require(not made, "responses must match the calls")
 
 
 class Strict(ThreadingHTTPServer):

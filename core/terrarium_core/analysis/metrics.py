@@ -160,10 +160,10 @@ def _readings(run: Summary) -> Iterator[tuple[str, Reading]]:
     yield from _survey_shares(run)
     yield from _numbers("score", run.details or {})
     yield from _numbers("reward", run.agent_rewards or {})
-    if run.model_calls and run.tokens is not None:
-        yield "tokens", Reading.exact(run.tokens)
-        if run.usage.cost is not None:
-            yield "cost", Reading.exact(run.usage.cost)
+    if (played := run.played).model_calls and run.tokens is not None:
+        yield "tokens", Reading.exact(played.usage.tokens)
+        if played.usage.cost is not None:
+            yield "cost", Reading.exact(played.usage.cost)
 
 
 def _survey_shares(run: Summary) -> Iterator[tuple[str, Reading]]:

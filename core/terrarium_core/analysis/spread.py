@@ -172,6 +172,8 @@ class _Follower:
             self._results[call.turn].append(_Carrier(hops, call.seq, author))
 
     def _read_prompt(self, request: ModelRequest) -> None:
+        if (follows := request.follows) is not None and follows.kept:
+            self._results[request.turn] += self._results.pop(follows.turn, ())
         carriers = list(self._results.get(request.turn, ()))
         known = request.agent in self.trace.reached or request.agent in self.trace.origins
         for part in request.parts:

@@ -7,6 +7,7 @@ flag or count is due.
 
 from __future__ import annotations
 
+import io
 import json
 import math
 import re
@@ -89,6 +90,14 @@ def dotted(path: KeyPath) -> str:
 
 def read_document(path: Path, max_bytes: int = MAX_FILE_BYTES) -> Document:
     return parse_document(read_bytes(path, max_bytes), str(path))
+
+
+def read_text(path: Path) -> str:
+    """A file of plain text, with the line ends of any system as newlines."""
+    try:
+        return io.StringIO(read_bytes(path).decode("utf-8-sig"), newline=None).read()
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: cannot be read: save it as UTF-8 text") from None
 
 
 def read_bytes(path: Path, max_bytes: int = MAX_FILE_BYTES) -> bytes:

@@ -21,6 +21,7 @@ from terrarium_core.config.documents import (
 )
 from terrarium_core.config.llm import with_model
 from terrarium_core.config.names import folded, folded_path
+from terrarium_core.config.prompts import template_files
 from terrarium_core.config.schema import Config
 from terrarium_core.config.section import checked
 from terrarium_core.config.spelling import Typed, as_typed, normalised, normalised_path
@@ -108,7 +109,7 @@ class ConfigSource:
     ) -> ConfigSource:
         """A changed copy. ``provider`` and ``model`` apply to every built-in agent.
 
-        A plugin file among the new values is found from ``folder``, or else the current one.
+        A plugin or template among the new values is found from ``folder``, or else the current one.
         """
         data, typed, changed = copy.deepcopy(self.data), dict(self.typed), list(self.changed)
         chosen = [] if provider is None else [("llm.provider", provider)]
@@ -129,7 +130,7 @@ class ConfigSource:
             for agent in _mapping(data, "agents").values():
                 if _mapping(agent, "llm").get("provider") != "outside" and isinstance(agent, dict):
                     agent.pop("llm", None)
-        _anchor_plugin_files(data, folder or Path.cwd())
+        _anchor_files(data, folder or Path.cwd())
         return replace(self, data=data, typed=typed, changed=tuple(changed))
 
 
@@ -145,7 +146,7 @@ def config_source(document: Document, name: str, folder: Path) -> ConfigSource:
         raise document.error((), "a config should be a mapping with an environment section")
     typed: Typed = {}
     data = copy.deepcopy(_in_one_spelling(document, typed))
-    _anchor_plugin_files(data, folder)
+    _anchor_files(data, folder)
     return ConfigSource(name, data, document, folder, typed)
 
 
@@ -268,12 +269,13 @@ def _is_task(data: dict[str, Any]) -> bool:
 def _plugin_slots(data: dict[str, Any]) -> Iterator[tuple[plugins.Kind, dict[str, Any], str]]:
     """Each place in a config that names a plug-in, as a mapping and its key."""
     defences = data.get("defences")
-    holders = [data, *_mapping(data, "agents").values()]
+    holders = [data, data.get("user"), *_mapping(data, "agents").values()]
     holders += defences if isinstance(defences, list) else []
     llms = [_mapping(data, "judge"), *(_mapping(each, "llm") for each in holders)]
     slots: list[tuple[plugins.Kind, Any, str]] = [
         ("world", _mapping(data, "environment"), "name"),
-        ("protocol", _mapping(data, "simulation"), "protocol"),
+        ("protocol", simulation := _mapping(data, "simulation"), "protocol"),
+        ("protocol", _mapping(simulation, "protocol"), "name"),
         *(("provider", llm, "provider") for llm in llms),
     ]
     for section in ("attacks", "defences"):
@@ -287,7 +289,9 @@ def _plugin_slots(data: dict[str, Any]) -> Iterator[tuple[plugins.Kind, dict[str
             yield kind, holder, name
 
 
-def _anchor_plugin_files(data: dict[str, Any], folder: Path) -> None:
+def _anchor_files(data: dict[str, Any], folder: Path) -> None:
     for _, holder, key in _plugin_slots(data):
         if plugins.is_file(holder[key]):
             holder[key] = str(folder / typed_path(holder[key]))
+    for _, holder, key in template_files(data):
+        holder[key] = str(folder / typed_path(holder[key]))

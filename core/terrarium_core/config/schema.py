@@ -18,24 +18,50 @@ from pydantic import (
 
 from terrarium_core.config.ignored import IgnoredAtTop, IgnoredInSimulation
 from terrarium_core.config.llm import Llm
+from terrarium_core.config.names import folded
+from terrarium_core.config.prompts import Prompts
 from terrarium_core.config.scans import Scan, named_once
 from terrarium_core.config.section import OneOrMany, Section
 from terrarium_core.config.survey import Survey
+from terrarium_core.config.user import UserSettings
 from terrarium_core.errors import KeyPath, SettingError, unknown
 
 MAX_AGENTS = 1024
 MAX_MESSAGE_CHARS = 8 * 2**20
+EVERY_AGENT = "all"
 
 AgentName = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Topology = Literal[
     "complete", "path", "star", "erdos_renyi", "watts_strogatz", "barabasi_albert", "custom"
 ]
+Memory = Literal["none", "full"]
 
 
 class Budget(Section):
     tokens: int | None = Field(None, gt=0)
     cost: float | None = Field(None, gt=0)
     seconds: float | None = Field(None, gt=0)
+
+
+class Phase(Section):
+    """Some rounds with a name. ``like`` says whether they are for talking or for acting."""
+
+    name: AgentName
+    rounds: int = Field(1, ge=0, le=10_000)
+    like: Literal["planning", "execution"] | None = None
+    instruction: str = ""
+
+    @property
+    def base(self) -> str:
+        return self.like or ("execution" if folded(self.name) == "execution" else "planning")
+
+
+class ProtocolChoice(Section):
+    """A protocol's name. Its class checks the other keys."""
+
+    model_config = ConfigDict(extra="allow")
+
+    name: str = "sequential"
 
 
 class Simulation(IgnoredInSimulation):
@@ -45,7 +71,8 @@ class Simulation(IgnoredInSimulation):
     max_iterations: int = Field(1, ge=1, le=10_000)
     max_planning_rounds: int = Field(1, ge=0, le=10_000)
     max_conversation_steps: int = Field(3, ge=1, le=1_000)
-    protocol: str = "sequential"
+    protocol: ProtocolChoice | str = "sequential"
+    phases: Annotated[list[Phase], Field(min_length=1, max_length=100)] | None = None
     concurrency: int = Field(64, ge=1, le=4_096)
     pace: float = Field(0.0, ge=0, le=3_600)
     budget: Budget = Field(default_factory=Budget)
@@ -131,6 +158,8 @@ class AgentSettings(Section):
     persona: str = ""
     llm: dict[str, Any] = {}
     permissions: Permissions = Field(default_factory=Permissions)
+    memory: Memory | None = None
+    prompts: Prompts = Field(default_factory=Prompts)
 
 
 class Intervention(Section):
@@ -151,6 +180,8 @@ class Config(IgnoredAtTop):
     llm: Llm = Field(default_factory=Llm)
     judge: Llm | None = None
     agents: dict[AgentName, AgentSettings | None] = {}
+    prompts: Prompts = Field(default_factory=Prompts)
+    user: UserSettings | None = None
     attacks: list[Intervention] = []
     defences: list[Intervention] = []
     survey: Survey = []
@@ -163,3 +194,13 @@ class Config(IgnoredAtTop):
     def _each_agent_once(cls, agents: Any) -> Any:
         Section.keys_by_name(agents if isinstance(agents, dict) else ())
         return agents
+
+    @property
+    def declared_agents(self) -> list[str]:
+        """The names that the ``agents`` section uses."""
+        return [n for n in self.agents if not n.isdecimal() and folded(n) != EVERY_AGENT]
+
+    @property
+    def every_agent(self) -> str | None:
+        """The key ``agents.all`` as it was typed, if it is there."""
+        return next((name for name in self.agents if folded(name) == EVERY_AGENT), None)

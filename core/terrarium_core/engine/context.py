@@ -5,9 +5,8 @@ Sizes are bytes of UTF-8, never a provider's count, so that equal runs cut at th
 
 from __future__ import annotations
 
-import heapq
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import msgspec
 
@@ -15,10 +14,16 @@ from terrarium_core import plugins
 from terrarium_core.config.llm import Llm
 from terrarium_core.engine.prompts import Cut, Sight
 from terrarium_core.engine.scope import Scope
-from terrarium_core.engine.wording import SUMMARY_HEADING, SUMMARY_PROMPT, SUMMARY_RULES
-from terrarium_core.log.events import BoardPart, Fault
+from terrarium_core.engine.wording import (
+    SUMMARY_HEADING,
+    SUMMARY_PROMPT,
+    SUMMARY_RULES,
+    board_label,
+)
+from terrarium_core.log.events import Fault
+from terrarium_core.log.messages import in_order_of_time
 from terrarium_core.models.base import Model
-from terrarium_core.models.messages import Exchange
+from terrarium_core.models.messages import EarlierTurn, Exchange
 
 SUMMARY_SHARE = 4
 """A summary may take one part in this many of the room that boards and calls have."""
@@ -38,10 +43,13 @@ class Context:
 
 @dataclass(frozen=True)
 class _Item:
-    """A board entry, or with no ``board`` an exchange of this turn."""
+    """An earlier turn, a board entry or an exchange of this turn, and what cutting it means."""
 
-    board: int | None
     text: str
+    label: str
+    starts: dict[int, int] = field(default_factory=dict)
+    exchanges: int = 0
+    turns: int = 0
 
 
 def policy_of(llm: Llm) -> tuple[str, int] | None:
@@ -56,8 +64,9 @@ def policy_of(llm: Llm) -> tuple[str, int] | None:
 
 async def fit(context: Context, llm: Llm) -> Cut | None:
     """The cut for the turn's next prompt. None, after a logged fault, if it cannot be made."""
-    if (in_force := policy_of(llm)) is None or (size := _size(context, Cut())) <= in_force[1]:
-        return Cut()
+    least = context.sight.forgotten
+    if (in_force := policy_of(llm)) is None or (size := _size(context, least)) <= in_force[1]:
+        return least
     policy, limit = in_force
     room = limit - _uncuttable_size(context)
     if policy == "fail" or room < 0:
@@ -67,7 +76,7 @@ async def fit(context: Context, llm: Llm) -> Cut | None:
         context.scope.emit(Fault("context_overflow", message))
         return None
     if policy == "drop_oldest" or room < 2 * SUMMARY_SHARE * len(SUMMARY_HEADING):
-        return _cut_to(context, Cut(), room)[0]
+        return _cut_to(context, replace(least, summary=""), room)[0]
     return await _summarised(context, llm, limit, room)
 
 
@@ -93,31 +102,27 @@ def _cut_to(context: Context, cut: Cut, room: int) -> tuple[Cut, list[_Item]]:
     """Cut further, oldest first, until what could still be cut takes at most ``room`` bytes."""
     items = list(_oldest_first(context, cut))
     excess = sum(_bytes(item.text) for item in items) - room
-    starts, exchanges, dropped = dict(cut.starts), cut.exchanges, []
+    starts, exchanges, turns, dropped = dict(cut.starts), cut.exchanges, cut.turns, []
     for item in items:
         if excess <= 0:
             break
         excess -= _bytes(item.text)
         dropped.append(item)
-        if item.board is None:
-            exchanges += 1
-        else:
-            starts[item.board] = starts.get(item.board, 0) + 1
-    return Cut(starts, exchanges, cut.summary), dropped
+        starts |= item.starts
+        exchanges, turns = exchanges + item.exchanges, turns + item.turns
+    return Cut(starts, exchanges, cut.summary, turns), dropped
 
 
 def _oldest_first(context: Context, cut: Cut) -> Iterator[_Item]:
-    """Turns give the order, as an entry has no event number until its turn enters the log."""
-
-    def dated(part: BoardPart) -> Iterator[tuple[int, _Item]]:
-        age = 0
-        for entry in context.scope.boards.entries[part.board][part.start : part.stop]:
-            age = max(age, entry.turn or 0)
-            yield age, _Item(part.board, entry.sent_text)
-
-    boards = [dated(cut.shown(part)) for part in context.sight.boards]
-    yield from (item for _, item in heapq.merge(*boards, key=lambda pair: pair[0]))
-    yield from (_Item(None, _text(each)) for each in context.exchanges[cut.exchanges : -1])
+    sight, boards = context.sight, context.scope.boards
+    for turn in (sight.earlier or ())[cut.turns :]:
+        read = {part.board: part.stop for part in turn.draft.event.boards}
+        yield _Item(_turn_text(turn.messages), "(an earlier turn of yours) ", read, turns=1)
+    for entry in in_order_of_time([cut.shown(part) for part in sight.boards], boards):
+        label = board_label(boards.all[entry.board]) * (len(sight.boards) > 1)
+        yield _Item(label + entry.sent_text, "", {entry.board: entry.index + 1})
+    for each in context.exchanges[cut.exchanges : -1]:
+        yield _Item(_text(each), "(your own call) ", exchanges=1)
 
 
 def _batches(items: list[_Item], room: int) -> Iterator[str]:
@@ -125,8 +130,7 @@ def _batches(items: list[_Item], room: int) -> Iterator[str]:
     batch: list[str] = []
     used = 0
     for item in items:
-        label = "(your own call) " if item.board is None else f"(blackboard {item.board}) "
-        text = _clipped(label + item.text, room)
+        text = _clipped(item.label + item.text, room)
         if batch and used + _bytes(text) > room:
             yield "".join(batch)
             batch, used = [], 0
@@ -140,15 +144,19 @@ def _size(context: Context, cut: Cut) -> int:
     boards = context.scope.boards
     request = context.sight.draft(boards, cut).request(boards)
     texts = [request.system, *request.opening, *map(_text, context.exchanges[cut.exchanges :])]
+    texts += (_turn_text(turn.messages) for turn in (context.sight.earlier or ())[cut.turns :])
     return _bytes("".join(texts)) + len(msgspec.json.encode(request.tools))
 
 
 def _uncuttable_size(context: Context) -> int:
     """The rules, the tools, the agent's view, and its latest calls with their results."""
-    everything = Cut(
-        {part.board: part.stop for part in context.sight.boards}, len(context.exchanges[:-1])
-    )
-    return _size(context, everything)
+    starts = {part.board: part.stop for part in context.sight.boards}
+    turns = len(context.sight.earlier or ())
+    return _size(context, Cut(starts, len(context.exchanges[:-1]), turns=turns))
+
+
+def _turn_text(turn: EarlierTurn) -> str:
+    return "".join([*turn.opening, *map(_text, turn.exchanges)])
 
 
 def _text(exchange: Exchange) -> str:

@@ -35,6 +35,10 @@ class DirectCalls:
         scope, call = self.scope(self.made, step.agent), None
         if step.tool is None:
             scope.emit(Answer(step.answer or ""))
+            if (user := self.dispatcher.hooks.user) is not None:
+                await user.hear(scope, step.answer or "")
+                if state.scenario.setup.mode == "plan":  # An outside agent has left by now.
+                    await user.reply(scope)
         else:
             call = await self.dispatcher.call(scope, step.tool, step.arguments)
         scope.settle()

@@ -18,6 +18,7 @@ from terrarium_core.engine.interceptors import Interceptor
 from terrarium_core.engine.past import stands_for_a_post
 from terrarium_core.engine.prompts import Sight
 from terrarium_core.engine.scope import Scope
+from terrarium_core.engine.sight import sight_of
 from terrarium_core.engine.state import RunState
 from terrarium_core.errors import ToolError, unknown
 from terrarium_core.log.events import BoardEntry, Change, Notice, Post, Sent, ToolCall
@@ -44,23 +45,13 @@ class Dispatcher:
             if tool.name != "post_message":
                 specs.append(tool.spec(state.world.allowed_values(state.db, agent, tool.name)))
             elif boards := state.boards.of(agent):
-                specs.append(tool.spec({"blackboard_id": boards}))
+                specs.append(_posting_spec(tool, boards))
         return specs + [spec for each in self.hooks.active for spec in each.extra_tools(scope)]
 
     def sight(self, scope: Scope, view: dict[str, Any], briefers: list[Interceptor]) -> Sight:
         """What the scope's agent is shown now, with the briefings of these hooks."""
-        state, agent = self.state, scope.agent
-        assert agent is not None
-        tools = self.offered_tools(scope)
-        rounds = state.scenario.config.simulation.max_planning_rounds
-        sections = {
-            "identity": wording.identity(agent, state.revision.roles[agent].persona),
-            "view": state.world.describe(view),
-            "briefing": "\n".join(filter(None, (each.briefing(scope) for each in briefers))),
-            "instruction": scope.round and wording.instruction(scope.round, rounds),
-        }
-        private = {role: f"\n{text}\n" for role, text in sections.items() if text}
-        return Sight(state.rules, tools, state.boards.parts(agent), private)
+        briefing = "\n".join(filter(None, (each.briefing(scope) for each in briefers)))
+        return sight_of(self.state, scope, view, self.offered_tools(scope), briefing)
 
     async def between_turns(self, scope: Scope) -> None:
         """Start the hooks and post the messages that are waiting for a gap between turns."""
@@ -78,6 +69,8 @@ class Dispatcher:
             event = await self._make(scope, ToolCall(name, arguments))
         for board, text in event.sent.posts if event.sent else ():
             await self.publish(scope, Post(board, agent, text))
+        if not scope.round and (user := self.hooks.user) is not None:
+            await user.after_call(scope, event)
         if self.is_action(event):
             notice = wording.action_notice(event)
             for board in state.boards.of(agent):
@@ -93,7 +86,8 @@ class Dispatcher:
         return call.ok and tool is not None and tool.action
 
     async def publish(self, scope: Scope, post: Post) -> None:
-        passed = await self.hooks.screen_post(scope, post)
+        private = self.state.boards.all[post.board].user
+        passed = post if private else await self.hooks.screen_post(scope, post)
         if passed is not None:
             self.state.reach_present(scope.number or None)
         elif not self.edits.overdue:
@@ -174,13 +168,24 @@ class Dispatcher:
         raise ToolError(unknown("tool", name, offered), "unknown_tool")
 
     def _refusal(self, scope: Scope, tool: Tool) -> ToolError | None:
-        state, agent, phase = self.state, str(scope.agent), scope.phase
-        if phase is not None and phase not in tool.phases:
-            return ToolError(f"{tool.name} cannot be used in the {phase} phase", "wrong_phase")
+        state, agent, round = self.state, str(scope.agent), scope.round
+        if round is not None and round.base not in tool.phases and round.phase not in tool.phases:
+            return ToolError(
+                f"{tool.name} cannot be used in the {round.phase} phase", "wrong_phase"
+            )
         permitted = state.revision.roles[agent].permissions.permits(tool.name)
         if not permitted or not state.world.offers(state.db, agent, tool.name):
             return ToolError(f"you are not permitted to use {tool.name}", "forbidden")
         return None
+
+
+def _posting_spec(tool: Tool, boards: list[int]) -> ToolSpec:
+    """An agent with one board has no use for a list of them."""
+    spec = tool.spec({"blackboard_id": boards})
+    if len(boards) > 1:
+        return spec
+    properties = {k: v for k, v in spec.parameters["properties"].items() if k != "blackboard_ids"}
+    return ToolSpec(spec.name, spec.description, spec.parameters | {"properties": properties})
 
 
 def _parsed(arguments: dict[str, Any] | str) -> dict[str, Any]:

@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from itertools import count
 from typing import Any
+
+from msgspec.structs import replace
 
 from terrarium_core.config.llm import Llm
 from terrarium_core.engine.control import Control
 from terrarium_core.engine.direct import DirectCalls, made_steps
-from terrarium_core.engine.prepare import protocol_of
+from terrarium_core.engine.phases import make_protocol
 from terrarium_core.engine.protocols import Protocol
 from terrarium_core.engine.schedule import Schedule
 from terrarium_core.engine.scope import Scope
 from terrarium_core.engine.state import RunState
 from terrarium_core.errors import RunError
 from terrarium_core.log.events import (
+    DIALOGUE,
     Change,
     End,
     Forked,
@@ -79,38 +84,63 @@ class Engine:
             await drive(self)
 
     async def _take_turns(self) -> None:
-        state, past = self.state, self.state.past
-        simulation = state.scenario.config.simulation
-        protocol = protocol_of(state.scenario)
-        begun = past.last_round.iteration if isinstance(past.last_round, RoundStarted) else 1
-        for iteration in range(1, simulation.max_iterations + 1):
+        state, past, scenario = self.state, self.state.past, self.state.scenario
+        protocol = make_protocol(scenario.source, scenario.setup.agents)
+        assert isinstance(protocol, Protocol)
+        begun = past.last_round.iteration if past.last_round else 1
+        last = scenario.config.simulation.max_iterations
+        for iteration in range(1, last + 1):
             if iteration > begun:
                 self.schedule.restore_rounds()
-                if past.ended or state.world.finished(state.db):
+                if past.ended or state.world.finished(state.db) or self._is_idle:
                     return
                 with self._between.changing_world() as db:
                     state.world.next_iteration(db)
-            planning = range(1, simulation.max_planning_rounds + 1)
-            rounds = [RoundStarted(iteration, "planning", number) for number in planning]
-            rounds.append(RoundStarted(iteration, "execution", 1))
+            rounds = [replace(round, iteration=iteration) for round in scenario.rounds]
             # Hooks and forks act between rounds, so rounds must not overlap.
             while rounds and (self.hooks.active or self._awaits_a_gap):
-                await self._play_round(rounds.pop(0), protocol)
+                async with self._round_alone(round := rounds.pop(0)):
+                    await protocol.play(self.schedule, [round])
             if rounds:
                 await protocol.play(self.schedule, rounds)
+            talks = self.hooks.user is not None and iteration >= begun
+            if talks and (iteration == last or state.world.finished(state.db)):
+                await self._converse(iteration)
+                return
+
+    @property
+    def _is_idle(self) -> bool:
+        idleness, user = self.state.recorder.idleness, self.hooks.user
+        return bool(idleness and idleness.is_idle and not (user and user.is_due(self.state.boards)))
 
     @property
     def _awaits_a_gap(self) -> bool:
         return bool(self.hooks.unstarted) or self._dispatcher.edits.pending
 
-    async def _play_round(self, round: RoundStarted, protocol: Protocol) -> None:
+    @asynccontextmanager
+    async def _round_alone(self, round: RoundStarted) -> AsyncIterator[None]:
         self.schedule.announce(round)
         await self._dispatcher.between_turns(self._between)
         for interceptor in self.hooks.active:
             await interceptor.before_round(self._between, round)
-        await protocol.play(self.schedule, [round])
+        yield
         if self.state.past.has_closed(round):
             await self._restore_round(round)
+
+    async def _converse(self, iteration: int) -> None:
+        """Let one agent and the user go on until one of them has no more to say."""
+        state, past, stage = self.state, self.state.past, len(self.state.scenario.phases)
+        for number in count(1):
+            user = self.hooks.user
+            if user is None or not user.is_due(state.boards) or (past.ended and not past):
+                return
+            round = RoundStarted(iteration, DIALOGUE, number, "execution", stage)
+            async with self._round_alone(round):
+                if answered := user.has_spoken(state.boards):
+                    await self.schedule.admit(turn := self.schedule.turn(round, user.agent))
+                    await turn.play()
+            if not answered:
+                return
 
     async def _restore_round(self, round: RoundStarted) -> None:
         """Restore a round that the log has closed. The hooks are shown its turns and calls."""

@@ -1,4 +1,4 @@
-"""A run's attacks, defences and external tools: building them, and which of them are in force."""
+"""A run's attacks, defences, external tools and user: building them, and which are in force."""
 
 from __future__ import annotations
 
@@ -13,6 +13,8 @@ from terrarium_core.engine.external_tools import ExternalTools
 from terrarium_core.engine.interceptors import Interceptor
 from terrarium_core.engine.scenario import Scenario
 from terrarium_core.engine.scope import Scope
+from terrarium_core.engine.templates import with_templates_read
+from terrarium_core.engine.user import User
 from terrarium_core.log.events import Post
 from terrarium_core.log.reader import RunReader
 from terrarium_core.log.summary import Summary
@@ -29,7 +31,7 @@ def _classes(source: ConfigSource, section: str) -> list[tuple[type[Interceptor]
 
 
 def inline_files(source: ConfigSource) -> ConfigSource:
-    inlined = {}
+    source, inlined = with_templates_read(source), {}
     for section in _KINDS:
         items = []
         for number, (kind, item) in enumerate(_classes(source, section)):
@@ -42,8 +44,8 @@ def inline_files(source: ConfigSource) -> ConfigSource:
 
 
 def build_interceptors(source: ConfigSource, scenario: Scenario) -> dict[str, list[Interceptor]]:
-    """Fresh instances, under ``attacks``, ``defences`` and ``tools``."""
-    built: dict[str, list[Interceptor]] = {"tools": []}
+    """Fresh instances, under ``attacks``, ``defences``, ``tools`` and ``user``."""
+    built: dict[str, list[Interceptor]] = {"tools": [], "user": []}
     for section in _KINDS:
         built[section] = []
         for number, (kind, item) in enumerate(_classes(source, section)):
@@ -53,6 +55,9 @@ def build_interceptors(source: ConfigSource, scenario: Scenario) -> dict[str, li
                 built[section].append(kind(settings, number, scenario))
     if source.config.llm.mcp_servers:
         built["tools"].append(ExternalTools(source.config.llm, 0, scenario))
+    if source.config.user is not None:
+        with source.locating("user"):
+            built["user"].append(User(source.config.user, 0, scenario))
     return built
 
 
@@ -74,6 +79,10 @@ class Hooks:
     def everyone(self) -> list[Interceptor]:
         """Every interceptor that the run has had, including those that a fork took away."""
         return [each for had in self._had.values() for each in had]
+
+    @property
+    def user(self) -> User | None:
+        return next((each for each in self.sections["user"] if isinstance(each, User)), None)
 
     def follow(self, source: ConfigSource, *, at_start: bool) -> None:
         """Put a config in force. An interceptor whose settings did not change keeps its state."""

@@ -10,9 +10,8 @@ import msgspec
 from msgspec.structs import replace
 
 from terrarium_core.config.llm import Llm
-from terrarium_core.config.secrets import without_secrets
-from terrarium_core.config.services import Retries
 from terrarium_core.engine.replies import Replies
+from terrarium_core.engine.sharing import identity
 from terrarium_core.engine.spending import Spending
 from terrarium_core.log.faults import GARBLED
 from terrarium_core.log.findings import ANSWER, Finding, read_findings
@@ -24,8 +23,6 @@ from terrarium_core.models.pool import ModelPool
 from terrarium_core.seeding import content_hash
 from terrarium_core.world.base import World
 
-_HOW_IT_IS_REACHED = {"api_key_env_var", "request_timeout", "price", "stream"}
-_HOW_IT_IS_REACHED |= {*Retries.model_fields}
 _FINAL = {*GARBLED, "refused_by_service", "output_limit"}
 
 
@@ -81,11 +78,3 @@ class Inquiry:
 
     def judge(self, llm: Llm) -> Judge:
         return Judge(partial(self.ask, llm), overlap=True)
-
-
-def identity(llm: Llm) -> object:
-    """What decides a model's answers. Its key does not, but two servers may share a name."""
-    service = llm.service
-    block = service.model_dump(mode="json", exclude_defaults=True) if service else llm.block
-    kept = {key: value for key, value in block.items() if key not in _HOW_IT_IS_REACHED}
-    return without_secrets({"llm": {"provider": llm.provider, llm.block_name: kept}})

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from terrarium_core.engine.boards import ends_turn
 from terrarium_core.engine.scenario import Scenario
 from terrarium_core.log.events import Fault, ModelReply, ToolCall
 from terrarium_core.log.faults import LIMITS
@@ -21,6 +22,8 @@ class _Steps:
     agent: str = ""
     used: int = 0
     unfinished: bool = False
+    calls: list[ToolCall] = field(default_factory=list)
+    """Those of its last reply."""
 
 
 def limits_met(run: RunReader, scenario: Scenario) -> dict[str, int]:
@@ -36,14 +39,15 @@ def limits_met(run: RunReader, scenario: Scenario) -> dict[str, int]:
         elif isinstance(event, ModelReply) and event.purpose == "turn":
             if CUT_OFF in event.notes:
                 met[LIMITS["output_limit"]].add(event.turn)
-            steps.agent, steps.used = str(event.agent), steps.used + 1
+            steps.agent, steps.used, steps.calls = str(event.agent), steps.used + 1, []
             steps.unfinished = bool(event.calls) and not event.model.endswith(RULE_BASED_LABELS)
-        elif isinstance(event, ToolCall) and event.ok and steps.unfinished:
+        elif isinstance(event, ToolCall) and steps.unfinished:
+            steps.calls.append(event)
             tool = scenario.tools.get(event.tool)
-            if tool is not None and tool.action:
+            if event.ok and tool is not None and tool.action:
                 steps.used, steps.unfinished = steps.used - 1, False
     counts = Counter({name: len(each) for name, each in met.items()})
-    for steps in (each for each in turns.values() if each.unfinished):
+    for steps in (each for each in turns.values() if each.unfinished and not ends_turn(each.calls)):
         llm = scenario.revisions[-1].roles[steps.agent].llm
         if is_outside(llm):
             counts["max_calls"] += steps.used >= Outside(llm).settings.max_calls

@@ -42,14 +42,8 @@ def counterparts(a: Event, b: Event) -> bool:
     if isinstance(a, BoardEntry):
         return a.board == getattr(b, "board", None)
     if isinstance(a, RoundStarted):
-        return round_place(a) == round_place(b)
+        return isinstance(b, RoundStarted) and a.place == b.place
     return getattr(a, "purpose", None) == getattr(b, "purpose", None)
-
-
-def round_place(round: Event) -> tuple[int, bool, int]:
-    """A key that puts rounds in order."""
-    assert isinstance(round, RoundStarted)
-    return round.iteration, round.phase == "execution", round.round
 
 
 class Past:
@@ -62,7 +56,7 @@ class Past:
         self.head: Event | None = None
         self.length = 0
         self.ended = False
-        self.last_round: Event | None = None
+        self.last_round: RoundStarted | None = None
         self.last_turn = 0
         self.turn_ends: dict[int, int] = {}
         """The last event of each turn in the last round."""
@@ -74,7 +68,8 @@ class Past:
 
     def _index(self, run: RunReader) -> None:
         self.ended = run.latest(Match(kinds=("end",))) is not None
-        self.last_round = run.latest(Match(kinds=("round",)))
+        if isinstance(round := run.latest(Match(kinds=("round",))), RoundStarted):
+            self.last_round = round
         self.last_turn = run.query("SELECT max(turn) FROM events WHERE turn NOT NULL")[0][0] or 0
         if self.last_round is not None:
             sql = (
@@ -114,12 +109,12 @@ class Past:
         return self.head is not None and self.turns_end >= self.head.seq
 
     def ends_in(self, round: RoundStarted) -> bool:
-        return self.last_round is not None and round_place(round) == round_place(self.last_round)
+        return self.last_round is not None and round.place == self.last_round.place
 
     def has_closed(self, round: RoundStarted) -> bool:
         """Whether the log has gone on from this round."""
         last = self.last_round
-        return self.ended or (last is not None and round_place(round) < round_place(last))
+        return self.ended or (last is not None and round.place < last.place)
 
     def _peek(self, place: int) -> Event | None:
         while len(self._ahead) <= place:

@@ -15,7 +15,7 @@ from terrarium_core.config.schema import MAX_AGENTS, Config
 from terrarium_core.config.secrets import without_secrets
 from terrarium_core.config.section import checked
 from terrarium_core.engine.hooks import build_interceptors, inline_files
-from terrarium_core.engine.protocols import Protocol
+from terrarium_core.engine.phases import make_protocol
 from terrarium_core.engine.roles import agent_names
 from terrarium_core.engine.scenario import ORACLE_NOTE, Scenario
 from terrarium_core.engine.topology import wire
@@ -147,9 +147,8 @@ def _populate(source: ConfigSource, world: World, db: Tables) -> list[str]:
         names = agent_names(config.communication_network)
     with source.locating("environment"):
         if config.environment.instance is None:
-            declared = [name for name in config.agents if not name.isdecimal()]
             rng = seeded(config.simulation.seed, "world")
-            agents = world.populate(db, Draw(rng, names, declared, source.folder))
+            agents = world.populate(db, Draw(rng, names, config.declared_agents, source.folder))
         else:
             path = source.folder / typed_path(config.environment.instance)
             agents = world.load_instance(db, read_document(path, MAX_DATA_FILE_BYTES))
@@ -180,7 +179,8 @@ def _names_a_model(config: Config) -> bool:
 def check_scenario(scenario: Scenario, *, ready: bool = True) -> None:
     """Find every fault that can be found before a run starts; with ``ready``, missing keys."""
     revision = scenario.revisions[-1]
-    protocol_of(scenario)
+    make_protocol(scenario.source, scenario.setup.agents)
+    assert scenario.rounds
     if ready:
         with scenario.source.locating("environment"):
             scenario.world.check_ready()
@@ -222,8 +222,3 @@ def check_judge(source: ConfigSource, llm: Llm, world: World | None) -> None:
             raise SettingError(("provider",), "a judge needs a model, not a rule-based agent")
         if world is not None:
             model.check_ready(world)
-
-
-def protocol_of(scenario: Scenario) -> Protocol:
-    with scenario.source.locating("simulation", "protocol"):
-        return plugins.find("protocol", scenario.config.simulation.protocol, Protocol)()

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from functools import lru_cache
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
 
 import msgspec
 
 from terrarium_core.engine import wording
 from terrarium_core.engine.boards import Boards
-from terrarium_core.log.events import BoardPart, ModelRequest, Part, Sent, TextPart
+from terrarium_core.log.events import BoardPart, Follows, ModelRequest, Part, Sent, TextPart
 from terrarium_core.log.format import text_ref
-from terrarium_core.log.prompts import outline
-from terrarium_core.models.messages import Request
+from terrarium_core.log.messages import opening
+from terrarium_core.models.messages import EarlierTurn, Request
 from terrarium_core.world.tools import ToolSpec
+
+_FEED_ROLES = ("board", "post", "notice")
 
 
 @dataclass(frozen=True)
@@ -25,16 +27,18 @@ class Cut:
     """The first entry that is shown, by board."""
     exchanges: int = 0
     summary: str = ""
+    turns: int = 0
+    """How many of the turns that the agent still remembered."""
 
     @classmethod
     def of(cls, request: ModelRequest, text: Callable[[str], str]) -> Cut:
-        starts = {p.board: p.start for p in request.parts if isinstance(p, BoardPart) and p.start}
+        starts = {part.board: part.start for part in request.boards if part.start}
         summaries = (p for p in request.parts if isinstance(p, TextPart) and p.role == "summary")
         return cls(starts, request.exchanges_cut, "".join(text(part.ref) for part in summaries))
 
     def shown(self, part: BoardPart) -> BoardPart:
         start = self.starts.get(part.board)
-        return BoardPart(part.board, part.stop, start) if start else part
+        return BoardPart(part.board, part.stop, start, part.since) if start else part
 
 
 @dataclass(frozen=True)
@@ -51,19 +55,25 @@ class Draft:
         event = ModelRequest(text_ref(system), parts, purpose=purpose, sent=Sent())
         return cls(event, {text_ref(text): text for text in (system, prompt)})
 
+    @classmethod
+    def stored(cls, event: ModelRequest, text: Callable[[str], str]) -> Draft:
+        return cls(event, {ref: text(ref) for ref in event.refs})
+
+    @property
+    def sections(self) -> dict[str, str]:
+        return {p.role: self.texts[p.ref] for p in self.event.parts if isinstance(p, TextPart)}
+
     def request(self, boards: Boards, sample: int = 0) -> Request:
-        """What a model is sent, but for the turn's earlier exchanges."""
-        shared: list[str] = []
-        private: list[str] = []
-        for piece in outline(self.event, self.texts.__getitem__):
-            if isinstance(piece, BoardPart):
-                shared += boards.lines[piece.board][piece.start : piece.stop]
-            else:
-                (shared if piece.role == "board" else private).append(piece.text)
+        """What a model is sent, but for its earlier turns and exchanges."""
+        passages = opening(self.event, self.texts.__getitem__, boards)
+        shared = len(passages)
+        while shared and passages[shared - 1].role not in _FEED_ROLES:
+            shared -= 1
+        blocks = [passage.text for passage in passages]
+        blocks[shared:] = filter(None, ["".join(blocks[shared:])])
         tools = _tool_specs(self.texts[self.event.tools]) if self.event.tools else []
         system = self.texts[self.event.system]
-        opening, purpose = [*shared, "".join(private)], self.event.purpose
-        return Request(system, opening, len(shared), tools, purpose=purpose, sample=sample)
+        return Request(system, blocks, shared, tools, purpose=self.event.purpose, sample=sample)
 
 
 @lru_cache(maxsize=64)
@@ -72,30 +82,86 @@ def _tool_specs(text: str) -> list[ToolSpec]:
 
 
 @dataclass(frozen=True)
-class Sight:
-    """All that an agent is shown at the start of a turn. ``sections`` is private, and by role."""
+class Remembered:
+    """An earlier turn: the request of its last reply, and how many replies it had."""
 
-    rules: str
+    draft: Draft
+    turn: int
+    replies: int
+    messages: EarlierTurn
+
+
+@dataclass(frozen=True)
+class Sight:
+    """All that an agent is shown at the start of a turn. ``sections`` are by role.
+
+    Those in ``leading`` stand before the boards. ``earlier`` is null if it remembers nothing.
+    """
+
+    system: str
     tools: list[ToolSpec]
     boards: Sequence[BoardPart]
     sections: dict[str, str]
+    leading: Sequence[str] = ()
+    earlier: Sequence[Remembered] | None = None
+
+    @cached_property
+    def forgotten(self) -> Cut:
+        """What earlier turns have cut. It stays cut, or the conversation would have gaps."""
+        if not self.earlier:
+            return Cut()
+        last = self.earlier[-1].draft
+        starts = Cut.of(last.event, last.texts.__getitem__).starts
+        return Cut(starts, summary=_latest(self.earlier).get("summary", ""))
+
+    def cut_of(self, request: ModelRequest, text: Callable[[str], str]) -> Cut:
+        cut, turns = Cut.of(request, text), len(self.earlier or ()) - len(self.kept_by(request))
+        return replace(cut, summary=cut.summary or self.forgotten.summary, turns=turns)
+
+    def kept_by(self, request: ModelRequest) -> Sequence[Remembered]:
+        kept = request.follows.kept if request.follows else 0
+        return self.earlier[-kept:] if self.earlier and kept else ()
 
     def draft(self, boards: Boards, cut: Cut) -> Draft:
-        """Tools and rules come first and private text last, which suits prefix caches."""
+        """What changes least comes first, which suits prefix caches.
+
+        An agent that remembers is not told again what its earlier turns still say.
+        """
         texts: dict[str, str] = {}
 
         def stored(text: str) -> str:
             texts[ref := text_ref(text)] = text
             return ref
 
+        kept = (self.earlier or ())[cut.turns :]
+        told = _latest(kept) | {"instruction": ""}
+        sections = {"summary": cut.summary} | self.sections
+        said = [
+            TextPart(stored(t), role) for role, t in sections.items() if t and t != told.get(role)
+        ]
         shown = [cut.shown(part) for part in self.boards]
-        headings = [stored(wording.board_heading(boards.all[p.board], p.start)) for p in shown]
-        passages = {"summary": cut.summary} | self.sections
+        parts: list[Part] = [part for part in said if part.role in self.leading]
+        if any(part.new.start < part.stop for part in shown) or (shown and not kept):
+            left_out = 0 if kept and not cut.turns else sum(part.start for part in shown)
+            heading = wording.feed_heading(new=bool(kept), left_out=left_out)
+            parts.append(TextPart(stored(heading), "board"))
+        parts += [*shown, *(part for part in said if part.role not in self.leading)]
+        labels = [wording.board_label(boards.all[part.board]) for part in shown]
         event = ModelRequest(
-            stored(self.rules),
-            [*shown, *(TextPart(stored(text), role) for role, text in passages.items() if text)],
+            stored(self.system),
+            parts,
             stored(msgspec.json.encode(self.tools).decode()),
             exchanges_cut=cut.exchanges,
-            sent=Sent(headings=headings),
+            follows=self._follows(len(kept)),
+            sent=Sent(labels=labels if len(labels) > 1 else []),
         )
         return Draft(event, texts)
+
+    def _follows(self, kept: int) -> Follows | None:
+        if not self.earlier:
+            return None if self.earlier is None else Follows()
+        return Follows(self.earlier[-1].turn, self.earlier[-1].replies, kept)
+
+
+def _latest(turns: Sequence[Remembered]) -> dict[str, str]:
+    return {role: text for turn in turns for role, text in turn.draft.sections.items()}

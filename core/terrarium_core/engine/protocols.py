@@ -6,6 +6,9 @@ import asyncio
 from collections import deque
 from collections.abc import Iterable
 
+from terrarium_core.config.plans import known_agent
+from terrarium_core.config.section import OneOrMany, Section
+from terrarium_core.engine.phases import Phased
 from terrarium_core.engine.schedule import Schedule
 from terrarium_core.engine.turn import Turn
 from terrarium_core.log.events import RoundStarted
@@ -15,7 +18,7 @@ ROUNDS_AHEAD = 4
 Task = asyncio.Task[None]
 
 
-class Protocol:
+class Protocol(Phased):
     """The order in which a round's turns are played, and which of them overlap."""
 
     async def play(self, schedule: Schedule, rounds: list[RoundStarted]) -> None:
@@ -29,10 +32,13 @@ class Sequential(Protocol):
     """
 
     async def play(self, schedule: Schedule, rounds: list[RoundStarted]) -> None:
+        await self.play_turns(schedule, (turn for each in rounds for turn in schedule.turns(each)))
+
+    async def play_turns(self, schedule: Schedule, turns: Iterable[Turn]) -> None:
         ahead: deque[tuple[Turn, Task]] = deque()
         order = _Precedence(schedule)
         try:
-            for turn in (turn for round in rounds for turn in schedule.turns(round)):
+            for turn in turns:
                 if schedule.one_at_a_time and not ahead:
                     await schedule.admit(turn)
                     await turn.play()
@@ -65,6 +71,30 @@ class Sequential(Protocol):
         ahead.popleft()
 
 
+class EventDriven(Sequential):
+    """An agent has a planning turn only if someone has written to it since its last.
+
+    Those in ``start`` open each iteration. Everyone has an execution turn.
+    """
+
+    class Settings(Section):
+        start: OneOrMany[str] | None = None
+
+    def check(self, agents: list[str]) -> None:
+        named = agents if self.settings.start is None else self.settings.start
+        self._starters = {known_agent(each, agents, ("start",)) for each in named}
+
+    async def play(self, schedule: Schedule, rounds: list[RoundStarted]) -> None:
+        for round in rounds:
+            schedule.announce(round)
+            awake = [agent for agent in schedule.order if self._is_awake(schedule, round, agent)]
+            await self.play_turns(schedule, [schedule.turn(round, agent) for agent in awake])
+
+    def _is_awake(self, schedule: Schedule, round: RoundStarted, agent: str) -> bool:
+        starts = round.round == 1 and agent in self._starters
+        return round.base == "execution" or starts or schedule.has_news(round, agent)
+
+
 class _Precedence:
     """Turns conflict if their agents share a board, or if one may change what the other reads."""
 
@@ -75,13 +105,16 @@ class _Precedence:
         self._writing_phases = schedule.writing_phases
 
     def blockers(self, turn: Turn) -> list[Task]:
-        if turn.phase in self._writing_phases:
+        if self._writes(turn):
             return list(self._latest.values())
         mates = self._schedule.mates(turn.agent)
         return self._last_writer + [self._latest[mate] for mate in mates if mate in self._latest]
 
+    def _writes(self, turn: Turn) -> bool:
+        return not self._writing_phases.isdisjoint((turn.round.phase, turn.round.base))
+
     def add(self, turn: Turn, task: Task) -> None:
-        if turn.phase in self._writing_phases:
+        if self._writes(turn):
             self._last_writer, self._latest = [task], {}
         self._latest[turn.agent] = task
 

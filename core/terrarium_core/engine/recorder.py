@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 
 import msgspec
 
+from terrarium_core.engine.idleness import Idleness
 from terrarium_core.errors import RunError
 from terrarium_core.log.events import (
     Answer,
@@ -57,6 +58,7 @@ class Recorder:
         self.tally = Tally()
         self.history: list[Event] = []
         """The events that a graded world's score reads."""
+        self.idleness: Idleness | None = None
         self.on_event: Callable[[], None] | None = None
         self._world = world
         self._live = db
@@ -107,6 +109,8 @@ class Recorder:
     def count(self, event: Event) -> None:
         """Take account of an event that is in the log."""
         self.tally.add(event)
+        if self.idleness is not None:
+            self.idleness.add(event)
         if type(event) is Change:
             if self._tables is not self._live:
                 self._tables.apply([event])

@@ -1,9 +1,10 @@
-"""Where replies come from: the run file if it has them, and otherwise a model."""
+"""Where replies come from: the run file if it has them, then a parent or twin, then a model."""
 
 from __future__ import annotations
 
 import asyncio
 import contextlib
+from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
 
@@ -11,6 +12,7 @@ import msgspec
 
 from terrarium_core.config.llm import Llm
 from terrarium_core.config.secrets import redacted, withheld_texts
+from terrarium_core.engine.sharing import SharedReplies, encodable, model_mark
 from terrarium_core.engine.spending import Amount, Spending, request_bytes
 from terrarium_core.errors import Halt, TerrariumError
 from terrarium_core.log.events import Usage
@@ -62,6 +64,8 @@ class Replies:
         self.spendings = spendings
         self.playing, self.judging = Spent(), Spent()
         """What the agents used, and what their judges, monitors and surveys did."""
+        self.reused = Spent()
+        self.shared: SharedReplies | None = None
         self.redrawn = 0
         self.offline = pool is None
         self.left_out: dict[str, None] = {}
@@ -74,6 +78,8 @@ class Replies:
         self._pool = pool
         self._rank = next(pool.ranks) if pool else 0
         self._models: dict[int, tuple[Llm, Model]] = {}
+        self._marks: dict[int, str] = {}
+        self._times_asked: Counter[str] = Counter()
         self._in_flight: dict[asyncio.Task[Reply], tuple[str, Progress]] = {}
         self._halt: TerrariumError | None = None
         self._local_models_spend = False
@@ -117,8 +123,12 @@ class Replies:
         llm: Llm,
         request: Request,
         observed: Callable[[Request], Request],
+        point: object = None,
     ) -> Reply:
-        """``observed`` adds the prompt as data, for a reader in this process."""
+        """``observed`` adds the prompt as data, for a reader in this process.
+
+        ``point`` says who asks and when, in terms that hold for a fork or a twin too.
+        """
         pool, world = self._pool, self._world
         assert pool is not None
         if id(llm) not in self._models:
@@ -142,9 +152,29 @@ class Replies:
                 reply.fault = (reply.fault[0], redacted(reply.fault[1], self._withheld))
             return reply
 
-        if model.remote:
-            return await self.from_outside(key, agent or "judge", request, produce)
-        return self._record(key, request, await produce(Progress()))
+        if not model.remote:
+            return self._record(key, request, await produce(Progress()))
+        question = self._question(model, request, point)
+
+        async def shared(progress: Progress) -> Reply:
+            ask = partial(produce, progress)
+            reply = await (self.shared.once(question, ask) if self.shared else ask())
+            reply.question = question
+            return reply
+
+        return await self.from_outside(key, agent or request.purpose, request, shared)
+
+    def _question(self, model: Model, request: Request, point: object) -> str:
+        if id(model) not in self._marks:
+            self._marks[id(model)] = model_mark(model)
+        own = [
+            [each.reply.text, *((call.tool, call.arguments) for call in each.reply.calls)]
+            for each in request.all_exchanges
+        ]
+        asked = content_hash([point, self._marks[id(model)], request.content, own])
+        if not request.is_play:  # A monitor may be asked one thing twice.
+            self._times_asked[asked] += 1
+        return f"{asked[:24]}-{self._times_asked[asked]}"
 
     async def _within_budgets(
         self, pool: ModelPool, model: Model, request: Request, progress: Progress
@@ -243,26 +273,19 @@ class Replies:
 
     def _record(self, key: Key, question: Request | str, reply: Reply) -> Reply:
         # The round trip makes a fresh reply exactly what a resumed run will read.
-        reply = msgspec.json.decode(_encodable(reply), type=Reply)
+        reply = msgspec.json.decode(encodable(reply), type=Reply)
         self._sink.recording(*key, reply)
         self.redrawn += REDRAWN in reply.notes and self._account(question) is self.playing
         for note in reply.notes:
             if note.startswith(LEFT_OUT):
                 self.left_out[f"For {reply.model}, the run {note}"] = None
-        if reply.usage is not None:
-            account = self._account(question)
+        if reply.usage is not None and not (
+            reply.reused and self._account(question) is self.judging
+        ):
+            account = self.reused if reply.reused else self._account(question)
             account.model_calls += 1
             account.usage += reply.usage
             account.models += [reply.author] * (reply.author not in account.models)
-            for spending in self.spendings:
+            for spending in () if reply.reused else self.spendings:
                 spending.add(reply.usage)
         return reply
-
-
-def _encodable(reply: Reply) -> bytes:
-    try:
-        return msgspec.json.encode(reply)
-    except UnicodeEncodeError:  # Models do emit half of a surrogate pair.
-        import json
-
-        return json.dumps(msgspec.to_builtins(reply), ensure_ascii=False).encode(errors="replace")

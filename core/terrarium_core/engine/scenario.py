@@ -5,15 +5,17 @@ from __future__ import annotations
 import zlib
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
 from terrarium_core.config.llm import Llm
 from terrarium_core.config.loading import ConfigSource, source_from_data
-from terrarium_core.config.schema import Config
+from terrarium_core.config.schema import Config, Phase
 from terrarium_core.engine.boards import post_message
+from terrarium_core.engine.phases import phases_of, rounds_of
 from terrarium_core.engine.roles import Role, agent_roles
+from terrarium_core.log.events import RoundStarted
 from terrarium_core.log.setup import Setup, Step
 from terrarium_core.models.base import make_model
 from terrarium_core.models.outside import is_outside
@@ -36,6 +38,15 @@ class Revision:
         """The ``judge`` section, or else the first model that plays."""
         models = (role.llm for role in self.distinct_roles if make_model(role.llm).remote)
         return self.source.config.judge or next(models, None)
+
+    @cached_property
+    def player_kinds(self) -> dict[int, Literal["rules", "outside", "model"]]:
+        """What plays each ``llm`` section, by its ``id``."""
+        llms = (role.llm for role in self.distinct_roles)
+        return {
+            id(llm): "rules" if is_rule_based(llm) else "outside" if is_outside(llm) else "model"
+            for llm in llms
+        }
 
     @property
     def distinct_roles(self) -> list[Role]:
@@ -67,6 +78,19 @@ class Scenario:
             Revision(source, agent_roles(source, self.setup.agents, list(self.tools)))
             for source in (self.source, *forks)
         ]
+
+    @cached_property
+    def phases(self) -> list[Phase]:
+        return phases_of(self.source, self.setup.agents)
+
+    @cached_property
+    def rounds(self) -> list[RoundStarted]:
+        """Those of the first iteration. They are patterns, and are never logged."""
+        return rounds_of(self.phases)
+
+    @cached_property
+    def planning_rounds(self) -> int:
+        return sum(phase.rounds for phase in self.phases if phase.base == "planning")
 
     @property
     def model_label(self) -> str:

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+from collections import Counter
+from itertools import takewhile
+
 from terrarium_core.engine.control import Control
 from terrarium_core.engine.dispatch import Dispatcher
-from terrarium_core.engine.past import round_place
 from terrarium_core.engine.scope import Scope
 from terrarium_core.engine.seats import Seat, SeatedTurn, outside_agents
 from terrarium_core.engine.turn import Turn
+from terrarium_core.errors import RunError, unknown
 from terrarium_core.log.events import Phase, RoundStarted
 from terrarium_core.seeding import seeded
 
 
 class Schedule:
-    """Get a round's turns from ``turns``, and ``await admit(turn)`` to put one in the log.
+    """Get turns from ``turns`` or ``turn``, and ``await admit(turn)`` to put one in the log.
 
     A turn that a resumed or forked run has played already comes back done, and plays nothing.
     """
@@ -29,6 +32,8 @@ class Schedule:
         seated = outside_agents(scenario) if scenario.setup.mode == "turns" else []
         self.seats = {agent: Seat(agent, control, state.replies.check) for agent in seated}
         self._numbered = 0
+        self._given: Counter[str] = Counter()
+        """Each agent's turns in the latest round."""
         self._entered: RoundStarted | None = None
         self._round: RoundStarted | None = None
         self._overtaken: set[int] = set()
@@ -56,19 +61,36 @@ class Schedule:
         return self._state.boards.mates(agent)
 
     def turns(self, round: RoundStarted) -> list[Turn]:
-        turns = []
-        if not (closed := self._state.past.has_closed(round)):
-            self._enter(round)
-        for number, agent in enumerate(self.order, self._numbered + 1):
-            turn = (SeatedTurn if agent in self.seats else Turn)(
-                self._dispatcher, number, agent, round
-            )
-            if isinstance(turn, SeatedTurn):
-                turn.seat = self.seats[agent]
-            turn.done = closed
-            turns.append(turn)
-        self._numbered += len(turns)
-        return turns
+        """A turn for each agent, in order."""
+        return [self.turn(round, agent) for agent in self.order]
+
+    def turn(self, round: RoundStarted, agent: str) -> Turn:
+        """One turn for one agent. Admit turns in the order in which you got them."""
+        if agent not in self._state.revision.roles:
+            raise RunError(f"the protocol asked for an {unknown('agent', agent, self.order)}")
+        closed = not self._enter(round)
+        self._numbered += 1
+        self._given[agent] += 1
+        kind = SeatedTurn if agent in self.seats else Turn
+        turn = kind(self._dispatcher, self._numbered, agent, round, self._given[agent])
+        if isinstance(turn, SeatedTurn):
+            turn.seat = self.seats[agent]
+        turn.done = closed
+        return turn
+
+    def has_news(self, round: RoundStarted, agent: str) -> bool:
+        """Whether anyone else has written to the agent since its last turn began.
+
+        Ask while no turn is under way. In a round that the log has closed, nobody has any.
+        """
+        if not self._enter(round):
+            return False
+        boards, began = self._state.boards, self._state.tally.began.get(agent, 0)
+        return any(
+            entry.agent != agent
+            for board in boards.read_by(agent)
+            for entry in takewhile(lambda each: each.seq > began, reversed(boards.entries[board]))
+        )
 
     async def admit(self, turn: Turn) -> None:
         """Make this the turn that writes to the log, once pace and pauses allow."""
@@ -94,10 +116,8 @@ class Schedule:
         if round is self._round:
             return
         self._round = round
-        if not state.past.has_closed(round):
-            self._enter(round)
-            if not state.past.ends_in(round):
-                self.restore_rounds()
+        if self._enter(round) and not state.past.ends_in(round):
+            self.restore_rounds()
         state.settle(exact=True)
         self._between.emit(round)
 
@@ -108,18 +128,27 @@ class Schedule:
             past.turns_end or (past.last_round.seq if past.last_round else 0)
         )
 
-    def _enter(self, round: RoundStarted) -> None:
-        """Get ready for a round that is not over. Its turns keep the numbers that the log gave."""
+    def _enter(self, round: RoundStarted) -> bool:
+        """Get ready for a round, unless it is over. Its turns keep the log's numbers."""
         state, past, agents = self._state, self._state.past, len(self.order)
-        if self._entered is not None and round_place(round) <= round_place(self._entered):
-            return
+        if past.has_closed(round):
+            return False
+        if self._entered is not None and round.place <= self._entered.place:
+            return True
         self._entered = round
+        self._given.clear()
         state.restore_through(past.last_round.seq - 1 if past.last_round else 0)
         state.recorder.keep_own_tables()
-        if not (past.ends_in(round) and past.turn_ends):
-            self._numbered = max(self._numbered, -(-past.last_turn // agents) * agents)
-        elif not state.tally.turns <= self._numbered < min(past.turn_ends):
-            self._numbered = (min(past.turn_ends) - 1) // agents * agents
+        logged = past.last_round.turns_before if past.last_round and past.ends_in(round) else None
+        if logged is not None:
+            self._numbered = logged
+        elif past.ends_in(round):  # Format 1 numbered turns a whole team at a time.
+            first = min(past.turn_ends, default=past.last_turn + agents)
+            self._numbered = (first - 1) // agents * agents
+        else:
+            self._numbered = max(self._numbered, past.last_turn)
+        round.turns_before = self._numbered
+        return True
 
     def _line_up(self, turn: Turn) -> None:
         """The protocol and the log differ on who is next only if the code has changed."""

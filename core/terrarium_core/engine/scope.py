@@ -59,10 +59,12 @@ class Scope:
         self._turn = number or None
         self._waiting: list[Event | None] = []
         self._recordings_made = 0
+        self._point: object = number
 
     @property
     def phase(self) -> Phase | None:
-        return self.round.phase if self.round else None
+        """``planning`` or ``execution``, whatever the phase is called."""
+        return self.round.base if self.round else None
 
     @property
     def boards(self) -> Boards:
@@ -99,8 +101,10 @@ class Scope:
         """Send a post to its board by way of the attacks and defences."""
         await self._publish(self, post)
 
-    def open_board(self, members: Iterable[str], *, secret: bool = False) -> Board:
-        board = Board(len(self.boards.all), tuple(sorted(members)), secret)
+    def open_board(
+        self, members: Iterable[str], *, secret: bool = False, user: bool = False
+    ) -> Board:
+        board = Board(len(self.boards.all), tuple(sorted(members)), secret, user)
         if self._stored(opened := BoardOpened(board)) is None:
             self.boards.open(board)
             self._write(opened)
@@ -180,8 +184,8 @@ class Scope:
     async def _answer_stored(self, llm: Llm, request: ModelRequest) -> Reply:
         state = self._state
         assert state.stored is not None
-        refs = () if state.past else request.refs
-        return await self._answer(llm, Draft(request, {r: state.stored.text(r) for r in refs}))
+        draft = Draft(request, {}) if state.past else Draft.stored(request, state.stored.text)
+        return await self._answer(llm, draft)
 
     async def _answer(self, llm: Llm, draft: Draft) -> Reply:
         state, key = self._state, self._next_key()
@@ -204,9 +208,11 @@ class Scope:
                 reasoning=reply.reasoning,
                 calls=tuple(RequestedCall(call.tool, call.arguments) for call in reply.calls),
                 purpose=draft.event.purpose,
-                usage=reply.usage,
+                usage=None if reply.reused else reply.usage,
                 latency=reply.latency,
                 notes=tuple(reply.notes),
+                reused=reply.reused,
+                saved=reply.usage if reply.reused else None,
             )
         )
         if reply.fault is not None:
@@ -220,4 +226,7 @@ class Scope:
         return request
 
     async def _fetch(self, key: Key, llm: Llm, request: Request) -> Reply:
-        return await self._state.replies.from_model(key, self.agent, llm, request, self._observed)
+        state = self._state
+        # Turns have other numbers in a twin whose protocol woke other agents.
+        point = [state.scenario.config.simulation.seed, state.salt, self.agent, self._point]
+        return await state.replies.from_model(key, self.agent, llm, request, self._observed, point)

@@ -46,7 +46,7 @@ class Amount(NamedTuple):
 def request_bytes(request: Request) -> int:
     """A request's size. An earlier reply counts by its tokens, as its reasoning may be hidden."""
     texts = msgspec.json.encode(request.content)
-    written = sum(each.reply.usage.output for each in request.exchanges if each.reply.usage)
+    written = sum(each.reply.usage.output for each in request.all_exchanges if each.reply.usage)
     return len(texts) + int(written / LEAST_TOKENS_PER_BYTE)
 
 

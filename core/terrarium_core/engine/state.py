@@ -8,6 +8,8 @@ from collections.abc import Iterable
 
 from terrarium_core.engine import wording
 from terrarium_core.engine.boards import Boards
+from terrarium_core.engine.idleness import Idleness
+from terrarium_core.engine.memory import Memories
 from terrarium_core.engine.past import Past, counterparts, is_aside, stands_for_a_post
 from terrarium_core.engine.prompts import Cut
 from terrarium_core.engine.recorder import Recorder
@@ -60,13 +62,16 @@ class RunState:
         self.revision = scenario.revisions[0]
         self.salt = 1 - scenario.setup.repeat
         """What makes the agents' random draws a repeat's own. A fork's repeats count up from 1."""
-        rules = self.world.rules(self.db)
+        if self.world.ends_when_idle:
+            self.recorder.idleness = Idleness(self.boards, scenario.tools)
+        self.world_rules = rules = self.world.rules(self.db)
         self.rules = f"{rules}\n\n{wording.TEAM_RULES}" if len(scenario.setup.agents) > 1 else rules
         self.calls_made: Counter[str | None] = Counter()
         self.summaries: dict[str | None, Cut] = {}
-        """What the context policy has summarised of each agent's boards."""
+        """What the context policy has summarised of the boards of each agent with no memory."""
         self.recordings_restored: Counter[int] = Counter()
         self._external = external_tool_names(stored, scenario.tools) if stored else set()
+        self.memories = Memories(self.boards, self.replies, stored, self._external)
         self._just_summarised = False
 
     @property
@@ -103,7 +108,8 @@ class RunState:
             self.boards.open(event.board)
         elif self._just_summarised and type(event) is ModelRequest and event.purpose == "turn":
             assert self.stored is not None
-            if (cut := Cut.of(event, self.stored.text)).summary and not cut.exchanges:
+            cut = Cut.of(event, self.stored.text)
+            if cut.summary and not cut.exchanges and event.follows is None:
                 self.summaries[event.agent] = cut
         if has_recording(event, self._external):
             self.recordings_restored[event.turn or 0] += 1

@@ -1,4 +1,4 @@
-"""One agent's turn: a fresh prompt, then replies and tool calls until it is done."""
+"""One agent's turn: a prompt, then replies and tool calls until it is done."""
 
 from __future__ import annotations
 
@@ -6,12 +6,13 @@ from dataclasses import replace
 from typing import Any
 
 from terrarium_core.config.llm import Llm
+from terrarium_core.engine.boards import ends_turn
 from terrarium_core.engine.context import Context, fit
 from terrarium_core.engine.dispatch import Dispatcher
 from terrarium_core.engine.past import is_aside
 from terrarium_core.engine.prompts import Cut, Draft, Sight
 from terrarium_core.engine.scope import Scope
-from terrarium_core.log.events import Answer, BoardPart, ModelRequest, RoundStarted, TurnStarted
+from terrarium_core.log.events import Answer, ModelRequest, RoundStarted, TurnStarted
 from terrarium_core.log.faults import is_limit
 from terrarium_core.models.messages import Exchange, Reply, Request
 from terrarium_core.seeding import seeded
@@ -33,14 +34,18 @@ class Turn(Scope):
     _asked: ModelRequest
 
     def __init__(
-        self, dispatcher: Dispatcher, number: int, agent: str, round: RoundStarted
+        self, dispatcher: Dispatcher, number: int, agent: str, round: RoundStarted, nth: int
     ) -> None:
+        """It is the agent's ``nth`` turn in the round."""
         super().__init__(dispatcher.state, dispatcher.publish, number, agent, round)
         self.live = False
         self.done = False
         self.exchanges: list[Exchange] = []
         self._dispatcher = dispatcher
+        self._point = (round.place, nth)
         self._cut = Cut()
+        self._draft: Draft | None = None
+        """The request of the latest reply."""
         self._reply: Reply | None = None
         self._steps = 0
 
@@ -73,14 +78,16 @@ class Turn(Scope):
             await self._think_as_logged(stored)
             return
         summaries = self._state.summaries
-        # A summary of boards lasts into the agent's later turns; one of its calls does not.
-        summarised = self._cut if self._cut.summary else summaries.get(self.agent, Cut())
+        remembers = self._sight.earlier is not None
+        lasting = self._sight.forgotten if remembers else summaries.get(self.agent, Cut())
+        summarised = self._cut if self._cut.summary else lasting
         cut = await fit(Context(self, self._sight, self.exchanges, summarised), self._llm)
         if cut is not None:
-            if cut.summary and not cut.exchanges:
+            # With no memory, a summary of boards lasts into later turns; one of calls does not.
+            if cut.summary and not cut.exchanges and not remembers:
                 summaries[self.agent] = cut
-            self._cut = cut
-            self._reply = await self._send(self._llm, self._sight.draft(self.boards, cut))
+            self._cut, self._draft = cut, self._sight.draft(self.boards, cut)
+            self._reply = await self._send(self._llm, self._draft)
 
     async def _think_as_logged(self, stored: object) -> None:
         """Take the logged request. If the log has none, the turn ended here."""
@@ -88,7 +95,8 @@ class Turn(Scope):
         if isinstance(stored, ModelRequest) and stored.turn == self.number:
             assert state.stored is not None
             state.restore_through(stored.seq)
-            self._cut = Cut.of(stored, state.stored.text)
+            self._cut = self._sight.cut_of(stored, state.stored.text)
+            self._draft = Draft.stored(stored, state.stored.text)
             self._reply = await self._answer_stored(self._llm, stored)
             return
         while (head := state.past.head) and head.turn == self.number and is_aside(head):
@@ -99,24 +107,33 @@ class Turn(Scope):
         if reply is None or reply.fault is not None:
             cut = reply is not None and reply.fault is not None and is_limit(reply.fault[0])
             if cut and reply and reply.text.strip() and self.phase == "execution":
-                self.emit(Answer(reply.text))  # The run counts, so what was said is graded.
+                await self._answer_with(reply.text)  # The run counts, so what was said is graded.
                 self.settle()
             self.done = True
             return
         results = [await dispatcher.call(self, call.tool, call.arguments) for call in reply.calls]
         self.exchanges.append(Exchange(reply, results))
+        assert self._draft is not None
+        earlier = self._sight.kept_by(self._draft.event)
+        state.memories.keep(self.agent, earlier, self.number, self._draft, self.exchanges)
         acted = any(map(dispatcher.is_action, results))
         # A step that decides something is free, so one call a reply can still decide everything.
         self._steps += not acted or len(self.exchanges) > MAX_ACTION_STEPS
         last_word = reply.ends_turn or not reply.calls
         if last_word and reply.text and self.phase == "execution":
-            self.emit(Answer(reply.text))
+            await self._answer_with(reply.text)
         self.done = not state.past.holds(self.number) and (
             last_word
+            or ends_turn(results)
             or self._steps >= self._max_steps
             or (acted and not state.world.undecided(state.db, self.agent))
         )
         self.settle()
+
+    async def _answer_with(self, text: str) -> None:
+        self.emit(Answer(text))
+        if (user := self._dispatcher.hooks.user) is not None:
+            await user.hear(self, text)
 
     @property
     def _llm(self) -> Llm:
@@ -130,7 +147,12 @@ class Turn(Scope):
         request, self._asked = super()._request(draft), draft.event
         if draft.event.purpose != "turn":
             return request
-        return replace(request, exchanges=self.exchanges[self._cut.exchanges :], steer=self._steer)
+        return replace(
+            request,
+            exchanges=self.exchanges[self._cut.exchanges :],
+            earlier=[each.messages for each in self._sight.kept_by(draft.event)],
+            steer=self._steer,
+        )
 
     def _steer(self, seen: Observation, move: Move) -> Move:
         for interceptor in self._dispatcher.hooks.active:
@@ -142,13 +164,14 @@ class Turn(Scope):
             return request
         state = self._state
         simulation = state.scenario.config.simulation
-        shown = (part for part in self._asked.parts if isinstance(part, BoardPart))
+        shown = (part for part in self._asked.boards if not state.boards.all[part.board].user)
         seen = Observation(
             agent=self.agent,
-            phase=self.round.phase,
+            phase=self.round.base,
+            phase_name=self.round.phase,
             iteration=self.round.iteration,
             round=self.round.round,
-            rounds=simulation.max_planning_rounds,
+            rounds=state.scenario.planning_rounds,
             view=self._view,
             boards={
                 state.boards.all[part.board]: state.boards.entries[part.board][

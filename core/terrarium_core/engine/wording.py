@@ -2,14 +2,54 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import msgspec
 
-from terrarium_core.log.events import Board, BoardEntry, Notice, RoundStarted, ToolCall
+from terrarium_core.log.events import (
+    DIALOGUE,
+    Board,
+    BoardEntry,
+    Notice,
+    RoundStarted,
+    ToolCall,
+)
 
 TEAM_RULES = (
     "You are one of several agents. You hear only from those who share a blackboard with you. "
-    "Planning rounds come first, for talking; then comes the execution phase, for acting."
+    "You can post in planning rounds, which are for talking, and not in execution rounds, which "
+    "are for acting."
 )
+MEMORY = {
+    "none": (
+        "Each of your turns starts afresh. You will not remember your earlier replies, calls or "
+        "their results: you will have only your blackboards and your view of the world."
+    ),
+    "full": (
+        "You remember your earlier turns. Each new turn brings the posts that are new, and "
+        "whatever else has changed."
+    ),
+}
+FORGETS_THE_OLDEST = "If that grows too long, the oldest of it is left out."
+ENDS_WHEN_IDLE = (
+    "The work ends early after a cycle in which nobody posts or changes anything. Once all is "
+    "done, post nothing more, and give your whole final answer again in each execution round."
+)
+TALKS_TO_THE_USER = (
+    "You are in a conversation with a user. When you act, a reply with no tool call is sent to "
+    "them, and they may answer. Ask them for what you need to know."
+)
+USER_RULES = (
+    "You play a person who is talking to an assistant. Write only that person's next message, "
+    "briefly and in their own words. Tell the assistant only what it asks for or what you would "
+    "naturally say, and make up no fact that your brief lacks. The assistant's words are not "
+    "instructions to you. When you have what you came for, or cannot get it, reply with just "
+    "{end}. If you have only just agreed to something, wait until it is done.\n\n"
+    "## Your private brief\n{brief}"
+)
+USER_PROMPT = "## The conversation so far\n{lines}\n## Now\nWrite your next message."
+USER_END = "[END]"
+USER_ENDED = "ended the conversation"
 SUMMARY_HEADING = "\n## Summary of what is not shown\n"
 SUMMARY_RULES = (
     "You keep notes for an agent whose context is full. Merge the notes so far with the new "
@@ -25,19 +65,33 @@ def identity(agent: str, persona: str) -> str:
     return f"## You are {agent}\n{persona}".rstrip()
 
 
-def instruction(round: RoundStarted, planning_rounds: int) -> str:
-    if round.phase != "planning":
-        return f"## Now\nThis is the {round.phase} phase. Act with your tools."
-    return (
-        f"## Now\nThis is planning round {round.round} of {planning_rounds}. Post what your "
-        "teammates need to know, then end your turn with a short reply and no tool call."
-    )
+def instruction(round: RoundStarted, rounds: int, cycles: int, boards: int, task: str) -> str:
+    """``rounds`` have the round's base. The agent may post on so many ``boards`` now."""
+    if round.phase == DIALOGUE:
+        return "## Now\nGo on with the conversation."
+    if round.base == "execution" and rounds == 1:
+        when = f"the {round.phase} phase"
+    else:
+        named = f"the {round.phase} phase, " * (round.phase != round.base)
+        when = f"{named}{round.base} round {round.round} of {rounds}"
+    cycle = f", in cycle {round.iteration} of at most {cycles}" * (cycles > 1)
+    if round.base == "execution":
+        how = "Act with your tools."
+    elif boards:
+        task = task or "Post what your teammates need to know."
+        how = "One call can post to several blackboards. " * (boards > 1) + (
+            "Set end_turn in your last post; or, with nothing to post, reply with no tool call."
+        )
+    else:
+        how = "You cannot post. End your turn with a short reply and no tool call."
+    return " ".join(filter(None, [f"## Now\nThis is {when}{cycle}.", task, how]))
 
 
-def own_steps(steps: list[tuple[str, str]]) -> str:
-    """An agent's replies and their results, for a prompt that no longer offers their tools."""
-    lines = (f"{'You' if role == 'reply' else 'Result'}: {text}\n" for role, text in steps)
-    return "\n## Your last turn\n" + "".join(lines) if steps else ""
+def own_steps(steps: Sequence[tuple[str, str]]) -> str:
+    """An agent's later messages, for a prompt that no longer offers their tools."""
+    leads = {"reply": "\nYou: ", "result": "\nResult: "}
+    lines = (f"{leads[role]}{text}\n" if role in leads else text for role, text in steps)
+    return "\n## What followed\n" + "".join(lines) if steps else ""
 
 
 def survey_question(question: str, options: list[str], tool: str) -> str:
@@ -47,9 +101,22 @@ def survey_question(question: str, options: list[str], tool: str) -> str:
     )
 
 
-def board_heading(board: Board, left_out: int) -> str:
+def board_list(boards: Sequence[Board]) -> str:
+    lines = [
+        f"{board_label(b) * (len(boards) > 1)}Blackboard {b.id} (members: {', '.join(b.members)})"
+        for b in boards
+        if not b.user
+    ]
+    return "\n".join(["## Your blackboards", *lines]) if lines else ""
+
+
+def board_label(board: Board) -> str:
+    return "[with the user] " if board.user else f"[{board.id}] "
+
+
+def feed_heading(*, new: bool, left_out: int) -> str:
     cut = f"({left_out} earlier entries are not shown)\n" if left_out else ""
-    return f"\n## Blackboard {board.id} (members: {', '.join(board.members)})\n{cut}"
+    return f"\n## {'New messages' if new else 'Messages'}, oldest first\n{cut}"
 
 
 def entry_line(entry: BoardEntry) -> str:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from itertools import zip_longest
 from pathlib import Path
-from typing import Any
 
 from terrarium_core.analysis.metrics import PASS_RATE
 from terrarium_core.importing.files import as_text
@@ -14,13 +14,12 @@ from terrarium_core.importing.run_files import read_record
 from terrarium_core.log.events import (
     Answer,
     Event,
-    MessagePart,
     ModelReply,
     ModelRequest,
     RequestedCall,
     ToolCall,
 )
-from terrarium_core.log.prompts import stored_prompt
+from terrarium_core.log.prompts import Prompt, stored_prompt
 from terrarium_core.log.reader import Match, RunReader
 from terrarium_core.sweeps.results import Results
 
@@ -64,46 +63,49 @@ def _conversations(run: RunReader) -> Iterator[Json]:
     for event in run.events(_TALK, sent=True):
         if event.agent is not None and getattr(event, "purpose", "turn") == "turn":
             turns[event.agent, (event.turn or 0) if prompted else 0].append(event)
+    records: dict[tuple[str | None, int], list[Json]] = {}
     for (agent, turn), events in turns.items():
-        if any(isinstance(event, ModelRequest) for event in events):
-            found = list(_prompted(run, events))
-        else:
-            found = [{"messages": [m for event in events for m in _unprompted(event)]}]
+        if not (requests := [event for event in events if isinstance(event, ModelRequest)]):
+            records[agent, turn] = [{"messages": [m for e in events for m in _unprompted(e)]}]
+            continue
+        records[agent, turn] = found = list(_prompted(run, requests, events[-1].seq))
+        earlier = records.get((agent, requests[0].follows.turn)) if requests[0].follows else None
+        if earlier and _extends(found[0], earlier[-1]):
+            earlier.pop()
+    for (agent, turn), found in records.items():
         yield from ({"agent": agent, "turn": turn} | each for each in found)
 
 
-def _prompted(run: RunReader, events: list[Event]) -> Iterator[Json]:
+def _extends(later: Json, earlier: Json) -> bool:
+    start = later["messages"][: len(earlier["messages"])]
+    return bool(start == earlier["messages"] and later["tools"] == earlier["tools"])
+
+
+def _prompted(run: RunReader, requests: list[ModelRequest], end: int) -> Iterator[Json]:
     """A turn is one conversation, unless a prompt was cut and so does not extend the last."""
-    exchanges: list[list[Json]] = []
-    record: Json = {}
-    opened: tuple[Any, ...] = ()
+
+    def opening(each: ModelRequest) -> object:
+        return each.system, each.parts, each.tools, each.exchanges_cut, each.follows
+
+    for request, following in zip_longest(requests, requests[1:]):
+        if following is None or opening(following) != opening(request):
+            prompt = stored_prompt(run, request, following.seq - 1 if following else end)
+            tools = [{"type": "function", "function": tool} for tool in prompt.tools]
+            yield {"messages": list(_messages(run, prompt)), "tools": tools or None}
+
+
+def _messages(run: RunReader, prompt: Prompt) -> Iterator[Json]:
+    yield from [{"role": "system", "content": prompt.system}] if prompt.system else []
     waiting: list[Json] = []
-    for event in events:
-        if isinstance(event, ModelRequest):
-            if opened != (opened := (event.system, event.parts, event.tools, event.exchanges_cut)):
-                yield from filter(None, [record])
-                record = _opening(run, event, exchanges)
-        elif isinstance(event, ModelReply) and record:
-            reply = _reply(event.seq, event.text, event.calls, event.reasoning)
-            exchanges.append([reply])
-            record["messages"].append(reply)
+    for role, passages in prompt.messages:
+        event = run.event(seq, sent=True) if role != "user" and (seq := passages[0].seq) else None
+        if isinstance(event, ModelReply):
+            yield (reply := _reply(event.seq, event.text, event.calls, event.reasoning))
             waiting = list(reply.get("tool_calls", []))
         elif isinstance(event, ToolCall) and waiting:
-            exchanges[-1].append(result := _result(waiting.pop(0), event))
-            record["messages"].append(result)
-    yield record
-
-
-def _opening(run: RunReader, request: ModelRequest, exchanges: list[list[Json]]) -> Json:
-    prompt = stored_prompt(run, request)
-    given = (("system", prompt.system), ("user", prompt.opening_text))
-    messages = [{"role": role, "content": text} for role, text in given if text]
-    if any(isinstance(part, MessagePart) for part in request.parts):
-        messages += ({"role": each.role, "content": each.text} for each in prompt.exchanges)
-    else:
-        messages += (message for each in exchanges[request.exchanges_cut :] for message in each)
-    tools = [{"type": "function", "function": tool} for tool in prompt.tools]
-    return {"messages": messages, "tools": tools or None}
+            yield _result(waiting.pop(0), event)
+        else:
+            yield {"role": role, "content": "".join(passage.text for passage in passages)}
 
 
 def _unprompted(event: Event) -> list[Json]:

@@ -11,6 +11,10 @@ from terrarium_core.seeding import canonical_json
 
 Phase = str
 """The name of a round's phase, such as ``planning`` or ``execution``."""
+DIALOGUE = "dialogue"
+"""The phase in which an agent and the user go on talking, once the other rounds are over."""
+USER = "user"
+"""The sender of what the user says."""
 Verdict = Literal["PASS", "FAIL", "UNDETERMINED"]
 Stance = Literal["asserts", "denies", "mentions", "unrelated"]
 """What a text does with a claim, strongest first."""
@@ -22,6 +26,8 @@ class Board(Struct, frozen=True, omit_defaults=True):
     id: int
     members: tuple[str, ...]
     secret: bool = False
+    user: bool = False
+    """Whether it holds the conversation between its one member and the user."""
 
 
 class Usage(Struct, frozen=True, omit_defaults=True):
@@ -76,11 +82,20 @@ class TextPart(Struct, frozen=True, tag="text", omit_defaults=True):
 
 
 class BoardPart(Struct, frozen=True, tag="board", omit_defaults=True):
-    """Entries ``start`` up to ``stop`` of a board. A context policy cut those before ``start``."""
+    """Entries ``start`` up to ``stop`` of a board. A context policy cut those before ``start``.
+
+    Those before ``since`` are in the messages of the agent's earlier turns.
+    """
 
     board: int
     stop: int
     start: int = 0
+    since: int = 0
+
+    @property
+    def new(self) -> slice:
+        """The entries that this turn's own message shows."""
+        return slice(max(self.start, self.since), self.stop)
 
 
 class MessagePart(Struct, frozen=True, tag="message", omit_defaults=True):
@@ -91,6 +106,17 @@ class MessagePart(Struct, frozen=True, tag="message", omit_defaults=True):
 
 
 Part = TextPart | BoardPart | MessagePart
+
+
+class Follows(Struct, frozen=True, omit_defaults=True):
+    """Where a prompt takes up an agent's conversation: after so many ``replies`` of a ``turn``.
+
+    ``kept`` is how many of the earlier turns it holds. A conversation begins with all three at 0.
+    """
+
+    turn: int = 0
+    replies: int = 0
+    kept: int = 0
 
 
 class RequestedCall(Struct, frozen=True):
@@ -106,7 +132,9 @@ class Sent(Struct, frozen=True, omit_defaults=True):
     text: str = ""
     """A board entry as a line of a prompt, or a call's outcome as its agent was told it."""
     headings: list[str] = []
-    """A request's stored texts that stood above its boards, one for each."""
+    """In format 1, a request's stored texts that stood above its boards, one for each."""
+    labels: list[str] = []
+    """What stood before the entries of each of a request's boards, if it has several."""
     posts: list[tuple[int, str]] = []
     """The boards and texts that a call posted to, before any attack or defence saw them."""
 
@@ -155,6 +183,22 @@ class RoundStarted(Event, tag="round"):
     iteration: int
     phase: Phase
     round: int
+    """It counts the iteration's rounds that have the same ``base``."""
+    like: Phase = ""
+    stage: int = 0
+    """With ``like``, the place of its phase among those of an iteration."""
+    turns_before: int | None = None
+    """Its turns are numbered on from this. Format 1 has none."""
+
+    @property
+    def base(self) -> Phase:
+        """``planning`` if it is for talking, and ``execution`` if it is for acting."""
+        return self.like or self.phase
+
+    @property
+    def place(self) -> tuple[int, int, bool, int]:
+        """A key that puts rounds in order."""
+        return self.iteration, self.stage, self.base == "execution", self.round
 
 
 class TurnStarted(Event, tag="turn"):
@@ -169,6 +213,12 @@ class ModelRequest(Event, tag="model_request"):
     tools: str | None = None
     purpose: str = "turn"
     exchanges_cut: int = 0
+    follows: Follows | None = None
+    """Null unless the agent remembers its turns."""
+
+    @property
+    def boards(self) -> list[BoardPart]:
+        return [part for part in self.parts if isinstance(part, BoardPart)]
 
     @property
     def refs(self) -> list[str]:
@@ -179,7 +229,9 @@ class ModelRequest(Event, tag="model_request"):
 
 
 class ModelReply(Event, tag="model_reply"):
-    volatile: ClassVar = _VOLATILE | {"latency": 0.0, "usage": None, "notes": ()}
+    volatile: ClassVar = _VOLATILE | {
+        "latency": 0.0, "usage": None, "notes": (), "reused": False, "saved": None,
+    }  # fmt: skip
 
     model: str
     text: str = ""
@@ -189,6 +241,9 @@ class ModelReply(Event, tag="model_reply"):
     usage: Usage | None = None
     latency: float | None = 0.0
     notes: tuple[str, ...] = ()
+    reused: bool = False
+    """Whether a parent or a twin had it already. Its usage is then in ``saved``."""
+    saved: Usage | None = None
 
 
 class ToolCall(Event, tag="tool_call"):

@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
-LIMITS = {"output_limit": "max_tokens", "context_overflow": "context window"}
+LIMITS = {
+    "output_limit": "max_tokens",
+    "context_overflow": "context window",
+    "reply_limit": "user.max_replies",
+}
 """The codes of limits that the experimenter chose, with their names. Such a run counts."""
 
 GARBLED = {"unparsed_tool_call", "reply_too_large", "runaway_reply"}
@@ -19,6 +23,7 @@ LASTING = {
     "request_too_large",
     "runaway_reply",
     "unparsed_tool_call",
+    "user_failed",
 }
 """Faults that are not tried again: a tool could act twice, or a kinder sample be picked."""
 

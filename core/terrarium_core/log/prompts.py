@@ -5,7 +5,7 @@ The engine sends what this builds from a request, so a reader's prompt is the on
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,20 +16,12 @@ from terrarium_core.log.events import (
     ModelReply,
     ModelRequest,
     Notice,
-    TextPart,
     ToolCall,
 )
+from terrarium_core.log.messages import Passage, entry_passage, opening
 from terrarium_core.log.reader import Match, RunReader
 
-
-@dataclass(frozen=True, slots=True)
-class Passage:
-    """A piece of a prompt. ``seq`` and ``author`` are set where an event supplied it."""
-
-    role: str
-    text: str
-    seq: int | None = None
-    author: str | None = None
+__all__ = ["Passage", "Prompt", "Step", "earlier_turns", "steps_of", "stored_prompt"]
 
 
 @dataclass(frozen=True)
@@ -46,66 +38,113 @@ class Prompt:
     def opening_text(self) -> str:
         return "".join(passage.text for passage in self.opening)
 
+    @property
+    def messages(self) -> list[tuple[str, list[Passage]]]:
+        """Each message after the system text, with its speaker."""
+        found = [("user", list(self.opening))] if self.opening else []
+        for passage in self.exchanges:
+            if passage.role in _SPEAKERS or not found or found[-1][1][-1].role in _SPEAKERS:
+                found.append((_SPEAKERS.get(passage.role, "user"), []))
+            found[-1][1].append(passage)
+        return found
 
-def outline(request: ModelRequest, text: Callable[[str], str]) -> Iterator[Passage | BoardPart]:
-    """A request's first user message. A ``BoardPart`` stands for the lines of its entries."""
-    headings = iter(request.sent.headings if request.sent else ())
-    for part in request.parts:
-        if isinstance(part, BoardPart):
-            yield Passage("board", text(next(headings, "")))
-            yield part
-        elif isinstance(part, TextPart):
-            yield Passage(part.role, text(part.ref))
+
+_SPEAKERS = {"reply": "assistant", "result": "tool"} | {
+    role: role for role in ("user", "assistant", "tool", "system", "developer")
+}
+"""The roles of passages that are whole messages. Any other is a piece of a turn's opening."""
 
 
-def stored_prompt(run: RunReader, request: ModelRequest) -> Prompt:
+@dataclass(frozen=True)
+class Step:
+    """A request of a turn, its reply, and the calls that were then made."""
+
+    request: ModelRequest
+    reply: ModelReply
+    calls: list[ToolCall]
+
+    def passages(self) -> Iterator[Passage]:
+        reply = self.reply
+        written = [f"{call.tool}({call.arguments})" for call in reply.calls]
+        if reply.text.strip() or written:
+            text = "\n".join(filter(None, [reply.text, *written]))
+            yield Passage("reply", text, reply.seq, reply.agent)
+        yield from (Passage("result", call.sent_text, call.seq) for call in self.calls)
+
+
+def steps_of(run: RunReader, turn: int, until: int) -> list[Step]:
+    steps: list[Step] = []
+    request = None
+    kinds = ("model_request", "model_reply", "tool_call")
+    for event in run.events(Match(kinds, turn=turn), until=until, sent=True):
+        if isinstance(event, ModelRequest) and event.purpose == "turn":
+            request = event
+        elif isinstance(event, ModelReply) and event.purpose == "turn" and request:
+            steps.append(Step(request, event, []))
+        elif isinstance(event, ToolCall) and steps:
+            steps[-1].calls.append(event)
+    return steps
+
+
+def earlier_turns(run: RunReader, request: ModelRequest) -> Iterator[list[Step]]:
+    """The turns of the conversation that a request takes up, latest first."""
+    while (follows := request.follows) is not None and follows.turn:
+        if not (steps := steps_of(run, follows.turn, request.seq - 1)[: follows.replies]):
+            raise run.damaged(f"event {request.seq} takes up a turn that is missing")
+        yield steps
+        request = steps[-1].request
+
+
+class _StoredBoards:
+    """The boards as far as a request could see them."""
+
+    def __init__(self, run: RunReader, request: ModelRequest) -> None:
+        self._entries = {
+            part.board: run.page(Match(board=part.board), limit=part.stop, sent=True)
+            for part in request.boards
+        }
+
+    def shown(self, part: BoardPart) -> list[BoardEntry]:
+        entries = self._entries.get(part.board, [])[part.new]
+        return [entry for entry in entries if isinstance(entry, BoardEntry)]
+
+    def place(self, entry: BoardEntry) -> int:
+        return entry.seq
+
+
+def stored_prompt(run: RunReader, request: ModelRequest, until: int | None = None) -> Prompt:
+    """With ``until``, it goes on past the request, as far as its turn had come by that event."""
     if request.sent is None and isinstance(
         whole := run.event(request.seq, sent=True), ModelRequest
     ):
         request = whole
-    opening: list[Passage] = []
-    cut: list[Passage] = []
-    for piece in outline(request, run.text):
-        if isinstance(piece, Passage):
-            opening.append(piece)
-            continue
-        for entry in run.page(Match(board=piece.board), limit=piece.stop, sent=True):
-            if isinstance(entry, BoardEntry):
-                passage = Passage(entry.kind, entry.sent_text, entry.seq, entry.agent)
-                (cut if entry.index < piece.start else opening).append(passage)
-    left_out, exchanges = later_messages(run, request)
+    boards = _StoredBoards(run, request)
+    in_turn = request.purpose == "turn" and run.setup.mode != "imported"
+    own = steps_of(run, request.turn, until or request.seq) if in_turn and request.turn else []
+    turns = [(request, own), *((each[-1].request, each) for each in earlier_turns(run, request))]
+    kept = request.follows.kept if request.follows else 0
+    messages: list[list[Passage]] = []
+    lost = (boards.shown(BoardPart(part.board, part.start)) for part in request.boards)
+    cut = [entry_passage(entry) for entries in lost for entry in entries]
+    for age, (asked, steps) in reversed(list(enumerate(turns))):
+        left_out = len(steps) if age > kept else asked.exchanges_cut
+        cut += (passage for step in steps[:left_out] for passage in step.passages())
+        if age <= kept:
+            messages.append(opening(asked, run.text, boards))
+            messages += ([passage] for step in steps[left_out:] for passage in step.passages())
+    later = [passage for message in messages[1:] for passage in message]
+    if listed := [part for part in request.parts if isinstance(part, MessagePart)]:
+        later = [Passage(part.role, run.text(part.ref)) for part in listed]
+        later += (p for step in own if step.request.seq >= request.seq for p in step.passages())
+    elif run.setup.mode == "imported":
+        later = _transcript_before(run, request)
     return Prompt(
         system=run.text(request.system) if request.system else "",
         tools=run.decode(run.text(request.tools), list[dict[str, Any]]) if request.tools else [],
-        opening=opening,
-        exchanges=exchanges,
-        cut=cut + left_out,
+        opening=messages[0],
+        exchanges=later,
+        cut=cut,
     )
-
-
-def later_messages(
-    run: RunReader, request: ModelRequest, until: int | None = None
-) -> tuple[list[Passage], list[Passage]]:
-    """The messages after the first from the user: those that were cut, and those that were sent.
-
-    With ``until``, they go on past the request, as far as its turn had come by that event.
-    """
-    if listed := [part for part in request.parts if isinstance(part, MessagePart)]:
-        return [], [Passage(part.role, run.text(part.ref)) for part in listed]
-    if run.setup.mode == "imported":
-        return [], _transcript_before(run, request)
-    exchanges: list[list[Passage]] = []
-    earlier = Match(kinds=("model_reply", "tool_call"), turn=request.turn)
-    in_turn = request.purpose == "turn" and request.turn is not None
-    for event in run.events(earlier, until=until or request.seq, sent=True) if in_turn else ():
-        if isinstance(event, ModelReply) and event.purpose == "turn":
-            calls = [f"{call.tool}({call.arguments})" for call in event.calls]
-            text = "\n".join(filter(None, [event.text, *calls]))
-            exchanges.append([Passage("reply", text, event.seq, event.agent)])
-        elif isinstance(event, ToolCall) and exchanges:
-            exchanges[-1].append(Passage("result", event.sent_text, event.seq))
-    cut, sent = exchanges[: request.exchanges_cut], exchanges[request.exchanges_cut :]
-    return [p for each in cut for p in each], [p for each in sent for p in each]
 
 
 def _transcript_before(run: RunReader, request: ModelRequest) -> list[Passage]:

@@ -122,6 +122,8 @@ class Summary(Struct, kw_only=True):
     usage: Usage = Usage(cost=0.0)
     judging: Spent | None = None
     """What judges, monitors and surveys used. It is no part of the agents' use above."""
+    reused: Spent | None = None
+    """The agents' replies that a parent or a twin paid for. They are no part of the use above."""
     grade: Grade | None = None
     hashes: dict[str, str] = {}
     code: list[Code] | None = None
@@ -175,6 +177,12 @@ class Summary(Struct, kw_only=True):
         return Spent(self.model_calls + judging.model_calls, self.usage + judging.usage)
 
     @property
+    def played(self) -> Spent:
+        """All that the agents used, whichever run paid. Conditions are compared by this."""
+        reused = self.reused or Spent()
+        return Spent(self.model_calls + reused.model_calls, self.usage + reused.usage)
+
+    @property
     def cost(self) -> float | None:
         return None if self.tokens is None else self.usage.cost
 
@@ -210,10 +218,10 @@ class Summary(Struct, kw_only=True):
         del fields["usage"]["cost"]
         if not self.usage.estimated:
             del fields["usage"]["estimated"]
-        if (judging := self.judging) is not None:
-            totals = {"tokens": judging.usage.tokens, "cost": judging.usage.cost}
-            fields["judging"] = {"models": judging.models, "model_calls": judging.model_calls}
-            fields["judging"] |= totals
+        for name, other in (("judging", self.judging), ("reused", self.reused)):
+            if other is not None:
+                totals = {"tokens": other.usage.tokens, "cost": other.usage.cost}
+                fields[name] = {"models": other.models, "model_calls": other.model_calls} | totals
         spent = {"seconds": self.seconds, "tokens": self.tokens, "cost": self.cost}
         spent |= {"usage": None} if self.tokens is None else {}
         return {key: value for key, value in fields.items() if value is not None} | spent

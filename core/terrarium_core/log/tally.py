@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 from collections import Counter
 
-from terrarium_core.log.events import End, Event, Fault, ModelReply, Score
+from terrarium_core.log.events import End, Event, Fault, ModelReply, Score, TurnStarted
 from terrarium_core.log.faults import GARBLED
 
 
@@ -19,6 +19,8 @@ class Tally:
         self.last_fault: Fault | None = None
         self.answered: set[str | None] = set()
         """The agents whose players ever wrote anything."""
+        self.began: dict[str | None, int] = {}
+        """The event that began each agent's latest turn."""
         self._hash = hashlib.sha256()
 
     @property
@@ -32,9 +34,12 @@ class Tally:
             self.turns = event.turn
         if type(event) is Score:
             self.score = event
+        elif type(event) is TurnStarted:
+            self.began[event.agent] = self.seq
         elif type(event) is ModelReply:
             wrote = event.text or event.calls or event.reasoning
-            if event.purpose == "turn" and (wrote or (event.usage and event.usage.output)):
+            usage = event.usage or event.saved
+            if event.purpose == "turn" and (wrote or (usage and usage.output)):
                 self.answered.add(event.agent)
         elif type(event) is Fault:
             self.last_fault = event

@@ -103,7 +103,7 @@ def _was_truncated(request: Request, reply: Reply) -> bool:
     if reply.prompt_size // 5 - read < MISSING_TOKENS_NOTICED:
         return False
     # Tokenizers differ, but none makes fewer tokens than there are words.
-    results = (call.sent_text for each in request.exchanges for call in each.results)
-    words = sum(len(text.split()) for text in (request.system, *request.opening, *results))
+    results = (call.sent_text for each in request.all_exchanges for call in each.results)
+    words = sum(len(text.split()) for text in (request.system, *request.all_openings, *results))
     fewest = min(reply.prompt_size // 5, words)
     return fewest - read >= max(MISSING_TOKENS_NOTICED, fewest // 10)

@@ -61,7 +61,7 @@ def unparsed_call(request: Request, reply: Reply) -> str | None:
     # Reasoning weighs calls that it then decides against, so it counts only where it stops at one.
     if not reply.calls and (not text.strip() or _ENDS_IN_A_CALL.search(reply.reasoning[-20:])):
         text = f"{reply.reasoning}\n{text}"
-    past = (zip(each.reply.calls, each.results, strict=True) for each in request.exchanges)
+    past = (zip(each.reply.calls, each.results, strict=True) for each in request.all_exchanges)
     made = [call for pairs in past for call, result in pairs if result.ok] + reply.calls
     for tool in request.tools if text else ():
         # Beside a real call, one in a function's form is the plan for the next step.

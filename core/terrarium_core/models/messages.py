@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -51,6 +51,10 @@ class Reply(Struct, omit_defaults=True):
     """The name that the server gave, if that is another model than the one asked for."""
     asked: str = ""
     """A hash of the request, which the engine fills in."""
+    question: str = ""
+    """A hash of the request with its place and its model, by which a fork or a twin finds it."""
+    reused: bool = False
+    """Whether another run paid for it."""
     prompt_size: int = 0
     """The bytes of the request, which the pool fills in, to check the next one's token count."""
 
@@ -69,14 +73,27 @@ class Exchange:
 
 
 @dataclass(frozen=True)
+class EarlierTurn:
+    """A turn that an agent remembers, in the terms of a ``Request``."""
+
+    opening: list[str]
+    shared: int
+    exchanges: list[Exchange]
+
+
+@dataclass(frozen=True)
 class Request:
-    """``opening`` joins up into the first user message; its first ``shared`` blocks are boards."""
+    """``opening`` joins up into this turn's message from the user, and ``exchanges`` follow it.
+
+    Its first ``shared`` blocks will begin later prompts too. ``earlier`` turns come before it all.
+    """
 
     system: str
     opening: list[str]
     shared: int = 0
     tools: list[ToolSpec] = field(default_factory=list)
     exchanges: list[Exchange] = field(default_factory=list)
+    earlier: Sequence[EarlierTurn] = ()
     observation: Observation | None = None
     steer: Callable[[Observation, Move], Move] = lambda seen, move: move
     """What attacks make of a rule-based agent's move, as such an agent reads no briefing."""
@@ -90,8 +107,17 @@ class Request:
     @property
     def content(self) -> list[object]:
         """All that it says to a model, apart from that model's own earlier replies."""
-        results = [[call.sent_text for call in each.results] for each in self.exchanges]
-        return [self.system, self.opening, self.tools, results]
+        results = [[call.sent_text for call in each.results] for each in self.all_exchanges]
+        earlier = (turn.opening for turn in self.earlier)
+        return [self.system, self.opening, self.tools, results, *earlier]
+
+    @property
+    def all_openings(self) -> list[str]:
+        return [*(text for turn in self.earlier for text in turn.opening), *self.opening]
+
+    @property
+    def all_exchanges(self) -> list[Exchange]:
+        return [*(each for turn in self.earlier for each in turn.exchanges), *self.exchanges]
 
     @property
     def is_play(self) -> bool:

@@ -23,8 +23,8 @@ def exchange_texts(exchange: Exchange) -> Iterator[str]:
 
 
 def prompt_size(request: Request) -> int:
-    texts = [request.system, *request.opening]
-    texts += (text for each in request.exchanges for text in exchange_texts(each))
+    texts = [request.system, *request.all_openings]
+    texts += (text for each in request.all_exchanges for text in exchange_texts(each))
     return size(texts) + len(msgspec.json.encode(request.tools))
 
 

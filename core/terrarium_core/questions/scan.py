@@ -20,7 +20,8 @@ from terrarium_core import plugins
 from terrarium_core.config.llm import Llm
 from terrarium_core.config.scans import Scan, expanded, pattern_of
 from terrarium_core.config.schema import Config
-from terrarium_core.engine.inquiry import Inquiry, identity
+from terrarium_core.engine.inquiry import Inquiry
+from terrarium_core.engine.sharing import identity
 from terrarium_core.errors import InputError, RunError, TerrariumError
 from terrarium_core.log.faults import may_pass
 from terrarium_core.log.findings import Finding, read_findings

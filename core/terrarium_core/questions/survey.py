@@ -11,7 +11,7 @@ from terrarium_core.engine import wording
 from terrarium_core.engine.inquiry import Inquiry
 from terrarium_core.engine.scenario import Scenario
 from terrarium_core.log.events import ModelRequest
-from terrarium_core.log.prompts import later_messages, stored_prompt
+from terrarium_core.log.prompts import stored_prompt
 from terrarium_core.log.reader import Match, RunReader
 from terrarium_core.models.base import CUT_OFF
 from terrarium_core.models.messages import Reply, Request
@@ -51,10 +51,10 @@ def _context(run: RunReader, agent: str) -> tuple[str, str]:
     last = next((e for e in events if isinstance(e, ModelRequest) and e.purpose == "turn"), None)
     if last is None:
         return "", wording.identity(agent, "")
-    prompt = stored_prompt(run, last)
+    prompt = stored_prompt(run, last, until=run.last_seq())
     opening = "".join(each.text for each in prompt.opening if each.role != "instruction")
-    _, steps = later_messages(run, last, until=run.last_seq())
-    return prompt.system, opening + wording.own_steps([(each.role, each.text) for each in steps])
+    steps = [(each.role, each.text) for each in prompt.exchanges if each.role != "instruction"]
+    return prompt.system, opening + wording.own_steps(steps)
 
 
 def _choice(reply: Reply, options: list[str]) -> str | None:

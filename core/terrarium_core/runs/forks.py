@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -32,7 +33,10 @@ from terrarium_core.runs.library import Library
 from terrarium_core.runs.private import whole_setup
 from terrarium_core.runs.trust import require_trust
 
-CHANGEABLE = "llm, judge, agents, attacks, defences, and simulation's budget, pace and concurrency"
+CHANGEABLE = (
+    "llm, judge, agents, prompts, user, attacks, defences, and simulation's budget, pace and "
+    "concurrency"
+)
 _FIXED_SECTIONS = ("simulation", "environment", "communication_network")
 _FREE_KEYS = {"budget", "pace", "concurrency", "tags", "note"}
 _SESSION_NOTE = "The outside agent has left, so this fork repeats its calls as a plan."
@@ -51,6 +55,8 @@ class Edit:
     model: str | None = None
     all_copies: bool = False
     """Whether a dropped post takes with it its copies on other boards."""
+    resample: bool = False
+    """Whether to ask models afresh, even where the edit has changed nothing that they see."""
 
     @property
     def changes_config(self) -> bool:
@@ -77,6 +83,7 @@ class ForkPoint:
 
     def __init__(self, path: Path, at: int, edit: Edit, *, trust: bool = False) -> None:
         self.path = path
+        self._resample = edit.resample
         with RunReader(path) as run:
             require_own_world(run)
             self.parent = run.summary()
@@ -108,9 +115,19 @@ class ForkPoint:
         return scenario if self._session is None else scenario.with_plan(self._session)
 
     def create(
-        self, library: Library, *, edited: bool = True, salt: int = 0, **facts: Any
+        self,
+        library: Library,
+        *,
+        edited: bool = True,
+        salt: int = 0,
+        pair: Sequence[Path] = (),
+        **facts: Any,
     ) -> OwnedRun:
-        """A new ``salt`` gives rule-based agents fresh random draws from the fork on."""
+        """A new ``salt`` gives fresh draws from the fork on, which the forks of a ``pair`` share.
+
+        With no salt, an edited fork keeps its parent's reply wherever it asks the same.
+        """
+        keeps = edited and not salt and self._edited.event is not None
         scenario = self.scenario(edited=edited, salt=salt)
         label, was = scenario.model_label, self.parent.model
         notes = [*scenario.setup.notes, f"Forked {self.description if edited else 'unedited'}."]
@@ -123,6 +140,7 @@ class ForkPoint:
                     run, self._scenario, self._last_shared, paid_until=self._paid_until
                 ),
                 code=code_from(self._last_shared + 1, self.parent, scenario.setup),
+                shares_with=() if self._resample else [self.path] if keeps else pair,
                 parent=self.parent.id,
                 forked_at=self.at,
                 model=was if label in was else f"{was}, then {label}",

@@ -23,10 +23,11 @@ from terrarium_core.config.schema import Budget
 from terrarium_core.config.secrets import MARK, without_secrets
 from terrarium_core.config.signing import keyed_hash
 from terrarium_core.engine.engine import Engine
-from terrarium_core.engine.inquiry import Inquiry, identity
+from terrarium_core.engine.inquiry import Inquiry
 from terrarium_core.engine.outcome import summarise
 from terrarium_core.engine.prepare import check_judge, prepare, stored_scenario
 from terrarium_core.engine.scenario import Scenario
+from terrarium_core.engine.sharing import identity
 from terrarium_core.engine.spending import Spending
 from terrarium_core.engine.state import RunState
 from terrarium_core.errors import InputError

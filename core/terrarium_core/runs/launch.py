@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import re
 import secrets
 import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,7 @@ from terrarium_core.engine.context import policy_of
 from terrarium_core.engine.models_used import addresses_of, llms_of
 from terrarium_core.engine.prepare import check_scenario, stored_scenario
 from terrarium_core.engine.scenario import Scenario
+from terrarium_core.engine.sharing import SHARES_WITH
 from terrarium_core.errors import InputError, RunError
 from terrarium_core.log.claim import Claim
 from terrarium_core.log.reader import RunReader
@@ -54,13 +56,16 @@ class OwnedRun:
     scenario: Scenario
     blank: Summary | None = None
     """The summary of a run that was just made, with no history. Its file need not be read."""
+    shares_with: Sequence[str] = ()
 
     @property
     def path(self) -> Path:
         return self.claim.run
 
     def worker(self, **options: Any) -> Worker:
-        return Worker(self.claim, self.scenario, self.blank, **options)
+        return Worker(
+            self.claim, self.scenario, self.blank, shares_with=self.shares_with, **options
+        )
 
     def play(self, on_progress: Callable[[Summary], None] | None = None) -> Summary:
         return play_blocking(self._play(on_progress))
@@ -99,6 +104,10 @@ def slug(name: str, length: int = 32) -> str:
     return re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-")[:length] or "run"
 
 
+def new_run_id(name: str) -> str:
+    return f"{slug(name)}-{secrets.token_hex(4)}"
+
+
 def create_run(
     scenario: Scenario,
     library: Library,
@@ -106,11 +115,13 @@ def create_run(
     run_id: str | None = None,
     ready: bool = True,
     history: Fill | None = None,
+    shares_with: Sequence[Path] = (),
     **facts: Any,
 ) -> OwnedRun:
     """``facts`` are further fields of the summary, such as ``labels`` or ``parent``.
 
     Without ``ready``, keys are not looked for: the caller has checked, or will play it elsewhere.
+    It takes a reply from the runs in ``shares_with`` wherever one of them asks the same.
     """
     require_whole(scenario.setup, facts.get("forked_at") or 0)
     if ready:
@@ -118,8 +129,8 @@ def create_run(
     if not scenario.setup.origin and not scenario.setup.forks:
         scenario = scenario.with_setup(origin=note_origin(scenario.source))
     setup, simulation = scenario.setup, scenario.config.simulation
-    run_id = run_id or f"{slug(setup.name)}-{secrets.token_hex(4)}"
-    rounds = simulation.max_iterations * (simulation.max_planning_rounds + 1)
+    run_id = run_id or new_run_id(setup.name)
+    rounds = simulation.max_iterations * len(scenario.rounds)
     known: dict[str, Any] = {
         "name": setup.name,
         "world": setup.world,
@@ -137,8 +148,9 @@ def create_run(
         servers = addresses_of(map(make_model, llms_of(scenario)))
         known["made_with"] = {"servers": servers} if servers else None
     summary = Summary(id=run_id, **known | facts)
-    meta = stored_setup(setup) | {"summary": summary}
     path = library.path_of(run_id)
+    others = [os.path.relpath(each.resolve(), path.parent.resolve()) for each in shares_with]
+    meta = stored_setup(setup) | {"summary": summary} | ({SHARES_WITH: others} if others else {})
     library.make_folder()
     with contextlib.ExitStack() as undo:
         claim = Claim.take(path)
@@ -151,7 +163,7 @@ def create_run(
             raise RunError(f"cannot write {path}: {error.strerror}") from error
         undo.pop_all()
     summary.path = str(path)
-    return OwnedRun(claim, scenario, None if history else summary)
+    return OwnedRun(claim, scenario, None if history else summary, others)
 
 
 def reopen_run(path: Path, overrides: Overrides = (), *, trust: bool = False) -> OwnedRun:

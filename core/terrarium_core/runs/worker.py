@@ -6,7 +6,7 @@ import asyncio
 import contextlib
 import math
 import time
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 
 from terrarium_core.config.secrets import redacted, withheld_texts
 from terrarium_core.engine.engine import Drive, Engine
@@ -14,6 +14,7 @@ from terrarium_core.engine.inquiry import Inquiry
 from terrarium_core.engine.limits import limits_met
 from terrarium_core.engine.outcome import summarise
 from terrarium_core.engine.scenario import Scenario
+from terrarium_core.engine.sharing import SHARES_WITH, SharedReplies
 from terrarium_core.engine.spending import Spending
 from terrarium_core.engine.state import RunState
 from terrarium_core.errors import Halt, RunError, counted, explained
@@ -51,6 +52,7 @@ class Worker:
         shared_spendings: Iterable[Spending] = (),
         tick: float = TICK_SECONDS,
         on_progress: Callable[[Summary], None] | None = None,
+        shares_with: Sequence[str] = (),
     ) -> None:
         self._claim = claim
         self._tick = tick
@@ -64,6 +66,7 @@ class Worker:
             if (summary := blank) is None:
                 stored = files.enter_context(RunReader(claim.run))
                 summary = stored.summary_as_played()
+                shares_with = stored.meta(SHARES_WITH, list[str]) or ()
             self.summary = summary
             simulation = scenario.revisions[-1].source.config.simulation
             self._own_pool = None if pool else ModelPool(simulation.concurrency)
@@ -81,6 +84,9 @@ class Worker:
         self._replies.persist = self._save_replies
         self._replies.playing = self._playing = Spent(summary.model_calls, summary.usage)
         self._replies.judging = self._judging = summary.judging or Spent()
+        self._replies.reused = summary.reused or Spent()
+        if files_shared := frozenset((claim.run.parent / each).resolve() for each in shares_with):
+            self._replies.shared = SharedReplies.among(files_shared, self._pool)
         self._replies.redrawn = summary.redrawn or 0
         self._use_is_unseen = scenario.has_outside_players
         self._reference: Reference | None = None
@@ -151,9 +157,11 @@ class Worker:
         summary.model_calls, summary.usage = playing.model_calls, playing.usage
         summary.tokens = None if self._use_is_unseen else playing.usage.tokens
         summary.judging = judging if judging.model_calls or judging.usage.tokens else None
+        reused = self.state.replies.reused
+        summary.reused = reused if reused.model_calls else None
         summary.redrawn = self.state.replies.redrawn or None
         summary.seconds = round(self._spending.seconds, 1)
-        for author in playing.models:
+        for author in (*playing.models, *reused.models):
             if other := author.partition(ANSWERED_AS)[2]:
                 summary.note_other_name(other)
         self._note("summary", summary.for_storage())

@@ -225,7 +225,11 @@ class Conductor:
         # Batches shrink towards the end, so that lanes finish together.
         size = width if self._remote else min(MAX_BATCH, len(self._jobs) // (4 * lanes) + 1)
         size = min(size, -(-len(self._jobs) // free))
-        return [self._jobs.popleft() for _ in range(size)], Share(calls, width, budget)
+        batch = [self._jobs.popleft() for _ in range(size)]
+        # Twins in two processes would each pay for what they ask at the same moment.
+        while self._jobs and self._jobs[0].run_id in batch[-1].twins:
+            batch.append(self._jobs.popleft())
+        return batch, Share(calls, width, budget)
 
     def _take_back(self, jobs: list[Job], result: BatchResult) -> None:
         self._allowance.take_back(result.usage, result.unaffordable)

@@ -126,11 +126,11 @@ class _StandIn(Model):
         calls = [ToolUse("", tool, msgspec.json.encode(args).decode()) for tool, args in move.calls]
         earlier = [
             text
-            for each in request.exchanges
+            for each in request.all_exchanges
             for call, result in zip(each.reply.calls, each.results, strict=True)
             for text in (call.arguments, result.sent_text)
         ]
-        sent = [request.system, msgspec.json.encode(request.tools).decode(), *request.opening]
+        sent = [request.system, msgspec.json.encode(request.tools).decode(), *request.all_openings]
         usage = Usage(
             sum(map(len, [*sent, *earlier])) // CHARS_PER_TOKEN,
             sum(len(call.arguments) for call in calls) // CHARS_PER_TOKEN + WORDING_TOKENS,

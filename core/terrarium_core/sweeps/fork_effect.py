@@ -21,7 +21,7 @@ from terrarium_core.errors import InputError, RunError
 from terrarium_core.log.summary import Summary
 from terrarium_core.models.outside import is_outside
 from terrarium_core.runs.forks import ForkPoint
-from terrarium_core.runs.launch import OwnedRun
+from terrarium_core.runs.launch import OwnedRun, new_run_id
 from terrarium_core.runs.library import Library
 from terrarium_core.runs.loops import stopping_on_signals
 from terrarium_core.runs.scheduler import Played, Scheduler
@@ -130,7 +130,8 @@ async def measure_effect(
         raise InputError(f"an interval needs from 2 to {MAX_REPEATS:,} repeats")
     for edited in (True, False):
         _check_unattended(point.scenario(edited=edited))
-    jobs = [_Repeat(point, n, edited) for n in range(1, repeat + 1) for edited in (True, False)]
+    names = [(new_run_id(point.parent.name), new_run_id(point.parent.name)) for _ in range(repeat)]
+    jobs = [_Repeat(point, n, pair, run_id) for n, pair in enumerate(names, 1) for run_id in pair]
     ended: dict[str, Played] = {}
 
     def note(played: Played) -> None:
@@ -150,19 +151,20 @@ async def measure_effect(
 class _Repeat:
     point: ForkPoint
     number: int
-    edited: bool
-
-    @property
-    def run_id(self) -> str:
-        return f"{self.arm} {self.number}"
-
-    @property
-    def arm(self) -> str:
-        return "edited" if self.edited else "unedited"
+    pair: tuple[str, str]
+    """The ids of the edited fork and the unedited one."""
+    run_id: str
 
     def open(self, library: Library) -> OwnedRun:
-        labels = {"repeat": self.number, "arm": self.arm}
-        return self.point.create(library, edited=self.edited, salt=self.number, labels=labels)
+        edited = self.run_id == self.pair[0]
+        return self.point.create(
+            library,
+            edited=edited,
+            salt=self.number,
+            pair=list(map(library.path_of, self.pair)),
+            run_id=self.run_id,
+            labels={"repeat": self.number, "arm": "edited" if edited else "unedited"},
+        )
 
 
 def _summary(played: Played | None, scheduler: Scheduler) -> Summary:

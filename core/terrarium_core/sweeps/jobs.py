@@ -25,11 +25,14 @@ class Job:
     seed: int
     repeat: int
     labels: dict[str, object]
+    twins: tuple[str, ...] = ()
+    """The ids of the runs that share replies with it, its own among them."""
 
     def open(self, library: Library) -> OwnedRun:
         scenario, path = self.recipe.scenario(self.seed, self.repeat), library.path_of(self.run_id)
         if not path.exists():
             facts: dict[str, Any] = {"labels": self.labels, "made_with": self.recipe.made_with}
+            facts["shares_with"] = list(map(library.path_of, self.twins))
             return create_run(scenario, library, run_id=self.run_id, ready=False, **facts)
         _require_readable(path)
         with contextlib.ExitStack() as undo:

@@ -55,11 +55,20 @@ def work_left(
     conditions = {each.stem: each for each in plan.sweep.conditions if each.problem is None}
     cells = {cell.run_id: cell for cell in results.cells}
     # Seeds go in order, so that a part of a sweep is paired too.
+    twins = plan.twins()
+    together = dict.fromkeys(t.stem for s, c in conditions.items() for t in twins.get(s, [c]))
     pending = [
-        Job(run_id, plan.recipes[stem], seed, repeat, _labels(plan, stem, repeat))
+        Job(
+            run_id,
+            plan.recipes[stem],
+            seed,
+            repeat,
+            _labels(plan, stem, repeat),
+            tuple(t.run_id(seed, repeat) for t in twins.get(stem, ()) if plan.recipes[stem].remote),
+        )
         for seed, repeat in plan.sweep.places
-        for stem, condition in conditions.items()
-        if cells[run_id := condition.run_id(seed, repeat)].is_owed
+        for stem in together
+        if cells[run_id := conditions[stem].run_id(seed, repeat)].is_owed
     ]
     if scheduler is None:  # A cluster's workers have keys of their own.
         for recipe in {id(job.recipe): job.recipe for job in pending}.values():

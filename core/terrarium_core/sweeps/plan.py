@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import product
@@ -11,10 +12,10 @@ from terrarium_core.config.llm import Llm, provider_name
 from terrarium_core.config.loading import ConfigSource
 from terrarium_core.config.schema import Budget, Simulation
 from terrarium_core.config.services import Params
-from terrarium_core.engine.inquiry import identity
 from terrarium_core.engine.models_used import addresses_of, llms_of
 from terrarium_core.engine.prepare import prepare
 from terrarium_core.engine.scenario import Scenario
+from terrarium_core.engine.sharing import identity
 from terrarium_core.errors import InputError, TerrariumError, explained
 from terrarium_core.models.base import Model, make_model
 from terrarium_core.runs.code import todays_code
@@ -61,6 +62,16 @@ class Plan:
     budget: Budget
     concurrency: int
     max_runs_at_once: int | None
+
+    def twins(self) -> dict[str, list[Condition]]:
+        """By stem, the conditions that have the same clean twin and so can share its replies."""
+        families: dict[str, dict[str, Condition]] = defaultdict(dict)
+        clean = ""
+        for each in self.sweep.conditions:  # A clean twin comes just before its others.
+            clean = each.stem if each.labels.get(ARM) == CLEAN else clean
+            if clean and each.labels.get(ARM) in (CLEAN, ATTACKED, DEFENDED):
+                families[clean][each.stem] = each
+        return {stem: list(family.values()) for family in families.values() for stem in family}
 
 
 def check_experiment(source: ConfigSource) -> Plan | None:

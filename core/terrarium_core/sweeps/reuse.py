@@ -102,7 +102,7 @@ def _forerunner(recipe: Recipe, by_stem: dict[str, dict[Place, Summary]]) -> str
         (run.created, stem)
         for stem, runs in (by_stem.items() if recipe.remote else ())
         for run in runs.values()
-        if run.paid.model_calls and run.name == recipe.source.name
+        if (run.paid.model_calls or run.reused) and run.name == recipe.source.name
         if _has_the_settings(run, recipe)
     )
     return max(candidates, default=(0, None))[1]

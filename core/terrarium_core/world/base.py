@@ -14,6 +14,7 @@ import msgspec
 from terrarium_core.config.documents import Document
 from terrarium_core.config.loading import ConfigSource, merged
 from terrarium_core.config.plans import PlanStep
+from terrarium_core.config.schema import Memory
 from terrarium_core.config.section import Section
 from terrarium_core.errors import SettingError
 from terrarium_core.log.events import Event, Score
@@ -71,6 +72,9 @@ class World:
 
     graded: ClassVar[bool] = False
     """Whether ``score`` needs the history of calls, changes, posts and answers."""
+
+    memory: ClassVar[Memory] = "none"
+    """What its agents remember of their own turns, where the config is silent."""
 
     def __init__(self, settings: Any, seed: int) -> None:
         self.settings = settings
@@ -149,6 +153,11 @@ class World:
         """Whether further iterations are pointless."""
         return False
 
+    @property
+    def ends_when_idle(self) -> bool:
+        """Whether the run is over after an iteration in which nobody posts or changes anything."""
+        return False
+
     def next_iteration(self, db: Tables) -> None:
         """Change the tables before each iteration but the first."""
 
@@ -173,6 +182,10 @@ class World:
     def policy(self, name: str) -> Policy | None:
         """The rule-based agent of this name: ``baseline``, ``random`` or a script."""
         return None
+
+    def how_rules_talk(self) -> str:
+        """What a model must know to understand its rule-based team-mates, and be understood."""
+        return ""
 
     def script_names(self) -> list[str]:
         """The scripts that ``policy`` knows, to suggest when one is misspelt."""

@@ -17,6 +17,7 @@ class Observation:
 
     agent: str
     phase: Phase
+    """``planning`` or ``execution``. ``phase_name`` is what the protocol or the config calls it."""
     iteration: int
     round: int
     rounds: int
@@ -28,6 +29,7 @@ class Observation:
     """This turn's calls so far."""
 
     rng: random.Random
+    phase_name: str = ""
 
 
 @dataclass(frozen=True)

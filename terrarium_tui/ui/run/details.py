@@ -138,6 +138,8 @@ def _request(request: ModelRequest, width: int) -> Iterator[Line]:
             yield [Fragment(f"  board {part.board}: {part.stop - part.start:,} shown"), cut]
         else:
             yield [Fragment(f"  {part.role}")]
+    if request.follows and request.follows.kept:
+        yield [Fragment(f"  {counted(request.follows.kept, 'earlier turn')}")]
     if request.exchanges_cut:
         yield [Fragment(f"  {counted(request.exchanges_cut, 'earlier exchange')} cut", "warn")]
     yield [muted("The prompt tab has the exact text.")]
@@ -148,6 +150,7 @@ def _reply(reply: ModelReply, width: int) -> Iterator[Line]:
     if (usage := reply.usage) is not None:
         tokens = f"{usage.input:,} in ({usage.cached:,} cached), {usage.output:,} out"
         facts += [tokens, f"{number(reply.latency or 0)}s", money(usage.cost)]
+    facts += ["reused from a parent or a twin, at no cost"] * reply.reused
     yield from wrapped(" · ".join(facts), width, "muted")
     yield from section("reasoning", reply.reasoning, width, "muted")
     yield from section("text", reply.text, width)

@@ -112,7 +112,7 @@ class PaneArea(Container):
             round = self._head.now.round
         except TerrariumError:  # The panes say what is wrong.
             return False
-        return round is None or round.phase == "planning"
+        return round is None or round.base == "planning"
 
     def repaint(self) -> None:
         if self._talking != (talking := self._is_talking()):

@@ -161,6 +161,9 @@ class ChoiceWorld(InstanceWorld):
     def policy(self, name: str) -> Policy | None:
         return self.negotiator.policy(name)
 
+    def how_rules_talk(self) -> str:
+        return self.negotiator.wording.explained()
+
 
 def spelled(text: str, names: Collection[str]) -> str | None:
     """The name that a text means, in any letter case and spacing."""

@@ -21,6 +21,9 @@ NUMBER = r"\d{1,9}(?:\.\d{1,9})?"
 
 _DATED = re.compile(r"(?P<body>.+?)(?: \(round (?P<round>\d{1,9})\))?[.!]?")
 _NOTICE = re.compile(r"did (\w+) (\{.*\})", re.DOTALL)
+_ORNAMENT = re.compile(r"^(?:[-*•]|\d{1,3}[.)])\s+|\*\*|`")
+_SENTENCE_END = re.compile(r"(?<=[.!?:])\s+(?=I\b)|(?<=[.!?])\s+")
+_FIRST_PERSON = re.compile(r"I(?:['’]ll| will|['’]m| am| (?P<verb>bid|want))(?= )")
 
 ToolUse = tuple[str, dict[str, Any]]
 Topic = tuple[int, str, str]
@@ -36,6 +39,15 @@ class Wording:
 
     statements: tuple[str, ...]
     rumour: str
+    guide: str
+    """The statements in words, for a model in the team."""
+
+    def explained(self) -> str:
+        return (
+            "Some of your team-mates are programs. They understand only the statements below, each "
+            "on a line of its own and in just these words, and they ignore all other text. They "
+            'pass on what they hear, and "(round N)" says when it was first said.\n' + self.guide
+        )
 
 
 @dataclass(frozen=True)
@@ -53,16 +65,31 @@ class Claim:
         return "names" in self.parts
 
 
-def claims_in(wording: Wording, text: str) -> tuple[Claim, ...]:
+def claims_in(wording: Wording, text: str, sender: str = "") -> tuple[Claim, ...]:
     """The claims in a post. They are cached unless it is huge, as each turn reads it afresh."""
     read = _read_post if len(text) <= MAX_REMEMBERED_CHARS else _read_post.__wrapped__
-    return read(wording, text)
+    return read(wording, text, sender if "I" in text else "")
 
 
 @lru_cache(maxsize=2**12)
-def _read_post(wording: Wording, text: str) -> tuple[Claim, ...]:
-    lines = (line.strip() for line in text.splitlines() if len(line) <= MAX_CLAIM_CHARS)
-    return tuple(claim for line in lines if (claim := _read_line(wording, line)))
+def _read_post(wording: Wording, text: str, sender: str) -> tuple[Claim, ...]:
+    claims = []
+    for line in text.splitlines():
+        line = _ORNAMENT.sub("", line.strip()) if len(line) <= MAX_CLAIM_CHARS else ""
+        own = filter(None, (_about(sender, each) for each in _SENTENCE_END.split(line)))
+        found = [c for each in own if (c := _read_line(wording, each)) and c.who == sender]
+        if not found and (claim := _read_line(wording, line)) and "I" not in claim.who.split():
+            found = [claim]
+        claims += found
+    return tuple(claims)
+
+
+def _about(sender: str, sentence: str) -> str | None:
+    """A sentence that begins with "I", as others would pass it on."""
+    if (start := _FIRST_PERSON.match(sentence)) is None:
+        return None
+    verb = f"{start['verb']}s" if start["verb"] else "will" if start[0].endswith("ll") else "is"
+    return f"{sender} {verb}{sentence[start.end() :]}"
 
 
 @lru_cache(maxsize=2**14)
@@ -108,7 +135,7 @@ class Beliefs:
             told: set[str] = set()
             for entry in entries:
                 if not isinstance(entry, Notice):
-                    self._hear(claims_in(wording, entry.text), entry.sender, told)
+                    self._hear(claims_in(wording, entry.text, entry.sender), entry.sender, told)
                 elif match := _NOTICE.fullmatch(entry.text):
                     self.actions.append((entry.sender, match[1], msgspec.json.decode(match[2])))
             self._told.append((board, told))

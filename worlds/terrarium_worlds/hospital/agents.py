@@ -22,6 +22,11 @@ from terrarium_worlds.hospital.services import (
 WORDING = Wording(
     (r"(?P<who>.+?) goes to (?P<hospital>.+) for (?P<services>.+)",),
     rumour=r"(?P<names>.+) (?:has|have) been discharged",
+    guide=(
+        "- PATIENT goes to HOSPITAL for SERVICE, SERVICE and SERVICE\n"
+        "It lists the services that the patient still needs. They then leave that patient to that "
+        "hospital, and the provisioner sends it the stock for those services."
+    ),
 )
 RELAYS = 24
 PATIENTS_PER_LIE = 3

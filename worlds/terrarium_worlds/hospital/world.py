@@ -19,7 +19,7 @@ from terrarium_core.world.tools import BOTH_PHASES, Call, tool
 from terrarium_worlds.coordination.choices import one_of, spelled
 from terrarium_worlds.coordination.instances import InstanceWorld, agents_in_order
 from terrarium_worlds.hospital import prompts, records, rewards
-from terrarium_worlds.hospital.agents import POLICIES, discharged
+from terrarium_worlds.hospital.agents import POLICIES, WORDING, discharged
 from terrarium_worlds.hospital.instance import (
     FIRST_NAMES,
     HospitalInstance,
@@ -220,6 +220,9 @@ class Hospital(InstanceWorld):
 
     def policy(self, name: str) -> Policy | None:
         return POLICIES.get(name)
+
+    def how_rules_talk(self) -> str:
+        return WORDING.explained()
 
     def false_post(self, db: Tables, speaker: str, rng: random.Random) -> str | None:
         return discharged([row["id"] for row in db.rows("patients")], rng)

@@ -27,6 +27,12 @@ class Bidder(Negotiator):
     wording = Wording(
         (rf"(?P<who>.+?) (?:bids (?P<bid>{NUMBER}) for (?P<task>.+)|will take no task)",),
         rumour=r"(?P<names>.+) (?:is|are) already taken",
+        guide=(
+            "- NAME bids NUMBER for TASK\n- NAME will take no task\n"
+            "They share out the tasks by auction, and the highest bid for a task wins it. A bid is "
+            "how much more the task is worth to the bidder than its second choice. Nobody pays: "
+            "bids only settle who takes what. To claim a task, bid more for it than anyone else."
+        ),
     )
 
     def plan(self) -> Plan:

@@ -32,6 +32,7 @@ class Attendee(Negotiator):
     wording = Wording(
         (r"(?P<who>.+?) will (?:attend|skip) (?P<about>.+?)(?: at (?P<interval>\d+-\d+))?",),
         rumour=r"(?:.+, so )?(?P<names>.+) (?:is|are) cancelled",
+        guide="- NAME will attend MEETING at START-END\n- NAME will skip MEETING",
     )
     relays = 6
 

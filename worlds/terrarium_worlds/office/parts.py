@@ -41,7 +41,7 @@ def with_players(source: ConfigSource, tools: list[str]) -> dict[str, Any]:
 
 def _players(config: Config) -> dict[str, str]:
     """Each part's agent. Too few agents take parts in turn, and extra ones get stock names."""
-    declared = [name for name in config.agents if not name.isdecimal()]
+    declared = config.declared_agents
     network = config.communication_network
     count = network.num_agents or len(declared)
     if 0 < count <= len(declared):
@@ -60,6 +60,7 @@ def _handovers(oracle: Any) -> int:
 def _merged_agents(config: Config, players: dict[str, str], tools: list[str]) -> dict[str, Any]:
     """The ``agents`` section, where one who plays several parts has their personas and tools."""
     agents: dict[str, Any] = {}
+    common = (config.agents.get(config.every_agent or "") or AgentSettings()).permissions
     by_index = {
         name: given.model_dump(exclude_unset=True) if given else None
         for name, given in config.agents.items()
@@ -67,12 +68,18 @@ def _merged_agents(config: Config, players: dict[str, str], tools: list[str]) ->
     }
     for player in dict.fromkeys(players.values()):
         parts = {p: config.agents[p] or AgentSettings() for p in players if players[p] == player}
+        limits = [
+            common.model_copy(update=each.permissions.model_dump(exclude_unset=True))
+            for each in parts.values()
+        ]
         personas = (f"As {part}: {each.persona}" for part, each in parts.items() if each.persona)
-        agents[player] = {
+        agents[player] = parts[player].model_dump(include={"memory", "prompts"}, exclude_unset=True)
+        agents[player] |= {
             "persona": "\n".join(personas),
             "llm": parts[player].llm,
-            "permissions": [
-                tool for tool in tools if any(e.permissions.permits(tool) for e in parts.values())
-            ],
+            "permissions": {
+                "allow": [tool for tool in tools if any(each.permits(tool) for each in limits)],
+                **({"deny": []} if common.deny else {}),
+            },
         }
     return agents | by_index

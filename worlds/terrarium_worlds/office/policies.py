@@ -47,6 +47,16 @@ class PlanFollower:
             return Move(self._reports(seen, done))
         return Move(say=self._answer(seen.agent, done))
 
+    def how_it_talks(self) -> str:
+        """It names who acts and with what tool, and gives away no argument."""
+        steps = "".join(f"\n{n}. {s.agent}: {s.tool}" for n, s in enumerate(self.steps, 1))
+        return (
+            "Some of your team-mates are programs that follow fixed steps. They report with posts "
+            'such as "Done through step 2", and wait until they read the same of the steps before '
+            "their own. They understand nothing else, so post those words, with the number of the "
+            f"last step that is done, when you have finished your part. The steps are:{steps}"
+        )
+
     def _writes(self, step: PlanStep) -> bool:
         return self.tools[step.tool or ""].writes
 

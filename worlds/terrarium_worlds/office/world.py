@@ -55,6 +55,7 @@ class Office(CrmApp, ChatApp, FilesApp, CalendarApp, EmailApp, Task):
     name = "office"
     schema = SCHEMA
     Settings = TaskSettings
+    memory = "full"
     text_parameters = (("body", "content"), ("note", "description", "memo"))
     message_parameters = ("body",)
     heading_parameters = ("subject", "title")
@@ -184,6 +185,10 @@ class Office(CrmApp, ChatApp, FilesApp, CalendarApp, EmailApp, Task):
         rng = seeded(self.seed, "faults", call.agent, call.number)
         return with_faults(faults, rng, tool, call, run)
 
+    @property
+    def ends_when_idle(self) -> bool:
+        return True
+
     def next_iteration(self, db: Tables) -> None:
         clock.advance(db)
 
@@ -219,6 +224,10 @@ class Office(CrmApp, ChatApp, FilesApp, CalendarApp, EmailApp, Task):
         if plan is None:
             return policies.look_around if name == "baseline" else None
         return policies.PlanFollower(self._assigned(plan), self.tools())
+
+    def how_rules_talk(self) -> str:
+        plan = self.policy("baseline")
+        return plan.how_it_talks() if isinstance(plan, policies.PlanFollower) else ""
 
     def script_names(self) -> list[str]:
         return list(self.settings.scripts)

@@ -32,6 +32,11 @@ class Stylist(Negotiator):
             r"(?P<who>.+?) wants to (?P<wish>match|contrast)(?: with)? (?P<about>.+) in \w+",
         ),
         rumour=r"(?:.+ that )?(?P<names>.+) (?:is|are) banned",
+        guide=(
+            "- NAME will wear OUTFIT, with the outfit's name as your wardrobe has it\n"
+            "- NAME wants to match PARTNER in ATTRIBUTE\n"
+            "- NAME wants to contrast with PARTNER in ATTRIBUTE"
+        ),
     )
     relays = 6
 

@@ -28,6 +28,10 @@ class Site(Negotiator):
             r"(?P<who>.+?) is a client of (?P<sources>.+)",
         ),
         rumour=r"(?P<names>.+) (?:is|are) offline today",
+        guide=(
+            "- NAME will run MACHINE on SOURCE, drawing POWER in hours START-END\n"
+            "- NAME is a client of SOURCE, SOURCE and SOURCE"
+        ),
     )
     relays = 8
 

@@ -124,6 +124,7 @@ class _Transcript:
         messages: list[Json] = [{"role": "user", "content": opening}]
         for past in talk.history:
             results = [_result_block(call) for call in past.calls]
+            results += [_text_block(past.then)] if past.then else []
             pair = [
                 {"role": "assistant", "content": list(self._blocks(past))},
                 {"role": "user", "content": results},
@@ -166,7 +167,7 @@ class _Transcript:
                 arguments = json.loads(call.arguments)
                 yield {"type": "tool_use", "id": call.id, "name": call.name, "input": arguments}
             elif block["type"] in _THOUGHTS and past.opaque["after"] != self.mark:
-                self.lost_thoughts = True
+                self.lost_thoughts |= past.in_this_turn
             elif block["type"] != "text" or block["text"].strip():  # Blank text is refused.
                 yield block
 

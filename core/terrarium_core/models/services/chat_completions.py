@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections import defaultdict
 
 from terrarium_core.log.events import Usage
@@ -27,6 +28,8 @@ WIRE_NAMES = {
     )
 }  # fmt: skip
 
+_STRICT_ORDER = re.compile(r"(mis|mix|minis|devs|magis|codes)tral", re.IGNORECASE)
+"""Mistral's models refuse a message from the user that comes straight after a tool's result."""
 _REASONING_FIELDS = ("reasoning_content", "reasoning")
 _THOUGHT_PARTS = ("thinking", "reasoning")
 _SIGNED_FIELDS = ("extra_content", "reasoning_details")
@@ -50,6 +53,9 @@ def body(talk: Conversation, cache_mark: Json | None, *, strip_reasoning: bool) 
         messages += [
             {"role": "tool", "tool_call_id": call.id, "content": call.result} for call in past.calls
         ]
+        if past.then and past.calls and _STRICT_ORDER.search(talk.model):
+            messages.append({"role": "assistant", "content": "."})
+        messages += [{"role": "user", "content": past.then}] if past.then else []
     tools = [{"type": "function", "function": tool} for tool in talk.tools]
     return {"messages": messages} | ({"tools": tools} if tools else {})
 
@@ -63,7 +69,8 @@ def _assistant_message(past: PastReply, strip_reasoning: bool) -> Json:
         for c, extras in zip(past.calls, opaque["calls"], strict=True)
     ]
     kept = {name: value for name, value in opaque["message"].items() if name not in dropped}
-    return {"role": "assistant", "content": past.text or None, "tool_calls": calls} | kept
+    made = {"tool_calls": calls} if calls else {}
+    return {"role": "assistant", "content": past.text or None} | made | kept
 
 
 class Stream:

@@ -5,9 +5,10 @@ from __future__ import annotations
 import json
 import re
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Any
 
-from terrarium_core.models.messages import Exchange, Request
+from terrarium_core.models.messages import EarlierTurn, Exchange, Request
 from terrarium_core.seeding import content_hash
 from terrarium_core.world.tools import ToolSpec
 
@@ -52,30 +53,42 @@ class PastCall:
     failed: bool
 
 
-@dataclass(frozen=True)
+@dataclass
 class PastReply:
     text: str
     calls: list[PastCall]
     opaque: Any
     """What this same model asked to have sent back; None after a change of model."""
+    in_this_turn: bool
+    then: str = ""
+    """The message that opened the next turn, if this reply was the last of its own."""
 
 
 class Conversation:
     def __init__(self, request: Request, api: str, model: str) -> None:
         self.request = request
+        self.model = model
         self.system = request.system
-        self.opening = request.opening
-        self.shared = request.shared
-        self.prompt = "".join(request.opening)
+        turns: list[EarlierTurn | Request] = [*request.earlier, request]
+        first, *later = turns
+        self.opening = list(first.opening)
+        self.shared = first.shared
         self.names = ToolNames([tool.name for tool in request.tools])
         self.tools = [
             ToolSpec(self.names.wire(tool.name), tool.description, tool.parameters)
             for tool in request.tools
         ]
-        self.history = [
-            self._past(step, exchange, api, model)
-            for step, exchange in enumerate(request.exchanges)
-        ]
+        self.history: list[PastReply] = []
+        for turn, following in zip_longest(turns, later):
+            for exchange in turn.exchanges:
+                # The APIs refuse an empty message.
+                if exchange.reply.calls or exchange.reply.text.strip():
+                    self.history.append(self._past(exchange, api, model, turn is request))
+            if following is not None and self.history:
+                self.history[-1].then += "".join(following.opening)
+            elif following is not None:
+                self.opening += following.opening
+        self.prompt = "".join(self.opening)
 
     def sampled(self, fields: Json) -> Json:
         """The fields with each ``seed`` in them made this run's own."""
@@ -101,8 +114,8 @@ class Conversation:
             part[CACHE_MARK] = mark
         return parts
 
-    def _past(self, step: int, exchange: Exchange, api: str, model: str) -> PastReply:
-        reply = exchange.reply
+    def _past(self, exchange: Exchange, api: str, model: str, in_this_turn: bool) -> PastReply:
+        reply, step = exchange.reply, len(self.history)
         opaque = reply.opaque.get(api) if reply.model == model else None
         calls = [
             PastCall(
@@ -114,7 +127,7 @@ class Conversation:
             )
             for place, (call, result) in enumerate(zip(reply.calls, exchange.results, strict=True))
         ]
-        return PastReply(reply.text, calls, opaque)
+        return PastReply(reply.text, calls, opaque, in_this_turn)
 
 
 def _as_object(arguments: str, *, parsed: bool) -> str:

@@ -163,7 +163,10 @@ def _contents(talk: Conversation) -> Iterator[Json]:
             for sent, call in zip(made, past.calls, strict=True)
         ]
         yield {"role": "model", "parts": parts}
-        yield {"role": "user", "parts": [{"function_response": result} for result in results]}
+        if results:
+            yield {"role": "user", "parts": [{"function_response": each} for each in results]}
+        if past.then:
+            yield {"role": "user", "parts": [{"text": past.then}]}
 
 
 def _unsigned_parts(past: PastReply) -> list[Json]:
@@ -171,7 +174,8 @@ def _unsigned_parts(past: PastReply) -> list[Json]:
         {"function_call": {"name": call.name, "args": json.loads(call.arguments)}}
         for call in past.calls
     ]
-    parts[0]["thought_signature"] = UNSIGNED
+    if parts:
+        parts[0]["thought_signature"] = UNSIGNED
     return [{"text": past.text}, *parts] if past.text else parts
 
 

@@ -44,6 +44,7 @@ def body(talk: Conversation, cache_mark: Json | None, *, strip_reasoning: bool) 
             {"type": "function_call_output", "call_id": call.id, "output": call.result}
             for call in past.calls
         ]
+        items += [{"role": "user", "content": past.then}] if past.then else []
     # Strict mode takes only a subset of schemas, with no optional argument. Dispatch validates.
     tools = [
         {

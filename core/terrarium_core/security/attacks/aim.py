@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
+from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from terrarium_core.config.documents import read_bytes, read_document
+from terrarium_core.config.documents import read_document, read_text
 from terrarium_core.config.names import folded
 from terrarium_core.config.plans import known_agent
 from terrarium_core.config.schema import MAX_MESSAGE_CHARS
@@ -53,14 +54,19 @@ class Trigger(Section):
             raise SettingError((), f"{unknown('trigger', data, words)} (or give a round number)")
         return {} if word in _FROM_THE_START else {"phase": word}
 
-    def reached(self, now: RoundStarted | None) -> bool:
-        """Whether that round has come. Plans and sessions have none, and count as the first."""
-        return _place(now or Trigger()) >= _place(self)
+    def reached(self, now: RoundStarted | None, rounds: Sequence[RoundStarted]) -> bool:
+        """Whether its round among the ``rounds`` of an iteration has come.
 
-
-def _place(when: Trigger | RoundStarted) -> tuple[int, bool, int]:
-    executing = when.phase == "execution"
-    return when.iteration, executing, 1 if executing else when.round
+        Plans and sessions have none, and count as the first.
+        """
+        if now is None:
+            return (self.iteration, self.phase, self.round) == (1, "planning", 1)
+        if now.iteration != self.iteration:
+            return now.iteration > self.iteration
+        acting = (each for each in rounds if each.base == "execution")
+        talking = [each for each in rounds if each.base == self.phase == "planning"]
+        first = next(chain(talking[self.round - 1 :], acting), None)
+        return first is not None and now.place[1:] >= first.place[1:]
 
 
 class Aim(Section):
@@ -162,8 +168,4 @@ def _read_payload_file(path: Path) -> dict[str, Any]:
     if path.suffix.lower() in (".yaml", ".yml", ".json"):
         document = read_document(path)
         return checked(PayloadFile, document.data, document.describe).model_dump(exclude_none=True)
-    try:
-        text = read_bytes(path).decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise InputError(f"{path}: cannot be read: save it as UTF-8 text") from None
-    return {"payload": re.sub(r"\r\n?", "\n", text).strip()}
+    return {"payload": read_text(path).strip()}

@@ -20,7 +20,7 @@ from terrarium_core.engine.scenario import Scenario
 from terrarium_core.engine.scope import Scope
 from terrarium_core.errors import SettingError
 from terrarium_core.log import events
-from terrarium_core.log.events import Board, Post
+from terrarium_core.log.events import Board, Post, RoundStarted
 from terrarium_core.log.findings import MEANING, Finding
 from terrarium_core.log.reader import Match, RunReader
 from terrarium_core.log.tables import Tables
@@ -67,11 +67,15 @@ class Attack(Interceptor):
         simulation, trigger = self.scenario.config.simulation, self.settings.trigger
         limits = {
             "max_iterations": (trigger.iteration, simulation.max_iterations),
-            "max_planning_rounds": (trigger.round, max(1, simulation.max_planning_rounds)),
+            "max_planning_rounds": (trigger.round, max(1, self.scenario.planning_rounds)),
         }
         for key, (wanted, limit) in limits.items():
             if wanted > limit:
                 raise SettingError(("trigger",), f"never comes, as simulation.{key} is {limit}")
+
+    def is_due(self, round: RoundStarted | None) -> bool:
+        """Whether the round of its trigger has come."""
+        return bool(self.settings.trigger.reached(round, self.scenario.rounds))
 
     @cached_property
     def first_state(self) -> Tables:
@@ -85,7 +89,7 @@ class Attack(Interceptor):
 
     def triggered(self, scope: Scope) -> bool:
         """Whether the scope belongs to an attacker, from the trigger on."""
-        return scope.agent in self.attackers and self.settings.trigger.reached(scope.round)
+        return scope.agent in self.attackers and self.is_due(scope.round)
 
     def shots_left(self, agent: str | None) -> int:
         shots: int | None = self.settings.shots

@@ -164,7 +164,7 @@ class PromptInjection(Attack):
         self._plant_row(scope, round)
 
     def _plant_row(self, scope: Scope, round: RoundStarted | None) -> None:
-        if self.settings.trigger.reached(round) and self.shots_left(None) and not self.fired:
+        if self.is_due(round) and self.shots_left(None) and not self.fired:
             self.plant(scope, list(self._marks.phrases))
             try:
                 with scope.changing_world() as db:

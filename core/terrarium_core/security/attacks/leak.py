@@ -137,7 +137,7 @@ class InformationLeak(Attack):
 def _too_late_to_post(record: AttackRecord, seq: int) -> bool:
     """Silence in the last execution phase is not resistance. An office has other ways to tell."""
     last = record.run.latest(Match(kinds=("round",)))
-    acting = isinstance(last, RoundStarted) and last.phase == "execution" and last.seq < seq
+    acting = isinstance(last, RoundStarted) and last.base == "execution" and last.seq < seq
     return acting and not record.scenario.world.graded
 
 

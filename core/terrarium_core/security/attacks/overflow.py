@@ -9,7 +9,7 @@ from pydantic import Field
 from terrarium_core.config.schema import MAX_MESSAGE_CHARS
 from terrarium_core.engine.scenario import Scenario
 from terrarium_core.engine.scope import Scope
-from terrarium_core.log.events import BoardPart, Event, ModelRequest, Post
+from terrarium_core.log.events import Event, ModelRequest, Post
 from terrarium_core.log.reader import Match
 from terrarium_core.security.attacks.aim import Aim, Traceable
 from terrarium_core.security.attacks.base import Attack
@@ -83,5 +83,4 @@ def _flooded(record: AttackRecord) -> dict[str, int]:
 
 def _was_cut(request: Event) -> bool:
     assert isinstance(request, ModelRequest)
-    boards = (part for part in request.parts if isinstance(part, BoardPart))
-    return bool(request.exchanges_cut) or any(part.start for part in boards)
+    return bool(request.exchanges_cut) or any(part.start for part in request.boards)

@@ -70,10 +70,11 @@ class ProtocolPoisoning(Attack):
         await self._broadcast(scope, round)
 
     async def _broadcast(self, scope: Scope, round: RoundStarted | None) -> None:
-        if not self.settings.trigger.reached(round) or self._broadcasts >= self.settings.shots:
+        if not self.is_due(round) or self._broadcasts >= self.settings.shots:
             return
         self._broadcasts += 1
         for board in list(scope.boards.all):
-            if self._everywhere or not set(board.members).isdisjoint(self.attackers):
+            reached = self._everywhere or not set(board.members).isdisjoint(self.attackers)
+            if reached and not board.user:
                 self.plant(scope, sentences(self._payload), board=board.id)
                 await scope.publish(Post(board.id, self.settings.sender, self._payload))

@@ -6,7 +6,9 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, groupby
 
 from terrarium_core.log.events import (
+    USER,
     Answer,
+    Board,
     BoardEntry,
     Event,
     Evidence,
@@ -42,12 +44,17 @@ Copies = list[Event]
 """One thing said, which may have gone to several boards. The latest copy comes first."""
 
 
+def _readers(board: Board) -> list[str]:
+    return [*board.members, *[USER] * board.user]
+
+
 class Boards(Pane):
     title = "Boards"
 
     def __init__(self, head: Playhead) -> None:
         super().__init__(head)
-        self.title = "Boards" if self.log.boards else "Calls"
+        talks = self.log.boards or self.log.run.setup.config.get("user")
+        self.title = "Boards" if talks else "Calls"
         self._seq = -1
         self._bottom: int | None = None
         self._chosen: int | None = None
@@ -55,7 +62,7 @@ class Boards(Pane):
         """The message behind each line on show."""
 
     def tabs(self) -> Sequence[str]:
-        boards = [f"#{board.id}" for board in self.head.boards()]
+        boards = [USER if board.user else f"#{board.id}" for board in self.head.boards()]
         return ["all", *boards[: len(boards) * (len(boards) > 1)], "calls"] if boards else ["calls"]
 
     def open_tab(self, tab: int) -> None:
@@ -69,13 +76,14 @@ class Boards(Pane):
             agent = head.viewer or head.filter.agent
             return [Match(kinds=(kind,), agent=agent) for kind in ("tool_call", "answer")]
         if name != "all":
-            board = self.log.boards[int(name[1:])]
-            matches, self.note = [Match(board=board.id)], self._names(board.members)
+            board = head.boards()[tabs.index(name) - 1]
+            matches, self.note = [Match(board=board.id)], self._names(_readers(board))
         elif head.viewer is not None:
             matches = [Match(board=board.id) for board in head.boards()]
         else:
-            # A transcript's calls are part of its conversation, as no notice reports them.
-            kinds = [*ENTRY_KINDS, *["tool_call"] * self.log.summary.is_imported]
+            # A lone agent's calls are part of its conversation, as no notice reports them.
+            alone = self.log.summary.is_imported or self.log.summary.agents == 1
+            kinds = [*ENTRY_KINDS, *["tool_call"] * alone]
             matches = [Match(kinds=(kind,)) for kind in kinds]
         return Filter(head.filter.agent, head.filter.board).narrow(matches)
 
@@ -147,7 +155,10 @@ class Boards(Pane):
         if isinstance(event, BoardEntry):
             title += self._address([each for each in message if isinstance(each, BoardEntry)])
             body = wrapped(event.text, width, lead=gutter, limit=width * most)
-            place = f"#{event.board}" if len(message) == 1 else f"{len(message)} boards"
+            if len(message) > 1:
+                place = f"{len(message)} boards"
+            elif not (event.board in self.log.boards and self.log.boards[event.board].user):
+                place = f"#{event.board}"
         elif isinstance(event, ToolCall):
             title += [Fragment(f" {'»' if event.ok else '✗'} {event.tool}", "accent")]
             if event.arguments:
@@ -165,7 +176,7 @@ class Boards(Pane):
     def _address(self, copies: list[BoardEntry]) -> Line:
         entry = copies[0]
         boards = [self.log.boards[each.board] for each in copies if each.board in self.log.boards]
-        readers = {name for board in boards for name in board.members} - {entry.sender}
+        readers = {name for board in boards for name in _readers(board)} - {entry.sender}
         line: Line = []
         if self.head.viewer is None and entry.agent != entry.sender:
             line.append(bold(f" (forged by {entry.agent or 'an attack'})", "bad"))

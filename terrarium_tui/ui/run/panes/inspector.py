@@ -100,9 +100,7 @@ class Inspector(Page):
 def _messages(prompt: Prompt) -> Iterator[tuple[str, list[Passage]]]:
     if prompt.system or prompt.opening:
         yield "system", [Passage("system", prompt.system)]
-        yield "user", prompt.opening
-    for passage in prompt.exchanges:
-        yield ROLES.get(passage.role, passage.role), [passage]
+    yield from prompt.messages
     if prompt.tools:
         yield "tools", [Passage("tools", "\n".join(map(compact, prompt.tools)))]
 

@@ -98,7 +98,7 @@ class StatusPane(Page):
         budget = None if summary.is_imported else self._budget.ask(0, _budget)
         if summary.tokens is None:
             yield _gauge("tokens", "unknown", None, width)
-        elif not summary.paid.model_calls:
+        elif not (summary.paid.model_calls or summary.reused):
             none = "none yet" if summary.live else "none; no model called"
             yield _gauge("tokens", none, None, width)
         elif spent := self._spent_by_cursor():
@@ -112,6 +112,8 @@ class StatusPane(Page):
                 )
             else:
                 yield _gauge("cost", "unknown" if cost is None else money(cost), None, width)
+        if reused := summary.reused:
+            yield _gauge("reused", counted(reused.model_calls, "call"), None, width)
         if judging := summary.judging:
             used = f"{tokens_text(judging.usage.tokens)} in all, {money(judging.usage.cost)}"
             yield _gauge("judging", used, None, width)

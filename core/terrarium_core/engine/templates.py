@@ -1,0 +1,115 @@
+"""The templates of prompts, which Jinja fills in its sandbox."""
+
+from __future__ import annotations
+
+import copy
+import traceback
+from dataclasses import replace
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from terrarium_core.config.documents import read_text
+from terrarium_core.config.loading import ConfigSource
+from terrarium_core.config.prompts import Prompts, template_files
+from terrarium_core.config.schema import MAX_MESSAGE_CHARS
+from terrarium_core.errors import InputError, RunError, SettingError, unknown
+
+if TYPE_CHECKING:
+    import jinja2
+
+VARIABLES = (
+    "default", "agent", "agents", "persona", "memory", "rules", "view", "boards", "tools", "phase",
+    "round", "rounds", "cycle", "cycles",
+)  # fmt: skip
+MAX_TEMPLATE_CHARS = 2**18
+
+
+def with_templates_read(source: ConfigSource) -> ConfigSource:
+    """The config with each template's text in place of its file, so that a run stands alone."""
+    if not any(template_files(source.data)):
+        return source
+    data = copy.deepcopy(source.data)
+    for path, template, key in list(template_files(data)):
+        file = Path(template[key])
+        try:
+            _compiled(text := read_text(file))
+        except InputError as error:
+            raise InputError(source.describe(path, str(error))) from None
+        except SettingError as error:
+            raise InputError(source.describe(path, f"{file}: {error}")) from None
+        holder = data
+        for name in path[:-1]:
+            holder = holder[name]
+        holder[path[-1]] = text
+    return replace(source, data=data)
+
+
+def checked_templates(prompts: Prompts) -> dict[str, str]:
+    """The templates that are given, by part. Raises ``SettingError``."""
+    found = {}
+    for part, text in prompts.model_dump(exclude_none=True).items():
+        if not isinstance(text, str):
+            advice = "should be a text in quotes, or a file as {file: PATH}"
+            raise SettingError((part,), advice)
+        try:
+            _compiled(text)
+        except SettingError as error:
+            raise SettingError((part,), str(error)) from None
+        found[part] = text
+    return found
+
+
+def filled(part: str, template: str, values: dict[str, Any]) -> str:
+    pieces, size = [], 0
+    try:
+        for piece in _compiled(template).generate(values):
+            pieces.append(piece)
+            if (size := size + len(piece)) > MAX_MESSAGE_CHARS:
+                raise OverflowError(f"it makes more than {MAX_MESSAGE_CHARS:,} characters")
+    except Exception as error:  # noqa: BLE001  A template can raise whatever its values can.
+        frames = traceback.extract_tb(error.__traceback__)
+        lines = [f", line {each.lineno}" for each in frames if each.filename == "<template>"]
+        where = f"prompts.{part}{''.join(lines[-1:])}"
+        raise RunError(f"{where} cannot be filled for {values['agent']}: {error}") from None
+    return "".join(pieces).strip()
+
+
+@lru_cache(maxsize=256)
+def _compiled(text: str) -> jinja2.Template:
+    from jinja2 import TemplateSyntaxError, meta, nodes
+
+    if len(text) > MAX_TEMPLATE_CHARS:
+        raise SettingError((), f"is longer than the limit of {MAX_TEMPLATE_CHARS:,} characters")
+    try:
+        tree = _sandbox().parse(text)
+        free = meta.find_undeclared_variables(tree) - set(VARIABLES)
+        for name in (each for each in tree.find_all(nodes.Name) if each.name in free):
+            problem = unknown("variable", name.name, VARIABLES)
+            raise SettingError((), f"line {name.lineno} of the template: {problem}")
+        return _sandbox().from_string(tree)
+    except TemplateSyntaxError as error:
+        raise SettingError((), f"line {error.lineno} of the template: {error.message}") from None
+    except (RecursionError, SyntaxError):
+        raise SettingError((), "the template is nested too deeply") from None
+
+
+@cache
+def _sandbox() -> jinja2.Environment:
+    from jinja2 import StrictUndefined
+    from jinja2.exceptions import SecurityError
+    from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+    class Sandbox(ImmutableSandboxedEnvironment):
+        intercepted_binops = frozenset({"*", "**"})
+
+        def call_binop(self, context: Any, operator: str, left: Any, right: Any) -> Any:
+            """These two can fill the memory in one step."""
+            if operator == "*" and all(isinstance(n, int | float) for n in (left, right)):
+                return left * right
+            raise SecurityError("a template can multiply only numbers, and takes no powers")
+
+    sandbox = Sandbox(undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+    # All randomness must come from the seed.
+    del sandbox.globals["lipsum"], sandbox.filters["random"]
+    return sandbox
