@@ -1,12 +1,21 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint bench docs
+# Tests start hundreds of processes, and each would compile all that it imports again.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: run test test-long pytest lint bench docs
 
 run: .venv/.installed
 	$(BIN)/terrarium-tui demo
 
-test: lint
+test: .venv/.installed-dev
+	$(MAKE) --no-print-directory --keep-going -j 2 lint pytest
+
+test-long:
+	LONG_TESTS=1 $(MAKE) --no-print-directory test
+
+pytest: .venv/.installed-dev
 	$(BIN)/pytest -q -n 3 --dist worksteal
 
 lint: .venv/.installed-dev
@@ -22,8 +31,10 @@ $(BIN)/pip:
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
 	touch $@
 
+# pip would take most of a minute over these, on one core.
 .venv/.installed-dev: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	$(BIN)/pip install --quiet --disable-pip-version-check 'uv>=0.9,<1'
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --editable '.[dev]'
 	touch $@ .venv/.installed
 
 bench: .venv/.installed-dev

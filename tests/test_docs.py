@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from support import ROOT
+from support.sampling import LONG
 from terrarium_core.config import schema
 from terrarium_core.config.catalog import bundled_configs
 from terrarium_tui import api
@@ -33,12 +34,14 @@ def blocks(path, language):
     [(path, language) for path in PAGES for language in ("sh", "python") if blocks(path, language)],
     ids=lambda value: getattr(value, "stem", value),
 )
-def test_the_examples_run(path, language):
-    program = ["bash", "-euc"] if language == "sh" else [sys.executable, "-c"]
-    search_path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+def test_the_examples_run(path, language, warm_folder):
+    python, folders = sys.executable, [str(Path(sys.executable).parent), os.environ["PATH"]]
+    if not LONG and path != PAGES[0]:  # The README's commands always start as a user's do.
+        python, folders = f"{warm_folder}/terrarium-tui", [warm_folder, *folders]
+    program = ["bash", "-euc"] if language == "sh" else [python, "-c"]
     done = subprocess.run(
         [*program, "\n".join(blocks(path, language))],
-        env=os.environ | {"PATH": search_path},
+        env=os.environ | {"PATH": os.pathsep.join(folders)},
         stdin=subprocess.DEVNULL,
         capture_output=True,
         text=True,

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from support import ROOT
+from support.sampling import fork_points
 from support.screens import lab, until
 from terrarium_core.errors import InputError
 from terrarium_tui import api
@@ -70,7 +71,7 @@ async def test_a_run_replays_in_the_lab():
 def test_a_run_forks_at_every_event(name):
     parent = api.show(OLD / f"{name}.terrarium")
     before = api.events(parent, prompts=True)
-    for at in range(1, parent.events + 1):
+    for at in fork_points(before):
         fork = api.fork(parent, at, trust=True)
         assert (fork.digest, api.verify(fork).ok) == (parent.digest, True), at
         assert api.events(fork, prompts=True)[: at - 1] == before[: at - 1]

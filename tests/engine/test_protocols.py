@@ -3,6 +3,7 @@ import random
 import pytest
 
 from support import ROOT, tally_config
+from support.sampling import some
 from terrarium_core.models.pool import ModelPool
 from terrarium_tui import api
 
@@ -10,7 +11,7 @@ JITTER = str(ROOT / "tests/support/jitter.py")
 
 
 @pytest.mark.parametrize("protocol", ["sequential", "simultaneous"])
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", some(range(20), 8))
 def test_overlap_gives_the_digest_of_one_turn_at_a_time(seed, protocol):
     rng = random.Random(seed)
     config = tally_config(

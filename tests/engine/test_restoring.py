@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from support import ROOT, tally_config
+from support.sampling import LONG, fork_points, some
 from terrarium_core.errors import InputError
 from terrarium_core.log.findings import read_findings
 from terrarium_core.log.reader import RunReader
@@ -53,7 +54,7 @@ def replies_from(events, at):
 def assert_every_fork_is_its_parent(parent, step=1):
     events = api.events(parent)
     assert parent.status == "finished", parent.reason
-    for at in range(1, parent.events + 1, step):
+    for at in fork_points(events)[:: step if LONG else min(step, 3)]:
         fork = api.fork(parent, at)
         assert (fork.reason, fork.digest) == (None, parent.digest), at
         with RunReader(Path(fork.path)) as run:
@@ -68,12 +69,11 @@ def test_a_fork_at_any_event_goes_on_as_its_parent_did(case, protocol):
     parent = tally(protocol, CASES[case])
     purposes = {event["purpose"] for event in api.events(parent, kinds=["model_reply"])}
     assert ("summary" in purposes) == (case == "summaries")
-    # Turns differ in length, so in a long run every third event meets each place in a turn.
-    assert_every_fork_is_its_parent(parent, 1 if parent.events < 80 else 3)
+    assert_every_fork_is_its_parent(parent)
 
 
 def test_a_protocol_with_state_goes_on_as_it_did():
-    assert_every_fork_is_its_parent(tally(COUNTING, TWO_ITERATIONS), 3)
+    assert_every_fork_is_its_parent(tally(COUNTING, TWO_ITERATIONS))
 
 
 @pytest.mark.parametrize(
@@ -93,7 +93,8 @@ def test_bundled_worlds_and_attacks_go_on_as_they_did(config, overrides, step):
 @pytest.mark.parametrize("protocol", ["sequential", "simultaneous"])
 def test_edits_under_attack_land_once_and_survive_another_fork(protocol):
     parent = tally(protocol, WATCHED)
-    for event in api.events(parent, kinds=["post", "tool_call"])[::5]:
+    posts, calls = (api.events(parent, kinds=[kind]) for kind in ("post", "tool_call"))
+    for event in some(posts, 2) + some(calls, 1):
         at = event["seq"]
         for edit in ({"drop": True}, {"edit": "other"}):
             fork = api.fork(parent, at, **edit)
@@ -154,7 +155,7 @@ def test_old_runs_keep_their_past_when_the_world_changes(world, protocol):
     assert (found.ok, found.intact, found.reproduced) == (True, True, None)
     assert found.changed_code == ["mine.py"]
     assert api.events(old, prompts=True) == before
-    for at in range(2, old.events + 1, 3):
+    for at in fork_points(before)[1:]:
         fork = api.fork(old, at)
         events = api.events(fork, prompts=True)
         assert (fork.status, events[: at - 1]) == ("finished", before[: at - 1]), at
@@ -224,7 +225,7 @@ def test_a_changed_protocol_finishes_the_round_that_the_log_began(tmp_path):
     protocol = Path(shutil.copy(COUNTING, tmp_path / "order.py"))
     old = tally(str(protocol), {})
     rewrite(protocol, ("Random(5)", "Random(6)"), (" + lab.turns(round)[:1]", ""))
-    for at in range(2, old.events + 1, 3):
+    for at in fork_points(api.events(old))[1:]:
         fork = api.fork(old, at)
         turns = [event["turn"] for event in api.events(fork, kinds=["turn"])]
         assert (fork.status, len(set(turns))) == ("finished", len(turns)), at

@@ -238,6 +238,7 @@ async def test_a_private_authority_is_named_once_and_can_be_trusted(style, monke
     with Strict() as server:
         server.socket = tls.wrap_socket(server.socket, server_side=True)
         llm = llm_for(server.start().url.replace("http", "https"), style)
+        monkeypatch.delenv("SSL_CERT_FILE")
         with pytest.raises(RunError, match=r"^the certificate of .* set SSL_CERT_FILE"):
             await ask(llm)
         monkeypatch.setenv("SSL_CERT_FILE", "missing.pem")

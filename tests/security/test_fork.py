@@ -10,6 +10,7 @@ import pytest
 from providers.setups import config_for, every_api
 from security.cases import JITTER
 from support import tally_config
+from support.sampling import fork_points
 from terrarium_core.errors import InputError
 from terrarium_core.runs.trust import Untrusted
 from terrarium_tui import api
@@ -43,7 +44,7 @@ def test_an_unedited_fork_at_any_event_has_the_digest_and_pays_only_for_new_call
     parent = api.run(config)
     assert any(len(reply["calls"]) > 1 for reply in api.events(parent, kinds=["model_reply"]))
     before = hashlib.sha256(Path(parent.path).read_bytes()).digest()
-    for at in range(1, parent.events + 1):
+    for at in fork_points(api.events(parent)):
         fork = api.fork(parent, at)
         assert (fork.digest, fork.model_calls) == (parent.digest, replies_from(parent, at)), at
         assert (fork.parent, fork.forked_at) == (parent.id, at)

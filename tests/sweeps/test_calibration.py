@@ -3,13 +3,16 @@
 import pytest
 
 from support.calibration import SCENARIOS, trials
+from support.sampling import LONG
+
+SWEEPS = 2 if LONG else 1
 
 
 @pytest.mark.parametrize("name", [name for name in SCENARIOS if "at random" not in name][1:])
 def test_intervals_hold_the_truth_and_equal_models_are_not_starred(name, tmp_path):
     dials, experiment = SCENARIOS[name]
-    tally = trials(dials, experiment, 2, tmp_path)
-    assert (tally["means"], tally["runs"]) == (8, 240)
-    assert tally["means_held"] >= 7
-    assert tally["starred"] <= 1
-    assert (tally["unknown"] > 13) == ("lasting" in name)
+    tally = trials(dials, experiment, SWEEPS, tmp_path)
+    assert (tally["means"], tally["runs"]) == (4 * SWEEPS, 120 * SWEEPS)
+    assert tally["means_held"] >= tally["means"] - 1
+    assert tally["starred"] < SWEEPS
+    assert (tally["unknown"] > 6.5 * SWEEPS) == ("lasting" in name)
