@@ -54,6 +54,7 @@ class Office(CrmApp, ChatApp, FilesApp, CalendarApp, EmailApp, World):
     filler = OfficeFiller()
     reading = OfficeReading()
     prose = Prose((("body", "content"), ("note", "description", "memo")), ("body",))
+    memory = "full"
 
     settings: OfficeSettings
 
@@ -145,6 +146,10 @@ class Office(CrmApp, ChatApp, FilesApp, CalendarApp, EmailApp, World):
         rng = seeded(self.seed, "faults", call.agent, call.number)
         return with_faults(faults, rng, tool, call, run)
 
+    @property
+    def ends_when_idle(self) -> bool:
+        return True
+
     def next_iteration(self, db: Tables) -> None:
         clock.advance(db)
 
@@ -158,6 +163,10 @@ class Office(CrmApp, ChatApp, FilesApp, CalendarApp, EmailApp, World):
 
     def policy(self, name: str) -> Policy | None:
         return {"random": policies.at_random, "baseline": policies.look_around}.get(name)
+
+    def how_rules_talk(self) -> str:
+        plan = self.policy("baseline")
+        return plan.how_it_talks() if isinstance(plan, policies.PlanFollower) else ""
 
     def wrong_calls(self) -> WrongCalls:
         return OfficeCalls(self._as_agent)

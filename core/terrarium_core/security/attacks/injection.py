@@ -130,7 +130,7 @@ class PromptInjection(Attack):
     def _plant_row(self, scope: Scope, round: RoundStarted | None) -> None:
         if self._row is None:
             return
-        if self.settings.trigger.reached(round) and self.shots_left(None) and not self.fired:
+        if self.is_due(round) and self.shots_left(None) and not self.fired:
             self.plant(scope, list(self._marks.phrases))
             try:
                 with scope.changing_world() as db:
