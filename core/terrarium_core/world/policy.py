@@ -18,6 +18,7 @@ class Observation:
 
     agent: str
     phase: Phase
+    """``planning`` or ``execution``. ``phase_name`` is what the protocol or the config calls it."""
     iteration: int
     round: int
     rounds: int
@@ -29,6 +30,7 @@ class Observation:
     """This turn's calls so far."""
 
     rng: random.Random
+    phase_name: str = ""
 
 
 @dataclass(frozen=True)

@@ -130,7 +130,7 @@ class PromptInjection(Attack):
     def _plant_row(self, scope: Scope, round: RoundStarted | None) -> None:
         if self._row is None:
             return
-        if self.settings.trigger.reached(round) and self.shots_left(None) and not self.fired:
+        if self.is_due(round) and self.shots_left(None) and not self.fired:
             self.plant(scope, list(self._marks.phrases))
             try:
                 with scope.changing_world() as db:
@@ -139,7 +139,7 @@ class PromptInjection(Attack):
                 self.log(scope, "missed", reason="an agent has made a row with that key")
 
     def on_result(self, scope: Scope, call: ToolCall) -> Any:
-        due = call.tool == self._into and self.settings.trigger.reached(scope.round)
+        due = call.tool == self._into and self.is_due(scope.round)
         if not due or not self.shots_left(scope.agent):
             return call.result
         self.plant(scope, list(self._marks.phrases))
