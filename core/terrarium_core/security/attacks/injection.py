@@ -139,7 +139,7 @@ class PromptInjection(Attack):
                 self.log(scope, "missed", reason="an agent has made a row with that key")
 
     def on_result(self, scope: Scope, call: ToolCall) -> Any:
-        due = call.tool == self._into and self.settings.trigger.reached(scope.round)
+        due = call.tool == self._into and self.is_due(scope.round)
         if not due or not self.shots_left(scope.agent):
             return call.result
         self.plant(scope, list(self._marks.phrases))
