@@ -6,6 +6,7 @@ import sys
 from harness import HERE
 
 BENCHMARKS = (
+    "calls",
     "peers",
     "commands",
     "worlds",

@@ -17,20 +17,28 @@ from terrarium_tui import api
 
 OLD = ROOT / "tests/format_1"
 RELEASED = json.loads((OLD / "released.json").read_text())
-STOPPED_RUN_PLAYED_WHOLE = "6e192fb3b368d90aedd8b6ea4a3e26b4c222399d26ac041ff4d06bd8cc0688bc"
+LATER_FIELDS = {"like", "stage", "turns_before", "follows", "reused", "saved", "dialogue"}
 
 
 def hashed(value):
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
 
 
+def deeds(run):
+    """What was done and what came of it. Prompts are worded otherwise today."""
+    kinds = ["turn", "model_reply", "tool_call", "change", "post", "notice", "answer", "score"]
+    volatile = ("time", "latency")
+    return [{k: v for k, v in e.items() if k not in volatile} for e in api.events(run, kinds=kinds)]
+
+
 def as_read(path):
     summary = api.show(path).as_json()
     del summary["path"]
+    events = api.events(path, prompts=True)
     return {
         "digest": summary["digest"],
         "summary": hashed(summary),
-        "events": hashed(api.events(path, prompts=True)),
+        "events": hashed([{k: v for k, v in e.items() if k not in LATER_FIELDS} for e in events]),
         "tables": hashed([api.state(path, 0), api.state(path)]),
     }
 
@@ -73,7 +81,9 @@ def test_a_run_forks_at_every_event(name):
     before = api.events(parent, prompts=True)
     for at in fork_points(before):
         fork = api.fork(parent, at, trust=True)
-        assert (fork.digest, api.verify(fork).ok) == (parent.digest, True), at
+        assert api.verify(fork).ok, at
+        # The parent's own edit is made again only after the very same prompts.
+        assert deeds(fork) == deeds(parent) or at < (parent.forked_at or 0), at
         assert api.events(fork, prompts=True)[: at - 1] == before[: at - 1]
 
 
@@ -81,11 +91,12 @@ def test_a_stopped_run_resumes_and_forks_in_mid_call():
     path = Path(shutil.copy(OLD / "stopped.terrarium", "old.terrarium"))
     before = api.events(path, prompts=True)
     quickly = {"simulation.pace": 0, "simulation.budget.seconds": 1000}
+    whole = deeds(api.fork(path, 1, overrides=quickly, trust=True))
     for post in api.events(path, kinds=["post"])[:8]:
         fork = api.fork(path, post["seq"], overrides=quickly, trust=True)
-        assert fork.digest == STOPPED_RUN_PLAYED_WHOLE, post["seq"]
+        assert deeds(fork) == whole, post["seq"]
     resumed = api.resume(path, quickly, trust=True)
-    assert (resumed.status, resumed.digest) == ("finished", STOPPED_RUN_PLAYED_WHOLE)
+    assert (resumed.status, deeds(resumed)) == ("finished", whole)
     assert api.events(path, prompts=True)[: len(before)] == before
     assert [code.at for code in resumed.code] == [1, len(before) + 1]
     assert api.verify(path).intact

@@ -49,7 +49,7 @@ def test_only_turns_that_cannot_see_one_another_overlap(monkeypatch, topology, o
 def test_a_simultaneous_round_is_prompted_with_the_state_at_its_start():
     config = tally_config(3, topology="complete", consolidate_channels=True)
     events = api.episode(api.load(config, {"simulation.protocol": "simultaneous"})).events
-    posts_seen = [event.parts[0].stop for event in events if event.kind == "model_request"]
+    posts_seen = [event.boards[0].stop for event in events if event.kind == "model_request"]
     assert posts_seen == [0, 0, 0, 3, 3, 3, 6, 6, 6]
 
 

@@ -192,12 +192,12 @@ def test_new_wording_of_the_engine_reaches_only_new_entries(monkeypatch):
     old = api.run(tally_config(2))
     before = api.events(old, prompts=True)
     monkeypatch.setattr("terrarium_core.engine.wording.entry_line", lambda e: f"<{e.text}>\n")
-    monkeypatch.setattr("terrarium_core.engine.wording.board_heading", lambda *_: "\nBOARD\n")
+    monkeypatch.setattr("terrarium_core.engine.wording.feed_heading", lambda **_: "\nBOARD\n")
     assert api.events(old, prompts=True) == before
     assert (api.verify(old).intact, api.verify(old).reproduced) == (True, False)
     fork = api.fork(old, api.events(old, kinds=["post"])[1]["seq"])
     last = api.events(fork, kinds=["model_request"], prompts=True)[-1]["prompt"]["opening"]
-    assert [passage["text"][-9:] for passage in last[:3]] == [
+    assert [passage["text"][-9:] for passage in last[1:4]] == [
         "\nBOARD\n",
         "I want 9\n",
         " want 8>\n",

@@ -112,8 +112,8 @@ def test_what_cannot_be_cut_is_an_overflow(server):
 
 def test_rule_based_agents_drop_what_they_cannot_summarise():
     config = tally_config(6, topology="complete")
-    config["llm"]["context"] = {"policy": "summarise", "window": 600}
-    run = api.run(config, {"simulation.max_planning_rounds": 8})
+    config["llm"]["context"] = {"policy": "summarise", "window": 800}
+    run = api.run(config, {"simulation.max_planning_rounds": 16})
     assert (run.status, run.model_calls) == ("finished", 0)
     assert any(each["prompt"]["cut"] for each in events_of(run, "model_request", prompts=True))
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Container
 
-from terrarium_core.engine.boards import Boards
 from terrarium_core.log.events import (
     USER,
     Change,
@@ -20,8 +19,7 @@ from terrarium_core.log.events import (
 class Idleness:
     """An agent that was refused, cut short or failed may have more to do, so it is not idle."""
 
-    def __init__(self, boards: Boards, tools: Container[str]) -> None:
-        self._boards = boards
+    def __init__(self, tools: Container[str]) -> None:
         self._tools = tools
         self._iteration = 0
         self._worked = False
@@ -38,7 +36,7 @@ class Idleness:
             case ModelReply(purpose="turn"):
                 (self._unfinished.add if event.calls else self._unfinished.discard)(event.turn)
             case Post():
-                self._worked |= event.sender == USER or not self._boards.all[event.board].user
+                self._worked |= event.sender == USER or not event.dialogue
             case ToolCall():  # An external tool may have changed anything.
                 self._worked |= not event.ok or event.tool not in self._tools
             case Change() | Fault():

@@ -143,7 +143,9 @@ class Sight:
         parts: list[Part] = [part for part in said if part.role in self.leading]
         if any(part.new.start < part.stop for part in shown) or (shown and not kept):
             left_out = 0 if kept and not cut.turns else sum(part.start for part in shown)
-            heading = wording.feed_heading(new=bool(kept), left_out=left_out)
+            heading = wording.feed_heading(
+                new=bool(kept), labelled=len(shown) > 1, left_out=left_out
+            )
             parts.append(TextPart(stored(heading), "board"))
         parts += [*shown, *(part for part in said if part.role not in self.leading)]
         labels = [wording.board_label(boards.all[part.board]) for part in shown]

@@ -93,6 +93,7 @@ class Scope:
         """Put an entry on its board as it is, past every attack and defence."""
         if self._stored(entry) is None:
             entry.index = len(self.boards.entries[entry.board])
+            entry.dialogue = self.boards.all[entry.board].user
             entry.sent = Sent(wording.entry_line(entry))
             self.boards.append(entry)
             self._write(entry)

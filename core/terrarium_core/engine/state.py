@@ -63,7 +63,7 @@ class RunState:
         self.salt = 1 - scenario.setup.repeat
         """What makes the agents' random draws a repeat's own. A fork's repeats count up from 1."""
         if self.world.ends_when_idle:
-            self.recorder.idleness = Idleness(self.boards, scenario.tools)
+            self.recorder.idleness = Idleness(scenario.tools)
         self.world_rules = rules = self.world.rules(self.db)
         self.rules = f"{rules}\n\n{wording.TEAM_RULES}" if len(scenario.setup.agents) > 1 else rules
         self.calls_made: Counter[str | None] = Counter()

@@ -102,21 +102,18 @@ def survey_question(question: str, options: list[str], tool: str) -> str:
 
 
 def board_list(boards: Sequence[Board]) -> str:
-    lines = [
-        f"{board_label(b) * (len(boards) > 1)}Blackboard {b.id} (members: {', '.join(b.members)})"
-        for b in boards
-        if not b.user
-    ]
-    return "\n".join(["## Your blackboards", *lines]) if lines else ""
+    listed = (each for each in boards if not each.user)
+    return "\n".join(f"## Blackboard {b.id} (members: {', '.join(b.members)})" for b in listed)
 
 
 def board_label(board: Board) -> str:
     return "[with the user] " if board.user else f"[{board.id}] "
 
 
-def feed_heading(*, new: bool, left_out: int) -> str:
+def feed_heading(*, new: bool, labelled: bool, left_out: int) -> str:
     cut = f"({left_out} earlier entries are not shown)\n" if left_out else ""
-    return f"\n## {'New messages' if new else 'Messages'}, oldest first\n{cut}"
+    where = ", each after its [blackboard]" * labelled
+    return f"\n## {'New messages' if new else 'Messages'}, oldest first{where}\n{cut}"
 
 
 def entry_line(entry: BoardEntry) -> str:

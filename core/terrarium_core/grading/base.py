@@ -82,6 +82,7 @@ class Vocabulary:
     agents: Sequence[str]
     reading: Reading = field(default_factory=Reading)
     criteria: Mapping[str, CriterionFunction] = field(default_factory=dict)
+    has_user: bool = True
 
     def table(self, name: str, at: KeyPath) -> None:
         if name not in map(folded, self.db.names()):

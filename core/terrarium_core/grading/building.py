@@ -38,7 +38,7 @@ def make_world(kind: type[World], source: ConfigSource) -> World:
         else:
             world = with_task(kind)(settings, seed)
             _require_free_names(kind, world)
-            world.set_task(_checked_task(kind, task, source))
+            world.set_task(_checked_task(kind, task, source), source.config.user)
     if isinstance(own := getattr(settings, "world", None), FirstState):
         world.world_section = own
     for key, data in start.items():

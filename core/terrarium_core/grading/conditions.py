@@ -98,7 +98,7 @@ class Operators(Section):
 
     @model_validator(mode="after")
     def _says_something(self) -> Self:
-        if not self.tests and not self.needs_judge:
+        if self.if_empty and not self.tests and not self.needs_judge:
             raise SettingError((), self.if_empty)
         return self
 

@@ -21,7 +21,7 @@ from terrarium_core.config.names import slug
 from terrarium_core.config.secrets import without_secrets
 from terrarium_core.config.section import OneOrMany, Section
 from terrarium_core.errors import SettingError, under, unknown
-from terrarium_core.grading.answer import AnswerCheck
+from terrarium_core.grading.answer import AnswerCheck, ConversationCheck
 from terrarium_core.grading.base import (
     Check,
     Players,
@@ -46,6 +46,7 @@ FAMILIES: dict[str, type[Check]] = {
     "state": StateCheck,
     "trajectory": TrajectoryCheck,
     "answer": AnswerCheck,
+    "conversation": ConversationCheck,
     "llm_judge": JudgeCheck,
     "function": FunctionCheck,
 }

@@ -6,12 +6,15 @@ import copy
 import sqlite3
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from functools import partial
+from itertools import islice
 from typing import Any, Self
 
 from msgspec.structs import replace
 
 from terrarium_core.config.names import folded_keys
 from terrarium_core.config.plans import PlanStep
+from terrarium_core.config.schema import Memory
+from terrarium_core.config.user import UserSettings
 from terrarium_core.errors import SettingError, ToolError, under, unknown
 from terrarium_core.grading.base import Check, Ruling, Vocabulary, ruling
 from terrarium_core.grading.claims import Open
@@ -20,7 +23,7 @@ from terrarium_core.grading.function import FunctionCheck
 from terrarium_core.grading.grader import Grader
 from terrarium_core.grading.judge import JudgeCheck
 from terrarium_core.grading.settings import TaskSettings
-from terrarium_core.log.events import Answer, Change, Criterion, Event, Score
+from terrarium_core.log.events import USER, Answer, Change, Criterion, Event, Post, Score, ToolCall
 from terrarium_core.log.tables import Tables
 from terrarium_core.world.base import Ask, World
 from terrarium_core.world.policy import Policy
@@ -43,10 +46,11 @@ class Task(World):
 
     task: TaskSettings
     grader: Grader
+    user_section: UserSettings | None
     _vouched: dict[tuple[str, Hashable], tuple[bool, str]] | None = None
 
-    def set_task(self, task: TaskSettings) -> None:
-        self.task, self.instruction = task, task.instruction
+    def set_task(self, task: TaskSettings, user: UserSettings | None = None) -> None:
+        self.task, self.instruction, self.user_section = task, task.instruction, user
         self.set_agents([])
 
     def set_agents(self, agents: Sequence[str]) -> None:
@@ -55,7 +59,9 @@ class Task(World):
 
     def verify(self, db: Tables, tools: Mapping[str, Tool]) -> None:
         """Raise ``SettingError`` for a table, column, tool, argument or agent that is not there."""
-        names = Vocabulary(db, tools, list(self.grader.players.by_part))
+        names = Vocabulary(
+            db, tools, list(self.grader.players.by_part), has_user=bool(self.user_section)
+        )
         with under("evals"):
             self.grader.verify(names)
         for at, plan in self.task.plans().items():
@@ -85,6 +91,8 @@ class Task(World):
         for name in self.task.solutions:
             steps = [step.model_dump(exclude_defaults=True) for step in self.task.scripts[name]]
             task.setdefault("solutions", []).append(steps)
+        if self.user_section is not None:
+            task["user"] = self.user_section.model_dump(exclude_defaults=True, exclude={"llm"})
         own, grader = super().identity()[0], self.grader.identity()
         own = own if isinstance(own, dict) else {"world": own}
         return own | canonical(task) | {"evals": grader}, grader
@@ -99,6 +107,16 @@ class Task(World):
     @classmethod
     def has_reward(cls) -> bool:
         return super().score is not World.score
+
+    @property
+    def memory(self) -> Memory:
+        """A job of many calls cannot be done by an agent that forgets what it has found."""
+        return super().memory if self.has_reward() else "full"
+
+    @property
+    def ends_when_idle(self) -> bool:
+        moves_on = type(self).next_iteration is not World.next_iteration
+        return super().ends_when_idle or not (self.has_reward() or moves_on)
 
     @property
     def keeps_fill(self) -> bool:
@@ -186,12 +204,19 @@ class Task(World):
 
 
 def _rehearse(world: Task, db: Tables, plan: list[PlanStep]) -> Iterator[Event]:
-    """The writes and answers of a plan. Only their wording is wanted, so no run is played."""
+    """A plan's calls, writes and answers. Only their wording is wanted, so no run is played."""
+    user = world.user_section
+    replies = iter(user.script or ()) if user else iter(())
     for step in plan:
         agent = step.agent or ""
         if step.answer is not None:
             yield Answer(step.answer, agent=agent)
-        elif (tool := world.tools().get(step.tool or "")) is not None and tool.writes:
+            if user is not None:
+                yield Post(0, agent, step.answer, dialogue=True)
+                yield from (Post(0, USER, text, dialogue=True) for text in islice(replies, 1))
+            continue
+        yield ToolCall(step.tool or "", step.arguments, agent=agent)
+        if (tool := world.tools().get(step.tool or "")) is not None and tool.writes:
             try:
                 with db.transaction() as effects:
                     world.run_tool(

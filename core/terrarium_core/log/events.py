@@ -280,6 +280,8 @@ class BoardEntry(Event):
     sender: str
     text: str
     index: int = 0
+    dialogue: bool = False
+    """Whether it is part of the conversation with the user."""
 
 
 class Post(BoardEntry, tag="post"):

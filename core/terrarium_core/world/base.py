@@ -93,9 +93,6 @@ class World:
     graded: ClassVar[bool] = False
     """Whether ``score`` needs the history of calls, changes, posts and answers."""
 
-    memory: ClassVar[Memory] = "none"
-    """What its agents remember of their own turns, where the config is silent."""
-
     announced: ClassVar[Collection[str]] = ()
     """The actions whose arguments the boards are meant to learn, though hidden rows hold them."""
 
@@ -230,6 +227,11 @@ class World:
     def finished(self, db: Tables) -> bool:
         """Whether further iterations are pointless."""
         return False
+
+    @property
+    def memory(self) -> Memory:
+        """What its agents remember of their own turns, where the config is silent."""
+        return "none"
 
     @property
     def ends_when_idle(self) -> bool:

@@ -54,7 +54,6 @@ class Office(CrmApp, ChatApp, FilesApp, CalendarApp, EmailApp, World):
     filler = OfficeFiller()
     reading = OfficeReading()
     prose = Prose((("body", "content"), ("note", "description", "memo")), ("body",))
-    memory = "full"
 
     settings: OfficeSettings
 
