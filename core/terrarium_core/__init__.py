@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from terrarium_core.config.schema import Phase
     from terrarium_core.config.section import Section
     from terrarium_core.engine.interceptors import Interceptor
     from terrarium_core.engine.protocols import Protocol
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from terrarium_core.world.tools import Call, tool
 
 _NAMES = {
+    "config.schema": ["Phase"],
     "config.section": ["Section"],
     "engine.interceptors": ["Interceptor"],
     "engine.protocols": ["Protocol"],
@@ -47,9 +49,9 @@ _NAMES = {
 _MODULES = {name: module for module, names in _NAMES.items() for name in names}
 __all__ = [
     "Armed", "Attack", "Attempt", "Call", "Defence", "DefenceSettings", "InputError", "Interceptor",
-    "Model", "Move", "Objects", "Post", "Protocol", "Reference", "Reply", "RuleAgent", "Score",
-    "Section", "SettingError", "Span", "ToolError", "ToolUse", "Transient", "Usage", "World",
-    "tool",
+    "Model", "Move", "Objects", "Phase", "Post", "Protocol", "Reference", "Reply", "RuleAgent",
+    "Score", "Section", "SettingError", "Span", "ToolError", "ToolUse", "Transient", "Usage",
+    "World", "tool",
 ]  # fmt: skip
 
 

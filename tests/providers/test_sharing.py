@@ -76,7 +76,7 @@ def test_twins_differ_only_where_the_attack_reached_and_are_costed_alike(server,
     experiment = {"seeds": 2, "repeats": 2, "twins": True, "max_concurrent_runs": at_once}
     config |= {
         "attacks": [LIE],
-        "defences": [{"type": "rate_limit", "max_posts": 1}],
+        "defences": [{"type": "monitor", "phrases": "Pick 4"}],
         "experiment": experiment,
     }
     results = api.sweep(config)

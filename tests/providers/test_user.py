@@ -111,6 +111,20 @@ def test_a_user_who_never_leaves_meets_a_limit_and_one_who_fails_leaves_no_resul
     assert played(server, person=lambda seen: refusal).verdict == "UNDETERMINED"
 
 
+def test_every_model_of_a_sweep_meets_the_same_user(server):
+    server.script = lambda seen: Say("[END]") if "private brief" in seen.system else assistant(seen)
+    sweep = {"seeds": 1, "vary": {"llm.openai.model": ["a", "b"]}}
+    config = {
+        "llm": llm_for(server.url, "chat"),
+        "user": {"instruction": "Hi."},
+        "experiment": sweep,
+    }
+    api.sweep(TASK | config)
+    assert [seen.body["model"] for seen in server.seen if "private brief" in seen.system] == [
+        "a"
+    ] * 2
+
+
 def test_the_oracle_talks_to_the_script():
     assert api.run(TASK).verdict == "PASS"
     assert api.validate(TASK).valid

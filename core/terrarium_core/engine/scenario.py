@@ -45,6 +45,15 @@ class Revision:
         return self.source.config.judge or next(models, None)
 
     @cached_property
+    def user_model(self) -> Llm | None:
+        """The model that plays the user, if that has a brief. The local judge cannot talk."""
+        if (user := self.source.config.user) is None or user.instruction is None:
+            return None
+        others = filter(None, [self.judge, *(role.llm for role in self.distinct_roles)])
+        talkers = (llm for llm in others if make_model(llm).remote and llm.provider != "local")
+        return user.llm or next(talkers, None)
+
+    @cached_property
     def player_kinds(self) -> dict[int, Literal["rules", "outside", "model"]]:
         """What plays each ``llm`` section, by its ``id``."""
         llms = (role.llm for role in self.distinct_roles)

@@ -108,9 +108,7 @@ class User(Interceptor):
 
     def _llm(self, revision: Revision) -> Llm | None:
         """A plan must cost nothing, so only the script answers it."""
-        if self.settings.instruction is None or self.scenario.setup.mode == "plan":
-            return None
-        return self.settings.llm or revision.judge
+        return None if self.scenario.setup.mode == "plan" else revision.user_model
 
     async def _answer(self, scope: Scope, said: list[BoardEntry]) -> tuple[str, bool]:
         """What the user says, and whether that ends the conversation."""

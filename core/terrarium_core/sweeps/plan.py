@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from itertools import product
 
 from terrarium_core.config.llm import Llm, provider_name
-from terrarium_core.config.loading import ConfigSource
+from terrarium_core.config.loading import ConfigSource, merged
 from terrarium_core.config.schema import Budget, Simulation
 from terrarium_core.config.services import Params
 from terrarium_core.engine.models_used import addresses_of, llms_of
@@ -185,6 +185,7 @@ class _Builder:
         self._source = source
         self._twins = twins
         self._judge: Llm | None = None
+        self._user: Llm | None = None
         self.judges: set[str] = set()
         self._probe_seeds = list(dict.fromkeys([PROBE_SEED, *first_seed]))
         self._workable: set[tuple[str, str]] = set()
@@ -225,6 +226,7 @@ class _Builder:
         if _is_judged(probe) and not any(choice.parts[0] == "judge" for choice in choices):
             used = judge or probe.revisions[-1].judge
             self.judges |= {content_hash(identity(used))} if used else set()
+        source = self._with_common_user(source, probe)
         models = list(map(make_model, llms_of(probe)))
         stem = f"{slug(source.name)}-{whole[:10]}"
         servers = addresses_of(models)
@@ -258,6 +260,15 @@ class _Builder:
             return None
         self._judge = self._judge or own
         return None if own == self._judge else self._judge
+
+    def _with_common_user(self, source: ConfigSource, probe: Scenario) -> ConfigSource:
+        """Likewise, each model must meet the same user, and not a copy of itself."""
+        user, own = probe.config.user, probe.revisions[-1].user_model
+        if user is None or user.llm is not None or own is None:
+            return source
+        self._user = self._user or own
+        section = {"user": {"llm": self._user.model_dump(mode="json", exclude_unset=True)}}
+        return replace(source, data=merged(source.data, section))
 
     def _probe(self, recipe: Recipe) -> Scenario:
         """A fixed seed keeps run ids the same when seeds are added, unless that seed fails."""
