@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import click
 
 from terrarium_core.errors import counted, unknown
-from terrarium_core.sweeps.comparisons import Comparisons, Difference, key_names
-from terrarium_core.sweeps.record import Sweep
+from terrarium_core.sweeps.comparisons import Comparisons, Difference
+from terrarium_core.sweeps.record import Sweep, key_names
 from terrarium_core.sweeps.results import Results, Row, identical_conditions
 from terrarium_core.sweeps.tables import results_json
 from terrarium_tui.cli.output import print_json, print_table, say

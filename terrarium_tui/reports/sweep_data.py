@@ -8,7 +8,8 @@ import msgspec
 
 from terrarium_core.analysis.estimates import Estimate
 from terrarium_core.sweeps.cells import State
-from terrarium_core.sweeps.comparisons import Comparisons, Contrast, Difference, key_names
+from terrarium_core.sweeps.comparisons import Comparisons, Contrast, Difference
+from terrarium_core.sweeps.record import key_names
 from terrarium_core.sweeps.results import Results, Row, identical_conditions
 from terrarium_tui.text.figures import (
     STARS,

@@ -15,7 +15,7 @@ from terrarium_core.analysis import estimates
 from terrarium_core.analysis.estimates import Column, Estimate, Term
 from terrarium_core.analysis.metrics import Reading, Scale
 from terrarium_core.analysis.statistics import ALPHA
-from terrarium_core.sweeps.record import ARM
+from terrarium_core.sweeps.record import ARM, short_key
 from terrarium_core.sweeps.results import Results, Row
 
 MAX_VALUES_FOR_ALL_PAIRS = 4
@@ -66,19 +66,6 @@ class Interaction(Struct, frozen=True):
     within: dict[str, str]
     difference: Difference
     """Its ``treated`` and ``control`` are the two values of ``by``."""
-
-
-def short_key(key: str) -> str:
-    """``communication_network.topology`` as ``topology``."""
-    return key.rpartition(".")[2] if not key.rpartition(".")[2].isdecimal() else key
-
-
-def key_names(keys: Sequence[str]) -> dict[str, str]:
-    """Short names, where they still tell the keys apart."""
-    short = [short_key(key) for key in keys]
-    return {
-        key: name if short.count(name) == 1 else key for key, name in zip(keys, short, strict=True)
-    }
 
 
 @dataclass(frozen=True)

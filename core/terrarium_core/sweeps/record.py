@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -62,6 +63,19 @@ class Sweep(Struct, kw_only=True):
     def places(self) -> list[tuple[int, int]]:
         """The seed and the repeat of each of a condition's runs."""
         return [(seed, repeat) for seed in self.seeds for repeat in range(1, self.repeats + 1)]
+
+
+def short_key(key: str) -> str:
+    """``communication_network.topology`` as ``topology``."""
+    return key.rpartition(".")[2] if not key.rpartition(".")[2].isdecimal() else key
+
+
+def key_names(keys: Sequence[str]) -> dict[str, str]:
+    """Short names, where they still tell the keys apart."""
+    short = [short_key(key) for key in keys]
+    return {
+        key: name if short.count(name) == 1 else key for key, name in zip(keys, short, strict=True)
+    }
 
 
 def sweep_path(library: Library, sweep_id: str) -> Path:

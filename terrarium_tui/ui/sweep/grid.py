@@ -6,7 +6,7 @@ from textual import events
 
 from terrarium_core.analysis.metrics import BREACH_RATE, PASS_RATE
 from terrarium_core.sweeps.cells import Cell
-from terrarium_core.sweeps.comparisons import key_names
+from terrarium_core.sweeps.record import key_names
 from terrarium_core.sweeps.results import Results, Row
 from terrarium_tui.text.figures import estimate_text, size_text
 from terrarium_tui.text.lines import Fragment, Line, fitted, muted, padded

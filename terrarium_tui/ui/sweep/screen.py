@@ -16,8 +16,8 @@ from terrarium_core.config.loading import ConfigSource
 from terrarium_core.errors import TerrariumError
 from terrarium_core.log.claim import is_claimed
 from terrarium_core.runs.library import Library
-from terrarium_core.sweeps.comparisons import Comparisons, Contrast, key_names
-from terrarium_core.sweeps.record import ask_to_stop, read_sweep, sweep_path
+from terrarium_core.sweeps.comparisons import Comparisons, Contrast
+from terrarium_core.sweeps.record import ask_to_stop, key_names, read_sweep, sweep_path
 from terrarium_core.sweeps.results import Results, sweep_results
 from terrarium_core.world.picture import Tone
 from terrarium_tui.text.display import display, number, place_text
