@@ -13,6 +13,8 @@ class Control:
         self.paused = False
         self.holding = False
         """Whether the run has come to rest."""
+        self.watched = False
+        """Whether it has breakpoints, so that no turn may run ahead of the log."""
 
         self._steps = 0
         self._changed = asyncio.Event()

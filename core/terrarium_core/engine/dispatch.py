@@ -69,6 +69,7 @@ class Dispatcher:
 
     async def call(self, scope: Scope, name: str, arguments: dict[str, Any] | str) -> ToolCall:
         """Check, run and log a call. A refusal changes nothing, and is in the returned event."""
+        await scope.pass_gate()
         state, agent, turn = self.state, scope.agent, scope.number or None
         assert agent is not None
         stored = state.past.next_step(turn)

@@ -157,6 +157,7 @@ class Engine:
         score = await world.final_score(state.db, history, self._ask_judge)
         state.restore_all()
         state.recorder.note_score(score)
+        await self._between.pass_gate(at_end=True)
         self._between.emit(end)
 
     def _require_an_answer(self) -> None:

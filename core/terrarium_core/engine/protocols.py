@@ -54,7 +54,7 @@ class Sequential(Protocol):
         if any(blocker.cancelled() or blocker.exception() for blocker in blockers):
             raise asyncio.CancelledError  # The earlier turn reports the failure in its own place.
         control = schedule.control
-        await control.until(lambda: turn.live or not control.paused)
+        await control.until(lambda: turn.live or not (control.paused or control.watched))
         await turn.play()
 
     @staticmethod

@@ -39,6 +39,7 @@ class Schedule:
         state, hooks = self._state, self._dispatcher.hooks
         return (
             state.replies.offline
+            or self.control.watched
             or bool(state.past or hooks.unstarted)
             or self._dispatcher.edits.pending
             or state.revision.source.config.simulation.concurrency == 1
@@ -86,6 +87,7 @@ class Schedule:
 
     async def wait_to_go_on(self) -> None:
         state = self._state
+        await self._between.pass_gate()
         if not state.past and not state.replies.offline:
             await self.control.admit(state.revision.source.config.simulation.pace)
 

@@ -132,6 +132,11 @@ class Scope:
             key, agent, question, produce
         )
 
+    async def pass_gate(self, *, at_end: bool = False) -> None:
+        """Wait here if the log has come to a breakpoint."""
+        if self.live and self._state.gate is not None:
+            await self._state.gate(at_end)
+
     def settle(self) -> None:
         """Mark the end of a batch of calls, where the tables are scored."""
         if self.live:
@@ -184,6 +189,7 @@ class Scope:
         return await self._answer(llm, Draft(request, {r: state.stored.text(r) for r in refs}))
 
     async def _answer(self, llm: Llm, draft: Draft) -> Reply:
+        await self.pass_gate()
         state, key = self._state, self._next_key()
         if not state.past:
             self._recordings_made += 1

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sqlite3
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Awaitable, Callable, Iterable
 
 from terrarium_core.engine import wording
 from terrarium_core.engine.boards import Boards
@@ -66,6 +66,8 @@ class RunState:
         self.summaries: dict[str | None, Cut] = {}
         """What the context policy has summarised of each agent's boards."""
         self.recordings_restored: Counter[int] = Counter()
+        self.gate: Callable[[bool], Awaitable[None]] | None = None
+        """Where breakpoints hold the run. It is told whether only the end is left."""
         self._external = external_tool_names(stored, scenario.tools) if stored else set()
         self._just_summarised = False
 

@@ -117,6 +117,7 @@ class Turn(Scope):
             or (acted and not state.world.undecided(state.db, self.agent))
         )
         self.settle()
+        await self.pass_gate()
 
     @property
     def _llm(self) -> Llm:
