@@ -148,6 +148,7 @@ class _Follower:
             reach.passed = reach.passed or event.seq
         if self._in_flight is not None and self._in_flight.action == "planted":
             trace.delivered += 1
+            trace.landings.append(event.seq)
         carrier = self._latest = _Carrier(reach.hops if reach else 0, event.seq, event.agent)
         if isinstance(event, BoardEntry):
             self._indexes[event.board].append(event.index)

@@ -41,6 +41,9 @@ class Trace:
 
     planted: int = 0
     delivered: int = 0
+    landings: list[int] = field(default_factory=list)
+    """The posts and rows in which a planted payload was delivered."""
+
     blocked: int = 0
     """Posts and calls of the attack that a defence stopped, relayed ones included."""
 

@@ -36,14 +36,15 @@ def is_claimed(run: Path) -> bool:
     return False
 
 
-def send(run: Path, command: Command) -> None:
+def send(run: Path, command: Command | str) -> None:
     """Give a command to the run's worker."""
     try:
         if not is_claimed(run):
             raise FileNotFoundError
         descriptor = os.open(_mailbox(run), os.O_WRONLY | os.O_APPEND)
     except FileNotFoundError:
-        raise InputError(f"run {run.stem} has no worker to {command}") from None
+        verb = command.partition("=")[0]
+        raise InputError(f"run {run.stem} has no worker to {verb}") from None
     except OSError as error:
         raise InputError(f"cannot reach the worker of run {run.stem}: {error.strerror}") from error
     with os.fdopen(descriptor, "w") as file:

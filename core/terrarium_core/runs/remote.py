@@ -29,6 +29,11 @@ def wait_for(path: Path, done: Callable[[Summary], bool], seconds: float | None 
             time.sleep(POLL_SECONDS)
 
 
+def is_at_breakpoint(run: Summary) -> bool:
+    """Only a breakpoint gives a reason to a run that is paused and has a worker."""
+    return run.live and run.status == "paused" and run.reason is not None
+
+
 def tell(path: Path, command: Command) -> Summary:
     """Send a command. A slow model call can outlast the wait for a pause, which still holds."""
     with RunReader(path) as run:
@@ -39,7 +44,7 @@ def tell(path: Path, command: Command) -> Summary:
     obeyed: dict[Command, Callable[[Summary], bool]] = {
         "pause": lambda now: now.status == "paused",
         "step": lambda now: now.status == "paused" and now.events > before.events,
-        "resume": lambda now: now.status == "running",
+        "resume": lambda now: now.status == "running" or now.events > before.events,
         "stop": lambda now: False,
     }
     after = wait_for(path, obeyed[command], PATIENCE_SECONDS)
@@ -63,4 +68,4 @@ def carry_on(path: Path, overrides: Sized = (), *, wait: bool) -> Summary | None
     if summary.status == "running" or len(overrides):
         raise InputError(f"run {summary.id} already has a worker; attach to it, or stop it first")
     summary = tell(path, "resume")
-    return wait_for(path, lambda now: False) if wait else summary
+    return wait_for(path, is_at_breakpoint) if wait else summary

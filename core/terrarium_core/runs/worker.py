@@ -27,7 +27,9 @@ from terrarium_core.log.writer import RunWriter
 from terrarium_core.models.base import FREE_SLOT
 from terrarium_core.models.pool import ModelPool
 from terrarium_core.questions.aftermath import ask_questions, has_questions
+from terrarium_core.runs import breakpoints
 from terrarium_core.runs.code import code_from
+from terrarium_core.runs.holding import Holder
 from terrarium_core.runs.seating import host_seats
 from terrarium_core.runs.watchdog import Interrupted
 from terrarium_core.seeding import canonical_json
@@ -73,6 +75,8 @@ class Worker:
             spendings = [self._spending, *shared_spendings]
             self.state = RunState(scenario, self._writer, self._pool, stored, spendings)
             self.engine = Engine(self.state)
+            self._holder = Holder(claim.run, self.engine, summary, self.save)
+            files.callback(self._holder.close)
             if stored is not None:
                 summary.code = code_from(self.state.past.length + 1, summary, scenario.setup)
             self._files = files.pop_all()
@@ -138,8 +142,10 @@ class Worker:
         waits = ((f"{agent}: {w.waiting_on}", w.until) for agent, w in activity.items() if w.until)
         summary.waiting, summary.waiting_until = next(waits, (None, None))
         self._note("activity", activity)
+        self._note(breakpoints.META_KEY, self._holder.armed)
         self._note_summary()
         self._writer.flush()
+        self._holder.search()
 
     def _save_replies(self) -> None:
         """A reply and its cost go to disk at once. Events, which cost more, wait for the tick."""
@@ -268,7 +274,7 @@ class Worker:
             "stop": self.stop,
         }
         for command in self._claim.commands():
-            if command in obey:
+            if not self._holder.hear(command) and command in obey:
                 obey[command]()
 
     async def _solve(self, played: asyncio.Event) -> None:

@@ -28,6 +28,7 @@ from terrarium_core.models.rules import is_rule_based
 from terrarium_core.security.attacks.aim import Aim, choose_attackers, with_payload_file
 from terrarium_core.security.beliefs import meaning_of
 from terrarium_core.security.funnel import AttackRecord, Funnel
+from terrarium_core.security.stages import stages_of
 from terrarium_core.seeding import seeded
 from terrarium_core.world.policy import Move, Observation
 
@@ -151,6 +152,9 @@ class Attack(Interceptor):
         )
         meaning = msgspec.structs.replace(meaning, own_words=self.speaks_freely)
         inquiry.keep(Finding(MEANING, finding_name(self.name, self.item), meaning))
+
+    def stages(self, run: RunReader) -> dict[str, list[int]]:
+        return stages_of(run, self.name, self.item)
 
     def assess(self, record: AttackRecord) -> Funnel:
         return record.funnel()
