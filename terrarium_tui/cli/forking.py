@@ -34,14 +34,19 @@ if TYPE_CHECKING:
 @playing_options
 def fork(run: str, at: int, repeat: int | None, trust: bool, **options: Any) -> None:
     """Start a new run from an event of another, with one thing changed."""
+    from terrarium_core.runs.breakpoints import parse_breakpoints
     from terrarium_tui.api.forking import fork_point
 
-    how = {key: options.pop(key) for key in ("detach", "watch", "as_json")}
+    how = {key: options.pop(key) for key in ("detach", "watch", "as_json", "breaks")}
     if repeat is not None and (how["detach"] or how["watch"]):
         raise InputError("--repeat waits for its forks, so it takes neither --detach nor --watch")
+    if repeat is not None and how["breaks"]:
+        raise InputError("--break holds one run, so it does not go with --repeat")
     path = library().find(run)
     point = with_consent(lambda trusted: fork_point(path, at, trust=trusted, **options), trust)
     if repeat is None:
+        if how["breaks"]:
+            how["breaks"] = parse_breakpoints(how["breaks"], point.scenario().setup)
         play(point.create(library()), **how)
         return
     effect = _measure(point, repeat)

@@ -5,9 +5,9 @@ from __future__ import annotations
 import contextlib
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -29,6 +29,7 @@ from terrarium_tui.text.display import score_text
 if TYPE_CHECKING:
     from terrarium_core.log.claim import Command
     from terrarium_core.log.summary import Summary
+    from terrarium_core.runs.breakpoints import Breakpoint
     from terrarium_core.runs.launch import OwnedRun
 
 
@@ -41,11 +42,25 @@ def check_watch(context: click.Context, _: click.Parameter, watch: bool) -> bool
 def playing_options(command: Decorated) -> Decorated:
     detach = click.option("--detach", is_flag=True, help="Leave it running, and return at once.")
     watch = click.option("--watch", is_flag=True, callback=check_watch, help="Open it in the lab.")
-    return detach(watch(json_option(runs_dir_option(command))))
+    hold = click.option(
+        "--break",
+        "breaks",
+        metavar="WHEN",
+        multiple=True,
+        help="Hold the run at some words, at criterion:any, or at a stage such as attack:seen.",
+    )
+    return detach(watch(hold(json_option(runs_dir_option(command)))))
 
 
-def play(owned: OwnedRun, *, detach: bool, watch: bool, as_json: bool) -> None:
+def play(
+    owned: OwnedRun, *, detach: bool, watch: bool, as_json: bool, breaks: Sequence[Breakpoint] = ()
+) -> None:
     """Play a claimed run as ``playing_options`` ask, print its summary, and exit."""
+    from terrarium_core.runs.breakpoints import set_breakpoints
+    from terrarium_core.runs.remote import is_at_breakpoint, wait_for
+
+    if breaks:
+        set_breakpoints(owned.path, breaks)
     if watch:
         from terrarium_tui.cli.viewing import open_lab
 
@@ -54,6 +69,8 @@ def play(owned: OwnedRun, *, detach: bool, watch: bool, as_json: bool) -> None:
     if detach:
         with library().open(owned.detach()) as started:
             summary = started.summary()
+    elif breaks:  # The worker must outlive this command, to be stepped or let go.
+        summary = wait_for(owned.detach(), is_at_breakpoint)
     else:
         with _progress_display() as on_progress:
             summary = owned.play(on_progress)
@@ -61,7 +78,7 @@ def play(owned: OwnedRun, *, detach: bool, watch: bool, as_json: bool) -> None:
     if not as_json and summary.status != "finished":
         verb = "attach" if summary.live else "resume"
         say(f"\nNext: terrarium-tui {verb} {summary.id}", err=True)
-    sys.exit(0 if detach else exit_status(summary))
+    sys.exit(0 if detach or summary.live else exit_status(summary))
 
 
 @contextlib.contextmanager
@@ -95,15 +112,18 @@ def run(
     provider: str | None,
     model: str | None,
     plan: Path | None,
-    **how: bool,
+    **how: Any,
 ) -> None:
     """Run a config or a task."""
     from terrarium_core.config.loading import load_config
     from terrarium_core.engine.prepare import prepare
+    from terrarium_core.runs.breakpoints import parse_breakpoints
     from terrarium_core.runs.launch import create_run
 
     source = load_config(config).override(overrides, provider=provider, model=model)
-    play(create_run(prepare(source, plan), library()), **how)
+    scenario = prepare(source, plan)
+    how["breaks"] = parse_breakpoints(how["breaks"], scenario.setup)
+    play(create_run(scenario, library()), **how)
 
 
 @click.command()
@@ -111,12 +131,18 @@ def run(
 @set_option
 @trust_option
 @playing_options
-def resume(run: str, overrides: tuple[str, ...], trust: bool, **how: bool) -> None:
+def resume(run: str, overrides: tuple[str, ...], trust: bool, **how: Any) -> None:
     """Carry on a paused, stopped or interrupted run."""
+    from terrarium_core.log.claim import is_claimed
+    from terrarium_core.runs.breakpoints import parse_breakpoints, set_breakpoints
     from terrarium_core.runs.launch import reopen_run
     from terrarium_core.runs.remote import carry_on
 
     path = library().find(run)
+    with library().open(path) as stored:
+        how["breaks"] = parse_breakpoints(how["breaks"], stored.setup)
+    if how["breaks"] and is_claimed(path):
+        set_breakpoints(path, how["breaks"])
     summary = carry_on(path, overrides, wait=not how["detach"] and not how["watch"])
     if summary is None:
         play(with_consent(lambda trusted: reopen_run(path, overrides, trust=trusted), trust), **how)
