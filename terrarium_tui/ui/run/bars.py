@@ -90,12 +90,12 @@ class Scrubber(Canvas):
         head = self._head
         if head.playing:
             return Fragment(f" ▶ PLAY {head.speed:g}× ", "accent")
-        if head.live and head.log.summary.status == "paused":
+        if (head.live or head.at_breakpoint) and head.log.summary.status == "paused":
             return Fragment(" ‖ HELD ", "warn")
         if head.live and head.holding:
             return Fragment(" ‖ HOLDING… ", "warn")
         if head.live and head.following:
-            return Fragment(" ● LIVE ", "good")
+            return Fragment(" ● LIVE " + "◆ " * bool(head.log.armed.points), "good")
         speed = f" {head.speed:g}×" * (head.speed != 1)
         over = head.at_end and not head.live
         return Fragment(" ■ END " if over and not speed else f" ‖ REPLAY{speed} ", "muted")

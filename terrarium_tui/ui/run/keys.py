@@ -79,6 +79,7 @@ ACTIONS = [
     *_group(
         "The run",
         Action("run.fork", "b", "Fork a new run from this event", "fork"),
+        Action("run.breakpoint", "p", "Set or clear a breakpoint in a live run", "break"),
         Action("run.blame", "B", "Look for the cause of the outcome, or go to it"),
         Action("run.compare", "c", "Compare with another run"),
         Action("run.take_seat", "t", "Play an outside agent's seat yourself", "take a seat"),

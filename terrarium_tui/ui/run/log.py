@@ -22,6 +22,7 @@ from terrarium_core.log.events import (
 )
 from terrarium_core.log.reader import Match, RunReader
 from terrarium_core.log.state import CHANGES
+from terrarium_core.runs.breakpoints import Armed, armed_in
 
 E = TypeVar("E", bound=Event)
 
@@ -94,6 +95,7 @@ class Log:
     def _catch_up(self) -> None:
         self.activity = self.run.activity()
         self.has_seats = bool((self.run.meta("seats", dict[str, Any]) or {}).get("agents"))
+        self.armed = armed_in(self.run) if self.summary.live else Armed()
         last = self.run.last_seq()
         for event in self.run.events(Match(kinds=("board",)), after=self.last, until=last):
             if isinstance(event, BoardOpened):

@@ -136,7 +136,7 @@ class Playhead:
         self.viewer: str | None = None
         """The agent as whom the run is seen."""
 
-        self.now = Moment(self.log, self.log.last if follow else min(1, self.log.last))
+        self.now = self._opening()
 
     @property
     def seq(self) -> int:
@@ -151,6 +151,11 @@ class Playhead:
         """Whether the cursor is on the present of a run that has a worker."""
         return self.log.summary.live and self.at_end
 
+    @property
+    def at_breakpoint(self) -> bool:
+        """Whether the run is held at a breakpoint, and the cursor is there or just after it."""
+        return (hit := self.log.armed.hit) is not None and self.seq >= hit.seq
+
     def job(self) -> Job[Any]:
         return self.jobs.new(self.log.path)
 
@@ -162,8 +167,13 @@ class Playhead:
         changed = self.log.refresh()
         self.holding &= self.log.summary.status == "running"
         if changed and (self.following or not self.seq):
-            self.now = Moment(self.log, self.log.last if self.following else min(1, self.log.last))
+            self.now = self._opening()
         return changed
+
+    def _opening(self) -> Moment:
+        """The start; or when following, the end or the event at which the run is held."""
+        hit, last = self.log.armed.hit, self.log.last
+        return Moment(self.log, min((hit.seq if hit else last) if self.following else 1, last))
 
     def seek(self, seq: int) -> None:
         seq = min(max(seq, 1), self.log.last)

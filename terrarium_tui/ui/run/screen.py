@@ -66,7 +66,9 @@ class RunScreen(PlayheadScreen):
         self.head.blamer.update(hidden=self.head.viewer is not None)
         for part in (self._header, self.area, self._scrubber):
             part.repaint()
-        if self._offered != (offered := (self._conditional(), self._in_motion)):
+        if self._offered != (
+            offered := (self._conditional(), self._in_motion, self.head.at_breakpoint)
+        ):
             self._offered = offered
             self._keys.repaint()
 
@@ -90,6 +92,7 @@ class RunScreen(PlayheadScreen):
 
     def offered(self) -> list[Action]:
         pause = {"run.play": "pause"} if self._in_motion else {}
+        pause |= {"run.play": "go on"} if self.head.at_breakpoint else {}
         # What applies only now comes first, where a narrow footer still has room for it.
         rare = self._conditional()
         actions = sorted(super().offered(), key=lambda a: a.id != "run.play" and a.id not in rare)
@@ -104,7 +107,8 @@ class RunScreen(PlayheadScreen):
     def _conditional(self) -> dict[str, bool]:
         head, summary = self.head, self.head.log.summary
         return {
-            "run.follow": summary.live and not head.following,
+            "run.follow": summary.live and not (head.following or head.at_breakpoint),
+            "run.breakpoint": summary.live,
             "run.stop": summary.live,
             "run.resume": not summary.live and summary.status != "finished",
             "run.take_seat": summary.live and head.log.has_seats,
@@ -138,7 +142,7 @@ class RunScreen(PlayheadScreen):
 
     def action_play(self) -> None:
         head = self.head
-        if head.live:
+        if head.live or head.at_breakpoint:
             head.follow()
             held = head.holding or head.log.summary.status == "paused"
             head.holding = not held
@@ -309,6 +313,11 @@ class RunScreen(PlayheadScreen):
     def _fork_without_suspect(self) -> Path | None:
         suspect = self.head.blamer.suspect_at(self.head.seq)
         return suspect.fork_path(self.lab.library) if suspect else None
+
+    def action_breakpoint(self) -> None:
+        from terrarium_tui.ui.run.breakpoints import choose_breakpoint
+
+        choose_breakpoint(self, self.head, self._sought)
 
     def action_take_seat(self) -> None:
         from terrarium_tui.ui.seat import take_seat
