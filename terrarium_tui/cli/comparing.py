@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from terrarium_core.errors import counted
 from terrarium_tui.cli.options import json_option, library, runs_dir_option
 from terrarium_tui.cli.output import print_json, print_table, say
 from terrarium_tui.text.display import display
@@ -16,8 +17,11 @@ if TYPE_CHECKING:
     from terrarium_core.analysis.comparison import Comparison, Pair
     from terrarium_core.log.events import Event
     from terrarium_tui.text.comparison import Versus
+    from terrarium_tui.text.lines import Fragment, Line
 
 ROWS_SHOWN = 20
+LINES_SHOWN = 40
+COLOURS = {"bad": "red", "good": "green"}
 PIPED_WIDTH = 160
 ALIKE_CHARS = 60
 
@@ -26,11 +30,11 @@ ALIKE_CHARS = 60
 @click.argument("a")
 @click.argument("b")
 @click.option("--actions", is_flag=True, help="Also list both runs' calls and posts, aligned.")
-@click.option("--all", "everything", is_flag=True, help="List every row that differs.")
+@click.option("--all", "everything", is_flag=True, help="List every row and line that differs.")
 @json_option
 @runs_dir_option
 def diff(a: str, b: str, actions: bool, everything: bool, as_json: bool) -> None:
-    """Compare two runs: first divergence, rows, criteria, tokens and latency."""
+    """Compare two runs: settings, first divergence, prompts, rows, criteria and tokens."""
     from terrarium_core.analysis.comparison import ACTIONS, aligned, compare
     from terrarium_tui.text import comparison as wording
     from terrarium_tui.text.events import row_name
@@ -46,7 +50,16 @@ def diff(a: str, b: str, actions: bool, everything: bool, as_json: bool) -> None
     print_table(("", f"A  {found.a.id}", f"B  {found.b.id}"), figures)
     if caveat := wording.caveat(found):
         say(f"\n{caveat}")
+    if found.settings:
+        _heading(f"{counted(len(found.settings), 'setting')} different", wording.EDITS_LEGEND)
+        lines = (line for each in found.settings for line in wording.setting_lines(each, _room()))
+        _print_lines(lines, everything)
     _print_divergence(found)
+    if prompt := found.first_prompt:
+        whose = f"{prompt.agent}'s, " if prompt.agent else ""
+        where = f"{whose}at event {prompt.a} of A and {prompt.b} of B"
+        _heading(f"First changed prompt: {where}", () if found.settings else wording.EDITS_LEGEND)
+        _print_lines(wording.edited_parts(prompt.parts, _room()), everything)
     if found.criteria:
         _heading("Criteria")
     for criteria in found.criteria:
@@ -68,13 +81,30 @@ def diff(a: str, b: str, actions: bool, everything: bool, as_json: bool) -> None
             _print_pair(pair)
 
 
+def _room() -> int:
+    """The width that is left beside an indent."""
+    return shutil.get_terminal_size((PIPED_WIDTH, 0)).columns - 2
+
+
 def _fit(line: str) -> None:
-    width = shutil.get_terminal_size((PIPED_WIDTH, 0)).columns
-    say(display(line, width, one_line=True))
+    say(display(line, _room() + 2, one_line=True))
 
 
-def _heading(text: str) -> None:
-    click.secho(f"\n{text}", bold=True)
+def _styled(line: Iterable[Fragment]) -> str:
+    return "".join(click.style(display(each.text), fg=COLOURS.get(each.tone)) for each in line)
+
+
+def _heading(text: str, legend: Iterable[Fragment] = ()) -> None:
+    title = click.style(display(text, 200, one_line=True), bold=True)
+    click.echo(f"\n{title}  {_styled(legend)}" if legend else f"\n{title}")
+
+
+def _print_lines(lines: Iterable[Line], everything: bool) -> None:
+    for number, line in enumerate(lines):
+        if number == LINES_SHOWN and not everything:
+            say("  … --all prints the rest.")
+            return
+        click.echo(f"  {_styled(line)}".rstrip())
 
 
 def _print_divergence(found: Comparison) -> None:
@@ -91,7 +121,7 @@ def _print_divergence(found: Comparison) -> None:
 
 
 def _print_pair(pair: Pair, absent: str = "") -> None:
-    from terrarium_tui.text.comparison import values
+    from terrarium_tui.text.comparison import edited_parts, event_edits
 
     if pair.same:
         _fit(f"  =  {_event_text(pair.a)}")
@@ -101,8 +131,9 @@ def _print_pair(pair: Pair, absent: str = "") -> None:
             _fit(f"  {side}  {_event_text(event) or absent}")
     # Summaries that start alike may be cut short of what differs.
     first, second = (_event_text(e, numbered=False)[:ALIKE_CHARS] for e in (pair.a, pair.b))
-    if first == second:
-        _print_values(values(name, a, b) for name, (a, b) in pair.differences.items())
+    if first == second and pair.a and pair.a.kind != "model_request":  # Prompts have a section.
+        for line in edited_parts(event_edits(pair), _room() - 4):
+            click.echo(f"      {_styled(line)}".rstrip())
 
 
 def _event_text(event: Event | None, *, numbered: bool = True) -> str:

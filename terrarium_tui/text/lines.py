@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import groupby
@@ -155,6 +156,24 @@ def wrapped(
     wrap = _wrap if min(len(text), limit) <= MAX_CACHED_CHARS else _wrap.__wrapped__
     lines = wrap(display(text, limit), max(width - width_of(lead), 2))
     return [[*lead, Fragment(line, tone)] for line in lines]
+
+
+def flowed(line: Line, width: int, hang: int = 0) -> list[Line]:
+    """A clean line broken at spaces, so that none of it is cut. Later lines hang by so much."""
+    lines: list[Line] = [[]]
+    used, room = 0, max(width - hang, 2)
+    for fragment in line:
+        for word in re.findall(r"\n| +|[^ \n]+", display(fragment.text)):
+            for piece in chop_cells(word, room) if cell_len(word) > room else [word]:
+                size = cell_len(piece)
+                if piece == "\n" or (used and used + size > width):
+                    lines.append([Fragment(" " * hang)])
+                    used = hang
+                    if piece.isspace():
+                        continue
+                lines[-1].append(fragment._replace(text=piece))
+                used += size
+    return list(map(merged, lines))
 
 
 def compact(value: Any) -> str:

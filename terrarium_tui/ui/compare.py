@@ -8,9 +8,12 @@ from pathlib import Path
 from textual.app import ComposeResult
 from textual.containers import Horizontal
 
-from terrarium_core.errors import TerrariumError
+from terrarium_core.errors import TerrariumError, counted
+from terrarium_core.sweeps.record import key_names
+from terrarium_tui.text.display import place_text
 from terrarium_tui.text.events import STATUSES
-from terrarium_tui.text.lines import Fragment, Line, clip, joined, justified, muted, width_of
+from terrarium_tui.text.lines import Fragment, Line, bold, clip, cropped, joined, muted
+from terrarium_tui.text.names import condition_text
 from terrarium_tui.ui.actions import Action
 from terrarium_tui.ui.canvas import Label
 from terrarium_tui.ui.run.bars import result
@@ -19,6 +22,7 @@ from terrarium_tui.ui.run.keys import pane_actions
 from terrarium_tui.ui.run.log import Log
 from terrarium_tui.ui.run.panes.base import Pane
 from terrarium_tui.ui.run.panes.boards import Boards
+from terrarium_tui.ui.run.panes.changes import Changes, Settings
 from terrarium_tui.ui.run.panes.comparing import Aligned, Outcome
 from terrarium_tui.ui.run.panes.inspector import Inspector
 from terrarium_tui.ui.run.panes.score import Scores
@@ -27,20 +31,26 @@ from terrarium_tui.ui.run.playhead import Playhead
 from terrarium_tui.ui.run.playhead_screen import PlayheadScreen
 from terrarium_tui.ui.screen import KeyBar
 
-ABOVE = (Aligned, Outcome)
-BELOW = (Inspector, Boards, WorldPane, Picture, Scores)
+PANES = (Aligned, Outcome, Inspector, Boards, WorldPane, Picture, Scores, Changes, Settings)
+"""In the order of their keys."""
+ABOVE = (Aligned, Outcome, Settings)
+FOR_EACH_RUN = (Inspector, Boards, WorldPane, Picture, Scores)
 
 
 def _heading(letter: str, log: Log, other: Log, width: int) -> list[Line]:
-    run, room = log.summary, width - 6 - width_of(result(log.summary))
+    run = log.summary
+    fork = f"forked at {run.forked_at}" * (run.parent == other.summary.id)
+    condition = condition_text(run.labels) if not run.is_imported else ""
     # Ids differ at their end, so a long one loses its start.
-    short_id = run.id if len(run.id) <= room else f"…{run.id[1 - room :]}"
-    name = [Fragment(f" {letter} ", "accent", effect="bold reverse"), Fragment(f" {short_id}")]
-    forked = run.parent == other.summary.id
-    facts = [f"forked at {run.forked_at}" * forked, clip(run.model, 40), f"seed {run.seed}"]
-    about = joined([[STATUSES[run.status]], *([muted(fact)] for fact in facts if fact)])
-    top = justified(name, [Fragment(" "), *result(run), Fragment(" ")], width)
-    return [top, [Fragment(" "), *about]]
+    short_id = run.id if len(run.id) < width - 4 else f"…{run.id[6 - width :]}"
+    name = [
+        Fragment(f" {letter} ", "accent", effect="bold reverse"),
+        bold(f" {condition or short_id}"),
+    ]
+    facts = [fork, place_text(run), run.model]
+    status = [STATUSES[run.status]] * (run.status != "finished")
+    about = joined([result(run), status, *([muted(clip(fact, 40))] for fact in facts if fact)])
+    return [cropped(name, width - 1), cropped([Fragment("    "), *about], width - 1)]
 
 
 class CompareScreen(PlayheadScreen):
@@ -56,7 +66,7 @@ class CompareScreen(PlayheadScreen):
         *pane_actions("compare"),
         *(
             Action(f"compare.show_{name}", str(n), f"Show the {name} pane", call=f"show({n})")
-            for n, name in enumerate((pane.title.lower() for pane in (*ABOVE, *BELOW)), 1)
+            for n, name in enumerate((pane.title.lower() for pane in PANES), 1)
         ),
     ]
     DEFAULT_CSS = """
@@ -64,6 +74,7 @@ class CompareScreen(PlayheadScreen):
         Frame { width: 1fr; height: 1fr; }
         #headings { height: 2; }
         #headings Label { width: 1fr; background: $surface; }
+        #settings { height: 1; background: $surface; }
         #sides { height: 1fr; }
     }
     """
@@ -79,18 +90,27 @@ class CompareScreen(PlayheadScreen):
         self.aligned = Aligned(first, second)
         if at is not None:
             self.aligned.to_event(at)
+        self._settings = Settings(first, second)
         self._panes: list[list[Pane]] = [[self.aligned], [Outcome(first, second)]]
-        self._panes += [[kind(first), kind(second)] for kind in BELOW]
+        self._panes += [[kind(first), kind(second)] for kind in FOR_EACH_RUN]
+        self._panes += [[Changes(self.aligned)], [self._settings]]
         agents = list(dict.fromkeys([*first.log.setup.agents, *second.log.setup.agents]))
         self._top = Frame(self.aligned, 1, agents)
         self._sides = [Frame(pane, 3, agents) for pane in self._panes[2]]
         self._below = Horizontal(*self._sides, id="sides")
         sides = ("A", first.log, second.log), ("B", second.log, first.log)
         self._headings = [Label(partial(_heading, *side)) for side in sides]
-        self._list_panes_behind()
+        self._put(PANES.index(Changes) + 1)
 
     def compose(self) -> ComposeResult:
-        yield from (Horizontal(*self._headings, id="headings"), self._top, self._below, KeyBar())
+        yield Horizontal(*self._headings, id="headings")
+        yield from (Label(self._settings_line, id="settings"), self._top, self._below, KeyBar())
+
+    def _settings_line(self, width: int) -> list[Line]:
+        if not (keys := [each.key for each in self._settings.differences]):
+            return [[muted(" The same settings")]]
+        names = ", ".join(key_names(keys[:50]).values())
+        return [[muted(f" {counted(len(keys), 'setting')} different: "), Fragment(names)]]
 
     def on_mount(self) -> None:
         self.set_focus(self._top)
@@ -108,26 +128,39 @@ class CompareScreen(PlayheadScreen):
         if self.aligned.missed:
             self.aligned.missed = False
             self.lab.say("There is no difference that way.")
-        for part in (*self._headings, self._top, *self._sides):
+        for part in (*self._headings, self._top):
             part.repaint()
+        leader = self.frame if self.frame in self._sides else self._sides[0]
+        leader.repaint()
+        if (follower := leader.beside) is not None:
+            if leader is self.frame:
+                follower.pane.showing.keep_up_with(leader.pane.showing)
+            follower.repaint()
 
-    def _list_panes_behind(self) -> None:
-        titles = [(number, panes[0].title) for number, panes in enumerate(self._panes, 1)]
-        above, below = titles[: len(ABOVE)], titles[len(ABOVE) :]
-        self._top.behind = [each for each in above if each[0] != self._top.number]
-        below = [each for each in below if each[0] != self._sides[0].number]
-        self._sides[0].behind, self._sides[1].behind = below[:2], below[2:]
-
-    def action_show(self, number: int) -> None:
-        panes = self._panes[number - 1]
-        frames = [self._top] if number <= len(ABOVE) else self._sides
+    def _put(self, number: int) -> list[Frame]:
+        """Put a pane in its frame, or one for each run in two, and give those frames."""
+        panes, (left, right) = self._panes[number - 1], self._sides
+        frames = [self._top] if PANES[number - 1] in ABOVE else self._sides[: len(panes)]
         for frame, pane in zip(frames, panes, strict=True):
             frame.pane, frame.number = pane, number
-        if self.frame not in frames and not self._split:
-            self.action_zoom()
-        if frames[0] is self._top:
-            self.set_focus(self._top)
-        self._list_panes_behind()
+        right.display = both = type(left.pane) in FOR_EACH_RUN
+        left.beside, right.beside = (right, left) if both else (None, None)
+        shown = self._top.number, left.number
+        hidden = [(n, kind) for n, kind in enumerate(PANES, 1) if n not in shown]
+        self._top.behind = [(n, kind.title) for n, kind in hidden if kind in ABOVE]
+        below = [(n, kind.title) for n, kind in hidden if kind not in ABOVE]
+        left.behind, right.behind = (below[:2], below[2:]) if both else (below, [])
+        return frames
+
+    def action_show(self, number: int) -> None:
+        in_use, frames = self.frame, self._put(number)
+        if not self._split:
+            self._top.display, self._below.display = self._top in frames, self._top not in frames
+        self.set_focus(in_use if in_use in frames else frames[0])
+
+    def _in_step(self) -> list[Pane]:
+        """The pane in use, and the other run's if that is beside it."""
+        return [frame.pane for frame in (self.frame, self.frame.beside) if frame]
 
     def action_zoom(self) -> None:
         whole, on_top = not self._split, self.frame is self._top
@@ -140,10 +173,13 @@ class CompareScreen(PlayheadScreen):
             self.action_zoom()
 
     def action_tab(self, change: int) -> None:
-        """The two sides always show the same tab."""
-        frames, tab = [self._top] if self.frame is self._top else self._sides, self.frame.pane.tab
-        for frame in frames:
-            frame.pane.open_tab(tab + change)
+        tab = self.frame.pane.tab
+        for pane in self._in_step():
+            pane.open_tab(tab + change)
+
+    def action_column(self, change: int) -> None:
+        for pane in self._in_step():
+            pane.showing.shift(change)
 
     def action_step(self, count: int) -> None:
         self.aligned.move(count)

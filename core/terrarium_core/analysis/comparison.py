@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 from itertools import islice, zip_longest
@@ -10,8 +11,11 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from terrarium_core.log.events import Change, Criterion, Event, Row, as_record
+from terrarium_core.analysis.edits import Edit, prompt_edits
+from terrarium_core.analysis.settings import SettingDifference, setting_differences
+from terrarium_core.log.events import Change, Criterion, Event, ModelRequest, Row, as_record
 from terrarium_core.log.format import row_label
+from terrarium_core.log.prompts import stored_prompt
 from terrarium_core.log.reader import Match, RunReader
 from terrarium_core.log.state import CHANGES, StateCursor, net_changes
 from terrarium_core.log.summary import Summary
@@ -22,6 +26,9 @@ ACTIONS = ("tool_call", "post", "answer")
 
 WINDOW = 120
 """Alignment looks this many events ahead, which keeps its cost in step with the runs' length."""
+
+PROMPTS_SEARCHED = 200
+"""The first changed prompt is looked for among this many, from where the runs part."""
 
 _PLACE = {"seq": 0, "turn": None}
 
@@ -47,6 +54,19 @@ class Pair(Struct, frozen=True):
     def as_json(self) -> dict[str, Any]:
         sides = {"a": self.a and as_record(self.a), "b": self.b and as_record(self.b)}
         return {"seq": self.seq, **sides}
+
+
+class PromptChange(Struct, frozen=True):
+    """The parts that differ in a prompt, which is event ``a`` of one run and ``b`` of the other."""
+
+    a: int
+    b: int
+    agent: str | None
+    parts: dict[str, list[Edit]]
+
+    def as_json(self) -> dict[str, Any]:
+        parts = {part: [edit._asdict() for edit in edits] for part, edits in self.parts.items()}
+        return msgspec.structs.asdict(self) | {"parts": parts}
 
 
 class RowDifference(Struct, frozen=True):
@@ -101,6 +121,8 @@ class Comparison(Struct, frozen=True):
 
     criteria: list[CriterionPair]
     effort: tuple[Effort, Effort]
+    settings: list[SettingDifference]
+    first_prompt: PromptChange | None
 
     @property
     def different_hashes(self) -> list[str]:
@@ -115,6 +137,8 @@ class Comparison(Struct, frozen=True):
             "b": self.b.as_json(),
             "identical": self.divergence is None,
             "different_hashes": self.different_hashes,
+            "settings": msgspec.to_builtins(self.settings),
+            "first_changed_prompt": self.first_prompt and self.first_prompt.as_json(),
             "first_divergence": self.divergence and self.divergence.as_json(),
             "first_different_action": self.first_action and self.first_action.as_json(),
             "rows": None if self.rows is None else rows,
@@ -135,6 +159,8 @@ def compare(a: RunReader, b: RunReader) -> Comparison:
         [] if divergence is None else row_differences(a, b, after=shared),
         criterion_pairs(first.criteria or [], second.criteria or []),
         (effort(a), effort(b)),
+        setting_differences(a.setup, b.setup),
+        divergence and _first_changed_prompt(a, b, shared),
     )
 
 
@@ -154,6 +180,34 @@ def _first_different_action(a: RunReader, b: RunReader, after: int) -> Pair | No
     for left, right in zip_longest(*(run.events(Match(ACTIONS), after=after) for run in (a, b))):
         if left is None or right is None or _content(left) != _content(right):
             return Pair(left, right)
+    return None
+
+
+def prompt_change(a: RunReader, b: RunReader, pair: Pair) -> PromptChange | None:
+    """``None`` unless both events are prompts. If those are the same, it has no parts."""
+    if not (isinstance(pair.a, ModelRequest) and isinstance(pair.b, ModelRequest)):
+        return None
+    parts = prompt_edits(stored_prompt(a, pair.a), stored_prompt(b, pair.b))
+    return PromptChange(pair.a.seq, pair.b.seq, pair.a.agent, parts)
+
+
+def _first_changed_prompt(a: RunReader, b: RunReader, after: int) -> PromptChange | None:
+    """Prompts are counterparts if they have one place in one turn, and one purpose."""
+
+    def place(request: Event) -> object:
+        return request.agent, request.turn, getattr(request, "purpose", None)
+
+    ours, theirs = (
+        run.page(Match(("model_request",)), after=after, limit=PROMPTS_SEARCHED) for run in (a, b)
+    )
+    waiting: dict[object, deque[Event]] = defaultdict(deque)
+    for request in theirs:
+        waiting[place(request)].append(request)
+    for request in ours:
+        others = waiting[place(request)]
+        found = prompt_change(a, b, Pair(request, others.popleft() if others else None))
+        if found is not None and found.parts:
+            return found
     return None
 
 

@@ -81,6 +81,8 @@ class Frame(Scrolling):
         self.pane, self.number = pane, number
         self.behind: list[tuple[int, str]] = []
         """The panes that share this one's place."""
+        self.beside: Frame | None = None
+        """The frame that scrolls with this one."""
 
         self._buttons: dict[int, list[Button]] = {}
         self._edges: tuple[object, Line, Line] = None, [], []
@@ -101,9 +103,11 @@ class Frame(Scrolling):
 
     def _draw_edges(self, box: Box, tabs: Sequence[str], height: int) -> tuple[Line, Line]:
         title, above = self._title(tabs, box.width - 3)
-        behind, below = self._behind(box.width - 3)
+        note = self.pane.note
+        # The note says what the pane does not, so the names of other panes give way to it.
+        behind, below = self._behind(box.width - 3 - (width_of(note) + 2 if note else 0))
         self._buttons = {0: above, height - 1: below}
-        note, room = self.pane.note, box.width - 4 - width_of(behind)
+        room = box.width - 4 - width_of(behind)
         note = [Fragment(" "), *cropped(note, room), Fragment(" ")] if note and room > 3 else []
         return box.edge(title, []), box.edge(behind, note, bottom=True)
 
@@ -135,15 +139,20 @@ class Frame(Scrolling):
     def _behind(self, room: int) -> tuple[Line, list[Button]]:
         line: Line = []
         buttons: list[Button] = []
+        named = sum(len(f" {number} {title}") for number, title in self.behind) <= room
         for number, title in self.behind:
-            item, start = [Fragment(f" {number}", "accent"), muted(f" {title}")], width_of(line) + 1
-            if start + width_of(item) <= room:
+            item = [Fragment(f" {number}", "accent"), muted(f" {title}" * named)]
+            if (start := width_of(line) + 1) + width_of(item) <= room + 1:
                 line += item
                 buttons.append((start, width_of(line) + 1, partial(self.Wanted, number)))
         return [*line, Fragment(" " * bool(line))], buttons
 
     def action_move(self, lines: int) -> None:
-        self.post_message(self.Used(partial(self.pane.showing.move, lines)))
+        def move() -> None:
+            for frame in filter(None, [self, self.beside]):
+                frame.pane.showing.move(lines)
+
+        self.post_message(self.Used(move))
 
     def on_click(self, event: events.Click) -> None:
         if event.y not in self._buttons:

@@ -87,6 +87,9 @@ class Pane:
     def shift(self, columns: int) -> None:
         """Move the selection right, or left."""
 
+    def keep_up_with(self, leader: Pane) -> None:
+        """Scroll to where the same pane of another run has, if equal moves may not lead there."""
+
     def point(self, x: int, y: int) -> bool:
         """Select what is under the mouse, and say whether it was selected already."""
         return False
@@ -154,6 +157,10 @@ class Page(Pane):
             self._row = max(self._row + rows, 0)
         else:
             self._top = max(self._top + rows, 0)
+
+    def keep_up_with(self, leader: Pane) -> None:
+        if isinstance(leader, Page):
+            self._top, self._row = leader._top, leader._row
 
     def point(self, x: int, y: int) -> bool:
         again, self._row = self._row == self._top + y, self._top + y

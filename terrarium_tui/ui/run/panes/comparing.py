@@ -14,6 +14,7 @@ from terrarium_tui.text.lines import (
     bold,
     faded,
     fitted,
+    flowed,
     muted,
     name_column,
     padded,
@@ -58,6 +59,10 @@ class Aligned(Pane):
         self._built: tuple[object, Alignment | None] = None, None
         self._finder: Finder | None = self._opening_row
         self._shown: list[Line] = []
+
+    @property
+    def selected(self) -> SeqPair | None:
+        return self.pairs[self.row] if self.pairs and self.row < len(self.pairs) else None
 
     def tabs(self) -> Sequence[str]:
         return list(TABS)
@@ -190,10 +195,10 @@ class Outcome(Page):
 def _outcome(found: Comparison, width: int) -> Iterator[Line]:
     def versus(each: wording.Versus, indent: str = "") -> Line:
         name = muted(f" {padded(indent + each.name, width // 5)} ")
-        return side_by_side([name, each.a], [each.b], verdict_mark(each.same), width)
+        return [name, *side_by_side([each.a], [each.b], verdict_mark(each.same), width * 4 // 5)]
 
     if caveat := wording.caveat(found):
-        yield [Fragment(f" {caveat}", "warn")]
+        yield from flowed([Fragment(f" {caveat}", "warn")], width, hang=1)
     yield from map(versus, [*wording.figures(found), *map(wording.verdicts, found.criteria)])
     yield from ([], [Fragment(" "), wording.rows_title(found)])
     for row in (found.rows or [])[:MAX_ROWS]:
