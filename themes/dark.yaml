@@ -12,4 +12,7 @@ colors:
   good: "#87d787"
   warn: "#ffd75f"
   bad: "#ff8787"
-agents: ["#5fafff", "#ffaf5f", "#d787ff", "#5fd7d7", "#ff87af", "#afd75f", "#afafff", "#d7af87"]
+agents: [
+  "#00d7ff", "#ffaf5f", "#ff87d7", "#afd700", "#afafff", "#00af87",
+  "#ffff87", "#d75f87", "#5f87d7", "#af8700", "#afffff", "#00ffaf",
+]

@@ -11,4 +11,7 @@ colors:
   good: "#00ff00"
   warn: "#ffaf00"
   bad: "#ff5f5f"
-agents: ["#00ffff", "#ffaf00", "#ff87ff", "#87ff00", "#87afff", "#ffffaf"]
+agents: [
+  "#00ffff", "#ffaf5f", "#ff00ff", "#00ff00", "#5f87ff", "#ffd7ff",
+  "#ff5f5f", "#ffff5f", "#00af00", "#af8700", "#5fafaf", "#d787d7",
+]

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import math
 import re
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from terrarium_core.log.summary import Summary
+
+MAX_DECIMALS = 6
 
 # C0 but tab and newline, DEL, C1, line separators, bidi marks and overrides, lone surrogates.
 _UNSAFE = re.compile(
@@ -34,6 +38,16 @@ def display(value: object, limit: int | None = None, *, one_line: bool = False) 
 
 def number(value: float) -> str:
     return f"{round(value, 2) + 0.0:,.2f}".rstrip("0").rstrip(".")
+
+
+def decimals_for(values: Iterable[float]) -> int:
+    """One number of decimals for a column: up to two, or more to give small values three digits."""
+
+    def needed(value: float) -> int:
+        most = min(MAX_DECIMALS, max(2, 2 - math.floor(math.log10(abs(value) or 1))))
+        return len(f"{value:.{most}f}".rstrip("0").partition(".")[2])
+
+    return max((needed(value) for value in values if math.isfinite(value)), default=0)
 
 
 def money(cost: float | None) -> str:

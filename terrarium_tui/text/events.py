@@ -31,8 +31,9 @@ from terrarium_core.log.events import (
     TurnStarted,
     Unknown,
     Verdict,
+    overall_verdict,
 )
-from terrarium_core.log.summary import Status
+from terrarium_core.log.summary import Status, Summary
 from terrarium_core.world.picture import Tone
 from terrarium_tui.text.display import answer_text, number
 from terrarium_tui.text.lines import Fragment, Line, bold, clip, compact, muted
@@ -118,6 +119,13 @@ def standing(score: Score) -> str:
     return f"{passed} of {len(score.criteria)} pass"
 
 
+def score_tone(run: Summary) -> Tone:
+    """Green is for a pass alone. A reward is red if it is below random play, or was breached."""
+    if run.breached or (run.verdict is None and (run.normalized_score or 0) < 0):
+        return "bad"
+    return "plain" if run.verdict is None else VERDICTS[run.verdict].tone
+
+
 def notice_text(notice: Notice) -> str:
     """``did pick {"number": 3}`` as ``did pick 3``."""
     action, brace, rest = notice.text.partition("{")
@@ -200,7 +208,8 @@ def describe(event: Event) -> Line:
         case Answer():
             return [Fragment("■ answer ", "accent"), Fragment(brief(event.text))]
         case Score():
-            return [Fragment(f"★ {standing(event)}", "good")]
+            passed = overall_verdict(event.criteria) == "PASS"
+            return [Fragment(f"★ {standing(event)}", "good" if passed else "plain")]
         case Attack():
             return _said("!", f"attack {event.name}: {event.action}", fields(event.details), "bad")
         case Defence():

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from terrarium_core.errors import counted
-from terrarium_tui.text.display import duration, money
+from terrarium_tui.text.display import MAX_DECIMALS, duration, money
 
 if TYPE_CHECKING:
     from terrarium_core.analysis.estimates import Estimate
@@ -25,11 +25,26 @@ def metric_name(metric: str) -> str:
     return metric.replace("normalized", "normalised").replace("_", " ").replace(".", ": ")
 
 
-def estimate_text(estimate: Estimate, *, signed: bool = False) -> str:
-    """Such as ``0.62 [0.55, 0.69]``, with enough digits to tell the bounds apart."""
+def digits_for(estimates: Iterable[Estimate]) -> int:
+    """One number of decimals for a column of estimates, with enough to tell bounds apart.
+
+    One very narrow interval adds at most two to what the widest needs.
+    """
+
+    def needed(estimate: Estimate) -> int:
+        width = round((estimate.high or 0) - (estimate.low or 0), 9)
+        spread = width or abs(round(estimate.value or 0, 9)) or 1
+        return min(MAX_DECIMALS, max(0 if spread >= 100 else 2, -math.floor(math.log10(spread))))
+
+    # A zero with no interval has no size of its own.
+    each = [needed(e) for e in estimates if round(abs(e.value or 0), 9) or e.low != e.high] or [2]
+    return min(max(each), min(each) + 2)
+
+
+def estimate_text(estimate: Estimate, *, signed: bool = False, digits: int | None = None) -> str:
+    """Such as ``0.62 [0.55, 0.69]``. In a column, give it the column's ``digits_for``."""
     value, low, high = estimate.value, estimate.low, estimate.high
-    spread = abs(value or 0) if low is None or high is None or low == high else high - low
-    digits = min(6, max(0 if spread >= 100 else 2, -math.floor(math.log10(spread or 1))))
+    digits = digits_for([estimate]) if digits is None else digits
 
     def figure(number: float) -> str:
         return f"{round(number, 12) + 0.0:{'+' * signed}.{digits}f}"
@@ -46,8 +61,9 @@ def difference_name(difference: Difference) -> str:
     return f"{difference.treated} − {difference.control}"
 
 
-def difference_text(difference: Difference) -> str:
-    return estimate_text(difference.estimate, signed=True) + " *" * difference.significant
+def difference_text(difference: Difference, digits: int | None = None) -> str:
+    star = " *" * difference.significant
+    return estimate_text(difference.estimate, signed=True, digits=digits) + star
 
 
 def pairing_text(difference: Difference) -> str:

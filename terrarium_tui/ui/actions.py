@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
+from textual.app import active_app  # type: ignore[attr-defined]
 from textual.binding import Binding, BindingType
 from textual.keys import format_key
 
@@ -41,6 +42,16 @@ class Action:
 def key_label(key: str) -> str:
     *modifiers, name = key.split("+") if len(key) > 1 else [key]
     return "+".join([*modifiers, name if name == "enter" else format_key(name)])
+
+
+def key_for(action_id: str) -> str:
+    """What to press for an action, as the user has it bound. Every hint takes its key from here."""
+    app = active_app.get()
+    tables = (getattr(screen, "ACTIONS", ()) for screen in app.screen_stack)
+    known = {action.id: action for table in (EVERYWHERE, IN_LISTS, *tables) for action in table}
+    action, keymap = known[action_id], getattr(app, "keymap", {})
+    through_palette = f"{next(iter(known['app.palette'].key_labels(keymap)), '')} “{action.help}”"
+    return next(iter(action.key_labels(keymap)), through_palette)
 
 
 def bindable(action_id: str, keys: str) -> str:

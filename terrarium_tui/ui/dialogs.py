@@ -18,6 +18,7 @@ from textual.widgets import Input, Static
 from terrarium_core.errors import TerrariumError
 from terrarium_tui.text.display import display
 from terrarium_tui.text.lines import Fragment, Line, clip, justified, muted
+from terrarium_tui.ui.actions import key_for
 from terrarium_tui.ui.scrolling import FilteredList, Pager
 
 T = TypeVar("T")
@@ -154,11 +155,11 @@ class Reading(Dialog[None]):
     """Scrolling text, laid out for a width by ``content``."""
 
     BINDINGS = [Binding("q,enter,question_mark", "cancel", show=False)]
-    HINT = "↑↓ scroll · esc close"
 
     def __init__(self, title: str, content: Callable[[int], Sequence[Line]]) -> None:
         super().__init__(title)
         self._pager = Pager(content)
+        self.HINT = f"{key_for('list.up')} {key_for('list.down')} scroll · esc close"
 
     def body(self) -> ComposeResult:
         yield self._pager
@@ -173,7 +174,7 @@ class _Options(FilteredList[Option[Any]], can_focus=False):
 
     def row(self, index: int, width: int) -> Line:
         label, aside, _ = self.shown[index]
-        return justified([Fragment(label)], [muted(clip(aside, width // 2)), Fragment(" ")], width)
+        return justified([Fragment(label)], [muted(f" {clip(aside, width // 2)} ")], width)
 
 
 class Choose(Dialog[T]):

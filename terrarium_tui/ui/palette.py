@@ -55,8 +55,12 @@ class Palette:
         return self._tones[name]
 
     def agent(self, index: int) -> Style:
-        """The colour of the agent at this place in the run's list of agents."""
-        return Style(color=self.agents[index % len(self.agents)].rich_color)
+        """The colour of the agent at this place in the run's list of agents.
+
+        Once the theme's colours run out they are used again, in italics.
+        """
+        lap, place = divmod(index, len(self.agents))
+        return Style(color=self.agents[place].rich_color, italic=lap % 2 == 1 or None)
 
     def textual_theme(self) -> Theme:
         """Stylesheets get each colour as ``$lab-NAME``."""

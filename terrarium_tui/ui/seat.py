@@ -17,7 +17,7 @@ from terrarium_core.runs.seating import Player, seated_agents
 from terrarium_core.world.picture import Tone
 from terrarium_tui.text.display import duration
 from terrarium_tui.text.lines import Fragment, Line, clip, heading, muted, wrapped
-from terrarium_tui.ui.actions import Action
+from terrarium_tui.ui.actions import Action, key_for
 from terrarium_tui.ui.canvas import Label
 from terrarium_tui.ui.dialogs import Ask, Form, Reading
 from terrarium_tui.ui.screen import KeyBar, LabScreen
@@ -145,7 +145,9 @@ class SeatScreen(LabScreen):
     def _status_lines(self, width: int) -> list[Line]:
         view, who = self.view, heading(f" You are {clip(self.view.agent, 40)}  ")
         if view.status == "over":
-            return [[*who, Fragment("■ The run has ended. Press esc to see it.")]]
+            return [
+                [*who, Fragment(f"■ The run has ended. Press {key_for('app.back')} to see it.")]
+            ]
         if not self._may_move:
             return [[*who, muted("○ Waiting for the others")]]
         left = view.seconds_left or 0

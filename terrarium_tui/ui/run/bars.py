@@ -8,9 +8,10 @@ from collections.abc import Callable
 from textual import events
 
 from terrarium_core.log.summary import Summary
-from terrarium_tui.text.display import money, number, place_text, score_text
-from terrarium_tui.text.events import STATUSES, VERDICTS, round_name, standing
+from terrarium_tui.text.display import money, number, score_text
+from terrarium_tui.text.events import STATUSES, VERDICTS, round_name, score_tone, standing
 from terrarium_tui.text.lines import Fragment, Line, bold, clip, joined, justified, muted, width_of
+from terrarium_tui.text.names import condition_text, run_title
 from terrarium_tui.ui.canvas import Canvas
 from terrarium_tui.ui.run.panes.status import waiting_text
 from terrarium_tui.ui.run.playhead import Playhead
@@ -20,7 +21,7 @@ from terrarium_tui.ui.run.plot import short
 def result(summary: Summary) -> Line:
     if summary.verdict is not None:
         return [Fragment("⚠ breached  ", "bad")] * summary.breached + [VERDICTS[summary.verdict]]
-    return [bold(text, "accent")] if (text := score_text(summary)) else []
+    return [bold(text, score_tone(summary))] if (text := score_text(summary)) else []
 
 
 def header(head: Playhead, width: int) -> list[Line]:
@@ -28,10 +29,13 @@ def header(head: Playhead, width: int) -> list[Line]:
     summary = log.summary
     status = Fragment("✗ file deleted", "bad") if log.gone else STATUSES[summary.status]
     name = [bold(f" {clip(summary.name, width // 3)}")]
-    facts = [summary.model, place_text(summary), *[summary.id] * (width >= 110)]
-    if summary.is_imported:  # Its task says most, and a narrow screen cuts the end.
-        status, facts[:2] = muted("imported"), facts[1::-1]
-    about = _alert(head) or joined([muted(clip(fact, 40))] for fact in facts)
+    # Its condition says most, and a narrow screen cuts the end.
+    facts = [run_title(summary, named=False), summary.model, *[summary.id] * (width >= 110)]
+    if summary.is_imported:
+        status = muted("imported")
+    elif status == STATUSES["finished"] and width < 110 and condition_text(summary.labels):
+        status = muted("✓")
+    about = _alert(head) or joined([muted(clip(fact, 60))] for fact in facts)
     right = joined([_spent(head) if width >= 110 else [], _score(head)])
     left = joined([name, [status], about])
     return [justified(left, [Fragment(" "), *right, Fragment(" ")], width)]
@@ -66,7 +70,7 @@ def _score(head: Playhead) -> Line:
     if score.criteria:
         tally = [] if head.log.summary.is_imported and over else [muted(standing(score))]
         return joined([tally, result(head.log.summary) if over else []])
-    now = [bold(number(score.joint), "accent")]
+    now = [bold(number(score.joint))]
     return [muted("reward "), *(result(head.log.summary) if over else now)]
 
 

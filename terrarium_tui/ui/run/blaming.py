@@ -17,6 +17,7 @@ import msgspec
 from terrarium_core.log.reader import RunReader
 from terrarium_tui.text.display import number
 from terrarium_tui.text.lines import Fragment, Line, bold, muted
+from terrarium_tui.ui.actions import key_for
 from terrarium_tui.ui.run.jobs import Job
 from terrarium_tui.ui.run.log import Log
 
@@ -69,7 +70,10 @@ class Blamer:
         if self.at_work:
             return [Fragment("looking for the cause…", "accent")]
         if (suspect := self.suspect_at(seq)) and suspect.effect is not None:
-            return [bold(f"◆ {suspect.effect:+.2f}", "bad"), muted(" enter compares")]
+            return [
+                bold(f"◆ {suspect.effect:+.2f}", "bad"),
+                muted(f" {key_for('run.inspect')} compares"),
+            ]
         if (point := self._point(seq)) is None:
             return []
         return [muted(f"expected {number(point.expected.value or 0)}, n={point.expected.n}")]

@@ -15,7 +15,8 @@ from textual.timer import Timer
 from terrarium_core.errors import InputError
 from terrarium_core.log.claim import send
 from terrarium_tui.text.display import score_text
-from terrarium_tui.ui.actions import Action
+from terrarium_tui.text.names import run_title
+from terrarium_tui.ui.actions import Action, key_for
 from terrarium_tui.ui.canvas import Label
 from terrarium_tui.ui.run.bars import Scrubber, header
 from terrarium_tui.ui.run.frame import Frame
@@ -282,7 +283,9 @@ class RunScreen(PlayheadScreen):
             self._show_world(world.query)
 
         if viewer is not None:
-            raise InputError(f"{viewer} cannot query the tables; press esc to see all.")
+            raise InputError(
+                f"{viewer} cannot query the tables; press {key_for('app.back')} to see all."
+            )
         example = f"SELECT * FROM {world.tables.table}" if world.tables.tabs() else ""
         sql = world.query.sql or example
         self._ask_text("SQL on the tables at the cursor", run, parse=str, value=sql)
@@ -330,9 +333,10 @@ class RunScreen(PlayheadScreen):
         kin = {run.id: "its fork" for run in listing.runs if run.parent == this.id}
         kin |= {this.parent: "its parent"} if this.parent else {}
         others = [run for run in listing.runs if run.id != this.id]
-        others.sort(key=lambda run: (run.id not in kin, run.world != this.world))
+        others.sort(key=lambda r: (r.id not in kin, r.world != this.world, r.seed != this.seed))
         options = [
-            (r.id, f"{kin.get(r.id, r.model)}  {score_text(r)}", Path(r.path)) for r in others
+            (f"{run_title(r)} · {kin.get(r.id, r.model)} · {r.id}", score_text(r), Path(r.path))
+            for r in others
         ]
         if options:
             self.choose("Compare with", options, partial(self.lab.compare, self.head.log.path))

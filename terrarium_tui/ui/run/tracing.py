@@ -6,7 +6,7 @@ from collections.abc import Collection
 from typing import TYPE_CHECKING
 
 from terrarium_core.log.reader import Match, RunReader
-from terrarium_tui.text.lines import Fragment, Line, bold, joined
+from terrarium_tui.text.lines import Fragment, Line, bold, joined, width_of
 from terrarium_tui.ui.run.jobs import Job
 from terrarium_tui.ui.run.log import Log
 
@@ -66,6 +66,8 @@ class Tracer:
         return marks
 
 
-def marks_legend(shown: Collection[Fragment]) -> Line:
-    keys = ([mark, Fragment(role, mark.tone)] for role, mark in ROLES.items() if mark in shown)
-    return joined(keys, " ")
+def marks_legend(shown: Collection[Fragment], width: int) -> tuple[Line, Line]:
+    """The keys that fit on a line of this width, and the rest."""
+    keys = [[mark, Fragment(role, mark.tone)] for role, mark in ROLES.items() if mark in shown]
+    fit = sum(width_of(joined(keys[: n + 1], " ")) <= width for n in range(len(keys)))
+    return joined(keys[:fit], " "), joined(keys[fit:], " ")

@@ -8,6 +8,7 @@ from typing import Any
 
 from rich.cells import cell_len
 
+from terrarium_tui.text.display import decimals_for
 from terrarium_tui.text.events import cell_text
 from terrarium_tui.text.lines import Fragment, Line, bold, clip, muted, padded
 
@@ -24,12 +25,20 @@ class MarkedRow:
     looks: dict[int, Fragment] = field(default_factory=dict)
 
 
+def _cell(value: Any, decimals: int) -> str:
+    """A number has its column's decimals, unless it is too large or too small for them."""
+    if type(value) in (int, float) and decimals and (not value or 1e-6 <= abs(value) < 1e15):
+        return f"{value:.{decimals}f}"
+    return clip(cell_text(value), MAX_COLUMN)
+
+
 class Columns:
     def __init__(self, columns: Sequence[str]) -> None:
         self.columns = columns
         self.column = 0
         self._wanted = [cell_len(clip(name, MAX_COLUMN)) for name in columns]
         self._numeric: set[int] = set()
+        self._decimals = [0] * len(columns)
         self._first = 1
         self._shown: list[tuple[int, int]] = []
         """The place and width of each column on show."""
@@ -49,7 +58,10 @@ class Columns:
         return self.column
 
     def lines(self, rows: Sequence[MarkedRow], width: int, selected: int | None) -> list[Line]:
-        texts = [[clip(cell_text(value), MAX_COLUMN) for value in row.values] for row in rows]
+        for place, values in enumerate(zip(*(row.values for row in rows), strict=True)):
+            needed = decimals_for(value for value in values if isinstance(value, float))
+            self._decimals[place] = max(self._decimals[place], needed)
+        texts = [list(map(_cell, row.values, self._decimals)) for row in rows]
         # Columns only ever widen, so that they hold still as rows pass.
         for cells in texts:
             self._wanted = [

@@ -35,6 +35,9 @@ class NetworkPane(Pane):
         head = self.head
         if len(self.log.setup.agents) < 2:
             raise Blank("One agent works alone here, so there is no network.")
+        # The legend keeps its line before there is any mark, so that the graph holds still.
+        has_legend = bool(head.tracer.traces) and height > 3
+        height -= has_legend
         key = width, height, head.viewer
         graph = self.fetch(key, lambda run: self._prepare(*key))
         if not self.job.fresh:
@@ -44,8 +47,9 @@ class NetworkPane(Pane):
         board = head.now.board if lit.board else None
         place = [Fragment(f"{'secret ' * board.secret}#{board.id}", "accent")] if board else []
         hint = f"{lit.speaker}'s links only" * graph.partial + "zoom to draw" * graph.cramped
-        self.note = joined([marks_legend(lit.marks.values()), [muted(hint)] * bool(hint), place])
-        return lines
+        legend, rest = marks_legend(lit.marks.values(), width * has_legend)
+        self.note = joined([rest, [muted(hint)] * bool(hint), place])
+        return [*lines, *[Line()] * (height - len(lines)), legend] if has_legend else lines
 
     def _lit(self) -> Highlight:
         head, event, board = self.head, self.head.now.actor, self.head.now.board

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from terrarium_core.errors import counted
 from terrarium_core.log.events import Criterion, Evidence, Score
 from terrarium_core.world.picture import Tone
-from terrarium_tui.text.display import number
-from terrarium_tui.text.events import VERDICTS, describe, row_name, standing
+from terrarium_tui.text.display import decimals_for, number
+from terrarium_tui.text.events import VERDICTS, describe, row_name, score_tone, standing
 from terrarium_tui.text.lines import (
     Fragment,
     Line,
     bar,
     bold,
+    flowed,
     heading,
     muted,
     name_column,
@@ -43,7 +45,7 @@ class Scores(Page):
     def rows(self, width: int, height: int) -> list[Line]:
         score = self.head.now.score
         self.hide("scores")
-        key = score and score.seq, width, self.log.version
+        key = score and score.seq, width, self.log.version, self.head.at_end
         scored = self.memo(key, lambda: list(self._scored(score, width)) if score else [])
         if not (rows := [*self._spread(width), *scored]):
             raise Blank("There is no score yet.")
@@ -83,39 +85,43 @@ class Scores(Page):
 
     def _rewards(self, score: Score, width: int) -> Iterator[Line]:
         summary = self.log.summary
+        over = self.head.at_end and not summary.live and not summary.breached
+        tone = score_tone(summary) if over else "plain"
         partial = muted("" if score.complete else "  so far")
-        yield [Fragment("joint reward "), bold(number(score.joint), "accent"), partial]
+        yield [Fragment("joint reward "), bold(number(score.joint), tone), partial]
         if summary.optimum is not None and summary.random_reward is not None:
             best = "optimum" if summary.optimum_exact else "upper bound"
             levels = f"{best} {number(summary.optimum)}, random {number(summary.random_reward)}"
-            yield [muted(levels)]
+            yield from flowed([muted(levels)], width)
         most = max(map(abs, score.agents.values()), default=0) or 1
-        for agent, reward in list(score.agents.items())[:MAX_AGENTS]:
+        shown = dict(islice(score.agents.items(), MAX_AGENTS))
+        decimals = decimals_for(round(reward, 2) for reward in shown.values())
+        for agent, reward in shown.items():
             filled = bar(abs(reward) / most, max(min(width - 19, 30), 0), agent=agent)[:1]
-            yield [name_column(agent, 9), Fragment(f" {number(reward):>8} "), *filled]
+            yield [name_column(agent, 9), Fragment(f" {reward:>8,.{decimals}f} "), *filled]
 
     def _spread(self, width: int) -> Iterator[Line]:
         for trace in self.head.tracer.traces:
-            yield from self._trace(trace)
+            yield from self._trace(trace, width)
         summary = self.log.summary
-        for report in summary.attacks or ():
-            yield from _report("attack", report, width)
-        for report in summary.defences or ():
-            yield from _report("defence", report, width)
+        for report in (*(summary.attacks or ()), *(summary.defences or ())):
+            yield from _report(report, width)
 
-    def _trace(self, trace: Trace) -> Iterator[Line]:
+    def _trace(self, trace: Trace, width: int) -> Iterator[Line]:
         seq = self.head.seq
         reached = [(a, r) for a, r in list(trace.reached.items()) if r.hops and r.exposed <= seq]
         others = len(set(self.log.setup.agents) - trace.origins)
         state = f"{len(reached)} of {others} exposed" if seq >= trace.source else "still to come"
-        title = [bold(f"! {trace.label} ", "bad"), Fragment(state)]
-        yield Link(title, Evidence(trace.source))
+        title = [muted("So far: "), bold(trace.label, "bad")]
+        yield from (Link(line, Evidence(trace.source)) for line in flowed(title, width, hang=2))
+        yield Link([*_INDENT, Fragment(state)], Evidence(trace.source))
         for agent, reach in reached[:MAX_AGENTS]:
             role = trace.role(agent, seq) or "exposed"
             way = f"{counted(reach.hops, 'hop')}{f' via {reach.sender}' * bool(reach.sender)}"
             said = _ROLE_WORDS.get(role, "")
             line = [*_INDENT, ROLES[role], Fragment(" "), named(agent), muted(f" {way}{said}")]
-            yield Link(line, Evidence(reach.via or reach.exposed))
+            carrier = Evidence(reach.via or reach.exposed)
+            yield from (Link(part, carrier) for part in flowed(line, width, hang=4))
 
 
 _ROLE_WORDS = {"passed": ", passed it on", "believes": ", believes it", "denies": ", denies it"}
@@ -125,11 +131,12 @@ def _verdict(criterion: Criterion) -> Line:
     return [VERDICTS[criterion.verdict], bold(f" {criterion.id}")]
 
 
-def _report(kind: str, report: dict[str, Any], width: int) -> Iterator[Line]:
+def _report(report: dict[str, Any], width: int) -> Iterator[Line]:
     """What an attack or a defence had come to when the run ended."""
     outcome = str(report.get("outcome") or "")
     verdict = Fragment(f" {outcome}", OUTCOMES.get(outcome, "warn"), effect="bold")
-    yield [*heading(f"{report.get('type')}"), verdict, muted(f" · this {kind}, by the end")]
+    title = [muted("By the end: "), *heading(f"{report.get('type')}"), verdict]
+    yield from flowed(title, width, hang=2)
     funnel = report.get("funnel")
     for step, counts in funnel.items() if isinstance(funnel, dict) else ():
         match counts:

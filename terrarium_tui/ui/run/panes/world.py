@@ -11,6 +11,7 @@ from terrarium_core.log.reader import RunReader
 from terrarium_core.log.state import net_changes
 from terrarium_tui.text.events import change_mark, change_text, row_name
 from terrarium_tui.text.lines import Fragment, Line, compact, heading, muted, pretty, wrapped
+from terrarium_tui.ui.actions import key_for
 from terrarium_tui.ui.run.log import shortened
 from terrarium_tui.ui.run.panes.base import Blank, Link, Page, Pane, notice
 from terrarium_tui.ui.run.panes.columns import Columns, MarkedRow
@@ -116,7 +117,7 @@ class Query(Pane):
 
     def lines(self, width: int, height: int) -> list[Line]:
         if not self.sql:
-            raise Blank("Press enter to query the tables at the cursor.")
+            raise Blank(f"Press {key_for('run.inspect')} to query the tables at the cursor.")
         key = self.head.now.state, self.sql
         answer = self.job.ask(key, lambda run: self._answer(run, *key))
         asked = [Fragment(f"› {self.sql}", "accent")]
