@@ -53,6 +53,11 @@ def estimate_text(estimate: Estimate, *, signed: bool = False, digits: int | Non
     return "–" + ends if value is None else BOUND_MARKS[estimate.bound] + figure(value) + ends
 
 
+def mean_text(estimate: Estimate, digits: int) -> str:
+    """The mean alone, where there is no room for its interval. ``?`` marks unknown runs."""
+    return estimate_text(estimate, digits=digits).partition(" ")[0] + "?" * bool(estimate.unknown)
+
+
 def size_text(estimate: Estimate) -> str:
     return f"n={estimate.n:,}" + f", {estimate.unknown:,} unknown" * bool(estimate.unknown)
 

@@ -156,14 +156,14 @@ class LabApp(TypeaheadApp, inherit_bindings=False):
         self.copy_to_clipboard(display(text))
         self.say("Copied, if your terminal allows it. In tmux: set -g set-clipboard on")
 
-    def save(self, text: str, name: str) -> None:
+    def save(self, content: str | bytes, name: str) -> None:
         """Write a new file in the current folder. It never overwrites one."""
         wanted = Path(Path(name).name)
         for attempt in count(1):
             path = wanted if attempt == 1 else wanted.with_stem(f"{wanted.stem}-{attempt}")
             try:
-                with path.open("x", encoding="utf-8") as file:
-                    file.write(text)
+                with path.open("xb") as file:
+                    file.write(content.encode() if isinstance(content, str) else content)
             except FileExistsError:
                 continue
             except OSError as error:

@@ -6,7 +6,7 @@ import contextlib
 import functools
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, TypeVar, cast
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, TypeVar, TypeVarTuple, cast
 
 from textual import events
 from textual.screen import Screen
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 S = TypeVar("S", bound="LabScreen")
+Given = TypeVarTuple("Given")
 Severity = Literal["information", "warning", "error"]
 
 
@@ -33,22 +34,22 @@ class Lab(Protocol):
 
     def say(self, message: object, severity: Severity = ...) -> None: ...
     def copy(self, text: str) -> None: ...
-    def save(self, text: str, name: str) -> None: ...
+    def save(self, content: str | bytes, name: str) -> None: ...
     def open_run(self, path: Path, *, follow: bool = ..., at: int | None = ...) -> bool: ...
     def compare(self, a: Path, b: Path, at: int | None = ...) -> None: ...
     def go_back(self) -> None: ...
 
 
-def waiting_action(action: Callable[[S], Awaitable[None]]) -> Callable[[S], None]:
+def waiting_action(action: Callable[[S, *Given], Awaitable[None]]) -> Callable[[S, *Given], None]:
     """Makes an action a worker, so that it may wait on a dialog or a thread."""
 
-    async def guarded(screen: S) -> None:
+    async def guarded(screen: S, *given: *Given) -> None:
         with screen.acting():
-            await action(screen)
+            await action(screen, *given)
 
     @functools.wraps(action)
-    def start(screen: S) -> None:
-        screen.run_worker(guarded(screen), group="action", exclusive=True)
+    def start(screen: S, *given: *Given) -> None:
+        screen.run_worker(guarded(screen, *given), group="action", exclusive=True)
 
     return start
 

@@ -42,8 +42,12 @@ class Box:
     def _piece(self, place: int) -> Fragment:
         return self._look._replace(text=self._glyphs[place])
 
+    @property
+    def rule(self) -> Fragment:
+        return self._piece(4)
+
     def edge(self, left: Line, right: Line, *, bottom: bool = False) -> Line:
-        inner = justified(left, right, self.width - 2, self._piece(4))
+        inner = justified(left, right, self.width - 2, self.rule)
         return [self._piece(2 * bottom), *inner, self._piece(2 * bottom + 1)]
 
     def around(self, lines: list[Line], height: int) -> list[Line]:

@@ -13,6 +13,7 @@ from terrarium_tui.text.display import number
 from terrarium_tui.text.figures import (
     difference_name,
     difference_text,
+    digits_for,
     estimate_text,
     pairing_text,
     size_text,
@@ -63,8 +64,10 @@ class _Axis:
 
 def forest_lines(comparisons: Sequence[Contrast], width: int) -> list[Line]:
     """Every comparison uses the same two axes, so that the eye can compare them too."""
-    means = [[_mean_line(*item) for item in each.means.items()] for each in comparisons]
-    gaps = [list(map(_gap_line, each.differences)) for each in comparisons]
+    digits = digits_for(mean for each in comparisons for mean in each.means.values())
+    means = [[_mean_line(*item, digits) for item in each.means.items()] for each in comparisons]
+    digits = digits_for(gap.estimate for each in comparisons for gap in each.differences)
+    gaps = [[_gap_line(gap, digits) for gap in each.differences] for each in comparisons]
     everything = [line for group in (*means, *gaps) for line in group]
     label_width = min(width // 3, max(len(line.label) for line in everything))
     figure_width = max(CAPTION_WIDTH, *(len(line.figure) for line in everything))
@@ -96,12 +99,12 @@ class _Line(NamedTuple):
     tone: Tone
 
 
-def _mean_line(label: str, mean: Estimate) -> _Line:
-    return _Line(label, mean, f"{estimate_text(mean)} {size_text(mean)}", "accent")
+def _mean_line(label: str, mean: Estimate, digits: int) -> _Line:
+    return _Line(label, mean, f"{estimate_text(mean, digits=digits)} {size_text(mean)}", "plain")
 
 
-def _gap_line(gap: Difference) -> _Line:
-    figure = f"{difference_text(gap)} {size_text(gap.estimate)}"
+def _gap_line(gap: Difference, digits: int) -> _Line:
+    figure = f"{difference_text(gap, digits)} {size_text(gap.estimate)}"
     return _Line(
-        difference_name(gap), gap.estimate, figure, "accent" if gap.significant else "muted"
+        difference_name(gap), gap.estimate, figure, "heading" if gap.significant else "muted"
     )

@@ -4,89 +4,62 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import tempfile
 import time
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
+from terrarium_core.sweeps.charts import Chart
 from textual.app import App, ComposeResult
 from textual.content import Content
 
 from terrarium_core.config.loading import ConfigSource
-from terrarium_core.errors import TerrariumError
+from terrarium_core.errors import InputError, TerrariumError
 from terrarium_core.log.claim import is_claimed
 from terrarium_core.runs.library import Library
-from terrarium_core.sweeps.comparisons import Comparisons, Contrast
-from terrarium_core.sweeps.record import ask_to_stop, key_names, read_sweep, sweep_path
+from terrarium_core.sweeps.highlights import Place, surprising_runs, twins_of, worst_runs
+from terrarium_core.sweeps.record import ask_to_stop, key_names, read_sweep, short_key
 from terrarium_core.sweeps.results import Results, sweep_results
 from terrarium_core.world.picture import Tone
-from terrarium_tui.text.display import display, number, place_text
+from terrarium_tui.text.display import display, number
 from terrarium_tui.text.figures import (
     metric_name,
     players_text,
     progress_text,
     remarks_text,
     tally_text,
-    work_text,
 )
 from terrarium_tui.text.lines import Fragment, Line, clip, heading, muted
-from terrarium_tui.ui.actions import Action
+from terrarium_tui.text.names import condition_text, run_title
+from terrarium_tui.ui.actions import Action, key_for
 from terrarium_tui.ui.canvas import Label
-from terrarium_tui.ui.dialogs import Confirm
-from terrarium_tui.ui.screen import KeyBar, Lab, LabScreen
+from terrarium_tui.ui.screen import KeyBar, Lab, LabScreen, waiting_action
 from terrarium_tui.ui.scrolling import Pager
-from terrarium_tui.ui.sweep.changed import KeepOrReplay
+from terrarium_tui.ui.sweep.chart import Charts
 from terrarium_tui.ui.sweep.forest import forest_lines
 from terrarium_tui.ui.sweep.grid import Grid, legend
-
-if TYPE_CHECKING:
-    from terrarium_core.sweeps.conductor import Work
-    from terrarium_core.sweeps.reuse import IfChanged
+from terrarium_tui.ui.sweep.keys import ACTIONS
+from terrarium_tui.ui.sweep.opening import offer_sweep
+from terrarium_tui.ui.sweep.view import View, Wanted, view_of
 
 POLL_SECONDS = 0.4
 BAR_WIDTH = 12
-COMPARISONS_SHOWN = 60
+CHART_WIDTH = 52
+TALL = 40
+"""From this many lines, the differences have a place of their own under the charts."""
 _STATUS_TONES: dict[str, Tone] = {"running": "accent", "finished": "good", "failed": "bad"}
-
-
-@dataclass(frozen=True)
-class _View:
-    results: Results
-    key: str
-    metric: str
-    comparisons: list[Contrast]
 
 
 class SweepScreen(LabScreen):
     """With ``source``, a stopped sweep can be carried on from here."""
 
-    ACTIONS = [
-        Action("sweep.open", "enter", "Replay this run", "open"),
-        Action("sweep.previous_seed", "left,h", "Previous seed", call="across(-1)"),
-        Action("sweep.next_seed", "right,l", "Next seed", call="across(1)"),
-        Action(
-            "sweep.next_key", "right_square_bracket", "Chart by the next key", "next key", "turn(1)"
-        ),
-        Action(
-            "sweep.previous_key",
-            "left_square_bracket",
-            "Chart by the previous key",
-            call="turn(-1)",
-        ),
-        Action("sweep.metric", "m", "Choose the metric", "metric"),
-        Action("sweep.compare", "c", "Mark this run, or compare it with the marked one", "compare"),
-        Action("sweep.stop", "s", "Stop the sweep; it can be carried on", "stop"),
-        Action("sweep.resume", "r", "Run what is missing", "resume"),
-        Action("sweep.report", "S", "Save an HTML report", "report"),
-        Action("sweep.copy", "y", "Copy this run's id"),
-        Action("sweep.zoom", "plus", "Give this pane the whole screen, or give it back"),
-    ]
+    ACTIONS = ACTIONS
     DEFAULT_CSS = """
     SweepScreen Grid { max-height: 50%; }
-    SweepScreen Pager { height: 1fr; }
+    SweepScreen Charts, SweepScreen Pager { height: 1fr; }
     SweepScreen #cell { height: 1; }
-    SweepScreen.-zoom-grid Grid { min-height: 1fr; max-height: 1fr; }
-    SweepScreen.-zoom-grid Pager, SweepScreen.-zoom-chart Grid { display: none; }
+    SweepScreen.-zoomed Grid { min-height: 1fr; max-height: 1fr; }
     """
 
     def __init__(self, path: Path, source: ConfigSource | None = None) -> None:
@@ -94,22 +67,42 @@ class SweepScreen(LabScreen):
         self.path = path
         self._source = source
         self._library = Library(path.parents[1])
-        self._view = _View(sweep_results(read_sweep(path), []), "", "", [])
-        self._key = self._metric = ""
+        self._view = View(sweep_results(read_sweep(path), []))
+        self._wanted = Wanted()
         self._wake = asyncio.Event()
-        self.grid = Grid()
-        self._chart = Pager(self._chart_lines, classes="pane")
+        self._jumped: tuple[str, str, int] = "", "", 0
+        """The last jump: its kind, its run, and that run's rank."""
+        self._why_here = ""
+        self._titles: dict[Grid | Pager, str] = {}
+        self.grid, self._charts = Grid(), Charts()
+        self._differences = Pager(self._difference_lines, classes="pane")
+        self._below: Charts | Pager = self._charts
+        """What is under the grid, where there is no room for both."""
 
     def compose(self) -> ComposeResult:
         yield Label(self._headline, classes="bar")
         yield self.grid
         yield Label(self._cell_line, id="cell")
-        yield self._chart
-        yield KeyBar()
+        yield from (self._charts, self._differences, KeyBar())
 
     def on_mount(self) -> None:
         self.grid.styles.height = max(2, len(self._view.results.rows)) + 3
+        self.on_resize()
         self.run_worker(self._keep_current())
+
+    def on_resize(self) -> None:
+        self._want(charts=max(1, self.app.size.width // CHART_WIDTH))
+        self._arrange()
+
+    def _arrange(self) -> None:
+        below = [self._charts, self._differences] if self.app.size.height >= TALL else [self._below]
+        shown = [self.focused] if self.has_class("-zoomed") else [self.grid, *below]
+        for pane in (self.grid, self._charts, self._differences):
+            pane.display = pane in shown
+
+    def _want(self, **choices: Any) -> None:
+        self._wanted = replace(self._wanted, **choices)
+        self._wake.set()
 
     def applies(self, action: Action) -> bool:
         results = self._view.results
@@ -117,6 +110,7 @@ class SweepScreen(LabScreen):
         missing = any(cell.is_owed for cell in results.cells)
         return {
             "sweep.stop": live,
+            "sweep.twin": bool(results.keys),
             "sweep.resume": missing and not live and self._source is not None,
             "sweep.next_key": len(results.keys) > 1,
             "sweep.previous_key": len(results.keys) > 1,
@@ -128,11 +122,11 @@ class SweepScreen(LabScreen):
             self._wake.clear()
             started = time.monotonic()
             claimed = is_claimed(self.path)
-            now = (claimed, self._library.stamp(), self._key, self._metric)
+            now = (claimed, self._library.stamp(), self._wanted)
             if self.is_current and (claimed or now != seen):
                 seen = now
                 try:
-                    self._show(await asyncio.to_thread(self._read))
+                    self._show(await asyncio.to_thread(self._read, self._wanted))
                 except TerrariumError as error:
                     self.lab.say(error, "error")
                     return
@@ -141,26 +135,34 @@ class SweepScreen(LabScreen):
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self._wake.wait(), pause)
 
-    def _read(self) -> _View:
-        results = sweep_results(read_sweep(self.path), self._library.listing().runs)
-        key = self._key or next(iter(results.keys), "")
-        metric = self._metric or next(iter(results.metrics), "")
-        compared = Comparisons(results)
-        found = compared.of(key, metric) if key else compared.overview(metric)
-        return _View(results, key, metric, found[:COMPARISONS_SHOWN])
+    def _read(self, wanted: Wanted) -> View:
+        return view_of(sweep_results(read_sweep(self.path), self._library.listing().runs), wanted)
 
-    def _show(self, view: _View) -> None:
+    def _show(self, view: View) -> None:
         before, self._view = self._view, view
-        self.grid.show(view.results, view.metric)
-        if (view.key, view.metric) != (before.key, before.metric) or not self.grid.border_title:
-            metric = display(metric_name(view.metric), 60, one_line=True)
-            key = display(key_names(view.results.keys).get(view.key, ""), 60, one_line=True)
-            self.grid.border_title = Content(f"Runs: {metric}" if metric else "Runs")
+        self.grid.show(view)
+        self._charts.show(view)
+        metric, wanted = metric_name(view.metric), self._wanted
+        order = f"{'worst' if wanted.worst_first else 'best'} {metric_name(wanted.sort_by)} first"
+        titles = {
+            self.grid: f"Runs: {metric}".rstrip(": ") + f", {order}" * bool(wanted.sort_by),
+            self._differences: " by ".join(
+                filter(
+                    None, [f"Differences in {metric}", key_names(view.results.keys).get(view.key)]
+                )
+            ).removesuffix(" in "),
+        }
+        for pane, title in titles.items():
+            # Setting a title sends the whole pane again.
+            if self._titles.get(pane) != title:
+                pane.border_title = Content(display(title, 120, one_line=True))
+        if view.metric != before.metric or not self._titles:
             self.grid.border_subtitle = Content(legend(view.metric))
-            self._chart.border_title = Content(" by ".join(filter(None, [metric or "Chart", key])))
-            self._chart.top = 0
+            self._jumped = "", "", 0
+        self._titles = titles
         if view.comparisons != before.comparisons:
-            self._chart.reload(self._chart.top)
+            same = (view.key, view.metric) == (before.key, before.metric)
+            self._differences.reload(self._differences.top * same)
         self._repaint_lines()
 
     def _repaint_lines(self) -> None:
@@ -188,14 +190,16 @@ class SweepScreen(LabScreen):
             return []
         value = cell.values.get(metric)
         said = cell.reason or (cell.state if value is None else number(value))
+        unstarted = " · ".join(filter(None, [condition_text(row.labels), f"seed {cell.seed}"]))
+        name = run_title(cell.summary, row.labels, named=False) if cell.summary else unstarted
         aside = f"this condition: {remarks}" if (remarks := remarks_text(row)) else cell.run_id
-        place = place_text(cell.summary) if cell.summary else f"seed {cell.seed}"
-        return [[Fragment(f"  {place}: {said}"), muted(f"   {aside}")]]
+        why = Fragment(f"   {self._why_here}", "warn") if self._jumped[1] == cell.run_id else None
+        return [[Fragment(f"  {name}: {said}"), why or muted(f"   {aside}")]]
 
-    def _chart_lines(self, width: int) -> list[Line]:
+    def _difference_lines(self, width: int) -> list[Line]:
         if self._view.comparisons:
             return forest_lines(self._view.comparisons, width)
-        return [[muted(" Charts appear as runs finish.")]]
+        return [[muted(" Differences appear as runs finish.")]]
 
     def on_line_list_moved(self) -> None:
         self._repaint_lines()
@@ -208,24 +212,77 @@ class SweepScreen(LabScreen):
 
     def action_turn(self, steps: int) -> None:
         if keys := self._view.results.keys:
-            self._key = keys[(keys.index(self._key or keys[0]) + steps) % len(keys)]
-            self._wake.set()
+            now = self._wanted.key or self._view.key or keys[0]
+            self._want(key=keys[(keys.index(now) + steps) % len(keys)])
 
     def action_metric(self) -> None:
-        def chosen(metric: str) -> None:
-            self._metric = metric
-            self._wake.set()
+        metrics = dict.fromkeys([*self._view.columns, *self._view.results.metrics])
+        options = [(metric_name(metric), "", metric) for metric in metrics]
+        self.choose("Metric", options, lambda metric: self._want(metric=metric))
 
-        self.choose("Metric", [(metric_name(m), "", m) for m in self._view.results.metrics], chosen)
+    def action_sort(self) -> None:
+        options = [
+            (f"{word} {metric_name(metric)} first", "", (metric, word == "worst"))
+            for metric in dict.fromkeys([*self._view.columns, *self._view.results.metrics])
+            for word in ("worst", "best")
+        ]
+        options.insert(2, ("the order of the config", "", ("", True)))
+        self.choose("Sort by", options, lambda by: self._want(sort_by=by[0], worst_first=by[1]))
+
+    def action_worst(self) -> None:
+        found = worst_runs(self._view.results, self._view.metric)
+        self._jump("worst", [(place, "") for place in found], "No run has this metric yet.")
+
+    def action_surprising(self) -> None:
+        found = surprising_runs(self._view.results, self._view.metric)
+        reasons = [(place, f"; the rest average {number(rest)}") for place, rest in found]
+        self._jump("oddest", reasons, "No run differs from the others of its condition.")
+
+    def _jump(self, kind: str, ranked: list[tuple[Place, str]], otherwise: str) -> None:
+        """Go to the first of some runs or, from the last one gone to, to the next."""
+        if not ranked:
+            self.lab.say(otherwise)
+            return
+        here = self.grid.cell
+        again = here is not None and self._jumped[:2] == (kind, here.run_id)
+        rank = (self._jumped[2] + 1) % len(ranked) if again else 0
+        place, reason = ranked[rank]
+        self._jumped = kind, place.cell.run_id if place.cell else "", rank
+        self._why_here = f"{kind} {rank + 1:,} of {len(ranked):,}{reason}"
+        self.grid.go_to(place)
+        self._repaint_lines()
+
+    def action_twin(self) -> None:
+        if (row := self.grid.condition) is None or self._run_file() is None:
+            return
+        twins = twins_of(self._view.results, Place(row, self.grid.column), self._view.key)
+        if twins is None:
+            raise InputError("No other condition has this run's seed and task.")
+        runs = [each.cell.summary for each in twins if each.cell and each.cell.summary]
+        if len(runs) < 2:
+            raise InputError("Its twin has not started.")
+        self.lab.compare(Path(runs[0].path), Path(runs[1].path))
 
     def on_screen_resume(self) -> None:
         self._wake.set()
 
+    def action_differences(self) -> None:
+        """Where both are on show, the focus alone moves."""
+        listing = self._differences.has_focus or not self._charts.display
+        self._below = self._charts if listing else self._differences
+        self._below.display = True
+        self.set_focus(self.grid if listing and not self.has_class("-zoomed") else self._below)
+        self._arrange()
+
     def action_zoom(self) -> None:
-        if self.has_class("-zoom-grid") or self.has_class("-zoom-chart"):
-            self.remove_class("-zoom-grid", "-zoom-chart")
+        self.toggle_class("-zoomed")
+        self._arrange()
+
+    def action_back(self) -> None:
+        if self.has_class("-zoomed"):
+            self.action_zoom()
         else:
-            self.add_class("-zoom-grid" if self.grid.has_focus else "-zoom-chart")
+            super().action_back()
 
     def _run_file(self) -> Path | None:
         cell = self.grid.cell
@@ -243,7 +300,7 @@ class SweepScreen(LabScreen):
         marked, self.grid.marked = self.grid.marked, None
         if marked is None:
             self.grid.marked = path.stem
-            self.lab.say("Marked. Move to another run, and press the same key.")
+            self.lab.say(f"Marked. Move to another run, and press {key_for('sweep.compare')}.")
         elif marked != path.stem:
             self.lab.compare(self._library.path_of(marked), path)
         self.grid.repaint()
@@ -266,6 +323,32 @@ class SweepScreen(LabScreen):
         name, page = await asyncio.to_thread(report_page, self._view.results)
         self.lab.save(page, f"{name}.html")
 
+    @waiting_action
+    async def action_figure(self, kind: str) -> None:
+        from terrarium_core.runs.launch import slug
+
+        view = self._view
+        if view.chart is None or view.results.sweep is None:
+            raise InputError(view.no_chart)
+        self.lab.say("Drawing the figure…")
+        drawn = await asyncio.to_thread(_figure, view.results, view.chart, kind)
+        words = [view.results.sweep.name, view.metric, short_key(view.key)]
+        self.lab.save(drawn, "-".join(slug(word) for word in words if word) + f".{kind}")
+
+
+def _figure(results: Results, chart: Chart, kind: str) -> bytes:
+    from terrarium_tui.api.sharing import plot
+
+    with tempfile.TemporaryDirectory() as folder:
+        layout: dict[str, Any] = {
+            "by": chart.by,
+            "overlay": chart.overlay,
+            "average": chart.averaged,
+        }
+        return plot(
+            results, Path(folder, f"figure.{kind}"), metric=chart.metrics, **layout
+        ).read_bytes()
+
 
 def open_sweep(app: App[Any], source: ConfigSource) -> None:
     """Show a config's sweep. If runs are missing, say how many, and ask before starting them."""
@@ -274,51 +357,10 @@ def open_sweep(app: App[Any], source: ConfigSource) -> None:
 
 async def _open(app: App[Any], source: ConfigSource) -> None:
     lab = cast(Lab, app)
-
     try:
-        if (work := await _work_left(app, source, Library(lab.library.folder))) is None:
-            return
-        path = sweep_path(lab.library, work.plan.sweep.id)
-        if not is_claimed(path):
-            await _offer(app, lab.library, work, path)
+        path = await offer_sweep(app, source, lab.library)
         # A sweep screen that asked to carry on notices by itself.
-        if path.exists() and not (isinstance(app.screen, SweepScreen) and app.screen.path == path):
+        if path and not (isinstance(app.screen, SweepScreen) and app.screen.path == path):
             app.push_screen(SweepScreen(path, source))
     except TerrariumError as error:
         lab.say(error, "error")
-
-
-async def _work_left(app: App[Any], source: ConfigSource, library: Library) -> Work | None:
-    """If something has changed since models played, the user chooses. Null is no choice."""
-
-    def review(if_changed: IfChanged) -> Work | str:
-        from terrarium_core.sweeps.launch import work_left
-        from terrarium_core.sweeps.plan import plan_sweep
-        from terrarium_core.sweeps.reuse import Changed
-
-        try:
-            return work_left(plan_sweep(source), library, if_changed=if_changed)
-        except Changed as changed:
-            return changed.causes
-
-    found = await asyncio.to_thread(review, "ask")
-    if isinstance(found, str):
-        if (choice := await app.push_screen_wait(KeepOrReplay(found))) is None:
-            return None
-        found = await asyncio.to_thread(review, choice)
-    assert not isinstance(found, str)
-    return found
-
-
-async def _offer(app: App[Any], library: Library, work: Work, path: Path) -> None:
-    from terrarium_core.sweeps.launch import claim_sweep
-
-    if not work.pending:
-        await asyncio.to_thread(claim_sweep(work, library).play)
-        return
-    paid = any(recipe.remote for recipe in work.plan.recipes.values())
-    players = "Models play them, which may cost money." if paid else "No model is called."
-    question = f"{work_text(work)}.\n\n{players} The sweep goes on if you quit."
-    verb = "Carry on" if path.exists() else "Start"
-    if await app.push_screen_wait(Confirm(f"{verb} {work.plan.sweep.name}?", question)):
-        await asyncio.to_thread(claim_sweep(work, library).detach)
