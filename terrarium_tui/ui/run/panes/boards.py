@@ -27,7 +27,7 @@ from terrarium_tui.text.lines import (
     selection,
     wrapped,
 )
-from terrarium_tui.ui.actions import FAR
+from terrarium_tui.ui.actions import FAR, key_for
 from terrarium_tui.ui.run.log import ENTRY_KINDS
 from terrarium_tui.ui.run.panes.base import Blank, Pane
 from terrarium_tui.ui.run.playhead import Filter, Playhead
@@ -110,14 +110,16 @@ class Boards(Pane):
         if not lines and not streams:
             raise Blank(self._why_empty())
         if self._chosen is not None:
-            self.note = [Fragment("enter goes here, esc to the latest", "warn")]
+            go, back = key_for("inspect"), key_for("back")
+            self.note = [Fragment(f"{go} goes here, {back} to the latest", "warn")]
         chosen = zip(lines, (owner == self._chosen for owner in self._owners), strict=True)
         return [selection(line, width) if lit else line for line, lit in chosen] + streams
 
     def _why_empty(self) -> str:
         if str(self.head.filter):
             return f"Nothing here for {self.head.filter} yet."
-        return "Nothing has been said yet." + " Press space to play." * (not self.head.at_end)
+        play = None if self.head.at_end else key_for("play")
+        return "Nothing has been said yet." + f" Press {play} to play." * bool(play)
 
     def _stack(
         self, matches: list[Match], until: int, width: int, height: int
