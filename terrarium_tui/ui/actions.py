@@ -44,13 +44,19 @@ def key_label(key: str) -> str:
     return "+".join([*modifiers, name if name == "enter" else format_key(name)])
 
 
-def key_for(action_id: str) -> str:
-    """What to press for an action, as the user has it bound. Every hint takes its key from here."""
+def key_for(name: str) -> str:
+    """What to press for an action of the screen on show, as the user has it bound.
+
+    Every hint takes its key from here. ``name`` is the last part of the action's id, so that a pane
+    may be on several screens. It gives nothing on a screen that has no such action.
+    """
     app = active_app.get()
-    tables = (getattr(screen, "ACTIONS", ()) for screen in app.screen_stack)
-    known = {action.id: action for table in (EVERYWHERE, IN_LISTS, *tables) for action in table}
-    action, keymap = known[action_id], getattr(app, "keymap", {})
-    through_palette = f"{next(iter(known['app.palette'].key_labels(keymap)), '')} “{action.help}”"
+    tables = [screen.ACTIONS for screen in app.screen_stack if hasattr(screen, "ACTIONS")][-1:]
+    known = {a.id.rpartition(".")[2]: a for table in (EVERYWHERE, IN_LISTS, *tables) for a in table}
+    if (action := known.get(name)) is None:
+        return ""
+    keymap = getattr(app, "keymap", {})
+    through_palette = " ".join([*known["palette"].key_labels(keymap)[:1], f"“{action.help}”"])
     return next(iter(action.key_labels(keymap)), through_palette)
 
 

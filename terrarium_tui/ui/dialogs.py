@@ -159,7 +159,7 @@ class Reading(Dialog[None]):
     def __init__(self, title: str, content: Callable[[int], Sequence[Line]]) -> None:
         super().__init__(title)
         self._pager = Pager(content)
-        self.HINT = f"{key_for('list.up')} {key_for('list.down')} scroll · esc close"
+        self.HINT = f"{key_for('up')} {key_for('down')} scroll · esc close"
 
     def body(self) -> ComposeResult:
         yield self._pager

@@ -145,9 +145,7 @@ class SeatScreen(LabScreen):
     def _status_lines(self, width: int) -> list[Line]:
         view, who = self.view, heading(f" You are {clip(self.view.agent, 40)}  ")
         if view.status == "over":
-            return [
-                [*who, Fragment(f"■ The run has ended. Press {key_for('app.back')} to see it.")]
-            ]
+            return [[*who, Fragment(f"■ The run has ended. Press {key_for('back')} to see it.")]]
         if not self._may_move:
             return [[*who, muted("○ Waiting for the others")]]
         left = view.seconds_left or 0

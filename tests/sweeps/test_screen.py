@@ -22,12 +22,13 @@ async def test_it_asks_first_then_fills_in_and_opens_a_cell():
         await pilot.press("y")
         try:
             await until(pilot, "4/6")
+            await pilot.press("d")
             await until(pilot, "star − path")
             assert screen_text(pilot.app).count("▸") == 3  # Two runs, and the legend.
         finally:
             Path("gate").touch()
         await until(pilot, "6 runs: 6 finished")
-        await pilot.press("down", "right", "enter")
+        await pilot.press("d", "down", "right", "enter")
         cell = api.show_sweep("study-sweep").rows[1].cells[1]
         await until(pilot, lambda: list(pilot.app.opened) == [Path(cell.summary.path)])
 

@@ -1,6 +1,10 @@
+import random
+import re
 from pathlib import Path
 
+from support import HOSTILE
 from support.watching import events_of, tally_run, watching
+from terrarium_core.analysis.edits import word_edits
 from terrarium_tui import api
 from terrarium_tui.text.comparison import values
 
@@ -27,13 +31,15 @@ async def test_it_opens_at_the_first_divergence_and_walks_the_differences():
     async with watching(a) as viewer:
         await compared(viewer, a, b)
         assert cursors(viewer) == [parting, parting]
+        assert "number: [-3-]{+7+}" in viewer.text
+        await viewer.press("3")
         assert "number: 3" in viewer.text and "number: 7" in viewer.text
         await viewer.press("n", "5")
         assert cursors(viewer) == [parting + 1, parting + 1]
         viewer.matches_snapshot("compare-80x24")
         await viewer.press("N", "N")
         assert cursors(viewer)[0] == parting and "no difference that way" in viewer.toasts[0]
-        await viewer.press("g", "d", "b")
+        await viewer.press("1", "g", "d", "b")
         assert (viewer.head.log.path, viewer.head.seq) == (b, parting)
 
 
@@ -102,3 +108,50 @@ def test_values_that_differ_never_look_the_same():
     assert (long.a.text, long.b.text) == ("…" + "x" * 10 + "yes", "…" + "x" * 10 + "no")
     close = values("amount", 1234567.0, 1234568.0)
     assert (close.a.text, close.b.text) == ("1234567.0", "1234568.0")
+
+
+def test_word_edits_join_up_into_both_texts():
+    rng, words = random.Random(0), ["lie", "the", " ", " ", "\n", ".", "漢", "release"]
+    for size in [*range(60), 5_000]:
+        a = rng.choices(words, k=size)
+        b = [rng.choice(words) if rng.random() < 0.1 else word for word in a]
+        edits = word_edits("".join(a), "".join(b))
+        for text, other in ((a, "added"), (b, "removed")):
+            assert "".join(each.text for each in edits if each.kind != other) == "".join(text)
+
+
+def test_settings_differ_by_value_and_not_by_spelling():
+    plain = tally_run()
+    spelled = tally_run({"simulation.max_iterations": "1", "environment.public": False})
+    assert api.diff(plain, spelled).settings == []
+    limit = [{"type": "rate_limit", "max_posts": 1}]
+    fork = api.fork(plain, 3, overrides={"defences": limit, "simulation.concurrency": 2})
+    assert {each.key: each.b for each in api.diff(spelled, fork).settings} == {
+        "simulation.concurrency": 2,
+        "defences": limit,
+    }
+
+
+async def test_a_changed_prompt_is_shown_word_by_word_and_both_sides_scroll_together(cli):
+    a, b = (
+        tally_run({"agents.Ada.persona": f"You are a {word} person. {HOSTILE}"})
+        for word in ("careful", "very hasty")
+    )
+    change = "You are a [-careful-]{+very hasty+} person."
+    printed = cli("diff", a, b).out
+    assert f"agents.Ada.persona  {change}" in printed and "\x1b" not in printed
+    assert change in printed.partition("First changed prompt: Ada's")[2]
+    assert not re.search("[0-9a-f]{20}", printed)
+    found = cli("diff", a, b, "--json").json
+    assert [each["key"] for each in found["settings"]] == ["agents.Ada.persona"]
+    assert {"kind": "added", "text": "very hasty"} in found["first_changed_prompt"]["parts"]["user"]
+    async with watching(a) as viewer:
+        await compared(viewer, a, b)
+        screen = viewer.app.screen
+        assert "1 setting different: persona" in viewer.text and change in viewer.text
+        await viewer.press("9")
+        assert viewer.text.count(change) == 2 and screen.frame.pane.title == "Settings"
+        await viewer.press("3", "]", "down", "down", "tab", "down")
+        assert screen.frame.pane.title == "Inspector" and "── system" not in viewer.text
+        left, right = (line[1:39] + line[41:79] for line in viewer.text.splitlines()[14:16])
+        assert (left[:38], right[:38]) == (left[38:], right[38:]) and left.strip()

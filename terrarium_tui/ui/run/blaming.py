@@ -72,7 +72,7 @@ class Blamer:
         if (suspect := self.suspect_at(seq)) and suspect.effect is not None:
             return [
                 bold(f"◆ {suspect.effect:+.2f}", "bad"),
-                muted(f" {key_for('run.inspect')} compares"),
+                muted(f" {key_for('inspect')} compares"),
             ]
         if (point := self._point(seq)) is None:
             return []

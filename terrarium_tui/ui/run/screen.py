@@ -284,7 +284,7 @@ class RunScreen(PlayheadScreen):
 
         if viewer is not None:
             raise InputError(
-                f"{viewer} cannot query the tables; press {key_for('app.back')} to see all."
+                f"{viewer} cannot query the tables; press {key_for('back')} to see all."
             )
         example = f"SELECT * FROM {world.tables.table}" if world.tables.tabs() else ""
         sql = world.query.sql or example

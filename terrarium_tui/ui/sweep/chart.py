@@ -176,7 +176,7 @@ class Charts(Canvas, can_focus=True):
         values = list(dict.fromkeys(given))
         body = panel_lines(points, values, series, width - 2, height - 2)
         if body is None:
-            why = f"There is no room to chart it. {key_for('sweep.differences')} lists the means."
+            why = f"There is no room to chart it. {key_for('differences')} lists the means."
             body = notice(why if points else "No run has this yet.", width - 2, height - 2)
         present = {name for _, name in points}
         keys = (

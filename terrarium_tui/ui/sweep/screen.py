@@ -300,7 +300,7 @@ class SweepScreen(LabScreen):
         marked, self.grid.marked = self.grid.marked, None
         if marked is None:
             self.grid.marked = path.stem
-            self.lab.say(f"Marked. Move to another run, and press {key_for('sweep.compare')}.")
+            self.lab.say(f"Marked. Move to another run, and press {key_for('compare')}.")
         elif marked != path.stem:
             self.lab.compare(self._library.path_of(marked), path)
         self.grid.repaint()

@@ -117,7 +117,7 @@ class Query(Pane):
 
     def lines(self, width: int, height: int) -> list[Line]:
         if not self.sql:
-            raise Blank(f"Press {key_for('run.inspect')} to query the tables at the cursor.")
+            raise Blank(f"Press {key_for('inspect')} to query the tables at the cursor.")
         key = self.head.now.state, self.sql
         answer = self.job.ask(key, lambda run: self._answer(run, *key))
         asked = [Fragment(f"› {self.sql}", "accent")]
