@@ -174,7 +174,7 @@ class _Options(FilteredList[Option[Any]], can_focus=False):
 
     def row(self, index: int, width: int) -> Line:
         label, aside, _ = self.shown[index]
-        return justified([Fragment(label)], [muted(f" {clip(aside, width // 2)} ")], width)
+        return justified([Fragment(label)], [muted(f"  {clip(aside, width // 2)} ")], width)
 
 
 class Choose(Dialog[T]):

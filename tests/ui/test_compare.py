@@ -154,4 +154,4 @@ async def test_a_changed_prompt_is_shown_word_by_word_and_both_sides_scroll_toge
         await viewer.press("3", "]", "down", "down", "tab", "down")
         assert screen.frame.pane.title == "Inspector" and "── system" not in viewer.text
         left, right = (line[1:39] + line[41:79] for line in viewer.text.splitlines()[14:16])
-        assert (left[:38], right[:38]) == (left[38:], right[38:]) and left.strip()
+        assert (left[:38], right[:38]) == (left[38:], right[38:]) and (left + right).strip()

@@ -28,13 +28,16 @@ from terrarium_tui.ui.run.tracing import ROLES, marks_legend
 
 
 async def test_at_80_columns_no_score_reason_or_legend_is_cut():
-    config = {"communication_network.num_agents": 10, "attacks.0.type": "protocol_poisoning"}
-    run = api.run("attacks/spread", config, model="baseline")
+    config = {
+        "communication_network.num_agents": 10,
+        "attacks": [{"type": "communication_protocol_poisoning"}],
+    }
+    run = api.run("attacks/spread", config)
     path, score = Path(run.path), score_text(run)
     async with watching(path) as viewer:
         await viewer.go(events_of(path, "attack")[0].seq)
         seen = viewer.pane(7)
-        assert re.search(r"(?s)So far: protocol_poisoning.*0 of \d+ exposed.*By the end", seen)
+        assert re.search(r"(?s)So far:.*_poisoning.*0 of \d+ exposed.*By the end", seen)
         assert "…" not in seen
         await viewer.press("G", "4")
         assert score in viewer.text.splitlines()[0]

@@ -33,11 +33,10 @@ def header(head: Playhead, width: int) -> list[Line]:
     facts = [run_title(summary, named=False), summary.model, *[summary.id] * (width >= 110)]
     if summary.is_imported:
         status = muted("imported")
-    elif status == STATUSES["finished"] and width < 110 and condition_text(summary.labels):
-        status = muted("✓")
+    crowded = width < 110 and condition_text(summary.labels) and status == STATUSES["finished"]
     about = _alert(head) or joined([muted(clip(fact, 60))] for fact in facts)
     right = joined([_spent(head) if width >= 110 else [], _score(head)])
-    left = joined([name, [status], about])
+    left = joined([name, [] if crowded else [status], about])
     return [justified(left, [Fragment(" "), *right, Fragment(" ")], width)]
 
 

@@ -140,7 +140,7 @@ def _request(request: ModelRequest, width: int) -> Iterator[Line]:
             yield [Fragment(f"  {part.role}")]
     if request.exchanges_cut:
         yield [Fragment(f"  {counted(request.exchanges_cut, 'earlier exchange')} cut", "warn")]
-    yield [muted("The prompt tab has the exact text.")]
+    yield [muted("The inspector's prompt tab has the text.")]
 
 
 def _reply(reply: ModelReply, width: int) -> Iterator[Line]:

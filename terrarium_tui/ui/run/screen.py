@@ -335,8 +335,9 @@ class RunScreen(PlayheadScreen):
         others = [run for run in listing.runs if run.id != this.id]
         others.sort(key=lambda r: (r.id not in kin, r.world != this.world, r.seed != this.seed))
         options = [
-            (f"{run_title(r)} · {kin.get(r.id, r.model)} · {r.id}", score_text(r), Path(r.path))
+            (" · ".join(filter(None, words)), score_text(r), Path(r.path))
             for r in others
+            for words in [(kin.get(r.id), run_title(r), r.model, r.id)]
         ]
         if options:
             self.choose("Compare with", options, partial(self.lab.compare, self.head.log.path))
