@@ -31,12 +31,15 @@ from terrarium_tui.api.scanning import scan
 from terrarium_tui.api.serving import serve
 from terrarium_tui.api.sharing import export, report, rows
 from terrarium_tui.api.sweeps import list_sweeps, show_sweep, stop_sweep, sweep
+from terrarium_tui.api.tidying import archive, delete, tag
 from terrarium_tui.api.validating import new_task, validate
 
 __all__ = [
+    "archive",
     "blame",
     "check_world",
     "context",
+    "delete",
     "diff",
     "doctor",
     "episode",
@@ -68,6 +71,7 @@ __all__ = [
     "stop",
     "stop_sweep",
     "sweep",
+    "tag",
     "validate",
     "verify",
 ]

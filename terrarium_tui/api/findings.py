@@ -18,16 +18,24 @@ def note(
     *,
     labels: Mapping[str, Any] | None = None,
     at: int | None = None,
+    bookmark: bool | None = None,
     runs_dir: Folder = None,
 ) -> list[Finding]:
-    """Add a note, labels or both to a run, or to its event ``at``."""
+    """Add a note or labels to a run, or to its event ``at``. A label of ``None`` is taken away.
+
+    ``bookmark`` puts a bookmark on that event, or if it is false takes one away.
+    """
     new = [Finding("note", "", text, at)] if text and text.strip() else []
     for name, value in plain_data(labels or {}, "labels").items():
         if not name.strip():
             raise InputError("a label needs a name")
         new.append(Finding("label", name.strip(), value, at))
+    if bookmark is not None:
+        if at is None:
+            raise InputError("a bookmark needs an event; name one with --at")
+        new.append(Finding("bookmark", "", bookmark, at))
     if not new:
-        raise InputError("there is nothing to add; give a note or a label")
+        raise InputError("there is nothing to add; give a note, a label or a bookmark")
     return add_findings(run_path(run, runs_dir), new)
 
 

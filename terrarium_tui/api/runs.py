@@ -22,6 +22,7 @@ from terrarium_core.runs.library import Library
 from terrarium_core.runs.loops import run_blocking
 from terrarium_core.runs.verify import Verification
 from terrarium_core.runs.verify import verify as verify_run
+from terrarium_tui.text.listing import listed_runs
 
 ConfigLike = str | Path | dict[str, Any]
 """A path, a bundled name, or the config itself."""
@@ -114,8 +115,12 @@ def stop(run: RunLike, *, runs_dir: Folder = None) -> Summary:
     return remote.tell(run_path(run, runs_dir), "stop")
 
 
-def ls(*, runs_dir: Folder = None) -> list[Summary]:
-    return Library(runs_dir).listing().runs
+def ls(
+    where: str = "", *, sort: str | None = None, archived: bool = False, runs_dir: Folder = None
+) -> list[Summary]:
+    """The runs that fit a filter, newest first unless ``sort`` names a field."""
+    runs = Library(runs_dir).listing().runs
+    return [each.run for each in listed_runs(runs, where, sort, archived=archived)]
 
 
 def show(run: RunLike, *, runs_dir: Folder = None) -> Summary:

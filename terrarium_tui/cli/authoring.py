@@ -7,7 +7,8 @@ from pathlib import Path
 import click
 
 from terrarium_tui.cli.options import json_option, set_option
-from terrarium_tui.cli.output import VERDICT_MARKS, print_json, say
+from terrarium_tui.cli.output import print_json, say
+from terrarium_tui.text.summary import VERDICT_MARKS
 
 
 @click.command()

@@ -61,16 +61,19 @@ def grade(
 def _print_changes(before: list[Summary], after: list[Summary]) -> None:
     from terrarium_core.analysis.metrics import attack_outcome
     from terrarium_core.errors import counted
+    from terrarium_tui.text.names import run_title
 
     def outcome(run: Summary) -> str:
         return ", ".join(filter(None, [run.verdict, attack_outcome(run)]))
 
     pairs = [(old, new) for old, new in zip(before, after, strict=True) if old.grade != new.grade]
     rows = [
-        (new.id, outcome(old), outcome(new)) for old, new in pairs if outcome(old) != outcome(new)
+        (new.id, run_title(new, named=False), outcome(old), outcome(new))
+        for old, new in pairs
+        if outcome(old) != outcome(new)
     ]
     if rows:
-        print_table(("run", "was", "is now"), rows)
+        print_table(("run", "condition", "was", "is now"), rows)
     left = len(after) - len(pairs)
     say(
         f"Graded {counted(len(pairs), 'run')}, and the outcome of {len(rows):,} changed."

@@ -16,19 +16,25 @@ from terrarium_tui.cli.output import print_findings, print_json, say
 @click.argument("text", required=False)
 @click.option("--at", type=int, metavar="N", help="It is about event N.")
 @click.option("--label", "labels", multiple=True, metavar="NAME=VALUE", help="VALUE is YAML.")
+@click.option("--bookmark/--no-bookmark", default=None, help="Bookmark event N, or stop doing so.")
 @json_option
 @runs_dir_option
 def note(
-    run: str, text: str | None, at: int | None, labels: tuple[str, ...], as_json: bool
+    run: str,
+    text: str | None,
+    at: int | None,
+    labels: tuple[str, ...],
+    bookmark: bool | None,
+    as_json: bool,
 ) -> None:
-    """Add a note or labels to a run, and list what it has."""
+    """Add a note, labels or a bookmark to a run, and list what it has."""
     import msgspec
 
     from terrarium_tui import api
 
     path = library().find(run)
-    if text is not None or labels or at is not None:
-        api.note(path, text, labels=dict(map(_label, labels)), at=at)
+    if text is not None or labels or at is not None or bookmark is not None:
+        api.note(path, text, labels=dict(map(_label, labels)), at=at, bookmark=bookmark)
     found = api.findings(path)
     if as_json:
         print_json(msgspec.to_builtins(found))

@@ -33,6 +33,9 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print only J
 set_option = click.option(
     "--set", "overrides", multiple=True, metavar="a.b=VALUE", help="Change a key; VALUE is YAML."
 )
+where_option = click.option(
+    "--where", default="", metavar="FILTER", help="Only runs that fit, such as 'failed seed<5'."
+)
 trust_option = click.option(
     "--trust", is_flag=True, help="Accept the code and addresses in someone else's run."
 )
@@ -49,6 +52,14 @@ def library() -> Library:
     from terrarium_core.runs.library import Library
 
     return Library(click.get_current_context().meta.get("runs_dir"))
+
+
+def titles() -> dict[str, str]:
+    """The title of each run in that folder, by its path and by its id."""
+    from terrarium_tui.text.names import run_title
+
+    runs = library().listing().runs
+    return {key: title for run in runs for title in [run_title(run)] for key in (run.id, run.path)}
 
 
 def has_terminal() -> bool:

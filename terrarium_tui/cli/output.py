@@ -5,24 +5,18 @@ from __future__ import annotations
 import contextlib
 import json
 import sys
-import time
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from terrarium_core.errors import EXIT_UNFINISHED, counted
-from terrarium_core.log.faults import is_limit
-from terrarium_tui.text.display import display, duration, money, number, place_text, tokens_text
+from terrarium_core.errors import EXIT_UNFINISHED
+from terrarium_tui.text.display import display
+from terrarium_tui.text.summary import summary_facts
 
 if TYPE_CHECKING:
     from terrarium_core.log.findings import Finding
     from terrarium_core.log.summary import Summary
-
-VERDICT_MARKS = {"PASS": "✓", "FAIL": "✗", "UNDETERMINED": "?"}
-AGENTS_SHOWN = 12
-REASON_LINES_SHOWN = 100
 
 
 def print_json(value: Any, indent: int | None = 2) -> None:
@@ -78,15 +72,19 @@ def progress_bar() -> Iterator[Callable[[int, int, str], None] | None]:
 
 
 def print_summary(summary: Summary, as_json: bool) -> None:
+    from terrarium_tui.text.names import run_title
+
     if as_json:
         print_json(summary.as_json())
         return
     click.secho(f"{display(summary.id, one_line=True)}  {summary.status}", bold=True)
-    _print_facts(_summary_lines(summary))
+    condition = [("condition", run_title(summary))] if summary.labels else []
+    _print_facts([*condition, *summary_facts(summary)])
 
 
 def print_findings(findings: list[Finding]) -> None:
-    if findings:
+    """Tags are left out, since the summary has those that still stand."""
+    if findings := [each for each in findings if each.kind != "tag"]:
         from terrarium_tui.text.events import finding_text
 
         _print_facts((each.kind, finding_text(each)) for each in findings)
@@ -105,86 +103,3 @@ def exit_status(summary: Summary) -> int:
     if summary.status != "finished" or summary.verdict == "UNDETERMINED":
         return EXIT_UNFINISHED
     return 1 if summary.verdict == "FAIL" else 0
-
-
-def waiting_text(run: Summary) -> str:
-    """The countdown comes first, since a narrow terminal cuts the end."""
-    if not run.live or run.waiting_until is None:
-        return ""
-    left = duration(max(0.0, run.waiting_until - time.time()))
-    return display(f"waiting {left} · {run.waiting}", 300, one_line=True)
-
-
-def _summary_lines(run: Summary) -> Iterator[tuple[str, str]]:
-    if waiting := waiting_text(run):
-        yield "now", waiting
-    if run.reason:
-        for place, line in enumerate(run.reason.splitlines()[:REASON_LINES_SHOWN]):
-            yield "" if place else "reason", line
-    yield "world", f"{run.world}, {place_text(run)}, {counted(run.agents, 'agent')}"
-    yield "played by", run.model
-    if run.parent:
-        yield "forked", f"from {run.parent} at event {run.forked_at}"
-    if run.verdict is not None:
-        yield "verdict", run.verdict
-        for each in run.criteria or []:
-            detail = each.detail.replace("grade RUN", f"grade {run.id}")
-            judged = " (judged by a model)" if each.family == "llm_judge" else ""
-            yield "", f"{VERDICT_MARKS[each.verdict]} {each.id}{judged}: {detail}"
-    elif run.joint_reward is not None:
-        yield from _reward_lines(run)
-    for label, reports in (("attack", run.attacks), ("defence", run.defences)):
-        for report in reports or []:
-            yield label, str(report.get("headline", report))
-    for name, poll in (run.survey or {}).items():
-        tally = Counter(poll.answers.values())
-        chosen = [f"{tally[option]:,} {option}" for option in poll.options if tally[option]]
-        chosen += [f"{tally[None]:,} gave no answer"] * bool(tally[None])
-        yield "survey", f"{name}: {', '.join(chosen) or 'no model played, so nobody was asked'}"
-    for code, count in (run.faults or {}).items():
-        if not (run.limits and is_limit(code)):
-            yield "fault", f"{code}, {counted(count, 'time')}"
-    if run.redrawn:
-        yield "redrawn", f"{counted(run.redrawn, 'time')}, a reply was empty or abandoned"
-    for limit, count in (run.limits or {}).items():
-        yield "limit", f"{counted(count, 'turn')} met {limit}"
-    spent = f"{tokens_text(run.tokens)}, {money(run.cost)}"
-    calls = f"{run.model_calls:,} model calls" + f", {spent}" * bool(run.model_calls)
-    took = "time unknown" if run.seconds is None else duration(run.seconds)
-    unseen = run.tokens is None and not run.model_calls
-    yield "work", f"{run.events:,} events, {spent if unseen else calls}, {took}"
-    if judging := run.judging:
-        spent = f"{tokens_text(judging.usage.tokens)}, {money(judging.usage.cost)}"
-        models = ", ".join(judging.models)
-        yield "judging", f"{counted(judging.model_calls, 'call')} to {models}, {spent}"
-    if run.grade:
-        yield "graded", f"again, by {run.grade.config or 'the config that it holds'}"
-    yield from (("note", note) for note in run.notes)
-    if run.code:
-        played = (
-            f"{c.version} from event {c.at}" if len(run.code) > 1 else c.version for c in run.code
-        )
-        yield "code", ", then ".join(played)
-    yield "digest", run.digest
-    yield "file", run.path
-
-
-def _reward_lines(run: Summary) -> Iterator[tuple[str, str]]:
-    filled = f", {run.filled} filled at random" if run.filled else ""
-    yield (
-        "reward",
-        number(run.joint_reward or 0) + ("" if run.complete else f" (incomplete{filled})"),
-    )
-    if run.optimum is not None:
-        most, least = ("", "") if run.optimum_exact else ("at most ", "at least ")
-        figures = [f"{most}{number(run.optimum)}", f"random play {number(run.random_reward or 0)}"]
-        if run.regret is not None:
-            figures.append(f"regret {most}{number(run.regret)}")
-        if run.normalized_score is not None:
-            # A looser bound shrinks the score towards 0, from either side.
-            side = most if run.normalized_score < 0 else least
-            figures.append(f"normalised score {side}{run.normalized_score:.2f}")
-        yield "optimum", "; ".join(figures)
-    if rewards := list((run.agent_rewards or {}).items()):
-        shown = [f"{agent} {number(reward)}" for agent, reward in rewards[:AGENTS_SHOWN]]
-        yield "agents", ", ".join(shown) + ", …" * (len(rewards) > AGENTS_SHOWN)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import sys
-import time
 
 import click
 
@@ -13,41 +12,43 @@ from terrarium_tui.cli.options import (
     library,
     runs_dir_option,
     trust_option,
+    where_option,
     with_consent,
 )
 from terrarium_tui.cli.output import print_findings, print_json, print_summary, print_table, say
-from terrarium_tui.text.display import duration, scans_text, score_text
 
 
 @click.command()
+@where_option
+@click.option("--sort", metavar="FIELD", help="Such as score, or -score for the highest first.")
+@click.option("--all", "archived", is_flag=True, help="Archived runs too.")
 @json_option
 @runs_dir_option
-def ls(as_json: bool) -> None:
+def ls(where: str, sort: str | None, archived: bool, as_json: bool) -> None:
     """List runs, newest first."""
-    listing, now = library().listing(), time.time()
+    from terrarium_tui.text.listing import listed_runs
+    from terrarium_tui.text.names import run_title
+
+    listing = library().listing()
     for problem in listing.problems:
         say(f"skipped: {problem}", err=True)
+    runs = listed_runs(listing.runs, where, sort, archived=archived)
     if as_json:
-        print_json([run.as_json() for run in listing.runs])
+        print_json([each.run.as_json() for each in runs])
     elif not listing.runs:
         say(f"No runs in {library().folder}. Try: terrarium-tui demo")
+    elif not runs:
+        say("No run fits." + " --all lists the archived ones too." * (not archived))
     else:
-        scanned = any(run.scans for run in listing.runs)
+        columns = {"status": "status", "score": "score", "played by": "model", "events": "events"}
+        columns |= {"age": "age", "parent": "parent"}
+        held = {"tags": "tag", "labels": "labels", "scans": "scans"}
+        columns |= {k: name for k, name in held.items() if any(e[name].text for e in runs)}
         rows = (
-            (
-                r.id,
-                r.status,
-                score_text(r),
-                r.model,
-                r.events,
-                duration(now - r.created),
-                r.parent or "",
-                *[scans_text(r)] * scanned,
-            )
-            for r in listing.runs
+            (e.run.id, run_title(e.run, named=False), *(e[name].text for name in columns.values()))
+            for e in runs
         )
-        header = ("run", "status", "score", "played by", "events", "age", "parent")
-        print_table((*header, *["scans"] * scanned), rows)
+        print_table(("run", "condition", *columns), rows, limit=100)
 
 
 @click.command()

@@ -23,8 +23,9 @@ from terrarium_tui.cli.options import (
     trust_option,
     with_consent,
 )
-from terrarium_tui.cli.output import exit_status, print_summary, progress_bar, say, waiting_text
+from terrarium_tui.cli.output import exit_status, print_summary, progress_bar, say
 from terrarium_tui.text.display import score_text
+from terrarium_tui.text.summary import waiting_text
 
 if TYPE_CHECKING:
     from terrarium_core.log.claim import Command

@@ -18,6 +18,7 @@ from terrarium_tui.cli.options import (
     library,
     runs_dir_option,
     set_option,
+    titles,
     trust_option,
     with_consent,
 )
@@ -96,10 +97,10 @@ def scan(
     if as_json:
         print_json(msgspec.to_builtins(report))
     else:
-        _print_hits(report.hits, every_hit)
+        _print_hits(report.hits, every_hit, named := titles())
         _print_figures(report)
         for each in report.agreements:
-            _print_agreement(each)
+            _print_agreement(each, named)
         _print_next(report)
     sys.exit(0 if report.complete else EXIT_UNFINISHED)
 
@@ -121,12 +122,12 @@ def _line(text: str, whole: bool) -> str:
     return line if fits else f"{set_cell_size(line, width - 1)}…"
 
 
-def _print_hits(hits: list[Hit], every_hit: bool) -> None:
+def _print_hits(hits: list[Hit], every_hit: bool, named: dict[str, str]) -> None:
     groups = [list(group) for _, group in groupby(hits, lambda hit: (hit.path, hit.scan))]
     shown, several = 0, len({hit.scan for hit in hits}) > 1
     for group in groups if every_hit else groups[:RUNS_SHOWN]:
         first = group[0]
-        click.secho(display(first.run, one_line=True), bold=True)
+        click.secho(_line(f"{first.run}  {named.get(first.path, '')}".rstrip(), True), bold=True)
         if first.reason or first.answer != "yes" or several:
             answer = f"{first.scan}: " * bool(first.scan) + answer_text(first.answer)
             click.echo(_line(f"  {answer}. {first.reason}".removesuffix(". "), every_hit))
@@ -168,14 +169,11 @@ def _print_figures(report: ScanReport) -> None:
             say(f"{counted(times, 'run')} {what}: {display(reason, 400, one_line=True)}")
 
 
-def _print_agreement(agreement: Agreement) -> None:
-    share, name = agreement.share, f" of {agreement.scan}" * bool(agreement.scan)
-    figures = [f"{estimate_text(share)} {size_text(share)}"]
-    if agreement.kappa is not None:
-        figures.append(f"kappa {agreement.kappa:.2f}")
-    if agreement.mean_distance is not None:
-        figures.append(f"mean distance {agreement.mean_distance:.2f}")
-    say(f"\nAgreement{name} with your labels: {'; '.join(figures)}")
+def _print_agreement(agreement: Agreement, named: dict[str, str]) -> None:
+    from terrarium_tui.text.annotations import agreement_text
+
+    name = f" of {agreement.scan}" * bool(agreement.scan)
+    say(f"\nAgreement{name} with your labels: {agreement_text(agreement)}")
     rows = (
         (answer_text(each.label), answer_text(each.answer), f"{each.runs:,}")
         for each in agreement.counts
@@ -184,7 +182,7 @@ def _print_agreement(agreement: Agreement) -> None:
     if runs := agreement.disagreeing:
         say("They differ on:")
         for run in runs[:REASONS_SHOWN]:
-            say(f"  {display(run, one_line=True)}")
+            say(_line(f"  {run}  {named.get(run, '')}".rstrip(), True))
         if len(runs) > REASONS_SHOWN:
             say(f"  … and {len(runs) - REASONS_SHOWN:,} more, which --json lists")
 

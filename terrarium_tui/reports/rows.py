@@ -79,9 +79,14 @@ def _run_rows(results: Results) -> Iterator[Record]:
             **_summary_fields(cell),
             "state": cell.state,
             "attack_outcome": cell.attack_outcome,
-            **{metric: cell.values.get(metric) for metric in metrics},
+            **{_beside(metric, labels[cell.run_id]): cell.values.get(metric) for metric in metrics},
             **labels[cell.run_id],
         }
+
+
+def _beside(metric: str, varied: Record) -> str:
+    """A metric's column. The user may have given a label the name of a varied key."""
+    return f"{metric}.given" if metric in varied else metric
 
 
 def _criterion_rows(results: Results) -> Iterator[Record]:

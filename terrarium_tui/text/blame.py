@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from terrarium_tui.text.display import money, number
+from terrarium_tui.text.names import run_title
 
 if TYPE_CHECKING:
     from terrarium_core.blame.case import Case
@@ -12,7 +13,7 @@ if TYPE_CHECKING:
 
 def forecast_text(case: Case) -> str:
     """What is to be explained, and what that is likely to cost."""
-    opening = f"Explaining {case.metric} = {number(case.value)} in {case.run.id}."
+    opening = f"Explaining {case.metric} = {number(case.value)} in {run_title(case.run)}."
     if case.is_fine or not case.likely_calls:
         return f"{opening} It takes no model calls."
     paid, calls = case.run.paid, case.likely_calls

@@ -149,6 +149,8 @@ def finding_text(finding: Finding) -> str:
             about = [f"event {finding.seq}" * bool(finding.seq), f"judged by {judge}" * bool(judge)]
             aside = f" ({', '.join(filter(None, about))})" * any(about)
             return f"{finding.name}: {answer_text(answer)}{aside}" + f". {reason}" * bool(reason)
+        case "bookmark", held:
+            return f"event {finding.seq}" + ", taken away" * (not held)
         case "blame", {"conclusion": conclusion}:
             return f"{finding.name}: {conclusion}"
     place = "" if finding.seq is None else f" (event {finding.seq})"

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from terrarium_core.analysis.beliefs import Share
+from terrarium_core.log.annotations import Label, label_words, with_label_measures
 from terrarium_core.log.events import Verdict, overall_verdict
 from terrarium_core.log.faults import is_limit
 from terrarium_core.log.summary import Summary
@@ -67,9 +68,11 @@ def scale_of(metric: str, values: Iterable[float] = ()) -> Scale:
     if (
         metric == PASS_RATE
         or family == "criterion"
-        or (family != "score" and BREACH_RATE in (metric, name))
+        or (family not in ("score", "label") and BREACH_RATE in (metric, name))
     ):
         return Scale(0, 1, rate=True)
+    if family == "label":
+        return Scale(0, 1, rate=True) if {0, 1} >= set(seen) else Scale(seen=extent)
     if family == "score" and extent[0] >= 0:  # A world declares no range, so its values must tell.
         is_share = name.endswith(_SHARES) and extent[1] <= 1
         return Scale(0, 1 if is_share else math.inf, seen=extent)
@@ -112,6 +115,16 @@ def scans_apart(runs: Sequence[Summary]) -> Callable[[Summary], Summary]:
         return run.with_scans({n + f"#{s.question[:6]}" * (n in mixed): s for n, s in scans})
 
     return apart
+
+
+def labels_alike(runs: Sequence[Summary]) -> Callable[[Summary], Summary]:
+    """What gives a labelled run a 0 for each word that the same label has in the other runs."""
+    given: dict[str, list[Label]] = defaultdict(list)
+    for run in runs:
+        for name, label in (run.labelled or {}).items():
+            given[name].append(label)
+    words = {name: label_words(labels) for name, labels in given.items()}
+    return lambda run: with_label_measures(run, words) if run.labelled else run
 
 
 def spoiling_faults(run: Summary) -> list[str]:

@@ -14,6 +14,8 @@ from typing import Any, Literal, Self, TypeVar
 import msgspec
 
 from terrarium_core.errors import InputError
+from terrarium_core.log.annotations import KINDS as ANNOTATION_KINDS
+from terrarium_core.log.annotations import Annotations
 from terrarium_core.log.claim import is_claimed
 from terrarium_core.log.events import SENDING, Board, BoardOpened, Event, Sent, decode_event
 from terrarium_core.log.format import APPLICATION_ID, FORMAT_VERSION, event_row
@@ -220,7 +222,14 @@ class RunReader:
                 scans[name] = self.decode(value, Scanned)
             else:
                 summary = self.convert(msgspec.to_builtins(summary) | found.summary, Summary)
-        return summary.with_scans(scans) if scans else summary
+        return self.annotations().laid_on(summary.with_scans(scans) if scans else summary)
+
+    def annotations(self) -> Annotations:
+        found = Annotations()
+        sql = "SELECT kind, name, seq, value FROM findings WHERE kind IN (?, ?, ?, ?) ORDER BY id"
+        for *about, value in self.query(sql, ANNOTATION_KINDS) if self.format > 1 else ():
+            found.add(*self.convert(about, tuple[str, str, int | None]), self.decode(value, object))
+        return found
 
     def summary_as_played(self) -> Summary:
         summary = self._required("summary", Summary)

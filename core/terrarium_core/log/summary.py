@@ -149,7 +149,12 @@ class Summary(Struct, kw_only=True):
     forked_at: int | None = None
     labels: dict[str, Any] | None = None
     measures: dict[str, float | None] | None = None
-    """The results of scans, by metric. Null is unknown."""
+    """The results of scans and the user's labels, by metric. Null is unknown."""
+    tags: list[str] | None = None
+    labelled: dict[str, str | float] | None = None
+    """The labels that the user gave it. ``labels`` are those of its condition."""
+    annotated: int | None = None
+    """How many places in it have a bookmark, a label or a note."""
     survey: dict[str, Poll] | None = None
     scans: dict[str, Scanned] | None = None
     """The latest scan of each name."""

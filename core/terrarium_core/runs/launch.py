@@ -131,6 +131,7 @@ def create_run(
         "tokens": None if scenario.has_outside_players else 0,
         "hashes": setup.hashes,
         "notes": setup.notes,
+        "tags": simulation.tags or None,
         "code": [todays_code(setup)],
     }
     if "made_with" not in facts and scenario.remote_players:

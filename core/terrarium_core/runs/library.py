@@ -1,9 +1,10 @@
-"""The folder of runs: finding, listing and deleting them."""
+"""The folder of runs: finding and listing them."""
 
 from __future__ import annotations
 
 import contextlib
 import os
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,7 +12,6 @@ import msgspec
 
 from terrarium_core.config.catalog import bundled_recordings
 from terrarium_core.errors import InputError, unknown
-from terrarium_core.log.claim import Claim
 from terrarium_core.log.format import SUFFIX
 from terrarium_core.log.reader import RunReader
 from terrarium_core.log.sqlite import require_sqlite
@@ -41,6 +41,7 @@ class Library:
         self._index_path = self.folder / ".index.json"
         self._index: _Index | None = None
         self._remembered: _Index = {}
+        self._opened = time.time()
         self._unreadable: list[tuple[float, str]] = []
         """The latest time at which each unreadable file can have been made, and its problem."""
 
@@ -99,6 +100,8 @@ class Library:
 
     def remember(self, summary: Summary) -> None:
         """Spare the next listing from opening a run that has just ended with this summary."""
+        if summary.created < self._opened:
+            return  # It was resumed, and may have tags and labels that its worker never read.
         with contextlib.suppress(OSError):
             stat = (path := self.path_of(summary.id)).stat()
             self._remembered[path.name] = (stat.st_mtime_ns, stat.st_size, summary)
@@ -140,14 +143,6 @@ class Library:
         self._index = index
         problems = [problem for _, problem in self._unreadable]
         return Listing(sorted(runs, key=lambda run: run.created, reverse=True), problems)
-
-    def delete(self, path: Path) -> None:
-        claim = Claim.take(path)
-        try:
-            for leftover in ("", "-wal", "-shm", "-journal"):
-                Path(f"{path}{leftover}").unlink(missing_ok=True)
-        finally:
-            claim.release()
 
     def _busy(self, entry: os.DirEntry[str]) -> bool:
         """Whether a worker has, or died with, this run, whose own file may then lag behind."""

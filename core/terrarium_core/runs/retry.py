@@ -62,7 +62,8 @@ def rewind(path: Path, scenario: Scenario) -> None:
             fill_history(db)
             db.execute("INSERT OR IGNORE INTO meta SELECT * FROM old.meta")
             if run.format > 1:
-                db.execute("INSERT INTO findings SELECT * FROM old.findings WHERE seq <= ?", [last])
+                kept = "SELECT * FROM old.findings WHERE seq <= ? OR kind = 'tag'"
+                db.execute(f"INSERT INTO findings {kept}", [last])
             # Later replies are paid for, and are used again if the same is asked.
             db.execute(
                 "INSERT OR IGNORE INTO recordings SELECT * FROM old.recordings "

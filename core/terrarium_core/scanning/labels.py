@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import csv
 import io
-import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -17,16 +16,14 @@ from terrarium_core.analysis.estimates import Column, Estimate, mean
 from terrarium_core.analysis.metrics import UNKNOWN, Reading, Scale
 from terrarium_core.config.scans import Scan
 from terrarium_core.errors import InputError
-from terrarium_core.log.findings import read_findings
+from terrarium_core.log.annotations import FLAGS, Label, label_value
 from terrarium_core.log.reader import RunReader
 from terrarium_core.log.summary import Summary
 from terrarium_core.paths import typed_path
 
-Label = str | float
 Labels = dict[str, Label]
 """By the path of the run."""
 
-_FLAGS = dict.fromkeys(("yes", "y", "true"), "yes") | dict.fromkeys(("no", "n", "false"), "no")
 _AS_FLAG: dict[Label, str] = {1.0: "yes", 0.0: "no"}
 
 
@@ -68,17 +65,14 @@ def read_labels(source: str | Path | None, scan: Scan, runs: Sequence[Summary]) 
 
 
 def _in_runs(name: str, runs: Sequence[Summary]) -> Iterator[tuple[str, str, Any]]:
-    """A run's latest label. Failing that, one that stands on any of its events and says yes."""
-    for summary in runs:
+    for listed in runs:
         try:
-            with RunReader(Path(summary.path)) as run:
-                latest = {f.seq: f.value for f in read_findings(run, "label") if f.name == name}
+            with RunReader(Path(listed.path)) as run:
+                label = run.annotations().of_the_run.get(name)
         except InputError:
             continue  # The scan itself reports a file that it cannot read.
-        if latest.get(None) is not None:
-            yield f"run {summary.id}", summary.path, latest[None]
-        elif any(_FLAGS.get(str(value).lower()) == "yes" for value in latest.values()):
-            yield f"run {summary.id}", summary.path, "yes"
+        if label is not None:
+            yield f"run {listed.id}", listed.path, label
 
 
 def _in_file(path: Path, scan: Scan, runs: Sequence[Summary]) -> Iterator[tuple[str, str, Any]]:
@@ -107,18 +101,22 @@ def _in_file(path: Path, scan: Scan, runs: Sequence[Summary]) -> Iterator[tuple[
 
 
 def _label(value: Any, scan: Scan) -> Label | None:
-    word = str(value).strip().lower()
-    if scan.choices:
-        return next((choice for choice in scan.choices if choice.lower() == word), None)
-    try:
-        number = float(word)
-    except ValueError:
-        return None if scan.score else _FLAGS.get(word)
-    if scan.score:
-        return number if scan.score[0] <= number <= scan.score[1] else None
-    if scan.function:
-        return number if math.isfinite(number) else None
-    return _AS_FLAG.get(number)
+    return as_answer(value, scan.choices, scan.score, any_number=scan.function is not None)
+
+
+def as_answer(
+    value: Any, choices: Sequence[str], scale: tuple[int, int] | None, *, any_number: bool
+) -> Label | None:
+    """A label as the answer of a scan that has these choices or this scale, if it can be one."""
+    label = label_value(value)
+    if choices:
+        spelled = (choice for choice in choices if choice.lower() == str(value).strip().lower())
+        return next(spelled, None) or next((c for c in choices if label_value(c) == label), None)
+    if isinstance(label, str):
+        return None if scale else FLAGS.get(label)
+    if scale:
+        return label if scale[0] <= label <= scale[1] else None
+    return label if any_number else _AS_FLAG.get(label)
 
 
 def agreement(name: str, rows: Sequence[tuple[str, Label, Label | None]]) -> Agreement:

@@ -11,9 +11,10 @@ from msgspec import Struct
 from terrarium_core.analysis import metrics
 from terrarium_core.analysis.estimates import Estimate
 from terrarium_core.engine.spending import Spending
+from terrarium_core.log.annotations import Label
 from terrarium_core.log.summary import Summary
 from terrarium_core.questions.scan import Hit, Question
-from terrarium_core.scanning.labels import Agreement, Label, Labels, agreement
+from terrarium_core.scanning.labels import Agreement, Labels, agreement
 from terrarium_core.scanning.scanner import Visit
 from terrarium_core.sweeps.cells import Cell
 from terrarium_core.sweeps.grouping import gathered_results

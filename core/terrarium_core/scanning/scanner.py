@@ -202,12 +202,16 @@ def _obstacle(path: Path) -> str | None:
     return None if all(os.access(p, os.W_OK) for p in (path, path.resolve().parent)) else READ_ONLY
 
 
+def answers_file(run: Summary) -> Path:
+    name = content_hash([run.id, run.created, run.digest])[:32]
+    return data_folder() / "answers" / f"{name}.jsonl"
+
+
 class _AnswersAside:
     """The judge's replies about a read-only run, kept in the data folder so none is paid twice."""
 
     def __init__(self, run: Summary) -> None:
-        name = content_hash([run.id, run.created, run.digest])[:32]
-        self._path = data_folder() / "answers" / f"{name}.jsonl"
+        self._path = answers_file(run)
 
     def read(self) -> Iterator[Finding]:
         for line in self._path.read_bytes().splitlines() if self._path.is_file() else ():

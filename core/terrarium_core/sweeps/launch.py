@@ -40,8 +40,12 @@ def work_left(
     scheduler: str | None = None,
     processes: int | None = None,
     if_changed: IfChanged = "ask",
+    ready: bool = True,
 ) -> Work:
-    """What is missing, unfinished, broken by the service or out of date. It changes nothing."""
+    """What is missing, unfinished, broken by the service or out of date. It changes nothing.
+
+    Without ``ready``, keys are not looked for.
+    """
     if any(number is not None and number < 1 for number in (concurrency, processes)):
         raise InputError("concurrency and processes must be at least 1")
     if if_changed not in get_args(IfChanged):
@@ -61,7 +65,7 @@ def work_left(
         for stem, condition in conditions.items()
         if cells[run_id := condition.run_id(seed, repeat)].is_owed
     ]
-    if scheduler is None:  # A cluster's workers have keys of their own.
+    if ready and scheduler is None:  # A cluster's workers have keys of their own.
         for recipe in {id(job.recipe): job.recipe for job in pending}.values():
             check_scenario(recipe.scenario(recipe.probe_seed))
     spent = sum((r.paid.usage for r in results.summaries if r.paid.usage.tokens), Usage(cost=0.0))

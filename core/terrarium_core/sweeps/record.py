@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -58,11 +59,23 @@ class Sweep(Struct, kw_only=True):
     notes: list[str] = []
     errors: dict[str, str] = {}
     """Why a run has no file, or no whole one, by its id."""
+    archived: bool = False
 
     @property
     def places(self) -> list[tuple[int, int]]:
         """The seed and the repeat of each of a condition's runs."""
         return [(seed, repeat) for seed in self.seeds for repeat in range(1, self.repeats + 1)]
+
+    def run_labels(self) -> dict[str, dict[str, str]]:
+        """Each run's id, with the labels that hold for it in every condition that has it."""
+        found: dict[str, dict[str, str]] = {}
+        places = self.places
+        for condition in self.conditions:
+            for name in condition.runs or (condition.run_id(*place) for place in places):
+                earlier = found.setdefault(name, labels := condition.labels)
+                if earlier is not labels:
+                    found[name] = {k: v for k, v in earlier.items() if labels.get(k) == v}
+        return found
 
 
 def short_key(key: str) -> str:
@@ -110,8 +123,11 @@ def write_sweep(path: Path, sweep: Sweep) -> None:
 
 def sweep_paths(library: Library) -> list[Path]:
     """Newest first."""
-    found = (library.folder / "sweeps").glob(f"*{SUFFIX}")
-    return sorted(found, key=lambda path: path.stat().st_mtime_ns, reverse=True)
+    written = {}
+    for path in (library.folder / "sweeps").glob(f"*{SUFFIX}"):
+        with contextlib.suppress(OSError):  # It has been deleted since.
+            written[path] = path.stat().st_mtime_ns
+    return sorted(written, key=written.__getitem__, reverse=True)
 
 
 def find_sweep(library: Library, reference: str | Path) -> Path | None:

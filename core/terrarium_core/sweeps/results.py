@@ -18,6 +18,7 @@ from terrarium_core.sweeps.cells import Cell
 from terrarium_core.sweeps.record import ARM, Sweep
 
 Grid = Sequence[tuple[dict[str, str], list[Cell | None]]]
+ADDED = ("scan.", "label.")
 
 
 class Counts(Struct):
@@ -141,7 +142,7 @@ class Row:
 
     def _reading(self, cell: Cell, metric: str) -> Reading:
         """An imported trial may be several records, which share a score and not what is in them."""
-        if not (metric.startswith("scan.") and self.copies and cell.sample):
+        if not (metric.startswith(ADDED) and self.copies and cell.sample):
             return cell.readings.get(metric, UNKNOWN)
         parts = [each.readings.get(metric, UNKNOWN) for each in self._records[cell.sample]]
         known = [part.value for part in parts if part.value is not None]
@@ -233,7 +234,8 @@ class Results:
 
     @property
     def scans(self) -> list[str]:
-        return [metric for metric in self.metrics if metric.startswith("scan.")]
+        """The metrics that were added to the runs: scans, and the user's labels."""
+        return [metric for metric in self.metrics if metric.startswith(ADDED)]
 
     @cached_property
     def imported(self) -> dict[str, list[Row]]:
@@ -255,16 +257,17 @@ class Results:
 
 
 def _lined_up(grid: Grid) -> Grid:
-    """A run that lacks a scan, or an imported one that lacks a score, is unknown beside others."""
+    """Beside others, a run that lacks a scan or a label is unknown, as is an unscored import."""
     cells = {id(c): (c, c.summary) for _, row in grid for c in row if c and c.summary}
-    apart = metrics.scans_apart([run for _, run in cells.values()])
-    runs = {key: apart(run) for key, (_, run) in cells.items()}
+    stored = [run for _, run in cells.values()]
+    apart, alike = metrics.scans_apart(stored), metrics.labels_alike(stored)
+    runs = {key: alike(apart(run)) for key, (_, run) in cells.items()}
     scans = tuple(dict.fromkeys(name for run in runs.values() for name in run.measures or {}))
     scores = (*{m: 0 for r in runs.values() if r.is_imported for m in metrics.measured(r)}, *scans)
     changed = {
         key: replace(cells[key][0], summary=run, expected=scores if run.is_imported else scans)
         for key, run in runs.items()
-        if scans or run.is_imported
+        if scans or run.is_imported or run.labelled
     }
     return [(labels, [changed.get(id(cell), cell) for cell in row]) for labels, row in grid]
 
