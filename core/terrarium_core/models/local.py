@@ -37,6 +37,8 @@ class LocalSettings(Section):
 
 
 class Local(Model):
+    Settings = LocalSettings
+
     def __init__(self, llm: Llm) -> None:
         super().__init__(llm)
         self.settings = self.own_settings(LocalSettings)

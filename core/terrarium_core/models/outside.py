@@ -31,6 +31,7 @@ class Outside(Model):
     """It holds the settings and the label. The replies come from the agent's ``Seat``."""
 
     remote = False
+    Settings = OutsideSettings
 
     def __init__(self, llm: Llm) -> None:
         super().__init__(llm)
