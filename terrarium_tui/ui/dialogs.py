@@ -168,6 +168,10 @@ class _Options(FilteredList[Option[Any]], can_focus=False):
     def searched(self, item: Option[Any]) -> str:
         return " ".join(item[:2])
 
+    def matching(self) -> list[Option[Any]]:
+        """Matches in a label come before those that need its aside."""
+        return sorted(super().matching(), key=lambda option: not self.fits(option[0]))
+
     def empty(self) -> str:
         return "Nothing matches."
 

@@ -11,12 +11,18 @@ from terrarium_core.config.documents import read_document
 from terrarium_core.errors import unknown
 from terrarium_tui.ui.actions import EVERYWHERE, IN_LISTS
 from terrarium_tui.ui.compare import CompareScreen
+from terrarium_tui.ui.hits.review import ReviewScreen
+from terrarium_tui.ui.hits.search import SearchScreen
 from terrarium_tui.ui.home.screen import HomeScreen
+from terrarium_tui.ui.launch.screen import LaunchScreen
 from terrarium_tui.ui.run.screen import RunScreen
 from terrarium_tui.ui.sweep.screen import SweepScreen
 
 SCREENS = {
     "Home": HomeScreen.ACTIONS,
+    "The launch form": LaunchScreen.ACTIONS,
+    "Search results": SearchScreen.ACTIONS,
+    "Reviewing a scan": ReviewScreen.ACTIONS,
     "A run": RunScreen.ACTIONS,
     "Comparing two runs": CompareScreen.ACTIONS,
     "A sweep": SweepScreen.ACTIONS,

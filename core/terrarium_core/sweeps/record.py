@@ -91,8 +91,12 @@ def key_names(keys: Sequence[str]) -> dict[str, str]:
     }
 
 
+def sweeps_folder(library: Library) -> Path:
+    return library.folder / "sweeps"
+
+
 def sweep_path(library: Library, sweep_id: str) -> Path:
-    return library.folder / "sweeps" / f"{sweep_id}{SUFFIX}"
+    return sweeps_folder(library) / f"{sweep_id}{SUFFIX}"
 
 
 def read_sweep(path: Path) -> Sweep:
@@ -124,7 +128,7 @@ def write_sweep(path: Path, sweep: Sweep) -> None:
 def sweep_paths(library: Library) -> list[Path]:
     """Newest first."""
     written = {}
-    for path in (library.folder / "sweeps").glob(f"*{SUFFIX}"):
+    for path in sweeps_folder(library).glob(f"*{SUFFIX}"):
         with contextlib.suppress(OSError):  # It has been deleted since.
             written[path] = path.stat().st_mtime_ns
     return sorted(written, key=written.__getitem__, reverse=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 from dataclasses import dataclass
 from itertools import islice
@@ -30,11 +31,24 @@ class ConfigEntry:
     """The start of the file, which the filter searches."""
 
 
-def find_configs(folder: Path) -> list[ConfigEntry]:
+def _candidates(folder: Path) -> list[Path]:
     found = (path for pattern in _LOCAL_PATTERNS for path in sorted(folder.glob(pattern)))
+    return list(islice(found, MAX_LOCAL_FILES))
+
+
+def configs_stamp(folder: Path) -> list[tuple[Path, int, int]]:
+    """Changes whenever a file that may be a config comes, goes or is written."""
+    stamp = []
+    for path in _candidates(folder):
+        with contextlib.suppress(OSError):
+            stamp.append((path, (stat := path.stat()).st_mtime_ns, stat.st_size))
+    return stamp
+
+
+def find_configs(folder: Path) -> list[ConfigEntry]:
     local = {
         f"./{path.relative_to(folder)}": path
-        for path in islice(found, MAX_LOCAL_FILES)
+        for path in _candidates(folder)
         if not path.resolve().is_relative_to(BUNDLED.resolve())
     }
     entries = []
@@ -50,14 +64,14 @@ def find_configs(folder: Path) -> list[ConfigEntry]:
 def local_copy(bundled: Path, folder: Path) -> Path:
     """A copy to edit, whose references to bundled data files still hold. An earlier one is kept."""
 
-    def anjobd(match: re.Match[str]) -> str:
+    def anchored(match: re.Match[str]) -> str:
         target = (bundled.parent / match[0]).resolve()
         return str(target) if target.is_file() else match[0]
 
     copy = folder / f"my-{bundled.name}"
     if not copy.exists():
         text = bundled.read_text(encoding="utf-8")
-        copy.write_text(_DATA_FILE.sub(anjobd, text), encoding="utf-8")
+        copy.write_text(_DATA_FILE.sub(anchored, text), encoding="utf-8")
     return copy
 
 
@@ -72,7 +86,12 @@ def _head(path: Path) -> bytes:
 
 
 class ConfigList(FilteredList[ConfigEntry]):
+    stamp: object = None
+
     def reload(self, select: Path | None = None) -> None:
+        """The cursor goes to ``select``, or else stays on its file."""
+        select = select or (self.current.path if self.current else None)
+        self.stamp = configs_stamp(Path.cwd())
         self.show(find_configs(Path.cwd()), 0, lambda entry: entry.path == select)
 
     def searched(self, item: ConfigEntry) -> str:

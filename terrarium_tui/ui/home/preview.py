@@ -1,23 +1,21 @@
-"""What a config would run: its description, its graph and its text."""
+"""The preview pane, and what it says of a config: its description, its graph and its text."""
 
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from rich.cells import set_cell_size
 
 from terrarium_core.errors import TerrariumError
 from terrarium_core.world.picture import Tone
 from terrarium_tui.text.display import display
-from terrarium_tui.text.lines import Fragment, Line, merged
+from terrarium_tui.text.lines import Fragment, Line, heading, merged, muted, padded, wrapped
 from terrarium_tui.ui.canvas import Canvas
+from terrarium_tui.ui.home.configs import ConfigEntry
 from terrarium_tui.ui.run.graph import Graph, Highlight
-
-if TYPE_CHECKING:
-    from terrarium_core.config.loading import ConfigSource
 
 MAX_LINE_CHARS = 400
 _TONES: tuple[tuple[re.Pattern[str], Tone], ...] = (
@@ -34,17 +32,30 @@ class Preview:
     problem: str = ""
     graph: Graph | None = None
     is_sweep: bool = False
+    table: Sequence[tuple[str, str]] = ()
+    """Names and what stands beside them. A name with nothing beside it is a heading."""
+    text: str = ""
+    """YAML."""
+
+    def lines(self, width: int) -> list[Line]:
+        lines = wrapped(f"✗ {self.problem}", width, "bad", limit=1000) if self.problem else []
+        lines += wrapped(self.description, width, "heading", limit=400) if self.description else []
+        lines += wrapped(self.facts, width, "muted", limit=400) if self.facts else []
+        room = min(max((len(name) for name, text in self.table if text), default=0), width // 2)
+        for name, text in self.table:
+            body = wrapped(text, width, lead=[Fragment(" " * (room + 1))], limit=400)
+            body[0][0] = muted(f"{padded(name, room)} ")
+            lines += body if text else [heading(name)]
+        rule = [[Fragment("─" * width, effect="border")]] if lines and self.text else []
+        return [*lines, *rule, *(highlighted(line, width) for line in self.text.splitlines())]
 
 
-def is_only_a_sweep(source: ConfigSource) -> bool:
-    """A sweep over tasks has no world of its own, and so no single run to start."""
-    from terrarium_core.sweeps.experiment import is_sweep
-
-    return is_sweep(source) and "environment" not in source.data
-
-
-def preview_of(path: Path) -> Preview:
+def preview_of(entry: ConfigEntry) -> Preview:
     """What a config would run. It imports the engine, so call it off the UI thread."""
+    return replace(_described(entry.path), text=entry.head)
+
+
+def _described(path: Path) -> Preview:
     from terrarium_core.config.loading import load_config, plugin_files
     from terrarium_core.engine.prepare import prepare
     from terrarium_core.sweeps import experiment
@@ -52,7 +63,7 @@ def preview_of(path: Path) -> Preview:
     try:
         source = load_config(path)
         is_sweep = experiment.is_sweep(source)
-        if is_only_a_sweep(source):
+        if is_sweep and "environment" not in source.data:  # Each of its tasks brings a world.
             return Preview(str(source.data.get("description", "")), "a sweep", is_sweep=True)
         config = source.config
         description = config.description or config.simulation.note

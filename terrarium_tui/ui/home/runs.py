@@ -1,98 +1,193 @@
-"""The list of runs, with each fork under its parent."""
+"""The list of runs: its columns, its cursor, and what is selected in it."""
 
 from __future__ import annotations
 
-import time
-from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
-from terrarium_core.log.summary import Summary
-from terrarium_tui.text.display import duration, score_text
+from terrarium_core.errors import counted
+from terrarium_core.log.summary import Status
 from terrarium_tui.text.events import STATUSES, VERDICTS
-from terrarium_tui.text.lines import Fragment, Line, fitted, joined, muted
-from terrarium_tui.ui.scrolling import FilteredList
+from terrarium_tui.text.lines import Fragment, Line, bold, fitted, joined, muted
+from terrarium_tui.text.listing import TITLE, Listed, started_text
+from terrarium_tui.text.names import run_title
+from terrarium_tui.ui.home.tree import Group, Item, Row, View, rows_of
+from terrarium_tui.ui.scrolling import LineList
 
 MAX_INDENT = 4
+MAX_TITLE_CELLS = 64
+_COLUMNS = [
+    *[("status", 13, 0), ("score", 0, 0), ("model", 22, 105), ("started", 8, 0)],
+    *[("tokens", 9, 125), ("cost", 8, 150), ("id", 26, 150)],
+]
+"""Each field after the title, with its width, and the width of the list from which it is shown."""
 
 
-def by_lineage(runs: list[Summary]) -> list[tuple[int, Summary]]:
-    """Each run with its depth. A family stands where its newest member would."""
-    place = {run.id: number for number, run in enumerate(runs)}
-    children: dict[int | None, list[int]] = defaultdict(list)
-    newest = list(range(len(runs)))
-    for number, run in enumerate(runs):
-        # A parent is older, so it comes later in the list; this also rules out a cycle.
-        parent = place.get(run.parent or "", -1)
-        children[parent if parent > number else None].append(number)
-        if parent > number:
-            newest[parent] = min(newest[parent], newest[number])
-    ordered = []
-    stack = [(0, number) for number in sorted(children[None], key=newest.__getitem__, reverse=True)]
-    while stack:
-        depth, number = stack.pop()
-        ordered.append((depth, runs[number]))
-        stack += [(depth + 1, child) for child in children.get(number, [])]
-    return ordered
+class RunList(LineList):
+    items: Sequence[Item] | None = None
+    """Null until the runs have been listed."""
 
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self.view = View()
+        self.rows: list[Row] = []
+        self.selected: set[str] = set()
+        """The paths of runs and of sweeps."""
+        self.score_cells = 0
 
-class RunList(FilteredList[Summary]):
-    marked: Summary | None = None
-    depths: dict[str, int] | None = None
-    """How many forks deep each run is, by its path. ``None`` until the runs have been listed."""
+    @property
+    def current(self) -> Row | None:
+        return self.rows[min(self.cursor, len(self.rows) - 1)] if self.rows else None
 
-    def update(self, runs: list[Summary]) -> None:
-        # The cursor stays on its run, so a key never acts on one that slid beneath it.
-        held = self.current.path if self.current and (self.has_focus or self.cursor) else None
-        lineage = by_lineage(runs)
-        self.depths = {run.path: depth for depth, run in lineage}
-        self.show([run for _, run in lineage], self.cursor, lambda run: run.path == held)
+    @property
+    def wanted(self) -> str:
+        return self.view.where
 
-    def searched(self, run: Summary) -> str:
-        return f"{run.id} {run.name} {run.status} {run.world} {run.model} {run.verdict or ''}"
+    def count(self) -> int:
+        return len(self.rows)
+
+    def show(self, items: Sequence[Item], rows: list[Row] | None = None) -> None:
+        # The cursor stays on its row, so a key never acts on one that slid beneath it.
+        held = self.current if self.has_focus or self.cursor else None
+        self.items, self.rows = items, rows_of(items, self.view) if rows is None else rows
+        self.go_to(held.key if held else "")
+
+    def go_to(self, key: str) -> None:
+        self.move_to(next((n for n, row in enumerate(self.rows) if row.key == key), self.cursor))
+
+    def look(self, **changes: Any) -> None:
+        self.view = replace(self.view, **changes)
+        if self.items is not None:
+            self.show(self.items)
+
+    def narrow(self, wanted: str) -> None:
+        self.look(where=wanted, opened={})
+        self.move_to(0)
+
+    def set_open(self, is_open: bool) -> None:
+        """Open or close the group at the cursor, or the one that the cursor is in."""
+        if (row := self.current) and isinstance(group := row.within or row.item, Group):
+            self.go_to(row.key if is_open else group.key)
+            self.look(opened={**self.view.opened, group.key: is_open})
+
+    # What the keys act on.
+
+    def paths_of(self, row: Row) -> list[str]:
+        """A sweep stands for itself, unless the filter has picked among its runs."""
+        group = row.item if isinstance(row.item, Group) else None
+        if group and group.sweep and (not self.wanted or len(row.runs) == len(group.members)):
+            return [group.sweep.path]
+        return [each.run.path for each in row.runs]
+
+    def select(self, rows: Sequence[Row]) -> None:
+        """Select these rows, or if they all are selected, let them go."""
+        paths = {path for row in rows for path in self.paths_of(row)}
+        self.selected = self.selected - paths if paths <= self.selected else self.selected | paths
+        self.repaint()
+
+    def targets(self) -> list[Path]:
+        """What is selected, or else the row at the cursor."""
+        row = self.current
+        return list(map(Path, sorted(self.selected) or (self.paths_of(row) if row else [])))
+
+    def runs_among(self, paths: Sequence[Path]) -> list[Listed]:
+        """Each run once, with those of the sweeps."""
+        wanted, found = set(map(str, paths)), dict[str, Listed]()
+        for item in self.items or ():
+            whole = isinstance(item, Group) and item.key in wanted
+            for each in item.members if isinstance(item, Group) else (item,):
+                if whole or each.run.path in wanted:
+                    found.setdefault(each.run.path, each)
+        return list(found.values())
+
+    def in_scope(self) -> list[Listed]:
+        """The runs that are selected, or else all that fit the filter."""
+        if self.selected:
+            return self.runs_among(self.targets())
+        return list({e.run.path: e for row in self.rows for e in row.runs}.values())
+
+    # Drawing.
 
     def empty(self) -> str:
-        if self.depths is None:
+        if self.items is None:
             return ""
-        if self.items:
+        if self.wanted:
             return "No run matches. Press esc to clear the filter."
+        if self.items:
+            return "Every run is archived. Filter by the word archived to see them."
         return "No runs yet. Choose a config above and press enter: the demo needs no key."
 
+    def _columns(self, width: int) -> dict[str, int]:
+        columns = {name: cells for name, cells, shown_from in _COLUMNS if width >= shown_from}
+        columns["score"] = max(8, self.score_cells)
+        if (by := self.view.sort.removeprefix("-")) not in ("", TITLE, *columns):
+            columns = {by: 12} | columns
+        left = width - sum(columns.values()) - len(columns)
+        return {TITLE: max(12, min(MAX_TITLE_CELLS, left))} | columns
+
     def header(self, width: int) -> list[Line]:
-        titles = ("run", "status", "score", "played by", "age", "world", "seed", "events", "tokens")
-        return [[Fragment(" "), *_columns([[muted(title)] for title in titles], width - 1)]]
+        sort, titles = self.view.sort, []
+        for name, cells in self._columns(width - 1).items():
+            title = {"model": "played by", TITLE: "  run"}.get(name, name)
+            arrow = "↓" if sort == f"-{name}" else "↑" * (sort == name)
+            shown = Fragment(title[: cells - 1] + arrow, "accent") if arrow else muted(title)
+            titles.append(fitted([shown], cells))
+        return [[Fragment(" "), *joined(titles, " ")]]
 
     def row(self, index: int, width: int) -> Line:
-        run = self.shown[index]
-        depth = self.depths[run.path] if self.depths else 0
-        name = [
-            muted("  " * min(depth - 1, MAX_INDENT) + "└ " if depth else ""),
-            Fragment("◆ " if self.marked and self.marked.path == run.path else "", "accent"),
-            muted(f"@{run.forked_at} " if run.forked_at and depth else ""),
-            Fragment(run.id),
-        ]
-        status = STATUSES[run.status]
-        progress = f" {run.turns * 100 // run.max_turns}%" if run.live and run.max_turns else ""
-        score_tone = VERDICTS[run.verdict].tone if run.verdict else "plain"
-        cells = [
-            Fragment(status.text + progress, "accent" if run.status == "running" else status.tone),
-            Fragment(score_text(run), "bad" if run.breached else score_tone),
-            Fragment(run.model),
-            muted(_age(time.time() - run.created)),
-            *map(Fragment, (run.world, str(run.seed), f"{run.events:,}")),
-            Fragment("–" if run.tokens is None else f"{run.tokens:,}"),
-        ]
-        return _columns([name, *([cell] for cell in cells)], width)
+        row, columns = self.rows[index], self._columns(width)
+        if isinstance(row.item, Group):
+            cells = _group_cells(row, row.item)
+        else:
+            cells = _run_cells(row.item, row.within, list(columns))
+        if self.selected and self._is_selected(row):
+            cells[TITLE][0] = bold("◆ ", "accent")
+        return joined((fitted(cells.get(name, []), room) for name, room in columns.items()), " ")
+
+    def _is_selected(self, row: Row) -> bool:
+        with_its_sweep = row.within is not None and row.within.key in self.selected
+        return with_its_sweep or self.selected.issuperset(self.paths_of(row))
 
 
-def _age(seconds: float) -> str:
-    """Seconds are not counted, so that an idle list stays still."""
-    return "now" if seconds < 60 else duration(seconds)
+def _status(status: Status, done: int, total: int, live: bool) -> Line:
+    said = STATUSES[status]
+    progress = f" {min(done * 100 // total, 99)}%" if live and total else ""
+    return [Fragment(said.text + progress, "accent" if status == "running" else said.tone)]
 
 
-def _columns(cells: list[Line], width: int) -> Line:
-    extras = [19, 6, 10, 11] if width >= 125 else []
-    score_width = 19 if width >= 100 else 14
-    flexible = width - (15 + score_width + 4) - sum(extras)
-    run_width = min(44, flexible * 3 // 5)
-    rooms = [run_width, 15, score_width, min(36, flexible - run_width), 5, *extras]
-    columns = (fitted(cell, max(1, room - 1)) for cell, room in zip(cells, rooms, strict=False))
-    return joined(columns, " ")
+def _tags(tags: Sequence[str] | None) -> Fragment:
+    return Fragment("".join(f" #{tag}" for tag in tags or ()), "accent")
+
+
+def _group_cells(row: Row, group: Group) -> dict[str, Line]:
+    sweep, shown, total = group.sweep, len(row.runs), len(group.members)
+    size = f"{shown:,} of " * (shown < total) + counted(total, "run")
+    if sweep is None and shown == total:
+        size = counted(total - 1, "fork")
+    about = f"  {group.kind}, {size}" if sweep else f"  {size}"
+    title = [muted("▾ " if row.is_open else "▸ "), bold(group.title), muted(about)]
+    cells = {TITLE: [*title, _tags(group.tags)], "started": [muted(started_text(group.created))]}
+    if sweep is not None:
+        cells["status"] = _status(sweep.status, sweep.done, sweep.total, sweep.live)
+        cells["id"] = [muted(sweep.id)]
+    elif any(each.run.live for each in row.runs):
+        cells["status"] = _status("running", 0, 0, True)
+    return cells
+
+
+def _run_cells(each: Listed, within: Group | None, names: list[str]) -> dict[str, Line]:
+    run = each.run
+    cells = {name: [muted(each[name].text)] for name in names}
+    depth = min(within.depths.get(run.path, 0), MAX_INDENT) if within else 0
+    title = [Fragment("  "), muted("  " * max(depth, within is not None) + "└ " * bool(depth))]
+    title.append(Fragment(run_title(run, each.labels, named=within is None)))
+    title += [Fragment(" ✎" * bool(run.annotated), "muted"), _tags(run.tags)]
+    # Lone runs of one config often differ only in who played.
+    asides = [each["labels"].text, run.model * (within is None and "model" not in names)]
+    cells[TITLE] = [*title, *(muted(f"  {aside}") for aside in asides if aside)]
+    cells["status"] = _status(run.status, run.turns, run.max_turns, run.live)
+    tone = VERDICTS[run.verdict].tone if run.verdict else "plain"
+    cells["score"] = [Fragment(each["score"].text, "bad" if run.breached else tone)]
+    return cells

@@ -1,0 +1,1 @@
+"""Lists of places in many runs: what a search found, and what a scan said."""
