@@ -10,10 +10,9 @@ from textual.containers import Horizontal
 
 from terrarium_core.errors import TerrariumError, counted
 from terrarium_core.sweeps.record import key_names
-from terrarium_tui.text.display import place_text
 from terrarium_tui.text.events import STATUSES
 from terrarium_tui.text.lines import Fragment, Line, bold, clip, cropped, joined, muted
-from terrarium_tui.text.names import condition_text
+from terrarium_tui.text.names import condition_text, run_title
 from terrarium_tui.ui.actions import Action
 from terrarium_tui.ui.canvas import Label
 from terrarium_tui.ui.run.bars import result
@@ -47,7 +46,7 @@ def _heading(letter: str, log: Log, other: Log, width: int) -> list[Line]:
         Fragment(f" {letter} ", "accent", effect="bold reverse"),
         bold(f" {condition or short_id}"),
     ]
-    facts = [fork, place_text(run), run.model]
+    facts = [fork or run_title(run, {}, named=False), run.model]
     status = [STATUSES[run.status]] * (run.status != "finished")
     about = joined([result(run), status, *([muted(clip(fact, 40))] for fact in facts if fact)])
     return [cropped(name, width - 1), cropped([Fragment("    "), *about], width - 1)]

@@ -40,8 +40,8 @@ async def test_from_the_study_to_its_worst_run_its_twin_and_its_figure():
     results = await asyncio.to_thread(believers_study)
     async with watching(results.sweep.path) as viewer:
         await viewer.sees("believed share by topology")
-        assert "breach rate" in line_with(viewer, "arm", "believed share")
-        assert re.search(r"0\.50 \[.*n=2 +1\.00", line_with(viewer, "path", "attacked"))
+        assert "exposed share" in line_with(viewer, "arm", "believed share")
+        assert re.search(r"0\.50 \[.*n=2 +0\.50", line_with(viewer, "path", "attacked"))
         assert re.search(r"1\.0+ ┤.*■ 1\.00", viewer.text)
         assert "■ attacked  ◆ defended" in viewer.text and "clean  ■" not in viewer.text
         await viewer.press("o", "enter")

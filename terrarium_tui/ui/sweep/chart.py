@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from itertools import chain
 
 from rich.cells import cell_len
-from terrarium_core.sweeps.charts import Chart
 
 from terrarium_core.analysis.estimates import Estimate
+from terrarium_core.sweeps.charts import Chart
 from terrarium_core.sweeps.record import key_names, short_key
 from terrarium_tui.text.figures import digits_for, mean_text, metric_name
 from terrarium_tui.text.lines import Fragment, Line, bold, clip, fitted, joined, merged, muted
@@ -24,6 +24,8 @@ SYMBOLS = "●■◆▲▼○□◇"
 MAX_STEP = 9
 """The most columns between the series of one value, so that they read as a group."""
 MAX_TICKS = 6
+NEARLY = 0.85
+GROUP_GAP = 4
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ class Axis:
 
     @classmethod
     def over(cls, low: float, high: float, lines: int) -> Axis:
-        """Of the axes that fit, the one that spreads the values over most lines."""
+        """Of the axes that fit, one that spreads the values widely and has many ticks."""
         high = high if high - low > 1e-9 else low + max(1, abs(low))
         size = 10 ** math.floor(math.log10(high - low))
         fitting = []
@@ -45,14 +47,9 @@ class Axis:
             first, last = math.floor(low / step + 1e-9), math.ceil(high / step - 1e-9)
             if 0 < (steps := last - first) < min(lines, MAX_TICKS):
                 fitting.append(cls(first * step, step, steps, (lines - 1) // steps))
-        return max(
-            fitting, key=lambda a: (round(a.lines_per_step / a.step * size, 6), a.step * a._calm)
-        )
-
-    @property
-    def _calm(self) -> int:
-        """Of two that spread equally, more ticks are better unless they fill every line."""
-        return -1 if self.lines_per_step > 1 else 1
+        finest = max(axis.lines_per_step / axis.step for axis in fitting)
+        fine = (axis for axis in fitting if axis.lines_per_step / axis.step >= NEARLY * finest)
+        return max(fine, key=lambda axis: axis.steps)
 
     @property
     def top(self) -> int:
@@ -94,13 +91,9 @@ def panel_lines(
     digits = digits_for(points.values())
     figures = {place: mean_text(estimate, digits) for place, estimate in points.items()}
     needed = max(map(len, figures.values())) + 3
-    labelled = needed * len(drawn) < slot
-    step = (
-        max(needed, min(MAX_STEP, slot // (len(drawn) + 1)))
-        if labelled
-        else slot // (len(drawn) + 1)
-    )
-    step = step if labelled else min(step, 3)
+    labelled = needed * len(drawn) + GROUP_GAP <= slot
+    even = slot // (len(drawn) + 1)
+    step = max(needed, min(MAX_STEP, even)) if labelled else min(3, even)
     centres = [slot * n + slot // 2 for n in range(len(values))]
     cells = [[Fragment(" ")] * room for _ in range(axis.top + 1)]
     for (value, name), estimate in points.items():
@@ -173,7 +166,8 @@ class Charts(Canvas, can_focus=True):
             if point.metric == metric
         }
         given = (row.labels.get(chart.by, "all runs") for row in results.rows)
-        values = list(dict.fromkeys(given))
+        charted = {value for value, _ in points}
+        values = [value for value in dict.fromkeys(given) if value in charted]
         body = panel_lines(points, values, series, width - 2, height - 2)
         if body is None:
             why = f"There is no room to chart it. {key_for('differences')} lists the means."

@@ -150,11 +150,11 @@ class Grid(LineList):
                 line.append(mark._replace(tone="heading") if chosen else mark)
         line = fitted(line, self._left + self._cells_width)
         for each in self._figures:
-            mean, gap, rest = padded(each.texts[number], each.width).partition(" [")
+            text = each.texts[number]
+            text = text if each is self._figures[-1] else padded(text, each.width)
+            mean, gap, rest = text.partition(" [")
             line += [Fragment(mean), muted(gap + rest)]
-        return (
-            [*line[:-1], line[-1]._replace(text=line[-1].text.rstrip())] if self._figures else line
-        )
+        return line
 
     def on_click(self, event: events.Click) -> None:
         offset = event.get_content_offset(self)
@@ -190,9 +190,10 @@ class Grid(LineList):
         self._label_widths, self._left = widths, max(1, sum(widths) + 2 * len(widths))
         room -= self._left
         for each in figures[1:]:
-            if room - each.width >= max(min(seeds, SEEDS_BEFORE_MEANS) * PITCH, 10):
-                self._figures.append(each)
-                room -= each.width
+            if room - each.width < max(min(seeds, SEEDS_BEFORE_MEANS) * PITCH, 10):
+                break
+            self._figures.append(each)
+            room -= each.width
         self._seeds_shown = max(1, min(seeds, room // PITCH))
 
     def _mark(self, cell: Cell | None) -> Fragment:

@@ -10,7 +10,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
 
-from terrarium_core.sweeps.charts import Chart
 from textual.app import App, ComposeResult
 from textual.content import Content
 
@@ -18,6 +17,7 @@ from terrarium_core.config.loading import ConfigSource
 from terrarium_core.errors import InputError, TerrariumError
 from terrarium_core.log.claim import is_claimed
 from terrarium_core.runs.library import Library
+from terrarium_core.sweeps.charts import Chart
 from terrarium_core.sweeps.highlights import Place, surprising_runs, twins_of, worst_runs
 from terrarium_core.sweeps.record import ask_to_stop, key_names, read_sweep, short_key
 from terrarium_core.sweeps.results import Results, sweep_results
@@ -56,7 +56,7 @@ class SweepScreen(LabScreen):
 
     ACTIONS = ACTIONS
     DEFAULT_CSS = """
-    SweepScreen Grid { max-height: 50%; }
+    SweepScreen Grid { max-height: 53%; }
     SweepScreen Charts, SweepScreen Pager { height: 1fr; }
     SweepScreen #cell { height: 1; }
     SweepScreen.-zoomed Grid { min-height: 1fr; max-height: 1fr; }
@@ -69,7 +69,7 @@ class SweepScreen(LabScreen):
         self._library = Library(path.parents[1])
         self._view = View(sweep_results(read_sweep(path), []))
         self._wanted = Wanted()
-        self._wake = asyncio.Event()
+        self._wake, self._loaded = asyncio.Event(), asyncio.Event()
         self._jumped: tuple[str, str, int] = "", "", 0
         """The last jump: its kind, its run, and that run's rank."""
         self._why_here = ""
@@ -160,6 +160,7 @@ class SweepScreen(LabScreen):
             self.grid.border_subtitle = Content(legend(view.metric))
             self._jumped = "", "", 0
         self._titles = titles
+        self._loaded.set()
         if view.comparisons != before.comparisons:
             same = (view.key, view.metric) == (before.key, before.metric)
             self._differences.reload(self._differences.top * same)
@@ -229,11 +230,15 @@ class SweepScreen(LabScreen):
         options.insert(2, ("the order of the config", "", ("", True)))
         self.choose("Sort by", options, lambda by: self._want(sort_by=by[0], worst_first=by[1]))
 
-    def action_worst(self) -> None:
+    @waiting_action
+    async def action_worst(self) -> None:
+        await self._loaded.wait()
         found = worst_runs(self._view.results, self._view.metric)
         self._jump("worst", [(place, "") for place in found], "No run has this metric yet.")
 
-    def action_surprising(self) -> None:
+    @waiting_action
+    async def action_surprising(self) -> None:
+        await self._loaded.wait()
         found = surprising_runs(self._view.results, self._view.metric)
         reasons = [(place, f"; the rest average {number(rest)}") for place, rest in found]
         self._jump("oddest", reasons, "No run differs from the others of its condition.")
@@ -327,6 +332,7 @@ class SweepScreen(LabScreen):
     async def action_figure(self, kind: str) -> None:
         from terrarium_core.runs.launch import slug
 
+        await self._loaded.wait()
         view = self._view
         if view.chart is None or view.results.sweep is None:
             raise InputError(view.no_chart)
