@@ -129,6 +129,7 @@ class Turn(Scope):
             or (acted and not state.world.undecided(state.db, self.agent))
         )
         self.settle()
+        await self.pass_gate()
 
     async def _answer_with(self, text: str) -> None:
         self.emit(Answer(text))
