@@ -85,11 +85,15 @@ class Annotations:
             if value is not None and value != "":
                 labels[name] = label_value(value)
 
+    def marks(self, seq: int) -> bool:
+        """Whether an event has a bookmark, a label or a note."""
+        return seq in self.bookmarks or seq in self.notes or bool(self.labels.get(seq))
+
     @property
     def events(self) -> list[int]:
-        """The events that have a bookmark, a label or a note, in order."""
-        labelled = (seq for seq, labels in self.labels.items() if labels)
-        return sorted(seq for seq in {*self.bookmarks, *self.notes, *labelled} if seq is not None)
+        """The marked events, in order."""
+        places = {*self.bookmarks, *self.notes, *self.labels}
+        return sorted(seq for seq in places if seq is not None and self.marks(seq))
 
     @property
     def of_the_run(self) -> dict[str, Label]:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from terrarium_core.errors import InputError
 from terrarium_core.log.annotations import BOOKMARK
 from terrarium_core.log.findings import Finding, add_findings
@@ -13,17 +15,19 @@ from terrarium_tui.ui.labelling import ask_for_label, ask_for_note
 from terrarium_tui.ui.run.playhead import Playhead
 from terrarium_tui.ui.run.playhead_screen import PlayheadScreen
 
-_GROUP = "Bookmarks and notes"
 ACTIONS = [
-    Action("run.bookmark", "m", "Bookmark this event, or stop doing so", group=_GROUP),
-    Action("run.note", "M", "Write a note on this event", group=_GROUP),
-    Action("run.label", "L", "Label this event", group=_GROUP),
-    Action("run.next_mark", "right_curly_bracket", "Next bookmark", "", "to_mark(1)", _GROUP),
-    Action("run.previous_mark", "left_curly_bracket", "Previous bookmark", "", "to_mark(-1)", _GROUP),
-    Action("run.marks", "apostrophe", "List the bookmarks, labels and notes", group=_GROUP),
-    Action("run.note_run", "", "Write a note on the whole run", "", "note(True)", _GROUP),
-    Action("run.label_run", "", "Label the whole run", "", "label(True)", _GROUP),
-]  # fmt: skip
+    replace(action, group="Bookmarks and notes")
+    for action in (
+        Action("run.bookmark", "m", "Bookmark this event, or stop doing so"),
+        Action("run.note", "M", "Write a note on this event"),
+        Action("run.label", "L", "Label this event"),
+        Action("run.next_mark", "right_curly_bracket", "Next bookmark", call="to_mark(1)"),
+        Action("run.previous_mark", "left_curly_bracket", "Previous bookmark", call="to_mark(-1)"),
+        Action("run.marks", "apostrophe", "List the bookmarks, labels and notes"),
+        Action("run.note_run", "", "Write a note on the whole run", call="note(True)"),
+        Action("run.label_run", "", "Label the whole run", call="label(True)"),
+    )
+]
 
 
 class AnnotatingScreen(PlayheadScreen):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from terrarium_tui.ui.actions import Action
+from terrarium_tui.ui.run import annotating
 
 PANE_NAMES = (
     *("boards", "world", "timeline", "network", "charts"),
@@ -69,6 +70,7 @@ ACTIONS = [
         Action("run.query", "dollar_sign", "Query the tables at the cursor with SQL"),
         Action("run.trace", "T", "Trace this event's text through the run"),
     ),
+    *annotating.ACTIONS,
     *_group(
         "Panes",
         *(

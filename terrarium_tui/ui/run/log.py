@@ -94,6 +94,7 @@ class Log:
 
     def _catch_up(self) -> None:
         self.activity = self.run.activity()
+        self.annotations = self.run.annotations()
         self.has_seats = bool((self.run.meta("seats", dict[str, Any]) or {}).get("agents"))
         self.armed = armed_in(self.run) if self.summary.live else Armed()
         last = self.run.last_seq()

@@ -18,6 +18,7 @@ from terrarium_tui.text.display import score_text
 from terrarium_tui.text.names import run_title
 from terrarium_tui.ui.actions import Action, key_for
 from terrarium_tui.ui.canvas import Label
+from terrarium_tui.ui.run.annotating import AnnotatingScreen
 from terrarium_tui.ui.run.bars import Scrubber, header
 from terrarium_tui.ui.run.frame import Frame
 from terrarium_tui.ui.run.jobs import Job
@@ -27,14 +28,13 @@ from terrarium_tui.ui.run.pane_area import PaneArea
 from terrarium_tui.ui.run.panes.base import Pane
 from terrarium_tui.ui.run.panes.timeline import Timeline
 from terrarium_tui.ui.run.playhead import EVENTS_PER_SECOND, SPEEDS, Filter, Playhead
-from terrarium_tui.ui.run.playhead_screen import PlayheadScreen
 from terrarium_tui.ui.run.search import search
 from terrarium_tui.ui.screen import KeyBar, waiting_action
 
 FRAMES_PER_SECOND = 16
 
 
-class RunScreen(PlayheadScreen):
+class RunScreen(AnnotatingScreen):
     ACTIONS = ACTIONS
     DEFAULT_CSS = "RunScreen > Scrubber { height: 1; }"
 

@@ -65,7 +65,8 @@ class Timeline(Pane):
         who = head.author(event)
         line = [
             Fragment("▶" if event.seq == current else " ", "accent"),
-            muted(f"{event.seq:>{len(str(self.log.last))}} "),
+            muted(f"{event.seq:>{len(str(self.log.last))}}"),
+            Fragment("◆" if self.log.annotations.marks(event.seq) else " ", "accent"),
             *head.blamer.gauge(event.seq),
             name_column(who, min(self._longest_name, 6 if width < 60 else 12)),
             head.tracer.event_mark(event.seq),
