@@ -152,7 +152,8 @@ def _test(term: str, names: Callable[[], list[str]]) -> Callable[[Listed], bool]
         if (value := each[name]) is NOTHING:
             return False
         if sign in _ORDERS:
-            return None not in (number, value.number) and _ORDERS[sign](value.number, number)
+            own = value.number
+            return own is not None and number is not None and _ORDERS[sign](own, number)
         if sign == ":":
             return bool(value.text) and wanted in value.text.lower()
         text = value.text.lower()

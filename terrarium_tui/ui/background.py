@@ -43,7 +43,7 @@ class Latest:
         self._wanted = work, show
         if not self.busy:
             self.busy = True
-            self._owner.run_worker(self._serve, group="latest")
+            self._owner.run_worker(self._serve(), group="latest")
 
     async def _serve(self) -> None:
         try:

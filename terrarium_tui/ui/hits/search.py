@@ -84,7 +84,7 @@ class SearchScreen(HitsScreen):
         self._searching = True
 
     def on_mount(self) -> None:
-        self.run_worker(self._search)
+        self.run_worker(self._search())
 
     async def _search(self) -> None:
         rows, each_run = self._rows, self._hits_by_run()

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from terrarium_tui.ui.actions import Action
 
+SELECTED = "This row, or all that are selected"
 _GROUPS = {
     "Home": [
         Action("home.start", "enter", "Set up the config, or open the run or the sweep", "go"),
@@ -34,7 +35,7 @@ _GROUPS = {
         Action("home.review", "v", "Review a scan's hits, and agree or disagree"),
         Action("home.marks", "apostrophe", "List the bookmarks and notes of the runs"),
     ],
-    "This row, or all that are selected": [
+    SELECTED: [
         Action("home.select", "space", "Select this row, or let it go"),
         Action("home.select_all", "asterisk", "Select all that fit the filter, or let them go"),
         Action("home.compare", "c", "Select the run, or compare with the selected", "compare"),

@@ -8,6 +8,7 @@ from pathlib import Path
 from terrarium_core.config.writing import yaml_text
 from terrarium_core.errors import TerrariumError
 from terrarium_core.log.reader import RunReader
+from terrarium_core.sweeps.highlights import telling_metrics
 from terrarium_core.sweeps.record import key_names
 from terrarium_core.sweeps.results import Results, sweep_results
 from terrarium_tui.text.annotations import annotation_text
@@ -28,9 +29,9 @@ from terrarium_tui.ui.home.tree import Group, Item
 from terrarium_tui.ui.run.graph import Graph
 from terrarium_tui.ui.run.log import shortened
 
-ROWS_SHOWN = 40
+ROWS_SHOWN, METRICS_SHOWN = 40, 3
 _LEFT_OUT = ("code", "digest", "file", "agents")
-_AFTER_THE_OUTCOME = ("world", "played by", "forked", "work", "judging")
+_AFTER_THE_OUTCOME = ("world", "played by", "forked", "work", "reused", "judging")
 
 
 def preview_of_item(item: Item, stored: list[Listed]) -> Preview:
@@ -82,7 +83,7 @@ def _figures(results: Results) -> Iterator[tuple[str, str]]:
     if results.imported:
         yield from overall(results)
         return
-    for metric in results.headlines:
+    for metric in telling_metrics(results)[:METRICS_SHOWN] if results.metrics else ():
         yield "", ""
         yield metric_name(metric), ""
         for row in results.rows[:ROWS_SHOWN]:

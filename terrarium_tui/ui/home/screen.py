@@ -28,7 +28,7 @@ from terrarium_tui.ui.canvas import Label
 from terrarium_tui.ui.consent import resume_run
 from terrarium_tui.ui.dialogs import Confirm, text_field
 from terrarium_tui.ui.home.configs import ConfigEntry, ConfigList, configs_stamp, local_copy
-from terrarium_tui.ui.home.keys import ACTIONS
+from terrarium_tui.ui.home.keys import ACTIONS, SELECTED
 from terrarium_tui.ui.home.preview import Preview, TopologyPreview, preview_of
 from terrarium_tui.ui.home.runs import RunList
 from terrarium_tui.ui.home.tidying import TidyingScreen
@@ -180,7 +180,8 @@ class HomeScreen(TidyingScreen):
     def applies(self, action: Action) -> bool:
         subject, config, row = self._subject, self._config, self.runs.current
         is_group = isinstance(self._item, Group)
-        of_runs = action.group not in ("", "Home", "Configs")
+        usually = {"Finding": row is not None, "Runs": self._item is not None}
+        usually[SELECTED] = usually["Runs"]
         return {
             "home.edit": config is not None,
             "home.sweep": config is not None and self._preview.is_sweep,
@@ -191,10 +192,7 @@ class HomeScreen(TidyingScreen):
             "home.compare": isinstance(subject, Summary),
             "home.delete": self._item is not None and not (subject and subject.live),
             "home.archived": True,
-        }.get(
-            action.id,
-            row is not None and (self.on_runs or action.group == "Finding") or not of_runs,
-        )
+        }.get(action.id, usually.get(action.group, True))
 
     def on_resize(self) -> None:
         self.call_after_refresh(self._keys.repaint)

@@ -54,7 +54,7 @@ class TidyingScreen(LabScreen):
 
         self.runs.selected = set()
         self.runs.repaint()
-        self.run_worker(change, group="change")
+        self.run_worker(change(), group="change")
 
     # Finding.
 

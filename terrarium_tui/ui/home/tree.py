@@ -55,7 +55,7 @@ Item = Group | Listed
 
 
 class Row(NamedTuple):
-    """A group with those of its ``runs`` that fit the filter, or one run, perhaps ``within`` one."""
+    """A group with those of its ``runs`` that fit the filter, or a run, perhaps ``within`` one."""
 
     key: str
     item: Item

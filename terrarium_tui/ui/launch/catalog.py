@@ -11,9 +11,17 @@ from pydantic.fields import FieldInfo
 from terrarium_core import plugins
 from terrarium_core.config import ignored
 from terrarium_core.config.llm import Llm, block_name, provider_name
-from terrarium_core.config.schema import Config, Environment, Intervention, Simulation
+from terrarium_core.config.schema import (
+    EVERY_AGENT,
+    Config,
+    Environment,
+    Intervention,
+    ProtocolChoice,
+    Simulation,
+)
 from terrarium_core.config.section import Section
 from terrarium_core.engine.interceptors import Interceptor
+from terrarium_core.engine.protocols import Protocol
 from terrarium_core.models.base import Model
 from terrarium_core.sweeps.experiment import Experiment
 from terrarium_core.world.base import World
@@ -26,10 +34,11 @@ Kind = type[Section]
 _SLOTS: dict[tuple[Kind, str], plugins.Kind] = {
     (Environment, "name"): "world",
     (Simulation, "protocol"): "protocol",
+    (ProtocolChoice, "name"): "protocol",
     (Llm, "provider"): "provider",
 }
 _ITEMS: dict[str, plugins.Kind] = {"attacks": "attack", "defences": "defence"}
-_BASES: dict[plugins.Kind, type] = {"world": World, "provider": Model}
+_BASES: dict[plugins.Kind, type] = {"world": World, "provider": Model, "protocol": Protocol}
 
 
 def plugin_class(kind: plugins.Kind, name: object) -> Any:
@@ -48,11 +57,20 @@ def settings_of(data: dict[str, Any], agents: Sequence[str]) -> list[Setting]:
     """Those that apply to this config's world, providers, attacks, defences and agents."""
     shared = data.get("llm")
     provider = shared.get("provider") if isinstance(shared, dict) else None
-    return list(_Walk(agents[:AGENTS_OFFERED], provider).section([Config], data, ()))
+    return list(
+        _Walk([EVERY_AGENT, *agents[:AGENTS_OFFERED]], provider).section([Config], data, ())
+    )
 
 
 def _is_section(hint: Any) -> bool:
     return isinstance(hint, type) and issubclass(hint, Section)
+
+
+def _with_its_plugin(kind: Kind, data: dict[str, Any] | None) -> list[Kind]:
+    """A section that names a world or a protocol also has that one's keys."""
+    slot = _SLOTS.get((kind, "name"))
+    own = settings_class(slot, data.get("name")) if slot and data else None
+    return [kind, own] if own else [kind]
 
 
 def _idle_keys(kind: Kind) -> set[str]:
@@ -108,12 +126,10 @@ class _Walk:
         declared: Any = Experiment if path == ("experiment",) else field.annotation
         hint = Annotated[declared, *field.metadata] if field.metadata else declared
         kind = owner.partial.get(name) or bare(hint)
-        inner = bare(get_args(kind)[-1]) if get_origin(kind) in (list, dict) else None
-        if _is_section(kind) and isinstance(data, dict | None):
-            world = (
-                settings_class("world", (data or {}).get("name")) if kind is Environment else None
-            )
-            yield from self.section([kind, world] if world else [kind], data, path)
+        inner: Any = bare(get_args(kind)[-1]) if get_origin(kind) in (list, dict) else None
+        slot = _SLOTS.get((owner, name))
+        if _is_section(kind) and isinstance(data, dict if slot else dict | None):
+            yield from self.section(_with_its_plugin(kind, data), data, path)
         elif path == ("agents",) and isinstance(data, dict | None):
             named = {agent.lower(): agent for agent in (*self.agents, *(data or {}))}
             for agent in named.values():
@@ -131,7 +147,10 @@ class _Walk:
         else:
             required = field.is_required()
             default = None if required else field.get_default(call_default_factory=True)
-            yield Setting(path, hint, default, required, _SLOTS.get((owner, name)))
+            yield Setting(path, hint, default, required, slot)
+            if slot and _is_section(kind):  # A bare name stands for a section that has only that.
+                own = _with_its_plugin(kind, {"name": data or default})[1:]
+                yield from self.section(own, None, path)
 
     def _item(
         self, kind: Any, plugin: plugins.Kind | None, data: Any, path: KeyPath

@@ -118,12 +118,15 @@ class Draft:
             return self.without(setting)
         if value == old:
             return self
-        if setting.plugin == "world":  # The other keys were the last world's.
-            return self.overridden({"environment": {"name": value}})
+        parent, within = lookup(self.data, path[:-1]), ".".join(path[:-1])
+        if setting.plugin and path[-1] == "name":  # The other keys were the last plug-in's.
+            return self.overridden({within: {"name": value}})
+        if isinstance(parent, str):  # A protocol that had no settings was only a name.
+            return self.overridden({within: {"name": parent, path[-1]: value}})
         if setting.plugin and setting.names_item:
-            own, item = settings_class(setting.plugin, value), lookup(self.data, path[:-1])
-            kept = {k: v for k, v in item.items() if own and own.own_name(k) in own.model_fields}
-            return self.overridden({".".join(path[:-1]): {"type": value} | kept})
+            own = settings_class(setting.plugin, value)
+            kept = {k: v for k, v in parent.items() if own and own.own_name(k) in own.model_fields}
+            return self.overridden({within: {"type": value} | kept})
         return self._keeping_the_team(path).overridden({setting.name: value})
 
     def varying(self, key: str, values: list[Any]) -> Draft:

@@ -16,9 +16,9 @@ from terrarium_tui.ui.launch.setting import Setting, shown
 from terrarium_tui.ui.scrolling import LineList
 
 HEADINGS = {
-    **{"llm": "Model", "judge": "Judge", NETWORK: "Team", "agents": "Team", "simulation": "Play"},
-    **{"attacks": "Attacks", "defences": "Defences", "experiment": "Study", "environment": "World"},
-}
+    "llm": "Model", "judge": "Judge", NETWORK: "Team", "agents": "Team", "simulation": "Play",
+    "attacks": "Attacks", "defences": "Defences", "experiment": "Study", "environment": "World",
+}  # fmt: skip
 """In the order of the form. Any other section follows, under its own name."""
 
 _USUAL = re.compile(

@@ -349,7 +349,7 @@ class LaunchScreen(LabScreen):
 
         if not self._starting:
             self._starting = True
-            self.run_worker(start, group="start")
+            self.run_worker(start(), group="start")
 
     async def _launch(self, draft: Draft, path: Path | None) -> None:
         library, source = self.lab.library, draft.source
