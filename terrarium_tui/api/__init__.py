@@ -29,7 +29,7 @@ from terrarium_tui.api.runs import (
 )
 from terrarium_tui.api.scanning import scan
 from terrarium_tui.api.serving import serve
-from terrarium_tui.api.sharing import export, report, rows
+from terrarium_tui.api.sharing import export, plot, report, rows
 from terrarium_tui.api.sweeps import list_sweeps, show_sweep, stop_sweep, sweep
 from terrarium_tui.api.validating import new_task, validate
 
@@ -54,6 +54,7 @@ __all__ = [
     "new_task",
     "note",
     "pause",
+    "plot",
     "report",
     "resume",
     "rows",

@@ -1,12 +1,12 @@
-"""Reports and tables of runs, for other people and other tools."""
+"""Reports, figures and tables of runs, for other people and other tools."""
 
 from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, TextIO, get_args
+from typing import IO, TYPE_CHECKING, Any, TypeVar, get_args
 
 from terrarium_core.errors import InputError, unknown
 from terrarium_core.log.format import SUFFIX
@@ -26,7 +26,14 @@ from terrarium_tui.reports.rows import (
     write_csv,
     write_jsonl,
 )
+from terrarium_tui.reports.typeset import latex, markdown
+from terrarium_tui.reports.worded import OF_ESTIMATES, worded_table
 
+if TYPE_CHECKING:
+    from terrarium_core.sweeps.charts import Chart
+
+T = TypeVar("T")
+Names = str | Sequence[str] | None
 Subject = RunLike | Results | Sequence[RunLike | Results]
 """A run, a sweep, or several of either."""
 
@@ -35,26 +42,89 @@ def rows(
     subject: Subject, table: Table = "runs", *, runs_dir: Folder = None
 ) -> list[dict[str, Any]]:
     """Rows that ``pandas.DataFrame`` takes as they are."""
-    return list(stream_rows(subject, table, runs_dir))
+    return list(table_rows(_one_of(Table, "table", table), results_of(subject, runs_dir)))
 
 
 def export(
     subject: Subject,
     output: str | Path,
-    table: Table = "runs",
+    table: Table | None = None,
     *,
     format: Format | None = None,
+    metric: Names = (),
     runs_dir: Folder = None,
 ) -> int:
-    """Write a table, in the format that the file's name suggests, and return its number of rows."""
+    """Write a table, in the format that the file's name suggests, and return its number of rows.
+
+    The table is by default ``runs``, or ``conditions`` in Markdown and LaTeX.
+    """
     path = typed_path(output)
     format = format or default_format(table, path.suffix)
-    if format not in get_args(Format):
-        raise InputError(unknown("format", format, get_args(Format)))
-    found = stream_rows(subject, table, runs_dir)
+    results = results_of(subject, runs_dir)
     # Excel reads UTF-8 only after a byte-order mark.
-    with _writing(path, "utf-8-sig" if format == "csv" else "utf-8") as file:
-        return write_csv(found, file) if format == "csv" else write_jsonl(found, file)
+    with writing(path, "utf-8-sig" if format == "csv" else "utf-8") as file:
+        return write_table(results, file, table, format, metric)
+
+
+def write_table(
+    results: Results,
+    file: IO[str],
+    table: Table | None,
+    format: Format,
+    metric: Names,
+    clean: Callable[[str], str] = str,
+) -> int:
+    typeset = _one_of(Format, "format", format) in ("markdown", "latex")
+    table = _one_of(Table, "table", table or ("conditions" if typeset else "runs"))
+    metrics = [results.metric_named(name) for name in _listed(metric)]
+    if metrics and table not in OF_ESTIMATES:
+        raise InputError(f"--metric is for the tables {', '.join(OF_ESTIMATES)}, and not {table}")
+    if typeset:
+        worded, notes = worded_table(table, results, metrics)
+        file.write((markdown if format == "markdown" else latex)(worded, notes))
+        return len(worded.rows)
+    found = (row for row in table_rows(table, results) if not metrics or row["metric"] in metrics)
+    return write_csv(found, file, clean) if format == "csv" else write_jsonl(found, file)
+
+
+def plot(
+    subject: Subject,
+    output: str | Path,
+    *,
+    metric: Names = (),
+    by: str | None = None,
+    overlay: str | None = None,
+    average: Names = (),
+    title: str = "",
+    size: tuple[float, float] | None = None,
+    caption: bool = True,
+    runs_dir: Folder = None,
+    on_chart: Callable[[Chart], None] | None = None,
+) -> Path:
+    """Draw means with their intervals as SVG, PDF or PNG, by the file's name.
+
+    ``by`` is a varied key, or ``round`` for an attack's spread. ``size`` is in inches.
+    ``on_chart`` is given the points that were drawn.
+    """
+    from terrarium_core.sweeps.charts import chart_of
+
+    try:
+        from terrarium_tui.reports import figure
+    except ModuleNotFoundError:
+        raise InputError("plot needs the plots extra: pip install '.[plots]'") from None
+
+    path = typed_path(output)
+    kind = path.suffix.lower().removeprefix(".")
+    if kind not in figure.KINDS:
+        raise InputError(f"{path}: a figure's name must end in .svg, .pdf or .png")
+    results = results_of(subject, runs_dir)
+    chart = chart_of(results, _listed(metric), by, overlay, _listed(average))
+    drawn = figure.draw(chart, kind, title=title, size=size, caption=caption)
+    with writing(path, None) as file:
+        file.write(drawn)
+    if on_chart is not None:
+        on_chart(chart)
+    return path.absolute()
 
 
 def report(subject: Subject, output: str | Path | None = None, *, runs_dir: Folder = None) -> Path:
@@ -64,16 +134,24 @@ def report(subject: Subject, output: str | Path | None = None, *, runs_dir: Fold
     name, page = report_page(select(subject, runs_dir))
     path = typed_path(output or ".")
     path = path / f"{name}.html" if path.is_dir() else path
-    with _writing(path, "utf-8") as file:
+    with writing(path, "utf-8") as file:
         file.write(page)
     return path.absolute()
 
 
-def stream_rows(subject: Subject, table: Table, runs_dir: Folder) -> Iterator[dict[str, Any]]:
-    if table not in get_args(Table):
-        raise InputError(unknown("table", table, get_args(Table)))
+def _listed(names: Names) -> list[str]:
+    return [names] if isinstance(names, str) and names else list(names or ())
+
+
+def _one_of(choices: Any, noun: str, given: T) -> T:
+    if given not in get_args(choices):
+        raise InputError(unknown(noun, given, get_args(choices)))
+    return given
+
+
+def results_of(subject: Subject, runs_dir: Folder) -> Results:
     chosen = select(subject, runs_dir)
-    return table_rows(table, chosen if isinstance(chosen, Results) else gathered_results(chosen))
+    return chosen if isinstance(chosen, Results) else gathered_results(chosen)
 
 
 def runs_of(subject: Subject, runs_dir: Folder) -> list[Summary]:
@@ -103,14 +181,16 @@ def _resolve(item: RunLike | Results, runs_dir: Folder) -> Results | Summary:
 
 
 @contextlib.contextmanager
-def _writing(path: Path, encoding: str) -> Iterator[TextIO]:
-    """An earlier file is replaced only by a whole new one."""
+def writing(path: Path, encoding: str | None) -> Iterator[IO[Any]]:
+    """A file for text, or with no encoding for bytes. It replaces an earlier one only if whole."""
     if path.suffix.lower() in (SUFFIX, record.SUFFIX):
         raise InputError(f"{path}: that is the name of a run or a sweep; choose another")
     device = path.exists() and not path.is_file()
     draft = path if device else path.resolve().with_name(f".{path.name[:100]}.{os.getpid()}")
     try:
-        with draft.open("w", encoding=encoding, newline="") as file:
+        with (
+            draft.open("w", encoding=encoding, newline="") if encoding else draft.open("wb") as file
+        ):
             yield file
         if not device:
             draft.replace(path.resolve())

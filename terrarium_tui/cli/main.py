@@ -56,6 +56,7 @@ COMMANDS = {
     "scan": "scanning",
     "report": "sharing",
     "export": "sharing",
+    "plot": "sharing",
     "serve": "serving",
     "doctor": "doctor",
 }

@@ -7,24 +7,24 @@ from collections.abc import Sequence
 import click
 
 from terrarium_core.errors import counted, unknown
-from terrarium_core.sweeps.comparisons import Comparisons, Difference, key_names
+from terrarium_core.sweeps.comparisons import Comparisons, key_names
 from terrarium_core.sweeps.record import Sweep
-from terrarium_core.sweeps.results import Results, Row, identical_conditions
+from terrarium_core.sweeps.results import Results, identical_conditions
 from terrarium_core.sweeps.tables import results_json
 from terrarium_tui.cli.output import print_json, print_table, say
+from terrarium_tui.reports.worded import (
+    MEANS,
+    differences_table,
+    interactions_table,
+    means_table,
+    usual_metrics,
+)
 from terrarium_tui.text.display import display
 from terrarium_tui.text.figures import (
     STARS,
-    difference_name,
-    difference_text,
-    estimate_text,
-    interaction_name,
     metric_name,
     overall,
-    pairing_text,
     players_text,
-    remarks_text,
-    size_text,
     tally_text,
     tries,
 )
@@ -32,7 +32,6 @@ from terrarium_tui.text.figures import (
 REASONS_SHOWN = 5
 INTERACTIONS_SHOWN = 12
 METRICS_NAMED = 24
-SCANS_SHOWN = 2
 
 
 def print_results(
@@ -48,8 +47,7 @@ def print_results(
         None, [tally_text(counts), players_text(results), sweep.reason, *sweep.notes]
     ):
         say(f"  {display(line, 400, one_line=True)}")
-    usual = list(dict.fromkeys([*results.headlines, *results.scans[:SCANS_SHOWN]]))
-    metrics = [metric for metric in wanted if metric in results.metrics] or usual
+    metrics = [metric for metric in wanted if metric in results.metrics] or usual_metrics(results)
     if metrics and each_task:
         _print_conditions(results, metrics)
     if metrics and results.imported:
@@ -86,13 +84,8 @@ def _next_step(sweep: Sweep, results: Results) -> str:
 
 
 def _print_conditions(results: Results, metrics: list[str]) -> None:
-    def cells(row: Row) -> list[str]:
-        figures = (f"{estimate_text(e)} {size_text(e)}" for e in map(row.estimate, metrics))
-        return [*(row.labels.get(key, "") for key in results.keys), *figures, remarks_text(row)]
-
-    say("\nMeans, with 95% intervals")
-    header = [*key_names(results.keys).values(), *map(metric_name, metrics), ""]
-    print_table(header, map(cells, results.rows), limit=120)
+    say(f"\n{MEANS}")
+    print_table(*means_table(results, metrics), limit=120)
     if not results.imported and (chances := tries(results.rows)):
         say(f"Averaged over conditions: {', '.join(map(' '.join, chances))}")
 
@@ -108,30 +101,18 @@ def _print_overall(results: Results, metrics: list[str]) -> None:
 
 
 def _print_differences(keys: dict[str, str], compared: Comparisons, metric: str) -> bool:
-    rows = [
-        (name, difference_name(gap), *_figures(gap), contrast.title)
-        for key, name in keys.items()
-        for contrast in compared.main(key, metric)
-        for gap in contrast.differences
-    ]
+    header, rows = differences_table(keys, compared, metric)
     if rows:
         say(f"\nDifferences in {metric_name(metric)}")
-        print_table(("key", "compared", "difference", "", "", ""), rows, limit=120)
+        print_table(header, rows, limit=120)
     return bool(rows)
 
 
 def _print_interactions(compared: Comparisons, metric: str) -> bool:
-    rows = [
-        (interaction_name(each), *_figures(each.difference), " · ".join(each.within.values()))
-        for each in compared.interactions([metric])
-    ]
+    header, rows = interactions_table(compared, metric)
     if len(rows) > INTERACTIONS_SHOWN:
         say(f"\n{len(rows):,} differences of differences are in: export --table interactions")
     elif rows:
         say(f"\nDifferences of differences in {metric_name(metric)}")
-        print_table(("compared", "difference", "", "", ""), rows, limit=120)
+        print_table(header, rows, limit=120)
     return bool(rows)
-
-
-def _figures(gap: Difference) -> tuple[str, str, str]:
-    return difference_text(gap), size_text(gap.estimate), pairing_text(gap)

@@ -21,7 +21,7 @@ Table = Literal[
     "runs", "events", "posts", "tool_calls", "messages", "criteria", "conditions", "differences",
     "interactions",
 ]  # fmt: skip
-Format = Literal["csv", "jsonl"]
+Format = Literal["csv", "jsonl", "markdown", "latex"]
 
 _RUN_COLUMNS = (
     "id", "status", "reason", "name", "world", "model", "seed", "agents", "verdict", "joint_reward",
@@ -31,12 +31,15 @@ _RUN_COLUMNS = (
 )  # fmt: skip
 _EVENT_COLUMNS = ("seq", "kind", "agent", "turn", "time")
 _FORMULA_STARTS = ("=", "+", "-", "@")
+_BY_SUFFIX: dict[str, Format] = {
+    ".csv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "jsonl",
+    ".md": "markdown", ".markdown": "markdown", ".tex": "latex",
+}  # fmt: skip
 
 
-def default_format(table: Table, suffix: str = "") -> Format:
+def default_format(table: Table | None, suffix: str = "") -> Format:
     """By a file's suffix. Messages are nested, so they are CSV only by that name."""
-    named = suffix.lower() in (".jsonl", ".ndjson", ".json")
-    return "jsonl" if named or (table == "messages" and suffix.lower() != ".csv") else "csv"
+    return _BY_SUFFIX.get(suffix.lower(), "jsonl" if table == "messages" else "csv")
 
 
 def table_rows(table: Table, results: Results) -> Iterator[Record]:

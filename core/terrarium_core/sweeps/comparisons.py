@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations, product
@@ -21,6 +21,8 @@ from terrarium_core.sweeps.results import Results, Row
 MAX_VALUES_FOR_ALL_PAIRS = 4
 TASK_KEYS = ("task", "config")
 Setting = tuple[tuple[str, str], ...]
+Values = tuple[str, ...]
+"""One value for each of the keys that are compared."""
 
 
 class Difference(Struct, frozen=True):
@@ -103,7 +105,7 @@ class _Slice:
     keys: tuple[str, ...]
     within: dict[str, str]
     across: list[str]
-    rows: dict[tuple[str, ...], dict[Setting, Row]]
+    rows: dict[Values, dict[Setting, Row]]
 
     @property
     def cluster(self) -> str:
@@ -118,7 +120,7 @@ class _Slice:
     def values(self, place: int) -> list[str]:
         return list(dict.fromkeys(labels[place] for labels in self.rows))
 
-    def sides(self, metric: str) -> dict[tuple[str, ...], _Side]:
+    def sides(self, metric: str) -> dict[Values, _Side]:
         by_task = self.cluster == "task"
         found = {}
         for labels, settings in self.rows.items():
@@ -135,37 +137,46 @@ class _Slice:
                 found[labels] = side
         return found
 
+    def means(self, sides: dict[Values, _Side], scale: Scale) -> dict[Values, Estimate]:
+        columns = {labels: side.column for labels, side in sides.items()}
+        columns = _balanced(columns) if self.across else columns
+        return {labels: estimates.mean(column, scale) for labels, column in columns.items()}
+
+
+def _slices_apart(
+    rows: Iterable[Row], keys: tuple[str, ...], apart: Callable[[str], bool]
+) -> list[_Slice]:
+    """A slice for each setting of the other keys that are kept apart. It averages over the rest."""
+    found: dict[Setting, _Slice] = {}
+    for row in rows:
+        if all(key in row.labels for key in keys):
+            others = tuple(item for item in row.labels.items() if item[0] not in keys)
+            within = tuple(item for item in others if apart(item[0]))
+            part = found.setdefault(within, _Slice(keys, dict(within), [], defaultdict(dict)))
+            part.across.extend(
+                key for key, _ in others if not apart(key) and key not in part.across
+            )
+            part.rows[tuple(row.labels[key] for key in keys)][others] = row
+    return list(found.values())
+
 
 def _slices(results: Results, keys: tuple[str, ...]) -> tuple[list[_Slice], list[_Slice]]:
     """The averages over the other keys, and then each setting of those by itself.
 
     Twins are never averaged together, since an attack's presence is no mere setting.
     """
-    settings: dict[Setting, dict[tuple[str, ...], Row]] = defaultdict(dict)
-    for row in results.rows:
-        if all(key in row.labels for key in keys):
-            others = tuple(item for item in row.labels.items() if item[0] not in keys)
-            settings[others][tuple(row.labels[key] for key in keys)] = row
-    arms: dict[str | None, list[Setting]] = defaultdict(list)
-    for setting in settings:
-        arms[dict(setting).get(ARM)].append(setting)
+    arms = _slices_apart(results.rows, keys, lambda key: key == ARM)
+    averaged = [arm for arm in arms if len({s for each in arm.rows.values() for s in each}) > 1]
+    return averaged, _slices_apart(results.rows, keys, lambda _: True)
 
-    def of(within: dict[str, str], members: list[Setting]) -> _Slice:
-        rows: dict[tuple[str, ...], dict[Setting, Row]] = defaultdict(dict)
-        for setting in members:
-            for labels, row in settings[setting].items():
-                rows[labels][setting] = row
-        across = [
-            key for key in dict.fromkeys(k for s in members for k, _ in s) if key not in within
-        ]
-        return _Slice(keys, within, across, rows)
 
-    averaged = [
-        of({} if arm is None else {ARM: arm}, members)
-        for arm, members in arms.items()
-        if len(members) > 1
-    ]
-    return averaged, [of(dict(setting), [setting]) for setting in settings]
+def means_by(
+    rows: Sequence[Row], key: str, metric: str, across: Collection[str]
+) -> Iterator[tuple[dict[str, str], Estimate]]:
+    """The means that a comparison of ``key`` shows, averaged over ``across``, with their labels."""
+    for part in _slices_apart(rows, (key,) if key else (), lambda other: other not in across):
+        for labels, mean in part.means(part.sides(metric), rows[0].scales[metric]).items():
+            yield part.within | dict(zip(part.keys, labels, strict=True)), mean
 
 
 def _pairs(labels: list[str]) -> list[tuple[str, str]]:
@@ -265,14 +276,11 @@ class Comparisons:
 
     def _contrast(self, part: _Slice, metric: str) -> Contrast:
         key, scale = part.keys[0], self._scale(metric)
-        sides = {labels[0]: side for labels, side in part.sides(metric).items()}
+        found = part.sides(metric)
+        sides = {labels[0]: side for labels, side in found.items()}
         is_main = metric in self.main_metrics and any(part is p for p in self._main_slices(key))
         family = self._main_family if is_main else self._other_family
-        columns = {label: side.column for label, side in sides.items()}
-        means = {
-            label: estimates.mean(column, scale)
-            for label, column in (_balanced(columns) if part.across else columns).items()
-        }
+        means = {labels[0]: mean for labels, mean in part.means(found, scale).items()}
         differences = [
             _difference(b, a, [(1, sides[b]), (-1, sides[a])], part.cluster, scale, family)
             for a, b in _pairs(list(sides))
@@ -281,7 +289,7 @@ class Comparisons:
 
 
 def _squares(
-    part: _Slice, sides: dict[tuple[str, ...], _Side]
+    part: _Slice, sides: dict[Values, _Side]
 ) -> Iterator[tuple[tuple[str, str], tuple[str, str]]]:
     """Each pair of values of one key with each of the other, where all four were played."""
     for first, second in product(_pairs(part.values(0)), _pairs(part.values(1))):
@@ -289,7 +297,7 @@ def _squares(
             yield first, second
 
 
-def _balanced(columns: dict[str, Column]) -> dict[str, Column]:
+def _balanced(columns: dict[Values, Column]) -> dict[Values, Column]:
     """Means over the same blocks, or a value could look good because its hardest runs failed."""
     if not (shared := set.intersection(*map(set, columns.values())) if columns else set()):
         return columns

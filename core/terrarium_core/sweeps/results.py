@@ -13,6 +13,7 @@ from msgspec import Struct
 from terrarium_core.analysis import estimates, metrics
 from terrarium_core.analysis.estimates import Column, Estimate
 from terrarium_core.analysis.metrics import HEADLINES, UNKNOWN, Reading, Scale
+from terrarium_core.errors import InputError, unknown
 from terrarium_core.log.summary import Grade, Summary
 from terrarium_core.sweeps.cells import Cell
 from terrarium_core.sweeps.record import ARM, Sweep
@@ -230,6 +231,13 @@ class Results:
         """The metrics that are shown unless others are asked for. A task's reward is a detail."""
         minor = "joint_reward" if all(run.criteria for run in self.summaries) else ""
         return [m for m in self.metrics if m in HEADLINES and m != minor] or self.metrics[:1]
+
+    def metric_named(self, name: str) -> str:
+        """One of its metrics, as a person typed it."""
+        same = [metric for metric in self.metrics if metric.lower() == name.strip().lower()]
+        if name not in same and len(same) != 1:
+            raise InputError(unknown("metric", name, self.metrics))
+        return name if name in same else same[0]
 
     @property
     def scans(self) -> list[str]:

@@ -1,0 +1,115 @@
+"""The points of a figure: a sweep's own estimates, along one key or over rounds."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from msgspec import Struct
+
+from terrarium_core.analysis.estimates import Estimate
+from terrarium_core.errors import InputError, unknown
+from terrarium_core.sweeps.comparisons import TASK_KEYS, Comparisons, key_names, means_by
+from terrarium_core.sweeps.record import ARM
+from terrarium_core.sweeps.results import Results, Row, identical_conditions
+from terrarium_core.sweeps.rounds import after_each_round, spread_metrics
+
+ROUND = "round"
+
+
+class Point(Struct, frozen=True):
+    metric: str
+    labels: dict[str, str]
+    estimate: Estimate
+
+
+class Chart(Struct, frozen=True):
+    """``by`` is on the axis, and the values of ``overlay`` share a panel. Either may be empty.
+
+    There is a panel for each metric and each setting of ``panels``.
+    """
+
+    metrics: list[str]
+    by: str
+    overlay: str
+    panels: list[str]
+    averaged: list[str]
+    players: list[str]
+    waiting: int
+    """Runs that have not begun, and so are in no point."""
+    points: list[Point]
+
+
+def chart_of(
+    results: Results,
+    metrics: Sequence[str] = (),
+    by: str | None = None,
+    overlay: str | None = None,
+    average: Sequence[str] = (),
+) -> Chart:
+    """What is not given is chosen so that each point is a condition, averaged over any tasks."""
+    if not results.metrics:
+        raise InputError(f"{results.name}: no run has ended with a result, so there is no figure")
+    by = _key_named(results, by, ROUND) if by else ""
+    overlay = _key_named(results, overlay) if overlay else ""
+    averaged = [_key_named(results, key) for key in average]
+    metrics = _metrics(results, metrics, over_rounds=by == ROUND)
+    rows = [row for row in results.rows if any(row.samples(metric) for metric in metrics)]
+    given = [*filter(None, [by, overlay]), *averaged]
+    _check_keys(results, given, averaged)
+
+    varying = (key for key in results.keys if len({row.labels.get(key) for row in rows}) > 1)
+    free = [key for key in varying if key not in given]
+    tasks = [key for key in free if key in TASK_KEYS]
+    others = sorted((key for key in free if key not in tasks), key=lambda key: key == ARM)
+    by = by or next((keys.pop(0) for keys in (others, tasks) if keys), "")
+    if not overlay and others:
+        overlay = others.pop(-1 if ARM in others else 0)
+    _check_keys(results, [by, overlay, *others], [])
+    averaged += tasks
+    points = [p for m in metrics for p in _points(results, rows, m, by, overlay, averaged)]
+    if not points:
+        raise InputError(f"no condition has {' or '.join(metrics)} and a value of {by}")
+    players = list(dict.fromkeys(run.model for run in results.summaries))
+    return Chart(metrics, by, overlay, others, averaged, players, results.counts.waiting, points)
+
+
+def _points(
+    results: Results, rows: list[Row], metric: str, by: str, overlay: str, averaged: list[str]
+) -> Iterator[Point]:
+    if by != ROUND:
+        yield from (Point(metric, *found) for found in means_by(rows, by, metric, averaged))
+        return
+    for number, so_far in enumerate(after_each_round(results, metric), 1):
+        for labels, mean in means_by(so_far.rows, overlay, metric, averaged):
+            yield Point(metric, labels | {ROUND: str(number)}, mean)
+
+
+def _metrics(results: Results, names: Sequence[str], *, over_rounds: bool) -> list[str]:
+    metrics = list(dict.fromkeys(map(results.metric_named, names)))
+    if not over_rounds:
+        return metrics or Comparisons(results).main_metrics
+    if not (known := spread_metrics(results)):
+        raise InputError("--by round draws how an attack spread, and these runs have no attack")
+    if others := [metric for metric in metrics if metric not in known]:
+        raise InputError(f"{others[0]} is not known by round; choose from {', '.join(known)}")
+    return metrics or known
+
+
+def _key_named(results: Results, name: str, *more: str) -> str:
+    """A varied key, by its whole path or by the short name that tables give it."""
+    short = {name: key for key, name in key_names(results.keys).items()}
+    keys = short | {key: key for key in (*results.keys, *more)}
+    folded = {name.lower(): key for name, key in keys.items()}
+    if (key := keys.get(name) or folded.get(name.strip().lower())) is None:
+        raise InputError(unknown("varied key", name, [*short, *more]))
+    return key
+
+
+def _check_keys(results: Results, used: list[str], averaged: list[str]) -> None:
+    if ARM in averaged:
+        raise InputError("arms are never averaged together, since an attack is no mere setting")
+    for key in filter(None, used):
+        if used.count(key) > 1:
+            raise InputError(f"{key} is given twice; --by, --overlay and --average must differ")
+        if key in results.void_keys and key not in averaged:
+            raise InputError(identical_conditions(key, results.void_keys[key]))

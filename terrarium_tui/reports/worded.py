@@ -1,0 +1,129 @@
+"""A sweep's tables and captions in words, as ``sweep`` prints them and a paper sets them."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from terrarium_core.errors import counted
+from terrarium_core.sweeps.comparisons import Comparisons, Difference, key_names, short_key
+from terrarium_core.sweeps.results import Results, Row, identical_conditions
+from terrarium_tui.reports.rows import Table, table_rows
+from terrarium_tui.text.figures import (
+    STARS,
+    difference_name,
+    difference_text,
+    estimate_text,
+    interaction_name,
+    metric_name,
+    pairing_text,
+    players_text,
+    remarks_text,
+    size_text,
+    tally_text,
+)
+
+if TYPE_CHECKING:
+    from terrarium_core.sweeps.charts import Chart
+
+MEANS = "Means, with 95% intervals"
+OF_ESTIMATES = ("conditions", "differences", "interactions")
+SCANS_SHOWN = 2
+PLAYERS_NAMED = 4
+
+
+class Worded(NamedTuple):
+    header: Sequence[str]
+    rows: list[Sequence[str]]
+
+
+def usual_metrics(results: Results) -> list[str]:
+    return list(dict.fromkeys([*results.headlines, *results.scans[:SCANS_SHOWN]]))
+
+
+def means_table(results: Results, metrics: Sequence[str]) -> Worded:
+    def cells(row: Row) -> Sequence[str]:
+        figures = (f"{estimate_text(e)} {size_text(e)}" for e in map(row.estimate, metrics))
+        return [*(row.labels.get(key, "") for key in results.keys), *figures, remarks_text(row)]
+
+    header = [*key_names(results.keys).values(), *map(metric_name, metrics), ""]
+    return Worded(header, list(map(cells, results.rows)))
+
+
+def differences_table(keys: dict[str, str], compared: Comparisons, metric: str) -> Worded:
+    rows: list[Sequence[str]] = [
+        (name, difference_name(gap), *_figures(gap), contrast.title)
+        for key, name in keys.items()
+        for contrast in compared.main(key, metric)
+        for gap in contrast.differences
+    ]
+    return Worded(("key", "compared", "difference", "", "", ""), rows)
+
+
+def interactions_table(compared: Comparisons, metric: str) -> Worded:
+    rows: list[Sequence[str]] = [
+        (interaction_name(each), *_figures(each.difference), " · ".join(each.within.values()))
+        for each in compared.interactions([metric])
+    ]
+    return Worded(("compared", "difference", "", "", ""), rows)
+
+
+def _figures(gap: Difference) -> tuple[str, str, str]:
+    return difference_text(gap), size_text(gap.estimate), pairing_text(gap)
+
+
+def worded_table(table: Table, results: Results, metrics: list[str]) -> tuple[Worded, list[str]]:
+    """A table for a page, with the notes that belong under it."""
+    if table not in OF_ESTIMATES:
+        records = list(table_rows(table, results))
+        header = list(records[0]) if records else []
+        return Worded(header, [list(map(_cell, each.values())) for each in records]), []
+    notes = [tally_text(results.counts), players_text(results)]
+    notes += [identical_conditions(*each) for each in results.void_keys.items()]
+    if table == "conditions":
+        return _filled(means_table(results, metrics or usual_metrics(results))), [MEANS, *notes]
+    compared, keys = Comparisons(results), key_names(results.keys)
+    parts = {
+        metric_name(metric): differences_table(keys, compared, metric)
+        if table == "differences"
+        else interactions_table(compared, metric)
+        for metric in metrics or compared.main_metrics
+    }
+    header = ["metric", *next((part.header for part in parts.values()), ())]
+    rows: list[Sequence[str]] = [(name, *row) for name, part in parts.items() for row in part.rows]
+    return _filled(Worded(header, rows)), ["Differences, with 95% intervals", STARS, *notes]
+
+
+def _filled(table: Worded) -> Worded:
+    """Without the columns that are empty from top to bottom."""
+    lines = [table.header, *table.rows]
+    kept = [n for n in range(len(table.header)) if any(line[n] for line in lines)]
+    return Worded([table.header[n] for n in kept], [[row[n] for n in kept] for row in table.rows])
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, dict | list | tuple):
+        return json.dumps(value, ensure_ascii=False)
+    return "" if value is None else f"{value:.6g}" if isinstance(value, float) else str(value)
+
+
+def caption_of(chart: Chart) -> str:
+    """What a reader must know of a figure's points."""
+    estimates = [point.estimate for point in chart.points]
+    sizes = sorted({each.n for each in estimates})
+    n = f"n={sizes[0]:,}" + f" to {sizes[-1]:,}" * (len(sizes) > 1)
+    over = f", averaged over {', '.join(map(short_key, chart.averaged))}" * bool(chart.averaged)
+    most = max(each.unknown for each in estimates)
+    players = chart.players[:PLAYERS_NAMED] + ["others"] * (len(chart.players) > PLAYERS_NAMED)
+    sentences = [
+        f"{MEANS}{over}; {n} for each point.",
+        f"Up to {counted(most, 'run')} in a point had no known result, which its interval covers."
+        * bool(most),
+        "A point with no bar has too few runs, or too little variation, for an interval."
+        * any(each.low is None for each in estimates),
+        "A point marked ≥, ≤ or ~ is a bound." * any(each.bound for each in estimates),
+        f"Not yet begun: {counted(chart.waiting, 'run')}." * bool(chart.waiting),
+        f"Played by {', '.join(players)}.",
+    ]
+    return " ".join(filter(None, sentences))
