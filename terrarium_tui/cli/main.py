@@ -59,6 +59,7 @@ COMMANDS = {
     "scan": "scanning",
     "report": "sharing",
     "export": "sharing",
+    "plot": "sharing",
     "serve": "serving",
     "doctor": "doctor",
 }
