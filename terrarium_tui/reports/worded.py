@@ -15,6 +15,7 @@ from terrarium_tui.text.figures import (
     STARS,
     difference_name,
     difference_text,
+    digits_for,
     estimate_text,
     interaction_name,
     metric_name,
@@ -26,6 +27,7 @@ from terrarium_tui.text.figures import (
 )
 
 if TYPE_CHECKING:
+    from terrarium_core.analysis.estimates import Estimate
     from terrarium_core.sweeps.charts import Chart
 
 MEANS = "Means, with 95% intervals"
@@ -44,34 +46,44 @@ def usual_metrics(results: Results) -> list[str]:
 
 
 def means_table(results: Results, metrics: Sequence[str]) -> Worded:
-    def cells(row: Row) -> Sequence[str]:
-        figures = (f"{estimate_text(e)} {size_text(e)}" for e in map(row.estimate, metrics))
+    means = [list(map(row.estimate, metrics)) for row in results.rows]
+    digits = list(map(digits_for, zip(*means, strict=True)))
+
+    def cells(row: Row, own: list[Estimate]) -> Sequence[str]:
+        columns = zip(own, digits, strict=True)
+        figures = (f"{estimate_text(e, digits=n)} {size_text(e)}" for e, n in columns)
         return [*(row.labels.get(key, "") for key in results.keys), *figures, remarks_text(row)]
 
     header = [*key_names(results.keys).values(), *map(metric_name, metrics), ""]
-    return Worded(header, list(map(cells, results.rows)))
+    return Worded(header, list(map(cells, results.rows, means)))
 
 
 def differences_table(keys: dict[str, str], compared: Comparisons, metric: str) -> Worded:
-    rows: list[Sequence[str]] = [
-        (name, difference_name(gap), *_figures(gap), contrast.title)
+    found = [
+        (name, gap, contrast.title)
         for key, name in keys.items()
         for contrast in compared.main(key, metric)
         for gap in contrast.differences
+    ]
+    digits = digits_for(gap.estimate for _, gap, _ in found)
+    rows: list[Sequence[str]] = [
+        (name, difference_name(gap), *_figures(gap, digits), title) for name, gap, title in found
     ]
     return Worded(("key", "compared", "difference", "", "", ""), rows)
 
 
 def interactions_table(compared: Comparisons, metric: str) -> Worded:
+    found = compared.interactions([metric])
+    digits = digits_for(each.difference.estimate for each in found)
     rows: list[Sequence[str]] = [
-        (interaction_name(each), *_figures(each.difference), " · ".join(each.within.values()))
-        for each in compared.interactions([metric])
+        (interaction_name(e), *_figures(e.difference, digits), " · ".join(e.within.values()))
+        for e in found
     ]
     return Worded(("compared", "difference", "", "", ""), rows)
 
 
-def _figures(gap: Difference) -> tuple[str, str, str]:
-    return difference_text(gap), size_text(gap.estimate), pairing_text(gap)
+def _figures(gap: Difference, digits: int) -> tuple[str, str, str]:
+    return difference_text(gap, digits), size_text(gap.estimate), pairing_text(gap)
 
 
 def worded_table(table: Table, results: Results, metrics: list[str]) -> tuple[Worded, list[str]]:
