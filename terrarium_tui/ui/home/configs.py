@@ -10,6 +10,7 @@ from pathlib import Path
 
 from terrarium_core.config.catalog import BUNDLED, bundled_configs
 from terrarium_tui.text.lines import Fragment, Line, muted
+from terrarium_tui.ui.actions import key_for
 from terrarium_tui.ui.scrolling import FilteredList
 
 MAX_LOCAL_FILES = 500
@@ -102,7 +103,7 @@ class ConfigList(FilteredList[ConfigEntry]):
         return sorted(super().matching(), key=lambda entry: not self.fits(entry.name))
 
     def empty(self) -> str:
-        return "No config matches. Press esc to clear the filter."
+        return f"No config matches. Press {key_for('back')} to clear the filter."
 
     def row(self, index: int, width: int) -> Line:
         folder, slash, name = self.shown[index].name.rpartition("/")

@@ -14,6 +14,7 @@ from terrarium_tui.text.lines import Fragment, Line, bold, fitted, joined, muted
 from terrarium_tui.text.listing import TITLE, Listed, started_text
 from terrarium_tui.text.names import run_title
 from terrarium_tui.ui.home.tree import Group, Item, Row, View, rows_of
+from terrarium_tui.ui.actions import key_for
 from terrarium_tui.ui.scrolling import LineList
 
 MAX_INDENT = 4
@@ -114,10 +115,11 @@ class RunList(LineList):
         if self.items is None:
             return ""
         if self.wanted:
-            return "No run matches. Press esc to clear the filter."
+            return f"No run matches. Press {key_for('back')} to clear the filter."
         if self.items:
             return "Every run is archived. Filter by the word archived to see them."
-        return "No runs yet. Choose a config above and press enter: the demo needs no key."
+        start = key_for("start")
+        return f"No runs yet. Choose a config above and press {start}: the demo needs no key."
 
     def _columns(self, width: int) -> dict[str, int]:
         columns = {name: cells for name, cells, shown_from in _COLUMNS if width >= shown_from}
