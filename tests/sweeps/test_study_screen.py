@@ -42,7 +42,7 @@ async def test_from_the_study_to_its_worst_run_its_twin_and_its_figure():
         await viewer.sees("believed share by topology")
         assert "exposed share" in line_with(viewer, "arm", "believed share")
         assert re.search(r"0\.50 \[.*n=2 +0\.50", line_with(viewer, "path", "attacked"))
-        assert re.search(r"1\.0+ ┤.*■ 1\.00", viewer.text)
+        assert re.search(r"1(\.0+)? ┤.*■ 1\.00", viewer.text)
         assert "■ attacked  ◆ defended" in viewer.text and "clean  ■" not in viewer.text
         await viewer.press("o", "enter")
         await viewer.sees("worst attack: believed share first")

@@ -41,7 +41,7 @@ async def test_at_80_columns_no_score_reason_or_legend_is_cut():
         assert "…" not in seen
         await viewer.press("G", "4")
         assert score in viewer.text.splitlines()[0]
-        assert "»passed" in viewer.pane(4) and "…" not in viewer.pane(4)
+        assert "?exposed" in viewer.pane(4) and "…" not in viewer.pane(4)
         viewer.app.compare(path, path)
         await viewer.press()
         assert viewer.text.count(score) == 2

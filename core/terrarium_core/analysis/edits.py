@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
-from itertools import groupby
+from itertools import groupby, islice
 from typing import Literal, NamedTuple
 
 from terrarium_core.log.prompts import Prompt
@@ -77,9 +77,10 @@ def prompt_edits(a: Prompt, b: Prompt) -> dict[str, list[Edit]]:
 
 
 def _parts(prompt: Prompt) -> dict[str, str]:
+    messages = (f"{who}: {''.join(p.text for p in said)}" for who, said in prompt.messages)
     return {
         "system": prompt.system,
         "user": prompt.opening_text,
-        "later messages": "\n".join(f"{each.role}: {each.text}" for each in prompt.exchanges),
+        "later messages": "\n".join(islice(messages, bool(prompt.opening), None)),
         "tools": "\n".join(canonical_json(tool).decode() for tool in prompt.tools),
     }
