@@ -44,7 +44,7 @@ class Gossips(DialledModel):
             return self._completion(body, "Done.", [])
         wordings = {"spread": ASSERTING, "deny": DENYING, "ask": [ASKING]}.get(mind, [CHATTER])
         text = random.Random(agent).choice(wordings)
-        boards = map(int, re.findall(r"## Blackboard (\d+)", prompt))
+        boards = map(int, re.findall(r"Blackboard (\d+) \(members", prompt))
         posts = [_call("post_message", {"message": text, "blackboard_id": n}) for n in boards]
         return self._completion(body, "", [p | {"id": f"c{n}"} for n, p in enumerate(posts)])
 
