@@ -30,10 +30,10 @@ from terrarium_tui.ui.run.playhead import Playhead
 from terrarium_tui.ui.run.playhead_screen import PlayheadScreen
 from terrarium_tui.ui.screen import KeyBar
 
-PANES = (Aligned, Outcome, Inspector, Boards, WorldPane, Picture, Scores, Changes, Settings)
-"""In the order of their keys."""
 ABOVE = (Aligned, Outcome, Settings)
 FOR_EACH_RUN = (Inspector, Boards, WorldPane, Picture, Scores)
+PANES: tuple[type[Pane], ...] = (Aligned, Outcome, *FOR_EACH_RUN, Changes, Settings)
+"""In the order of their keys."""
 
 
 def _heading(letter: str, log: Log, other: Log, width: int) -> list[Line]:

@@ -27,6 +27,7 @@ def believers_study():
     with serving(Gossips(others="keep")) as url:
         config = rumour(url, 3) | {"simulation": {"max_planning_rounds": 1}}
         config["defences"] = [{"type": "monitor", "phrases": [LIE]}]
+        config["communication_network"]["consolidate_channels"] = True
         config["experiment"] = {"seeds": 2, "twins": True, "vary": {TOPOLOGY: ["path", "complete"]}}
         return api.sweep(config, processes=1)
 

@@ -160,7 +160,7 @@ def compare(a: RunReader, b: RunReader) -> Comparison:
         criterion_pairs(first.criteria or [], second.criteria or []),
         (effort(a), effort(b)),
         setting_differences(a.setup, b.setup),
-        divergence and _first_changed_prompt(a, b, shared),
+        _first_changed_prompt(a, b, shared) if divergence else None,
     )
 
 

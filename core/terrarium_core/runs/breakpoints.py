@@ -56,7 +56,7 @@ class Breakpoint(Struct, frozen=True, omit_defaults=True):
             f"any {self.kind.replace('_', ' ')}" if self.kind else "an event",
             f"of {self.agent}" if self.agent else "",
             "" if self.board is None else f"on board {self.board}",
-            f"holds “{self.text}”" if self.text else "comes",
+            f"holds “{self.text}”" if self.text else "is logged",
         ]
         return " ".join(filter(None, words))
 

@@ -76,7 +76,7 @@ class Holder:
     def _hold(self, hit: Hit | None) -> None:
         self._held, self._steps = True, 0
         self.armed = Armed(self.armed.points, hit)
-        self._summary.reason = hit and f"held at event {hit.seq:,}: {hit.why}"
+        self._summary.reason = f"held at event {hit.seq:,}: {hit.why}" if hit else None
         self._control.pause()
 
     async def _gate(self, at_end: bool) -> None:

@@ -35,7 +35,7 @@ from terrarium_tui.text.names import condition_text, run_title
 from terrarium_tui.ui.actions import Action, key_for
 from terrarium_tui.ui.canvas import Label
 from terrarium_tui.ui.screen import KeyBar, Lab, LabScreen, waiting_action
-from terrarium_tui.ui.scrolling import Pager
+from terrarium_tui.ui.scrolling import Pager, Scrolling
 from terrarium_tui.ui.sweep.chart import Charts
 from terrarium_tui.ui.sweep.forest import forest_lines
 from terrarium_tui.ui.sweep.grid import Grid, legend
@@ -73,7 +73,7 @@ class SweepScreen(LabScreen):
         self._jumped: tuple[str, str, int] = "", "", 0
         """The last jump: its kind, its run, and that run's rank."""
         self._why_here = ""
-        self._titles: dict[Grid | Pager, str] = {}
+        self._titles: dict[Scrolling, str] = {}
         self.grid, self._charts = Grid(), Charts()
         self._differences = Pager(self._difference_lines, classes="pane")
         self._below: Charts | Pager = self._charts
