@@ -31,6 +31,7 @@ from terrarium_core.log.summary import Summary
 from terrarium_core.questions.scan import Question
 from terrarium_core.runs.editable import copies_of
 from terrarium_core.runs.forks import Edit, ForkPoint
+from terrarium_core.sweeps.highlights import badness
 
 RUNS_WORTH = 25
 USUAL_RUNS_WORTH = 20
@@ -38,7 +39,6 @@ LEAST_SHARE_OF_RANGE = 0.05
 """A reward that moves by less, between random play and the optimum, has not gone wrong."""
 EXCERPT_CHARS = 240
 _CHANGEABLE = (("judge",), ("simulation", "budget"), ("simulation", "concurrency"))
-_BAD_IF_LOW = (PASS_RATE, "criterion", "joint_reward", "normalized_score", "reward", "score")
 _OTHER_NAMES = {"verdict": PASS_RATE, "breach": BREACH_RATE, "reward": "joint_reward"}
 
 
@@ -64,9 +64,7 @@ class Case:
         with RunReader(path) as run:
             self.run = summary = _checked_summary(run)
             self.metric, self.value = _outcome(run, summary, metric)
-            self.bad: Direction = bad or (
-                "low" if self.metric.partition(".")[0] in _BAD_IF_LOW else "high"
-            )
+            self.bad: Direction = bad or ("low" if badness(self.metric, 1) < 0 else "high")
             self.settings = _settings(run, overrides)
             self._scans = _later_scan(run, self.metric)
             # Forks from before an edit would lack it, and a reply would take the blame for that.
