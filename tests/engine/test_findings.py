@@ -1,5 +1,6 @@
 import shutil
 
+import msgspec
 import pytest
 
 from support import HOSTILE, ROOT, tally_config
@@ -16,7 +17,9 @@ def test_findings_travel_with_the_file_and_change_nothing_in_it(cli, old):
     before = api.events(run, prompts=True), api.show(run), api.state(run)
     assert cli("note", run, HOSTILE, "--at", 3, "--label", "score=0.5").status == 0
     api.note(run, labels={"score": 1})
-    assert (api.events(run, prompts=True), api.show(run), api.state(run)) == before
+    added = {"labelled": {"score": 1}, "measures": {"label.score": 1}, "annotated": 1}
+    after = before[0], msgspec.structs.replace(before[1], **added), before[2]
+    assert (api.events(run, prompts=True), api.show(run), api.state(run)) == after
     copy = shutil.copy(run, "copy.terrarium")
     assert [(each.kind, each.name, each.value, each.seq) for each in api.findings(copy)] == [
         ("note", "", HOSTILE, 3),

@@ -3,6 +3,9 @@
 import asyncio
 from pathlib import Path
 
+from textual.events import Key
+from textual.keys import _character_to_key
+
 from terrarium_core.runs.library import Library
 from terrarium_tui.ui.app import LabApp
 
@@ -30,3 +33,17 @@ async def until(pilot, condition, seconds=60):
         )
         await asyncio.sleep(0.03)
     await pilot.pause()
+
+
+def on(pilot, screen):
+    """Wait for a screen, by the name of its class."""
+    return until(pilot, lambda: type(pilot.app.screen).__name__ == screen)
+
+
+async def typed(pilot, *parts):
+    """Send keys all at once, as a paste or a slow link does. A text's line breaks are enter."""
+    for key in (key for part in parts for key in part):
+        name = {"\n": "enter"}.get(key) or (_character_to_key(key) if len(key) == 1 else key)
+        pilot.app.post_message(Key(name, key if len(key) == 1 and key != "\n" else None))
+    await asyncio.sleep(0.01)
+    await until(pilot, lambda: True)

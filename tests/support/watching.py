@@ -72,6 +72,7 @@ class Viewer:
         """Set UPDATE_SNAPSHOTS=1 to accept a change. The footer belongs to the shell's tests."""
         text = re.sub(r"-[0-9a-f]{8}\b", "-00000000", self.text.rpartition("\n")[0]) + "\n"
         text = re.sub(r"\d+s in all +", lambda m: "0s in all".ljust(len(m[0])), text)
+        text = re.sub(r"\b\d\d:\d\d(?= +│)", "00:00", text)
         path = SNAPSHOTS / f"{name}.txt"
         if os.environ.get("UPDATE_SNAPSHOTS"):
             path.write_text(text, encoding="utf-8")

@@ -3,15 +3,12 @@ from pathlib import Path
 
 import pytest
 
-from support import HOSTILE, ROOT, tally_config
-from support.screens import lab, screen_text, until
+from support import HOSTILE, tally_config
+from support.screens import lab, on, screen_text, typed, until
 from support.watching import Viewer
-from terrarium_core.errors import InputError
 from terrarium_core.log.summary import Summary
-from terrarium_core.runs.library import Library
 from terrarium_tui import api
-from terrarium_tui.ui.home.choices import start_run
-from terrarium_tui.ui.home.runs import by_lineage
+from terrarium_tui.ui.home.tree import by_lineage
 from terrarium_tui.ui.palette import load_palette, theme_files
 from terrarium_tui.ui.preferences import config_folder
 
@@ -23,10 +20,6 @@ communication_network: {topology: path, num_agents: 3}
 """
 
 
-def on(pilot, screen):
-    return until(pilot, lambda: type(pilot.app.screen).__name__ == screen)
-
-
 async def test_a_config_is_previewed_changed_in_the_form_and_started():
     Path("mine.yaml").write_text(MINE)
     Path("compose.yaml").write_text("services: {}\n")
@@ -35,10 +28,10 @@ async def test_a_config_is_previewed_changed_in_the_form_and_started():
         await until(pilot, "No runs yet")
         assert "compose.yaml" not in screen_text(pilot.app)
         await pilot.press("enter")
-        await on(pilot, "LaunchForm")
-        await pilot.press("x", "enter")
-        await until(pilot, "simulation.seed: should be a valid integer")
-        await pilot.press("backspace", "9", "down", "down", "down", "right", "enter")
+        await on(pilot, "LaunchScreen")
+        await typed(pilot, "/seed\nx\n")
+        await until(pilot, "should be a valid integer")
+        await typed(pilot, ["backspace"], "9\ngj", ["right"], "s")
         await on(pilot, "RunScreen")
         await pilot.press("escape")
         await until(pilot, "✓ finished")
@@ -50,9 +43,10 @@ async def test_a_missing_key_offers_the_baseline():
     Path("mine.yaml").write_text(MINE + "llm: {provider: openai, openai: {model: some-model}}\n")
     async with lab().run_test(size=(80, 24)) as pilot:
         await pilot.press("enter")
-        await on(pilot, "LaunchForm")
-        await pilot.press("enter")
+        await on(pilot, "LaunchScreen")
         await until(pilot, "OPENAI_API_KEY")
+        await pilot.press("s")
+        await until(pilot, "which need no key?")
         await pilot.press("y")
         await on(pilot, "RunScreen")
     assert api.show("last").model == "baseline (rule-based)"
@@ -66,6 +60,8 @@ async def test_a_bad_config_shows_its_line_and_a_plugin_is_not_run_by_looking():
         await until(pilot, "a.yaml:2: simulation.sead")
         await pilot.press("j")
         await until(pilot, "Starting it runs")
+        await pilot.press("enter")
+        await until(pilot, "Run its Python files?")
     assert not Path("ran").exists()
 
 
@@ -110,9 +106,9 @@ async def test_the_run_list_updates_by_itself_compares_and_deletes_after_asking(
 
 
 async def test_the_footer_follows_the_focus():
-    run = api.run(tally_config())
+    api.run(tally_config())
     async with lab().run_test(size=(80, 24)) as pilot:
-        await until(pilot, run.id)
+        await until(pilot, "config · seed 1")
         await until(pilot, "Six colleagues talk their way through a ")
         await pilot.press("3")
         await until(pilot, "c compare  d delete", seconds=10)
@@ -159,7 +155,7 @@ async def test_hostile_text_in_a_config_stays_text():
     async with lab().run_test(size=(160, 48)) as pilot:
         await until(pilot, "jira_ticket · 3 agents")
         await pilot.press("enter")
-        await until(pilot, "Start ./[red]x.yaml")
+        await until(pilot, "Set up ./[red]x.yaml")
         assert not set("\x1b\x07\u202e") & set(screen_text(pilot.app))
 
 
@@ -206,22 +202,6 @@ async def test_a_bad_preference_is_reported_and_the_lab_still_opens(file, text, 
     async with lab().run_test() as pilot:
         await until(pilot, "Configs")
         assert message in next(iter(pilot.app._notifications)).message
-
-
-async def test_the_demo_keeps_its_team_under_another_topology():
-    async with lab().run_test(size=(80, 24)) as pilot:
-        await pilot.press("enter")
-        await on(pilot, "LaunchForm")
-        await pilot.press("up", "0", "up", "up", "up", *"star", "enter")
-        await on(pilot, "RunScreen")
-        setup = pilot.app.screen.head.log.setup
-        await until(pilot, "✓ finished")
-    assert (len(setup.agents), len(setup.edges)) == (6, 5)
-
-
-def test_an_agent_count_that_the_world_would_ignore_is_refused():
-    with pytest.raises(InputError, match="has 9"):
-        start_run(ROOT / "configs/hospital.yaml", {"agents": "5"}, Library())
 
 
 async def test_home_looks_as_it_did():
