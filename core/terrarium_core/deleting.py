@@ -49,13 +49,10 @@ def plan_deletion(paths: Iterable[Path], library: Library) -> Deletion:
     sweeps, listed = sweeps_in(library), {Path(run.path): run for run in library.listing().runs}
     chosen = Selection.of(paths, sweeps)
     plan = Deletion(shared=list(map(str, chosen.shared)))
-    playing = {path.resolve() for sweep in sweeps if sweep.live for path in run_files(sweep)}
-    for sweep in chosen.sweeps:
-        if sweep.live:
-            plan.refused[sweep.path] = "it is running"
-            playing |= {path.resolve() for path in run_files(sweep)}
-        else:
-            plan.sweeps.append(sweep.path)
+    live = {s.path: s for s in (*sweeps, *chosen.sweeps) if is_claimed(Path(s.path))}
+    playing = {path.resolve() for sweep in live.values() for path in run_files(sweep)}
+    plan.refused = {sweep.path: "it is running" for sweep in chosen.sweeps if sweep.path in live}
+    plan.sweeps = [sweep.path for sweep in chosen.sweeps if sweep.path not in live]
     # A copy of a run has its id, and so its blame.
     holders = Counter(run.id for run in listed.values())
     holders.subtract(listed[path].id for path in chosen.runs if path in listed)
@@ -81,10 +78,8 @@ def delete(plan: Deletion, on_progress: Callable[[int, int], None] | None = None
     """Carry out a plan, and say what went. Whatever has come into use since then stays."""
     done = Deletion(shared=plan.shared, refused=dict(plan.refused), thinned=plan.thinned)
     with contextlib.ExitStack() as held:
-        sweeps = []
         for sweep in plan.sweeps:  # Held throughout, so that none starts while its runs go.
             held.callback(Claim.take(Path(sweep)).release)
-            sweeps.append(sweep)
         for number, run in enumerate(plan.runs, 1):
             try:
                 _delete_run(Path(run), list(map(Path, plan.beside.get(run, ()))))
@@ -95,7 +90,7 @@ def delete(plan: Deletion, on_progress: Callable[[int, int], None] | None = None
                 done.beside |= {run: plan.beside[run]} if run in plan.beside else {}
             if on_progress is not None:
                 on_progress(number, len(plan.runs))
-        for sweep in sweeps:
+        for sweep in plan.sweeps:
             Path(sweep).unlink(missing_ok=True)
             done.sweeps.append(sweep)
     return done
