@@ -14,6 +14,7 @@ from terrarium_core.sweeps.charts import Chart
 from terrarium_core.sweeps.record import key_names, short_key
 from terrarium_tui.text.figures import digits_for, mean_text, metric_name
 from terrarium_tui.text.lines import Fragment, Line, bold, clip, fitted, joined, merged, muted
+from terrarium_tui.text.names import condition_text
 from terrarium_tui.ui.actions import key_for
 from terrarium_tui.ui.canvas import Canvas
 from terrarium_tui.ui.run.frame import Box
@@ -97,7 +98,9 @@ def panel_lines(
     centres = [slot * n + slot // 2 for n in range(len(values))]
     cells = [[Fragment(" ")] * room for _ in range(axis.top + 1)]
     for (value, name), estimate in points.items():
-        group = step * (len(drawn) - 1) + (needed - 2) * labelled
+        # A lone point stands on its tick. In a group, the last figure counts towards the width.
+        on_tick = len(drawn) == 1 and 2 * needed <= slot
+        group = step * (len(drawn) - 1) + (needed - 2) * (labelled and not on_tick)
         x = centres[values.index(value)] - group // 2 + step * drawn.index(name)
         for y, glyph in _whisker(axis, estimate, SYMBOLS[series.index(name)]).items():
             cells[y][x] = _mark(series, name, glyph)
@@ -174,7 +177,7 @@ class Charts(Canvas, can_focus=True):
             body = notice(why if points else "No run has this yet.", width - 2, height - 2)
         present = {name for _, name in points}
         keys = (
-            [_mark(series, name, f"{symbol} {clip(name, 20)}")]
+            [_mark(series, name, f"{symbol} {clip(condition_text({chart.overlay: name}), 28)}")]
             for symbol, name in zip(SYMBOLS, series, strict=False)
             if name and name in present
         )

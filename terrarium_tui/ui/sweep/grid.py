@@ -37,9 +37,11 @@ INTERVALS_FROM = 110
 PITCH = 2
 
 
-def legend(metric: str) -> str:
-    states = "  ".join(f"{mark.text} {state}" for state, mark in STATE_MARKS.items())
-    return f"{_RATE_WORDS.get(metric, '▁▇ low, high')}  {states}"
+def legend(view: View) -> str:
+    """Only the states that some run is in, so that it fits a narrow screen."""
+    present = {cell.state for cell in view.results.cells}
+    states = (f"{mark.text} {state}" for state, mark in STATE_MARKS.items() if state in present)
+    return "  ".join([_RATE_WORDS.get(view.metric, "▁▇ low, high"), *states])
 
 
 class _Figures(NamedTuple):

@@ -156,8 +156,9 @@ class SweepScreen(LabScreen):
             # Setting a title sends the whole pane again.
             if self._titles.get(pane) != title:
                 pane.border_title = Content(display(title, 120, one_line=True))
-        if view.metric != before.metric or not self._titles:
-            self.grid.border_subtitle = Content(legend(view.metric))
+        if legend(view) != legend(before) or not self._titles:
+            self.grid.border_subtitle = Content(legend(view))
+        if view.metric != before.metric:
             self._jumped = "", "", 0
         self._titles = titles
         self._loaded.set()
