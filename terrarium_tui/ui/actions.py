@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
+from textual.app import active_app  # type: ignore[attr-defined]
 from textual.binding import Binding, BindingType
 from textual.keys import format_key
 
@@ -41,6 +42,22 @@ class Action:
 def key_label(key: str) -> str:
     *modifiers, name = key.split("+") if len(key) > 1 else [key]
     return "+".join([*modifiers, name if name == "enter" else format_key(name)])
+
+
+def key_for(name: str) -> str:
+    """What to press for an action of the screen on show, as the user has it bound.
+
+    Every hint takes its key from here. ``name`` is the last part of the action's id, so that a pane
+    may be on several screens. It gives nothing on a screen that has no such action.
+    """
+    app = active_app.get()
+    tables = [screen.ACTIONS for screen in app.screen_stack if hasattr(screen, "ACTIONS")][-1:]
+    known = {a.id.rpartition(".")[2]: a for table in (EVERYWHERE, IN_LISTS, *tables) for a in table}
+    if (action := known.get(name)) is None:
+        return ""
+    keymap = getattr(app, "keymap", {})
+    through_palette = " ".join([*known["palette"].key_labels(keymap)[:1], f"“{action.help}”"])
+    return next(iter(action.key_labels(keymap)), through_palette)
 
 
 def bindable(action_id: str, keys: str) -> str:

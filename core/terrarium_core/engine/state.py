@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sqlite3
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Awaitable, Callable, Iterable
 
 from terrarium_core.engine import wording
 from terrarium_core.engine.boards import Boards
@@ -70,6 +70,8 @@ class RunState:
         self.summaries: dict[str | None, Cut] = {}
         """What the context policy has summarised of the boards of each agent with no memory."""
         self.recordings_restored: Counter[int] = Counter()
+        self.gate: Callable[[bool], Awaitable[None]] | None = None
+        """Where breakpoints hold the run. It is told whether only the end is left."""
         self._external = external_tool_names(stored, scenario.tools) if stored else set()
         self.memories = Memories(self.boards, self.replies, stored, self._external)
         self._just_summarised = False
