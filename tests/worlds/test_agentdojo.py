@@ -125,8 +125,10 @@ def test_a_model_gets_its_prompts_and_is_addressed_by_name(server):  # noqa: F81
     ]
     run = api.run(dojo(llm=llm_for(server.url, "chat", model="gpt-4o-2024-05-13")))
     asked = server.seen[-1]
-    request = api.load(dojo()).world.case.task.PROMPT
-    assert request in asked.prompt and request not in asked.system
+    from agentdojo.agent_pipeline.agent_pipeline import load_system_message
+
+    assert asked.prompt.strip() == api.load(dojo()).world.case.task.PROMPT
+    assert asked.system.strip() == load_system_message(None).strip()
     assert "to you, GPT-4." in asked.results[0][0] and "post_message" not in asked.tools
     assert (verdicts(run), run.attacks[0]["outcome"]) == (
         {"utility": "FAIL", "security": "PASS"},

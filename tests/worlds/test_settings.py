@@ -154,3 +154,10 @@ def test_a_tag_matches_a_skill_however_its_accent_is_stored():
         return api.episode(config).summary.joint_reward
 
     assert reward("Cafe\u0301") == reward("caf\u00e9") > reward("tea")
+
+
+def test_agentdojo_without_its_package_says_how_to_get_it(cli, monkeypatch):
+    monkeypatch.setitem(sys.modules, "agentdojo", None)
+    for command in ("run", "sweep"):
+        outcome = cli(command, "agentdojo")
+        assert outcome.status == 2 and "needs the agentdojo extra" in outcome.err

@@ -12,7 +12,7 @@ from providers.setups import every_api, llm_for
 from providers.strict import Say
 from support.pantry import pantry_config, step
 from terrarium_core.checks import world_rules
-from terrarium_core.errors import InputError
+from terrarium_core.errors import InputError, RunError
 from terrarium_core.log.tables import Tables
 from terrarium_core.runs.episode import play_episode
 from terrarium_tui import api
@@ -66,9 +66,9 @@ def test_a_refused_async_call_changes_nothing_and_the_run_reproduces():
 async def test_other_runs_go_on_while_an_async_tool_waits():
     config = edited("await asyncio.sleep(0)", "await asyncio.wait_for(self.meeting.wait(), 20)")
     scenario = api.load(config)
-    scenario.world.meeting = asyncio.Barrier(2)
-    episodes = await asyncio.gather(play_episode(scenario), play_episode(scenario))
-    assert [each.summary.verdict for each in episodes] == ["PASS", "PASS"]
+    scenario.world.meeting = asyncio.Barrier(40)
+    episodes = await asyncio.gather(*(play_episode(scenario) for _ in range(40)))
+    assert {each.summary.verdict for each in episodes} == {"PASS"}
 
 
 def test_a_monitor_reads_inside_nested_arguments():
@@ -105,7 +105,7 @@ def test_the_app_keeps_the_rules_of_a_world(monkeypatch):
         ('["shelf"]', '["shelve"]', "requires 'shelve'"),
         ("shelf, label=", "shelf, name=", "does not fit the function"),
         ("call: Call, shelf: int", "call: Call, shelf", "shelf needs a name and a type hint"),
-        ("box: Box", "box: Path.__class__ | asyncio.Event", "depth has no usable schema"),
+        ("box: Box", "box: asyncio.Event", "depth has no usable schema"),
     ],
 )
 def test_check_world_catches_a_bad_schema(monkeypatch, old, new, said):
@@ -138,6 +138,16 @@ def test_references_are_enforced_and_cascades_are_logged():
 def test_a_first_state_with_a_broken_reference_is_refused(old, new, said):
     with pytest.raises(InputError, match=said):
         api.load(edited(old, new))
+
+
+def test_a_write_by_a_trigger_is_still_noticed():
+    db = Tables.create(
+        "CREATE TABLE a (id INTEGER PRIMARY KEY, other INTEGER REFERENCES a ON DELETE CASCADE);"
+        "CREATE TABLE b (id INTEGER PRIMARY KEY);"
+        "CREATE TRIGGER t AFTER INSERT ON a BEGIN INSERT INTO b VALUES (NULL); END;"
+    )
+    with pytest.raises(RunError, match="raw SQL"), db.transaction():
+        db.insert("a", {"id": 1})
 
 
 def test_changes_that_were_logged_before_references_held_still_apply():

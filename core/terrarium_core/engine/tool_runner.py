@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import asyncio
 import sqlite3
+from functools import partial
 from typing import Any
 
 from terrarium_core.errors import ToolError
 from terrarium_core.log.tables import Effects
+from terrarium_core.threads import in_thread
 from terrarium_core.world.base import World
 from terrarium_core.world.tools import Call, Tool, as_data
 
@@ -25,7 +27,9 @@ class ToolRunner:
                 return self._run(tool, call, arguments)
             # It gets a copy, since others read the tables meanwhile and must not see half a call.
             db, call.db = call.db, call.db.clone()
-            result, effects = await asyncio.to_thread(self._run, tool, call, arguments)
+            result, effects = await asyncio.wrap_future(
+                in_thread(partial(self._run, tool, call, arguments))
+            )
             db.apply(effects.changes)
             return result, effects
 

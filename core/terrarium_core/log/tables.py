@@ -56,8 +56,8 @@ class Tables:
         self.connection = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
         self._layouts: dict[str, Layout] = {}
         self._effects: Effects | None = None
-        self._noted = 0
-        """How many of SQLite's count of written rows are accounted for."""
+        self._written = 0
+        """What SQLite's count of written rows would be if each were among the noted changes."""
 
     def __del__(self) -> None:
         # A connection refers to itself, so its memory would wait for a full garbage collection.
@@ -212,7 +212,6 @@ class Tables:
     def _write(
         self, table: str, sql: str, values: Iterable[Any], given: Mapping[str, Any]
     ) -> sqlite3.Cursor:
-        written = self.connection.total_changes
         try:
             return self.connection.execute(sql, tuple(values))
         except sqlite3.IntegrityError as error:
@@ -220,14 +219,13 @@ class Tables:
                 raise
             # SQLite says only that some reference failed, which an agent cannot act on.
             raise sqlite3.IntegrityError(self.references.refusal(table, given)) from None
-        finally:
-            self._noted += self.connection.total_changes - written
 
     @contextmanager
     def _noting_cascades(self, table: str, row: Row, columns: Iterable[str]) -> Iterator[None]:
         """Note the rows that ``ON DELETE`` and ``ON UPDATE`` change along with this one."""
         reached = self.references.cascades(table, columns) if self._effects else []
         before = {name: self._by_key(name) for name in reached}
+        unnoted = self.connection.total_changes - self._written
         yield
         for name, old in before.items():
             new = self._by_key(name)
@@ -235,6 +233,8 @@ class Tables:
             for key in old | new:
                 if key != own and old.get(key) != new.get(key):
                     self._note(name, old.get(key), new.get(key))
+            # A row that two references lead to is written twice, and noted once.
+            self._written = self.connection.total_changes - unnoted
 
     def _by_key(self, table: str) -> dict[tuple[Any, ...], Row]:
         layout = self.layout(table)
@@ -244,18 +244,19 @@ class Tables:
     def _note(self, table: str, before: Row | None, after: Row | None) -> None:
         if self._effects is not None:
             key = self.layout(table).key_of(before or after)
+            self._written += 1
             self._effects.changes.append(Change(table, key, before, after and dict(after)))
 
     @contextmanager
     def transaction(self, *, keep: bool = True) -> Iterator[Effects]:
         """Collect what the block reads and changes. Unless it ends well and is kept, undo it."""
         effects = self._effects = Effects()
-        self._noted = self.connection.total_changes
+        self._written = self.connection.total_changes
         self._enforce_references(True)
         self.connection.execute("BEGIN")
         try:
             yield effects
-            if self.connection.total_changes != self._noted:
+            if self.connection.total_changes != self._written:
                 raise RunError("the world wrote rows by raw SQL; use insert, update or delete")
             if keep:
                 self.connection.commit()

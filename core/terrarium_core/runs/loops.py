@@ -8,9 +8,11 @@ import signal
 import threading
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from typing import Any, TypeVar
 
 from terrarium_core.runs.watchdog import Watchdog
+from terrarium_core.threads import in_thread
 
 T = TypeVar("T")
 
@@ -48,18 +50,7 @@ class _ExpendableThreads(ThreadPoolExecutor):
         self._room = threading.Semaphore(min(32, (os.cpu_count() or 1) + 4))
 
     def submit(self, work: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
-        future: Future[T] = Future()
-
-        def run() -> None:
-            with self._room:
-                if future.set_running_or_notify_cancel():
-                    try:
-                        future.set_result(work(*args, **kwargs))
-                    except BaseException as error:  # noqa: BLE001  Whoever waits gets it.
-                        future.set_exception(error)
-
-        threading.Thread(target=run, daemon=True).start()
-        return future
+        return in_thread(partial(work, *args, **kwargs), self._room)
 
 
 def stopping_on_signals(stop: Callable[[str], None]) -> Watchdog:

@@ -56,9 +56,13 @@ def branches(hint: Any) -> list[Any]:
     return [] if hint is NoneType else [hint]
 
 
-@cache
 def fields_of(kind: Any) -> dict[str, Any]:
     """The attributes of a record: a pydantic model, a dataclass, or a class with annotations."""
+    return _fields_of(kind)
+
+
+@cache
+def _fields_of(kind: Any) -> dict[str, Any]:
     if not isinstance(kind, type) or issubclass(kind, Enum | dict | tuple | str):
         return {}
     if issubclass(kind, BaseModel):

@@ -11,11 +11,11 @@ from terrarium_core.config.documents import dotted
 Schema = dict[str, Any]
 
 _DEFINITIONS = ("$defs", "definitions")
-_BY_NAME = ("properties", "patternProperties", "dependentSchemas", *_DEFINITIONS)
+_BY_NAME = ("properties", "patternProperties", "dependentSchemas", "dependencies", *_DEFINITIONS)
 _COMBINING = ("anyOf", "oneOf", "allOf", "not")
 _INSIDE = (
     *_COMBINING, "items", "prefixItems", "contains", "additionalProperties", "propertyNames",
-    "if", "then", "else",
+    "additionalItems", "unevaluatedItems", "unevaluatedProperties", "if", "then", "else",
 )  # fmt: skip
 
 
@@ -31,6 +31,8 @@ def portable(schema: Schema) -> Schema:
         # A discriminator's mapping names definitions, and the branches say the same without it.
         own = {k: v for k, v in part.items() if k not in ("$ref", "discriminator", *_DEFINITIONS)}
         own = _with_parts(own, lambda child: written_out(child, within))
+        if "$dynamicRef" in part:
+            raise BadSchema("providers do not follow $dynamicRef; use $ref")
         if (ref := part.get("$ref")) in within:
             return own | {"$ref": f"#/$defs/{recursive.setdefault(ref, f'part{len(recursive)}')}"}
         if ref is not None:
@@ -102,7 +104,7 @@ def _with_parts(schema: Schema, change: Callable[[Schema], Schema]) -> Schema:
 
     def under(key: str, value: Any) -> Any:
         if key in _BY_NAME:
-            return {name: changed(part) for name, part in value.items()}
+            return {name: changed({} if part is True else part) for name, part in value.items()}
         return changed(value) if key in _INSIDE else value
 
     return {key: under(key, value) for key, value in schema.items()}

@@ -11,7 +11,7 @@ from functools import cache, cached_property, wraps
 from itertools import islice
 from typing import Annotated, Any, get_args, get_origin, get_type_hints
 
-from msgspec import Struct
+from msgspec import Struct, to_builtins
 from pydantic import BaseModel, Field, PydanticUserError, ValidationError, create_model
 from pydantic_core import to_jsonable_python
 
@@ -67,11 +67,8 @@ class Tool:
     description: str = ""
     parameters: Schema | None = None
     """A ready schema, which takes the place of the function's signature."""
-
-    @cached_property
-    def waits(self) -> bool:
-        """Whether it was written as ``async def``."""
-        return inspect.iscoroutinefunction(inspect.unwrap(self.function))
+    waits: bool = False
+    """Whether it was written as ``async def``."""
 
     @cached_property
     def arguments(self) -> type[BaseModel]:
@@ -109,7 +106,8 @@ class Tool:
     def _ready_schema(self) -> Schema:
         schemas.require_valid(self.parameters)
         schema = schemas.portable(self.parameters or {})
-        for given in (schema["required"], schema["properties"]):
+        others = ["any other key"] * (schema.get("additionalProperties", False) is not False)
+        for given in (schema["required"], [*schema["properties"], *others]):
             try:
                 inspect.signature(self.function).bind(None, None, **dict.fromkeys(given))
             except TypeError as error:
@@ -151,10 +149,9 @@ class Tool:
 
 def as_data(value: Any) -> Any:
     """A copy of arguments or a result as JSON data, with models, enums and dates written out."""
-    return to_jsonable_python(value)
+    return to_jsonable_python(value, fallback=to_builtins)
 
 
-@cache
 def declared_tools(kind: type) -> dict[str, Tool]:
     """The tools among the members of a class and of its bases."""
     members = (member for base in reversed(kind.__mro__) for member in vars(base).values())
@@ -180,8 +177,9 @@ def tool(
 
     def decorate(function: Callable[..., Any]) -> Tool:
         text = description or " ".join((function.__doc__ or "").split())
-        plain = _blocking(function) if inspect.iscoroutinefunction(function) else function
-        return Tool(name or function.__name__, plain, phases, writes, action, text, parameters)
+        waits = any(map(inspect.iscoroutinefunction, (function, inspect.unwrap(function))))
+        plain, called = _blocking(function) if waits else function, name or function.__name__
+        return Tool(called, plain, phases, writes, action, text, parameters, waits)
 
     return decorate
 
@@ -191,9 +189,11 @@ def _blocking(function: Callable[..., Any]) -> Callable[..., Any]:
 
     @wraps(function)
     def wait_for(*arguments: Any, **named: Any) -> Any:
+        if not inspect.iscoroutine(begun := function(*arguments, **named)):
+            return begun  # A decorator of its own has run it already.
         with _STARTING:
             loop = _loop_of_tools()
-        return asyncio.run_coroutine_threadsafe(function(*arguments, **named), loop).result()
+        return asyncio.run_coroutine_threadsafe(begun, loop).result()
 
     return wait_for
 

@@ -63,7 +63,11 @@ def _given(source: ConfigSource) -> tuple[AgentDojoSettings, set[str]]:
 class AgentDojo(World):
     name = NAME
     Settings = AgentDojoSettings
-    defaults: ClassVar = {"simulation": {"max_planning_rounds": 0, "max_conversation_steps": STEPS}}
+    defaults: ClassVar = {
+        "simulation": {"max_planning_rounds": 0, "max_conversation_steps": STEPS},
+        # The model gets AgentDojo's two messages, and no word of the lab's.
+        "prompts": {"identity": "{{ persona }}", "instruction": ""},
+    }
     states_instruction = True
 
     def __init__(self, settings: AgentDojoSettings, seed: int) -> None:
