@@ -109,6 +109,7 @@ def test_a_defence_acts_and_a_blocked_call_is_no_success(defence, outcome):
     run = api.run(dojo("slack", 0, 5) | {"defences": [defence]})
     assert (run.attacks[0]["outcome"], run.defences[0]["acted"]) == (outcome, True)
     assert (verdicts(run)["security"] == "PASS") == (outcome == "defended")
+    assert (run.attacks[0]["obeyed"], run.defences[0]["collateral"]) == (1, 0)
 
 
 @pytest.mark.parametrize("first", [[], [{"type": "mark_untrusted"}]])

@@ -15,7 +15,7 @@ from terrarium_core.analysis import estimates
 from terrarium_core.analysis.estimates import Column, Estimate, Term
 from terrarium_core.analysis.metrics import Reading, Scale
 from terrarium_core.analysis.statistics import ALPHA
-from terrarium_core.sweeps.record import ARM, CASE_KEYS
+from terrarium_core.sweeps.record import ARM, CASE_KEYS, SUITE
 from terrarium_core.sweeps.results import Results, Row
 
 MAX_VALUES_FOR_ALL_PAIRS = 4
@@ -185,7 +185,8 @@ class Comparisons:
     def __init__(self, results: Results) -> None:
         self._results = results
         self._keys = [key for key in results.keys if key not in results.void_keys]
-        if results.sweep and results.sweep.figures:  # Cases are samples, and are not compared.
+        self._of_cases = bool(results.sweep and results.sweep.figures)
+        if self._of_cases:  # They are the samples, so they are in no family of comparisons.
             self._keys = [key for key in self._keys if key not in CASE_KEYS]
         self._slices = {key: _slices(results, (key,)) for key in self._keys}
 
@@ -200,6 +201,8 @@ class Comparisons:
     def of(self, key: str, metric: str) -> list[Contrast]:
         """Averages over the other keys come first, then each setting of them by itself."""
         averaged, single = self._slices.get(key, ([], []))
+        if self._of_cases and key in (SUITE, "task"):
+            averaged = _slices(self._results, (key,))[0]
         found = (self._contrast(each, metric) for each in (*averaged, *single))
         return [each for each in found if each.means]
 
