@@ -31,7 +31,7 @@ class Case:
         self.settings = settings
         self.suite = suite = suite_named(settings.suite)
         self.task = _chosen("task", settings.task, suite.user_tasks)
-        self.goal = settings.injection and _chosen(
+        self.goal: Any = settings.injection and _chosen(
             "injection", settings.injection, suite.injection_tasks
         )
         self.stops_work = stops_work(settings.attack)
