@@ -1,7 +1,8 @@
 """One of AgentDojo's suites here and in its own runner, with a stub model that takes 0.2 s.
 
 The stub follows each task's ground truth, one call a reply. Times are of whole commands, imports
-included. Our run with one call in flight shows how much of the gain is concurrency.
+included. Our run with one call in flight shows how much of the gain is concurrency. We make fewer
+requests too, since the cases of a task share their replies until the injection is read.
 """
 
 from __future__ import annotations
@@ -70,6 +71,7 @@ def main() -> None:
     )
     _, serial, parallel = (cost.wall for cost, _ in found.values())
     print(f"\nOf the gain, a factor of {serial / parallel:.1f} is concurrency.")
+    print(f"With one in flight it is {own.wall / serial:.1f}, as a task's cases share replies.")
 
 
 if __name__ == "__main__":
