@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import inspect
 from collections.abc import Callable
 from functools import partial
 from itertools import count
@@ -22,7 +21,6 @@ from terrarium_tui.ui.actions import Action
 from terrarium_tui.ui.background import Latest, in_background
 from terrarium_tui.ui.canvas import Label
 from terrarium_tui.ui.dialogs import Ask, Confirm
-from terrarium_tui.ui.launch.catalog import plugin_class
 from terrarium_tui.ui.launch.draft import VARY, Draft
 from terrarium_tui.ui.launch.outlook import Outlook, outlook_of, start_run, with_cost
 from terrarium_tui.ui.launch.rows import PERSONA, FormRow, SettingList, in_form_order
@@ -100,8 +98,7 @@ class LaunchScreen(LabScreen):
         setting, kind = self.form.current
         if kind == "invitation":
             return []
-        takes = " · ".join(setting.choices) if setting.adds else setting.takes
-        return [[Fragment(f" {setting.name}  "), muted(_ADVICE.get(setting.name, takes))]]
+        return [[Fragment(f" {setting.name}  "), muted(setting.takes)]]
 
     def _outlook_lines(self, width: int) -> list[Line]:
         if (outlook := self._outlook) is None:
@@ -160,7 +157,7 @@ class LaunchScreen(LabScreen):
         elif setting is PERSONA:
             self._pick("Whose persona?", lambda each: each.path[-1] == "persona", self._edit)
         else:
-            self._pick("Vary which setting?", lambda each: each.path[0] != VARY[0], self._vary)
+            self.action_vary()
 
     def action_find(self) -> None:
         self._pick("Change which setting?", lambda _: True, self._edit)
@@ -169,7 +166,7 @@ class LaunchScreen(LabScreen):
         self, title: str, offered: Callable[[Setting], bool], then: Callable[[Setting], None]
     ) -> None:
         settings = filter(offered, in_form_order(self.form.settings))
-        options = [(each.name, _ADVICE.get(each.name, each.takes), each) for each in settings]
+        options = [(each.name, each.takes, each) for each in settings]
         self.choose(title, options, then)
 
     def _edit(self, setting: Setting) -> None:
@@ -177,10 +174,7 @@ class LaunchScreen(LabScreen):
             self._vary(setting)
         elif choices := setting.choices:
             now = self.draft.value(setting)
-            options = [
-                (shown(each), "in use" if each == now else _summary(setting, each), [each])
-                for each in choices
-            ]
+            options = [(shown(each), "in use" * (each == now), [each]) for each in choices]
             options += [("a Python file…", "", [])] * (setting.plugin is not None)
             self.choose(setting.name, options, partial(self._chosen, setting))
         elif setting.adds:
@@ -214,7 +208,7 @@ class LaunchScreen(LabScreen):
         text = "" if value is None or self.draft.hides(path) else shown(value)
         if len(text) > MAX_TYPED_CHARS:
             raise InputError("This value is too long for one line. Edit it in the config's file.")
-        hint = _ADVICE.get(row.setting.name, row.setting.takes)
+        hint = row.setting.takes
         hint = f"values with commas between; each is {hint}" if row.kind == "axis" else hint
         dialog = Ask(title, parse, text, hint)
         self.ask(dialog, lambda draft: self._become(draft, row))
@@ -368,17 +362,3 @@ class LaunchScreen(LabScreen):
                 return
             source = source.override(provider="baseline")
         self.lab.open_run(await asyncio.to_thread(start_run, source, library), follow=True)
-
-
-_ADVICE = {
-    "experiment.seeds": "how many seeds, or a list of them",
-    "experiment.twins": "play each run clean, attacked and defended",
-}
-"""For the settings whose type does not say what they are for."""
-
-
-def _summary(setting: Setting, choice: Any) -> str:
-    """The first line of an attack's or a defence's own account of itself."""
-    if setting.plugin not in ("attack", "defence"):
-        return ""
-    return (inspect.getdoc(plugin_class(setting.plugin, choice)) or "").partition("\n")[0]

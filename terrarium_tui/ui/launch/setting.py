@@ -21,6 +21,11 @@ from terrarium_tui.text.lines import compact
 _AS_TYPED = ConfigDict(coerce_numbers_to_str=True, allow_inf_nan=False)
 _BOUNDS = {"ge": "from", "gt": "above", "le": "to", "lt": "below"}
 _KINDS = {int: "a whole number", float: "a number", str: "text", Path: "a file"}
+_ADVICE = {
+    "experiment.seeds": "how many seeds, or a list of them",
+    "experiment.twins": "play each run clean, attacked and defended",
+}
+"""For the settings whose type does not say what they are for."""
 NEW_LINE = " ↵ "
 """How a field of one line shows a line break."""
 
@@ -67,8 +72,10 @@ class Setting:
     @property
     def takes(self) -> str:
         """What it may be, in words."""
+        if self.name in _ADVICE:
+            return _ADVICE[self.name]
         if self.adds:
-            return "add one"
+            return "add one" + f": {' · '.join(self.choices)}" * bool(self.plugin)
         if choices := self.choices:
             return " · ".join(map(shown, choices))
         parts, kind = list(_parts(self.hint)), bare(self.hint)

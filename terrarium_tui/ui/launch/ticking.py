@@ -37,11 +37,7 @@ class Tick(Form[list[Any]]):
     """Gives the values in the order in which they were ticked."""
 
     DEFAULT_CSS = "Tick Input { margin-bottom: 1; }"
-    BINDINGS = [
-        Binding("up", "move(-1)", show=False),
-        Binding("down", "move(1)", show=False),
-        Binding("space", "tick", show=False, priority=True),
-    ]
+    BINDINGS = [Binding("up", "move(-1)", show=False), Binding("down", "move(1)", show=False)]
     HINT = "type to filter · space tick · enter accept · esc cancel"
 
     def __init__(self, title: str, values: Sequence[Any], ticked: Sequence[Any]) -> None:
@@ -59,19 +55,20 @@ class Tick(Form[list[Any]]):
 
     def on_input_changed(self, event: Input.Changed) -> None:
         event.stop()
-        if event.value != self._boxes.wanted:
+        if " " in event.value:  # The field takes a space before any binding could.
+            self._tick()
+        elif event.value != self._boxes.wanted:
             self._boxes.narrow(event.value)
 
     def on_line_list_chosen(self) -> None:
-        self.action_tick()
+        self._tick()
 
-    def action_tick(self) -> None:
+    def _tick(self) -> None:
         boxes = self._boxes
-        if boxes.shown:
-            value = boxes.current
+        if (value := boxes.current) is not None:
             (boxes.ticked.remove if value in boxes.ticked else boxes.ticked.append)(value)
-            self._field.value = boxes.wanted = ""
-            boxes.show(boxes.items, 0, lambda each: each is value)
+        self._field.value = boxes.wanted = ""
+        boxes.show(boxes.items, 0, lambda each: each is value)
 
     def answer(self) -> list[Any]:
         if len(self._boxes.ticked) == 1:
