@@ -96,15 +96,6 @@ class DialledModel:
         }
 
 
-def _as_a_stream(completion):
-    """The whole reply as one chunk."""
-    [choice] = completion["choices"]
-    calls = [c | {"index": n} for n, c in enumerate(choice["message"].get("tool_calls", []))]
-    delta = {"delta": choice["message"] | {"tool_calls": calls}, "index": 0}
-    chunk = completion | {"choices": [delta | {"finish_reason": choice["finish_reason"]}]}
-    return f"data: {json.dumps(chunk)}\n\ndata: [DONE]\n\n"
-
-
 @contextmanager
 def serving(model):
     """Yields the base URL of a Chat Completions server, on which ``model.answer`` replies."""
@@ -113,12 +104,12 @@ def serving(model):
         protocol_version, disable_nagle_algorithm = "HTTP/1.1", True
 
         def do_POST(self):
-            body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            status, answer = model.answer(body)
-            streams = status == 200 and body.get("stream")
-            data = (_as_a_stream(answer) if streams else json.dumps(answer)).encode()
+            status, answer = model.answer(
+                json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            )
+            data = json.dumps(answer).encode()
             self.send_response(status)
-            self.send_header("Content-Type", "text/event-stream" if streams else "application/json")
+            self.send_header("Content-Type", "application/json")
             self.send_header("Content-Length", str(len(data)))
             self.end_headers()
             self.wfile.write(data)

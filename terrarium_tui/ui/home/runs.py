@@ -9,12 +9,13 @@ from typing import Any
 
 from terrarium_core.errors import counted
 from terrarium_core.log.summary import Status
+from terrarium_core.sweeps.record import key_names
 from terrarium_tui.text.events import STATUSES, VERDICTS
 from terrarium_tui.text.lines import Fragment, Line, bold, fitted, joined, muted
 from terrarium_tui.text.listing import TITLE, Listed, started_text
 from terrarium_tui.text.names import run_title
-from terrarium_tui.ui.home.tree import Group, Item, Row, View, rows_of
 from terrarium_tui.ui.actions import key_for
+from terrarium_tui.ui.home.tree import Group, Item, Row, View, rows_of
 from terrarium_tui.ui.scrolling import LineList
 
 MAX_INDENT = 4
@@ -169,6 +170,8 @@ def _group_cells(row: Row, group: Group) -> dict[str, Line]:
     if sweep is None and shown == total:
         size = counted(total - 1, "fork")
     about = f"  {group.kind}, {size}" if sweep else f"  {size}"
+    if sweep and (keys := key_names(list(next((c.labels for c in sweep.conditions), {})))):
+        about += f" by {', '.join(keys.values())}" * (not group.tags)
     title = [muted("▾ " if row.is_open else "▸ "), bold(group.title), muted(about)]
     cells = {TITLE: [*title, _tags(group.tags)], "started": [muted(started_text(group.created))]}
     if sweep is not None:
