@@ -177,20 +177,30 @@ def live(path: Path, home: Path) -> Iterator[Row]:
 
 def listing(run: Path, home: Path, limit: str) -> Iterator[Row]:
     (folder := home / "many").mkdir()
-    for number in range(5000):
+    for number in range(10_000):
         os.link(run, folder / f"run-{number}{run.suffix}")
     api.ls(runs_dir=folder)  # The index that any earlier listing would have left.
     command = [*LAB, "--runs-dir", str(folder)]
-    yield "First frame, Home with 5,000 runs", f"{first_frame(command, home, 'quit'):.2f} s", limit
+    yield "First frame, Home with 10,000 runs", f"{first_frame(command, home, 'quit'):.2f} s", limit
     with opened(command, home, "quit") as terminal:
         terminal.send(b"3")
-        terminal.drain(0.5)
+        terminal.drain(3)
         waits = []
         for _ in range(STEPS):
             sent = terminal.send(DOWN)
             waits.append(terminal.wait_for("▌")[0] - sent)
             terminal.drain(0.025)
-        yield "Key to paint, p95, 5,000 runs in the list", p95(waits), "16 ms"
+        yield "Key to paint, p95, 10,000 runs in the list", p95(waits), "16 ms"
+        terminal.send(b"/")
+        terminal.drain(0.5)
+        waits = []
+        for key in b"finished seed<9":
+            sent = terminal.send(bytes([key]))
+            waits.append(terminal.drain()[0] - sent)
+        yield "Key to the last paint, p95, filtering 10,000 runs", p95(waits), ""
+        terminal.send(b"\r")
+        terminal.drain(1)
+        yield "Bytes from an idle Home", f"{terminal.drain(IDLE_SECONDS)[1]:,}", "0"
 
 
 def measure(home: Path) -> Iterator[Row]:

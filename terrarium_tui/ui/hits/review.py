@@ -70,8 +70,10 @@ class _Case:
             stored = self.stored()
         except TerrariumError as error:
             return Evidence([Fragment(str(error), "bad")])
-        asked = (stored.asked.get(way) for way in ("ask", "claim", "match", "function"))
-        opening = [muted(str(question)) for question in asked if question]
+        ways = {"ask": "Question", "claim": "Claim", "match": "Pattern", "function": "Function"}
+        opening = [
+            muted(f"{ways[way]}: {stored.asked[way]}") for way in ways if way in stored.asked
+        ]
         if stored.reason:
             opening.append(Fragment(f"{stored.judge}: " * bool(stored.judge) + stored.reason))
         if not stored.hits:

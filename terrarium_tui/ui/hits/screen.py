@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
 from textual.app import ComposeResult
 
@@ -43,7 +42,7 @@ class HitsScreen(LabScreen):
         self._pager.border_title = "Evidence"
         yield from (self._bar, self._list.add_class("pane"), self._pager, KeyBar())
 
-    def on_line_list_moved(self, *_: Any) -> None:
+    def on_line_list_moved(self) -> None:
         self.show_evidence()
 
     def on_line_list_chosen(self) -> None:

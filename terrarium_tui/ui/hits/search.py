@@ -22,6 +22,7 @@ from terrarium_tui.text.lines import (
     plain_text,
 )
 from terrarium_tui.text.listing import Listed
+from terrarium_tui.text.names import run_title
 from terrarium_tui.ui.actions import Action
 from terrarium_tui.ui.background import in_background
 from terrarium_tui.ui.hits.evidence import Evidence, excerpt, passages
@@ -42,8 +43,9 @@ class Found(NamedTuple):
 
 
 class _Rows(LineList):
-    def __init__(self) -> None:
+    def __init__(self, of_several_configs: bool) -> None:
         super().__init__()
+        self.of_several_configs = of_several_configs
         self.found: list[Found] = []
         self.pattern = self.remark = ""
 
@@ -58,7 +60,8 @@ class _Rows(LineList):
         again = index > self.top and self.found[index - 1].run is hit.run
         room = min(48, width * 2 // 5)
         # The end of a title tells a sweep's runs apart, so its start gives way.
-        title = hit.run.title if len(hit.run.title) < room else f"…{hit.run.title[2 - room :]}"
+        title = run_title(hit.run.run, hit.run.labels, named=self.of_several_configs)
+        title = title if len(title) < room else f"…{title[2 - room :]}"
         place = muted(f"{hit.seq or '':>5} {clip(hit.who, 5):<5} ")
         return [
             *fitted([Fragment("" if again else title)], room),
@@ -77,7 +80,7 @@ class SearchScreen(HitsScreen):
     ]
 
     def __init__(self, runs: Sequence[Listed], text: str = "") -> None:
-        self._rows = _Rows()
+        self._rows = _Rows(len({each.run.name for each in runs}) > 1)
         super().__init__(self._rows)
         self._runs, self._text = runs, text
         self._read = self._unreadable = 0

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from terrarium_core.config.writing import yaml_text
@@ -25,7 +25,7 @@ from terrarium_tui.text.listing import Listed
 from terrarium_tui.text.names import condition_text, run_title
 from terrarium_tui.text.summary import summary_facts
 from terrarium_tui.ui.home.preview import Preview
-from terrarium_tui.ui.home.tree import Group, Item
+from terrarium_tui.ui.home.tree import Group, Item, runs_in
 from terrarium_tui.ui.run.graph import Graph
 from terrarium_tui.ui.run.log import shortened
 
@@ -34,16 +34,16 @@ _LEFT_OUT = ("code", "digest", "file", "agents")
 _AFTER_THE_OUTCOME = ("world", "played by", "forked", "work", "reused", "judging")
 
 
-def preview_of_item(item: Item, stored: list[Listed]) -> Preview:
-    """``stored`` is every run, since an archived sweep's own list may lack some."""
+def preview_of_item(item: Item, everything: Sequence[Item]) -> Preview:
+    """A sweep is read from ``everything``, since its own row may lack some of its runs."""
     try:
         if isinstance(item, Listed):
             return _of_run(item)
         if item.sweep is None:
             return _of_family(item)
-        results = sweep_results(item.sweep, (each.run for each in stored))
+        results = sweep_results(item.sweep, (each.run for each in runs_in(everything)))
         facts = " · ".join(filter(None, [tally_text(results.counts), players_text(results)]))
-        table = [*_varied(results), *_figures(results)]
+        table = list(_figures(results))[1:] or list(_varied(results))
         return Preview(item.title, facts, table=table, text=_config_of(item))
     except TerrariumError as error:
         return Preview(problem=str(error))
@@ -81,7 +81,7 @@ def _varied(results: Results) -> Iterator[tuple[str, str]]:
 def _figures(results: Results) -> Iterator[tuple[str, str]]:
     """Conditions are never averaged together here, as twins and models must not be."""
     if results.imported:
-        yield from overall(results)
+        yield from (("", ""), *overall(results))
         return
     for metric in telling_metrics(results)[:METRICS_SHOWN] if results.metrics else ():
         yield "", ""

@@ -21,8 +21,8 @@ from terrarium_tui.ui.scrolling import LineList
 MAX_INDENT = 4
 MAX_TITLE_CELLS = 64
 _COLUMNS = [
-    *[("status", 13, 0), ("score", 0, 0), ("model", 22, 105), ("started", 8, 0)],
-    *[("tokens", 9, 125), ("cost", 8, 150), ("id", 26, 150)],
+    *[("status", 13, 0), ("score", 0, 0), ("model", 21, 105), ("started", 8, 85)],
+    *[("tokens", 9, 125), ("cost", 8, 150), ("id", 22, 150)],
 ]
 """Each field after the title, with its width, and the width of the list from which it is shown."""
 

@@ -32,12 +32,13 @@ from terrarium_tui.ui.home.keys import ACTIONS, SELECTED
 from terrarium_tui.ui.home.preview import Preview, TopologyPreview, preview_of
 from terrarium_tui.ui.home.runs import RunList
 from terrarium_tui.ui.home.tidying import TidyingScreen
-from terrarium_tui.ui.home.tree import Group, Item, rows_of, runs_in
+from terrarium_tui.ui.home.tree import Group, Item, rows_of
 from terrarium_tui.ui.home.watching import Contents, Watcher
 from terrarium_tui.ui.screen import KeyBar, waiting_action
 from terrarium_tui.ui.scrolling import LineList, Pager
 
 POLL_SECONDS = 0.5
+PREVIEW_AFTER_SECONDS = 0.08
 _FILTER_HINT = "any words, or tests such as score<50% seed=3 tag:pilot age<2h"
 
 
@@ -69,7 +70,7 @@ class HomeScreen(TidyingScreen):
         self._list: ConfigList | RunList = self.configs
         """The list that had the focus last. The preview and the keys go by it."""
         self._preview, self._previewed = Preview(), object()
-        self._previewer = Latest(self)
+        self._previewer = Latest(self, PREVIEW_AFTER_SECONDS)
         self._text = Pager(lambda width: self._preview.lines(width), id="preview", classes="pane")
         self._topology = TopologyPreview(id="topology", classes="pane")
         self._bar = Label(self._bar_lines, classes="bar")
@@ -148,7 +149,7 @@ class HomeScreen(TidyingScreen):
             return preview_of(subject) if subject else Preview()
         from terrarium_tui.ui.home.outcomes import preview_of_item
 
-        return preview_of_item(subject, runs_in(self.runs.items or ()))
+        return preview_of_item(subject, self.runs.items or ())
 
     def _show_preview(self, same: bool, preview: Preview) -> None:
         self._preview = preview

@@ -55,10 +55,12 @@ class Tick(Form[list[Any]]):
 
     def on_input_changed(self, event: Input.Changed) -> None:
         event.stop()
-        if " " in event.value:  # The field takes a space before any binding could.
-            self._tick()
-        elif event.value != self._boxes.wanted:
-            self._boxes.narrow(event.value)
+        # The field takes a space before any binding could.
+        for number, word in enumerate(event.value.split(" ")):
+            if number:
+                self._tick()
+            if word != self._boxes.wanted:
+                self._boxes.narrow(word)
 
     def on_line_list_chosen(self) -> None:
         self._tick()
