@@ -159,6 +159,8 @@ class _Walk:
             settings_class(plugin, data.get("type")) if plugin and isinstance(data, dict) else None
         )
         found = list(self.section([kind, own] if own else [kind], data, path))
-        first = next((each for each in found if each.path[-1] in ("type", "name")), found[0])
+        first = next(
+            (each for each in found if each.path[-1] in ("type", "name", "model")), found[0]
+        )
         yield replace(first, plugin=plugin, names_item=True)
         yield from (each for each in found if each is not first)

@@ -86,7 +86,7 @@ class LaunchScreen(LabScreen):
             self.lab.go_back()
 
     def applies(self, action: Action) -> bool:
-        return action.id != "app.quit" and (action.id != "launch.one_run" or self.draft.is_sweep)
+        return action.id != "launch.one_run" or self.draft.is_sweep
 
     # What is shown.
 
