@@ -6,7 +6,7 @@ import contextlib
 import re
 import shutil
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -21,7 +21,7 @@ from terrarium_core.runs.launch import slug
 from terrarium_core.runs.library import Library
 from terrarium_core.runs.retry import SUPERSEDED
 from terrarium_core.scanning.scanner import answers_file
-from terrarium_core.sweeps.selection import Selection, run_files, sweeps_in
+from terrarium_core.sweeps.selection import Selection, folders_of, run_files, sweeps_around
 
 _LEFTOVERS = ("-wal", "-shm", "-journal")
 _SUPERSEDED_NAME = re.compile(rf"(.+)-\d+{re.escape(SUFFIX)}")
@@ -44,9 +44,10 @@ class Deletion:
     """The sweeps that stay, and lose some of their runs."""
 
 
-def plan_deletion(paths: Iterable[Path], library: Library) -> Deletion:
+def plan_deletion(paths: Sequence[Path], library: Library) -> Deletion:
     """What deleting these runs and sweeps would take. It changes nothing."""
-    sweeps, listed = sweeps_in(library), {Path(run.path): run for run in library.listing().runs}
+    sweeps, folders = sweeps_around(paths, library), folders_of(paths, library)
+    listed = {Path(run.path): run for run in library.listing().runs}
     chosen = Selection.of(paths, sweeps)
     plan = Deletion(shared=list(map(str, chosen.shared)))
     live = {s.path: s for s in (*sweeps, *chosen.sweeps) if is_claimed(Path(s.path))}
@@ -56,12 +57,15 @@ def plan_deletion(paths: Iterable[Path], library: Library) -> Deletion:
     # A copy of a run has its id, and so its blame.
     holders = Counter(run.id for run in listed.values())
     holders.subtract(listed[path].id for path in chosen.runs if path in listed)
-    superseded = _by_owner(library.folder / SUPERSEDED, _SUPERSEDED_NAME)
-    blames = _by_owner(library.folder / BLAME, _BLAME_NAME)
+    superseded = _by_owner((folder / SUPERSEDED for folder in folders), _SUPERSEDED_NAME)
+    blames = _by_owner((folder / BLAME for folder in folders), _BLAME_NAME)
     for path in chosen.runs:
-        beside = list(superseded[path.stem]) if path.parent == library.folder else []
+        beside = [each for each in superseded[path.stem] if each.parents[1] == path.parent]
         if (run := listed.get(path) or _summary(path)) and holders[run.id] <= 0:
-            beside += [each for each in blames[slug(run.id, 48)] if _is_blame_of(each, run)]
+            near = (
+                b for b in blames[slug(run.id, 48)] if b.parents[1] in (path.parent, folders[0])
+            )
+            beside += [each for each in near if _is_blame_of(each, run)]
             beside += filter(Path.exists, [answers_file(run)])
         if obstacle := _obstacle(path, beside, path.resolve() in playing):
             plan.refused[str(path)] = obstacle
@@ -129,9 +133,9 @@ def _blame_at_work(beside: list[Path]) -> str | None:
     return "a blame of it is running" if at_work else None
 
 
-def _by_owner(folder: Path, name: re.Pattern[str]) -> dict[str, list[Path]]:
+def _by_owner(folders: Iterable[Path], name: re.Pattern[str]) -> dict[str, list[Path]]:
     found = defaultdict(list)
-    for path in sorted(folder.glob("*")):
+    for path in sorted(path for folder in folders for path in folder.glob("*")):
         if match := name.fullmatch(path.name):
             found[match[1]].append(path)
     return found

@@ -17,7 +17,7 @@ from terrarium_core.log.summary import Summary
 from terrarium_core.runs.library import Library
 from terrarium_core.sweeps.record import find_sweep, write_sweep
 from terrarium_core.sweeps.results import Results
-from terrarium_core.sweeps.selection import Selection, sweeps_in
+from terrarium_core.sweeps.selection import Selection, sweeps_around
 from terrarium_tui.api.runs import Folder
 from terrarium_tui.api.sharing import Subject
 from terrarium_tui.text.listing import Listed, chosen_runs
@@ -66,8 +66,9 @@ def archive(
 ) -> Tagging:
     """Keep runs and sweeps out of lists, or with ``undo`` bring them back. No figure changes."""
     library = Library(runs_dir)
-    in_sight = [] if undo else [each for each in sweeps_in(library) if not each.archived]
-    chosen = Selection.of(_files(subject, where, library, archived=undo), in_sight)
+    files = _files(subject, where, library, archived=undo)
+    in_sight = [] if undo else [s for s in sweeps_around(files, library) if not s.archived]
+    chosen = Selection.of(files, in_sight)
     for sweep in chosen.sweeps:
         if sweep.live:
             raise InputError(f"sweep {sweep.id} is running; stop it first")

@@ -89,7 +89,7 @@ def test_archiving_hides_runs_and_changes_no_figure(cli, study):
 def test_a_sweep_takes_with_it_only_the_runs_that_no_other_has(study):
     smaller = api.sweep(tally_sweep(2), processes=1)
     assert len(api.archive(study).changed) == 2
-    gone = api.delete(study)
+    gone = api.delete(study, runs_dir="another folder")
     assert (len(gone.runs), len(gone.shared), gone.thinned) == (2, 4, [])
     assert api.show_sweep(smaller).counts.finished == 4
     with contextlib.ExitStack() as playing:

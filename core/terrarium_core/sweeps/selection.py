@@ -22,9 +22,20 @@ def sweeps_in(library: Library) -> list[Sweep]:
     return found
 
 
+def folders_of(paths: Iterable[Path], library: Library) -> list[Path]:
+    """The library's folder, and those of runs and sweeps that were named by a path elsewhere."""
+    own = (path.parent.parent if path.suffix == SUFFIX else path.parent for path in paths)
+    return list(dict.fromkeys([library.folder, *own]))
+
+
+def sweeps_around(paths: Iterable[Path], library: Library) -> list[Sweep]:
+    """Every sweep that may have one of these runs, or share runs with one of these sweeps."""
+    return [each for folder in folders_of(paths, library) for each in sweeps_in(Library(folder))]
+
+
 def run_files(sweep: Sweep) -> list[Path]:
     """Where a sweep's runs are or would be, in the order of its grid."""
-    folder = Path(sweep.path).parents[1]
+    folder = Path(sweep.path).parent.parent
     # A sweep's file may come from anyone, and must name nothing outside its folder.
     names = (name for name in sweep.run_labels() if "/" not in name and "\0" not in name)
     return [folder / f"{name}{RUN_SUFFIX}" for name in names]
