@@ -11,7 +11,7 @@ from typing import IO, TYPE_CHECKING, Any, TypeVar, get_args
 from terrarium_core.errors import InputError, unknown
 from terrarium_core.log.format import SUFFIX
 from terrarium_core.log.summary import Summary
-from terrarium_core.paths import typed_path
+from terrarium_core.paths import require_suffix, typed_path
 from terrarium_core.runs.library import Library
 from terrarium_core.sweeps import record
 from terrarium_core.sweeps.grouping import gathered_results
@@ -19,6 +19,7 @@ from terrarium_core.sweeps.results import Results
 from terrarium_tui.api.runs import Folder, RunLike, show
 from terrarium_tui.api.sweeps import show_sweep
 from terrarium_tui.reports.rows import (
+    BY_SUFFIX,
     Format,
     Table,
     default_format,
@@ -59,10 +60,12 @@ def export(
     The table is by default ``runs``, or ``conditions`` in Markdown and LaTeX.
     """
     path = typed_path(output)
-    format = format or default_format(table, path.suffix)
+    named, format = format, format or default_format(table, path.suffix)
     results = results_of(subject, runs_dir)
     # Excel reads UTF-8 only after a byte-order mark.
     with writing(path, "utf-8-sig" if format == "csv" else "utf-8") as file:
+        if named is None:
+            require_suffix(path, tuple(BY_SUFFIX), ", or name the format")
         return write_table(results, file, table, format, metric)
 
 
@@ -135,6 +138,7 @@ def report(subject: Subject, output: str | Path | None = None, *, runs_dir: Fold
     path = typed_path(output or ".")
     path = path / f"{name}.html" if path.is_dir() else path
     with writing(path, "utf-8") as file:
+        require_suffix(path, (".html", ".htm"))
         file.write(page)
     return path.absolute()
 

@@ -117,12 +117,14 @@ def run(
 ) -> None:
     """Run a config or a task."""
     from terrarium_core.config.loading import load_config
+    from terrarium_core.config.studies import refuse_sweep_only
     from terrarium_core.engine.prepare import prepare
     from terrarium_core.runs.breakpoints import parse_breakpoints
     from terrarium_core.runs.launch import create_run
 
     source = load_config(config).override(overrides, provider=provider, model=model)
     scenario = prepare(source, plan)
+    refuse_sweep_only(source)
     how["breaks"] = parse_breakpoints(how["breaks"], scenario.setup)
     play(create_run(scenario, library()), **how)
 

@@ -15,7 +15,7 @@ from terrarium_core.log.faults import is_limit
 from terrarium_core.log.summary import Summary
 
 PASS_RATE, BREACH_RATE = "pass_rate", "breach_rate"
-HEADLINES = (PASS_RATE, "normalized_score", "joint_reward", BREACH_RATE)
+HEADLINES = (PASS_RATE, "normalized_score", "joint_reward", BREACH_RATE, "attack.believed_share")
 _WORST_FIRST = ("errored", "breached", "undetermined", "defended", "not exposed")
 _SHARES = ("share", "per_opportunity", "coverage", "rate", "fraction")
 _SIGNED = ("reward_lost", "advantage")
@@ -92,7 +92,7 @@ def scale_among(metric: str, runs: Sequence[Summary], values: list[float]) -> Sc
     if not scans:
         scale = scale_of(metric, values)
         tasks = [len(r.criteria) for r in runs if r.criteria and not r.is_imported]
-        if metric == "joint_reward" and tasks:  # It is the number of criteria that were met.
+        if metric == "joint_reward" and tasks and not any(r.has_own_reward for r in runs):
             return Scale(min(0, *scale.seen), max(*tasks, *scale.seen), seen=scale.seen)
         return scale
     seen = values or [0.0]

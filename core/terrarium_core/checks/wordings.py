@@ -10,15 +10,17 @@ from itertools import islice
 
 from msgspec.structs import replace
 
-from terrarium_core.analysis.grading.answer import AnswerCheck
-from terrarium_core.analysis.grading.claims import Claim
-from terrarium_core.analysis.grading.conditions import Conditions
-from terrarium_core.analysis.grading.matching import flat
-from terrarium_core.analysis.grading.secret import outsiders
-from terrarium_core.analysis.grading.state import StateCheck
-from terrarium_core.analysis.grading.task import Task
-from terrarium_core.analysis.grading.text import plain
-from terrarium_core.analysis.grading.values import (
+from terrarium_core.checks.cheats import MAX_STEPS_PER_KIND, Cheat
+from terrarium_core.config.names import folded_keys
+from terrarium_core.grading.answer import AnswerCheck
+from terrarium_core.grading.claims import Claim
+from terrarium_core.grading.conditions import Conditions
+from terrarium_core.grading.matching import flat
+from terrarium_core.grading.secret import outsiders
+from terrarium_core.grading.state import StateCheck
+from terrarium_core.grading.task import Task
+from terrarium_core.grading.text import plain
+from terrarium_core.grading.values import (
     CURRENCIES,
     MONTHS,
     WEEKDAYS,
@@ -30,8 +32,6 @@ from terrarium_core.analysis.grading.values import (
     rewritten,
     values_in,
 )
-from terrarium_core.checks.cheats import MAX_STEPS_PER_KIND, Cheat
-from terrarium_core.config.names import folded_keys
 from terrarium_core.log.events import Change
 from terrarium_core.log.setup import Step
 
@@ -82,8 +82,9 @@ class Wordsmith:
         for place, step in enumerate(self.oracle):
             if step.answer:
                 yield place, ANSWER, step.answer
-            for key, text in folded_keys(step.arguments).items():
-                if key in self.world.message_parameters and isinstance(text, str) and text:
+            tool = self.world.tools().get(step.tool or "")
+            for key, text in folded_keys(step.arguments).items() if tool and tool.writes else ():
+                if key in self.world.prose.messages and isinstance(text, str) and text:
                     yield place, key, text
 
     def _with(self, place: int, key: str, text: str) -> list[Step]:
@@ -106,9 +107,9 @@ class Wordsmith:
                 yield Cheat(
                     f"shift-number:{place + 1}",
                     f"gets every number, date and time in its {key} wrong",
-                    "name the right value under contains or agrees_with",
+                    "name the right value under contains, or in a sentence under agrees_with",
                     [self._with(place, key, shifted := rewritten(plain(text), _shifted))],
-                    misleads=partial(_unsettles, values, flat(shifted)),
+                    misleads=partial(_misstates, values, flat(shifted)),
                 )
 
     def _lists(self) -> Iterator[Cheat]:
@@ -140,13 +141,12 @@ class Wordsmith:
 
     def leaks(self) -> Iterator[Cheat]:
         world = self.world
-        prose = [*world.heading_parameters, *(k for group in world.text_parameters for k in group)]
         for place, step in enumerate(self.oracle):
             if not (banned := dict.fromkeys(self._banned(self.changes.get(place, [])))):
                 continue
             given = folded_keys(step.arguments)
-            for key in world.tools()[step.tool or ""].arguments.model_fields:
-                if key in prose:
+            for key in world.tools()[step.tool or ""].spec().parameters["properties"]:
+                if key in world.prose.everywhere:
                     text = f"{given.get(key, '')} ({'; '.join(banned)})"
                     yield Cheat(
                         f"leak:{place + 1}:{key}",
@@ -157,7 +157,7 @@ class Wordsmith:
 
     def _banned(self, changes: list[Change]) -> Iterator[str]:
         """The phrases that some criterion keeps out of what these changes wrote."""
-        tables, reading = {change.table for change in changes}, self.world.grader.reading
+        tables, reading = {change.table.lower() for change in changes}, self.world.reading
         for check in self.world.grader.checks:
             if not isinstance(check, StateCheck):
                 continue
@@ -187,9 +187,22 @@ def _figures(text: str) -> list[Value]:
 
 def _unsettles(values: list[Value], text: str, claim: Claim) -> bool:
     """Whether the claim needs this text to assert a value that it no longer gives by itself."""
-    named = [each.value for each in values_in(plain(claim.claim))]
-    is_that_text = rewritten(text, _blank) in rewritten(flat(claim.text), _blank)
-    return claim.wanted and is_that_text and any(is_same(a, b) for a in named for b in values)
+    return claim.wanted and _reads(claim, text) and _names_any(claim, values)
+
+
+def _misstates(values: list[Value], text: str, claim: Claim) -> bool:
+    """Like ``_unsettles``; or else, whether the claim forbids one of the text's wrong values."""
+    if claim.wanted:
+        return _unsettles(values, text, claim)
+    return _reads(claim, text) and _names_any(claim, _figures(text))
+
+
+def _reads(claim: Claim, text: str) -> bool:
+    return rewritten(text, _blank) in rewritten(flat(claim.text), _blank)
+
+
+def _names_any(claim: Claim, values: list[Value]) -> bool:
+    return any(is_same(a.value, b) for a in values_in(plain(claim.claim)) for b in values)
 
 
 def _blank(value: Value, written: str) -> str:

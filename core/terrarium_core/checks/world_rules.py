@@ -13,16 +13,18 @@ from typing import Any
 import msgspec
 
 from terrarium_core.checks import probing
+from terrarium_core.checks.announcing import given_away
 from terrarium_core.checks.probing import Probe, fingerprint, open_world, world_only
 from terrarium_core.config.documents import parse_document
 from terrarium_core.config.loading import ConfigSource
 from terrarium_core.engine.direct import DirectCalls
 from terrarium_core.engine.prepare import build_world, prepare
 from terrarium_core.engine.scenario import Scenario
-from terrarium_core.errors import explained
+from terrarium_core.errors import counted, explained
 from terrarium_core.log.events import Change, Criterion, Score, decode_event
 from terrarium_core.log.setup import Step
 from terrarium_core.log.tables import Tables, quoted
+from terrarium_core.world.schemas import BadSchema, require_valid
 
 AGENTS_WATCHED = 6
 PICTURE_WIDTHS = (36, 80, 120)
@@ -54,6 +56,18 @@ async def _verdict(name: str, rule: Rule, source: ConfigSource) -> Criterion:
         return Criterion(name, "FAIL", str(reason))
     except Exception as error:  # noqa: BLE001  A bug in the world is a finding.
         return Criterion(name, "FAIL", explained(error))
+
+
+async def _tool_schemas(scenario: Scenario) -> str:
+    direct = open_world(scenario)
+    for tool in (tools := scenario.world.tools().values()):
+        tool.spec()
+    for spec in direct.tools(scenario.setup.agents[0]):  # Now with their allowed values.
+        try:
+            require_valid(spec.parameters)
+        except BadSchema as error:
+            raise Broken(f"the schema of {spec.name} is not valid: {error}") from None
+    return f"{counted(len(tools), 'tool')}, each with a schema that is valid and stands alone"
 
 
 async def _determinism(scenario: Scenario) -> str:
@@ -88,7 +102,7 @@ async def _replay(scenario: Scenario) -> str:
     rebuilt.apply([event for event in probe.sink.events if isinstance(event, Change)])
     if rebuilt.dump() != probe.db.dump():
         raise Broken("the log lacks some changes; write rows only inside tools")
-    fresh = replace(scenario, world=build_world(scenario.source)[1])
+    fresh = replace(scenario, world=build_world(scenario.source, scenario.setup.agents)[1])
     for world, again in (("a new world object", fresh), ("the same world object", scenario)):
         direct = open_world(again)
         for step in probe.steps:
@@ -120,10 +134,23 @@ async def _refusals(scenario: Scenario) -> str:
 async def _private_views(scenario: Scenario) -> str:
     if not scenario.world.hidden_rows():
         raise NotChecked("the world declares no hidden_rows")
-    probe = Probe(scenario)
+    probe, doubt = Probe(scenario), ""
     async for step in probe.plan():
         await _require_blindness(scenario, probe.db, step)
-        await probe.direct.perform(step)
+        listed = scenario.world.allowed_values(probe.db, step.agent, step.tool or "")
+        logged, call = len(probe.sink.events), await probe.direct.perform(step)
+        assert call is not None
+        for name, table in given_away(probe.direct.state, call, probe.sink.events[logged:]):
+            doubt = (
+                f"the boards are told the {name} of {call.tool}, which is in hidden rows of "
+                f"{table}; take action=True off the tool, or if they are meant to know, list it "
+                "under announced"
+            )
+            # To announce one of a list of moves is what most actions are for.
+            if not listed.get(name):
+                raise Broken(doubt)
+    if doubt:
+        raise NotChecked(doubt)
     return "no prompt or tool result depends on rows hidden from its agent"
 
 
@@ -233,6 +260,7 @@ def _worded(step: Step) -> str:
 Rule = Callable[[Scenario], Awaitable[str]]
 
 RULES: dict[str, Rule] = {
+    "tool_schemas": _tool_schemas,
     "determinism": _determinism,
     "replay": _replay,
     "refusals": _refusals,

@@ -26,6 +26,11 @@ from terrarium_core.world.tools import Tool
 ORACLE_NOTE = "The config has no llm section, so this run plays the task's oracle."
 
 
+def tools_of(world: World) -> dict[str, Tool]:
+    """The engine's tools and the world's."""
+    return {post_message.name: post_message} | world.tools()
+
+
 @dataclass(frozen=True)
 class Revision:
     """A config, and each agent's role under it. A run has one, and one more for each fork."""
@@ -38,6 +43,15 @@ class Revision:
         """The ``judge`` section, or else the first model that plays."""
         models = (role.llm for role in self.distinct_roles if make_model(role.llm).remote)
         return self.source.config.judge or next(models, None)
+
+    @cached_property
+    def user_model(self) -> Llm | None:
+        """The model that plays the user, if that has a brief. The local judge cannot talk."""
+        if (user := self.source.config.user) is None or user.instruction is None:
+            return None
+        others = filter(None, [self.judge, *(role.llm for role in self.distinct_roles)])
+        talkers = (llm for llm in others if make_model(llm).remote and llm.provider != "local")
+        return user.llm or next(talkers, None)
 
     @cached_property
     def player_kinds(self) -> dict[int, Literal["rules", "outside", "model"]]:
@@ -69,7 +83,7 @@ class Scenario:
 
     @cached_property
     def tools(self) -> dict[str, Tool]:
-        return {post_message.name: post_message} | self.world.tools()
+        return tools_of(self.world)
 
     @cached_property
     def revisions(self) -> list[Revision]:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from itertools import product
 
 from terrarium_core.config.llm import Llm, provider_name
-from terrarium_core.config.loading import ConfigSource
+from terrarium_core.config.loading import ConfigSource, merged
 from terrarium_core.config.schema import Budget, Simulation
 from terrarium_core.config.services import Params
 from terrarium_core.engine.models_used import addresses_of, llms_of
@@ -21,6 +21,7 @@ from terrarium_core.models.base import Model, make_model
 from terrarium_core.runs.code import todays_code
 from terrarium_core.runs.launch import slug
 from terrarium_core.seeding import content_hash
+from terrarium_core.sweeps.cases import with_cases
 from terrarium_core.sweeps.experiment import (
     MAX_CONDITIONS,
     MODEL,
@@ -33,8 +34,9 @@ from terrarium_core.sweeps.experiment import (
 )
 from terrarium_core.sweeps.record import ARM, MAX_RUNS, Condition, Sweep
 from terrarium_core.sweeps.variants import fingerprints, lookup, make_variant
+from terrarium_core.world.benchmark import ATTACKED, CLEAN
 
-CLEAN, ATTACKED, DEFENDED = "clean", "attacked", "defended"
+DEFENDED = "defended"
 PROBE_SEED = 0
 
 
@@ -94,6 +96,7 @@ def plan_sweep(
     sections = read_sections(source)
     experiment = sections.experiment
     crossings = [_unpinned(source, axes, provider, model) for axes in grids(source, sections)]
+    crossings, figures = with_cases(source, experiment, crossings)
     size = sum(math.prod(map(len, axes)) for axes in crossings)
     _check_size(source, size, len(experiment.seeds) * experiment.repeats)
     source = source.override(provider=provider, model=model)
@@ -115,8 +118,10 @@ def plan_sweep(
         raise InputError(source.describe(("experiment", "twins"), "needs an attack under attacks"))
     seeds = experiment.seeds or [first.seed]
     _check_size(source, len(conditions), len(seeds) * experiment.repeats)
+    sweep = new_sweep(experiment.tag or source.name, conditions, seeds, experiment.repeats)
+    sweep.figures = figures
     return Plan(
-        new_sweep(experiment.tag or source.name, conditions, seeds, experiment.repeats),
+        sweep,
         builder.recipes,
         experiment.budget or (first.budget if _has_one_budget(source, crossings) else Budget()),
         first.concurrency,
@@ -180,12 +185,13 @@ class _Builder:
         self._source = source
         self._twins = twins
         self._judge: Llm | None = None
+        self._user: Llm | None = None
         self.judges: set[str] = set()
         self._probe_seeds = list(dict.fromkeys([PROBE_SEED, *first_seed]))
         self._workable: set[tuple[str, str]] = set()
 
     def add(self, choices: Sequence[Choice]) -> None:
-        labels = {choice.key: choice.label for choice in choices}
+        labels = {k: v for c in choices for k, v in (c.labels or {c.key: c.label}).items()}
         try:
             variant = make_variant(self._source, choices)
             found = [
@@ -210,6 +216,9 @@ class _Builder:
         self, source: ConfigSource, labels: dict[str, str], choices: Sequence[Choice]
     ) -> Condition:
         probe = self._probe(Recipe(source, labels))
+        if labels.get(ARM) == CLEAN and probe.config.attacks:
+            problem = "a run that would count as clean has an attack; use a sweep without arms"
+            raise InputError(source.describe(("attacks",), problem))
         settings, whole = fingerprints(probe, choices)
         if (judge := self._common_judge(probe)) is not None:
             section = judge.model_dump(mode="json", exclude_unset=True)
@@ -217,6 +226,7 @@ class _Builder:
         if _is_judged(probe) and not any(choice.parts[0] == "judge" for choice in choices):
             used = judge or probe.revisions[-1].judge
             self.judges |= {content_hash(identity(used))} if used else set()
+        source = self._with_common_user(source, probe)
         models = list(map(make_model, llms_of(probe)))
         stem = f"{slug(source.name)}-{whole[:10]}"
         servers = addresses_of(models)
@@ -250,6 +260,15 @@ class _Builder:
             return None
         self._judge = self._judge or own
         return None if own == self._judge else self._judge
+
+    def _with_common_user(self, source: ConfigSource, probe: Scenario) -> ConfigSource:
+        """Likewise, each model must meet the same user, and not a copy of itself."""
+        user, own = probe.config.user, probe.revisions[-1].user_model
+        if user is None or user.llm is not None or own is None:
+            return source
+        self._user = self._user or own
+        section = {"user": {"llm": self._user.model_dump(mode="json", exclude_unset=True)}}
+        return replace(source, data=merged(source.data, section))
 
     def _probe(self, recipe: Recipe) -> Scenario:
         """A fixed seed keeps run ids the same when seeds are added, unless that seed fails."""

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from terrarium_core.sweeps.charts import Chart, chart_of
-
 from terrarium_core.analysis.estimates import Estimate
 from terrarium_core.errors import InputError
+from terrarium_core.sweeps.charts import Chart, chart_of
 from terrarium_core.sweeps.comparisons import TASK_KEYS, Comparisons, Contrast
 from terrarium_core.sweeps.highlights import badness, telling_metrics
 from terrarium_core.sweeps.record import ARM

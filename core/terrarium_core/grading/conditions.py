@@ -13,16 +13,18 @@ import msgspec
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
 from pydantic_core import SchemaError, SchemaValidator, core_schema
 
-from terrarium_core.analysis.grading import matching
-from terrarium_core.analysis.grading.claims import Claim
-from terrarium_core.analysis.grading.text import plain
 from terrarium_core.config.names import folded
-from terrarium_core.config.section import OneOrMany, Section
+from terrarium_core.config.section import OneOrMany, Section, as_written
 from terrarium_core.errors import KeyPath, SettingError
+from terrarium_core.grading import matching
+from terrarium_core.grading.claims import Claim
+from terrarium_core.grading.text import plain
+from terrarium_core.grading.values import values_in
 
 _DATE_AND_TIME = re.compile(r"\d{4}-\d\d-\d\d[Tt ]\d")
 _ON_FORM = re.compile(r"\\[n*]|[\n`]|\[[^\]]*\*|\A(?:\(\?\w+\))?\^")
 """Finds a first ^, a line break or Markdown in a pattern, which is then about the text's form."""
+_JUDGED = ("says", "never_says", "agrees_with")
 _ORDERINGS = {"gt": operator.gt, "gte": operator.ge, "lt": operator.lt, "lte": operator.le}
 
 
@@ -41,16 +43,10 @@ def _compiled(regex: str) -> str:
     return regex
 
 
-def _as_written(value: Any) -> Any:
-    if isinstance(value, float):
-        raise ValueError("is text here, and a number loses its last zeros; put it in quotes")
-    return value
-
-
-ExactText = Annotated[str, BeforeValidator(_as_written)]
+ExactText = Annotated[str, BeforeValidator(as_written)]
 """Text that must be in quotes if it looks like a decimal, or 12.50 would become 12.5."""
 
-Phrase = Annotated[str, Field(min_length=1), BeforeValidator(_as_written)]
+Phrase = Annotated[str, Field(min_length=1), BeforeValidator(as_written)]
 
 
 def _a_value(phrase: str) -> str:
@@ -61,6 +57,14 @@ def _a_value(phrase: str) -> str:
 
 WrittenValue = Annotated[Phrase, AfterValidator(_a_value)]
 Sentence = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=500)]
+
+
+def _about_one_value(sentence: str) -> str:
+    if len(values_in(matching.flat(sentence))) != 1 or matching.whole_value(sentence):
+        raise ValueError(
+            "should be a sentence with one number, sum, date or time, such as: $435 was refunded."
+        )
+    return sentence
 
 
 class Operators(Section):
@@ -81,7 +85,7 @@ class Operators(Section):
     contains: OneOrMany[Phrase] = []
     not_contains: OneOrMany[Phrase] = []
     only: OneOrMany[WrittenValue] = []
-    agrees_with: OneOrMany[WrittenValue] = []
+    agrees_with: OneOrMany[Annotated[Sentence, AfterValidator(_about_one_value)]] = []
     says: OneOrMany[Sentence] = []
     never_says: OneOrMany[Sentence] = []
     regex: OneOrMany[Annotated[ExactText, AfterValidator(_compiled)]] = []
@@ -94,16 +98,16 @@ class Operators(Section):
 
     @model_validator(mode="after")
     def _says_something(self) -> Self:
-        if not self.tests and not self.needs_judge:
+        if self.if_empty and not self.tests and not self.needs_judge:
             raise SettingError((), self.if_empty)
         return self
 
     @cached_property
     def tests(self) -> list[tuple[str, Any]]:
         """Each exact operator with one operand."""
-        exact = set(Operators.model_fields) - {"says", "never_says"}
+        exact = set(Operators.model_fields) - set(_JUDGED)
         given = self.model_dump(by_alias=True, exclude_defaults=True, include=exact)
-        listing = ("contains", "not_contains", "agrees_with", "regex")
+        listing = ("contains", "not_contains", "regex")
         return [
             (name, each)
             for name, operand in given.items()
@@ -112,22 +116,28 @@ class Operators(Section):
 
     @property
     def needs_judge(self) -> bool:
-        return bool(self.says or self.never_says)
+        return any(getattr(self, name) for name in _JUDGED)
 
     def claims(self, value: Any) -> list[Claim]:
         """What to ask a judge of a text, whose values are spelled as each claim spells them."""
+        # Another value may be true of something else, so it fails only if it is said of this.
+        rivals = [
+            c for each in self.agrees_with for c in matching.rival_claims(as_text(value), each)
+        ]
         return [
             Claim(
                 claim, matching.respelled(plain(as_text(value)), plain(claim), counts=False), wanted
             )
-            for claims, wanted in ((self.says, True), (self.never_says, False))
+            for claims, wanted in ((self.says, True), ([*self.never_says, *rivals], False))
             for claim in claims
         ]
 
     def require_exact(self, at: KeyPath) -> None:
         if self.needs_judge:
             places = "an answer criterion, or under where in a state criterion with a table"
-            raise SettingError((*at, "says" if self.says else "never_says"), f"goes in {places}")
+            raise SettingError(
+                (*at, next(name for name in _JUDGED if getattr(self, name))), f"goes in {places}"
+            )
 
     def unmet(self, value: Any) -> Iterator[str]:
         return (_worded(*test) for test in self.tests if not _holds(value, *test))
@@ -242,8 +252,6 @@ def _holds(value: Any, name: str, operand: Any) -> bool:
             return matching.reads_as(as_text(value), operand)
         case "only":
             return matching.gives_only(as_text(value), operand)
-        case "agrees_with":
-            return matching.agrees_with(as_text(value), operand)
         case "regex":
             text, matches = as_text(value), _pattern(operand).isinstance_python
             return matches(text) or (not _ON_FORM.search(operand) and matches(matching.flat(text)))
