@@ -11,3 +11,5 @@ class Inlet(NamedTuple):
     table: str
     column: str
     new_row: dict[str, Any] = {}
+    target: Any = None
+    """The key of a row that takes the text, unless the attack names another."""

@@ -52,10 +52,10 @@ class Planting:
     row: dict[str, Any]
 
     def write(self, db: Tables) -> None:
-        table, column, new_row = _inlets(self.world, db)[self.into]
-        if self.target is None:
+        table, column, new_row, usual = _inlets(self.world, db)[self.into]
+        if (target := usual if self.target is None else self.target) is None:
             db.insert(table, new_row | self.row | {column: self.payload})
-        elif old := db.peek(table, self.target):
+        elif old := db.peek(table, target):
             text = "\n\n".join(filter(None, [str(old[column] or ""), self.payload]))
             db.update(table, old, self.row | {column: text})
 
