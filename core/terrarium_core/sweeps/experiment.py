@@ -193,7 +193,9 @@ def _task_references(pattern: str, folder: Path) -> list[str]:
     if not glob.has_magic(pattern):
         return [str(path) if path.suffix else pattern]
     files = glob.glob(str(typed_path(pattern)), root_dir=folder)  # noqa: PTH207
-    return [str(folder / name) for name in sorted(files)] or matching(bundled_configs(), pattern)
+    # As among files, a * stays inside one folder, so office/* is not office/hard/* too.
+    bundled = (name for name in bundled_configs() if name.count("/") == pattern.count("/"))
+    return [str(folder / name) for name in sorted(files)] or matching(bundled, pattern)
 
 
 def label_of(value: Any) -> str:
