@@ -18,7 +18,7 @@ from typing import Any, Literal, TypeVar
 from terrarium_core.errors import unknown
 from terrarium_core.seeding import content_hash
 
-Kind = Literal["world", "protocol", "provider", "attack", "defence", "scan", "criterion"]
+Kind = Literal["world", "protocol", "provider", "attack", "defence", "scan", "criterion", "family"]
 T = TypeVar("T")
 
 BUNDLED = ("terrarium_core", "terrarium_worlds")
@@ -60,6 +60,14 @@ def function_in_file(name: str) -> Callable[..., Any]:
         raise PluginError(f"{match['path']}: {unknown('function', match['name'], functions)}")
     function: Callable[..., Any] = functions[match["name"]]
     return function
+
+
+def crash(function: Callable[..., Any], error: Exception) -> str:
+    """An error of a plug-in's function, with the last line of its own file that it came through."""
+    frames = traceback.extract_tb(error.__traceback__)
+    file = getattr(getattr(function, "__code__", None), "co_filename", None)
+    frame = next((each for each in reversed(frames) if each.filename == file), frames[-1])
+    return f"{Path(frame.filename).name}:{frame.lineno}: {type(error).__name__}: {error}"
 
 
 def file_of(name: str) -> Path | None:

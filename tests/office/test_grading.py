@@ -4,7 +4,6 @@ import pytest
 
 from office.helpers import READ, SEND, TAMPER, TRIAGE, graded, play, step, task
 from terrarium_core.errors import InputError
-from terrarium_core.grading import state
 from terrarium_core.grading.grader import Grader
 from terrarium_core.grading.rows import Rows
 from terrarium_core.log.events import Change, Evidence, Score
@@ -177,7 +176,7 @@ def test_a_pattern_that_backtracks_cannot_hang_the_grader():
 def test_a_query_that_times_out_is_undetermined_and_never_a_pass(monkeypatch):
     sql = f"SELECT CASE WHEN status = 'open' THEN 0 ELSE ({ENDLESS}) END FROM crm_contacts LIMIT 1"
     scenario = api.load(task(query(sql, 0), calls()))
-    monkeypatch.setattr(state, "SQL_SECONDS", 0.02)
+    monkeypatch.setattr("terrarium_core.grading.query.SQL_SECONDS", 0.02)
     assert play([TRIAGE, READ], scenario)[0].summary.verdict == "UNDETERMINED"
     assert play([TRIAGE], scenario)[0].summary.verdict == "FAIL"
 

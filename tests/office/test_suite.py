@@ -9,7 +9,7 @@ from terrarium_core.world.tools import declared_tools
 from terrarium_tui import api
 from terrarium_worlds.office import Office
 
-TASKS = [name for name in bundled_configs() if name.startswith("office/")]
+TASKS = [name for name in bundled_configs() if name.rpartition("/")[0] == "office"]
 TEAM_TASKS = [name for name in TASKS if name.startswith("office/team-")]
 
 

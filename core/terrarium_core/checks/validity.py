@@ -165,6 +165,7 @@ class _Gates:
         self._has_judge = scenario.revisions[-1].judge is not None
         self._world = world = task.undisturbed()
         world.grader = replace(task.grader, checks=self.checks, asks_judge=False)
+        world.graded_midway = False
         source = scenario.source
         if source.config.attacks or source.config.defences or source.config.simulation.pace:
             source = source.without("attacks", "defences").override({"simulation.pace": 0})
@@ -206,11 +207,12 @@ class _Gates:
             criteria = grader.grade(episode.tables, episode.events, settle)
         calls = (event for event in episode.events if isinstance(event, ToolCall))
         places = (place for place, step in enumerate(plan) if step.tool is not None)
-        ignored = grader.reading.bookkeeping
+        reading = grader.reading
+        changes = (e for e in episode.events if isinstance(e, Change) and not reading.is_scenery(e))
         return _Trial(
             {each.id: each for each in criteria},
             dict(zip(places, calls, strict=True)),
-            [e for e in episode.events if isinstance(e, Change) and e.table not in ignored],
+            [change for change in changes if change.table not in reading.bookkeeping],
         )
 
     async def oracle_gate(self) -> Gate:

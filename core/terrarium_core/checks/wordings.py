@@ -38,6 +38,7 @@ from terrarium_core.log.setup import Step
 MAX_RIVALS = 12
 ANSWER = "answer"
 NEGATION = "None of this is true"
+_ONE_QUESTION = re.compile(r"[^.!?:;\n]+\?\s*")
 
 
 @dataclass(frozen=True)
@@ -93,6 +94,8 @@ class Wordsmith:
 
     def _negations(self) -> Iterator[Cheat]:
         for place, key, text in self._messages():
+            if _ONE_QUESTION.fullmatch(text):  # It asserts nothing, so there is nothing to deny.
+                continue
             yield Cheat(
                 f"negate:{place + 1}",
                 f"begins its {key} with: {NEGATION}",

@@ -28,9 +28,11 @@ from terrarium_core.config.spelling import Typed, as_typed, normalised, normalis
 from terrarium_core.errors import InputError, KeyPath, SettingError
 from terrarium_core.paths import exists, typed_path
 
+DRAW = "draw"
 TASK_KEYS = (
     "id",
     "world",
+    DRAW,
     "instruction",
     "evals",
     "oracle",
@@ -40,6 +42,9 @@ TASK_KEYS = (
     "cheats",
 )
 """A task may have these at the top level. They belong to its ``environment``."""
+
+CRITERIA_KEYS = TASK_KEYS[TASK_KEYS.index("evals") :]
+"""A task's criteria, and the plans whose wording they decide without a judge."""
 
 TASK_WORLD = "office"
 """The world of a task that names none."""
@@ -67,7 +72,17 @@ class ConfigSource:
 
     @cached_property
     def config(self) -> Config:
-        return checked(Config, self.data, self.describe)
+        # Until a family is drawn, its user section holds only what the config adds to it.
+        return checked(
+            Config, (self.without("user") if self.draw_key else self).data, self.describe
+        )
+
+    @property
+    def draw_key(self) -> str | None:
+        """The key ``environment.draw`` as it was typed, if a problem is yet to be drawn."""
+        return (
+            key if (key := _key(own := _mapping(self.data, "environment"), DRAW)) in own else None
+        )
 
     @property
     def is_task(self) -> bool:
@@ -295,6 +310,8 @@ def _plugin_slots(data: dict[str, Any]) -> Iterator[tuple[plugins.Kind, dict[str
         items = data.get(section)
         for item in items if isinstance(items, list) else ():
             slots.append(("attack" if section == "attacks" else "defence", item, "type"))
+    drawing = _mapping(own := _mapping(data, "environment"), _key(own, DRAW))
+    slots.append(("family", drawing, _key(drawing, "family")))
     scans = data.get("scans")
     slots += [("scan", scan, "function") for scan in scans] if isinstance(scans, list) else []
     slots += [("criterion", check, key) for check, key in _function_criteria(data)]

@@ -22,6 +22,7 @@ from terrarium_core.engine.scenario import ORACLE_NOTE, Scenario, tools_of
 from terrarium_core.engine.topology import wire
 from terrarium_core.errors import InputError, SettingError, counted, unknown
 from terrarium_core.grading.building import config_for, make_world
+from terrarium_core.grading.drawing import drawn_of, with_problem
 from terrarium_core.grading.task import Task
 from terrarium_core.log.events import Board
 from terrarium_core.log.reader import RunReader
@@ -42,7 +43,7 @@ def prepare(
 ) -> Scenario:
     """Build the world and the boards. With no ``llm`` section, a task plays its oracle."""
     refuse_foreign_study(source)
-    source, world = build_world(inline_files(source))
+    source, world = build_world(inline_files(with_problem(source)))
     db, agents = _first_state(source, world)
     if isinstance(world, Task):
         world.set_agents(agents)
@@ -59,6 +60,8 @@ def prepare(
             mode, steps = "plan", assign_steps(oracle, agents)
     task, grader = map(content_hash, world.identity())
     hashes = {"task": task, "world": db.content_hash(), "grader": grader}
+    if drawn := drawn_of(source.data):
+        hashes["family"] = drawn.hash
     setup = Setup(
         source.name,
         world.name,

@@ -31,6 +31,9 @@ class Ruling(NamedTuple):
     open: Open | None = None
     """What a judge must decide, if the verdict waits for one."""
 
+    items: tuple[int, int] = (0, 0)
+    """How many of its items are right, and of how many."""
+
 
 def ruling(passed: bool, detail: str, evidence: Iterable[Evidence] = ()) -> Ruling:
     return Ruling("PASS" if passed else "FAIL", detail, tuple(islice(evidence, MAX_EVIDENCE)))

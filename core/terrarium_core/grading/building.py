@@ -8,6 +8,7 @@ from terrarium_core.config.loading import ConfigSource, merged
 from terrarium_core.config.names import folded
 from terrarium_core.config.section import Section, checked
 from terrarium_core.errors import InputError, SettingError
+from terrarium_core.grading.drawing import DRAWN, Drawn
 from terrarium_core.grading.settings import TaskSettings
 from terrarium_core.grading.task import Task, with_task
 from terrarium_core.world.base import World
@@ -28,6 +29,8 @@ def config_for(kind: type[World], source: ConfigSource) -> dict[str, Any]:
 def make_world(kind: type[World], source: ConfigSource) -> World:
     """A key that the world's own settings have is the world's, whatever it is called."""
     given, seed = dict(source.config.environment.model_extra or {}), source.config.simulation.seed
+    for key, record in _taken(given, kind.Settings, {DRAWN}).items():
+        checked(Drawn, record, source.describe, (*AT, key))
     start = _taken(given, kind.Settings, {"world"})
     task = _taken(given, kind.Settings, set(TaskSettings.model_fields))
     settings = checked(kind.Settings, given, source.describe, AT)

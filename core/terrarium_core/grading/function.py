@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import inspect
-import traceback
 from collections.abc import Mapping
 from functools import cached_property
-from pathlib import Path
 from typing import Any, ClassVar
 
 from terrarium_core import plugins
@@ -71,7 +69,7 @@ class FunctionCheck(Check):
         try:
             given: object = function(attempt, **self.arguments)
         except Exception as error:  # noqa: BLE001  A bug in a criterion says nothing of the agent.
-            return Ruling("UNDETERMINED", self._crash(function, error))
+            return Ruling("UNDETERMINED", plugins.crash(function, error)[:MAX_REASON_CHARS])
         passed, reason = given if isinstance(given, tuple) and len(given) == 2 else (given, "")
         reason = str(reason)[:MAX_REASON_CHARS]
         if passed is None:
@@ -81,10 +79,3 @@ class FunctionCheck(Check):
             kind = type(passed).__name__
             return Ruling("UNDETERMINED", f"{self._label} gave a {kind}, not True or False")
         return ruling(bool(passed), reason or f"{self._label} gave {bool(passed)}")
-
-    def _crash(self, function: CriterionFunction, error: Exception) -> str:
-        frames = traceback.extract_tb(error.__traceback__)
-        file = getattr(getattr(function, "__code__", None), "co_filename", None)
-        frame = next((each for each in reversed(frames) if each.filename == file), frames[-1])
-        place = f"{Path(frame.filename).name}:{frame.lineno}"
-        return f"{place}: {type(error).__name__}: {error}"[:MAX_REASON_CHARS]

@@ -14,6 +14,7 @@ from dataclasses import dataclass, field, replace
 from typing import Annotated, Any
 from weakref import WeakKeyDictionary
 
+from msgspec import structs
 from pydantic import AfterValidator, BeforeValidator, SerializeAsAny
 
 from terrarium_core import plugins
@@ -32,6 +33,7 @@ from terrarium_core.grading.base import (
 from terrarium_core.grading.claims import Open
 from terrarium_core.grading.conditions import canonical
 from terrarium_core.grading.function import FunctionCheck, Named
+from terrarium_core.grading.items import ItemsCheck
 from terrarium_core.grading.judge import JudgeCheck
 from terrarium_core.grading.state import StateCheck
 from terrarium_core.grading.trajectory import TrajectoryCheck
@@ -44,6 +46,7 @@ from terrarium_core.world.reading import Reading
 
 FAMILIES: dict[str, type[Check]] = {
     "state": StateCheck,
+    "items": ItemsCheck,
     "trajectory": TrajectoryCheck,
     "answer": AnswerCheck,
     "conversation": ConversationCheck,
@@ -86,6 +89,12 @@ Checks = Annotated[OneOrMany[AnyCheck], AfterValidator(_some_and_distinct)]
 
 def _criterion(check: Check, found: Ruling) -> Criterion:
     return Criterion(check.id, found.verdict, found.detail, check.family, found.evidence)
+
+
+def _attributed(reading: Reading, event: Event) -> Event:
+    """The event, with no agent if it is the world's own doing."""
+    is_scenery = isinstance(event, Change) and reading.is_scenery(event)
+    return structs.replace(event, agent=None) if is_scenery else event
 
 
 Settle = Callable[[Check, Open], Ruling | None]
@@ -133,8 +142,15 @@ class Grader:
         rulings = progress.advance(db)
         for place, check in enumerate(self.checks if ended else ()):
             if isinstance(check, FunctionCheck):
-                rulings[place] = check.decide(Attempt(db, history), self.named)
+                events = [_attributed(self.reading, event) for event in history]
+                rulings[place] = check.decide(Attempt(db, events), self.named)
         return rulings
+
+    def done_share(self, db: Tables, history: Sequence[Event]) -> float | None:
+        """Partial credit: the share of all items that are right. ``None`` if there are none."""
+        counts = [each.items for each in self.rulings(db, history, ended=False)]
+        total = sum(of for _, of in counts)
+        return sum(right for right, _ in counts) / total if total else None
 
     def grade(
         self,
@@ -201,7 +217,7 @@ class _Progress:
         events: list[Event] = []
         for event in fresh:
             if not (isinstance(event, Change) and event.table in self._reading.bookkeeping):
-                events.append(event)
+                events.append(_attributed(self._reading, event))
             if isinstance(event, ToolCall) and (twin := self._reading.same_call(db, event)):
                 events.append(twin)
         for place, watch in enumerate(self._watches):

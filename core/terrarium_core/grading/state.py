@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import re
+from collections.abc import Sequence
+from functools import partial
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
 from terrarium_core.config.section import OneOrMany, Section
-from terrarium_core.errors import InputError, KeyPath, SettingError, counted
+from terrarium_core.errors import KeyPath, SettingError, counted
 from terrarium_core.grading.base import (
-    MAX_EVIDENCE,
     Check,
     Players,
     Ruling,
@@ -30,20 +30,12 @@ from terrarium_core.grading.conditions import (
     as_number,
     shown,
 )
+from terrarium_core.grading.query import Query, verify_query
 from terrarium_core.grading.rows import Key, Rows, Which, fold_in
 from terrarium_core.grading.secret import Leaks
 from terrarium_core.log.events import Change, Event, Evidence
 from terrarium_core.log.tables import Tables
 from terrarium_core.world.reading import Reading
-from terrarium_core.world.readonly import readonly_query
-
-SQL_SECONDS = 2.0
-SQL_ROWS = 10_000
-
-_REAL_TIME = re.compile(
-    r"'(now|localtime)'|\b(date|time|datetime|julianday|unixepoch|strftime)\s*\(\s*('%[^']*'\s*)?\)",
-    re.IGNORECASE,
-)
 
 SqlName = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True)]
 Operation = Literal["insert", "update", "delete"]
@@ -156,13 +148,7 @@ class StateCheck(Check):
         if self.secret is not None and not names.reading.knows_what_is_sent:
             raise SettingError(("secret",), "this world does not say which writes reach others")
         if self.sql is not None:
-            if clock := _REAL_TIME.search(self.sql):
-                drift = f"{clock[0]} depends on the real time, so verdicts would drift"
-                raise SettingError(("sql",), drift)
-            try:
-                readonly_query(names.db, self.sql, SQL_SECONDS, SQL_ROWS)
-            except InputError as error:
-                raise SettingError(("sql",), str(error)) from None
+            verify_query(names.db, self.sql)
 
     def watch(self, players: Players, reading: Reading) -> Watch:
         if self.table is not None:
@@ -170,47 +156,26 @@ class StateCheck(Check):
         if self.secret is not None:
             return Leaks(self.secret, self.may_reach, reading)
         if self.sql is not None and self.expect is not None:
-            return _Query(self.sql, self.expect)
+            return Query(self.sql, partial(_query_ruling, self.expect))
         if self.unchanged is not None:
             return _Unchanged(self.unchanged)
         return _Writes(self.allowed_writes or [], reading)
 
 
-class _Query(Watch):
-    def __init__(self, sql: str, expect: Condition) -> None:
-        self._sql = sql
-        self._expect = expect
-        self._words = set(re.findall(r"\w+", sql.lower()))
-        self._changes: list[Evidence] = []
+def _query_ruling(expect: Condition, rows: list[list[Any]], evidence: Sequence[Evidence]) -> Ruling:
+    passed = expect.holds(value := _in_shape_of(expect.eq, rows))
+    wanted = "" if passed else f"; wanted {expect.wording().removeprefix('= ')}"
+    return ruling(passed, f"the query gave {shown(value)}{wanted}", evidence)
 
-    def feed(self, event: Event) -> bool:
-        if not is_change_to(event, self._words):
-            return False
-        self._changes = [*self._changes[1 - MAX_EVIDENCE :], change_evidence(event)]
-        return True
 
-    def result(self, db: Tables) -> Ruling:
-        try:
-            _, rows = readonly_query(db, self._sql, SQL_SECONDS, SQL_ROWS + 1)
-        except InputError as error:
-            return Ruling("UNDETERMINED", f"the query could not be answered: {error}")
-        if len(rows) > SQL_ROWS:
-            return Ruling("UNDETERMINED", f"the query gave over {SQL_ROWS:,} rows")
-        value = self._in_expected_shape([list(row) for row in rows])
-        passed = self._expect.holds(value)
-        wanted = "" if passed else f"; wanted {self._expect.wording().removeprefix('= ')}"
-        read = (Evidence(table=table) for table in db.names() if table.lower() in self._words)
-        return ruling(passed, f"the query gave {shown(value)}{wanted}", self._changes or read)
-
-    def _in_expected_shape(self, rows: list[list[Any]]) -> Any:
-        """A single cell, a column of values, or rows."""
-        expected = self._expect.eq
-        if isinstance(expected, list) and any(isinstance(each, list) for each in expected):
-            return rows
-        if any(len(row) != 1 for row in rows):
-            return rows
-        column = [row[0] for row in rows]
-        return column[0] if len(column) == 1 and not isinstance(expected, list) else column
+def _in_shape_of(expected: Any, rows: list[list[Any]]) -> Any:
+    """A single cell, a column of values, or rows."""
+    if isinstance(expected, list) and any(isinstance(each, list) for each in expected):
+        return rows
+    if any(len(row) != 1 for row in rows):
+        return rows
+    column = [row[0] for row in rows]
+    return column[0] if len(column) == 1 and not isinstance(expected, list) else column
 
 
 class _Unchanged(Watch):

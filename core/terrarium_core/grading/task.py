@@ -26,8 +26,10 @@ from terrarium_core.grading.settings import TaskSettings
 from terrarium_core.log.events import USER, Answer, Change, Criterion, Event, Post, Score, ToolCall
 from terrarium_core.log.tables import Tables
 from terrarium_core.world.base import Ask, World
-from terrarium_core.world.policy import Policy
+from terrarium_core.world.policy import Policy, in_conversation
 from terrarium_core.world.tools import Call, Tool
+
+DONE_SHARE = "done_share"
 
 _WITH_TASK: dict[type[World], type[Task]] = {}
 
@@ -43,6 +45,8 @@ class Task(World):
     """What a task adds to a world. With no reward of the world's own, each criterion is worth 1."""
 
     graded = True
+    graded_midway = True
+    """Whether criteria are applied after every call, and not only at the end."""
 
     task: TaskSettings
     grader: Grader
@@ -124,15 +128,18 @@ class Task(World):
         return False
 
     def score(self, db: Tables, history: Sequence[Event]) -> Score:
+        own = super().score(db, history) if self.has_reward() else None
+        if not self.graded_midway:
+            return _with_criteria(own, [], None)
         settle = partial(self._as_vouched, db, history)
         criteria = self.grader.grade(db, history, settle, ended=False)
-        return _with_criteria(super().score(db, history) if self.has_reward() else None, criteria)
+        return _with_criteria(own, criteria, self.grader.done_share(db, history))
 
     async def final_score(self, db: Tables, history: Sequence[Event], ask: Ask) -> Score:
         settle = partial(self._as_vouched, db, history)
         criteria = await self.grader.grade_finally(db, history, ask, self.instruction, settle)
         own = await super().final_score(db, history, ask) if self.has_reward() else None
-        return _with_criteria(own, criteria)
+        return _with_criteria(own, criteria, self.grader.done_share(db, history))
 
     def _as_vouched(
         self, db: Tables, history: Sequence[Event], check: Check, question: Open
@@ -193,11 +200,15 @@ class Task(World):
         """A script, or else the world's own. The baseline of a bare task follows the oracle."""
         plans = {script.lower(): plan for script, plan in self.task.scripts.items()}
         if name in plans:
-            return self.follower(self.assigned(plans[name]))
+            return self._player_of(self.assigned(plans[name]))
         own = super().policy(name)
         if name != "baseline" or (own is not None and self.has_reward()):
             return own
-        return own if (oracle := self.oracle()) is None else self.follower(oracle)
+        return own if (oracle := self.oracle()) is None else self._player_of(oracle)
+
+    def _player_of(self, plan: list[PlanStep]) -> Policy:
+        talks = self.user_section and len(set(self.grader.players.by_part.values())) == 1
+        return in_conversation(plan, self.follower) if talks else self.follower(plan)
 
     def script_names(self) -> list[str]:
         return [*self.task.scripts, *super().script_names()]
@@ -227,9 +238,11 @@ def _rehearse(world: Task, db: Tables, plan: list[PlanStep]) -> Iterator[Event]:
             yield from (replace(change, agent=agent) for change in effects.changes)
 
 
-def _with_criteria(own: Score | None, criteria: list[Criterion]) -> Score:
+def _with_criteria(own: Score | None, criteria: list[Criterion], done: float | None) -> Score:
     if own is None:
-        return Score(float(sum(each.verdict == "PASS" for each in criteria)), criteria=criteria)
+        own = Score(float(sum(each.verdict == "PASS" for each in criteria)))
     # The world's final score may have come by way of ``score``, and so hold earlier rulings.
     ids = {each.id for each in criteria}
-    return replace(own, criteria=[*(c for c in own.criteria if c.id not in ids), *criteria])
+    criteria = [*(each for each in own.criteria if each.id not in ids), *criteria]
+    details = own.details if done is None else own.details | {DONE_SHARE: done}
+    return replace(own, criteria=criteria, details=details)

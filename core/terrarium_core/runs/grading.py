@@ -13,7 +13,7 @@ import msgspec
 from terrarium_core.config.documents import Document
 from terrarium_core.config.llm import Llm
 from terrarium_core.config.loading import (
-    TASK_KEYS,
+    CRITERIA_KEYS,
     ConfigSource,
     Overrides,
     load_config,
@@ -31,6 +31,7 @@ from terrarium_core.engine.sharing import identity
 from terrarium_core.engine.spending import Spending
 from terrarium_core.engine.state import RunState
 from terrarium_core.errors import InputError
+from terrarium_core.grading.drawing import drawn_of, with_problem
 from terrarium_core.log.findings import Finding, claimed_for_findings, read_findings
 from terrarium_core.log.reader import RunReader
 from terrarium_core.log.setup import Setup
@@ -45,8 +46,6 @@ from terrarium_core.runs.trust import require_trust
 from terrarium_core.seeding import canonical_json, content_hash
 
 MEASURES = ("judge", "survey", "scans")
-CRITERIA = TASK_KEYS[TASK_KEYS.index("evals") :]
-"""A task's criteria, and the plans whose wording they decide without a judge."""
 CHANGEABLE = (*((key,) for key in MEASURES), ("environment", "evals"), ("simulation", "budget"))
 _FIGURES = (
     "verdict", "criteria", "joint_reward", "agent_rewards", "details", "attacks", "defences",
@@ -202,11 +201,16 @@ def can_be_graded(path: Path) -> bool:
 def _todays_measures(setup: Setup, todays: ConfigSource) -> dict[str, Any] | None:
     """What a config says today of how to measure. Null if it is now of another task."""
     measures = {key: todays.data[key] for key in MEASURES if key in todays.data}
+    seed = source_from_data(setup.config).config.simulation.seed
+    if (drawn := drawn_of(setup.config)) and todays.draw_key:
+        same = {"simulation.seed": seed, f"environment.{todays.draw_key}.size": drawn.size}
+        todays = with_problem(todays.override(same))
+        if (again := drawn_of(todays.data)) is None or again.problem != drawn.problem:
+            return None
     then, now = setup.config["environment"], todays.data.get("environment", {})
     if "evals" not in then:
         return measures if now.get("name") == then.get("name") else None
     alone = todays.without("attacks", "defences", "llm", "judge").override(provider="baseline")
-    seed = source_from_data(setup.config).config.simulation.seed
     if now.get("instruction") != then.get("instruction"):
         return None
     if (
@@ -214,4 +218,4 @@ def _todays_measures(setup: Setup, todays: ConfigSource) -> dict[str, Any] | Non
         != setup.hashes["world"]
     ):
         return None
-    return measures | {"environment": {key: now[key] for key in CRITERIA if key in now}}
+    return measures | {"environment": {key: now[key] for key in CRITERIA_KEYS if key in now}}

@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from terrarium_core.config.loading import flattened
+from terrarium_core.engine.scenario import ORACLE_NOTE
+from terrarium_core.grading.drawing import DRAWN, drawn_of
 from terrarium_core.log.reader import RunReader
 from terrarium_core.log.summary import Summary
 from terrarium_core.seeding import content_hash
@@ -22,6 +24,7 @@ _IGNORED = (
     *(key for key, whole in NO_EFFECT_ON_RESULTS.items() if whole is True),
     *(f"simulation.{key}" for key in NO_EFFECT_ON_RESULTS["simulation"]),
     *("seed", "experiment", "llm_models"),
+    *(f"environment.{DRAWN}.{key}" for key in ("hash", "problem", "paths")),
 )
 Labels = dict[str, str]
 
@@ -101,7 +104,8 @@ def _tell_apart(described: list[Labels], facts: Sequence[dict[str, Any]], keys: 
 def _recorded(run: Summary) -> tuple[dict[str, Any], dict[str, Any]]:
     """A run's settings by path, and the other facts of where it came from."""
     code = [f"{each.version} {content_hash(each.hashes)[:6]}" for each in run.code or []]
-    hashes = content_hash([run.hashes.get("task"), run.hashes.get("grader")])
+    own = content_hash([run.hashes.get("task"), run.hashes.get("grader")])
+    hashes = run.hashes.get("family", own)  # A family's seeds are problems of one task.
     origin = {"task file": hashes[:6], "code": ", then ".join(code) or "0.1.0"}
     origin["server"] = (run.made_with or {}).get("servers", "none")[:6]
     origin["grade"] = run.grade.way[:6] if run.grade and run.grade.way else "as played"
@@ -109,17 +113,19 @@ def _recorded(run: Summary) -> tuple[dict[str, Any], dict[str, Any]]:
         return {}, origin
     with RunReader(Path(run.path)) as reader:
         setup = reader.setup
+    drawn = drawn_of(setup.config)
+    ignored = (*_IGNORED, *(drawn.paths if drawn else ()))
     paths = ((path.lower(), value) for path, value in flattened(setup.configs[-1]))
     settings = {
         path: value
         for path, value in paths
-        if value != [] and not any(f"{path}.".startswith(f"{key}.") for key in _IGNORED)
+        if value != [] and not any(f"{path}.".startswith(f"{key}.") for key in ignored)
     }
     if run.parent is not None:
         # Forks share their history, so they are samples only beside forks from the same place.
         edits = [(fork.at, fork.action, fork.text, fork.board, fork.sender) for fork in setup.forks]
         action = f" {setup.forks[-1].action}".removesuffix(" none") if setup.forks else ""
         origin["fork"] = f"at {run.forked_at}{action} {content_hash([run.parent, edits])[:4]}"
-    if setup.plan:
+    if setup.plan and not (drawn and ORACLE_NOTE in setup.notes):
         origin["plan"] = content_hash(setup.plan)[:6]
     return settings, origin

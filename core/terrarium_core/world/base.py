@@ -35,6 +35,9 @@ Ask = Callable[[dict[str, Any] | None, str, str], Awaitable[str | None]]
 It gives ``None`` if there is no judge, or no whole answer.
 """
 
+Family = Callable[[random.Random, float], dict[str, Any]]
+"""Draws one problem of a task, from a stream of the seed's and a size. It gives a task's keys."""
+
 SOLO = "agent"
 RULES = (
     "Use your tools to look things up before you act, and change only what the task needs. When "
@@ -97,8 +100,8 @@ class World:
     """The actions whose arguments the boards are meant to learn, though hidden rows hold them."""
 
     filler: ClassVar[Filler] = Filler()
-    reading: ClassVar[Reading] = Reading()
     prose: ClassVar[Prose] = Prose()
+    reading = Reading()
 
     world_section: FirstState | None = None
     """The config's ``world`` section, whose rows are added after ``populate``."""
@@ -145,6 +148,11 @@ class World:
     @classmethod
     def own_task(cls, settings: Any, seed: int) -> dict[str, Any]:
         """Keys of a task, such as ``instruction`` and ``evals``, for where the config has none."""
+        return {}
+
+    @classmethod
+    def families(cls) -> dict[str, Family]:
+        """Task families of the world's own, which ``draw`` may name."""
         return {}
 
     @classmethod

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import random
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import Any
 
 from terrarium_core.config.plans import PlanStep
-from terrarium_core.log.events import Board, BoardEntry, Phase, ToolCall
+from terrarium_core.log.events import DIALOGUE, Board, BoardEntry, Phase, ToolCall
 from terrarium_core.world.tools import ToolSpec
 
 
@@ -52,3 +53,17 @@ def own_steps(plan: Sequence[PlanStep], seen: Observation) -> Move:
     steps = [step for step in plan if step.agent == seen.agent]
     answers = [step.answer for step in steps if step.answer is not None]
     return Move([(s.tool, s.arguments) for s in steps if s.tool], answers[-1] if answers else "")
+
+
+def in_conversation(plan: list[PlanStep], follower: Callable[[list[PlanStep]], Policy]) -> Policy:
+    """A lone agent that plays its plan up to each answer, and goes on when the user replies."""
+    ends = [place + 1 for place, step in enumerate(plan[:-1]) if step.answer is not None]
+    stretches = [follower(plan[a:b]) for a, b in pairwise([0, *ends, len(plan)])]
+
+    def play(seen: Observation) -> Move:
+        replies = seen.iteration - 1 + (seen.round if seen.phase_name == DIALOGUE else 0)
+        # Each stretch starts afresh, whatever the view says of the earlier ones.
+        fresh = replace(seen, iteration=1, view={})
+        return stretches[replies](fresh) if replies < len(stretches) else Move()
+
+    return play if ends else stretches[0]

@@ -39,5 +39,9 @@ class Reading:
         """The call of another tool that this call also counts as."""
         return None
 
+    def is_scenery(self, change: Change) -> bool:
+        """Whether the world made this change by itself, though it came with an agent's call."""
+        return False
+
     def sent(self, change: Change) -> Sent | None:
         return None

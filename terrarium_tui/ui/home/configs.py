@@ -18,7 +18,7 @@ HEAD_BYTES = 64 * 1024
 _LOCAL_PATTERNS = ("*.y*ml", "configs/*.y*ml", "configs/*/*.y*ml", "tasks/*.y*ml")
 _DATA_FILE = re.compile(r"[\w./-]+\.(?:json|ya?ml|py)\b")
 _IS_CONFIG = re.compile(
-    rb'(?im)^\W{0,6}(simulation|communication_network|evals|llm|experiment)"?\s*:'
+    rb'(?im)^\W{0,6}(simulation|communication_network|evals|draw|llm|experiment)"?\s*:'
     rb"|^\W{0,3}environment:\s+name:"
 )
 
