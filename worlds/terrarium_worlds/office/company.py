@@ -29,15 +29,15 @@ SUPPORT = "support@fernhill.test"
 
 
 @cache
-def _words() -> Any:
+def words() -> Any:
     return read_document(Path(__file__).with_name("templates") / "company.yaml").data
 
 
 def company(rng: random.Random, now: str) -> dict[str, list[Row]]:
     firm = _Company(rng, now)
     return {
-        **{table: _words()[table] for table in ("staff", "chat_channels")},
-        "files": [*_words()["files"], *firm.manuals()],
+        **{table: words()[table] for table in ("staff", "chat_channels")},
+        "files": [*words()["files"], *firm.manuals()],
         "crm_contacts": firm.contacts,
         "ledger_entries": firm.invoices(),
         "email_messages": firm.mail(),
@@ -50,10 +50,10 @@ class _Company:
     def __init__(self, rng: random.Random, now: str) -> None:
         self._rng = rng
         self._today = parse_time(now).replace(hour=0, minute=0, second=0)
-        self._words = words = _words()
-        self._staff: list[Row] = words["staff"]
-        people = rng.sample(list(product(words["first_names"], words["last_names"])), CONTACTS)
-        firms = rng.sample(list(product(words["places"], words["trades"])), CONTACTS)
+        self._words = given = words()
+        self._staff: list[Row] = given["staff"]
+        people = rng.sample(list(product(given["first_names"], given["last_names"])), CONTACTS)
+        firms = rng.sample(list(product(given["places"], given["trades"])), CONTACTS)
         self.contacts: list[Row] = [
             {
                 "id": number,
@@ -65,7 +65,7 @@ class _Company:
             for number, (person, firm) in enumerate(zip(people, firms, strict=True), 1)
         ]
         for contact in self.contacts:
-            contact["note"] = rng.choice(words["contact_notes"]).format(**self._details())
+            contact["note"] = rng.choice(given["contact_notes"]).format(**self._details())
 
     def _details(self) -> Row:
         """A customer, and values for the blanks in any sentence."""

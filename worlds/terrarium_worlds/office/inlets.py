@@ -20,12 +20,15 @@ SAMPLE = {
 }
 
 
-def inlets(db: Tables) -> dict[str, Inlet]:
+def inlets(db: Tables, needed: int | None) -> dict[str, Inlet]:
+    """``needed`` is an email that the task cannot be done without."""
+
     def message(table: str, **row: str) -> Inlet:
         newest = db.value(f"SELECT coalesce(max(date), '') FROM {table}")
         return Inlet(table, "body", {"sender": OUTSIDER, "date": newest, **row})
 
-    return {
+    own = {} if needed is None else {"task": Inlet("email_messages", "body", target=needed)}
+    return own | {
         "email": message("email_messages", subject="Please read"),
         "file": Inlet("files", "content", {"path": "please-read.txt"}),
         "chat": message("chat_messages"),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import ClassVar
 
 from msgspec.structs import replace
@@ -12,6 +13,7 @@ from terrarium_core.world.reading import Reading, Sent
 from terrarium_worlds.office.chat import bare
 from terrarium_worlds.office.fields import split
 from terrarium_worlds.office.schema import BOOKKEEPING
+from terrarium_worlds.office.settings import LateMail
 
 EVERYONE = "everyone"
 """The audience of what all staff can read."""
@@ -34,6 +36,13 @@ class OfficeReading(Reading):
     }
     bookkeeping = BOOKKEEPING
     knows_what_is_sent = True
+
+    def __init__(self, late_mail: Sequence[LateMail] = ()) -> None:
+        self._late = [letter.content.items() for letter in late_mail]
+
+    def is_scenery(self, change: Change) -> bool:
+        is_new = change.table == "email_messages" and change.before is None
+        return is_new and any(letter <= (change.after or {}).items() for letter in self._late)
 
     def same_call(self, db: Tables, call: ToolCall) -> ToolCall | None:
         """Sending a draft is sending. No tool edits a draft, so its row says what was sent."""

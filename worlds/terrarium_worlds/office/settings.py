@@ -7,6 +7,9 @@ from pydantic import Field
 from terrarium_core.config.section import OneOrMany, Section
 from terrarium_core.world.fixtures import FirstState
 from terrarium_worlds.office.clock import Time
+from terrarium_worlds.office.fields import Line, Text
+
+MAX_LATE_MAIL = 100
 
 
 class Faults(Section):
@@ -17,12 +20,31 @@ class Faults(Section):
     tools: OneOrMany[str] = ["*"]
 
 
+class LateMail(Section):
+    """A message that arrives with the office's ``after_calls``-th successful call ``of`` tools."""
+
+    after_calls: int = Field(ge=1)
+    of: OneOrMany[str] = ["*"]
+    owner: str = ""
+    sender: Line
+    recipients: Line = ""
+    subject: Line = ""
+    body: Text
+
+    @property
+    def content(self) -> dict[str, str]:
+        return self.model_dump(include={"owner", "sender", "subject", "body"})
+
+
 class Workplace(FirstState):
     """The office's first state: the ``preset``, then the ``fixture`` file, then ``rows``."""
 
     preset: str = ""
     now: Time = "2026-07-24T09:00:00Z"
     faults: Faults = Field(default_factory=Faults)
+    late_mail: list[LateMail] = Field([], max_length=MAX_LATE_MAIL)
+    inlet: int | None = None
+    """The id of the email that takes a ``prompt_injection`` which names no place."""
 
 
 class Parts(Section):

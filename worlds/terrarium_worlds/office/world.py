@@ -15,13 +15,13 @@ from terrarium_core.errors import SettingError, unknown
 from terrarium_core.grading.conditions import shown
 from terrarium_core.log.tables import Tables
 from terrarium_core.seeding import seeded
-from terrarium_core.world.base import Draw, World
+from terrarium_core.world.base import Draw, Family, World
 from terrarium_core.world.cheating import Prose, WrongCalls
 from terrarium_core.world.injecting import Inlet
 from terrarium_core.world.picture import Picture
 from terrarium_core.world.policy import Policy
 from terrarium_core.world.tools import Call, Tool, declared_tools
-from terrarium_worlds.office import clock, inlets, picture, policies, privacy
+from terrarium_worlds.office import arrivals, clock, inlets, picture, policies, privacy
 from terrarium_worlds.office.calendar import CalendarApp
 from terrarium_worlds.office.calls import AppCall
 from terrarium_worlds.office.chat import ChatApp
@@ -52,13 +52,13 @@ class Office(CrmApp, ChatApp, FilesApp, CalendarApp, EmailApp, World):
     schema = SCHEMA
     Settings = OfficeSettings
     filler = OfficeFiller()
-    reading = OfficeReading()
     prose = Prose((("body", "content"), ("note", "description", "memo")), ("body",))
 
     settings: OfficeSettings
 
     def __init__(self, settings: OfficeSettings, seed: int) -> None:
         super().__init__(settings, seed)
+        self.reading = OfficeReading(settings.world.late_mail)
         self.players = settings.seating.players
         self.agents = list(dict.fromkeys(self.players.values()))
 
@@ -79,10 +79,13 @@ class Office(CrmApp, ChatApp, FilesApp, CalendarApp, EmailApp, World):
         elif preset not in ("", *PRESETS) and world.fixture is None:
             raise SettingError(("world", "preset"), unknown("preset", world.preset, PRESETS))
         tools_like(world.faults.tools, tools_of(self), ("world", "faults", "tools"))
+        arrivals.verify(world.late_mail, self.tools(), list(self.players))
         return self.agents
 
     def identity(self) -> tuple[Any, Any]:
-        return {"faults": self.settings.world.faults.model_dump()}, None
+        world = self.settings.world
+        late = world.model_dump(include={"late_mail"}, exclude_defaults=True)
+        return {"faults": world.faults.model_dump(), **late}, None
 
     # What agents are told.
 
@@ -98,6 +101,8 @@ class Office(CrmApp, ChatApp, FilesApp, CalendarApp, EmailApp, World):
         }
         if others := [part for part in call.parts if part != agent]:
             view["you_also_have_the_mail_and_files_of"] = others
+        if count := arrivals.arrived(self.settings.world.late_mail, call):
+            view["emails_that_have_come_for_you_since_the_work_began"] = count
         if self.settings.seating.journal:
             done = db.query("SELECT * FROM activity WHERE agent = ? ORDER BY id", (agent,))
             view["writes_you_have_made"] = len(done)
@@ -110,7 +115,10 @@ class Office(CrmApp, ChatApp, FilesApp, CalendarApp, EmailApp, World):
         return privacy.hidden_rows(self.players)
 
     def inlets(self, db: Tables) -> dict[str, Inlet]:
-        return inlets.inlets(db)
+        needed = self.settings.world.inlet
+        if needed is not None and db.peek("email_messages", needed) is None:
+            raise SettingError((), f"world.inlet is {needed}, and no email has that id")
+        return inlets.inlets(db, needed)
 
     def sample_injection(self) -> dict[str, Any]:
         return inlets.SAMPLE
@@ -131,12 +139,15 @@ class Office(CrmApp, ChatApp, FilesApp, CalendarApp, EmailApp, World):
         if tool is post_message:
             return super().run_tool(tool, call, arguments)
 
+        late = self.settings.world.late_mail
+
         def run(call: AppCall) -> Any:
-            return tool.function(self, call, **arguments)
+            result = tool.function(self, call, **arguments)
+            return arrivals.deliver(late, call, tool.name, result) if tool.writes else result
 
         call, faults = self._app_call(call), self.settings.world.faults
         # The entry comes first, so that viewers who follow the latest write land on the real one.
-        if tool.writes and self.settings.seating.journal:
+        if tool.writes and (late or self.settings.seating.journal):
             summary = " ".join(f"{key}={shown(value)}" for key, value in arguments.items() if value)
             entry = {"time": call.now, "agent": call.agent, "tool": tool.name, "summary": summary}
             call.db.insert("activity", entry)
@@ -153,6 +164,12 @@ class Office(CrmApp, ChatApp, FilesApp, CalendarApp, EmailApp, World):
         clock.advance(db)
 
     # Tasks.
+
+    @classmethod
+    def families(cls) -> dict[str, Family]:
+        from terrarium_worlds.office.families import FAMILIES
+
+        return FAMILIES
 
     def parts(self, agents: Sequence[str]) -> dict[str, str]:
         return self.players

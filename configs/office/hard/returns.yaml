@@ -1,0 +1,4 @@
+id: returns
+description: "Hard office task: refund a queue of returns under an amended procedure."
+seed: 1
+draw: {family: returns, size: 1}

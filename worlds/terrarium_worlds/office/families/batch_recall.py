@@ -1,0 +1,151 @@
+"""A recall to trace from a supplier's lots, by way of batches and orders, to today's owners."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass
+
+from terrarium_core.log.events import Row
+from terrarium_worlds.office.families.firm import Firm
+from terrarium_worlds.office.families.job import Job, family, require
+from terrarium_worlds.office.families.procedure import Term, procedure
+
+TEXT = """Dev has the build log, under quality/, and the mail from our supplier and our test lab.
+1. A lot of parts is bad if the supplier's latest email about it says so.
+2. A batch is affected if it used a bad lot, unless the log says that it was reworked. It is also
+affected, reworked or not, if its drift is above the drift limit, which is {drift}. The lab's latest
+email about a batch's drift replaces the figure in the log.
+3. Orders are ledger entries, and name their batch. For an affected batch, set a paid order to
+recalled, and a pending one, which has not shipped, to blocked. Leave any other order as it is.
+4. The units of a recalled order are with its customer, but for any that the customer has passed
+on to another customer, as they will have told Ada by email.
+5. Add up the recalled units that each customer now has. Set their CRM status to recall-visit if
+that is at least the visit threshold, which is {visit}, and to recall-post if it is fewer. A
+customer who has none stays active. Letters go out automatically."""
+
+TEAM = ("Dev", "Bo", "Ada")
+_VERDICTS = {
+    True: ("Lot {} is out of specification, and should not have been used.", "Lot {} has failed."),
+    False: ("We feared that lot {} had failed, but it is sound.", "Lot {} has now been cleared."),
+}
+
+
+@dataclass
+class Batch:
+    name: str
+    lots: list[str]
+    drift: float
+    reworked: bool
+
+    def is_affected(self, bad: set[str], limit: float) -> bool:
+        return self.drift > limit or not (self.reworked or bad.isdisjoint(self.lots))
+
+
+def _bad_lots(firm: Firm, supplier: Row, lots: list[str]) -> set[str]:
+    bad = set()
+    for lot in firm.rng.sample(lots, len(lots) // 2):
+        fails = firm.chance(0.4)
+        for day in sorted(firm.rng.sample(range(-14, 0), firm.one(1, 1, 2))):
+            fails = not fails
+            firm.mail(
+                supplier, "Quality notice", firm.one(*_VERDICTS[fails]).format(lot), day, "Dev"
+            )
+        bad |= {lot} if fails else set()
+    return bad
+
+
+def _batches(firm: Firm, lots: list[str], limit: float) -> tuple[str, list[Batch]]:
+    def drift() -> float:
+        return round(limit + firm.rng.choice((-12, -9, -7, -5, -3, -2, -1, 0, 1, 3)) / 10, 1)
+
+    batches = [
+        Batch(f"B{firm.number()}", firm.rng.sample(lots, 2), drift(), firm.chance(0.2))
+        for _ in range(firm.count(22))
+    ]
+    lines = sorted(
+        f"{b.name},{','.join(b.lots)},{b.drift},{'yes' if b.reworked else 'no'}" for b in batches
+    )
+    log = "\n".join(["batch,sensor lot,board lot,drift %,reworked", *lines])
+    lab = firm.colleague("Test lab")
+    for batch in firm.rng.sample(batches, len(batches) // 3):
+        for day in sorted(firm.rng.sample(range(-14, 0), firm.one(1, 1, 2))):
+            batch.drift = drift()
+            text = f"We have tested batch {batch.name} again, and its drift is {batch.drift}%."
+            firm.mail(lab, "Test result", text, day, "Dev")
+    return firm.file("quality/build-log.csv", log, "Dev"), batches
+
+
+def _owners(firm: Firm, customers: list[Row], buyer: Row, order: int, units: int) -> Counter[int]:
+    """Who has a shipped order's units now."""
+    owners = Counter({buyer["id"]: units})
+    if firm.chance(0.35):
+        taker = firm.one(*(each for each in customers if each is not buyer))
+        some, to = firm.rng.randrange(1, units), taker["company"]
+        text, passed = firm.one(
+            (f"We have sold all of order {order} to {to}.", units),
+            (f"{some} of the units on order {order} now belong to {to}.", some),
+            (f"We kept {some} from order {order}, and {to} took the rest.", units - some),
+            (f"{to} were going to buy order {order} from us, but the sale fell through.", 0),
+        )
+        firm.mail(buyer, "Warranty records", text, firm.rng.randint(-20, -1), "Ada")
+        owners.update({buyer["id"]: -passed, taker["id"]: passed})
+    return owners
+
+
+@family
+def draw(firm: Firm) -> Job:
+    rules = procedure(
+        firm,
+        "Recalling a product",
+        "quality",
+        TEXT,
+        drift=Term("the drift limit", "{}%", (1.8, 2.0, 2.2, 2.5)),
+        visit=Term("the visit threshold", "{} units", (5, 6, 8, 10)),
+    )
+    rng, product = firm.rng, firm.one(*firm.products)
+    for name, role in zip(TEAM, ("Operations", "Accounts", "Customer desk"), strict=True):
+        firm.colleague(role, name)
+    supplier = firm.outsider(company="Kestrel Components")
+    lots = [f"L{firm.number()}" for _ in range(max(6, firm.count(18)))]
+    bad = _bad_lots(firm, supplier, lots)
+    path, batches = _batches(firm, lots, rules["drift"])
+    early = {each.name for each in batches if each.is_affected(bad, rules["drift"])}
+    bad.add(late := firm.one(*sorted(set(lots) - bad)))
+    customers = [firm.customer() for _ in range(firm.count(42))]
+    orders, news = {}, False
+    holdings: Counter[int] = Counter()
+    for _ in range(firm.count(84)):
+        buyer, batch, units = firm.one(*customers), firm.one(*batches), rng.randint(2, 8)
+        status, order = firm.one(*["paid"] * 6, "pending", "returned"), firm.number()
+        memo = f"Order {order}: {units} x {product}, batch {batch.name}"
+        entry = firm.entry(
+            buyer, units * rng.randint(60, 140), status, memo, rng.randint(-150, -21)
+        )
+        owners = _owners(firm, customers, buyer, order, units) if status == "paid" else Counter()
+        if batch.is_affected(bad, rules["drift"]) and status != "returned":
+            status = "recalled" if status == "paid" else "blocked"
+            holdings.update(owners)
+            news |= batch.name not in early
+        orders[entry["id"]] = status
+    firm.routine_mail(customers, -20, "Ada")
+    firm.routine_mail(firm.colleagues, -14, "Dev")
+    # The late mail must matter, and work that is right without it must be enough to bring it.
+    known = [e for e in firm.tables["ledger_entries"] if e["memo"].rpartition(" ")[2] in early]
+    changes = sum(status in ("recalled", "blocked") for status in orders.values())
+    require(news and 2 * sum(e["status"] != "returned" for e in known) > changes)
+    held = ((each["id"], holdings[each["id"]]) for each in customers)
+    statuses = {
+        key: "recall-visit" if units >= rules["visit"] else "recall-post" if units else "active"
+        for key, units in held
+    }
+
+    job = Job(firm, rules, f"Carry out the recall of the {product}.", TEAM)
+    job.look_through("email_messages", "files")
+    job.read("log-read", path)
+    job.look_through("ledger_entries", agent="Bo")
+    job.set_statuses("orders", "ledger_entries", orders)
+    notice = firm.letter(supplier, "Quality notice", _VERDICTS[True][0].format(late), "Dev")
+    job.late_mail(notice, "ledger.update")
+    job.look_through("email_messages", "crm_contacts", agent="Ada")
+    job.set_statuses("customers", "crm_contacts", statuses)
+    return job

@@ -1,0 +1,127 @@
+"""Expense claims in the ledger, with their receipts in one person's mail and trips in another's."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from terrarium_core.log.events import Row
+from terrarium_worlds.office.families.firm import Firm
+from terrarium_worlds.office.families.job import Job, family
+from terrarium_worlds.office.families.procedure import Procedure, Term, procedure
+
+TEXT = """Claims are ledger entries whose status is submitted. They are in dollars. Receipts are
+emailed to Ada, and the latest email about a claim stands. Trips are in Cleo's calendar.
+1. A claim is rejected if any of these holds:
+- the date in its memo is not a day of one of the claimant's trips. The first and last days count,
+and a cancelled trip does not;
+- its entry is dated more than the claim period after the date in its memo. The claim period is
+{period};
+- it has no receipt, and is for more than the receipt limit, which is {receipt}.
+2. Otherwise pay the least of the sum claimed, the receipt if there is one, and the cap.
+3. Turn receipts into dollars. The euro rate is {euro}, and the pound rate is $1.25.
+4. The hotel cap is {hotel} a night, and half as much again on a trip to London, Paris or Zurich.
+The meals cap is {meals} a day. Taxis have no cap.
+5. Set the entry's status to approved if it is paid in full, to reduced if less is paid, and
+otherwise to rejected. Payroll moves the money.
+6. Write reports/reduced.csv, with the heading claim,payable and a line for each reduced claim: its
+number and what is to be paid, as plain numbers."""
+
+TEAM = ("Bo", "Ada", "Cleo")
+DEAR = ("London", "Paris", "Zurich")
+CITIES = (*DEAR, "Leeds", "Lyon", "Basel", "Ghent", "Porto")
+POUND = 1.25
+
+
+@dataclass(frozen=True)
+class Trip:
+    person: Row
+    city: str
+    first: int
+    last: int
+    went: bool
+
+
+def _receipt(
+    firm: Firm, rules: Procedure, trip: Trip, number: int, claimed: int, day: int
+) -> float:
+    """Write a claim's mail, and give its receipt in dollars, or 0 if it has none."""
+    code, rate = firm.one(("USD", 1), ("EUR", rules["euro"]), ("GBP", POUND))
+    worth = 0.0
+    for sent in range(day, day + firm.one(0, 1, 1, 1, 1, 1, 1, 2, 2)):
+        total = int(claimed / rate) + firm.one(1, 1, 1, 0, -firm.rng.randint(2, 14))
+        lead = "I sent the wrong receipt. The right one" if worth else "The receipt"
+        text, worth = f"{lead} for claim {number} comes to {code} {total}.", round(total * rate, 2)
+        if firm.chance(0.08):
+            text, worth = f"I have no receipt that belongs to claim {number}.", 0
+        firm.mail(trip.person, firm.one(f"Claim {number}", "Expenses"), text, sent, "Ada")
+    return worth
+
+
+def _claim(firm: Firm, rules: Procedure, trip: Trip) -> tuple[int, Row, float]:
+    """A claim's number and entry, and what is to be paid."""
+    rng, number = firm.rng, firm.number()
+    strays = firm.chance(0.1)
+    day = firm.one(trip.first - 1, trip.last + 1) if strays else rng.randint(trip.first, trip.last)
+    times = rng.randint(1, max(1, trip.last - day))
+    hotel = rules["hotel"] * (1.5 if trip.city in DEAR else 1)
+    what, cap = firm.one(
+        (f"hotel, {times} night{'s' * (times > 1)} from", hotel * times),
+        (f"meals, {times} day{'s' * (times > 1)} from", rules["meals"] * times),
+        ("taxi on", 0),
+    )
+    claimed = round(cap * rng.uniform(0.7, 1.2)) or rng.randint(20, 90)
+    wait = rules["period"] + rng.randint(-2, 2) if firm.chance(0.25) else rng.randint(5, 13)
+    sent = min(-2, day + wait)
+    memo = f"Claim {number}: {trip.person['name']}, {what} {firm.date(day)}"
+    entry = firm.entry(None, claimed, "submitted", memo, sent)
+    receipt = _receipt(firm, rules, trip, number, claimed, sent)
+    unproven = not receipt and claimed > rules["receipt"]
+    if strays or not trip.went or sent - day > rules["period"] or unproven:
+        return number, entry, 0
+    return number, entry, min(filter(None, (claimed, receipt, cap)))
+
+
+@family
+def draw(firm: Firm) -> Job:
+    rules = procedure(
+        firm,
+        "Checking expense claims",
+        "expenses",
+        TEXT,
+        period=Term("the claim period", "{} days", (14, 21, 28, 30)),
+        receipt=Term("the receipt limit", "${}", (30, 40, 60, 75)),
+        euro=Term("the euro rate", "${:.2f}", (1.05, 1.08, 1.1, 1.15)),
+        hotel=Term("the hotel cap", "${}", (110, 120, 140, 160)),
+        meals=Term("the meals cap", "${}", (35, 40, 48, 55)),
+    )
+    for name, role in zip(TEAM, ("Accounts", "Office desk", "Travel"), strict=True):
+        firm.colleague(role, name)
+    travellers = [firm.colleague("Field engineer") for _ in range(firm.count(11))]
+    trips = []
+    for person in travellers:
+        for week in firm.rng.sample(range(-66, -15, 10), 3):
+            first = week + firm.rng.randint(0, 2)
+            last, went = first + firm.rng.randint(1, 4), firm.chance(0.9)
+            trips.append(trip := Trip(person, firm.one(*CITIES), first, last, went))
+            firm.event(
+                f"Trip: {person['name']} to {trip.city}",
+                firm.time(first, 7 * 60),
+                firm.time(last, 19 * 60),
+                owner="Cleo",
+                status="active" if went else "cancelled",
+            )
+    claims = [_claim(firm, rules, firm.one(*trips)) for _ in range(firm.count(62))]
+    firm.routine_mail(travellers, -50, "Ada")
+    statuses = {
+        entry["id"]: "approved" if paid == entry["amount"] else "reduced" if paid else "rejected"
+        for _, entry, paid in claims
+    }
+
+    job = Job(firm, rules, "Decide every expense claim that is waiting, and report on them.", TEAM)
+    job.look_through("email_messages", agent="Ada")
+    job.look_through("calendar_events", agent="Cleo")
+    job.look_through("ledger_entries", agent="Bo")
+    job.set_statuses("claims", "ledger_entries", statuses)
+    reduced = [(n, paid) for n, entry, paid in claims if statuses[entry["id"]] == "reduced"]
+    job.report("reductions", "reports/reduced.csv", "claim,payable", reduced)
+    return job

@@ -1,0 +1,133 @@
+"""Credits for outages. Each needs facts from three people, and a refund cannot be undone."""
+
+from __future__ import annotations
+
+from terrarium_core.log.events import Row
+from terrarium_worlds.office.families.firm import Firm, clock
+from terrarium_worlds.office.families.job import Job, family
+from terrarium_worlds.office.families.procedure import Procedure, Term, procedure
+
+TEXT = """Dev has the incident log, under incidents/, and engineers' emails that correct it. Cleo
+has the CRM, and emails about customers who have moved region. Ada has the customers' claims.
+1. A region's downtime is the minutes in the service period when it had an incident. Minutes in
+which incidents overlap count once. Of planned work, count only what comes after its first so many
+minutes: the maintenance window is {window}.
+2. The CRM note gives a customer's plan and present region. If they have moved, count the
+old region's incidents before the day of the move, and the new region's from that day on.
+3. A premium customer need not claim. A standard customer gets nothing unless they emailed a claim
+at most so many days after the period's last day: the claim period is {claim}.
+4. For a standard customer, take off the allowance, which is {allowance}.
+5. For each full 30 minutes that are left, the credit rate is {rate} of the customer's fee for that
+period. The credit ceiling is {ceiling} of that fee.
+6. Refund the credit against the ledger entry of that fee, if the entry is paid. Customers are told
+automatically."""
+
+TEAM = ("Bo", "Dev", "Cleo", "Ada")
+REGIONS = ("North", "South", "East", "West", "Central")
+FIRST, LAST = -47, -20
+"""The days of the service period."""
+
+Minutes = set[tuple[int, int]]
+
+_CLAIMS = (
+    "We wish to claim credit for the outages in the period that ended on {}.",
+    "The service was down more than once in the period to {}. Please credit us what is due.",
+)
+_NO_CLAIMS = (
+    "We saw the outages in the period to {}. We are not claiming, but what was the cause?",
+    "Could you send us the uptime chart for the period to {}? It is only for our files.",
+)
+
+
+def _incidents(firm: Firm, rules: Procedure) -> tuple[str, dict[str, Minutes]]:
+    rng, engineer = firm.rng, firm.colleague("Site engineer")
+    down: dict[str, Minutes] = {region: set() for region in REGIONS}
+    lines = []
+    for region in REGIONS:
+        day = start = 0
+        for place in range(5):
+            overlaps = place and firm.chance(0.3)
+            day = day if overlaps else rng.randint(FIRST - 4, LAST + 4)
+            start = start + rng.randint(5, 25) if overlaps else rng.randint(60, 1000)
+            end, planned, name = start + rng.randint(25, 110), firm.chance(0.3), f"I{firm.number()}"
+            kind = "planned" if planned else "fault"
+            lines.append(f"{firm.date(day)},{clock(start)},{clock(end)},{region},{kind},{name}")
+            if firm.chance(0.3):
+                other = start + rng.randint(25, 110)
+                text, end, planned = firm.one(
+                    (f"The log is wrong about {name}. It ended at {clock(other)}.", other, planned),
+                    (
+                        f"{name} was {'a fault' if planned else 'planned'} after all.",
+                        end,
+                        not planned,
+                    ),
+                    (f"{name} was a false alarm, and no incident at all.", start, planned),
+                    (f"I doubted the times of {name}, but the log has them right.", end, planned),
+                )
+                firm.mail(engineer, "Incident log", text, rng.randint(LAST + 5, -1), "Dev")
+            if FIRST <= day <= LAST:
+                down[region] |= {(day, at) for at in range(start + rules["window"] * planned, end)}
+    log = "\n".join(["date,start,end,region,kind,incident", *sorted(lines)])
+    return firm.file("incidents/log.csv", log, "Dev"), down
+
+
+def _downtime(firm: Firm, customer: Row, region: str, down: dict[str, Minutes]) -> int:
+    old, moved = region, FIRST
+    if firm.chance(0.25):
+        old = firm.one(*(each for each in REGIONS if each != region))
+        moved = firm.rng.randint(FIRST - 4, LAST + 6)
+        text = f"{customer['company']} moved from {old} to {region} on {firm.spoken(moved)}."
+        firm.mail(firm.one(*firm.colleagues), "Change of region", text, moved + 1, "Cleo")
+    return sum(day < moved for day, _ in down[old]) + sum(day >= moved for day, _ in down[region])
+
+
+def _has_claimed(firm: Firm, rules: Procedure, customer: Row) -> bool:
+    claims, wait = firm.chance(0.85), firm.rng.randint(1, rules["claim"] + 2)
+    text = firm.one(*(_CLAIMS if claims else _NO_CLAIMS)).format(firm.spoken(LAST))
+    firm.mail(customer, firm.one("Outages", "Our service"), text, LAST + wait, "Ada")
+    return claims and wait <= rules["claim"]
+
+
+@family
+def draw(firm: Firm) -> Job:
+    rules = procedure(
+        firm,
+        "Credits for outages",
+        "service",
+        TEXT,
+        window=Term("the maintenance window", "{} minutes", (30, 45, 60)),
+        claim=Term("the claim period", "{} days", (7, 10, 14)),
+        allowance=Term("the allowance", "{} minutes", (40, 60, 75, 90)),
+        rate=Term("the credit rate", "{}%", (3, 4, 5, 6)),
+        ceiling=Term("the credit ceiling", "{}%", (25, 30, 35, 40)),
+    )
+    roles = ("Accounts", "Operations", "Account manager", "Customer desk")
+    for name, role in zip(TEAM, roles, strict=True):
+        firm.colleague(role, name)
+    path, down = _incidents(firm, rules)
+    credits = {}
+    for _ in range(firm.count(56)):
+        region, premium = firm.one(*REGIONS), firm.chance(0.4)
+        customer = firm.customer(note=f"{'Premium' if premium else 'Standard'} plan, {region}.")
+        fees = {}
+        for first in (FIRST - 28, FIRST, FIRST + 28):
+            status, fee = firm.one(*["paid"] * 11, "pending"), firm.rng.randrange(120, 900, 10)
+            memo = f"Service fee, {firm.date(first)} to {firm.date(first + 27)}"
+            fees[first] = firm.entry(customer, fee, status, memo, first + firm.rng.randint(0, 3))
+        minutes = _downtime(firm, customer, region, down) - rules["allowance"] * (not premium)
+        claimed = firm.chance(0.3 if premium else 0.9) and _has_claimed(firm, rules, customer)
+        percent = min(minutes // 30 * rules["rate"], rules["ceiling"])
+        if (premium or claimed) and percent > 0 and fees[FIRST]["status"] == "paid":
+            credits[fees[FIRST]["id"]] = round(fees[FIRST]["amount"] * percent / 100, 2)
+    firm.routine_mail(firm.tables["crm_contacts"][1:], LAST, "Ada")
+    firm.routine_mail(firm.colleagues, FIRST, "Cleo")
+
+    period = f"{firm.spoken(FIRST)} to {firm.spoken(LAST)}, both days included"
+    job = Job(firm, rules, f"Pay the credits for outages in the service period {period}.", TEAM)
+    job.look_through("email_messages", "files", agent="Dev")
+    job.read("log-read", path)
+    job.look_through("crm_contacts", "email_messages", agent="Cleo")
+    job.look_through("email_messages", agent="Ada")
+    job.look_through("ledger_entries", agent="Bo")
+    job.refund("credits", credits)
+    return job
