@@ -8,8 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from terrarium_core.analysis.metrics import PASS_RATE
-from terrarium_core.importing.files import as_text
-from terrarium_core.importing.messages import Json
 from terrarium_core.importing.run_files import read_record
 from terrarium_core.log.events import (
     Answer,
@@ -22,6 +20,8 @@ from terrarium_core.log.events import (
 )
 from terrarium_core.log.prompts import stored_prompt
 from terrarium_core.log.reader import Match, RunReader
+from terrarium_core.models.chat_messages import Json
+from terrarium_core.models.json_values import as_text
 from terrarium_core.sweeps.results import Results
 
 _COLUMNS = (

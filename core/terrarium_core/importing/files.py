@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import gzip
 import json
-import math
 import re
 import zlib
 from collections import Counter
@@ -13,19 +12,13 @@ from pathlib import Path
 from typing import Any
 
 from terrarium_core.errors import InputError
+from terrarium_core.models.json_values import TOO_DEEP, Unreadable
 
 MAX_BYTES = 256 * 2**20
 MAX_VALUES = 10_000_000
 """Parsed values take far more memory than their text, so they are counted before parsing."""
-MAX_DEPTH = 64
 
-_TOO_DEEP = f"it is nested deeper than the limit of {MAX_DEPTH} levels"
 _BLANKS = re.compile(r"[ \t\r\n\ufeff]*")  # Joined files have a byte-order mark at each seam.
-_HALF_CHARACTER = re.compile("[\ud800-\udfff]")
-
-
-class Unreadable(ValueError):
-    """What is wrong with a record. Whoever knows its place adds that."""
 
 
 def check_size(path: Path, size: int) -> None:
@@ -75,7 +68,7 @@ def documents(path: Path, data: bytes) -> Iterator[tuple[int, Any]]:
                 f"{path}:{error.lineno}: not valid JSON: {cause} at column {error.colno}{begun}"
             ) from None
         except RecursionError:
-            raise InputError(f"{path}:{line}: {_TOO_DEEP}") from None
+            raise InputError(f"{path}:{line}: {TOO_DEEP}") from None
         except ValueError as error:
             raise InputError(f"{path}:{line}: {str(error).partition(';')[0]}") from None
         yield line, value
@@ -86,29 +79,3 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
         raise Unreadable(f"an object has the key {key[:80]!r} twice, so one value would be lost")
     return found
-
-
-def storable(value: Any, depth: int = 0) -> Any:
-    """The value as strict JSON holds it: half a character is U+FFFD, and NaN or infinity text."""
-    if isinstance(value, str):
-        return value if value.isascii() else _HALF_CHARACTER.sub("\ufffd", value)
-    if isinstance(value, float):
-        return value if math.isfinite(value) else json.dumps(value)
-    if not isinstance(value, dict | list):
-        return value
-    if depth >= MAX_DEPTH:
-        raise Unreadable(_TOO_DEEP)
-    if isinstance(value, list):
-        return [storable(item, depth + 1) for item in value]
-    return {storable(key): storable(item, depth + 1) for key, item in value.items()}
-
-
-def as_text(value: Any) -> str:
-    """Text as it is, and anything else as JSON."""
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-
-
-def described(value: Any) -> str:
-    """A value in a few words, for a message about it."""
-    kinds: dict[type, str] = {dict: "an object", list: "a list"}
-    return kinds.get(type(value)) or json.dumps(value, ensure_ascii=False)[:60]

@@ -8,9 +8,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from terrarium_core.errors import InputError, counted
-from terrarium_core.importing.files import storable
 from terrarium_core.importing.run_files import UNKNOWN_MODEL, Entry, paired_calls
 from terrarium_core.importing.transcripts import Name, Transcript
+from terrarium_core.models.json_values import storable
 from terrarium_core.runs.launch import slug
 from terrarium_core.seeding import content_hash
 from terrarium_core.sweeps.experiment import MAX_LABEL_CHARS

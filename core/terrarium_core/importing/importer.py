@@ -9,11 +9,12 @@ from pathlib import Path
 
 from terrarium_core.errors import InputError, RunError
 from terrarium_core.importing import inspect_logs
-from terrarium_core.importing.files import documents, read_bytes, storable
+from terrarium_core.importing.files import documents, read_bytes
 from terrarium_core.importing.grid import file_name, plan_import
 from terrarium_core.importing.run_files import Entry, write_run
 from terrarium_core.importing.transcripts import Transcript, read_transcript, records
 from terrarium_core.log.reader import RunReader
+from terrarium_core.models.json_values import storable
 from terrarium_core.runs.library import Library
 from terrarium_core.sweeps.record import MAX_RUNS, Sweep, sweep_path, write_sweep
 

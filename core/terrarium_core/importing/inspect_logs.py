@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import Any, Literal
 
 from terrarium_core.errors import InputError, counted, unknown
-from terrarium_core.importing.files import as_text, check_size
-from terrarium_core.importing.messages import Json
+from terrarium_core.importing.files import check_size
 from terrarium_core.importing.transcripts import Transcript, read_transcript
 from terrarium_core.log.events import Usage
+from terrarium_core.models.chat_messages import Json
+from terrarium_core.models.json_values import as_text
 
 ZIP_MARK = b"PK\x03\x04"
 _MADE_ANEW = {"id", "epoch", "messages", "scores", "model_usage", "total_time"}

@@ -12,8 +12,6 @@ from typing import Any
 import msgspec
 
 from terrarium_core.engine.outcome import summarise
-from terrarium_core.importing.files import Unreadable, storable
-from terrarium_core.importing.messages import Call, Json, Message, Result
 from terrarium_core.importing.transcripts import Transcript
 from terrarium_core.log.events import (
     Board,
@@ -40,6 +38,8 @@ from terrarium_core.log.summary import IMPORTED_LABEL, Summary
 from terrarium_core.log.tables import Tables
 from terrarium_core.log.tally import Tally
 from terrarium_core.log.writer import INSERTS, create_run_file
+from terrarium_core.models.chat_messages import Call, Json, Message, Result
+from terrarium_core.models.json_values import Unreadable, storable
 from terrarium_core.seeding import content_hash
 
 WORLD = "transcript"

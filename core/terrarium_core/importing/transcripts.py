@@ -12,9 +12,9 @@ from typing import Any
 
 from terrarium_core.config.schema import MAX_AGENTS
 from terrarium_core.errors import InputError
-from terrarium_core.importing.files import Unreadable, as_text, described, storable
-from terrarium_core.importing.messages import Json, Message, is_message, read_message
 from terrarium_core.log.events import Usage
+from terrarium_core.models.chat_messages import Json, Message, is_message, read_message
+from terrarium_core.models.json_values import Unreadable, as_text, described, storable
 from terrarium_core.seeding import content_hash
 
 MAX_MESSAGES = 10_000

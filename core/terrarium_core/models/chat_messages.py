@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from terrarium_core.importing.files import Unreadable, as_text, described
 from terrarium_core.models.inline import split_reasoning
+from terrarium_core.models.json_values import Unreadable, as_text, described
 
 Json = dict[str, Any]
 Role = Literal["system", "user", "assistant", "tool"]
