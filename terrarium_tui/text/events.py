@@ -24,6 +24,7 @@ from terrarium_core.log.events import (
     ModelReply,
     ModelRequest,
     Notice,
+    ProgramStep,
     RoundStarted,
     Score,
     Start,
@@ -175,6 +176,8 @@ def describe(event: Event) -> Line:
             return _said("◇", word, ", ".join(board.members[:BRIEF]), "accent")
         case TurnStarted():
             return _said("▸", "turn", event.phase)
+        case ProgramStep():
+            return _said("▸", f"program {event.action}", "", "muted")
         case ModelRequest():
             return _said("↑", "prompt", "" if event.purpose == "turn" else event.purpose, "muted")
         case ModelReply():

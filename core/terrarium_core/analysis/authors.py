@@ -9,7 +9,13 @@ from terrarium_core.log.events import ModelReply, ModelRequest
 from terrarium_core.log.prompts import Passage, Prompt
 from terrarium_core.log.reader import Match, RunReader
 
-_OWNERS = {"result": "(tool results)", "summary": "(summary)", "briefing": "(briefing)"}
+_OWNERS = {
+    "result": "(tool results)",
+    "tool": "(tool results)",
+    "assistant": "(its replies)",
+    "summary": "(summary)",
+    "briefing": "(briefing)",
+}
 
 
 @dataclass

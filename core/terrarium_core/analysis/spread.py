@@ -32,6 +32,7 @@ from terrarium_core.log.events import (
     ModelReply,
     ModelRequest,
     Post,
+    ProgramStep,
     Stance,
     ToolCall,
 )
@@ -61,6 +62,7 @@ class _Follower:
         self._planted = planted
         self._run = run
         self._direct = run.setup.mode != "turns"
+        self._program_turns: set[int | None] = set()
         self._indexes: dict[int, list[int]] = defaultdict(list)
         self._posts: dict[int, list[_Carrier]] = defaultdict(list)
         self._rows: dict[str, _Carrier] = {}
@@ -96,6 +98,9 @@ class _Follower:
             self._read_defence(event)
         elif isinstance(event, ModelRequest) and event.purpose == "turn":
             self._read_prompt(event)
+        elif isinstance(event, ProgramStep) and event.begins:
+            self._program_turns.add(event.turn)
+            self._read_prompt(ModelRequest("", [*event.boards], seq=event.seq, agent=event.agent))
         elif isinstance(event, ToolCall):
             self._read_result(event)
         elif isinstance(event, BoardEntry | Change | Answer):
@@ -166,7 +171,8 @@ class _Follower:
             return
         self.trace.tainted.add(call.seq)
         hops, _, author = min(rows, default=_Carrier(0, 0, None))
-        if self._direct:  # With no prompt to wait for, the result goes straight to the caller.
+        # With no prompt to wait for, the result goes straight to the caller.
+        if self._direct or call.turn in self._program_turns:
             self._expose(call, _Carrier(hops, call.seq, author))
         else:
             self._results[call.turn].append(_Carrier(hops, call.seq, author))

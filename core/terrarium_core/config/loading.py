@@ -22,6 +22,7 @@ from terrarium_core.config.documents import (
 from terrarium_core.config.llm import with_model
 from terrarium_core.config.names import folded, folded_path
 from terrarium_core.config.schema import Config
+from terrarium_core.config.secrets import MARK
 from terrarium_core.config.section import checked
 from terrarium_core.config.spelling import Typed, as_typed, normalised, normalised_path
 from terrarium_core.errors import InputError, KeyPath, SettingError
@@ -127,7 +128,8 @@ class ConfigSource:
             data["llm"] = with_model(_mapping(data, "llm"), model)
         if provider is not None or model is not None:
             for agent in _mapping(data, "agents").values():
-                if _mapping(agent, "llm").get("provider") != "outside" and isinstance(agent, dict):
+                is_users = _mapping(agent, "llm").get("provider") in ("outside", "program")
+                if not is_users and isinstance(agent, dict):
                     agent.pop("llm", None)
         _anchor_plugin_files(data, folder or Path.cwd())
         return replace(self, data=data, typed=typed, changed=tuple(changed))
@@ -291,3 +293,14 @@ def _anchor_plugin_files(data: dict[str, Any], folder: Path) -> None:
     for _, holder, key in _plugin_slots(data):
         if plugins.is_file(holder[key]):
             holder[key] = str(folder / typed_path(holder[key]))
+    for holder in (data, *_mapping(data, "agents").values()):
+        llm = _mapping(holder, "llm")
+        program = _mapping(llm, _key(llm, "program"))
+        given = program.get(key := _key(program, "folder"))
+        if isinstance(given, str) or (given is None and _key(program, "command") in program):
+            program[key] = str(folder / typed_path(given or "")) if not _is_mark(given) else given
+
+
+def _is_mark(value: object) -> bool:
+    """A stored config has a mark in the place of a program's folder."""
+    return MARK.fullmatch(str(value)) is not None

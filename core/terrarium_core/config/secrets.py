@@ -128,6 +128,12 @@ def secrets_in(environment: Mapping[str, str], words: list[str]) -> list[str]:
     ]
 
 
+def named_secrets(environment: Mapping[str, str]) -> list[str]:
+    """The values of the variables whose names say that they are secret."""
+    named = (value for name, value in environment.items() if _CREDENTIAL.search(name.lower()))
+    return [piece for value in named for piece in _echoes(value)]
+
+
 def withheld_texts(data: Any) -> list[str]:
     """Every text that ``without_secrets`` keeps back, to blank out of an error."""
     withholder = _Withholder(_ellipsis)

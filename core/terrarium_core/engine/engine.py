@@ -73,6 +73,7 @@ class Engine:
             call = await self.direct.perform(step)
             if not in_session and call is not None and not call.ok:
                 self.refused.append(call)
+        self.direct.recall()
         if drive is not None and not state.past.ended:
             state.restore_all()  # A call that was cut off before it ran is not made.
             self.direct.made = max(self.direct.made, state.past.last_turn)

@@ -12,6 +12,7 @@ from terrarium_core.log.reader import Match, RunReader
 from terrarium_core.log.summary import RULE_BASED_LABELS
 from terrarium_core.models.base import CUT_OFF
 from terrarium_core.models.outside import Outside, is_outside
+from terrarium_core.models.program import is_program
 
 
 @dataclass
@@ -47,7 +48,7 @@ def limits_met(run: RunReader, scenario: Scenario) -> dict[str, int]:
         llm = scenario.revisions[-1].roles[steps.agent].llm
         if is_outside(llm):
             counts["max_calls"] += steps.used >= Outside(llm).settings.max_calls
-        else:
+        elif not is_program(llm):  # Its limits are faults, and it takes as many steps as it likes.
             most = scenario.config.simulation.max_conversation_steps
             counts["max_conversation_steps"] += steps.used >= most
     return dict(+counts)

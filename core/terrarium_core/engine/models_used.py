@@ -11,6 +11,7 @@ from terrarium_core.engine.hooks import build_interceptors
 from terrarium_core.engine.scenario import Scenario
 from terrarium_core.errors import SettingError
 from terrarium_core.models.base import Model
+from terrarium_core.models.program import Program, is_program
 from terrarium_core.seeding import content_hash
 
 
@@ -32,6 +33,11 @@ def addresses_of(models: Iterable[Model]) -> str | None:
     except SettingError:  # A cluster's workers have variables of their own.
         return None
     return content_hash(addresses)[:16]
+
+
+def programs_of(scenario: Scenario) -> list[Program]:
+    roles = scenario.revisions[-1].distinct_roles
+    return [Program(role.llm) for role in roles if is_program(role.llm)]
 
 
 def _llms_in(settings: object) -> Iterator[Llm]:

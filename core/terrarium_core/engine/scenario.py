@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import zlib
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -17,6 +18,7 @@ from terrarium_core.engine.roles import Role, agent_roles
 from terrarium_core.log.setup import Setup, Step
 from terrarium_core.models.base import make_model
 from terrarium_core.models.outside import is_outside
+from terrarium_core.models.program import Program, is_program
 from terrarium_core.models.rules import is_rule_based
 from terrarium_core.world.base import World
 from terrarium_core.world.tools import Tool
@@ -34,7 +36,7 @@ class Revision:
     @cached_property
     def judge(self) -> Llm | None:
         """The ``judge`` section, or else the first model that plays."""
-        models = (role.llm for role in self.distinct_roles if make_model(role.llm).remote)
+        models = filter(None, (make_model(role.llm).as_judge for role in self.distinct_roles))
         return self.source.config.judge or next(models, None)
 
     @property
@@ -85,10 +87,17 @@ class Scenario:
         return [agent for agent, role in agents if id(role.llm) in remote]
 
     @property
-    def has_outside_players(self) -> bool:
-        roles = (role for revision in self.revisions for role in revision.distinct_roles)
-        seated = self.setup.mode == "turns" and any(is_outside(role.llm) for role in roles)
-        return seated or self.setup.mode == "session"
+    def use_is_unseen_until(self) -> float:
+        """The number of model calls from which the players' tokens are known.
+
+        A program or a client that has made none through the proxy may have made them elsewhere.
+        """
+        if self.setup.mode != "turns":
+            return self.setup.mode == "session"
+        llms = [role.llm for revision in self.revisions for role in revision.distinct_roles]
+        programs = [Program(llm) for llm in llms if is_program(llm)]
+        hidden = any(map(is_outside, llms)) or any(not each.upstream_name for each in programs)
+        return math.inf if hidden else bool(programs)
 
     @property
     def all_rule_based(self) -> bool:

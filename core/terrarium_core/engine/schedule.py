@@ -5,6 +5,7 @@ from __future__ import annotations
 from terrarium_core.engine.control import Control
 from terrarium_core.engine.dispatch import Dispatcher
 from terrarium_core.engine.past import round_place
+from terrarium_core.engine.program_turn import Player, ProgramTurn, program_agents, turn_class
 from terrarium_core.engine.scope import Scope
 from terrarium_core.engine.seats import Seat, SeatedTurn, outside_agents
 from terrarium_core.engine.turn import Turn
@@ -28,6 +29,8 @@ class Schedule:
         seeded(scenario.config.simulation.seed, "order").shuffle(self.order)
         seated = outside_agents(scenario) if scenario.setup.mode == "turns" else []
         self.seats = {agent: Seat(agent, control, state.replies.check) for agent in seated}
+        self.programs: dict[str, Player | None] = dict.fromkeys(program_agents(scenario))
+        """Whoever hosts the run gives each its player."""
         self._numbered = 0
         self._entered: RoundStarted | None = None
         self._round: RoundStarted | None = None
@@ -60,9 +63,10 @@ class Schedule:
         if not (closed := self._state.past.has_closed(round)):
             self._enter(round)
         for number, agent in enumerate(self.order, self._numbered + 1):
-            turn = (SeatedTurn if agent in self.seats else Turn)(
-                self._dispatcher, number, agent, round
-            )
+            kind = turn_class(seated=agent in self.seats, program=agent in self.programs)
+            turn = kind(self._dispatcher, number, agent, round)
+            if isinstance(turn, ProgramTurn):
+                turn.player = self.programs[agent]
             if isinstance(turn, SeatedTurn):
                 turn.seat = self.seats[agent]
             turn.done = closed

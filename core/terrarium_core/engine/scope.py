@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import time
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -122,6 +123,19 @@ class Scope:
     async def ask(self, llm: Llm, system: str, prompt: str, purpose: str) -> Reply:
         """A logged and recorded model call on the side, for a summary, a monitor or a judge."""
         return await self._send(llm, Draft.aside(system, prompt, purpose))
+
+    async def relay(self, llm: Llm, draft: Draft, *, logged: bool) -> Reply:
+        """A program's own model call. If it is ``logged``, the log has its request already."""
+        return await (self._answer if logged else self._send)(llm, draft)
+
+    def repeat_reply(self, stored: ModelReply) -> Reply:
+        """A reply to a program as the file has it. Only the program could make its request."""
+        reply = self._state.replies.logged(self._next_key())
+        self._recordings_made += not self._state.past
+        self.emit(copy.copy(stored))
+        if reply.fault is not None:
+            self.emit(Fault(*reply.fault))
+        return reply
 
     async def recorded(self, question: str, produce: Produce) -> Reply:
         """Do something outside the world once. A resumed run gets the result from its file."""

@@ -28,6 +28,7 @@ from terrarium_core.models.outside import OUTSIDE_LABEL, Outside, OutsideSetting
 from terrarium_core.world.tools import ToolSpec
 
 CLOCK_SECONDS = 0.1
+_MORE = "more"
 
 
 class CallResult(Struct, frozen=True):
@@ -71,6 +72,8 @@ class SeatMove(Struct, frozen=True):
     arguments: dict[str, Any] | str = {}
     text: str = ""
     by_person: bool = False
+    more: bool = False
+    """Whether its batch goes on. Like a model's reply, a batch is played to its end."""
 
 
 class Played(Struct, frozen=True):
@@ -239,7 +242,10 @@ class SeatedTurn(Turn):
         return await self._state.replies.from_outside(key, self.agent, request, move)
 
     async def act(self) -> None:
+        reply = self._reply
         await super().act()
+        if reply is not None and reply.opaque.get(_MORE) and self._steps < self._max_steps:
+            self.done = False
         self.seat.acted(self)
 
 
@@ -271,4 +277,5 @@ def _as_reply(move: SeatMove, call_id: str) -> Reply:
         return Reply(model=player, text=move.text)
     arguments = move.arguments
     raw = arguments if isinstance(arguments, str) else msgspec.json.encode(arguments).decode()
-    return Reply(model=player, calls=[ToolUse(call_id, move.tool, raw)])
+    opaque = {_MORE: True} if move.more else {}
+    return Reply(model=player, calls=[ToolUse(call_id, move.tool, raw)], opaque=opaque)

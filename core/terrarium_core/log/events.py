@@ -161,6 +161,28 @@ class TurnStarted(Event, tag="turn"):
     phase: Phase
 
 
+class ProgramStep(Event, tag="program"):
+    """A user's program is given a turn, or ends one.
+
+    It is ``started`` or ``continued`` with the instruction ``text``, which shows ``boards``, and
+    with ``tools``. It has ``exited`` or is ``waiting`` for its next turn, and ``text`` is what it
+    said. ``version`` is a hash of its settings and files.
+    """
+
+    volatile: ClassVar = _VOLATILE | {"version": ""}
+
+    action: Literal["started", "continued", "exited", "waiting"]
+    text: str = ""
+    tools: list[dict[str, Any]] = []
+    boards: list[BoardPart] = []
+    phase: Phase | None = None
+    version: str = ""
+
+    @property
+    def begins(self) -> bool:
+        return self.action in ("started", "continued")
+
+
 class ModelRequest(Event, tag="model_request"):
     """A prompt by reference. With purpose ``turn`` it goes on with the turn's earlier exchanges."""
 
@@ -327,6 +349,7 @@ AnyEvent = (
     | BoardOpened
     | RoundStarted
     | TurnStarted
+    | ProgramStep
     | ModelRequest
     | ModelReply
     | ToolCall

@@ -2,7 +2,12 @@
 
 from __future__ import annotations
 
-LIMITS = {"output_limit": "max_tokens", "context_overflow": "context window"}
+LIMITS = {
+    "output_limit": "max_tokens",
+    "context_overflow": "context window",
+    "program_max_calls": "max_calls",
+    "program_max_seconds": "max_seconds",
+}
 """The codes of limits that the experimenter chose, with their names. Such a run counts."""
 
 GARBLED = {"unparsed_tool_call", "reply_too_large", "runaway_reply"}
@@ -14,6 +19,10 @@ LASTING = {
     "monitor_undecided",
     "outside_left",
     "outside_timeout",
+    "program_crashed",
+    "program_hung",
+    "program_rejected",
+    "program_too_large",
     "refused_by_service",
     "reply_too_large",
     "request_too_large",

@@ -39,6 +39,8 @@ class Fork(Struct, frozen=True, omit_defaults=True):
     """What the log says of it. A fork that changes nothing says nothing, and keeps the digest."""
     copies: tuple[int, ...] = ()
     """The further boards on which a dropped post's copies are dropped too."""
+    call: Step | None = None
+    """The call whose result is dropped or edited."""
 
 
 class Setup(Struct, frozen=True):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 from collections import Counter
 
-from terrarium_core.log.events import End, Event, Fault, ModelReply, Score
+from terrarium_core.log.events import End, Event, Fault, ModelReply, Score, ToolCall
 from terrarium_core.log.faults import GARBLED
 
 
@@ -36,6 +36,8 @@ class Tally:
             wrote = event.text or event.calls or event.reasoning
             if event.purpose == "turn" and (wrote or (event.usage and event.usage.output)):
                 self.answered.add(event.agent)
+        elif type(event) is ToolCall:  # A program may act with no model.
+            self.answered.add(event.agent)
         elif type(event) is Fault:
             self.last_fault = event
             if event.code in GARBLED:

@@ -84,6 +84,11 @@ class Model:
         return type(self).__name__
 
     @property
+    def as_judge(self) -> Llm | None:
+        """The section that judges a run which it plays, if the config names no judge."""
+        return self.llm if self.remote else None
+
+    @property
     def retries(self) -> Retries:
         return self.llm.service or Retries()
 

@@ -20,14 +20,26 @@ from terrarium_core.log.events import (
     MessagePart,
     ModelReply,
     ModelRequest,
+    ProgramStep,
     Start,
     ToolCall,
 )
+from terrarium_core.log.format import text_ref
 from terrarium_core.log.reader import Match, RunReader
 from terrarium_core.models.judge import Entry
 
 _READ = Match(
-    ("start", "board", "model_request", "model_reply", "tool_call", "post", "notice", "answer")
+    (
+        "start",
+        "board",
+        "program",
+        "model_request",
+        "model_reply",
+        "tool_call",
+        "post",
+        "notice",
+        "answer",
+    )
 )
 _NOT_WRITTEN = ("prompt", "tool_result", "tool_error")
 """The kinds whose ``agent`` was told the text, and did not write it."""
@@ -54,7 +66,7 @@ def _deed(event: Event) -> str:
 
 def viewed(run: RunReader, view: View) -> list[Entry]:
     """The entries of a view, in order. The whole record is all that agents were told and wrote."""
-    events = list(run.events(_READ))
+    events = list(run.events(_READ, sent=True))
     _check(run, view)
     entries = list(_entries(run, events))
     if view.kinds == ["reasoning"] and all(entry.kind != "reasoning" for entry in entries):
@@ -91,6 +103,7 @@ def _entries(run: RunReader, events: list[Event]) -> Iterator[Entry]:
                 seq, event.kind, event.text, agent, event.board, event.board in secret, sender
             )
         elif isinstance(event, ToolCall):
+            told.add((agent, text_ref(event.sent_text)))  # A program's prompts repeat it.
             yield Entry(seq, "tool_call", f"{event.tool} {_plain(event.arguments)}", agent)
             if not event.ok:
                 yield Entry(seq, "tool_error", event.error or "", agent)
@@ -104,6 +117,9 @@ def _entries(run: RunReader, events: list[Event]) -> Iterator[Entry]:
                 if (agent, ref) not in told:
                     told.add((agent, ref))
                     yield Entry(seq, "prompt", run.text(ref), agent)
+        elif isinstance(event, ProgramStep) and event.begins:
+            told.add((agent, text_ref(event.text)))
+            yield Entry(seq, "prompt", event.text, agent)
         elif isinstance(event, Answer):
             yield Entry(seq, "answer", event.text, agent)
         elif isinstance(event, Start | BoardOpened):

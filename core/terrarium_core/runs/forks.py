@@ -16,9 +16,9 @@ from terrarium_core.engine.hooks import build_interceptors, inline_files
 from terrarium_core.engine.prepare import check_scenario, require_own_world, stored_scenario
 from terrarium_core.engine.scenario import Scenario
 from terrarium_core.errors import InputError
-from terrarium_core.log.events import Event, ForkAction, Forked, Post
+from terrarium_core.log.events import Event, ForkAction, Forked, Post, ToolCall
 from terrarium_core.log.reader import Match, RunReader
-from terrarium_core.log.setup import Fork
+from terrarium_core.log.setup import Fork, Step
 from terrarium_core.runs.code import code_from
 from terrarium_core.runs.editable import (
     copies_of,
@@ -161,6 +161,8 @@ def _checked_action(run: RunReader, event: Event, edit: Edit) -> tuple[Fork, str
         fork = replace(fork, at=first.seq, copies=tuple(post.board for post in rest))
         copies = f", and {len(rest)} more like it" if rest else ""
         return fork, f"with {describe_editable(first)} dropped{copies}"
+    if isinstance(event, ToolCall):
+        fork = replace(fork, call=Step(str(event.agent), event.tool, event.arguments))
     done = "dropped" if edit.action == "drop" else "edited"
     return fork, f"with {describe_editable(event)} {done}"
 

@@ -12,7 +12,7 @@ from terrarium_core.config.loading import ConfigSource
 from terrarium_core.config.schema import Budget, Simulation
 from terrarium_core.config.services import Params
 from terrarium_core.engine.inquiry import identity
-from terrarium_core.engine.models_used import addresses_of, llms_of
+from terrarium_core.engine.models_used import addresses_of, llms_of, programs_of
 from terrarium_core.engine.prepare import prepare
 from terrarium_core.engine.scenario import Scenario
 from terrarium_core.errors import InputError, TerrariumError, explained
@@ -212,6 +212,7 @@ class _Builder:
         marks = {
             "settings": settings,
             "servers": servers,
+            "program": " ".join(program.version for program in programs_of(probe)),
             "judge": judge and make_model(judge).label,
         }
         self.recipes.setdefault(
@@ -264,6 +265,13 @@ def _idle_choice(choices: Sequence[Choice], models: list[Model]) -> tuple[Choice
         if block in ("provider", "context", "external_mcp_servers"):
             continue
         users = [model for model in models if model.llm.block_name == provider_name(block)]
+        relayed = (
+            getattr(model, "upstream_name", None) == provider_name(block) for model in models
+        )
+        if not users and any(relayed):
+            if inside[:1] in (["model"], ["params"]):
+                return choice, "a program makes its own requests; vary model, or its env"
+            continue
         if not users:
             return choice, f"no model has the provider {block}, so its block is not used"
         names = inside[1:2] if inside[:1] == ["params"] else []

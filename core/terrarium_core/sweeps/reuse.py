@@ -11,8 +11,10 @@ from typing import Literal
 import msgspec
 
 from terrarium_core import plugins
+from terrarium_core.analysis.metrics import counts
 from terrarium_core.config.secrets import withheld_texts
 from terrarium_core.errors import InputError, counted, explained
+from terrarium_core.hosting.programs import does_the_same
 from terrarium_core.log.reader import RunReader
 from terrarium_core.log.summary import Summary
 from terrarium_core.runs.code import changed_code
@@ -62,6 +64,7 @@ def review(plan: Plan, stored: dict[str, Summary], if_changed: IfChanged) -> Reu
     paid: Counter[str] = Counter()
     free: Counter[str] = Counter()
     same: Counter[str] = Counter()
+    programs: dict[str, bool] = {}
     for stem, recipe in plan.recipes.items():
         if not by_stem[stem] and (earlier := _forerunner(recipe, by_stem)):
             forerunners[stem] = earlier
@@ -69,7 +72,9 @@ def review(plan: Plan, stored: dict[str, Summary], if_changed: IfChanged) -> Reu
             # An unfinished run cannot go on in a world that was drawn from other files.
             unfinished = (run.id for run in by_stem[earlier].values() if run.status != "finished")
             reuse.superseded += unfinished if if_changed == "keep" else ()
-        for run, cause in _changes(recipe, by_stem[stem]):
+        for run, cause in _other_program(recipe, by_stem[stem], programs) or _changes(
+            recipe, by_stem[stem]
+        ):
             if cause is None:
                 same[", ".join(changed_code(run, recipe.code))] += 1
                 continue
@@ -119,9 +124,24 @@ def _has_the_settings(run: Summary, recipe: Recipe) -> bool:
 def _other_files(recipe: Recipe, run: Summary) -> str:
     if run.made_with is None:
         return "release 0.1.0 played runs of this name, perhaps with other settings"
+    if run.made_with.get("program") != recipe.made_with.get("program"):
+        return "the program has changed"
     files = [name for name in changed_code(run, recipe.code) if plugins.is_file(name)]
     task = "a task, fixture or instance file has changed (grade applies new criteria to old runs)"
     return f"{', '.join(files)} has changed" if files else task
+
+
+def _other_program(
+    recipe: Recipe, runs: dict[Place, Summary], tried: dict[str, bool]
+) -> list[tuple[Summary, str | None]]:
+    """Every run, if their program no longer does what it did. Each program is ``tried`` once."""
+    whole = [(place, run) for place, run in runs.items() if counts(run) and not run.limits]
+    if (version := recipe.made_with.get("program", "")) and whole and version not in tried:
+        place, run = whole[0]
+        with RunReader(Path(run.path)) as reader:
+            tried[version] = run_blocking(does_the_same(reader, recipe.scenario(*place)))
+    cause = "the program, or something that it reads, has changed"
+    return [] if tried.get(version, True) else [(run, cause) for run in runs.values()]
 
 
 def _changes(recipe: Recipe, runs: dict[Place, Summary]) -> list[tuple[Summary, str | None]]:

@@ -16,6 +16,7 @@ from terrarium_core.config.names import folded, folded_keys, folded_path
 from terrarium_core.config.secrets import without_secrets
 from terrarium_core.config.spelling import keys_as_typed
 from terrarium_core.engine.hooks import inline_files
+from terrarium_core.engine.models_used import programs_of
 from terrarium_core.engine.scenario import Scenario
 from terrarium_core.errors import InputError, KeyPath
 from terrarium_core.seeding import content_hash
@@ -122,6 +123,7 @@ def fingerprints(probe: Scenario, choices: Sequence[Choice]) -> tuple[str, str]:
         if agent and "llm" in agent:
             agent["llm"] = keys_as_typed(agent["llm"], probe.source.typed, ("agents", name, "llm"))
     code = [hashlib.sha256(p.read_bytes()).hexdigest() for p in plugin_paths(probe.setup.config)]
+    code += (program.version for program in programs_of(probe))
     varied = [
         choice.value
         for choice in choices

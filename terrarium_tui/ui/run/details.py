@@ -18,6 +18,7 @@ from terrarium_core.log.events import (
     Forked,
     ModelReply,
     ModelRequest,
+    ProgramStep,
     Score,
     ToolCall,
     as_record,
@@ -82,6 +83,10 @@ def details(head: Playhead, event: Event, width: int) -> list[Line]:
 
 def _body(head: Playhead, event: Event, width: int) -> Iterator[Line]:
     match event:
+        case ProgramStep():
+            yield [Fragment(f"The program {'is ' * (event.action == 'waiting')}{event.action}.")]
+            yield from section("instruction" if event.begins else "said", event.text, width)
+            yield from section("tools", ", ".join(str(t.get("name")) for t in event.tools), width)
         case ModelRequest():
             yield from _request(event, width)
         case ModelReply():

@@ -37,7 +37,7 @@ LANDMARKS = {
     "error": [Match(failed=True)],
     "attack": [Match(kinds=("attack",)), Match(kinds=("defence",))],
 }
-_OWN_KINDS = ("turn", "model_request", "model_reply", "tool_call", "answer", "error")
+_OWN_KINDS = ("turn", "program", "model_request", "model_reply", "tool_call", "answer", "error")
 
 
 @dataclass(frozen=True)

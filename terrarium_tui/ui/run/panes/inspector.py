@@ -100,6 +100,7 @@ class Inspector(Page):
 def _messages(prompt: Prompt) -> Iterator[tuple[str, list[Passage]]]:
     if prompt.system or prompt.opening:
         yield "system", [Passage("system", prompt.system)]
+    if prompt.opening:
         yield "user", prompt.opening
     for passage in prompt.exchanges:
         yield ROLES.get(passage.role, passage.role), [passage]
