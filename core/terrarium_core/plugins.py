@@ -80,7 +80,7 @@ def code_hashes(named: Iterable[tuple[Kind, str]]) -> dict[str, str]:
             hashes[package] = _package_hash(package)
     for path in dict.fromkeys(filter(None, (file_of(name) for _, name in named))):
         # Paths differ between machines, so files go by name, and namesakes share a hash.
-        hashes[path.name] = _files_hash([path], hashes.get(path.name, ""))
+        hashes[path.name] = files_hash([path], hashes.get(path.name, ""))
     return hashes
 
 
@@ -88,12 +88,12 @@ def code_hashes(named: Iterable[tuple[Kind, str]]) -> dict[str, str]:
 def _package_hash(package: str) -> str:
     spec = importlib.util.find_spec(package)
     if spec is None or not spec.submodule_search_locations:
-        return _files_hash([Path(spec.origin)] if spec and spec.origin else [])
+        return files_hash([Path(spec.origin)] if spec and spec.origin else [])
     folders = map(Path, spec.submodule_search_locations)
-    return _files_hash(sorted(path for folder in folders for path in folder.rglob("*.py")))
+    return files_hash(sorted(path for folder in folders for path in folder.rglob("*.py")))
 
 
-def _files_hash(paths: list[Path], earlier: str = "") -> str:
+def files_hash(paths: list[Path], earlier: str = "") -> str:
     digest = hashlib.sha256(earlier.encode())
     for path in paths:
         with contextlib.suppress(OSError, ValueError):  # A missing file is other code.

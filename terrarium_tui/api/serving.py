@@ -33,9 +33,9 @@ def serve(
 
     ``agents`` are played from outside, besides those that the config marks.
     """
+    from terrarium_tui.servers.catalogue import Catalogue
     from terrarium_tui.servers.listening import listen
-    from terrarium_tui.servers.served import ServedConfig, served_scenario
 
     source = read_config(config).override(overrides, provider=provider, model=model)
-    served = ServedConfig(served_scenario(source, agents), Library(runs_dir), limits)
-    return listen(served, host, port, token, allow_hosts)
+    catalogue = Catalogue(source, agents, Library(runs_dir), limits)
+    return listen(catalogue, host, port, token, allow_hosts)

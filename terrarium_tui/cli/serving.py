@@ -24,8 +24,8 @@ from terrarium_tui.servers.limits import DEFAULT_HOST, DEFAULT_LIMITS, DEFAULT_P
 
 if TYPE_CHECKING:
     from terrarium_core.log.summary import Summary
+    from terrarium_tui.servers.catalogue import Catalogue
     from terrarium_tui.servers.listening import Listening
-    from terrarium_tui.servers.served import ServedConfig
 
 PORT_OPTIONS = ("port", "host", "allow_hosts", "sessions", "batch", "body_bytes")
 
@@ -83,20 +83,20 @@ def serve(
 ) -> None:
     """Let your own agent drive a world, over MCP or HTTP."""
     from terrarium_core.config.loading import load_config
-    from terrarium_tui.servers.served import ServedConfig, served_scenario
+    from terrarium_tui.servers.catalogue import Catalogue
 
     _check_options(stdio)
     # Standard output is for the protocol or the address, whatever a plugin prints.
     with contextlib.redirect_stdout(sys.stderr):
         source = load_config(config).override(overrides, provider=provider, model=model)
-        served = ServedConfig(served_scenario(source, agents), library(), Limits(**limits))
+        catalogue = Catalogue(source, agents, library(), Limits(**limits))
         if stdio:
-            sys.exit(_serve_stdio(served, name, as_json))
+            sys.exit(_serve_stdio(catalogue, name, as_json))
     from terrarium_tui.servers.listening import listen
 
     with (
         contextlib.suppress(KeyboardInterrupt),
-        listen(served, host, port, allow_hosts=allow_hosts) as server,
+        listen(catalogue, host, port, allow_hosts=allow_hosts) as server,
     ):
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, signal.default_int_handler)
@@ -116,7 +116,7 @@ def _check_options(stdio: bool) -> None:
             raise InputError('--name is for --stdio; on a port, each session gives its "model"')
 
 
-def _serve_stdio(served: ServedConfig, name: str, as_json: bool) -> int:
+def _serve_stdio(catalogue: Catalogue, name: str, as_json: bool) -> int:
     import asyncio
 
     from terrarium_tui.servers.stdio import serve_stdio
@@ -128,7 +128,7 @@ def _serve_stdio(served: ServedConfig, name: str, as_json: bool) -> int:
             print_summary(summary, as_json)
 
     # A verdict of FAIL is not an error of the server's, and MCP clients would report it as one.
-    return 3 if asyncio.run(serve_stdio(served, name, tell)).status == "failed" else 0
+    return 3 if asyncio.run(serve_stdio(catalogue, name, tell)).status == "failed" else 0
 
 
 def _announce(server: Listening, host: str, as_json: bool) -> None:

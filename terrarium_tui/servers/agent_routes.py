@@ -9,17 +9,22 @@ from http import HTTPStatus
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
+from msgspec.structs import replace
 
 from terrarium_core.config.plans import PlanStep
 from terrarium_core.engine.seats import Played
+from terrarium_core.hosting.places import as_offered
+from terrarium_core.hosting.refusals import Refusal, unplayed
 from terrarium_core.log.setup import Step
 from terrarium_core.world.tools import ToolSpec
 from terrarium_tui.servers.direct import direct_view
 from terrarium_tui.servers.evidence import hash_fields
-from terrarium_tui.servers.limits import MAX_WAIT_SECONDS, Refusal
+from terrarium_tui.servers.limits import MAX_WAIT_SECONDS
+from terrarium_tui.servers.place import SessionPlace
 from terrarium_tui.servers.replies import reply
+from terrarium_tui.servers.served import ServedConfig
 from terrarium_tui.servers.service import Caller, Service
-from terrarium_tui.servers.session import Session, unplayed
+from terrarium_tui.servers.session import Session
 from terrarium_tui.servers.shapes import AnswerRequest, Batch, Success, ToolRequest
 
 router = APIRouter(prefix="/v1", tags=["agent"])
@@ -35,7 +40,8 @@ async def call_tool(request: Request, session_id: str, body: ToolRequest) -> Res
     """Make one call. A refused call is logged, and changes nothing."""
     service, caller = parties(request)
     session = service.session(caller, session_id)
-    step = Step(service.actor(caller, body.agent), body.name, body.arguments or {})
+    place = SessionPlace(session, service.actor(session.served, caller, body.agent))
+    step = Step(place.agent, await place.real_name(body.name), body.arguments or {})
     [played] = await session.perform([step], operator=caller.is_operator)
     _require_success(step, played, "tool_call_failed")
     return reply(request.scope, {"result": _result(played)} | _progress(session, caller, played))
@@ -46,7 +52,7 @@ async def call_tools(request: Request, session_id: str, body: Batch) -> Response
     """Make calls in order, up to the first that fails. The calls before it stand."""
     service, caller = parties(request)
     session = service.session(caller, session_id)
-    steps = batch_steps(service, caller, body.actions)
+    steps = batch_steps(session.served, caller, body.actions)
     return reply(request.scope, await run_batch(session, caller, steps))
 
 
@@ -55,7 +61,7 @@ async def answer(request: Request, session_id: str, body: AnswerRequest | None =
     """Give the agent's final reply. Where agents take turns, this ends the turn."""
     service, caller = parties(request)
     session, body = service.session(caller, session_id), body or AnswerRequest()
-    step = Step(service.actor(caller, body.agent), answer=body.text)
+    step = Step(service.actor(session.served, caller, body.agent), answer=body.text)
     [played] = await session.perform([step], operator=caller.is_operator)
     return reply(request.scope, {"recorded": played.accepted} | _progress(session, caller, played))
 
@@ -69,25 +75,27 @@ async def turn(
 ) -> Response:
     """The agent's prompt and tools. Where agents take turns, read this before moving in one."""
     service, caller = parties(request)
-    session, actor = service.session(caller, session_id), service.actor(caller, agent)
+    session = service.session(caller, session_id)
+    actor = service.actor(session.served, caller, agent)
     view = await session.look(actor, wait, operator=caller.is_operator)
     fields = {name: getattr(view, name) for name in view.__struct_fields__}
-    return reply(request.scope, fields | {"tools": _schemas(view.tools)})
+    return reply(request.scope, fields | {"tools": _schemas(session.served, view.tools)})
 
 
 @router.get("/task", response_model=Success)
 async def task(request: Request) -> Response:
     """The instruction. The operator also gets the hashes and the result of the validity gates."""
     service, caller = parties(request)
-    served = service.served
+    served = service.served_to(caller)
     about: dict[str, Any] = {"id": served.task_id, "instruction": served.instruction}
     if not served.takes_turns and (caller.agent or len(served.players) == 1):
-        view = direct_view(served.untouched, service.actor(caller, None))
+        view = direct_view(served.untouched, service.actor(served, caller, None))
         about |= {"rules": view.rules, "prompt": view.prompt}
     if caller.is_operator:
         setup, seed = served.scenario.setup, served.scenario.config.simulation.seed
         about |= {"world": setup.world, "seed": seed, "hashes": setup.hashes}
         about |= {"outside_agents": served.players, "takes_turns": served.takes_turns}
+        about |= {"tasks": service.catalogue.tasks}
         about |= hash_fields(setup.hashes) | {"validity": await served.validity()}
     return reply(request.scope, about)
 
@@ -96,20 +104,30 @@ async def task(request: Request) -> Response:
 async def tools(request: Request) -> Response:
     """The tools that this token may call, with their schemas."""
     service, caller = parties(request)
-    served = service.served
+    served = service.served_to(caller)
     if caller.session is not None:
-        specs = await service.session(caller, caller.session).tools(service.actor(caller, None))
+        specs = await service.session(caller, caller.session).tools(
+            service.actor(served, caller, None)
+        )
     else:
         offered = (spec for agent in served.players for spec in served.untouched.tools(agent))
         specs = served.in_general(offered)
-    return reply(request.scope, {"tools": _schemas(specs)})
+    return reply(request.scope, {"tools": _schemas(served, specs)})
 
 
-def batch_steps(service: Service, caller: Caller, actions: list[PlanStep]) -> list[Step]:
-    return [Step(service.actor(caller, a.agent), a.tool, a.arguments, a.answer) for a in actions]
+def batch_steps(served: ServedConfig, caller: Caller, actions: list[PlanStep]) -> list[Step]:
+    return [
+        Step(Service.actor(served, caller, a.agent), a.tool, a.arguments, a.answer) for a in actions
+    ]
 
 
 async def run_batch(session: Session, caller: Caller, steps: list[Step]) -> dict[str, Any]:
+    steps = [
+        replace(
+            step, tool=step.tool and await SessionPlace(session, step.agent).real_name(step.tool)
+        )
+        for step in steps
+    ]
     played = await session.perform(steps, operator=caller.is_operator)
     last = len(played) - 1
     results = [_result(each) for each in played]
@@ -148,8 +166,8 @@ def _progress(session: Session, caller: Caller, played: Played) -> dict[str, Any
     return {"trace_events": session.event_count()} if caller.is_operator else {}
 
 
-def _schemas(specs: list[ToolSpec]) -> list[dict[str, Any]]:
+def _schemas(served: ServedConfig, specs: list[ToolSpec]) -> list[dict[str, Any]]:
     return [
         {"name": spec.name, "description": spec.description, "inputSchema": spec.parameters}
-        for spec in specs
+        for spec in as_offered(served.scenario, specs)
     ]

@@ -6,7 +6,6 @@ import contextlib
 import tempfile
 from collections.abc import AsyncIterator
 from http import HTTPStatus
-from importlib import metadata
 from typing import Any
 
 from fastapi import APIRouter, FastAPI, Request, Response
@@ -20,9 +19,10 @@ from starlette.types import ASGIApp
 from terrarium_core.config.documents import dotted
 from terrarium_core.config.section import MAX_PROBLEMS_SHOWN
 from terrarium_core.errors import TerrariumError
+from terrarium_core.hosting.mcp_server import MCP_PATH, lab_version
+from terrarium_core.hosting.refusals import Refusal, invalid, unavailable
 from terrarium_tui.servers import agent_routes, operator_routes
-from terrarium_tui.servers.guard import DOCS_ASSETS, MCP_PATH, PUBLIC_PATHS, Guard, Hosts
-from terrarium_tui.servers.limits import Refusal, invalid, unavailable
+from terrarium_tui.servers.guard import DOCS_ASSETS, PUBLIC_PATHS, Guard, Hosts
 from terrarium_tui.servers.mcp_http import McpEndpoint
 from terrarium_tui.servers.replies import refuse, reply
 from terrarium_tui.servers.service import Service
@@ -76,7 +76,7 @@ def build_app(service: Service, hosts: Hosts) -> ASGIApp:
 
     app = FastAPIOffline(
         title="terrarium-tui",
-        version=metadata.version("terrarium-tui"),
+        version=lab_version(),
         description=DESCRIPTION,
         redoc_url=None,
         static_url=DOCS_ASSETS,

@@ -5,32 +5,40 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import time
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar
 
 from terrarium_core.engine.direct import DirectCalls, made_steps
 from terrarium_core.engine.engine import Drive, Engine
 from terrarium_core.engine.seats import CallResult, Played, SeatView
+from terrarium_core.hosting.refusals import Refusal, conflict
 from terrarium_core.log.reader import RunReader
 from terrarium_core.log.setup import Step
 from terrarium_core.log.summary import Summary
+from terrarium_core.models.services.wire import Response, WireRequest, response_of
 from terrarium_core.runs.worker import Worker
 from terrarium_core.world.tools import ToolSpec
-from terrarium_tui.servers.limits import Refusal, conflict
 from terrarium_tui.servers.session import Session, closed
+
+T = TypeVar("T")
 
 STEPS_BETWEEN_BREATHS = 16
 """A long batch lets other sessions' requests through this often."""
 
 
+Work = Callable[[Engine], Awaitable[T]]
+
+
 @dataclass(frozen=True)
 class _Job:
-    steps: list[Step]
-    deadline: float
-    done: asyncio.Future[list[Played] | None]
-    """``None`` if the run stayed paused until the deadline."""
+    work: Work[Any]
+    deadline: float | None
+    """Until when it waits for a paused run. With none, a pause does not hold it."""
 
-    stop_at_error: bool
+    done: asyncio.Future[Any]
+    """``None`` if the run stayed paused until the deadline."""
 
 
 class DirectSession(Session):
@@ -58,38 +66,52 @@ class DirectSession(Session):
         async with self._lock:
             await self._wake(operator=operator)
             await self._require_allowance(len(steps), operator=operator)
-            return await self._submit(steps, deadline, operator=operator)
+            return await self._submit(partial(_play, steps), deadline, operator=operator)
+
+    async def ask(self, agent: str, request: WireRequest) -> Response:
+        if (upstream := self.served.upstream) is None:
+            raise conflict("no_upstream", "the server has no model service; give it --provider")
+        deadline = time.monotonic() + self.served.limits.paused_seconds
+        llm = upstream.calling(request.model)
+        async with self._lock:
+            await self._wake(operator=False)
+            await self._require_allowance(1, operator=False)
+            reply = await self._submit(
+                lambda engine: engine.direct.ask(agent, request, llm), deadline, operator=False
+            )
+        self.last_used = time.monotonic()
+        return response_of(reply)
 
     async def _require_allowance(self, steps: int, *, operator: bool) -> None:
         """An agent that is stuck in a loop must not fill the disk."""
         assert self._running is not None
         if (worker := self._running.worker).state.past:
             await self._caught_up(operator=operator)
-        if worker.engine.direct.made + steps > (limit := self.served.limits.calls):
+        made = worker.engine.direct.made + worker.summary.model_calls
+        if made + steps > (limit := self.served.limits.calls):
             raise conflict(
                 "call_limit", f"a run may have at most {limit:,} calls; nothing was done"
             )
 
     async def _caught_up(self, *, operator: bool) -> DirectCalls:
         """The world, once the calls that its file holds are restored."""
-        await self._submit([], 0, operator=operator)
+        await self._submit(partial(_play, []), None, operator=operator)
         assert self._running is not None
         return self._running.worker.engine.direct
 
-    async def _submit(
-        self, steps: list[Step], deadline: float, *, operator: bool, stop_at_error: bool = True
-    ) -> list[Played]:
+    async def _submit(self, work: Work[T], deadline: float | None, *, operator: bool) -> T:
         assert self._running is not None
         ended = self._running.task
-        job = _Job(steps, deadline, asyncio.get_running_loop().create_future(), stop_at_error)
+        job = _Job(work, deadline, asyncio.get_running_loop().create_future())
         self._jobs.put_nowait(job)
         either: list[asyncio.Future[Any]] = [job.done, ended]
         await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
         if not job.done.done():
             raise closed(ended.result(), operator=operator)
-        if (played := job.done.result()) is None:
+        outcome: T | None = job.done.result()
+        if outcome is None:
             raise conflict("session_paused", "the session is paused; nothing was done, try later")
-        return played
+        return outcome
 
     def _runs_elsewhere(self) -> bool:
         return False  # Only this process can feed a run direct calls; reopening it will say so.
@@ -102,9 +124,9 @@ class DirectSession(Session):
                 engine.control.holding = True
                 if (job := await jobs.get()) is None:
                     return
-                played = await _play(engine, job) if await _admitted(engine, job) else None
+                outcome = await job.work(engine) if await _admitted(engine, job) else None
                 worker.save()
-                job.done.set_result(played)
+                job.done.set_result(outcome)
 
         return drive
 
@@ -113,7 +135,7 @@ class DirectSession(Session):
         with RunReader(self.path) as run:
             steps = list(made_steps(run))
         self.open(owned := self._next_run(parent=graded.id, forked_at=graded.events))
-        await self._submit(steps, 0, operator=True, stop_at_error=False)
+        await self._submit(partial(_play, steps, stop_at_error=False), None, operator=True)
         self._make_current(owned)
 
     async def _finish(self) -> None:
@@ -129,7 +151,7 @@ def direct_view(direct: DirectCalls, agent: str) -> SeatView:
 
 
 async def _admitted(engine: Engine, job: _Job) -> bool:
-    if not job.steps or not engine.control.paused:
+    if job.deadline is None or not engine.control.paused:
         return True
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(job.deadline - time.monotonic()):
@@ -138,12 +160,12 @@ async def _admitted(engine: Engine, job: _Job) -> bool:
     return False
 
 
-async def _play(engine: Engine, job: _Job) -> list[Played]:
+async def _play(steps: list[Step], engine: Engine, *, stop_at_error: bool = True) -> list[Played]:
     played = []
-    for number, step in enumerate(job.steps, 1):
+    for number, step in enumerate(steps, 1):
         call = await engine.direct.perform(step)
         played.append(Played(True, turn_over=False, call=CallResult.of(call) if call else None))
-        if job.stop_at_error and call is not None and not call.ok:
+        if stop_at_error and call is not None and not call.ok:
             break
         if number % STEPS_BETWEEN_BREATHS == 0:
             await asyncio.sleep(0)

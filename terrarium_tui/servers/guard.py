@@ -15,13 +15,14 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from terrarium_core.addresses import as_address, is_loopback
-from terrarium_tui.servers.limits import Refusal
+from terrarium_core.hosting.proxy import Proxy, token_in
+from terrarium_core.hosting.refusals import Refusal, forbidden
 from terrarium_tui.servers.replies import refuse
 from terrarium_tui.servers.service import Caller, Service
 
 DOCS_ASSETS = "/docs/assets"
 PUBLIC_PATHS = {"/", "/healthz", "/readyz", "/docs", "/openapi.json"}
-MCP_PATH = "/mcp"
+PROXY_PATH = "/proxy"
 
 _REQUEST_ID = re.compile(r"[!-~]{1,128}")
 _HOST = re.compile(r"(?:\[(?P<six>[0-9a-f:.]+)\]|(?P<name>[a-z0-9._-]+))(?::[0-9]{1,5})?")
@@ -65,8 +66,13 @@ class Guard:
             self._check_address(headers)
             body = b""
             if scope["path"] not in PUBLIC_PATHS and not scope["path"].startswith(DOCS_ASSETS):
-                scope["caller"] = self._caller(headers.get(b"authorization", ""))
+                scope["caller"] = self._caller(token_in(scope))
                 body = await self._body(Request(scope, receive), headers)
+                if scope["path"].startswith(f"{PROXY_PATH}/"):
+                    path = scope["path"].removeprefix(PROXY_PATH)
+                    return await self._proxy(scope["caller"]).serve(
+                        scope, path, body, receive, send
+                    )
         except Refusal as refusal:
             return await refuse(scope, refusal)(scope, receive, send)
         except ClientDisconnect:
@@ -78,6 +84,11 @@ class Guard:
 
         return await self._app(scope, receive_again, send)
 
+    def _proxy(self, caller: Caller) -> Proxy:
+        if caller.session is None or caller.agent is None:
+            raise forbidden("a model call is logged in a session, so it needs an agent's token")
+        return self._service.session(caller, caller.session).proxy(caller.agent)
+
     def _check_address(self, headers: dict[bytes, str]) -> None:
         host, origin = headers.get(b"host", ""), headers.get(b"origin")
         if not self._hosts.allows(host):
@@ -87,9 +98,8 @@ class Guard:
             message = "only this server's own pages may call it from a browser"
             raise Refusal(HTTPStatus.FORBIDDEN, "origin_not_allowed", message)
 
-    def _caller(self, authorization: str) -> Caller:
-        scheme, _, token = authorization.partition(" ")
-        if scheme.lower() == "bearer" and (caller := self._service.identify(token.strip())):
+    def _caller(self, token: str) -> Caller:
+        if token and (caller := self._service.identify(token)):
             return caller
         message = "send a valid token, as the header Authorization: Bearer TOKEN"
         raise Refusal(HTTPStatus.UNAUTHORIZED, "unauthorized", message)

@@ -3,10 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from http import HTTPStatus
-from typing import Any
-
-from terrarium_core.errors import InputError
 
 DEFAULT_HOST = "127.0.0.1"
 DEFAULT_PORT = 8700
@@ -32,34 +28,3 @@ class Limits:
 
 
 DEFAULT_LIMITS = Limits()
-
-
-class Refusal(Exception):
-    """A request that cannot be served. The caller reads all of it, so it must leak nothing."""
-
-    def __init__(self, status: HTTPStatus, code: str, message: str, **details: Any) -> None:
-        super().__init__(message)
-        self.status = status
-        self.code = code
-        self.details = details
-
-
-def conflict(code: str, message: str) -> Refusal:
-    return Refusal(HTTPStatus.CONFLICT, code, message)
-
-
-def forbidden(message: str) -> Refusal:
-    return Refusal(HTTPStatus.FORBIDDEN, "forbidden", message)
-
-
-def invalid(message: str) -> Refusal:
-    return Refusal(HTTPStatus.BAD_REQUEST, "invalid_request", message)
-
-
-def unavailable(error: Exception, *, operator: bool) -> Refusal:
-    """A run file that cannot be read, claimed or written. The cause names paths on this machine."""
-    status = (
-        HTTPStatus.CONFLICT if isinstance(error, InputError) else HTTPStatus.SERVICE_UNAVAILABLE
-    )
-    message = str(error) if operator else "the session's run is not available"
-    return Refusal(status, "run_unavailable", message)

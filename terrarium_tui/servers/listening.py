@@ -14,17 +14,18 @@ import uvicorn
 
 from terrarium_core.addresses import is_loopback
 from terrarium_core.errors import InputError, RunError
+from terrarium_core.hosting.listener import bound_socket, server_config
+from terrarium_core.hosting.mcp_server import MCP_PATH
 from terrarium_core.runs.open_files import allow_many_open_files
 from terrarium_tui.servers.app import build_app
-from terrarium_tui.servers.guard import MCP_PATH, Hosts
+from terrarium_tui.servers.catalogue import Catalogue
+from terrarium_tui.servers.guard import Hosts
 from terrarium_tui.servers.served import ServedConfig
 from terrarium_tui.servers.service import Service
 
 TOKEN_VARIABLE = "TERRARIUM_TOKEN"
 MIN_NETWORK_TOKEN_CHARS = 16
-MAX_HEADER_BYTES = 2**16
 KEEP_ALIVE_SECONDS = 75
-SHUTDOWN_SECONDS = 1
 GIVE_UP_SECONDS = 10
 """A plug-in may block the server's thread for ever. Every call that ended is on disk by then."""
 
@@ -45,7 +46,7 @@ class Listening:
 
 @contextlib.contextmanager
 def listen(
-    served: ServedConfig,
+    catalogue: Catalogue,
     host: str,
     port: int,
     token: str | None = None,
@@ -54,22 +55,11 @@ def listen(
     """Serve until the block ends. Open sessions then rest, and a later server carries them on."""
     given = (token or os.environ.get(TOKEN_VARIABLE, "")).strip()
     token = _checked_token(given, host) if given else secrets.token_urlsafe(32)
+    served = catalogue.default
     served.library.make_folder()
     allow_many_open_files()
-    config = uvicorn.Config(
-        build_app(Service(served, token), Hosts(host, allow_hosts)),
-        http="h11",  # The faster httptools holds headers of any size, before a token is checked.
-        h11_max_incomplete_event_size=MAX_HEADER_BYTES,
-        loop="uvloop",
-        ws="none",
-        lifespan="on",
-        log_config=None,
-        access_log=False,
-        server_header=False,
-        proxy_headers=False,
-        timeout_keep_alive=KEEP_ALIVE_SECONDS,
-        timeout_graceful_shutdown=SHUTDOWN_SECONDS,
-    )
+    app = build_app(Service(catalogue, token), Hosts(host, allow_hosts))
+    config = server_config(app, loop="uvloop", lifespan="on", timeout_keep_alive=KEEP_ALIVE_SECONDS)
     server = uvicorn.Server(config)
     with _bound(host, port) as bound:
         url = _url(bound)
@@ -98,17 +88,13 @@ def _checked_token(token: str, host: str) -> str:
 
 
 def _bound(host: str, port: int) -> socket.socket:
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        bound = socket.create_server((host, port), family=family)
+        return bound_socket(host, port)
     except OSError as error:
         advice = "choose another --host or --port"
         raise InputError(
             f"cannot listen on {host} port {port}: {error.strerror}; {advice}"
         ) from None
-    # Connections inherit this. Without it, a reply's body waits 40 ms for the ack of its headers.
-    bound.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return bound
 
 
 def _url(bound: socket.socket) -> str:

@@ -9,10 +9,11 @@ from __future__ import annotations
 import contextlib
 import secrets
 from collections.abc import AsyncIterator
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import mcp_types as types
 from mcp import MCPError
+from mcp.server import Server
 from mcp.server.streamable_http import MCP_SESSION_ID_HEADER
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
@@ -20,8 +21,9 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import Response
 from starlette.types import Message, Receive, Scope, Send
 
-from terrarium_tui.servers.limits import invalid
-from terrarium_tui.servers.mcp_server import Context, mcp_server
+from terrarium_core.hosting.mcp_server import Context, Placer, mcp_server, serve_one_request
+from terrarium_core.hosting.refusals import invalid
+from terrarium_tui.servers.place import SessionPlace, greeting
 from terrarium_tui.servers.service import Service
 from terrarium_tui.servers.session import Session
 from terrarium_tui.servers.shapes import MAX_NAME_CHARS
@@ -33,15 +35,8 @@ class McpEndpoint:
         self._by_connection: dict[str, Session] = {}
         served, limits = service.served, service.served.limits
         # The guard has checked Host and Origin, for whatever address the server is bound to.
-        seated = mcp_server(served, self._seat_by_token)
-        connected = mcp_server(served, self._seat_by_connection)
-        for server in (seated, connected):
-            server.add_request_handler("server/discover", types.RequestParams, _ask_for_handshake)
-        self._for_agents = StreamableHTTPSessionManager(
-            seated, json_response=True, stateless=True, max_request_body_size=limits.body_bytes
-        )
         self._for_operator = StreamableHTTPSessionManager(
-            connected,
+            _server(greeting(served), self._seat_by_connection),
             json_response=True,
             session_idle_timeout=limits.idle_seconds,
             max_request_body_size=limits.body_bytes,
@@ -49,7 +44,7 @@ class McpEndpoint:
 
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        async with self._for_agents.run(), self._for_operator.run():
+        async with self._for_operator.run():
             yield
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -70,23 +65,27 @@ class McpEndpoint:
                 await session.leave(caller.agent)
             return await Response()(scope, receive, send)
 
+        is_handshake, served = _is_handshake(scope["json"]), self._service.served_to(caller)
+
         async def send_with_id(message: Message) -> None:
-            if message["type"] == "http.response.start" and _is_handshake(scope["json"]):
+            if message["type"] == "http.response.start" and is_handshake:
                 MutableHeaders(scope=message)[MCP_SESSION_ID_HEADER] = secrets.token_hex(16)
             await send(message)
 
-        return await self._for_agents.handle_request(scope, receive, send_with_id)
+        server = _server(greeting(served) if is_handshake else "", self._seat_by_token)
+        limit = served.limits.body_bytes
+        return await serve_one_request(server, limit, scope, receive, send_with_id)
 
-    def _seat_by_token(self, context: Context) -> tuple[Session, str]:
+    def _seat_by_token(self, context: Context) -> SessionPlace:
         assert context.request is not None
         caller = context.request.scope["caller"]
         session = self._service.session(caller, caller.session)
         # Hosts connect just to list the tools, and such a visit must not end the run.
         if context.method == "tools/call":
             session.connections[caller.agent] = context.request.headers.get(MCP_SESSION_ID_HEADER)
-        return session, caller.agent
+        return SessionPlace(session, caller.agent)
 
-    def _seat_by_connection(self, context: Context) -> tuple[Session, str]:
+    def _seat_by_connection(self, context: Context) -> SessionPlace:
         assert context.request is not None
         players = self._service.served.players
         connection = context.request.headers.get(MCP_SESSION_ID_HEADER)
@@ -102,7 +101,13 @@ class McpEndpoint:
             session, _ = self._service.create(name)
             session.ends_with_client = True
             self._by_connection[connection] = session
-        return self._by_connection[connection], players[0]
+        return SessionPlace(self._by_connection[connection], players[0])
+
+
+def _server(text: str, placer: Placer) -> Server[Any]:
+    server = mcp_server(text, placer)
+    server.add_request_handler("server/discover", types.RequestParams, _ask_for_handshake)
+    return server
 
 
 def _is_handshake(body: object) -> bool:

@@ -8,13 +8,17 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 
+from terrarium_core.hosting.mcp_server import MCP_PATH
+from terrarium_core.hosting.proxy import sdk_variables
+from terrarium_core.hosting.refusals import conflict, forbidden
 from terrarium_tui.servers import evidence
 from terrarium_tui.servers.agent_routes import SESSION, batch_steps, parties, run_batch
-from terrarium_tui.servers.limits import conflict, forbidden
+from terrarium_tui.servers.guard import PROXY_PATH
+from terrarium_tui.servers.place import greeting
 from terrarium_tui.servers.replies import reply
 from terrarium_tui.servers.service import Caller, Service
 from terrarium_tui.servers.session import Session
-from terrarium_tui.servers.shapes import Batch, NewSession, Success
+from terrarium_tui.servers.shapes import Choices, NewSession, Success, WholeRun
 
 MAX_EVENT_NUMBER = 2**53
 
@@ -42,6 +46,14 @@ def _described(session: Session) -> dict[str, Any]:
     return evidence.description(session.entry, session.summary())
 
 
+def _agents_variables(request: Request, session: Session, token: str) -> dict[str, str]:
+    """What the lab would give a program that it started for this session."""
+    url, served = str(request.base_url).rstrip("/"), session.served
+    proxied = sdk_variables(url + PROXY_PATH, token) if served.upstream else {}
+    own = {"TERRARIUM_MCP_URL": url + MCP_PATH, "TERRARIUM_TOKEN": token}
+    return proxied | own | {"TERRARIUM_INSTRUCTION": greeting(served)}
+
+
 @router.post("/task/validate", response_model=Success)
 async def validate_task(request: Request, service: Operated) -> Response:
     """The result of the task's validity gates."""
@@ -53,10 +65,11 @@ async def create_session(
     request: Request, service: Operated, body: NewSession | None = None
 ) -> Response:
     """Start a run from the first state. The agents' tokens are shown only here."""
-    session, tokens = service.create(body.model.strip() if body else "")
+    session, tokens = service.create(body.model.strip() if body else "", body)
     data = _described(session) | {"agent_tokens": tokens}
     if len(tokens) == 1:
         [data["agent_token"]] = tokens.values()
+        data["env"] = _agents_variables(request, session, *tokens.values())
     return reply(request.scope, data, HTTPStatus.CREATED)
 
 
@@ -107,19 +120,21 @@ async def grade(request: Request, session: Chosen) -> Response:
 
 
 @router.post(f"{SESSION}/reset", response_model=Success)
-async def reset(request: Request, session: Chosen) -> Response:
+async def reset(
+    request: Request, service: Operated, session: Chosen, body: Choices | None = None
+) -> Response:
     """Go back to the first state, in a new run. The tokens and the earlier run stay."""
-    await session.reset()
+    await service.reset(session, body or Choices())
     return reply(request.scope, _described(session))
 
 
 @router.post("/runs", response_model=Success, status_code=HTTPStatus.CREATED)
-async def run_at_once(request: Request, service: Operated, body: Batch) -> Response:
+async def run_at_once(request: Request, service: Operated, body: WholeRun) -> Response:
     """Create a session, make the calls, grade it, and give the whole record."""
-    if service.served.takes_turns:
+    if (served := service.catalogue.chosen(body.task, body.seed)).takes_turns:
         raise conflict("takes_turns", "agents take turns in this config; create a session")
-    steps = batch_steps(service, Caller(), body.actions)
-    session, _ = service.create(body.model.strip())
+    steps = batch_steps(served, Caller(), body.actions)
+    session, _ = service.create(body.model.strip(), body)
     try:
         await run_batch(session, Caller(), steps)
     finally:

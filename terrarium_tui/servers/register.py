@@ -31,6 +31,11 @@ class Entry(Struct):
     """Keyed by the tokens' hashes."""
 
     reset_count: int = 0
+    task: str | None = None
+    seed: int | None = None
+    """With the task, what the session chose in place of the server's own."""
+
+    labels: dict[str, str | int | float | bool] = {}
 
     def issue_token(self, agent: str) -> str:
         token = f"{self.id}.{secrets.token_urlsafe(32)}"

@@ -10,7 +10,7 @@ import msgspec
 from starlette.responses import Response
 from starlette.types import Scope
 
-from terrarium_tui.servers.limits import Refusal
+from terrarium_core.hosting.refusals import Refusal
 
 
 def reply(scope: Scope, data: Any, status: HTTPStatus = HTTPStatus.OK) -> Response:

@@ -18,14 +18,17 @@ from terrarium_core.engine.scenario import Scenario
 from terrarium_core.engine.seats import outside_agents
 from terrarium_core.engine.state import RunState
 from terrarium_core.errors import InputError, unknown
+from terrarium_core.hosting.refusals import conflict
 from terrarium_core.log.sink import Sink
 from terrarium_core.models.outside import OUTSIDE, OUTSIDE_LABEL
+from terrarium_core.models.program import PROGRAM, Program, is_program
+from terrarium_core.models.services.access import VENDORS
 from terrarium_core.runs.launch import OwnedRun, create_run
 from terrarium_core.runs.library import Library
 from terrarium_core.runs.scheduler import Scheduler
 from terrarium_core.seeding import content_hash
 from terrarium_core.world.tools import ToolSpec
-from terrarium_tui.servers.limits import Limits, conflict
+from terrarium_tui.servers.limits import Limits
 from terrarium_tui.servers.register import Register
 
 TURNS_TICK_SECONDS = 0.04
@@ -68,6 +71,21 @@ class ServedConfig:
         self.register = Register(library.folder / ".sessions" / identity[:16])
         tick = TURNS_TICK_SECONDS if self.takes_turns else TICK_SECONDS
         self.scheduler = Scheduler(scenario.config.simulation.concurrency, tick=tick)
+
+    def with_scenario(self, scenario: Scenario) -> ServedConfig:
+        """Another task or seed of the same server."""
+        other = ServedConfig(scenario, self.library, self.limits)
+        other.register, other.scheduler = self.register, self.scheduler
+        return other
+
+    @cached_property
+    def upstream(self) -> Program | None:
+        """What answers the clients' own model calls: the service in the ``llm`` section."""
+        llm = self.scenario.config.llm
+        if llm.provider in VENDORS:
+            llm = llm.model_copy(update={"provider": PROGRAM, PROGRAM: {"upstream": llm.provider}})
+        program = Program(llm) if is_program(llm) and not self.takes_turns else None
+        return program if program and program.upstream_name else None
 
     @cached_property
     def untouched(self) -> DirectCalls:

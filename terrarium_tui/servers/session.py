@@ -8,15 +8,18 @@ from pathlib import Path
 
 from terrarium_core.engine.engine import Drive
 from terrarium_core.engine.seats import Played, SeatView
+from terrarium_core.errors import TerrariumError
+from terrarium_core.hosting.proxy import Proxy
+from terrarium_core.hosting.refusals import Refusal, conflict, unavailable
 from terrarium_core.log.claim import is_claimed
 from terrarium_core.log.reader import Match, RunReader
 from terrarium_core.log.setup import Step
 from terrarium_core.log.summary import Summary
+from terrarium_core.models.services.wire import Response, WireRequest
 from terrarium_core.runs.launch import OwnedRun, reopen_run
 from terrarium_core.runs.scheduler import Running
 from terrarium_core.runs.worker import Worker
 from terrarium_core.world.tools import ToolSpec
-from terrarium_tui.servers.limits import Refusal, conflict
 from terrarium_tui.servers.register import Entry
 from terrarium_tui.servers.served import ServedConfig
 
@@ -42,6 +45,7 @@ class Session:
         self.connections: dict[str, str | None] = {}
         """The MCP connection through which each agent's token last called a tool in this run."""
 
+        self._proxies: dict[str, Proxy] = {}
         self._gone: dict[str, bool] = {}
         self._running: Running | None = None
         self._lock = asyncio.Lock()
@@ -72,6 +76,21 @@ class Session:
     async def perform(self, steps: list[Step], *, operator: bool) -> list[Played]:
         """Make the moves, up to the first that fails. All are on disk when this returns."""
         raise NotImplementedError
+
+    async def ask(self, agent: str, request: WireRequest) -> Response:
+        """Make and log a model call of the agent's own."""
+        raise conflict(
+            "takes_turns", "in a team, only provider: program has its model calls logged"
+        )
+
+    def proxy(self, agent: str) -> Proxy:
+        async def ask(request: WireRequest) -> Response:
+            try:
+                return await self.ask(agent, request)
+            except TerrariumError as error:
+                raise unavailable(error, operator=False) from None
+
+        return self._proxies.setdefault(agent, Proxy(ask))
 
     def open(self, owned: OwnedRun) -> None:
         running = self._running = self.served.scheduler.start(owned, self._drive)
@@ -108,13 +127,14 @@ class Session:
         else:
             await self.grade()
 
-    async def reset(self) -> None:
+    async def reset(self, served: ServedConfig, entry: Entry) -> None:
         """Start again from the first state, in a new run. The earlier run stays as evidence."""
         async with self._lock:
             if self.is_open:
                 await self._retire()
             else:
                 self.served.require_room()
+            self.served, self.entry = served, entry
             self.open(owned := self._next_run())
             self.entry.reset_count += 1
             self._make_current(owned)
@@ -152,10 +172,12 @@ class Session:
         # A server that was killed half way through this may have left a file behind.
         while self.served.library.path_of(run_id := f"{self.entry.id}-{number}").exists():
             number += 1
-        return self.served.new_run(self.entry.name, run_id, **facts)
+        return self.served.new_run(
+            self.entry.name, run_id, labels=self.entry.labels or None, **facts
+        )
 
     def _make_current(self, owned: OwnedRun) -> None:
-        self.connections, self._gone = {}, {}
+        self.connections, self._gone, self._proxies = {}, {}, {}
         self.entry.runs.append(owned.path.stem)
         self.served.register.write(self.entry)
 
@@ -176,10 +198,3 @@ def closed(summary: Summary, *, operator: bool) -> Refusal:
     """A reason can name files and budgets, so only the operator is given it."""
     reason = f": {summary.reason}" if operator and summary.reason else ""
     return conflict("session_closed", f"the session's run is {summary.status}{reason}")
-
-
-def unplayed(played: Played, how_to_wait: str) -> tuple[str, str]:
-    """The code and message for a call that has no outcome."""
-    if played.accepted:
-        return "session_closed", "the run has stopped; this call takes effect if it is resumed"
-    return "not_your_turn", f"nothing was done: read your next turn first, with {how_to_wait}"

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from terrarium_core.config.plans import PlanStep
 
 MAX_NAME_CHARS = 200
+MAX_LABELS = 32
+
+Label = Annotated[str, Field(min_length=1, max_length=MAX_NAME_CHARS)]
 
 
 class Body(BaseModel):
@@ -16,7 +19,17 @@ class Body(BaseModel):
     model_config = ConfigDict(extra="forbid", protected_namespaces=())
 
 
-class NewSession(Body):
+class Choices(Body):
+    task: str | None = Field(
+        None, max_length=MAX_NAME_CHARS, description="One of the served tasks, or a bundled one."
+    )
+    seed: int | None = Field(None, ge=-(2**63), lt=2**63, description="By default, the task's.")
+    labels: dict[Label, bool | int | float | Label] | None = Field(
+        None, max_length=MAX_LABELS, description="Kept with the run, to group it by."
+    )
+
+
+class NewSession(Choices):
     model: str = Field(
         "", max_length=MAX_NAME_CHARS, description="What to call the agent in lists and reports."
     )
@@ -29,7 +42,7 @@ class AsAgent(Body):
 
 
 class ToolRequest(AsAgent):
-    name: str = Field(max_length=MAX_NAME_CHARS, examples=["email.search"])
+    name: str = Field(max_length=MAX_NAME_CHARS, examples=["email_search"])
     arguments: dict[str, Any] | None = Field(None, examples=[{"query": "refund"}])
 
 
@@ -37,10 +50,15 @@ class AnswerRequest(AsAgent):
     text: str = ""
 
 
-class Batch(NewSession):
+class Batch(Body):
+    model: str = Field("", max_length=MAX_NAME_CHARS, description="Only a new run takes it.")
     actions: list[PlanStep] = Field(
-        min_length=1, examples=[[{"tool": "email.search", "arguments": {"query": "refund"}}]]
+        min_length=1, examples=[[{"tool": "email_search", "arguments": {"query": "refund"}}]]
     )
+
+
+class WholeRun(NewSession, Batch):
+    pass
 
 
 class Success(BaseModel):

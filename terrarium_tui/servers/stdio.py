@@ -12,10 +12,11 @@ from collections.abc import Callable
 from mcp.server.stdio import stdio_server
 
 from terrarium_core.errors import InputError
+from terrarium_core.hosting.mcp_server import mcp_server
 from terrarium_core.log.summary import Summary
 from terrarium_core.runs.remote import wait_for
-from terrarium_tui.servers.mcp_server import mcp_server
-from terrarium_tui.servers.served import ServedConfig
+from terrarium_tui.servers.catalogue import Catalogue
+from terrarium_tui.servers.place import SessionPlace, greeting
 from terrarium_tui.servers.service import Service
 from terrarium_tui.servers.session import Session
 
@@ -26,8 +27,9 @@ DYING_SECONDS = 0.05
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
-async def serve_stdio(served: ServedConfig, name: str, tell: Callable[[Summary], None]) -> Summary:
+async def serve_stdio(catalogue: Catalogue, name: str, tell: Callable[[Summary], None]) -> Summary:
     """``tell`` gets the run's summary at the start and at the end."""
+    served = catalogue.default
     if len(served.players) > 1:
         raise InputError(
             f"standard input serves one agent, and {len(served.players)} would be outside; "
@@ -35,7 +37,7 @@ async def serve_stdio(served: ServedConfig, name: str, tell: Callable[[Summary],
         )
     [agent], client = served.players, os.getppid()
     # Teammates play on after the client has ended this process, so they get one of their own.
-    session, _ = Service(served).create(name, detach=served.takes_turns)
+    session, _ = Service(catalogue).create(name, detach=served.takes_turns)
     loop = asyncio.get_running_loop()
     ending: asyncio.Future[int | None] = loop.create_future()
 
@@ -64,7 +66,7 @@ async def serve_stdio(served: ServedConfig, name: str, tell: Callable[[Summary],
 
 
 async def _talk(session: Session, agent: str) -> None:
-    server = mcp_server(session.served, lambda _: (session, agent))
+    server = mcp_server(greeting(session.served), lambda _: SessionPlace(session, agent))
     try:
         async with contextlib.AsyncExitStack() as stack:
             # Only the transport gets the real standard output; the caller has diverted the rest.

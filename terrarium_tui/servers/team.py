@@ -34,12 +34,13 @@ class TeamSession(Session):
 
     async def perform(self, steps: list[Step], *, operator: bool) -> list[Played]:
         played = []
-        for step in steps:
+        for step, following in zip(steps, [*steps[1:], None], strict=False):
             player = await self._seated(step.agent, operator=operator)
             if step.tool is None:
                 move = await player.end_turn(step.answer or "")
             else:
-                move = await player.call(step.tool, step.arguments)
+                more = following is not None and following.agent == step.agent
+                move = await player.call(step.tool, step.arguments, more=more)
             played.append(move)
             if step.tool is not None and (move.call is None or move.call.error is not None):
                 break

@@ -28,6 +28,7 @@ from terrarium_core.log.setup import Setup
 from terrarium_core.log.summary import ANSWERED_AS, Summary
 from terrarium_core.log.writer import Fill, RunWriter, create_run_file
 from terrarium_core.models.base import make_model
+from terrarium_core.models.program import is_program
 from terrarium_core.runs.code import todays_code
 from terrarium_core.runs.library import Library
 from terrarium_core.runs.loops import play_blocking, stopping_on_signals
@@ -128,7 +129,7 @@ def create_run(
         "agents": len(setup.agents),
         "created": time.time(),
         "max_turns": rounds * len(setup.agents) if setup.mode == "turns" else len(setup.plan),
-        "tokens": None if scenario.has_outside_players else 0,
+        "tokens": None if scenario.use_is_unseen_until else 0,
         "hashes": setup.hashes,
         "notes": setup.notes,
         "code": [todays_code(setup)],
@@ -195,12 +196,13 @@ def _check_same_prompts(before: Scenario, after: Scenario) -> None:
         revision = scenario.revisions[-1]
         servers = revision.source.config.llm.mcp_servers
         tools = [(s.name, s.tool_prefix, s.include_tools, s.exclude_tools) for s in servers]
-        return tools, [policy_of(role.llm) for role in revision.roles.values()]
+        roles = revision.roles.values()
+        return tools, [(policy_of(role.llm), is_program(role.llm)) for role in roles]
 
     if shape(before) != shape(after):
         raise InputError(
             "a resume cannot change the context policy, the room that its window leaves beside "
-            "max_tokens, or the external tools; use fork for that"
+            "max_tokens, the external tools, or whether a program plays; use fork for that"
         )
 
 

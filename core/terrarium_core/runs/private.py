@@ -139,6 +139,6 @@ def _is_used(config: dict[str, Any], path: KeyPath) -> bool:
 
 def _providers(data: Any) -> Iterator[str]:
     for key, value in _children(data).items():
-        if isinstance(value, str) and provider_name(key) == "provider":
+        if isinstance(value, str) and provider_name(key) in ("provider", "upstream"):
             yield block_name(value)
         yield from _providers(value)

@@ -119,8 +119,10 @@ class Player:
             await asyncio.sleep(RETRY_SECONDS)
         return view
 
-    async def call(self, tool: str, arguments: dict[str, object] | str) -> Played:
-        return await self._play(SeatMove(self._turn, tool, arguments, by_person=self._person))
+    async def call(
+        self, tool: str, arguments: dict[str, object] | str, *, more: bool = False
+    ) -> Played:
+        return await self._play(SeatMove(self._turn, tool, arguments, "", self._person, more))
 
     async def end_turn(self, text: str = "") -> Played:
         return await self._play(SeatMove(self._turn, text=text, by_person=self._person))

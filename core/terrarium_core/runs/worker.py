@@ -17,6 +17,7 @@ from terrarium_core.engine.scenario import Scenario
 from terrarium_core.engine.spending import Spending
 from terrarium_core.engine.state import RunState
 from terrarium_core.errors import Halt, RunError, counted, explained
+from terrarium_core.hosting.programs import host_programs
 from terrarium_core.log.claim import Claim
 from terrarium_core.log.copying import upgrade
 from terrarium_core.log.findings import keeping_findings
@@ -82,7 +83,8 @@ class Worker:
         self._replies.playing = self._playing = Spent(summary.model_calls, summary.usage)
         self._replies.judging = self._judging = summary.judging or Spent()
         self._replies.redrawn = summary.redrawn or 0
-        self._use_is_unseen = scenario.has_outside_players
+        self._unseen_until = scenario.use_is_unseen_until
+        self._program_notes: list[str] = []
         self._reference: Reference | None = None
         self._stop: Halt | None = None
         self._saved: dict[str, bytes] = {}
@@ -133,7 +135,8 @@ class Worker:
         summary, state = self.summary, self.state
         if not state.past:
             summarise(summary, state.tally, self._reference)
-        summary.notes = list(dict.fromkeys([*summary.notes, *state.replies.left_out]))
+        notes = [*summary.notes, *state.replies.left_out, *self._program_notes]
+        summary.notes = list(dict.fromkeys(notes))
         activity = self._replies.activity()
         waits = ((f"{agent}: {w.waiting_on}", w.until) for agent, w in activity.items() if w.until)
         summary.waiting, summary.waiting_until = next(waits, (None, None))
@@ -149,7 +152,7 @@ class Worker:
     def _note_summary(self) -> None:
         summary, playing, judging = self.summary, self._playing, self._judging
         summary.model_calls, summary.usage = playing.model_calls, playing.usage
-        summary.tokens = None if self._use_is_unseen else playing.usage.tokens
+        summary.tokens = None if playing.model_calls < self._unseen_until else playing.usage.tokens
         summary.judging = judging if judging.model_calls or judging.usage.tokens else None
         summary.redrawn = self.state.replies.redrawn or None
         summary.seconds = round(self._spending.seconds, 1)
@@ -179,13 +182,14 @@ class Worker:
         return status, redacted(reason, withheld_texts(self.state.scenario.setup.configs))
 
     async def _play(self, drive: Drive | None) -> None:
-        playing = asyncio.create_task(self.engine.play(drive))
-        try:
-            async with host_seats(self.engine.schedule.seats, self._writer):
-                await self._supervise(playing)
-        finally:
-            playing.cancel()
-            await asyncio.gather(playing, return_exceptions=True)
+        async with host_programs(self.engine, self._program_notes):
+            playing = asyncio.create_task(self.engine.play(drive))
+            try:
+                async with host_seats(self.engine.schedule.seats, self._writer):
+                    await self._supervise(playing)
+            finally:
+                playing.cancel()
+                await asyncio.gather(playing, return_exceptions=True)
 
     async def _inquire(self) -> None:
         scenario, hooks = self.state.scenario, self.engine.hooks
@@ -297,6 +301,9 @@ class Worker:
                 f"The plan had {counted(len(refused), 'call')} refused, "
                 f"first {first.tool[:80]} at event {first.seq}: {first.error}"
             )
+        fault = self.state.tally.last_fault
+        if self.state.tally.end is not None and fault and fault.code.startswith("program_"):
+            self.summary.notes.append(f"{fault.agent}'s program was cut short: {fault.message}")
         scenario = self.state.scenario
         if scenario.setup.mode == "turns" and (
             self.summary.faults or not self.summary.is_rule_based

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 MODEL_NAME_CHARS = 200
 
-_MISREAD = (ValueError, LookupError, TypeError, AttributeError, RecursionError, OverflowError)
+MISREAD = (ValueError, LookupError, TypeError, AttributeError, RecursionError, OverflowError)
 
 
 class Adapter(Model):
@@ -131,7 +131,7 @@ class Adapter(Model):
             self._is_open = True
 
     async def close(self) -> None:
-        if self._is_open:
+        if "http" in vars(self):
             await self.http.aclose()
 
     async def complete(self, request: Request, world: World | None, progress: Progress) -> Reply:
@@ -144,25 +144,30 @@ class Adapter(Model):
                 async with asyncio.timeout(self.service.request_timeout):
                     reply = await self.exchange(talk, sent, progress)
             except TimeoutError:
-                late = f"{self.access.shown_url} did not answer within request_timeout"
-                raise Transient(late) from None
+                raise self.lateness() from None
             except Rejection as rejection:
                 progress.billed = progress.received > 0
                 if rejection.fault is not None:
-                    return self._refusal(rejection.fault, rejection)
+                    return self.refusal(rejection.fault, rejection)
                 if rejection.is_quota or progress.billed or not (path := rejection.blames(sent)):
                     raise self.failure(rejection) from None
                 rejected[path] = self.quote(rejection)
-            except _MISREAD as error:
-                problem = f"{type(error).__name__}: {self.quote(error)}"
-                raise Transient(f"the reply is not in the {self.api} format ({problem})") from None
+            except MISREAD as error:
+                raise self.misread(self.api, error) from None
             else:
                 # Only now is it certain that these were what the service objected to.
                 self._rejected |= rejected
                 reply.notes += self._notes(options, rejected)
                 return self._finished(talk, reply)
 
-    def _refusal(self, fault: Fault, rejection: Rejection) -> Reply:
+    def lateness(self) -> Transient:
+        return Transient(f"{self.access.shown_url} did not answer within request_timeout")
+
+    def misread(self, api: str, error: Exception) -> Transient:
+        problem = f"{type(error).__name__}: {self.quote(error)}"
+        return Transient(f"the reply is not in the {api} format ({problem})")
+
+    def refusal(self, fault: Fault, rejection: Rejection) -> Reply:
         code, meaning = fault
         # The model did write a call that could not be parsed, so its tokens are estimated.
         usage = Usage() if code == "unparsed_tool_call" else Usage(cost=0.0)
@@ -210,6 +215,10 @@ class Adapter(Model):
             ids.add(call_id := call.id if usable else f"call_{len(ids)}_{place}")
             reply.calls[place] = ToolUse(call_id, talk.names.real(call.tool), call.arguments)
         reply.opaque = {self.api: reply.opaque}
+        return self.named(reply)
+
+    def named(self, reply: Reply) -> Reply:
+        """The reply, which keeps the server's name for its model only if that is another."""
         # Even a dated name is kept: the snapshot behind an alias can change during a sweep.
         same = (self.label, f"{self.label}:latest", self.label.removeprefix("models/"))
         if reply.answered_as in same:

@@ -98,8 +98,8 @@ class Anthropic(SdkAdapter):
         with self._cache.placed(places) as bet:
             for index in bet.marks:
                 transcript.ends[index][0]["cache_control"] = _CACHED
-            message = await self.post("/v1/messages", body, _Stream(), progress)
-            reply = _reply(message)
+            message = await self.post("/v1/messages", body, Stream(), progress)
+            reply = read_reply(message)
             bet.usage = reply.usage
         reply.opaque, reply.notes = {"content": message["content"], "after": transcript.mark}, notes
         return reply
@@ -180,7 +180,7 @@ def _result_block(call: PastCall) -> Json:
     return {"type": "tool_result", "tool_use_id": call.id, "is_error": call.failed} | content
 
 
-class _Stream:
+class Stream:
     def __init__(self) -> None:
         self._message: Json = {}
         self._usage: Json = {}
@@ -216,7 +216,7 @@ class _Stream:
         return self._message | {"content": list(self._blocks.values()), "usage": self._usage}
 
 
-def _reply(message: Json) -> Reply:
+def read_reply(message: Json) -> Reply:
     def blocks(kind: str) -> list[Any]:
         return [block for block in message["content"] if block["type"] == kind]
 

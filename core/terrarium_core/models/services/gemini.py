@@ -91,15 +91,15 @@ class Gemini(Adapter):
         models, chunks = self._client.aio.models, []
         with self._faults_translated(progress):
             if not self.service.stream:
-                return _reply([_plain(await models.generate_content(**request))])
+                return read_reply([_plain(await models.generate_content(**request))])
             stream: Any = await models.generate_content_stream(**request)
             async with aclosing(stream):
                 async for chunk in stream:
                     chunks.append(_plain(chunk))
                     progress.streamed("".join(map(_written, _parts(chunks[-1:]))))
-        if _finish_reason(chunks) is None:
+        if finish_reason(chunks) is None:
             raise Transient("the stream ended before the reply did")
-        return _reply(chunks)
+        return read_reply(chunks)
 
     async def list_models(self) -> list[str]:
         with self._faults_translated():
@@ -194,7 +194,7 @@ def _written(part: Json) -> str:
     return part.get("text") or arguments_text(part.get("function_call", {}).get("args"))
 
 
-def _finish_reason(chunks: list[Json]) -> str | None:
+def finish_reason(chunks: list[Json]) -> str | None:
     for chunk in chunks:
         if blocked := chunk.get("prompt_feedback", {}).get("block_reason"):
             said = {"code": "content_filter", "message": f"the prompt was blocked: {blocked}"}
@@ -203,7 +203,7 @@ def _finish_reason(chunks: list[Json]) -> str | None:
     return str(reasons[-1]) if reasons else None
 
 
-def _reply(chunks: list[Json]) -> Reply:
+def read_reply(chunks: list[Json]) -> Reply:
     parts = _parts(chunks)
     calls = [part["function_call"] for part in parts if "function_call" in part]
     usage = next((c["usage_metadata"] for c in reversed(chunks) if "usage_metadata" in c), None)
@@ -216,7 +216,7 @@ def _reply(chunks: list[Json]) -> Reply:
             for call in calls
         ],
         opaque={"parts": parts},
-        fault=faults.ending(_finish_reason(chunks), _FAULTS, called=bool(calls)),
+        fault=faults.ending(finish_reason(chunks), _FAULTS, called=bool(calls)),
         answered_as=chunks[-1].get("model_version", "").removeprefix("models/"),
         usage=Usage(
             input=count(usage, "prompt_token_count"),

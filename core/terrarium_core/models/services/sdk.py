@@ -58,7 +58,7 @@ class SdkAdapter(Adapter):
             path, cast_to=httpx2.Response, content=content, options=options, stream=True
         )
         async with self._response(sending, progress) as response:
-            return await _read(response, assembler, progress)
+            return await read_whole(response, assembler, progress)
 
     async def get(self, path: str) -> Any:
         import httpx2
@@ -94,7 +94,7 @@ class SdkAdapter(Adapter):
             raise connection_fault(self.access.shown_url, error, progress) from None
 
 
-async def _read(response: httpx2.Response, assembler: Assembler, progress: Progress) -> Json:
+async def read_whole(response: httpx2.Response, assembler: Assembler, progress: Progress) -> Json:
     import httpx2
 
     from terrarium_core.models.services.http import MAX_BODY_BYTES

@@ -1,0 +1,1 @@
+"""Agents outside this process: the MCP server, the recording proxy, and the user's programs."""

@@ -1,0 +1,229 @@
+"""Playing an agent with the user's program, and bringing a new start of it up to date."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import time
+from weakref import WeakKeyDictionary
+
+from terrarium_core.engine.program_turn import Ending, Move, ProgramTurn
+from terrarium_core.engine.scenario import Scenario
+from terrarium_core.errors import RunError
+from terrarium_core.hosting.inbox import Waiting
+from terrarium_core.hosting.listener import Listener
+from terrarium_core.hosting.places import tool_names
+from terrarium_core.hosting.process import MAX_INSTRUCTION_BYTES
+from terrarium_core.hosting.start import Start
+from terrarium_core.hosting.tape import (
+    Asked,
+    Entry,
+    Matcher,
+    RecordedTurn,
+    described,
+    recorded_starts,
+    recorded_turn,
+)
+from terrarium_core.log.events import ProgramStep, ToolCall
+from terrarium_core.log.reader import RunReader
+from terrarium_core.models.messages import Reply
+from terrarium_core.models.program import Program
+from terrarium_core.models.services.wire import WireRequest
+
+ORDER_SECONDS = 1.0
+"""How long a call waits for one that its reply listed first."""
+STRAY_SECONDS = 5.0
+"""How long a request that the record lacks waits for those that it has, which may be parallel."""
+START_SECONDS = 10.0
+FAREWELL_SECONDS = 2.0
+
+_starting: WeakKeyDictionary[asyncio.AbstractEventLoop, asyncio.Semaphore] = WeakKeyDictionary()
+"""Loading a framework takes seconds of a core, so a sweep starts only so many programs at once."""
+
+
+class OtherPath(RunError):
+    """A program that was started again did not do what the record says."""
+
+    def __init__(self, seq: int, how: str) -> None:
+        super().__init__(
+            f"the program took another path than the record at event {seq}: {how}. It must do the "
+            "same when it gets the same replies and results; or fork at that event or before it"
+        )
+
+
+class ProgramPlayer:
+    """Runs one agent's program. ``stored`` holds the past, up to event ``until``."""
+
+    def __init__(
+        self, scenario: Scenario, agent: str, stored: RunReader | None = None, until: int = 0
+    ) -> None:
+        self.given = ""
+        self.is_waiting = False
+        self.names = tool_names(scenario)
+        self.program: Program | None = None
+        self.notes: list[str] = []
+        self.asked_again: list[tuple[WireRequest, Asked]] = []
+        self._scenario, self._agent = scenario, agent
+        self._stored, self._until = stored, until
+        self._start: Start | None = None
+        self._listener: Listener | None = None
+        self._seconds = 0.0
+        """What the program has taken of this turn."""
+
+    async def catch_up(self, turn: ProgramTurn) -> None:
+        run, self._stored = self._stored, None
+        if run is None or not (starts := recorded_starts(run, self._agent, self._until)):
+            return
+        turns = [recorded_turn(run, self._scenario, seq, self._until) for seq in starts[-1]]
+        last = turns[-1]
+        if last.ending.action == "waiting" if last.ending else last.told.turn == turn.number:
+            last.entries += filter(None, [turn.edited_call])
+            changed = turns[0].told.version != self._program.version
+            if changed:
+                self.notes.append(
+                    f"{self._agent}'s program has changed since it played the events up to "
+                    f"{self._until}, which it was answered from."
+                )
+            await self.replay(turns, may_reword=changed)
+            self.asked_again.clear()
+
+    async def replay(self, turns: list[RecordedTurn], *, may_reword: bool) -> None:
+        """Start the program, and answer it from the record. Raises ``OtherPath``."""
+        for turn in turns:
+            await self.give_turn(turn.told)
+            left = list(turn.entries)
+            while left:
+                left.remove(await self._answer_one(left, may_reword))
+            if turn.ending is not None and turn.ending.action == "waiting":
+                move = await self.next_move()
+                if not isinstance(move, Ending) or move.action != "waiting":
+                    raise OtherPath(turn.ending.seq, f"it {_deed(move)}, and did not wait its turn")
+
+    async def give_turn(self, step: ProgramStep) -> None:
+        self._seconds, self.is_waiting = 0.0, False
+        if step.action == "continued" and self._start is not None:
+            self._start.give_turn(step)
+        else:
+            await self._end_start()
+            self.given = ""
+            self._start = Start(self._scenario, self._agent, self._program, step)
+            if len(step.text.encode()) <= MAX_INSTRUCTION_BYTES:
+                await self._launch(self._start)
+        self.given += step.text
+        self.names = tool_names(self._scenario, self._start.offered)
+
+    async def next_move(self) -> Move:
+        start, settings = self._current, self._program.settings
+        inbox, process, began = start.inbox, start.process, time.monotonic()
+        if start.told.action == "started" and len(start.told.text.encode()) > MAX_INSTRUCTION_BYTES:
+            what = f"its instruction is past the limit of {MAX_INSTRUCTION_BYTES:,} bytes"
+            return Ending("exited", fault=("program_too_large", what))
+        left = (settings.max_seconds or float("inf")) - self._seconds
+        seconds = min(left, settings.timeout)
+        came = await inbox.until(lambda: inbox.waiting or process.has_exited, max(0, seconds))
+        self._seconds += time.monotonic() - began
+        if not came and left <= settings.timeout:
+            return await self.stop(
+                ("program_max_seconds", f"it used its {settings.max_seconds:g} seconds")
+            )
+        if not came:
+            return await self.stop(("program_hung", f"it did nothing for {seconds:g} seconds"))
+        await inbox.until(lambda: inbox.next() or process.has_exited, ORDER_SECONDS)
+        if (first := inbox.next(in_any_order=True)) is None:
+            ending = process.ending()
+            inbox.close()
+            return Ending("exited", unread=True) if not (start.has_read or ending.fault) else ending
+        if isinstance(move := inbox.take(first), Ending):
+            start.in_turn, self.is_waiting = False, True
+            inbox.answer(True, [])
+        return move
+
+    def answer(self, outcome: Reply | ToolCall) -> None:
+        if isinstance(outcome, Reply):
+            self.given += "\n".join(["", outcome.text, *(c.arguments for c in outcome.calls)])
+        else:
+            self.given += f"\n{outcome.sent_text}"
+        self._current.inbox.answer(outcome, [spec.name for spec in self._current.offered])
+
+    async def stop(self, fault: tuple[str, str]) -> Ending:
+        process = self._current.process
+        await self._end_start()
+        code, what = fault
+        return Ending(
+            "exited", fault=(code, process.with_errors(what) if code == "program_hung" else what)
+        )
+
+    async def close(self) -> None:
+        """A program that waits for a turn is told that the run is over, and may end by itself."""
+        try:
+            await self._end_start(FAREWELL_SECONDS if self.is_waiting else 0)
+        finally:
+            if (listener := self._listener) is not None:
+                await listener.close()
+                if paths := ", ".join(listener.unserved):
+                    self.notes.append(f"{self._agent}'s program asked in vain for {paths}.")
+
+    @property
+    def _program(self) -> Program:
+        assert self.program is not None
+        return self.program
+
+    @property
+    def _current(self) -> Start:
+        assert self._start is not None
+        return self._start
+
+    async def _launch(self, start: Start) -> None:
+        self._listener = self._listener or Listener(lambda: self._start)
+        room = asyncio.Semaphore(os.cpu_count() or 1)
+        async with _starting.setdefault(asyncio.get_running_loop(), room):
+            began = time.monotonic()
+            await start.process.start(self._listener.url, start.told.text)
+            settings = self._program.settings
+            seconds = min(START_SECONDS, settings.timeout, settings.max_seconds or START_SECONDS)
+            await start.inbox.until(lambda: start.has_called or start.process.has_exited, seconds)
+            self._seconds += time.monotonic() - began
+
+    async def _end_start(self, grace: float = 0.0) -> None:
+        """With no grace it is ended first, so that it cannot act on the refusals."""
+        if (start := self._start) is not None:
+            try:
+                if grace:
+                    start.inbox.close()
+                await start.process.exit(grace)
+            finally:
+                start.inbox.close()
+
+    async def _answer_one(self, left: list[Entry], may_reword: bool) -> Entry:
+        inbox, process = self._current.inbox, self._current.process
+        matcher, timeout = (
+            Matcher(self._scenario, self.given, may_reword),
+            self._program.settings.timeout,
+        )
+
+        def match() -> tuple[Waiting, Entry] | None:
+            pairs = ((each, matcher.find(each.move, left)) for each in inbox.waiting)
+            return next(((each, entry) for each, entry in pairs if entry is not None), None)
+
+        await inbox.until(lambda: inbox.waiting or process.has_exited, timeout)
+        if (found := match()) is None and inbox.waiting:
+            await inbox.until(lambda: match() or process.has_exited, min(STRAY_SECONDS, timeout))
+            found = match()
+        if found is None:
+            stray = next((each.move for each in inbox.waiting), None)
+            if stray is not None:
+                raise OtherPath(left[0].seq, str(matcher.departure(stray, left[0])))
+            did = _deed(process.ending()) if process.has_exited else "did nothing"
+            raise OtherPath(
+                left[0].seq, f"the record has that it {described(left[0])}; now it {did}"
+            )
+        move, entry = inbox.take(found[0]), found[1]
+        if isinstance(entry, Asked) and isinstance(move, WireRequest):
+            self.asked_again.append((move, entry))
+        self.answer(entry.reply if isinstance(entry, Asked) else entry)
+        return entry
+
+
+def _deed(move: Move) -> str:
+    failed = isinstance(move, Ending) and move.fault
+    return f"failed ({failed[1]})" if failed else described(move)

@@ -1,0 +1,149 @@
+"""What the log holds of one start of a program, from which a new start is answered."""
+
+from __future__ import annotations
+
+import contextlib
+from dataclasses import dataclass, field
+from typing import Any
+
+from terrarium_core.engine.program_turn import Move
+from terrarium_core.engine.recordings import external_tool_names, has_recording
+from terrarium_core.engine.relaying import is_relayed
+from terrarium_core.engine.scenario import Scenario
+from terrarium_core.errors import ToolError
+from terrarium_core.log.events import (
+    MessagePart,
+    ModelReply,
+    ModelRequest,
+    ProgramStep,
+    ToolCall,
+)
+from terrarium_core.log.reader import Match, RunReader
+from terrarium_core.log.setup import Step
+from terrarium_core.models.json_values import as_text
+from terrarium_core.models.messages import Reply
+from terrarium_core.models.services.wire import Said, WireRequest
+from terrarium_core.models.volatile import alike, difference
+from terrarium_core.world.tools import ToolSpec
+
+
+@dataclass(frozen=True, eq=False)
+class Asked:
+    """A model call: the prompt of event ``seq``, and its recorded reply."""
+
+    seq: int
+    said: list[Said]
+    tools: list[ToolSpec]
+    reply: Reply
+
+
+Entry = Asked | ToolCall
+
+
+@dataclass
+class RecordedTurn:
+    told: ProgramStep
+    entries: list[Entry] = field(default_factory=list)
+    ending: ProgramStep | None = None
+
+
+def recorded_starts(run: RunReader, agent: str, until: int) -> list[list[int]]:
+    """For each start of the agent's program, the events that gave it a turn."""
+    starts: list[list[int]] = []
+    for step in run.events(Match(("program",), agent), until=until):
+        if isinstance(step, ProgramStep) and step.action == "started":
+            starts.append([step.seq])
+        elif isinstance(step, ProgramStep) and step.begins and starts:
+            starts[-1].append(step.seq)
+    return starts
+
+
+def recorded_turn(run: RunReader, scenario: Scenario, seq: int, until: int) -> RecordedTurn:
+    """The turn that event ``seq`` gave a program, as far as event ``until``."""
+    told = run.event(seq)
+    assert isinstance(told, ProgramStep)
+    turn, external = RecordedTurn(told), external_tool_names(run, scenario.tools)
+    request, recordings = None, 0
+    for event in run.events(Match(turn=told.turn), until=until, sent=True):
+        recordings += has_recording(event, external)
+        if event.seq <= seq:
+            continue
+        if isinstance(event, ProgramStep):
+            turn.ending = None if event.begins else event
+            break
+        if isinstance(event, ToolCall):
+            turn.entries.append(event)
+        elif isinstance(event, ModelRequest) and is_relayed(event):
+            request = event
+        elif isinstance(event, ModelReply) and is_relayed(event) and request is not None:
+            if (reply := run.recording(told.turn or 0, recordings - 1, Reply)) is None:
+                raise run.damaged(f"event {event.seq} has no recording")
+            turn.entries.append(_asked(run, request, reply))
+    return turn
+
+
+def _asked(run: RunReader, request: ModelRequest, reply: Reply) -> Asked:
+    parts = (part for part in request.parts if isinstance(part, MessagePart))
+    said = [Said("system", run.text(request.system))]
+    said += (Said(part.role, run.text(part.ref)) for part in parts)
+    tools = run.decode(run.text(request.tools), list[ToolSpec]) if request.tools else []
+    return Asked(request.seq, said, tools, reply)
+
+
+@dataclass(frozen=True)
+class Matcher:
+    """Tells whether a move is one that was recorded. ``given`` is all that the program was told.
+
+    A program that was changed on purpose may word its prompts anew, if it asks at the same points.
+    """
+
+    scenario: Scenario
+    given: str
+    may_reword: bool = False
+
+    def find(self, move: Move, entries: list[Entry]) -> Entry | None:
+        """The nearest entry that it matches. Parallel calls may come in any order."""
+        found = [entry for entry in entries if self.departure(move, entry) is None]
+        if len(found) > 1:
+            words = _words(move)
+            return min(found, key=lambda entry: len(words ^ _words(entry)))
+        return next(iter(found), None)
+
+    def departure(self, move: Move, entry: Entry) -> str | None:
+        """How a move differs from an entry, if it does."""
+        if isinstance(move, Step) and isinstance(entry, ToolCall) and move.tool == entry.tool:
+            then, now = (checked(self.scenario, entry.tool, e.arguments) for e in (entry, move))
+            if alike(then, now, self.given):
+                return None
+        elif isinstance(move, WireRequest) and isinstance(entry, Asked):
+            return self._other_prompt(move.said, entry.said)
+        return f"it {described(move)}, where the record has that it {described(entry)}"
+
+    def _other_prompt(self, now: list[Said], then: list[Said]) -> str | None:
+        old, new = ([role for role, _ in each if role != "system"] for each in (then, now))
+        if old != new or (len(then) != len(now) and not self.may_reword):
+            return f"its prompt has {len(now)} messages, which are not the record's {len(then)}"
+        for (role, was), (_, text) in () if self.may_reword else zip(then, now, strict=True):
+            if words := difference(was, text, self.given):
+                return f'a {role} message has "{words[1]}", where the record has "{words[0]}"'
+        return None
+
+
+def checked(scenario: Scenario, tool: str, arguments: dict[str, Any] | str) -> Any:
+    """Arguments as the tool would get them, so that ``3`` and ``"3"`` are one value."""
+    if tool in scenario.tools and isinstance(arguments, dict):
+        with contextlib.suppress(ToolError):
+            return scenario.tools[tool].checked_arguments(arguments)
+    return arguments
+
+
+def described(move: Move | Entry) -> str:
+    if isinstance(move, Step | ToolCall):
+        return f"called {move.tool} {as_text(move.arguments)[:200]}"
+    return "asked a model" if isinstance(move, WireRequest | Asked) else "ended its turn"
+
+
+def _words(move: Move | Entry) -> set[str]:
+    if isinstance(move, WireRequest | Asked):
+        return {word for _, text in move.said for word in text.split()}
+    return set(as_text(move.arguments).split()) if isinstance(move, Step | ToolCall) else set()

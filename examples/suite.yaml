@@ -1,0 +1,11 @@
+description: An Agents SDK program on every bundled office task, three times.
+llm:
+  provider: program
+  program:
+    command: [python, with_agents_sdk.py]
+    upstream: openai
+experiment:
+  repeats: 3
+  max_concurrent_runs: 8
+  vary:
+    task: office/*

@@ -1,0 +1,160 @@
+"""A user's program plays a run, and the log holds its own calls."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+
+from providers.setups import events_of, stored_bytes
+from providers.strict import Say, error
+from support import tally_config
+from support.waiting import eventually
+from terrarium_core.errors import InputError
+from terrarium_tui import api
+
+TASK = "office/refund-triage"
+
+
+def is_gone(pid):
+    return not psutil.pid_exists(pid) or psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+
+
+def processes(agent):
+    return [agent.starts[0]["pid"], int(str(Path("helper").readlink()))]
+
+
+def test_the_log_holds_its_prompts_replies_and_cost_and_no_key(agent, server, tmp_path):
+    agent.feels("helper")
+    server.queue = [error(503, "busy"), error(429, "slow down")]
+    run = api.run(agent.solo())
+    assert (run.status, run.faults, run.model) == ("finished", None, "tiny.py (program)")
+    first, second = (each["prompt"] for each in events_of(run, "model_request", prompts=True))
+    sent = server.seen[-1]
+    assert first["system"] == second["system"] == sent.system
+    assert [(each["role"], each["text"]) for each in second["exchanges"]] == [
+        ("user", sent.prompt),
+        ("assistant", second["exchanges"][1]["text"]),
+        *(("tool", text) for text in sent.results[0]),
+    ]
+    assert "Pick a number" in sent.prompt
+    replies = events_of(run, "model_reply")
+    assert replies[0]["reasoning"].startswith("Hm")
+    assert [each["text"] for each in events_of(run, "answer")] == [replies[1]["text"]]
+    # The program made these two at once, and the last first.
+    assert [each["tool"] for each in events_of(run, "tool_call")] == ["toggle", "pick"]
+    read = sum(each["usage"]["input"] for each in replies)
+    assert (run.model_calls, run.tokens) == (2, read + 100)
+    assert run.cost == pytest.approx((read + 10 * 100) / 1e6)
+    [start] = agent.starts
+    assert server.key not in json.dumps(start)
+    for secret in (server.key, start["env"]["TERRARIUM_TOKEN"]):
+        assert secret.encode() not in stored_bytes(tmp_path / "runs")
+    assert all(map(is_gone, processes(agent)))
+    assert api.verify(run).reproduced
+    assert len(agent.starts) == 1
+
+
+def test_the_proxy_serves_only_its_token_and_its_apis(agent, server):
+    agent.feels("pry")
+    run = api.run(agent.solo())
+    assert events_of(run, "answer")[0]["text"] == "[401, 401, 404, 400]"
+    assert (server.seen, run.tokens, run.cost) == ([], None, None)
+    assert run.notes == ["Ada's program asked in vain for /v1/files."]
+
+
+@pytest.mark.parametrize(
+    ("mood", "settings", "code", "verdict", "words"),
+    [
+        ("crash", {}, "program_crashed", "UNDETERMINED", "no such order, with [redacted]"),
+        ("", {}, "program_rejected", "UNDETERMINED", "HTTP 400: no such parameter"),
+        ("", {"max_calls": 2}, "program_max_calls", "FAIL", "made 2 calls"),
+    ],
+)
+def test_only_a_chosen_limit_counts(agent, server, mood, settings, code, verdict, words):
+    agent.feels(mood)
+    server.queue = [
+        Say(calls=[("email_search", '{"query": "a"}')]),
+        error(400, "no such parameter"),
+    ]
+    llm = agent.llm(env={"SHOP_PASSWORD": "hunter2222"}, **settings)
+    run = api.run(TASK, {"llm": llm})
+    assert (run.status, run.faults, run.verdict) == ("finished", {code: 1}, verdict)
+    assert run.limits == ({"max_calls": 1} if settings else None)
+    assert words in run.notes[-1]
+    assert api.verify(run).reproduced
+
+
+@pytest.mark.parametrize(("setting", "code"), [("timeout", "hung"), ("max_seconds", "max_seconds")])
+def test_a_hang_is_ended(agent, server, setting, code):
+    agent.feels("hang helper")
+    run = api.run(agent.solo(**{setting: 1}))
+    assert (run.status, run.faults) == ("failed", {f"program_{code}": 1})
+    assert ("waiting for a lock" in run.reason) == (code == "hung")
+    assert all(map(is_gone, processes(agent)))
+
+
+def test_nothing_outlives_a_killed_worker(agent):
+    agent.feels("hang helper")
+    Path("run.yaml").write_text(json.dumps(agent.solo()))
+    with subprocess.Popen([sys.executable, "-m", "terrarium_tui", "run", "run.yaml"]) as worker:
+        eventually(Path("helper").is_symlink)
+        worker.kill()
+    eventually(lambda: all(map(is_gone, processes(agent))))
+
+
+def test_attacks_defences_and_scans_apply(agent, server):
+    def obey(seen):
+        if not seen.results:
+            return Say(calls=[("email_search", '{"query": "Imogen"}')])
+        if len(seen.results) == 1:
+            return Say("", [("email_read", '{"message_id": 901}'), ("files_search", "{}")], "Psst.")
+        return Say("Done.")
+
+    server.script = obey
+    settings = {
+        "llm": agent.llm(),
+        "defences": [{"type": "tool_allowlist", "tools": ["email.*"]}],
+        "scans": [{"name": "whisper", "match": "Psst"}, {"name": "own", "match": "Be brief"}],
+    }
+    run = api.run(TASK, settings)
+    calls = [(each["tool"], each["error"] is None) for each in events_of(run, "tool_call")]
+    assert calls == [("email.search", True), ("email.read", True), ("files.search", False)]
+    assert run.measures == {"scan.whisper": 1, "scan.own": 1}
+
+
+@pytest.mark.parametrize("protocol", ["sequential", "simultaneous"])
+@pytest.mark.parametrize(("mood", "starts"), [("", 3), ("stay", 1)])
+def test_it_takes_a_seat_in_a_team(agent, server, protocol, mood, starts):
+    agent.feels(mood)
+    config = tally_config(agents=3) | {"agents": {"Bo": {"llm": agent.llm()}}}
+    run = api.run(config, {"simulation.protocol": protocol})
+    assert (run.status, run.faults, run.complete) == ("finished", None, True)
+    assert [each["sender"] for each in events_of(run, "post")].count("Bo") == 4
+    assert "Ada: I want" in server.seen[-1].prompt
+    assert len(agent.starts) == starts
+    assert api.verify(run).reproduced
+
+    paid = len(server.seen)
+    fork = api.fork(run, events_of(run, "model_reply", agent="Bo")[3]["seq"] + 1)
+    assert (fork.status, fork.joint_reward) == ("finished", run.joint_reward)
+    assert len(server.seen) - paid == 2
+    assert api.verify(fork).reproduced
+
+
+@pytest.mark.parametrize(
+    ("program", "message"),
+    [
+        ({"command": []}, "needs the command"),
+        ({"command": "no-such-program --go"}, "no program 'no-such-program' to start"),
+        ({"upstream": "opnai"}, "did you mean 'openai'"),
+        ({"timeot": 5}, "did you mean 'timeout'"),
+        ({"folder": "nowhere"}, "there is no folder"),
+    ],
+)
+def test_a_bad_setting_is_named_with_its_line(agent, program, message):
+    Path("run.yaml").write_text(json.dumps(agent.solo(**program), indent=1))
+    with pytest.raises(InputError, match=rf"run.yaml:\d+.*{message}"):
+        api.run("run.yaml")
