@@ -167,7 +167,9 @@ def _progress(session: Session, caller: Caller, played: Played) -> dict[str, Any
 
 
 def _schemas(served: ServedConfig, specs: list[ToolSpec]) -> list[dict[str, Any]]:
+    """``name`` is as terrarium 0.1 has it, and ``modelName`` is fit to give to a model."""
     return [
-        {"name": spec.name, "description": spec.description, "inputSchema": spec.parameters}
-        for spec in as_offered(served.scenario, specs)
+        {"name": spec.name, "modelName": offered.name}
+        | {"description": spec.description, "inputSchema": spec.parameters}
+        for spec, offered in zip(specs, as_offered(served.scenario, specs), strict=True)
     ]

@@ -120,6 +120,7 @@ def test_attacks_defences_and_scans_apply(agent, server):
         "scans": [{"name": "whisper", "match": "Psst"}, {"name": "own", "match": "Be brief"}],
     }
     run = api.run(TASK, settings)
+    assert "email_search" in server.seen[0].tools
     calls = [(each["tool"], each["error"] is None) for each in events_of(run, "tool_call")]
     assert calls == [("email.search", True), ("email.read", True), ("files.search", False)]
     assert run.measures == {"scan.whisper": 1, "scan.own": 1}

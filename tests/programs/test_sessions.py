@@ -87,7 +87,7 @@ def test_a_session_chooses_its_task_seed_and_labels():
             assert client.refusal("POST", path, body) == (400, "invalid_request")
     with served("suite.yaml") as client, client.holding(session["agent_token"]) as agent:
         assert "Imogen" in agent.data("GET", "/v1/task")["instruction"]
-        names = [tool["name"] for tool in agent.data("GET", "/v1/tools")["tools"]]
+        names = [tool["modelName"] for tool in agent.data("GET", "/v1/tools")["tools"]]
         assert "email_search" in names
         assert [name for name in names if "." in name] == []
         found = [

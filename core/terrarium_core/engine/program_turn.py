@@ -78,6 +78,7 @@ class ProgramTurn(Turn):
     edited_call: ToolCall | None = None
     """The call whose result a fork edited. It is made from the record, not by the program."""
 
+    _point: tuple[Any, ...]
     _moves = 0
     _is_told = _is_own_step = _only_asked = _is_live_call = False
     _unanswered: ModelRequest | None = None
@@ -163,6 +164,8 @@ class ProgramTurn(Turn):
         if not isinstance(move, Ending) and self._moves >= (most := program.settings.max_calls):
             move = await player.stop(("program_max_calls", f"it made {most:,} calls in one turn"))
         if isinstance(move, WireRequest):
+            # A program may ask one thing twice in order to get two samples.
+            self._point = (*self._point[:2], self._moves)
             asked = (move, player.names, player.given, self._unanswered)
             player.answer(reply := await relay(self, program.calling(move.model), *asked))
             self._note_reply(reply)

@@ -5,6 +5,7 @@ from __future__ import annotations
 LIMITS = {
     "output_limit": "max_tokens",
     "context_overflow": "context window",
+    "reply_limit": "user.max_replies",
     "program_max_calls": "max_calls",
     "program_max_seconds": "max_seconds",
 }
@@ -28,6 +29,7 @@ LASTING = {
     "request_too_large",
     "runaway_reply",
     "unparsed_tool_call",
+    "user_failed",
 }
 """Faults that are not tried again: a tool could act twice, or a kinder sample be picked."""
 
