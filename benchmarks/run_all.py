@@ -14,6 +14,7 @@ BENCHMARKS = (
     "sweep",
     "serving",
     "providers",
+    "programs",
     "forks",
     "blame",
     "endurance",

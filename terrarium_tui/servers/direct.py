@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 from terrarium_core.engine.direct import DirectCalls, made_steps
 from terrarium_core.engine.engine import Drive, Engine
 from terrarium_core.engine.seats import CallResult, Played, SeatView
+from terrarium_core.errors import SettingError
 from terrarium_core.hosting.refusals import Refusal, conflict
 from terrarium_core.log.reader import RunReader
 from terrarium_core.log.setup import Step
@@ -69,8 +70,13 @@ class DirectSession(Session):
             return await self._submit(partial(_play, steps), deadline, operator=operator)
 
     async def ask(self, agent: str, request: WireRequest) -> Response:
-        if (upstream := self.served.upstream) is None:
-            raise conflict("no_upstream", "the server has no model service; give it --provider")
+        if (upstream := self.served.upstream) is None or not upstream.speaks(request.api):
+            message = f"the server has no service with the {request.api} API; give it --provider"
+            raise conflict("no_upstream", message)
+        try:
+            _ = upstream.address
+        except SettingError as error:
+            raise conflict("no_upstream", f"the server cannot reach its models: {error}") from None
         deadline = time.monotonic() + self.served.limits.paused_seconds
         llm = upstream.calling(request.model)
         async with self._lock:

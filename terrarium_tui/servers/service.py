@@ -154,7 +154,9 @@ class Service:
         if session_id in self._sessions:
             return self._sessions[session_id]
         entry = self.served.register.read(session_id)
-        return self._adopt(entry) if entry else None
+        with contextlib.suppress(Refusal):  # Its task may be served no longer.
+            return self._adopt(entry) if entry else None
+        return None
 
     def _adopt(self, entry: Entry) -> Session:
         served = self.catalogue.chosen(entry.task, entry.seed)

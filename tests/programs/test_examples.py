@@ -31,5 +31,7 @@ def test_an_example_plays_and_is_forked(package, example, stub_url):
     assert "Nothing was found." in prompt["exchanges"][-1]["text"]
 
 
-def test_the_suite_is_valid(cli):
+def test_the_manual_shows_the_example_and_its_suite_is_valid(cli):
+    example = (ROOT / "examples" / EXAMPLES["agents"]).read_text()
+    assert example in (ROOT / "docs" / "your-agent.md").read_text()
     assert cli("validate", ROOT / "examples" / "suite.yaml").status == 0

@@ -101,7 +101,7 @@ def test_a_budget_stops_it_and_a_resume_pays_for_nothing_twice(agent, server):
 def test_someone_elses_run_starts_no_program(run, agent, monkeypatch, tmp_path):
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "another user"))
     for use in (lambda: api.fork(run, 6), lambda: api.blame(run)):
-        with pytest.raises(InputError, match=r"(?s)llm.program.command.*--trust"):
+        with pytest.raises(InputError, match=r"(?s)llm.program.command.*tiny.py.*--trust"):
             use()
     assert api.verify(run, trust=True).reproduced
     assert len(agent.starts) == 1

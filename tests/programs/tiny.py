@@ -86,7 +86,7 @@ def main():
     elif "pry" in MOOD:
         url = ENV["OPENAI_BASE_URL"]
         tries = [(f"{url}/chat/completions", "wrong"), (ENV["TERRARIUM_MCP_URL"], "wrong")]
-        tries += [(f"{url}/{path}", ENV["OPENAI_API_KEY"]) for path in ("files", "responses")]
+        tries += [(f"{url}/{path}", ENV["OPENAI_API_KEY"]) for path in ("embeddings", "responses")]
         print([answer(send(address, {"input": 5}, token))[0] for address, token in tries])
     elif "stay" in MOOD:
         while (turn := call("wait_for_turn")["structuredContent"])["status"] != "over":

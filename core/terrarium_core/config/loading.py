@@ -23,7 +23,6 @@ from terrarium_core.config.llm import with_model
 from terrarium_core.config.names import folded, folded_path
 from terrarium_core.config.prompts import template_files
 from terrarium_core.config.schema import Config
-from terrarium_core.config.secrets import MARK
 from terrarium_core.config.section import checked
 from terrarium_core.config.spelling import Typed, as_typed, normalised, normalised_path
 from terrarium_core.errors import InputError, KeyPath, SettingError
@@ -302,9 +301,4 @@ def _anchor_files(data: dict[str, Any], folder: Path) -> None:
         program = _mapping(llm, _key(llm, "program"))
         given = program.get(key := _key(program, "folder"))
         if isinstance(given, str) or (given is None and _key(program, "command") in program):
-            program[key] = str(folder / typed_path(given or "")) if not _is_mark(given) else given
-
-
-def _is_mark(value: object) -> bool:
-    """A stored config has a mark in the place of a program's folder."""
-    return MARK.fullmatch(str(value)) is not None
+            program[key] = str(folder / typed_path(given or ""))

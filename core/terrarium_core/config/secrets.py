@@ -68,7 +68,14 @@ _OPTION = re.compile(r"-[a-zA-Z]|--[a-z]+([-_][a-z]+)*")
 _ASSIGNED = re.compile(r"[A-Z]+(_[A-Z]+)*")
 _PLAIN_WORD = re.compile(r"[A-Za-z]?[a-z]{1,12}([-_ ][a-z]{1,12})?")
 _SHELL_WORD = re.compile(r"""(?:"[^"]*"|'[^']*'|\S)+""")
+_SCRIPT = re.compile(r"(?!-)[\w./~ -]+\.(py|[mc]?js|ts|sh|rb|jar)")
+_OF_A_PROGRAM = {"folder", "files", "upstream", "timeout", "max_seconds", "max_calls"}
 _REFERENCE = re.compile(r"\$\{(\w+)\}")
+
+
+def is_script(word: object) -> bool:
+    """Whether a word of a command is the path of a source file."""
+    return _SCRIPT.fullmatch(str(word)) is not None
 
 
 def dotenv_file() -> dict[str, str]:
@@ -263,6 +270,8 @@ class _Withholder:
         name = place[-1]
         if {"env", "headers"} & set(place):
             return self.variable(name, value)
+        if place[0] == "program" and name in _OF_A_PROGRAM:
+            return value
         if not isinstance(value, str):
             return self._hidden(name, value) if name in ("api_key", "auth") else value
         if name.endswith(_URL_KEYS) and _URL.fullmatch(value.strip()):
@@ -297,18 +306,21 @@ class _Withholder:
 
     def _command(self, command: Any, path: Names) -> Any:
         has_program = path[-1] in ("command", "launch_command")
+        scripts = path[-2:] == ("program", "command")
         if isinstance(command, list):
             if any(isinstance(each, list | dict) for each in command):  # The values of an axis.
                 return [self.walk(each, path) for each in command]
-            return self.words(command, has_program=has_program)
+            return self.words(command, has_program=has_program, scripts=scripts)
         if not isinstance(command, str):
             return command if command is None else self._hidden("", command)
         words = [command] if path[-1] == "args" else _SHELL_WORD.findall(command)
-        public = self.words(words, has_program=has_program)
+        public = self.words(words, has_program=has_program, scripts=scripts)
         return command if public == words else " ".join(public)
 
-    def words(self, words: list[Any], *, has_program: bool = False) -> list[Any]:
-        """A command line keeps its program and the names of its options."""
+    def words(
+        self, words: list[Any], *, has_program: bool = False, scripts: bool = False
+    ) -> list[Any]:
+        """A command line keeps its program, the names of its options, and perhaps its scripts."""
         public, option = [], ""
         is_program = has_program and bool(words) and not re.search(r"[\s=]", str(words[0]))
         for place, word in enumerate(words):
@@ -320,7 +332,10 @@ class _Withholder:
             elif (_OPTION.fullmatch(text) and not is_a_value) or (is_program and not place):
                 public.append(word)
             else:
-                public.append(word if text in _HARMLESS_WORDS else self._hidden(option, word))
+                harmless = text in _HARMLESS_WORDS or (
+                    scripts and is_script(text) and not is_a_value
+                )
+                public.append(word if harmless else self._hidden(option, word))
             option = text if _OPTION.fullmatch(text) else ""
         return public
 

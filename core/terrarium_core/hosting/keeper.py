@@ -17,6 +17,8 @@ _ADOPT_ORPHANS = 36  # Linux's PR_SET_CHILD_SUBREAPER.
 
 
 def main(executable: str, command: list[str]) -> int:
+    if not os.read(0, 1):  # Until the worker says go, it may yet kill this process.
+        return CANNOT_START
     if sys.platform == "linux":  # A helper that leaves its parent and session then stays in reach.
         import ctypes
 
@@ -63,13 +65,21 @@ def _end_all(program: int) -> None:
     with contextlib.suppress(ChildProcessError):  # There is no child left.
         while True:
             if not os.waitpid(-1, os.WNOHANG)[0]:
-                import psutil
-
-                for process in psutil.Process().children(recursive=True):
-                    with contextlib.suppress(psutil.NoSuchProcess):
-                        process.kill()
+                _kill_descendants()
                 time.sleep(0.005)
     _signal_group(program, signal.SIGKILL)
+
+
+def _kill_descendants() -> None:
+    if "psutil" not in sys.modules:  # Packages are put on the path only now, for a quick start.
+        import site
+
+        site.main()
+    import psutil
+
+    for process in psutil.Process().children(recursive=True):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            process.kill()
 
 
 def _signal_group(program: int, number: int) -> None:

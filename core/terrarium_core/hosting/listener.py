@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import hmac
+import re
 import socket
 from collections.abc import Callable, Iterator
 
@@ -22,7 +23,11 @@ MAX_REQUEST_BYTES = 32 * 2**20
 MAX_HEADER_BYTES = 2**16
 KEEP_ALIVE_SECONDS = 3600
 """A connection that closed just as a client used it again would pass for a crash."""
-MAX_PATHS_NOTED = 5
+
+_OTHER_MODEL_WORK = re.compile(
+    r"(?i)embed|moderations|audio|images|completions|responses|conversations|vector_stores|Content"
+)
+"""The paths that an agent cannot do without, unlike a list of models or a count of tokens."""
 
 
 class _Server(uvicorn.Server):
@@ -58,8 +63,6 @@ class Listener:
     """It serves only the token of the ``current`` start."""
 
     def __init__(self, current: Callable[[], Start | None]) -> None:
-        self.unserved: dict[str, None] = {}
-        """The paths that the program asked for in vain."""
         self._current = current
         try:
             bound = bound_socket("127.0.0.1", 0)
@@ -94,7 +97,7 @@ class Listener:
                     message = f"a request may have at most {MAX_REQUEST_BYTES // 2**20} MiB"
                     refusal = error_response(413, "request_too_large", message)
                     return await respond(refusal, scope, receive, send)
-            if api_at(path) is None and len(self.unserved) < MAX_PATHS_NOTED:
-                self.unserved[path[:80]] = None
+            if api_at(path) is None and _OTHER_MODEL_WORK.search(path):
+                start.lacked = path[:80]
             await start.proxy.serve(scope, path, bytes(body), receive, send)
         return None

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import os
 import time
+from dataclasses import replace
 from weakref import WeakKeyDictionary
 
 from terrarium_core.engine.program_turn import Ending, Move, ProgramTurn
@@ -113,6 +114,12 @@ class ProgramPlayer:
         self.names = tool_names(self._scenario, self._start.offered)
 
     async def next_move(self) -> Move:
+        move, start = await self._wait_for_move(), self._current
+        if isinstance(move, Ending) and move.fault is None and start.lacked:
+            return replace(move, fault=("program_rejected", f"the proxy has no {start.lacked}"))
+        return move
+
+    async def _wait_for_move(self) -> Move:
         start, settings = self._current, self._program.settings
         inbox, process, began = start.inbox, start.process, time.monotonic()
         if start.told.action == "started" and len(start.told.text.encode()) > MAX_INSTRUCTION_BYTES:
@@ -160,8 +167,6 @@ class ProgramPlayer:
         finally:
             if (listener := self._listener) is not None:
                 await listener.close()
-                if paths := ", ".join(listener.unserved):
-                    self.notes.append(f"{self._agent}'s program asked in vain for {paths}.")
 
     @property
     def _program(self) -> Program:

@@ -10,13 +10,18 @@ from asyncio.subprocess import PIPE
 from collections.abc import Callable
 from pathlib import Path
 
-from terrarium_core.config.secrets import child_variables, named_secrets, redacted, secrets_in
+from terrarium_core.config.secrets import (
+    child_variables,
+    is_script,
+    named_secrets,
+    redacted,
+    secrets_in,
+)
 from terrarium_core.engine.program_turn import Ending
 from terrarium_core.errors import RunError
 from terrarium_core.hosting.proxy import sdk_variables
 from terrarium_core.models.program import Program
 from terrarium_core.models.services.access import VENDORS
-from terrarium_core.paths import exists
 
 MAX_INSTRUCTION_BYTES = 128_000
 """Linux takes no longer variable."""
@@ -25,7 +30,7 @@ ERROR_BYTES_KEPT = 16_384
 ERROR_CHARS_SHOWN = 2000
 CLOSING_SECONDS = 5.0
 
-_KEEPER = [sys.executable, "-E", "-P", str(Path(__file__).with_name("keeper.py"))]
+_KEEPER = [sys.executable, "-EPS", str(Path(__file__).with_name("keeper.py"))]
 _OTHER_WAYS_OUT = ("ANTHROPIC_AUTH_TOKEN", "GOOGLE_GENAI_USE_VERTEXAI")
 _LOOPBACK = "127.0.0.1"
 
@@ -79,6 +84,8 @@ class Process:
             )
         except (OSError, ValueError) as error:
             raise RunError(f"cannot start {program.label}: {error}") from None
+        assert self._keeper.stdin is not None
+        self._keeper.stdin.write(b"\n")
         self._watching = asyncio.create_task(self._watch(self._keeper))
 
     async def exit(self, grace: float = 0.0) -> None:
@@ -106,8 +113,7 @@ class Process:
     def with_errors(self, what: str) -> str:
         """``what``, and the end of its standard error."""
         settings = self._program.settings
-        # A traceback names the program's own files, which are no secret.
-        words = [w for w in settings.command[1:] if not exists(self._program.folder / w)]
+        words = [word for word in settings.command[1:] if not is_script(word)]
         hidden = secrets_in(child_variables(settings.env), words)
         text = redacted(self._errors.decode(errors="replace"), [*self.secrets, *hidden]).strip()
         tail = text[-ERROR_CHARS_SHOWN:]

@@ -39,6 +39,8 @@ class Start(Place):
         self.proxy = Proxy(self._ask, self.process.secrets)
         self.has_called = False
         """Whether it has reached the lab at all."""
+        self.lacked = ""
+        """An API that it needed, and that the proxy does not have."""
         self.give_turn(told)
 
     def give_turn(self, told: ProgramStep) -> None:

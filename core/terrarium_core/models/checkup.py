@@ -16,6 +16,7 @@ from terrarium_core.models import faults
 from terrarium_core.models.base import Progress, TooLarge, Transient, make_model
 from terrarium_core.models.checking import checked
 from terrarium_core.models.messages import Exchange, Reply, Request
+from terrarium_core.models.program import Program
 from terrarium_core.models.services.adapter import Adapter
 from terrarium_core.models.services.rejections import Rejection
 from terrarium_core.world.tools import ToolSpec
@@ -46,6 +47,16 @@ class Check:
 async def check_model(llm: Llm) -> AsyncIterator[Check]:
     """Stops at the first failure. With no model named, only the key and the address are tried."""
     name, model = llm.provider, make_model(llm)
+    if isinstance(model, Program):
+        try:
+            model.check_ready()
+        except SettingError as error:
+            yield Check(name, "failed", f"{model.label} cannot be started", str(error))
+            return
+        yield Check(name, "ok", f"{model.label} is started with {model.executable}")
+        if model.upstream is None:
+            return
+        name, model = model.upstream.llm.provider, model.upstream
     if not isinstance(model, Adapter):
         yield Check(name, "ok", f"{model.label} needs no key or server that can be checked")
         return

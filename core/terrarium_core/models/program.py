@@ -13,7 +13,7 @@ from pydantic import Field, field_validator
 
 from terrarium_core import plugins
 from terrarium_core.config.llm import Llm, provider_name
-from terrarium_core.config.secrets import child_variables
+from terrarium_core.config.secrets import child_variables, is_script
 from terrarium_core.config.section import OneOrMany, Section
 from terrarium_core.config.services import Name, Retries, Service
 from terrarium_core.config.signing import keyed_hash
@@ -28,7 +28,7 @@ from terrarium_core.seeding import content_hash
 from terrarium_core.world.base import World
 
 PROGRAM = "program"
-_SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb", ".jar")
+_ALSO_SPEAK_MESSAGES = ("openai_compatible", "llama_cpp", "ollama", "vllm", "fireworks")
 
 
 class ProgramSettings(Section):
@@ -99,7 +99,7 @@ class Program(Model):
     @property
     def label(self) -> str:
         words = [*self.settings.command, PROGRAM]
-        name = Path(next((word for word in words if word.endswith(_SCRIPTS)), words[0])).name
+        name = Path(next((word for word in words if is_script(word)), words[0])).name
         model = f" with {self.settings.model}" * bool(self.settings.model)
         return f"{name if name.isprintable() and '=' not in name else PROGRAM}{model} (program)"
 
@@ -121,7 +121,7 @@ class Program(Model):
     def files(self) -> list[Path]:
         """The files whose content makes it the program that it is."""
         words = self.settings.command
-        named = [self.folder / word for word in words if word.endswith(_SCRIPTS)]
+        named = [self.folder / word for word in words if is_script(word)]
         named += (self.folder / word for word in words[:1] if word.startswith("."))
         patterns = (
             os.path.relpath(self.folder / each, self.folder) for each in self.settings.files
@@ -144,7 +144,13 @@ class Program(Model):
             self._calling[model] = Llm.model_construct(None, **given)
         return self._calling[model]
 
-    def check_ready(self, world: World) -> None:
+    def speaks(self, api: str) -> bool:
+        """Whether its upstream has this API. The proxy does not translate."""
+        own = {"anthropic": ["messages"], "gemini": ["generate_content"]}
+        both = ["messages"] * (self.upstream_name in _ALSO_SPEAK_MESSAGES)
+        return api in own.get(str(self.upstream_name), ["chat_completions", "responses", *both])
+
+    def check_ready(self, world: World | None = None) -> None:
         if not (command := self.settings.command):
             advice = "needs the command that starts your agent, as in command: [python, agent.py]"
             raise SettingError((PROGRAM,), advice)
@@ -184,10 +190,10 @@ class Program(Model):
         if isinstance(request, Relayed):
             from terrarium_core.models.services.relay import relay
 
-            if self.upstream is None:
+            if self.upstream is None or not self.speaks(request.wire.api):
                 raise RunError(
-                    "the program called a model, and has no upstream; "
-                    "set llm.program.upstream to its service, such as openai"
+                    f"the program used the {request.wire.api} API, and has no upstream with it; "
+                    "set llm.program.upstream to the service that it is written for"
                 )
             return await relay(self.upstream, request, progress)
         if self.upstream is None or self.as_judge is None:

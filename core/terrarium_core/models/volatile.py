@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 from typing import Any
 
 _MONTH = r"(?:Jan|Feb|Ma[ry]|Apr|Ju[nl]|Aug|Sept?|Oct|Nov|Dec)(?:r?uary|ch|il|e|y|ust|[eo]m?ber)?"
@@ -32,12 +33,21 @@ def _words(text: str) -> list[str]:
 
 def settled(text: str, given: str) -> str:
     """The text without the times and ids that a program made up, and so was not ``given``."""
+    return "".join(
+        "…" if place % 2 and piece not in given else piece
+        for place, piece in enumerate(_pieces(text))
+    )
 
-    def settle(word: re.Match[str]) -> str:
-        volatile = word["time"] or (len(word[0]) >= 6 and _LIKE_AN_ID.fullmatch(word[0]))
-        return "…" if volatile and word[0] not in given else word[0]
 
-    return _WORD.sub(settle, text)
+@lru_cache(maxsize=1024)  # Most of a prompt's messages were in the one before.
+def _pieces(text: str) -> list[str]:
+    """The text, cut so that every second piece is a time or is like an id."""
+    pieces, start = [], 0
+    for word in _WORD.finditer(text):
+        if word["time"] or (len(word[0]) >= 6 and _LIKE_AN_ID.fullmatch(word[0])):
+            pieces += [text[start : word.start()], word[0]]
+            start = word.end()
+    return [*pieces, text[start:]]
 
 
 def difference(then: str, now: str, given: str) -> tuple[str, str] | None:

@@ -12,7 +12,6 @@ import httpx2
 from pydantic.alias_generators import to_snake
 
 from terrarium_core.config.secrets import redacted
-from terrarium_core.errors import RunError
 from terrarium_core.log.events import Usage
 from terrarium_core.models.base import Progress, Transient
 from terrarium_core.models.messages import Reply, ToolUse
@@ -22,7 +21,7 @@ from terrarium_core.models.services.conversation import Json
 from terrarium_core.models.services.http import connection_fault
 from terrarium_core.models.services.openai import OpenAi
 from terrarium_core.models.services.rejections import Rejection
-from terrarium_core.models.services.sdk import Assembler, read_whole
+from terrarium_core.models.services.sdk import read_whole
 from terrarium_core.models.services.wire import (
     REJECTED,
     RESPONSE,
@@ -33,7 +32,9 @@ from terrarium_core.models.services.wire import (
 )
 
 _PROGRAMS_OWN_ERRORS = (400, 404, 422)
-_ALSO_SPEAK_MESSAGES = ("openai_compatible", "llama_cpp", "ollama", "vllm", "fireworks")
+_PLAIN_PARTS = {
+    "message", "reasoning", "function_call", "text", "thinking", "redacted_thinking", "tool_use",
+}  # fmt: skip
 
 
 async def relay(adapter: Adapter, request: Relayed, progress: Progress) -> Reply:
@@ -84,19 +85,14 @@ async def _outgoing(adapter: Adapter, wire: WireRequest) -> httpx2.Request:
         token = given if isinstance(given := adapter.credential(), str) else await given()
         url = adapter.base_url().rstrip("/") + path.removeprefix("/v1")
         headers = {"authorization": f"Bearer {token}"}
-    elif wire.api == "messages" and provider in ("anthropic", *_ALSO_SPEAK_MESSAGES):
+    elif wire.api == "messages":
         url = base.removesuffix("/v1") + path
         headers = {"x-api-key": key} | (
             {} if provider == "anthropic" else {"authorization": f"Bearer {key}"}
         )
-    elif wire.api == "generate_content" and provider == "gemini":
+    else:
         url = base + path.replace(f"/{wire.model}:", f"/{adapter.label.removeprefix('models/')}:")
         headers = {"x-goog-api-key": key}
-    else:
-        raise RunError(
-            f"the program used the {wire.api} API, which its upstream, {provider}, does not have; "
-            "set llm.program.upstream to the service that it is written for"
-        )
     if wire.api != "generate_content" and wire.model and wire.model != adapter.label:
         body = json.dumps(json.loads(body) | {"model": adapter.label}).encode()
     query = wire.query | dict(parse_qsl(urlsplit(adapter.access.url).query))
@@ -125,11 +121,17 @@ async def _read(
             raise Rejection(response.status_code, text, response.headers) from None
     if wire.api == "generate_content":
         return await _read_gemini(copy, progress)
-    if wire.api == "messages":
-        return anthropic.read_reply(await read_whole(copy, anthropic.Stream(), progress))
-    dialect = responses if wire.api == "responses" else chat_completions
-    assembler: Assembler = dialect.Stream()
-    reply: Reply = dialect.reply(await read_whole(copy, assembler, progress))
+    if wire.api == "chat_completions":
+        return chat_completions.reply(await read_whole(copy, chat_completions.Stream(), progress))
+    if wire.api == "responses":
+        whole = await read_whole(copy, responses.Stream(), progress)
+        reply, parts = responses.reply(whole), whole["output"]
+    else:
+        whole = await read_whole(copy, anthropic.Stream(), progress)
+        reply, parts = anthropic.read_reply(whole), whole["content"]
+        reply.fault = None if whole.get("stop_reason") == "pause_turn" else reply.fault
+    # The lab offers only functions. A program may have a shell, or tools that the service runs.
+    reply.ends_turn = any(part["type"] not in _PLAIN_PARTS for part in parts)
     return reply
 
 
