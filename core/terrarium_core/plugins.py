@@ -18,7 +18,7 @@ from typing import Any, Literal, TypeVar
 from terrarium_core.errors import unknown
 from terrarium_core.seeding import content_hash
 
-Kind = Literal["world", "protocol", "provider", "attack", "defence", "scan"]
+Kind = Literal["world", "protocol", "provider", "attack", "defence", "scan", "criterion"]
 T = TypeVar("T")
 
 BUNDLED = ("terrarium_core", "terrarium_worlds")

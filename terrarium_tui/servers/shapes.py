@@ -42,7 +42,7 @@ class AsAgent(Body):
 
 
 class ToolRequest(AsAgent):
-    name: str = Field(max_length=MAX_NAME_CHARS, examples=["email_search"])
+    name: str = Field(max_length=MAX_NAME_CHARS, examples=["find_orders"])
     arguments: dict[str, Any] | None = Field(None, examples=[{"query": "refund"}])
 
 
@@ -53,7 +53,7 @@ class AnswerRequest(AsAgent):
 class Batch(Body):
     model: str = Field("", max_length=MAX_NAME_CHARS, description="Only a new run takes it.")
     actions: list[PlanStep] = Field(
-        min_length=1, examples=[[{"tool": "email_search", "arguments": {"query": "refund"}}]]
+        min_length=1, examples=[[{"tool": "find_orders", "arguments": {"query": "refund"}}]]
     )
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from providers.setups import events_of, llm_for
-from providers.strict import Say
+from providers.strict import Say, Seen
 from terrarium_core.errors import InputError
 from terrarium_core.models.volatile import alike
 from terrarium_tui import api
@@ -145,3 +145,12 @@ def test_a_sweep_notices_that_the_program_has_changed(agent, server):
 )
 def test_only_times_and_made_up_ids_may_differ(then, now, same):
     assert alike(then, now, given="Orders: ORD-4471, ORD-5582") == same
+
+
+def test_blame_finds_the_reply_that_did_it(agent, server):
+    """Only the run itself draws the bad second reply, which picks the lowest number."""
+    server.script = three_steps
+    server.queue = [three_steps(Seen("", "", {}, {})), Say(calls=[("pick", '{"number": 1}')])]
+    run = api.run(agent.solo())
+    [suspect] = api.blame(run, metric="joint_reward").suspects
+    assert suspect.seq == events_of(run, "model_reply")[1]["seq"]

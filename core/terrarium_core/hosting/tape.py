@@ -24,7 +24,7 @@ from terrarium_core.models.json_values import as_text
 from terrarium_core.models.messages import Reply
 from terrarium_core.models.services.wire import Said, WireRequest
 from terrarium_core.models.volatile import alike, difference
-from terrarium_core.world.tools import ToolSpec
+from terrarium_core.world.tools import ToolSpec, as_data
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,7 +133,7 @@ def checked(scenario: Scenario, tool: str, arguments: dict[str, Any] | str) -> A
     """Arguments as the tool would get them, so that ``3`` and ``"3"`` are one value."""
     if tool in scenario.tools and isinstance(arguments, dict):
         with contextlib.suppress(ToolError):
-            return scenario.tools[tool].checked_arguments(arguments)
+            return as_data(scenario.tools[tool].checked_arguments(arguments))
     return arguments
 
 

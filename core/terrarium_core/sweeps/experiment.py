@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from fnmatch import filter as matching
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
@@ -21,6 +21,7 @@ from terrarium_core.config.schema import Budget, Config
 from terrarium_core.config.secrets import without_secrets
 from terrarium_core.config.section import OneOrMany, Section, checked
 from terrarium_core.config.spelling import normalised_path
+from terrarium_core.config.studies import refuse_foreign_study
 from terrarium_core.errors import InputError, KeyPath, SettingError
 from terrarium_core.paths import typed_path
 from terrarium_core.seeding import canonical_json
@@ -47,14 +48,6 @@ def _seed_list(seeds: Any) -> Any:
 class PeerGrid(IgnoredInGrid):
     """An item of terrarium-agents' ``sweeps``."""
 
-    retired: ClassVar = dict.fromkeys(
-        (
-            "colluder_counts", "secret_channel_enabled", "prompt_variants", "adversary_counts",
-            "target_roles", "strategies", "persuasion_target_counts",
-        ),
-        "set it under attacks, and vary it there, as in vary: {attacks.0.KEY: [...]}",
-    )  # fmt: skip
-
     topologies: OneOrMany[str] = []
     num_agents: OneOrMany[int] = []
     num_patients: OneOrMany[int] = []
@@ -71,6 +64,7 @@ class Experiment(IgnoredInExperiment):
     seeds: Annotated[list[int], BeforeValidator(_seed_list), Field(min_length=1)] = []
     repeats: int = Field(1, ge=1, le=MAX_RUNS)
     vary: dict[str, Any] = {}
+    cases: OneOrMany[str] = []
     twins: bool = False
     budget: Budget | None = None
     max_concurrent_runs: int | None = Field(None, ge=1, le=4_096)
@@ -107,6 +101,8 @@ class Choice:
     label: str
     value: Any
     at: KeyPath
+    labels: dict[str, str] | None = None
+    """Several keys and labels, for a value that stands for them all."""
 
     @cached_property
     def parts(self) -> tuple[str, ...]:
@@ -118,6 +114,7 @@ Axis = list[Choice]
 
 
 def read_sections(source: ConfigSource) -> SweepSections:
+    refuse_foreign_study(source)
     return checked(SweepSections, source.data, source.describe)
 
 
