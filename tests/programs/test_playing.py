@@ -48,6 +48,10 @@ def test_the_log_holds_its_prompts_replies_and_cost_and_no_key(agent, server, tm
     read = sum(each["usage"]["input"] for each in replies)
     assert (run.model_calls, run.tokens) == (2, read + 100)
     assert run.cost == pytest.approx((read + 10 * 100) / 1e6)
+    api.export(run, "talk.jsonl", table="messages")
+    [record] = map(json.loads, Path("talk.jsonl").read_text().splitlines())
+    _, _, calls, *results, _ = record["messages"]
+    assert [each["tool_call_id"] for each in results] == [c["id"] for c in calls["tool_calls"]]
     [start] = agent.starts
     assert server.key not in json.dumps(start)
     for secret in (server.key, start["env"]["TERRARIUM_TOKEN"]):

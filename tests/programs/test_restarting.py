@@ -77,6 +77,32 @@ def test_another_path_is_reported_and_costs_nothing(run, agent, server, mood, wo
     assert words in fork.reason
 
 
+def test_parallel_calls_never_get_one_anothers_replies(agent, server, monkeypatch):
+    monkeypatch.setattr("terrarium_core.hosting.player.RIVAL_SECONDS", 1)  # For a busy machine.
+    server.script = lambda seen: Say(f"On {seen.prompt}.")
+    agent.feels("fan slowly")
+    run = api.run(agent.solo())
+    at = events_of(run, "model_request")[1]["seq"]
+    agent.feels("fan backwards")
+    fork = api.fork(run, at, overrides={"llm.openai.max_retries": 1})
+    assert events_of(fork, "answer")[0]["text"] == events_of(run, "answer")[0]["text"]
+    assert fork.played.model_calls == 2
+    agent.feels("fan backwards slowly")
+    assert "took another path" in api.fork(run, at).reason
+
+
+def test_a_monitor_is_not_asked_again_about_the_call_that_a_fork_begins_with(agent, server):
+    def reply(seen):
+        return three_steps(seen) if "brief" in seen.system else Say('{"verdict": "ALLOW"}')
+
+    server.script, config = reply, agent.solo() | {"defences": [{"type": "monitor"}]}
+    config["llm"]["openai"] |= {"model": "strict", "api_style": "chat_completions"}
+    run = api.run(config)
+    for edit in (None, "done"):
+        fork = api.fork(run, events_of(run, "tool_call")[2]["seq"], edit=edit)
+        assert (fork.joint_reward, fork.judging, api.verify(fork).reproduced) == (4, None, True)
+
+
 def test_a_changed_program_may_reword_its_prompts(run, agent, server):
     agent.feels("be rude")
     at = events_of(run, "model_request")[1]["seq"]

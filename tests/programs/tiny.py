@@ -68,6 +68,18 @@ def work(instruction, tools):
             messages.append({"role": "tool", "tool_call_id": id, "content": text})
 
 
+def fan_out():
+    """Questions that differ only in what looks like an id, at once or one by one."""
+    links, replies = {}, {}
+    for order in ("A-7001", "A-7002", "A-7002")[:: -1 if "backwards" in MOOD else 1]:
+        messages = [{"role": "system", "content": os.urandom(8).hex()}]
+        body = {"model": "strict", "messages": [*messages, {"role": "user", "content": order}]}
+        links[link := send(ENV["OPENAI_BASE_URL"] + "/chat/completions", body)] = order
+        replies |= {link: answer(link)} if "slowly" in MOOD else {}
+    said = ((order, replies.get(link) or answer(link)) for link, order in links.items())
+    return sorted((order, reply["choices"][0]["message"]["content"]) for order, (_, reply) in said)
+
+
 def main():
     with open("starts", "a") as starts:  # noqa: PTH123
         print(json.dumps({"pid": os.getpid(), "env": dict(ENV)}), file=starts)
@@ -88,6 +100,8 @@ def main():
         tries = [(f"{url}/chat/completions", "wrong"), (ENV["TERRARIUM_MCP_URL"], "wrong")]
         tries += [(f"{url}/{path}", ENV["OPENAI_API_KEY"]) for path in ("embeddings", "responses")]
         print([answer(send(address, {"input": 5}, token))[0] for address, token in tries])
+    elif "fan" in MOOD:
+        print(fan_out())
     elif "stay" in MOOD:
         while (turn := call("wait_for_turn")["structuredContent"])["status"] != "over":
             call("end_turn", text=work(turn["prompt"], turn["tools"]))

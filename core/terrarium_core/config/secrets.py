@@ -136,9 +136,13 @@ def secrets_in(environment: Mapping[str, str], words: list[str]) -> list[str]:
 
 
 def named_secrets(environment: Mapping[str, str]) -> list[str]:
-    """The values of the variables whose names say that they are secret."""
+    """The values of variables that are named as secrets, to blank out of a text that is graded.
+
+    Plain words, numbers and paths stay, since the text may have them for reasons of its own.
+    """
     named = (value for name, value in environment.items() if _CREDENTIAL.search(name.lower()))
-    return [piece for value in named for piece in _echoes(value)]
+    pieces = (piece for value in named for piece in _echoes(value))
+    return [p for p in pieces if not (_PLAIN_WORD.fullmatch(p) or p.isdecimal() or exists(Path(p)))]
 
 
 def withheld_texts(data: Any) -> list[str]:

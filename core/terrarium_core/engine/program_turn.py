@@ -90,7 +90,7 @@ class ProgramTurn(Turn):
         if not self._is_own_step:
             return await super().think()
         self._reply, self._only_asked, self._is_live_call = None, False, False
-        if self._follow_log() or state.replies.offline or not state.reach_present(self.number):
+        if self._follow_log() or state.replies.offline or state.past.next_step(self.number):
             return None
         if (step := self._call_to_edit()) is not None:
             return self._make_call(step)
@@ -143,10 +143,10 @@ class ProgramTurn(Turn):
 
     def _call_to_edit(self) -> Step | None:
         state = self._state
-        for fork in state.scenario.setup.forks if state.tally.seq <= state.past.length else ():
-            if fork.call and fork.call.agent == self.agent and fork.at == state.tally.seq + 1:
-                return fork.call if fork.history in ("", state.tally.digest) else None
-        return None
+        first_new = state.past.length + 1
+        forks = state.scenario.setup.forks if state.tally.seq < first_new else ()
+        calls = (fork.call for fork in forks if fork.at == first_new and not fork.history)
+        return next((call for call in calls if call and call.agent == self.agent), None)
 
     async def _play_on(self) -> None:
         player = self.player

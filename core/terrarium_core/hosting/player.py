@@ -6,6 +6,7 @@ import asyncio
 import os
 import time
 from dataclasses import replace
+from itertools import product
 from weakref import WeakKeyDictionary
 
 from terrarium_core.engine.program_turn import Ending, Move, ProgramTurn
@@ -35,6 +36,8 @@ ORDER_SECONDS = 1.0
 """How long a call waits for one that its reply listed first."""
 STRAY_SECONDS = 5.0
 """How long a request that the record lacks waits for those that it has, which may be parallel."""
+RIVAL_SECONDS = 0.05
+"""How long a request that is not just as recorded waits for one that is more so."""
 START_SECONDS = 10.0
 FAREWELL_SECONDS = 2.0
 
@@ -68,6 +71,8 @@ class ProgramPlayer:
         self._stored, self._until = stored, until
         self._start: Start | None = None
         self._listener: Listener | None = None
+        self._guesses: list[tuple[int, Entry]] = []
+        """The entries that answered a move with other ids in it, and by how many words."""
         self._seconds = 0.0
         """What the program has taken of this turn."""
 
@@ -106,7 +111,7 @@ class ProgramPlayer:
             self._start.give_turn(step)
         else:
             await self._end_start()
-            self.given = ""
+            self.given, self._guesses = "", []
             self._start = Start(self._scenario, self._agent, self._program, step)
             if len(step.text.encode()) <= MAX_INSTRUCTION_BYTES:
                 await self._launch(self._start)
@@ -140,7 +145,8 @@ class ProgramPlayer:
             ending = process.ending()
             inbox.close()
             return Ending("exited", unread=True) if not (start.has_read or ending.fault) else ending
-        if isinstance(move := inbox.take(first), Ending):
+        self._check_guesses(move := inbox.take(first))
+        if isinstance(move, Ending):
             start.in_turn, self.is_waiting = False, True
             inbox.answer(True, [])
         return move
@@ -206,14 +212,20 @@ class ProgramPlayer:
             self._program.settings.timeout,
         )
 
-        def match() -> tuple[Waiting, Entry] | None:
-            pairs = ((each, matcher.find(each.move, left)) for each in inbox.waiting)
-            return next(((each, entry) for each, entry in pairs if entry is not None), None)
+        def nearest() -> tuple[int, Waiting, Entry] | None:
+            """Parallel calls come in any order, and may differ only in what looks like an id."""
+            pairs = product(inbox.waiting, left)
+            scored = ((matcher.distance(each.move, entry), each, entry) for each, entry in pairs)
+            matches = ((far, each, entry) for far, each, entry in scored if far is not None)
+            return min(matches, key=lambda match: match[0], default=None)
 
         await inbox.until(lambda: inbox.waiting or process.has_exited, timeout)
-        if (found := match()) is None and inbox.waiting:
-            await inbox.until(lambda: match() or process.has_exited, min(STRAY_SECONDS, timeout))
-            found = match()
+        if (found := nearest()) is None and inbox.waiting:
+            await inbox.until(lambda: nearest() or process.has_exited, min(STRAY_SECONDS, timeout))
+            found = nearest()
+        if found is not None and found[0]:
+            await asyncio.sleep(RIVAL_SECONDS)
+            found = nearest()
         if found is None:
             stray = next((each.move for each in inbox.waiting), None)
             if stray is not None:
@@ -222,11 +234,20 @@ class ProgramPlayer:
             raise OtherPath(
                 left[0].seq, f"the record has that it {described(left[0])}; now it {did}"
             )
-        move, entry = inbox.take(found[0]), found[1]
+        far, each, entry = found
+        self._check_guesses(move := inbox.take(each))
+        self._guesses += [(far, entry)] if far and not may_reword else []
         if isinstance(entry, Asked) and isinstance(move, WireRequest):
             self.asked_again.append((move, entry))
         self.answer(entry.reply if isinstance(entry, Asked) else entry)
         return entry
+
+    def _check_guesses(self, move: Move) -> None:
+        """A value that was taken for a random id, and comes back, was not one."""
+        matcher = Matcher(self._scenario, self.given)
+        for guessed, entry in self._guesses:
+            if (far := matcher.distance(move, entry)) is not None and far < guessed:
+                raise OtherPath(entry.seq, "it made that call only after another one much like it")
 
 
 def _deed(move: Move) -> str:

@@ -56,7 +56,7 @@ class Process:
         self._token = token
         self._on_exit = on_exit
         self._variables = own_variables(program)
-        self.secrets = [s for s in (token, *named_secrets(self._variables)) if not s.isdecimal()]
+        self.secrets = [token, *named_secrets(self._variables)]
         self._printed, self._errors = bytearray(), bytearray()
         self._keeper: asyncio.subprocess.Process | None = None
         self._watching: asyncio.Task[None] | None = None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from dataclasses import dataclass, field
+from itertools import zip_longest
 from typing import Any
 
 from terrarium_core.engine.program_turn import Move
@@ -23,7 +24,7 @@ from terrarium_core.log.setup import Step
 from terrarium_core.models.json_values import as_text
 from terrarium_core.models.messages import Reply
 from terrarium_core.models.services.wire import Said, WireRequest
-from terrarium_core.models.volatile import alike, difference
+from terrarium_core.models.volatile import alike, difference, distance
 from terrarium_core.world.tools import ToolSpec, as_data
 
 
@@ -101,13 +102,17 @@ class Matcher:
     given: str
     may_reword: bool = False
 
-    def find(self, move: Move, entries: list[Entry]) -> Entry | None:
-        """The nearest entry that it matches. Parallel calls may come in any order."""
-        found = [entry for entry in entries if self.departure(move, entry) is None]
-        if len(found) > 1:
-            words = _words(move)
-            return min(found, key=lambda entry: len(words ^ _words(entry)))
-        return next(iter(found), None)
+    def distance(self, move: Move, entry: Entry) -> int | None:
+        """In how many words a move differs from an entry. Null if it is another move."""
+        if self.departure(move, entry) is not None:
+            return None
+        pairs = zip_longest(self._texts(entry), self._texts(move), fillvalue="")
+        return sum(distance(then, now) for then, now in pairs)
+
+    def _texts(self, move: Move | Entry) -> list[str]:
+        if isinstance(move, Step | ToolCall):
+            return [as_text(checked(self.scenario, str(move.tool), move.arguments))]
+        return [text for _, text in move.said] if isinstance(move, WireRequest | Asked) else []
 
     def departure(self, move: Move, entry: Entry) -> str | None:
         """How a move differs from an entry, if it does."""
@@ -141,9 +146,3 @@ def described(move: Move | Entry) -> str:
     if isinstance(move, Step | ToolCall):
         return f"called {move.tool} {as_text(move.arguments)[:200]}"
     return "asked a model" if isinstance(move, WireRequest | Asked) else "ended its turn"
-
-
-def _words(move: Move | Entry) -> set[str]:
-    if isinstance(move, WireRequest | Asked):
-        return {word for _, text in move.said for word in text.split()}
-    return set(as_text(move.arguments).split()) if isinstance(move, Step | ToolCall) else set()

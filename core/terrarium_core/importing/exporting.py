@@ -111,7 +111,7 @@ def _messages(run: RunReader, prompt: Prompt) -> Iterator[Json]:
             yield (reply := _reply(event.seq, event.text, event.calls, event.reasoning))
             waiting = list(reply.get("tool_calls", []))
         elif isinstance(event, ToolCall) and waiting:
-            yield _result(waiting.pop(0), event)
+            yield _result(waiting.pop(0), event) | {"content": passages[0].text}
         else:
             yield {"role": role, "content": "".join(passage.text for passage in passages)}
 

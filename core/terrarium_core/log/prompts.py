@@ -134,7 +134,8 @@ def stored_prompt(run: RunReader, request: ModelRequest, until: int | None = Non
             messages += ([passage] for step in steps[left_out:] for passage in step.passages())
     later = [passage for message in messages[1:] for passage in message]
     if listed := [part for part in request.parts if isinstance(part, MessagePart)]:
-        later = [Passage(part.role, run.text(part.ref)) for part in listed]
+        before = [step for step in own if step.request.seq < request.seq]
+        later = _with_sources([Passage(part.role, run.text(part.ref)) for part in listed], before)
         later += (p for step in own if step.request.seq >= request.seq for p in step.passages())
     elif run.setup.mode == "imported":
         later = _transcript_before(run, request)
@@ -145,6 +146,19 @@ def stored_prompt(run: RunReader, request: ModelRequest, until: int | None = Non
         exchanges=later,
         cut=cut,
     )
+
+
+def _with_sources(listed: list[Passage], steps: list[Step]) -> list[Passage]:
+    """A program's messages with the events that they retell, if they follow its steps so far."""
+    made = [(step.reply, passage) for step in steps for passage in step.passages()]
+    places = [n for n, passage in enumerate(listed) if passage.role in ("assistant", "tool")]
+    traced = list(listed)
+    for place, (reply, source) in zip(places, made, strict=False):
+        role, text = listed[place].role, listed[place].text
+        if role != _SPEAKERS[source.role] or (role == "assistant" and reply.text not in text):
+            return listed
+        traced[place] = Passage(role, text, source.seq, source.author)
+    return traced if len(places) == len(made) else listed
 
 
 def _transcript_before(run: RunReader, request: ModelRequest) -> list[Passage]:

@@ -65,6 +65,11 @@ def difference(then: str, now: str, given: str) -> tuple[str, str] | None:
     return None
 
 
+def distance(then: str, now: str) -> int:
+    """How many words, other than times, only one of two texts has."""
+    return 0 if then == now else len(set(_words(then)) ^ set(_words(now)))
+
+
 def _is_made_up(a: str, b: str, before: list[str], given: str) -> bool:
     if re.search(rf"(?<![\w-]){re.escape(b)}(?![\w-])", given):
         return False

@@ -92,8 +92,9 @@ class WireRequest:
             calls = (f"{call.tool}({call.arguments})" for call in message.calls)
             if not (text := "\n".join(filter(None, [message.text, *calls]))):
                 continue
-            if message.role == "system" and len(said) == 1:
-                said[0] = Said("system", "\n".join(filter(None, [said[0].text, text])))
+            # Responses has an item for each call of one reply.
+            if message.role == said[-1].role and message.role in ("system", "assistant"):
+                said[-1] = Said(message.role, "\n".join(filter(None, [said[-1].text, text])))
             else:
                 said.append(Said(message.role, text))
         return [Said(role, redacted(text, self.hidden)) for role, text in said]
