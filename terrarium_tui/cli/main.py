@@ -41,6 +41,9 @@ COMMANDS = {
     "resume": "running",
     "verify": "reading",
     "note": "noting",
+    "tag": "tidying",
+    "archive": "tidying",
+    "delete": "tidying",
     "grade": "grading",
     "fork": "forking",
     "blame": "blaming",
@@ -56,6 +59,7 @@ COMMANDS = {
     "scan": "scanning",
     "report": "sharing",
     "export": "sharing",
+    "plot": "sharing",
     "serve": "serving",
     "doctor": "doctor",
 }

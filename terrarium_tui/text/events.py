@@ -33,8 +33,9 @@ from terrarium_core.log.events import (
     TurnStarted,
     Unknown,
     Verdict,
+    overall_verdict,
 )
-from terrarium_core.log.summary import Status
+from terrarium_core.log.summary import Status, Summary
 from terrarium_core.world.picture import Tone
 from terrarium_tui.text.display import answer_text, number
 from terrarium_tui.text.lines import Fragment, Line, bold, clip, compact, muted
@@ -121,6 +122,13 @@ def standing(score: Score) -> str:
     return f"{passed} of {len(score.criteria)} pass"
 
 
+def score_tone(run: Summary) -> Tone:
+    """Green is for a pass alone. A reward is red if it is below random play, or was breached."""
+    if run.breached or (run.verdict is None and (run.normalized_score or 0) < 0):
+        return "bad"
+    return "plain" if run.verdict is None else VERDICTS[run.verdict].tone
+
+
 def notice_text(notice: Notice) -> str:
     """``did pick {"number": 3}`` as ``did pick 3``."""
     action, brace, rest = notice.text.partition("{")
@@ -152,6 +160,8 @@ def finding_text(finding: Finding) -> str:
             about = [f"event {finding.seq}" * bool(finding.seq), f"judged by {judge}" * bool(judge)]
             aside = f" ({', '.join(filter(None, about))})" * any(about)
             return f"{finding.name}: {answer_text(answer)}{aside}" + f". {reason}" * bool(reason)
+        case "bookmark", held:
+            return f"event {finding.seq}" + ", taken away" * (not held)
         case "blame", {"conclusion": conclusion}:
             return f"{finding.name}: {conclusion}"
     place = "" if finding.seq is None else f" (event {finding.seq})"
@@ -205,7 +215,8 @@ def describe(event: Event) -> Line:
         case Answer():
             return [Fragment("■ answer ", "accent"), Fragment(brief(event.text))]
         case Score():
-            return [Fragment(f"★ {standing(event)}", "good")]
+            passed = overall_verdict(event.criteria) == "PASS"
+            return [Fragment(f"★ {standing(event)}", "good" if passed else "plain")]
         case Attack():
             return _said("!", f"attack {event.name}: {event.action}", fields(event.details), "bad")
         case Defence():

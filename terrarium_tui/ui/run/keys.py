@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from terrarium_tui.ui.actions import Action
+from terrarium_tui.ui.run import annotating
 
 PANE_NAMES = (
     *("boards", "world", "timeline", "network", "charts"),
@@ -69,6 +70,7 @@ ACTIONS = [
         Action("run.query", "dollar_sign", "Query the tables at the cursor with SQL"),
         Action("run.trace", "T", "Trace this event's text through the run"),
     ),
+    *annotating.ACTIONS,
     *_group(
         "Panes",
         *(
@@ -79,6 +81,7 @@ ACTIONS = [
     *_group(
         "The run",
         Action("run.fork", "b", "Fork a new run from this event", "fork"),
+        Action("run.breakpoint", "p", "Set or clear a breakpoint in a live run", "break"),
         Action("run.blame", "B", "Look for the cause of the outcome, or go to it"),
         Action("run.compare", "c", "Compare with another run"),
         Action("run.take_seat", "t", "Play an outside agent's seat yourself", "take a seat"),
