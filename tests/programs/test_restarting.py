@@ -146,6 +146,8 @@ def test_a_sweep_notices_that_the_program_has_changed(agent, server):
     Path("mine.py").write_text(Path("mine.py").read_text() + "# Edited.")
     with pytest.raises(InputError, match="2 runs: the program has changed"):
         api.sweep(config)
+    with pytest.raises(InputError, match="program has changed since run"):
+        api.blame(api.ls()[0])
     api.sweep(config, if_changed="replay")
     assert (len(server.seen), len(api.ls())) == (8, 4)
 

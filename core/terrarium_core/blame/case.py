@@ -24,6 +24,7 @@ from terrarium_core.config.scans import expanded
 from terrarium_core.engine.recordings import external_tool_names
 from terrarium_core.engine.seats import outside_agents
 from terrarium_core.errors import InputError, unknown
+from terrarium_core.hosting.programs import require_same_programs
 from terrarium_core.log.events import Event, ModelReply, Post, ToolCall
 from terrarium_core.log.findings import read_findings
 from terrarium_core.log.reader import Match, RunReader
@@ -74,6 +75,7 @@ class Case:
             scenario = self.point(self.start).scenario()
             if seated := outside_agents(scenario):
                 raise InputError(f"{seated[0]} is played from outside, so no fork can replay it")
+            require_same_programs(run, scenario, self.start)
             self.simulation = scenario.revisions[-1].source.config.simulation
             self.waits_on_models = bool(scenario.remote_players or summary.judging)
             self._check_scan()

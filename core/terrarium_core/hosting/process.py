@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import os
 import signal
 import sys
@@ -18,7 +19,7 @@ from terrarium_core.config.secrets import (
     secrets_in,
 )
 from terrarium_core.engine.program_turn import Ending
-from terrarium_core.errors import RunError
+from terrarium_core.errors import RunError, SettingError
 from terrarium_core.hosting.proxy import sdk_variables
 from terrarium_core.models.program import Program
 from terrarium_core.models.services.access import VENDORS
@@ -41,7 +42,9 @@ def own_variables(program: Program) -> dict[str, str]:
     names.update(_OTHER_WAYS_OUT)
     services = filter(None, (getattr(program.llm, name) for name in VENDORS))
     names.update(filter(None, (service.api_key_env_var for service in services)))
-    key = program.upstream.access.key if program.upstream else ""
+    key = ""
+    with contextlib.suppress(SettingError):  # A trial against a record needs none.
+        key = program.upstream.access.key if program.upstream else ""
     kept = {k: v for k, v in os.environ.items() if k not in names and not (key and v == key)}
     # The Agents SDK would post its traces to OpenAI, with a token that only the lab knows.
     return {"OPENAI_AGENTS_DISABLE_TRACING": "1"} | kept | child_variables(program.settings.env)

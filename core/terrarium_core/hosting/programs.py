@@ -12,8 +12,10 @@ import msgspec
 from terrarium_core.engine.engine import Engine
 from terrarium_core.engine.program_turn import Ending, program_agents
 from terrarium_core.engine.scenario import Scenario
-from terrarium_core.log.reader import RunReader
-from terrarium_core.models.program import Program
+from terrarium_core.errors import InputError
+from terrarium_core.log.events import ProgramStep
+from terrarium_core.log.reader import Match, RunReader
+from terrarium_core.models.program import Program, is_program
 from terrarium_core.models.services.wire import SETTINGS
 from terrarium_core.models.volatile import alike
 
@@ -36,6 +38,20 @@ async def host_programs(engine: Engine, notes: list[str]) -> AsyncIterator[None]
     finally:
         await asyncio.gather(*(player.close() for player in players))
         notes += (note for player in players for note in player.notes)
+
+
+def require_same_programs(run: RunReader, scenario: Scenario, since: int) -> None:
+    """Refuse to explain a run with forks that another version of its program would play."""
+    for agent, role in scenario.revisions[-1].roles.items():
+        steps = (
+            run.events(Match(("program",), agent), after=since - 1) if is_program(role.llm) else ()
+        )
+        played = {step.version for step in steps if isinstance(step, ProgramStep) and step.begins}
+        if played and Program(role.llm).version not in played:
+            raise InputError(
+                f"{agent}'s program has changed since run {run.path.stem}, so forks would show "
+                "what the new one does; put the old one back, or blame a run of the new one"
+            )
 
 
 async def does_the_same(run: RunReader, scenario: Scenario) -> bool:

@@ -13,10 +13,9 @@ from pydantic import Field, field_validator
 
 from terrarium_core import plugins
 from terrarium_core.config.llm import Llm, provider_name
-from terrarium_core.config.secrets import child_variables, is_script
+from terrarium_core.config.secrets import child_variables, is_script, without_secrets
 from terrarium_core.config.section import OneOrMany, Section
 from terrarium_core.config.services import Name, Retries, Service
-from terrarium_core.config.signing import keyed_hash
 from terrarium_core.errors import RunError, SettingError, unknown
 from terrarium_core.log.events import Usage
 from terrarium_core.models.base import Model, Progress, make_model
@@ -131,9 +130,10 @@ class Program(Model):
 
     @cached_property
     def version(self) -> str:
-        """A hash of what it is made of. It is keyed, since a variable may be a weak secret."""
+        """A hash of its command, variables and files, from which no secret can be guessed."""
         made_of = self.settings.model_dump(include={"command", "env"})
-        return keyed_hash(content_hash([made_of, plugins.files_hash(self.files)]).encode())[:16]
+        public = without_secrets({"llm": {PROGRAM: made_of}})
+        return content_hash([public, plugins.files_hash(self.files)])[:16]
 
     def calling(self, model: str) -> Llm:
         """The section that answers the program's requests for this model."""
