@@ -140,6 +140,14 @@ def test_attacks_defences_scans_and_twins_apply(agent, server):
     assert (len(server.seen), sum(run.played.model_calls for run in runs.values())) == (5, 8)
 
 
+def test_another_model_for_the_program_leaves_the_judge_as_it_is(agent):
+    llm = agent.llm()
+    assert api.load(TASK, {"llm": llm}).revisions[0].judge is None
+    assert api.load(TASK, {"llm": llm}, model="new").revisions[0].judge.openai.model == "new"
+    llm["openai"]["model"] = "judge"
+    assert api.load(TASK, {"llm": llm}, model="new").revisions[0].judge.openai.model == "judge"
+
+
 def test_it_talks_to_a_user(agent, server):
     server.script = lambda seen: Say("Thanks." if "Order 7" in seen.prompt else "Which order?")
     run = api.run(TASK, {"llm": agent.llm(), "user": {"script": ["Order 7."]}})

@@ -207,10 +207,8 @@ class ProgramPlayer:
 
     async def _answer_one(self, left: list[Entry], may_reword: bool) -> Entry:
         inbox, process = self._current.inbox, self._current.process
-        matcher, timeout = (
-            Matcher(self._scenario, self.given, may_reword),
-            self._program.settings.timeout,
-        )
+        matcher = Matcher(self._scenario, self.given, may_reword)
+        timeout = self._program.settings.timeout
 
         def nearest() -> tuple[int, Waiting, Entry] | None:
             """Parallel calls come in any order, and may differ only in what looks like an id."""

@@ -104,9 +104,13 @@ class Program(Model):
 
     @property
     def as_judge(self) -> Llm | None:
-        """The upstream's block, if that names a model."""
-        named = self.upstream is not None and self.upstream.service.model
-        return self.upstream.llm if self.upstream and named else None
+        """The model in the upstream's block, which then judges whatever model the program has."""
+        if (upstream := self.upstream) is None:
+            return None
+        name = upstream.llm.provider
+        blocks = (getattr(llm, name) for llm in (self.llm, upstream.llm))
+        sections = (Llm.model_validate({"provider": name, name: block}) for block in blocks)
+        return next((llm for llm in sections if llm.service and llm.service.model), None)
 
     @property
     def retries(self) -> Retries:
