@@ -11,6 +11,7 @@ from terrarium_tui.api.comparing import diff
 from terrarium_tui.api.doctor import doctor
 from terrarium_tui.api.findings import findings, note
 from terrarium_tui.api.forking import context, fork, fork_effect, spread
+from terrarium_tui.api.gating import gate
 from terrarium_tui.api.grading import grade
 from terrarium_tui.api.importing import import_runs
 from terrarium_tui.api.runs import (
@@ -45,6 +46,7 @@ __all__ = [
     "findings",
     "fork",
     "fork_effect",
+    "gate",
     "grade",
     "import_runs",
     "instance",

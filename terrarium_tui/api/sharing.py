@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 Names = str | Sequence[str] | None
 Subject = RunLike | Results | Sequence[RunLike | Results]
-"""A run, a sweep, or several of either."""
+"""A run, a sweep, a folder of runs, or several of those."""
 
 
 def rows(
@@ -76,7 +76,7 @@ def write_table(
 ) -> int:
     typeset = _one_of(Format, "format", format) in ("markdown", "latex")
     table = _one_of(Table, "table", table or ("conditions" if typeset else "runs"))
-    metrics = [results.metric_named(name) for name in _listed(metric)]
+    metrics = [results.metric_named(name) for name in listed(metric)]
     if metrics and table not in OF_ESTIMATES:
         raise InputError(f"--metric is for the tables {', '.join(OF_ESTIMATES)}, and not {table}")
     if typeset:
@@ -118,7 +118,7 @@ def plot(
     if kind not in figure.KINDS:
         raise InputError(f"{path}: a figure's name must end in .svg, .pdf or .png")
     results = results_of(subject, runs_dir)
-    chart = chart_of(results, _listed(metric), by, overlay, _listed(average))
+    chart = chart_of(results, listed(metric), by, overlay, listed(average))
     drawn = figure.draw(chart, kind, title=title, size=size, caption=caption)
     with writing(path, None) as file:
         file.write(drawn)
@@ -139,7 +139,7 @@ def report(subject: Subject, output: str | Path | None = None, *, runs_dir: Fold
     return path.absolute()
 
 
-def _listed(names: Names) -> list[str]:
+def listed(names: Names) -> list[str]:
     return [names] if isinstance(names, str) and names else list(names or ())
 
 
@@ -162,7 +162,7 @@ def runs_of(subject: Subject, runs_dir: Folder) -> list[Summary]:
 def select(subject: Subject, runs_dir: Folder) -> Results | list[Summary]:
     """One sweep keeps its grid. Anything else is a list of runs."""
     items = [subject] if isinstance(subject, str | Path | Summary | Results) else subject
-    found = [_resolve(item, runs_dir) for item in items]
+    found = [each for item in items for each in _resolve(item, runs_dir)]
     if len(found) == 1 and isinstance(found[0], Results):
         return found[0]
     runs: list[Summary] = []
@@ -173,11 +173,29 @@ def select(subject: Subject, runs_dir: Folder) -> Results | list[Summary]:
     return list({run.path: run for run in runs}.values())
 
 
-def _resolve(item: RunLike | Results, runs_dir: Folder) -> Results | Summary:
+def _resolve(item: RunLike | Results, runs_dir: Folder) -> Sequence[Results | Summary]:
     if isinstance(item, Results):
-        return item
-    path = None if isinstance(item, Summary) else record.find_sweep(Library(runs_dir), item)
-    return show_sweep(path) if path else show(item, runs_dir=runs_dir)
+        return [item]
+    if isinstance(item, Summary):
+        return [show(item, runs_dir=runs_dir)]
+    if path := record.find_sweep(Library(runs_dir), item):
+        return [show_sweep(path)]
+    # An unset variable in a script gives an empty name, which must not mean this folder.
+    if str(item) and os.path.isdir(folder := typed_path(item)) and (found := _in_folder(folder)):  # noqa: PTH112
+        return found
+    return [show(item, runs_dir=runs_dir)]
+
+
+def _in_folder(folder: Path) -> Sequence[Results | Summary]:
+    """Its one sweep, or its runs if it has none."""
+    library = Library(folder)
+    if len(sweeps := record.sweep_paths(library)) > 1:
+        raise InputError(f"{folder} holds {len(sweeps)} sweeps; name one, such as {sweeps[0]}")
+    if sweeps:
+        return [show_sweep(sweeps[0])]
+    if (listing := library.listing()).problems:
+        raise InputError(listing.problems[0])
+    return listing.runs
 
 
 @contextlib.contextmanager

@@ -52,6 +52,7 @@ COMMANDS = {
     "instance": "authoring",
     "check-world": "authoring",
     "sweep": "sweeping",
+    "gate": "gating",
     "import": "importing",
     "scan": "scanning",
     "report": "sharing",

@@ -73,7 +73,7 @@ def _described(runs: Sequence[Summary]) -> list[Labels]:
         | {k: str(v) for k, v in (run.labels or {}).items() if k not in ("sweep", "repeat")}
         for run in runs
     ]
-    settings, origins = zip(*map(_recorded, runs), strict=True) if runs else ((), ())
+    settings, origins = zip(*map(recorded, runs), strict=True) if runs else ((), ())
     keys = sorted({key for each in settings for key in each})
     # Settings that differ are all named. An origin is named only if they leave runs mixed.
     _tell_apart(described, settings, keys)
@@ -98,7 +98,7 @@ def _tell_apart(described: list[Labels], facts: Sequence[dict[str, Any]], keys: 
             described[number][key] = names[hashes[number]]
 
 
-def _recorded(run: Summary) -> tuple[dict[str, Any], dict[str, Any]]:
+def recorded(run: Summary) -> tuple[dict[str, Any], dict[str, Any]]:
     """A run's settings by path, and the other facts of where it came from."""
     code = [f"{each.version} {content_hash(each.hashes)[:6]}" for each in run.code or []]
     hashes = content_hash([run.hashes.get("task"), run.hashes.get("grader")])
