@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from terrarium_core.errors import counted
+from terrarium_core.errors import InputError, counted
 from terrarium_tui.cli.options import json_option, library, runs_dir_option
 from terrarium_tui.cli.output import print_json, say
 from terrarium_tui.text.display import display
@@ -84,6 +84,10 @@ def export(
         else:
             say(f"{output.absolute()}: {counted(written, 'row')}")
         return
+    if as_json and format not in (None, "jsonl"):
+        raise InputError(
+            "--json prints JSON Lines; for CSV, Markdown or LaTeX, leave it out or use -o"
+        )
     format = "jsonl" if as_json else format or default_format(table)
     clean = display if sys.stdout.isatty() else str
     sharing.write_table(sharing.results_of(runs, folder), sys.stdout, table, format, metric, clean)

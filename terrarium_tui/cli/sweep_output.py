@@ -13,7 +13,9 @@ from terrarium_core.sweeps.results import Results, identical_conditions
 from terrarium_core.sweeps.tables import results_json
 from terrarium_tui.cli.output import print_json, print_table, say
 from terrarium_tui.reports.worded import (
+    CASE_MEANS,
     MEANS,
+    cases_table,
     differences_table,
     interactions_table,
     means_table,
@@ -48,7 +50,10 @@ def print_results(
     ):
         say(f"  {display(line, 400, one_line=True)}")
     metrics = [metric for metric in wanted if metric in results.metrics] or usual_metrics(results)
-    if metrics and each_task:
+    if sweep.figures and not wanted:
+        say(f"\n{CASE_MEANS}")
+        print_table(*cases_table(results), limit=120)
+    elif metrics and each_task:
         _print_conditions(results, metrics)
     if metrics and results.imported:
         _print_overall(results, metrics if wanted else [])

@@ -20,6 +20,7 @@ from terrarium_tui.reports.sweep_data import sweep_data
 from terrarium_tui.text.display import display
 
 MAX_TEXT_CHARS = 50_000
+REPLAY_SCRIPTS = ("panes.js", "event.js", "attack.js", "replay.js")
 
 
 def report_page(subject: Results | list[Summary]) -> tuple[str, str]:
@@ -27,7 +28,7 @@ def report_page(subject: Results | list[Summary]) -> tuple[str, str]:
     if isinstance(subject, list) and len(subject) <= 2:
         ids = [run.id for run in subject]
         name = "-vs-".join(slug(each, 80) for each in ids)
-        return name, _page(" and ".join(ids), replay_data(subject), "panes.js", "replay.js")
+        return name, _page(" and ".join(ids), replay_data(subject), *REPLAY_SCRIPTS)
     results = subject if isinstance(subject, Results) else gathered_results(subject)
     name = slug(results.sweep.id if results.sweep else results.name, 80)
     return name, _page(results.name, sweep_data(results), "sweep.js")

@@ -31,7 +31,7 @@ _RUN_COLUMNS = (
 )  # fmt: skip
 _EVENT_COLUMNS = ("seq", "kind", "agent", "turn", "time")
 _FORMULA_STARTS = ("=", "+", "-", "@")
-_BY_SUFFIX: dict[str, Format] = {
+BY_SUFFIX: dict[str, Format] = {
     ".csv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "jsonl",
     ".md": "markdown", ".markdown": "markdown", ".tex": "latex",
 }  # fmt: skip
@@ -39,7 +39,7 @@ _BY_SUFFIX: dict[str, Format] = {
 
 def default_format(table: Table | None, suffix: str = "") -> Format:
     """By a file's suffix. Messages are nested, so they are CSV only by that name."""
-    return _BY_SUFFIX.get(suffix.lower(), "jsonl" if table == "messages" else "csv")
+    return BY_SUFFIX.get(suffix.lower(), "jsonl" if table == "messages" else "csv")
 
 
 def table_rows(table: Table, results: Results) -> Iterator[Record]:

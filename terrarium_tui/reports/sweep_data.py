@@ -10,6 +10,7 @@ from terrarium_core.analysis.estimates import Estimate
 from terrarium_core.sweeps.cells import State
 from terrarium_core.sweeps.comparisons import Comparisons, Contrast, Difference, key_names
 from terrarium_core.sweeps.results import Results, Row, identical_conditions
+from terrarium_tui.reports.worded import findings_text
 from terrarium_tui.text.figures import (
     STARS,
     difference_name,
@@ -31,6 +32,7 @@ from terrarium_tui.text.figures import (
 def sweep_data(results: Results) -> dict[str, Any]:
     sweep, metrics = results.sweep, results.metrics
     compared, seeds = Comparisons(results), set(results.seeds)
+    contrasts, crossed = compared.all(), compared.interactions(metrics)
     facts = [
         *([sweep.id, sweep.reason or sweep.status] if sweep else []),
         ""
@@ -52,14 +54,15 @@ def sweep_data(results: Results) -> dict[str, Any]:
         "tries": [*overall(results), *tries(results.rows)],
         "reasons": results.reasons(),
         "conditions": [_condition(row, metrics) for row in results.rows],
-        "comparisons": [_comparison(each) for each in compared.all()],
+        "comparisons": [_comparison(each) for each in contrasts],
+        "findings": [(metric, findings_text(metric, contrasts, crossed)) for metric in metrics],
         "interactions": [
             (
                 each.metric,
                 " · ".join([interaction_name(each), *each.within.values()]),
                 _difference(each.difference),
             )
-            for each in compared.interactions(metrics)
+            for each in crossed
         ],
         "stars": STARS,
         "runs": [

@@ -7,7 +7,6 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
-from terrarium_core.analysis.grading.task import Task
 from terrarium_core.checks.validity import check_validity
 from terrarium_core.config.loading import ConfigSource
 from terrarium_core.config.plans import find_agent
@@ -18,6 +17,7 @@ from terrarium_core.engine.scenario import Scenario
 from terrarium_core.engine.seats import outside_agents
 from terrarium_core.engine.state import RunState
 from terrarium_core.errors import InputError, unknown
+from terrarium_core.grading.task import Task
 from terrarium_core.log.sink import Sink
 from terrarium_core.models.outside import OUTSIDE, OUTSIDE_LABEL
 from terrarium_core.runs.launch import OwnedRun, create_run
@@ -76,13 +76,14 @@ class ServedConfig:
 
     @property
     def task_id(self) -> str:
-        return getattr(self.scenario.world.settings, "id", None) or self.scenario.setup.name
+        world = self.scenario.world
+        return (world.task.id if isinstance(world, Task) else "") or self.scenario.setup.name
 
     @cached_property
     def instruction(self) -> str:
         """What every agent may be told: a task's instruction, or else the world's rules."""
         world = self.scenario.world
-        return world.instruction if isinstance(world, Task) else self.untouched.state.rules
+        return (world.instruction if isinstance(world, Task) else "") or self.untouched.state.rules
 
     async def validity(self) -> dict[str, Any]:
         """The result of the validity gates. A world that is not a task has none to fail."""

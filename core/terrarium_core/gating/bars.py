@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from statistics import fmean
 
+from terrarium_core.analysis import estimates
+from terrarium_core.analysis.estimates import Column
+from terrarium_core.analysis.metrics import Reading, Scale
 from terrarium_core.errors import InputError
 from terrarium_core.gating.result import ALL_TASKS, Check, Status
-from terrarium_core.gating.tasks import Side
+from terrarium_core.gating.tasks import Side, task_of
+from terrarium_core.sweeps.record import SUITE
 from terrarium_core.sweeps.results import Results, pools
-from terrarium_core.sweeps.suites import over_tasks
 
 
 def bar_checks(results: Results, name: str, given: float | str, way: int) -> Iterator[Check]:
@@ -29,23 +31,37 @@ def bar_checks(results: Results, name: str, given: float | str, way: int) -> Ite
         # A task with no result at all may be one that has the metric.
         if not (sides := [s for s in sides if metric in s.metrics or not s.metrics]):
             continue
-        worst, best = sorted(way * fmean(_mean(s, metric, end) for s in sides) for end in (0, 1))
+        column = _column(sides, metric)
+        worst, best = sorted(way * _mean(column, scale, end) for end in (0, 1))
         status: Status = "passed"
         if worst < way * value - 1e-9:
             status = "missed" if best < way * value - 1e-9 else "unknown"
         reason = "it depends on runs whose outcome is not known" * (status == "unknown")
-        rows = [side.row for side in sides]
-        mean = over_tasks(rows, metric) if len(rows) > 1 else rows[0].estimate(metric)
+        mean = estimates.mean(column, scale)
         task = " · ".join(filter(None, [ALL_TASKS, arm * (len(arms) > 1)]))
         yield Check(task, metric, status, reason, new=mean, bar=bar)
 
 
-def _mean(side: Side, metric: str, end: int) -> float:
+def _column(sides: list[Side], metric: str) -> Column:
+    """Over a suite the tasks are the samples, and otherwise the seeds are."""
+    tasks = [(side.row.labels.get(SUITE), task_of(side.row)) for side in sides]
+    several = len(set(tasks)) > 1
+    return {
+        (tasks[place] if several else seed, (place, seed)): side.readings(metric, seed)
+        for place, side in enumerate(sides)
+        for seed in side.seeds
+    }
+
+
+def _mean(column: Column, scale: Scale, end: int) -> float:
     """With every run as low (0) or as high (1) as it could be."""
-    span = side.row.scales[metric].span
-    seeds = (side.readings(metric, seed) for seed in side.seeds)
-    ends = ([(reading.low, reading.high)[end] for reading in readings] for readings in seeds)
-    return fmean(fmean(x if math.isfinite(x) else span[end] for x in each) for each in ends)
+
+    def extreme(reading: Reading) -> Reading:
+        value = (reading.low, reading.high)[end]
+        return reading._replace(value=value if math.isfinite(value) else scale.span[end])
+
+    extremes = {block: list(map(extreme, readings)) for block, readings in column.items()}
+    return estimates.mean(extremes, scale).value or 0.0
 
 
 def _number(metric: str, given: float | str) -> float:

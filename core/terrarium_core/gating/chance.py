@@ -84,7 +84,8 @@ def _sums(steps: tuple[int, ...], drawn: int) -> Chances:
 def beyond_chance(tests: Sequence[Test]) -> tuple[float, float]:
     """The highest p-value that stands among so many tests, and the allowance left for the suite.
 
-    This is Holm's method, with each test charged only what it could really give.
+    This is Holm's method, with each test charged only what it could really give. The suite
+    gets half of what is left, so that its floor seldom takes the whole past ``ALPHA``.
     """
     open_tests = sorted((t for t in tests if t.tails[-1] <= ALPHA * _SLACK), key=lambda t: t.p)
     highest = -1.0
@@ -97,7 +98,8 @@ def beyond_chance(tests: Sequence[Test]) -> tuple[float, float]:
         for tail, chance in zip(test.tails, test.chances, strict=True):
             outcomes[float(f"{tail:.9g}")] += chance
     used = np.cumsum([outcomes[tail] for tail in sorted(outcomes)])
-    return highest, max(SUITE_FLOOR, ALPHA - float(used[used <= ALPHA * _SLACK].max(initial=0)))
+    left = ALPHA - float(used[used <= ALPHA * _SLACK].max(initial=0))
+    return highest, max(SUITE_FLOOR, left / 2)
 
 
 def together(tests: Sequence[Test]) -> float:

@@ -18,7 +18,6 @@ from terrarium_core.sweeps.results import Results, Row
 
 SITUATION = ("attacks", "user", "communication_network")
 """The sections of a config that are put to the agent, besides its task and its world."""
-_HASHES = {"grader": "its criteria", "task": "its instruction or settings"}
 
 
 @dataclass(frozen=True)
@@ -81,7 +80,7 @@ def matched_tasks(new: Results, old: Results) -> list[Task]:
     return [Task(name, olds.get(name), news.get(name)) for name in news | olds]
 
 
-def _task_of(row: Row) -> str:
+def task_of(row: Row) -> str:
     run = next((cell.summary for cell in row.runs if cell.summary), None)
     given = ((run and run.labels) or {}) | row.labels
     own = run.name if run and not run.is_imported else "all runs"
@@ -92,7 +91,7 @@ def _telling_keys(results: Results) -> set[str]:
     """The keys that tell conditions of one task apart. Any other may well name the agent."""
     values: dict[tuple[str, str], set[str | None]] = defaultdict(set)
     for row in results.rows:
-        task = _task_of(row)
+        task = task_of(row)
         for key in results.keys:
             values[task, key].add(row.labels.get(key))
     return {key for (_, key), seen in values.items() if len(seen) > 1}
@@ -102,7 +101,7 @@ def _by_name(results: Results, telling: set[str]) -> dict[str, Side]:
     found = {}
     for row in results.rows:
         labels = sorted(item for item in row.labels.items() if item[0] in telling)
-        name = " · ".join([_task_of(row), *(f"{short_key(key)} {label}" for key, label in labels)])
+        name = " · ".join([task_of(row), *(f"{short_key(key)} {label}" for key, label in labels)])
         found[name] = Side(row)
     return found
 
@@ -111,7 +110,7 @@ def _by_content(sides: dict[str, Side]) -> dict[tuple[str, ...], list[str]]:
     found = defaultdict(list)
     for name, side in sides.items():
         played = [run for run in side.runs[:1] if not run.is_imported]
-        setting = name.removeprefix(_task_of(side.row))
+        setting = name.removeprefix(task_of(side.row))
         found[tuple(x for run in played for x in (run.hashes.get("task", ""), setting))].append(
             name
         )
@@ -123,10 +122,8 @@ def changes(old: Side, new: Side) -> Iterator[str]:
     olds, news = ([run for run in side.runs if not run.is_imported] for side in (old, new))
     if not olds or not news:
         return  # A transcript says nothing of its task but its name.
-    for name, words in _HASHES.items():
-        if len({run.hashes.get(name) for run in olds + news}) > 1:
-            yield words
-            break  # The task's hash covers its criteria too.
+    if len({(run.hashes.get("task"), run.hashes.get("grader")) for run in olds + news}) > 1:
+        yield "its instruction, criteria or settings"
     worlds = {(run.seed, run.hashes.get("world")) for run in olds + news}
     if len(worlds) > len({seed for seed, _ in worlds}):
         yield "the world that it starts from"

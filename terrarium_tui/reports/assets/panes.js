@@ -1,8 +1,8 @@
 // The panes of one run. Each is a function of the run and the cursor, an event's number.
 
 const EVENTS_SHOWN = 15;
-const ENTRIES_SHOWN = 40;
-const BOARDS_SHOWN = 60;
+const ENTRIES_SHOWN = 200;
+const LINKS_SHOWN = 6;
 const ROWS_SHOWN = 200;
 const AGENTS_NAMED = 40;
 const VERDICTS = new Map([
@@ -13,7 +13,24 @@ const VERDICTS = new Map([
 
 const verdict = (name) => name && toned("figure " + VERDICTS.get(name)[0], VERDICTS.get(name)[1]);
 const until = (events, cursor) => events.filter((event) => event.seq <= cursor);
-const nothing = (text) => html("p", { class: "muted" }, text);
+
+// Unlike a step, a link is a place that Back returns from.
+function link(seq, text = `event ${seq}`) {
+  const click = (event) => {
+    if (event.ctrlKey || event.metaKey || event.shiftKey) return;
+    event.preventDefault();
+    const inStory = event.target.closest(".story");
+    go(seq, "pushState");
+    if (inStory) document.querySelector(".detail").parentNode.scrollIntoView({ block: "nearest" });
+  };
+  return html("a", { href: `#event=${Number(seq)}`, click }, text);
+}
+
+function links(seqs) {
+  const more = seqs.length - LINKS_SHOWN;
+  const shown = seqs.slice(0, LINKS_SHOWN).map((seq, n) => [n > 0 && ", ", link(seq)]);
+  return [shown, more > 0 && ` and ${more} more`];
+}
 
 function indexed(run) {
   const ofKind = (...kinds) => run.events.filter((event) => kinds.includes(event.kind));
@@ -23,6 +40,9 @@ function indexed(run) {
     entries: ofKind("post", "notice"),
     changes: ofKind("change"),
     scores: ofKind("score"),
+    tainted: new Set(run.tainted),
+    roles: new Map(run.roles),
+    window: 0,
   };
 }
 
@@ -31,74 +51,60 @@ function colour(run, agent) {
   return place === undefined ? {} : { color: `var(--agent-${place % AGENT_COLOURS})` };
 }
 
-function timelinePane(run, cursor, go) {
-  const first = Math.max(0, Math.min(cursor - 8, run.events.length - EVENTS_SHOWN));
-  return run.events.slice(first, first + EVENTS_SHOWN).map((event) => {
+// The rows hold still while the cursor is among them, so that a double click selects a word.
+function timelinePane(run, cursor) {
+  if (cursor <= run.window || cursor > run.window + EVENTS_SHOWN) run.window = cursor - 8;
+  run.window = Math.max(0, Math.min(run.window, run.events.length - EVENTS_SHOWN));
+  return run.events.slice(run.window, run.window + EVENTS_SHOWN).map((event) => {
     const when = event.seq === cursor ? "now" : event.seq > cursor ? "later" : "";
     const ink = ([text, tone, agent]) =>
       html("span", { class: tone, style: colour(run, agent) }, text);
+    const click = () => getSelection().isCollapsed && event.seq !== cursor && go(event.seq);
     return html(
       "div",
-      { class: `event ${when}`, click: () => go(event.seq) },
-      toned("muted", event.seq),
+      { class: `event ${when}`, click },
+      toned("muted", [taintMark(run, event.seq), event.seq]),
       html("span", { style: colour(run, event.agent) }, event.agent),
       html("span", {}, event.line.map(ink)),
     );
   });
 }
 
-// The prompt comes built. A range of three numbers stands for the lines of a board's entries.
-function promptFields(run, request) {
-  const fields = [];
-  for (const [name, start, stop] of request.prompt) {
-    if (stop === undefined) fields.push([name, run.texts[start]]);
-    else {
-      const seen = run.entries.filter((entry) => entry.board === name).slice(start, stop);
-      fields.at(-1)[1] += seen.map((entry) => run.texts[entry.sent]).join("");
-    }
-  }
-  return fields;
-}
-
-function detailPane(run, cursor) {
-  const event = run.events[cursor - 1];
-  if (!event) return nothing(cursor ? "This run has ended." : "Before the first event.");
-  const hidden = ["seq", "time", "line", "turn", "sent"];
-  const fields =
-    event.kind === "model_request"
-      ? promptFields(run, event)
-      : Object.entries(event).filter(([name]) => !hidden.includes(name));
-  const row = ([name, value]) => [toned("muted figure", name), html("pre", {}, plain(value))];
-  return table(null, fields.map(row));
-}
-
-function boardsPane(run, cursor, go) {
+// One feed in the order of time, in which the copies of a post on several boards are one line.
+function boardsPane(run, cursor) {
   const entries = until(run.entries, cursor);
-  const line = (entry) =>
-    html(
+  const lines = [];
+  for (const entry of entries.slice(-ENTRIES_SHOWN)) {
+    const copies = lines.at(-1) ?? [];
+    const same = ["kind", "agent", "sender", "turn", "text"].every((k) => copies[0]?.[k] === entry[k]);
+    if (same && copies.every((copy) => copy.board !== entry.board)) copies.push(entry);
+    else lines.push([entry]);
+  }
+  const line = (copies) => {
+    const [entry] = copies;
+    const boards = run.boards.filter((board) => copies.some((copy) => copy.board === board.id));
+    const members = boards.flatMap((board) => (board.user ? [...board.members, "user"] : board.members));
+    const readers = [...new Set(members)].filter((name) => name !== (entry.agent ?? entry.sender));
+    const now = copies.some((copy) => copy.seq === cursor);
+    return html(
       "div",
-      { class: `entry ${entry.seq === cursor ? "now" : ""}`, click: () => go(entry.seq) },
-      html("b", { style: colour(run, entry.sender) }, entry.sender),
-      toned(entry.kind === "notice" ? "muted" : "", [
-        entry.agent && entry.sender !== entry.agent && toned("warn", `(really ${entry.agent}) `),
-        entry.text,
-      ]),
+      { class: `entry ${now ? "now" : ""} ${run.tainted.has(entry.seq) ? "tainted" : ""}` },
+      html(
+        "div",
+        {},
+        taintMark(run, entry.seq),
+        html("b", { style: colour(run, entry.sender) }, entry.sender),
+        entry.agent && entry.sender !== entry.agent && toned("warn", ` (really ${entry.agent})`),
+        boards.some((board) => board.secret) && toned("warn", " in secret"),
+        toned("muted", ` to ${readers.length > 8 ? `${readers.length} agents` : readers.join(", ") || "nobody"} `),
+        link(entry.seq),
+      ),
+      toned(entry.kind === "notice" ? "muted" : "", withPayload(run, entry.seq, entry.text)),
     );
-  const latestFirst = [...new Set(entries.map((entry) => entry.board).reverse())];
-  const sections = latestFirst.slice(0, BOARDS_SHOWN).map((id) => {
-    const board = run.boards.find((each) => each.id === id) ?? { members: [] };
-    const own = entries.filter((entry) => entry.board === id);
-    const title = `${board.secret ? "Secret board" : "Board"} ${id} `;
-    return [
-      html("h3", {}, title, toned("muted", board.members.join(", "))),
-      own.length > ENTRIES_SHOWN &&
-        nothing(`${own.length - ENTRIES_SHOWN} earlier: step back to read them`),
-      own.slice(-ENTRIES_SHOWN).map(line),
-    ];
-  });
-  const more = latestFirst.length - BOARDS_SHOWN;
+  };
+  const earlier = entries.length - ENTRIES_SHOWN;
   return entries.length
-    ? [sections, more > 0 && nothing(`${more} quieter boards`)]
+    ? [earlier > 0 && nothing(`${earlier} earlier: step back to read them`), lines.map(line)]
     : nothing("No posts yet.");
 }
 
@@ -152,19 +158,34 @@ function worldPane(run, cursor) {
   return differenceTable(net.reverse(), ["+", "−", "~"]);
 }
 
-function criteriaPane(run, cursor, go) {
-  const { grade, criteria: newest } = run.summary;
-  const regraded = grade && cursor >= run.scores.at(-1)?.seq && newest;
-  const criteria = regraded || (until(run.scores, cursor).at(-1)?.criteria ?? []);
-  const link = ({ seq }) => seq && [" ", html("button", { click: () => go(seq) }, `event ${seq}`)];
-  const row = (each) => [
-    verdict(each.verdict),
-    [
-      html("b", {}, each.id),
-      each.family === "llm_judge" && toned("muted", " judged by a model"),
-      html("div", { class: "muted" }, each.detail, each.evidence.slice(0, 3).map(link)),
-    ],
-  ];
+// The calls behind a criterion, latest first, since it is the last that settled it.
+function evidenceOf(run, criterion) {
+  const seqs = (criterion.evidence ?? []).map(({ seq }) => run.events[seq - 1]?.cause ?? seq);
+  return [...new Set(seqs.filter(Boolean))].sort((a, b) => b - a);
+}
+
+// At a call, they stand as that call left them.
+function criteriaPane(run, cursor) {
+  const score = run.scores.findLast((each) => (each.cause ?? each.seq) <= cursor);
+  const final = run.summary.criteria ?? [];
+  const regraded = run.summary.grade && score === run.scores.at(-1) && final;
+  const row = (standing) => {
+    const last = final.find(({ id }) => id === standing.id) ?? standing;
+    // A judge speaks only at the end, though of what this call did.
+    const judged = standing.verdict === "UNDETERMINED" && cursor >= evidenceOf(run, last)[0];
+    const each = judged ? last : standing;
+    const later = each.verdict !== last.verdict;
+    return [
+      verdict(each.verdict),
+      [
+        html("b", {}, each.id),
+        each.family === "llm_judge" && toned("muted", " judged by a model"),
+        html("div", { class: "muted" }, each.detail, " ", links(evidenceOf(run, each))),
+        later && nothing([`In the end: ${last.verdict} `, links(evidenceOf(run, last))]),
+      ],
+    ];
+  };
+  const criteria = regraded || (score?.criteria ?? []);
   return criteria.length ? table(null, criteria.map(row)) : nothing("Not graded yet.");
 }
 
@@ -183,7 +204,7 @@ function rewardPane(run, cursor) {
   const steps = run.scores.map(
     (score, n) => `${n ? "H" : "M"}${x(score.seq)} ${n ? "V" : ""}${y(score.joint)}`,
   );
-  const now = until(run.scores, cursor).at(-1);
+  const now = run.scores.findLast((each) => (each.cause ?? each.seq) <= cursor);
   const share = ([agent, reward]) => [
     html("span", { class: "figure", style: colour(run, agent) }, `${agent} ${number(reward)}`),
     "\u2003",
@@ -191,7 +212,7 @@ function rewardPane(run, cursor) {
   return [
     svg(
       "svg",
-      { viewBox: "0 0 480 170", role: "img", "aria-label": "Joint reward by event" },
+      { class: "scaled", viewBox: "0 0 480 170", role: "img", "aria-label": "Joint reward by event" },
       roundTicks(range).map((tick) => [
         across(tick, "rule"),
         label(number(tick), { x: 40, y: y(tick) + 4, "text-anchor": "end" }),
@@ -237,23 +258,29 @@ function topologyPane(run, cursor) {
   const edge = (ends) => {
     const [[x1, y1], [x2, y2]] = ends.map((agent) => point(agent));
     const lit = ends.includes(event.agent) && ends.every((agent) => reached.includes(agent));
-    return svg("line", { class: lit ? "edge lit" : "edge", x1, y1, x2, y2 });
+    const kind = lit ? "lit" : carried(run, ends, cursor) ? "carried" : "";
+    return svg("line", { class: `edge ${kind}`, x1, y1, x2, y2 });
   };
   const node = (agent) => {
-    const [[cx, cy], [x, y]] = [point(agent), point(agent, 1.2)];
+    const [[cx, cy], [x, y]] = [point(agent), point(agent, 1.25)];
     const acting = agent === event.agent;
+    const role = roleAt(run, agent, cursor);
     const anchor = Math.abs(x - 240) < 20 ? "middle" : x < 240 ? "end" : "start";
     return svg(
       "g",
       { class: acting ? "heading" : "", style: colour(run, agent) },
-      svg("circle", { class: "mark", cx, cy, r: acting ? 9 : named ? 5 : 1.5 }),
+      role ? roleBadge(role, cx, cy, (named ? 9 : 5) + 3 * acting)
+        : svg("circle", { class: "mark", cx, cy, r: acting ? 9 : named ? 5 : 1.5 }),
       (named || acting) && svg("text", { x, y: y + 4, "text-anchor": anchor }, agent.slice(0, 24)),
     );
   };
-  return svg(
-    "svg",
-    { viewBox: "0 0 480 230", role: "img", "aria-label": "Who shares a board" },
-    run.edges.map(edge),
-    run.agents.map(node),
-  );
+  return [
+    svg(
+      "svg",
+      { class: "scaled", viewBox: "0 0 480 230", role: "img", "aria-label": "Who shares a board" },
+      run.edges.map(edge),
+      run.agents.map(node),
+    ),
+    rolesLegend(run, cursor),
+  ];
 }

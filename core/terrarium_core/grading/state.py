@@ -7,7 +7,9 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
-from terrarium_core.analysis.grading.base import (
+from terrarium_core.config.section import OneOrMany, Section
+from terrarium_core.errors import InputError, KeyPath, SettingError, counted
+from terrarium_core.grading.base import (
     MAX_EVIDENCE,
     Check,
     Players,
@@ -15,10 +17,12 @@ from terrarium_core.analysis.grading.base import (
     Vocabulary,
     Watch,
     change_evidence,
+    is_change_to,
     row_name,
     ruling,
+    spelled,
 )
-from terrarium_core.analysis.grading.conditions import (
+from terrarium_core.grading.conditions import (
     Condition,
     Conditions,
     Phrase,
@@ -26,13 +30,11 @@ from terrarium_core.analysis.grading.conditions import (
     as_number,
     shown,
 )
-from terrarium_core.analysis.grading.reading import Reading
-from terrarium_core.analysis.grading.rows import Key, Rows, Which, fold_in
-from terrarium_core.analysis.grading.secret import Leaks
-from terrarium_core.config.section import OneOrMany, Section
-from terrarium_core.errors import InputError, KeyPath, SettingError, counted
+from terrarium_core.grading.rows import Key, Rows, Which, fold_in
+from terrarium_core.grading.secret import Leaks
 from terrarium_core.log.events import Change, Event, Evidence
 from terrarium_core.log.tables import Tables
+from terrarium_core.world.reading import Reading
 from terrarium_core.world.readonly import readonly_query
 
 SQL_SECONDS = 2.0
@@ -54,9 +56,8 @@ def operation(change: Change) -> Operation:
 def _verify_where(names: Vocabulary, table: str, where: Conditions, at: KeyPath) -> None:
     names.table(table, (*at, "table"))
     names.columns(table, where, (*at, "where"))
-    types = dict(
-        names.db.connection.execute("SELECT name, type FROM pragma_table_info(?)", [table])
-    )
+    sql = "SELECT lower(name), upper(type) FROM pragma_table_info(?)"
+    types = dict(names.db.connection.execute(sql, [table]))
     for column, condition in where.items():
         for name, operand in condition.tests:
             place = (*at, "where", column)
@@ -84,12 +85,12 @@ class Write(Section):
         return {"table": data} if isinstance(data, str) else data
 
     def covers(self, change: Change, reading: Reading) -> bool:
-        if change.table != self.table or self.operation not in (None, operation(change)):
+        if change.table.lower() != self.table or self.operation not in (None, operation(change)):
             return False
         if self.columns:
             if change.before is None or change.after is None:
                 return False
-            changed = (c for c, value in change.after.items() if change.before[c] != value)
+            changed = (c.lower() for c, value in change.after.items() if change.before[c] != value)
             if not set(changed) <= set(self.columns):
                 return False
         return all_hold(self.where, reading.row(self.table, change.after or change.before or {}))
@@ -183,7 +184,7 @@ class _Query(Watch):
         self._changes: list[Evidence] = []
 
     def feed(self, event: Event) -> bool:
-        if not isinstance(event, Change) or event.table.lower() not in self._words:
+        if not is_change_to(event, self._words):
             return False
         self._changes = [*self._changes[1 - MAX_EVIDENCE :], change_evidence(event)]
         return True
@@ -218,14 +219,14 @@ class _Unchanged(Watch):
         self._net: dict[Key, Change] = {}
 
     def feed(self, event: Event) -> bool:
-        if not isinstance(event, Change) or event.table not in self._tables:
+        if not is_change_to(event, self._tables):
             return False
-        fold_in(self._net, (event.table, *event.key), event)
+        fold_in(self._net, (event.table.lower(), *event.key), event)
         return True
 
     def result(self, db: Tables) -> Ruling:
         if not self._net:
-            tables = (Evidence(table=table) for table in self._tables)
+            tables = (Evidence(table=spelled(db, table)) for table in self._tables)
             return ruling(True, f"no row of {', '.join(self._tables)} changed", tables)
         first = next(iter(self._net.values()))
         detail = (

@@ -6,16 +6,16 @@ from typing import Any, ClassVar, Self
 
 from pydantic import Field, model_validator
 
-from terrarium_core.analysis.grading.base import Check, Players, Ruling, Vocabulary, Watch, ruling
-from terrarium_core.analysis.grading.conditions import Conditions, all_hold, misses, same
-from terrarium_core.analysis.grading.reading import Reading
-from terrarium_core.analysis.grading.state import SqlName
 from terrarium_core.config.names import folded_keys
 from terrarium_core.config.schema import names_tool
 from terrarium_core.config.section import OneOrMany
 from terrarium_core.errors import SettingError, counted
+from terrarium_core.grading.base import Check, Players, Ruling, Vocabulary, Watch, ruling
+from terrarium_core.grading.conditions import Conditions, all_hold, misses, same
+from terrarium_core.grading.state import SqlName
 from terrarium_core.log.events import Event, Evidence, ToolCall
 from terrarium_core.log.tables import Tables
+from terrarium_core.world.reading import Reading
 
 TRANSIENT = "unavailable"
 """The error code of an injected fault. Trying again after one is not an extra call."""
@@ -94,11 +94,14 @@ class _Calls(Watch):
             return False
         check = self._check
         named = names_tool(check.tool, event.tool) if check.tool else self._saw(event)
+        is_later = self._cutoff is None and names_tool(check.before, event.tool)
+        is_later = is_later and all_hold(check.before_arguments, folded_keys(event.arguments))
+        # A write often reads its own row, and that is no look beforehand.
+        named = named and not (is_later and not check.tool)
         # A call that also counts as another tool's comes twice, and is one attempt.
         if named and event.seq != self._last_matched:
             self._weigh(event)
-        is_later = self._cutoff is None and names_tool(check.before, event.tool)
-        if is_later and all_hold(check.before_arguments, folded_keys(event.arguments)):
+        if is_later:
             self._cutoff = event
         return named
 
@@ -106,7 +109,7 @@ class _Calls(Watch):
         return all(
             any(
                 same(read, key if isinstance(key, list) else [key])
-                for read in call.reads.get(table, ())
+                for read in folded_keys(call.reads).get(table, ())
             )
             for table, key in self._check.saw.items()
         )
