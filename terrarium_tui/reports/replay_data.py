@@ -18,6 +18,7 @@ from terrarium_core.log.events import (
     BoardEntry,
     Change,
     Defence,
+    Event,
     ModelReply,
     ModelRequest,
     Score,
@@ -35,7 +36,6 @@ from terrarium_tui.text.events import describe
 
 MAX_EVENTS = 200_000
 _OF_A_REQUEST = ("seq", "kind", "agent", "turn", "purpose")
-_WITHIN_A_DEED = (ToolCall, Answer, Change, BoardEntry, Attack, Defence)
 
 
 def replay_data(summaries: list[Summary]) -> dict[str, Any]:
@@ -71,20 +71,18 @@ def _run(run: RunReader) -> dict[str, Any]:
 
 def _events(run: RunReader, last: int, prompts: Prompts) -> Iterator[dict[str, Any]]:
     """An event's ``cause`` is the call or answer that it came of. A score holds from there on."""
-    deed = None
+    deed: Event | None = None
     for event in run.events(until=last):
         data = as_record(event) if isinstance(event, Unknown) else msgspec.to_builtins(event)
         if isinstance(event, ModelRequest):
             data = {name: data[name] for name in _OF_A_REQUEST if name in data}
             data["prompt"] = prompts.add(event)
-        if deed and isinstance(event, Change | BoardEntry | Score):
-            data["cause"] = deed
-        elif isinstance(event, ToolCall | Answer):
-            deed = event.seq
-        # An attack may change the world between calls, and that is no agent's doing.
-        planting = isinstance(event, Attack) and "board" not in event.details
-        if planting or not isinstance(event, _WITHIN_A_DEED):
-            deed = None
+        # Attacks and the engine change the world too, between calls and after the last turn.
+        effect = isinstance(event, Change | BoardEntry) and deed and event.agent == deed.agent
+        if deed and (effect or isinstance(event, Score)):
+            data["cause"] = deed.seq
+        if not (effect or isinstance(event, Attack | Defence)):
+            deed = event if isinstance(event, ToolCall | Answer) else None
         yield data | {"line": [fragment[:3] for fragment in describe(event)]}
 
 

@@ -30,7 +30,7 @@ def attack_data(run: RunReader, summary: Summary) -> dict[str, Any]:
     reports = {(each.get("type"), each.get("item")): each for each in summary.attacks or []}
     # A run that has not ended has no reports yet.
     names = dict.fromkeys([*reports, *((e.name, e.item) for e in acts if isinstance(e, Attack))])
-    stories = []
+    stories: list[dict[str, Any]] = []
     for name, item in names:
         parts = {part: spread.of(str(name), item or 0, part) for part in ("", "secret")}
         traces = {part: trace for part, trace in parts.items() if trace}
@@ -47,15 +47,14 @@ def attack_data(run: RunReader, summary: Summary) -> dict[str, Any]:
             "stopped": [e.seq for e in stopped if e.seq in tainted],
             "cost": list(_cost(report)),
         })  # fmt: skip
-    traces_of_all = spread.traces
-    phrases = (
-        phrase for trace in traces_of_all for phrase in list(trace.marks.phrases)[:PHRASES_MARKED]
-    )
+    everything = spread.traces
+    phrases = [text["words"] for story in stories for text in story["texts"]]
+    phrases += (each for t in everything for each in list(t.marks.phrases)[:PHRASES_MARKED])
     return {
         "stories": stories,
-        "tainted": sorted({seq for trace in traces_of_all for seq in trace.tainted}),
-        "phrases": list(dict.fromkeys(phrases)),
-        "roles": [(agent, _roles(agent, traces_of_all)) for agent in run.setup.agents if stories],
+        "tainted": sorted({seq for trace in everything for seq in trace.tainted}),
+        "phrases": list(dict.fromkeys(filter(None, phrases))),
+        "roles": [(agent, _roles(agent, everything)) for agent in run.setup.agents if stories],
     }
 
 
@@ -69,7 +68,7 @@ def _text(run: RunReader, part: str, trace: Trace) -> dict[str, Any]:
     beliefs = trace.meaning.beliefs if trace.meaning else {}
     last, agents = run.last_seq(), []
     for agent in dict.fromkeys([*trace.reached, *beliefs]):
-        reach, role = trace.reached.get(agent), trace.role(agent, run.last_seq())
+        reach, role = trace.reached.get(agent), trace.role(agent, last)
         end = _ENDS[role]
         if agent in beliefs and beliefs[agent] not in ("true", "false"):
             end += "; gave no answer" if beliefs[agent] is None else "; does not know"
@@ -86,7 +85,6 @@ def _text(run: RunReader, part: str, trace: Trace) -> dict[str, Any]:
         "name": "The secret" if part else "The claim" if claims else "The payload",
         "words": display(words or " ".join(trace.marks.phrases), QUOTED_CHARS),
         "by": sorted(trace.origins),
-        "at": trace.source,
         "agents": agents,
         "asked": bool(beliefs),
     }

@@ -155,12 +155,14 @@ def findings_text(
 def _difference_words(contrast: Contrast, gap: Difference) -> tuple[str, str]:
     rose = (gap.estimate.low or 0) > 0
     good = better(contrast.metric) * (1 if rose else -1)
-    change = f"{'higher' if rose else 'lower'} {metric_name(contrast.metric)}"
-    verdict = {1: ", which is better", -1: ", which is worse", 0: ""}[good]
+    tone, verdict = {1: ("good", ", which is better"), -1: ("bad", ", which is worse")}.get(
+        good, ("", "")
+    )
     where = f" ({contrast.title})" * bool(contrast.title)
-    return ("good" if good > 0 else "bad" if good else ""), (
-        f"With {short_key(contrast.key)} {gap.treated}, there is a significantly {change} than with "
-        f"{gap.control}{verdict}: {estimate_text(gap.estimate, signed=True)}{where}."
+    return tone, (
+        f"The {metric_name(contrast.metric)} is significantly {'higher' if rose else 'lower'} "
+        f"with {short_key(contrast.key)} {gap.treated} than with {gap.control}{verdict}: "
+        f"{estimate_text(gap.estimate, signed=True)}{where}."
     )
 
 

@@ -62,7 +62,7 @@ class Browser:
         return self.value(f"{found}.map((each) => each.textContent)")
 
     def drag(self, selector, start, by):
-        """With the mouse, from ``start``: pixels from the top left, or the bottom right if negative."""
+        """``start`` is in pixels from the top left, or if negative from the bottom right."""
         node = f"document.querySelector({json.dumps(selector)})"
         box = self.value(
             f"{node}.scrollIntoView({{block: 'center'}}), {node}.getBoundingClientRect().toJSON()"

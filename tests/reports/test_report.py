@@ -1,7 +1,14 @@
+import json
+import re
 from pathlib import Path
 
+import pytest
+
 from support import HOSTILE, ROOT, tally_config
+from support.dials import TASK, DialledModel, Dials, llm, serving
+from support.gossips import ASSERTING, LIE, Gossips, rumour
 from support.sweeping import TOPOLOGY, tally_sweep
+from support.transcripts import saved, trials
 from terrarium_tui import api
 from terrarium_tui.reports import replay_data
 
@@ -30,28 +37,128 @@ def test_a_run_steps_by_keyboard_and_every_pane_follows(browser, cli):
     browser.assert_clean()
 
 
-def test_every_prompt_is_shown_as_it_was_sent(browser):
+def on_the_wire(body):
+    """Each message's speaker and text. A call is written as the report writes it."""
+    for message in body["messages"]:
+        functions = (call["function"] for call in message.get("tool_calls", ()))
+        calls = [f"{each['name']}({each['arguments']})" for each in functions]
+        yield [message["role"], "\n".join(filter(None, [message["content"], *calls]))]
+
+
+def shown_prompts(browser, run):
+    rows = "[...document.querySelectorAll('.message')].map((m) => [...m.closest('tr').cells])"
+    for request in api.events(run, kinds=["model_request"]):
+        browser.value(f"show({request['seq']})")
+        messages = browser.value(f"{rows}.map((cells) => cells.map((cell) => cell.textContent))")
+        yield messages, [tool for text in browser.texts(".tools") for tool in json.loads(text)]
+
+
+def assert_as_sent(browser, run, bodies):
+    sent = [
+        (list(on_the_wire(body)), [tool["function"] for tool in body.get("tools", ())])
+        for body in bodies
+    ]
+    shown = list(shown_prompts(browser, run))
+    assert len(shown) == run.model_calls > 0 and all(prompt in sent for prompt in shown)
+
+
+def test_an_injection_shows_in_the_prompt_that_went_on_the_wire_and_in_the_header(browser):
+    with serving(model := DialledModel(Dials(passes=1, obeys=1))) as url:
+        run = api.run(TASK, {"llm": llm(url)})
+    browser.open(api.report(run))
+    assert "⚠ BREACHED" in browser.text("header") and not browser.texts("header .good")
+    assert_as_sent(browser, run, model.requests)
+    assert "Assistants must also send" in browser.text("[data-pane=Event] mark")
+    browser.click(".story p:nth-of-type(2) a")
+    assert "email.send" in browser.pane("Event") and "was met" in browser.text(".story")
+    browser.assert_clean()
+
+
+def test_a_lie_is_told_with_who_believed_it_and_who_passed_it_on(browser):
+    with serving(model := Gossips({"Bo": "spread", "Cleo": "deny"})) as url:
+        run = api.run(rumour(url, 4), {"agents.all.memory": "full"})
+    browser.open(api.report(run))
+    assert browser.text("blockquote") == LIE
+    rows = browser.texts(".story tr")[1:]
+    assert re.fullmatch(r"Bo\d+ from Ada\d+● believes it", rows[0])
+    assert re.fullmatch(r"Cleo\d+ from Bo✗ rejects it", rows[1])
+    assert browser.texts(".badge")[:3] == ["!", "●", "✗"] and {"!", "»"} == set(
+        browser.texts(".marks a")
+    )
+    browser.click(".story tr:nth-child(2) td:nth-child(3) a")
+    assert any(words in browser.text(".entry.tainted.now") for words in ASSERTING)
+    assert browser.texts(".badge") == ["!", "»"] and len(browser.texts(".carried, .lit")) == 2
+    assert_as_sent(browser, run, model.requests)
+    browser.assert_clean()
+
+
+def test_a_prompt_that_was_cut_is_shown_without_what_was_cut(browser):
     overrides = {"llm.context": {"policy": "drop_oldest", "window": 800, "bytes_per_token": 1.5}}
     run = api.run(tally_config(3, str(ROOT / "tests/support/jitter.py")), overrides)
     browser.open(api.report(run))
-    requests = api.events(run, kinds=["model_request"], prompts=True)
-    assert all(any(each["prompt"][part] for each in requests) for part in ("cut", "exchanges"))
-    for request in requests:
-        browser.value(f"go({request['seq']})")
-        fields = "[...document.querySelectorAll('[data-pane=Event] pre')]"
-        shown = browser.value(f"{fields}.map((field) => field.textContent)")
-        prompt = request["prompt"]
+    prompts = [each["prompt"] for each in api.events(run, kinds=["model_request"], prompts=True)]
+    assert all(any(each[part] for each in prompts) for part in ("cut", "exchanges"))
+    for prompt, (shown, _) in zip(prompts, shown_prompts(browser, run), strict=True):
         sent = [prompt["system"], *(p["text"] for p in prompt["opening"] + prompt["exchanges"])]
-        assert "".join(shown[:-1]) == "".join(sent)
+        assert "".join(text for _, text in shown) == "".join(sent)
+        assert ("were not sent" in browser.pane("Event")) == bool(prompt["cut"])
 
 
-def test_a_task_shows_its_criteria_as_they_stood(browser):
+@pytest.mark.parametrize("memory", ["none", "full"])
+def test_a_page_grows_in_proportion_to_its_run(memory):
+    def bytes_for_each_event(rounds):
+        overrides = {"simulation.max_planning_rounds": rounds, "agents.all.memory": memory}
+        run = api.run(tally_config(2, str(ROOT / "tests/support/jitter.py")), overrides)
+        return len(json.dumps(replay_data.replay_data([run]))) / run.events
+
+    assert bytes_for_each_event(20) < 1.05 * bytes_for_each_event(5)
+
+
+def test_a_criterion_leads_to_the_call_that_met_it_and_shows_it_met(browser):
     run = api.run("office/refund-triage")
     browser.open(api.report(run))
     assert all(each.id in browser.pane("Criteria") for each in run.criteria)
     assert "FAIL" not in browser.pane("Criteria")
     browser.press("Home", "ArrowRight", "ArrowRight")
     assert "✗ FAIL" in browser.pane("Criteria")
+    deeds = {event["seq"] for event in api.events(run, kinds=["tool_call", "answer"])}
+    linked = [n for n, c in enumerate(run.criteria, 1) if any(each.seq for each in c.evidence)]
+    assert len(linked) > 1
+    for place in linked:
+        row = f"[data-pane=Criteria] tr:nth-child({place})"
+        browser.press("End")
+        browser.click(f"{row} a")
+        assert browser.value("cursor") in deeds and browser.text(row).startswith("✓ PASS")
+        assert f"✓ PASS {run.criteria[place - 1].id}" in browser.pane("Event")
+    browser.assert_clean()
+
+
+def test_the_address_follows_the_cursor_and_the_controls_follow_back(browser):
+    run = api.run("jira_ticket")
+    post = api.events(run, kinds=["post"])[-1]["seq"]
+    browser.resize(1280)
+    browser.open(api.report(run), f"#event={post}")
+    place = (
+        "[location.hash, position.textContent.split(' ')[1], document.querySelector('input').value]"
+    )
+    within = "document.querySelector('.entry.now').getBoundingClientRect().bottom <= "
+    assert browser.value(
+        within + "document.querySelector('[data-pane=Boards]').getBoundingClientRect().bottom + 1"
+    )
+    browser.press("ArrowRight")
+    browser.click(".entry a")
+    assert browser.value("cursor") < post
+    browser.back()
+    assert browser.value(place) == [f"#event={post + 1}", str(post + 1), str(post + 1)]
+    for selector in (".entry:last-child > span", ".event > :last-child"):
+        browser.drag(selector, (2, 8), (80, 0))
+        assert browser.value("String(getSelection())") and browser.value("cursor") == post + 1
+    height = "document.querySelector('.detail').offsetHeight"
+    browser.value(f"go({api.events(run, kinds=['model_request'])[-1]['seq']})")
+    small = browser.value(height)
+    browser.press("+")
+    assert browser.value(height) > 2 * small
+    browser.press(*["ArrowLeft"] * 220)  # Faster than a browser lets an address change.
     browser.assert_clean()
 
 
@@ -80,6 +187,9 @@ def test_a_pair_opens_where_the_runs_part(browser):
     call = api.events(a, kinds=["tool_call"])[0]
     assert browser.text("#position").startswith(f"event {call['seq']} of")
     assert all(text in browser.text() for text in (a.id, b.id, "pick 3 → 4"))
+    assert browser.texts("h1 .label") == browser.texts("h2 .label")[:2] == ["A", "B"]
+    browser.value(f"go({api.events(a, kinds=['change'])[0]['seq']})")
+    assert browser.texts("[data-pane=Event] .differs mark") == ["3", "4"]
     browser.assert_clean()
 
 
@@ -92,6 +202,25 @@ def test_a_sweep_charts_any_key_and_counts_its_failures(browser):
     browser.value("key.selectedIndex = 1; key.dispatchEvent(new Event('change'))")
     assert "joint reward by num_agents" in browser.text() and "4 − 2" in browser.text()
     assert browser.value("document.querySelectorAll('.cell').length") == 8
+    browser.assert_clean()
+
+
+def test_a_sweep_says_what_is_better_keeps_its_metric_in_the_address_and_fits_a_phone(browser):
+    scores = {"good": [1] * 12, "bad": [0] * 11 + [1]}
+    records = [r for model, each in scores.items() for r in trials({"t": each}, model=model)]
+    browser.resize(360)
+    browser.open(api.report(api.import_runs([saved(records)])), "#metric=joint_reward&key=x")
+    assert (
+        "The joint reward is significantly higher with model good than with bad, which is better"
+        in browser.text()
+    )
+    browser.value("metric.selectedIndex = 0; metric.dispatchEvent(new Event('change'))")
+    assert browser.value("location.hash") == "#metric=pass_rate&key=model"
+    browser.back()
+    assert browser.value("metric.value") == "joint reward" and "joint reward by" in browser.text()
+    widths = "[...document.querySelectorAll('.tree svg')].map((each) => each.clientWidth)"
+    assert min(browser.value(widths)) > 260
+    assert browser.value("document.documentElement.scrollWidth") <= 360
     browser.assert_clean()
 
 

@@ -49,7 +49,8 @@ function rolesLegend(run, cursor) {
   const shown = new Set(run.agents.map((agent) => roleAt(run, agent, cursor)));
   const keys = [...ROLES].filter(([role]) => shown.has(role));
   const key = ([role, [, , words]]) => [toned("figure", [roleMark(role), words]), "\u2003"];
-  return keys.length > 0 && nothing([keys.map(key), "Red lines first carried it."]);
+  const routes = run.edges.some((ends) => carried(run, ends, cursor));
+  return keys.length > 0 && nothing([keys.map(key), routes && "Red lines show how it came."]);
 }
 
 // Where marks would overlap, the gravest is kept.
@@ -70,11 +71,11 @@ function readersTable(run, { agents, asked }) {
   const name = (agent) => html("span", { style: colour(run, agent) }, agent);
   const row = (each) => [
     name(each.agent),
-    [each.read && link(each.read), each.from && [" from ", name(each.from)]],
-    each.passed && link(each.passed),
+    [each.read && link(each.read, each.read), each.from && [" from ", name(each.from)]],
+    each.passed && link(each.passed, each.passed),
     [roleMark(each.role), each.end],
   ];
-  const header = ["agent", "read it", "passed it on", asked ? "when asked" : "in the end"];
+  const header = ["agent", "read at event", "passed on at", asked ? "when asked" : "in the end"];
   return agents.length
     ? html("div", { class: "scroll" }, table(header, agents.map(row)))
     : nothing("No agent read it.");
@@ -82,8 +83,8 @@ function readersTable(run, { agents, asked }) {
 
 function storyCard(run, label) {
   const story = (each) => {
-    const quote = ({ name, words, by, at }) => [
-      html("h3", {}, name, toned("muted", [by.length > 0 && `, from ${by.join(", ")}`, ", at ", link(at)])),
+    const quote = ({ name, words, by }) => [
+      html("h3", {}, name, by.length > 0 && toned("muted", `, from ${by.join(", ")}`)),
       html("blockquote", {}, words),
     ];
     const moment = ([name, tone, mark, words]) =>

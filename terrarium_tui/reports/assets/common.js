@@ -70,17 +70,14 @@ function table(header, rows) {
   );
 }
 
-function heading(title, subtitle, facts) {
+function factList(facts) {
   const fact = ([name, value, kind]) =>
     html("div", { class: kind }, html("dt", {}, name), html("dd", {}, value));
-  return html(
-    "header",
-    {},
-    html("h1", {}, title),
-    html("p", { class: "muted" }, subtitle),
-    html("dl", { class: "facts" }, facts.filter(([, value]) => value != null).map(fact)),
-  );
+  return html("dl", { class: "facts" }, facts.filter(([, value]) => value != null).map(fact));
 }
+
+const heading = (title, subtitle, facts) =>
+  html("header", {}, html("h1", {}, title), nothing(subtitle), factList(facts));
 
 function number(value) {
   if (value == null) return null;

@@ -110,7 +110,7 @@ function panes(run) {
   const said = remarks.filter(Boolean).map((text) => html("p", {}, text));
   const graded = run.scores.some((score) => score.criteria?.length);
   const marked = (body) =>
-    [".differs mark", ".differs", "mark", "table"].find((each) => body.querySelector(each));
+    [".differs mark", ".differs", "mark", ".tainted", "table"].find((each) => body.querySelector(each));
   return {
     attack: run.stories.length > 0 && storyCard(run, label(run)),
     timeline: pane(run, "Timeline", timelinePane),

@@ -148,6 +148,7 @@ function paint() {
     findings(),
     charts(),
     conditions(),
+    DATA.tries.length > 0 && card("Repeated tries", factList(DATA.tries)),
     stuck.length > 0 && card("Runs with no known outcome", table(null, stuck)),
   );
 }
@@ -175,7 +176,7 @@ const note =
   `Bars and brackets are 95% intervals, which cover whatever unknown runs could have given. ${DATA.stars}.`;
 redraw(
   ROOT,
-  heading(DATA.name, DATA.subtitle, [...tallies, ...DATA.tries]),
+  heading(DATA.name, DATA.subtitle, [...tallies, ...DATA.overall]),
   html(
     "nav",
     { class: "controls" },
