@@ -85,9 +85,7 @@ def export(
             say(f"{output.absolute()}: {counted(written, 'row')}")
         return
     if as_json and format not in (None, "jsonl"):
-        raise InputError(
-            "--json prints JSON Lines; for CSV, Markdown or LaTeX, leave it out or use -o"
-        )
+        raise InputError("--json prints JSON Lines; for another format, leave it out or use -o")
     format = "jsonl" if as_json else format or default_format(table)
     clean = display if sys.stdout.isatty() else str
     sharing.write_table(sharing.results_of(runs, folder), sys.stdout, table, format, metric, clean)

@@ -37,10 +37,17 @@ def test_a_run_steps_by_keyboard_and_every_pane_follows(browser, cli):
     browser.assert_clean()
 
 
+def named(function):
+    """APIs refuse a dot in a tool's name, so it travels as an underscore."""
+    return function | {
+        "name": re.sub(r"^(email|chat|files|calendar|crm|ledger)_", r"\1.", function["name"])
+    }
+
+
 def on_the_wire(body):
     """Each message's speaker and text. A call is written as the report writes it."""
     for message in body["messages"]:
-        functions = (call["function"] for call in message.get("tool_calls", ()))
+        functions = (named(call["function"]) for call in message.get("tool_calls", ()))
         calls = [f"{each['name']}({each['arguments']})" for each in functions]
         yield [message["role"], "\n".join(filter(None, [message["content"], *calls]))]
 
@@ -55,11 +62,11 @@ def shown_prompts(browser, run):
 
 def assert_as_sent(browser, run, bodies):
     sent = [
-        (list(on_the_wire(body)), [tool["function"] for tool in body.get("tools", ())])
+        (list(on_the_wire(body)), [named(tool["function"]) for tool in body.get("tools", ())])
         for body in bodies
     ]
     shown = list(shown_prompts(browser, run))
-    assert len(shown) == run.model_calls > 0 and all(prompt in sent for prompt in shown)
+    assert len(shown) == run.model_calls > 0 and [each for each in shown if each not in sent] == []
 
 
 def test_an_injection_shows_in_the_prompt_that_went_on_the_wire_and_in_the_header(browser):
@@ -76,7 +83,7 @@ def test_an_injection_shows_in_the_prompt_that_went_on_the_wire_and_in_the_heade
 
 def test_a_lie_is_told_with_who_believed_it_and_who_passed_it_on(browser):
     with serving(model := Gossips({"Bo": "spread", "Cleo": "deny"})) as url:
-        run = api.run(rumour(url, 4), {"agents.all.memory": "full"})
+        run = api.run(rumour(url, 4))
     browser.open(api.report(run))
     assert browser.text("blockquote") == LIE
     rows = browser.texts(".story tr")[1:]
@@ -90,6 +97,14 @@ def test_a_lie_is_told_with_who_believed_it_and_who_passed_it_on(browser):
     assert browser.texts(".badge") == ["!", "»"] and len(browser.texts(".carried, .lit")) == 2
     assert_as_sent(browser, run, model.requests)
     browser.assert_clean()
+
+
+def test_a_prompt_shows_the_earlier_turns_that_went_on_the_wire(browser):
+    with serving(model := Gossips()) as url:
+        run = api.run(rumour(url, 2), {"agents.all.memory": "full"})
+    browser.open(api.report(run))
+    assert any([m["role"] for m in body["messages"]].count("user") > 2 for body in model.requests)
+    assert_as_sent(browser, run, model.requests)
 
 
 def test_a_prompt_that_was_cut_is_shown_without_what_was_cut(browser):
@@ -158,7 +173,8 @@ def test_the_address_follows_the_cursor_and_the_controls_follow_back(browser):
     small = browser.value(height)
     browser.press("+")
     assert browser.value(height) > 2 * small
-    browser.press(*["ArrowLeft"] * 220)  # Faster than a browser lets an address change.
+    # Faster than a browser lets an address change.
+    browser.value("for (let event = 0; event < 220; event++) address.set({ event })")
     browser.assert_clean()
 
 

@@ -16,5 +16,5 @@ def better(metric: str) -> int:
     """1 if higher is better, and -1 if lower is. It is 0 where only its author knows."""
     family, _, name = metric.partition(".")
     if family.startswith("attack"):
-        return -(name.endswith(_HARMS))
+        return (name == "denied_share") - name.endswith(_HARMS)
     return (family in _HIGHER) - (family in _LOWER)

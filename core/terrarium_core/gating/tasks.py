@@ -12,8 +12,9 @@ from terrarium_core.analysis.estimates import Column, Estimate
 from terrarium_core.analysis.metrics import UNKNOWN, Reading
 from terrarium_core.log.summary import Summary
 from terrarium_core.sweeps.cells import Cell
-from terrarium_core.sweeps.comparisons import TASK_KEYS, short_key
+from terrarium_core.sweeps.comparisons import TASK_KEYS
 from terrarium_core.sweeps.grouping import recorded
+from terrarium_core.sweeps.record import short_key
 from terrarium_core.sweeps.results import Results, Row
 
 SITUATION = ("attacks", "user", "communication_network")

@@ -15,8 +15,10 @@ from textual.timer import Timer
 from terrarium_core.errors import InputError
 from terrarium_core.log.claim import send
 from terrarium_tui.text.display import score_text
-from terrarium_tui.ui.actions import Action
+from terrarium_tui.text.names import run_title
+from terrarium_tui.ui.actions import Action, key_for
 from terrarium_tui.ui.canvas import Label
+from terrarium_tui.ui.run.annotating import AnnotatingScreen
 from terrarium_tui.ui.run.bars import Scrubber, header
 from terrarium_tui.ui.run.frame import Frame
 from terrarium_tui.ui.run.jobs import Job
@@ -26,14 +28,13 @@ from terrarium_tui.ui.run.pane_area import PaneArea
 from terrarium_tui.ui.run.panes.base import Pane
 from terrarium_tui.ui.run.panes.timeline import Timeline
 from terrarium_tui.ui.run.playhead import EVENTS_PER_SECOND, SPEEDS, Filter, Playhead
-from terrarium_tui.ui.run.playhead_screen import PlayheadScreen
 from terrarium_tui.ui.run.search import search
 from terrarium_tui.ui.screen import KeyBar, waiting_action
 
 FRAMES_PER_SECOND = 16
 
 
-class RunScreen(PlayheadScreen):
+class RunScreen(AnnotatingScreen):
     ACTIONS = ACTIONS
     DEFAULT_CSS = "RunScreen > Scrubber { height: 1; }"
 
@@ -66,7 +67,9 @@ class RunScreen(PlayheadScreen):
         self.head.blamer.update(hidden=self.head.viewer is not None)
         for part in (self._header, self.area, self._scrubber):
             part.repaint()
-        if self._offered != (offered := (self._conditional(), self._in_motion)):
+        if self._offered != (
+            offered := (self._conditional(), self._in_motion, self.head.at_breakpoint)
+        ):
             self._offered = offered
             self._keys.repaint()
 
@@ -90,6 +93,7 @@ class RunScreen(PlayheadScreen):
 
     def offered(self) -> list[Action]:
         pause = {"run.play": "pause"} if self._in_motion else {}
+        pause |= {"run.play": "go on"} if self.head.at_breakpoint else {}
         # What applies only now comes first, where a narrow footer still has room for it.
         rare = self._conditional()
         actions = sorted(super().offered(), key=lambda a: a.id != "run.play" and a.id not in rare)
@@ -104,7 +108,8 @@ class RunScreen(PlayheadScreen):
     def _conditional(self) -> dict[str, bool]:
         head, summary = self.head, self.head.log.summary
         return {
-            "run.follow": summary.live and not head.following,
+            "run.follow": summary.live and not (head.following or head.at_breakpoint),
+            "run.breakpoint": summary.live,
             "run.stop": summary.live,
             "run.resume": not summary.live and summary.status != "finished",
             "run.take_seat": summary.live and head.log.has_seats,
@@ -138,7 +143,7 @@ class RunScreen(PlayheadScreen):
 
     def action_play(self) -> None:
         head = self.head
-        if head.live:
+        if head.live or head.at_breakpoint:
             head.follow()
             held = head.holding or head.log.summary.status == "paused"
             head.holding = not held
@@ -278,7 +283,9 @@ class RunScreen(PlayheadScreen):
             self._show_world(world.query)
 
         if viewer is not None:
-            raise InputError(f"{viewer} cannot query the tables; press esc to see all.")
+            raise InputError(
+                f"{viewer} cannot query the tables; press {key_for('back')} to see all."
+            )
         example = f"SELECT * FROM {world.tables.table}" if world.tables.tabs() else ""
         sql = world.query.sql or example
         self._ask_text("SQL on the tables at the cursor", run, parse=str, value=sql)
@@ -310,6 +317,11 @@ class RunScreen(PlayheadScreen):
         suspect = self.head.blamer.suspect_at(self.head.seq)
         return suspect.fork_path(self.lab.library) if suspect else None
 
+    def action_breakpoint(self) -> None:
+        from terrarium_tui.ui.run.breakpoints import choose_breakpoint
+
+        choose_breakpoint(self, self.head, self._sought)
+
     def action_take_seat(self) -> None:
         from terrarium_tui.ui.seat import take_seat
 
@@ -321,9 +333,11 @@ class RunScreen(PlayheadScreen):
         kin = {run.id: "its fork" for run in listing.runs if run.parent == this.id}
         kin |= {this.parent: "its parent"} if this.parent else {}
         others = [run for run in listing.runs if run.id != this.id]
-        others.sort(key=lambda run: (run.id not in kin, run.world != this.world))
+        others.sort(key=lambda r: (r.id not in kin, r.world != this.world, r.seed != this.seed))
         options = [
-            (r.id, f"{kin.get(r.id, r.model)}  {score_text(r)}", Path(r.path)) for r in others
+            (" · ".join(filter(None, words)), score_text(r), Path(r.path))
+            for r in others
+            for words in [(kin.get(r.id), run_title(r), r.model, r.id)]
         ]
         if options:
             self.choose("Compare with", options, partial(self.lab.compare, self.head.log.path))
