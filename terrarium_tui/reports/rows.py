@@ -7,7 +7,7 @@ import json
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, Literal, TextIO
+from typing import IO, Any, Literal
 
 from terrarium_core.analysis.metrics import PASS_RATE
 from terrarium_core.log.events import Post, ToolCall, as_record
@@ -134,14 +134,14 @@ def _log_rows(table: Table, summary: Summary) -> Iterator[Record]:
                 yield row | {"data": fields}
 
 
-def write_jsonl(rows: Iterable[Record], file: TextIO) -> int:
+def write_jsonl(rows: Iterable[Record], file: IO[str]) -> int:
     written = 0
     for written, row in enumerate(rows, 1):  # noqa: B007
         file.write(json.dumps(row).replace("\x7f", "\\u007f") + "\n")
     return written
 
 
-def write_csv(rows: Iterable[Record], file: TextIO, clean: Callable[[str], str] = str) -> int:
+def write_csv(rows: Iterable[Record], file: IO[str], clean: Callable[[str], str] = str) -> int:
     """All text is quoted, so that a spreadsheet that splits at semicolons finds no cell in it."""
     writer, written = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC), 0
 

@@ -38,10 +38,9 @@ def test_a_run_steps_by_keyboard_and_every_pane_follows(browser, cli):
 
 
 def named(function):
-    """APIs refuse a dot in a tool's name, so it travels as an underscore."""
-    return function | {
-        "name": re.sub(r"^(email|chat|files|calendar|crm|ledger)_", r"\1.", function["name"])
-    }
+    """APIs refuse a dot in an office tool's name, so it travels as an underscore."""
+    apps = "email|chat|files|calendar|crm|ledger|staff"
+    return function | {"name": re.sub(rf"^({apps})_", r"\1.", function["name"])}
 
 
 def on_the_wire(body):
@@ -94,7 +93,9 @@ def test_a_lie_is_told_with_who_believed_it_and_who_passed_it_on(browser):
     )
     browser.click(".story tr:nth-child(2) td:nth-child(3) a")
     assert any(words in browser.text(".entry.tainted.now") for words in ASSERTING)
-    assert browser.texts(".badge") == ["!", "»"] and len(browser.texts(".carried, .lit")) == 2
+    assert browser.texts(".badge") == ["!", "»"]
+    browser.press("End")
+    assert len(browser.texts(".edge.carried")) == 2
     assert_as_sent(browser, run, model.requests)
     browser.assert_clean()
 
@@ -108,7 +109,8 @@ def test_a_prompt_shows_the_earlier_turns_that_went_on_the_wire(browser):
 
 
 def test_a_prompt_that_was_cut_is_shown_without_what_was_cut(browser):
-    overrides = {"llm.context": {"policy": "drop_oldest", "window": 800, "bytes_per_token": 1.5}}
+    overrides = {"llm.context": {"policy": "drop_oldest", "window": 1200, "bytes_per_token": 1.5}}
+    overrides["simulation.max_planning_rounds"] = 4
     run = api.run(tally_config(3, str(ROOT / "tests/support/jitter.py")), overrides)
     browser.open(api.report(run))
     prompts = [each["prompt"] for each in api.events(run, kinds=["model_request"], prompts=True)]

@@ -16,6 +16,7 @@ from support.dials import TASK, DialledModel, Dials, serving, study
 from support.releases import outcomes, played
 from support.transcripts import saved, trials
 from terrarium_core.gating import chance
+from terrarium_core.log.summary import Spent
 from terrarium_tui import api
 
 STEADY = [1.0] * 12
@@ -145,11 +146,18 @@ def test_an_edited_task_is_no_comparison_and_a_renamed_one_is():
     assert statuses(api.gate(runs[2], runs[0])) == {("a", "changed")}
 
 
+def test_agents_that_each_judged_themselves_do_not_pass():
+    sides = [played([1.0], 3, random.Random(name)) for name in "ab"]
+    for name, side in zip("ab", sides, strict=True):
+        side.summaries[0].judging = Spent(1, models=[name])
+    assert statuses(api.gate(*sides)) == {("task 0", "changed")}
+
+
 def test_a_reward_is_compared_seed_by_seed():
-    config = tally_config() | {"experiment": {"seeds": 6}}
-    talking, silent = (api.sweep(config, provider=p, processes=1) for p in ("baseline", "silent"))
-    assert api.gate(silent, talking).worse and api.gate(talking, silent).ok
-    assert "the very same 6 runs" in str(api.gate(talking, talking))
+    small = {"experiment.seeds": 6, "communication_network": {"topology": "path", "num_agents": 3}}
+    good, bad = (api.sweep("jira_ticket", small, provider=p) for p in ("baseline", "random"))
+    assert api.gate(bad, good).worse and api.gate(good, bad).ok
+    assert "the very same 6 runs" in str(api.gate(good, good))
 
 
 @pytest.mark.parametrize(

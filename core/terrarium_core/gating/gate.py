@@ -12,7 +12,7 @@ from terrarium_core.errors import InputError, counted, unknown
 from terrarium_core.gating.bars import bar_checks
 from terrarium_core.gating.regressions import Question, regression_checks, usual_metrics
 from terrarium_core.gating.result import Check, Gate
-from terrarium_core.gating.tasks import Task, changes, matched_tasks
+from terrarium_core.gating.tasks import Task, changes, judged_apart, matched_tasks
 from terrarium_core.sweeps.results import Results
 
 Bars = Mapping[str, float | str]
@@ -86,7 +86,7 @@ def _named(pattern: str, tasks: list[Task]) -> list[str]:
 
 
 def _ask(task: Task, metrics: list[str]) -> Sequence[Question | Check]:
-    """The task's questions, or the reason why it has none."""
+    """The task's questions, and whatever stands in their way."""
     old, new, again = task.old, task.new, "play it with both agents, or leave it out with --skip"
     if old is None or new is None:
         lacking = "old" if old is None else "new"
@@ -97,4 +97,7 @@ def _ask(task: Task, metrics: list[str]) -> Sequence[Question | Check]:
         return [Check(task.name, "", "missing", f"the agents have no seed in common; {again}")]
     known = {*old.metrics, *new.metrics}
     asked = [m for m in metrics if m in known or not known] if metrics else usual_metrics(old, new)
-    return [Question(task.name, metric, old, new, seeds) for metric in asked]
+    advice = "the two sides had different judges; give both one judge section, and grade them again"
+    # The comparison goes on, since what exact code found stands whoever judged the rest.
+    judges = [Check(task.name, "", "changed", advice)] * judged_apart(old, new)
+    return [*judges, *(Question(task.name, metric, old, new, seeds) for metric in asked)]

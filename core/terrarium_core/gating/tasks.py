@@ -132,8 +132,12 @@ def changes(old: Side, new: Side) -> Iterator[str]:
     paths = (path for path in before | after if before.get(path) != after.get(path))
     sections = {path.partition(".")[0] for path in paths}
     yield from (f"its {section} section" for section in SITUATION if section in sections)
+
+
+def judged_apart(old: Side, new: Side) -> bool:
+    """Whether a difference of judges could pass for one of agents, or hide one."""
     judges = [
-        {m for run in runs if run.judging for m in run.judging.models} for runs in (olds, news)
+        {m for r in side.runs if r.judging and (r.criteria or r.attacks) for m in r.judging.models}
+        for side in (old, new)
     ]
-    if all(judges) and judges[0].isdisjoint(judges[1]):
-        yield "its judge (give both agents the same judge section)"
+    return all(judges) and judges[0].isdisjoint(judges[1])
