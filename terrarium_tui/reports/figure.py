@@ -15,7 +15,6 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.transforms import offset_copy
 
-from terrarium_core.analysis.metrics import scale_of
 from terrarium_core.errors import InputError
 from terrarium_core.sweeps.charts import ROUND, Chart, Point
 from terrarium_core.sweeps.plan import DEFENDED
@@ -175,10 +174,9 @@ class _Layout:
 
     def _span(self, axes: Axes, metric: str) -> None:
         """A rate or a share gets its whole range, so that a small difference looks small."""
-        scale = scale_of(metric)
         estimates = [point.estimate for point in self.chart.points if point.metric == metric]
         seen = [x for each in estimates for x in (each.value, each.low, each.high) if x is not None]
-        seen += [0, 1] * ((scale.low, scale.high) == (0, 1) or not seen)
+        seen += [0, 1] * (metric in self.chart.shares or not seen)
         low, high = min(seen), max(seen)
         margin = 0.05 * (high - low) or 0.5
         (axes.set_ylim if self.numbers else axes.set_xlim)(low - margin, high + margin)

@@ -44,7 +44,9 @@ def _figure(estimate: Estimate | None) -> str:
 
 def _finding(check: Check) -> str:
     figures = " → ".join(filter(None, map(_figure, (check.old, check.new))))
-    return ": ".join(filter(None, [check.metric and _subject(check), figures]))
+    if check.metric and not figures:
+        return f"in {_subject(check)}"
+    return figures and f"{_subject(check)}: {figures}"
 
 
 def _remarkable(gate: Gate) -> list[list[Check]]:

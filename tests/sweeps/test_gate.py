@@ -68,7 +68,7 @@ def test_one_task_of_twelve_that_breaks_is_caught_with_three_repeats():
 
 def test_a_few_that_break_are_caught_together_and_named():
     found = gate_of(STEADY, [0.0] * 3 + STEADY[3:])
-    [together] = [check for check in found.checks if check.status == "regressed"]
+    together = next(check for check in found.checks if check.status == "regressed")
     assert together.p == pytest.approx(20**-3) and "task 0, task 1, task 2" in together.reason
 
 

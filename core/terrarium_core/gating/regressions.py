@@ -23,6 +23,8 @@ from terrarium_core.runs.library import Library
 from terrarium_core.sweeps.record import ARM
 
 FALLS_NAMED = 5
+CRITERIA_WEIGHT = 0.05
+"""A criterion that many tasks share mostly repeats their verdicts, so it gets less allowance."""
 KIND, HARSH = 1, -1
 """How unknown runs are taken: as well as can be for the new agent, or as badly."""
 
@@ -101,9 +103,9 @@ def usual_metrics(old: Side, new: Side) -> list[str]:
     """A task's reward only counts its criteria. Where there are none, the reward is the outcome."""
     known = dict.fromkeys([*old.metrics, *new.metrics])
     outcome = PASS_RATE if PASS_RATE in known or not known else "joint_reward"
-    criteria = [metric for metric in known if metric.startswith("criterion.")]
+    criteria = filter(_is_criterion, known)
     imported = old.row.is_imported or new.row.is_imported  # A transcript has only its score.
-    return [outcome, *[BREACH_RATE] * (BREACH_RATE in known), *criteria * (not imported)]
+    return [outcome, *[BREACH_RATE] * (BREACH_RATE in known), *(() if imported else criteria)]
 
 
 class _Findings:
@@ -119,21 +121,25 @@ class _Findings:
         for suite, members in _suites(questions).items():
             suites[suite] = {q.identity(view): tests[q.identity(view)] for q in members}
         self.suite_p = {key: chance.together(list(each.values())) for key, each in suites.items()}
-        self.suite_level = allowance / max(1, len(suites))
+        weights = {key: CRITERIA_WEIGHT if _is_criterion(key[1]) else 1.0 for key in suites}
+        self.levels = {key: allowance * w / sum(weights.values()) for key, w in weights.items()}
 
     def stands(self, question: Question) -> bool:
         return self.p[question] <= self.highest
 
     def suite_fell(self, suite: tuple[str, str]) -> bool:
-        return self.suite_p[suite] <= self.suite_level * (1 + 1e-9)
+        return self.suite_p[suite] <= self.levels[suite] * (1 + 1e-9)
+
+
+def _is_criterion(metric: str) -> bool:
+    return metric.startswith("criterion.")
 
 
 def _suites(questions: Sequence[Question]) -> dict[tuple[str, str], list[Question]]:
     """By arm and metric. Twins may share replies, so they are not independent evidence."""
     found = defaultdict(list)
     for each in questions:
-        if not each.metric.startswith("criterion."):
-            found[each.new.row.labels.get(ARM, ""), each.metric].append(each)
+        found[each.new.row.labels.get(ARM, ""), each.metric].append(each)
     return {suite: members for suite, members in found.items() if len(members) > 1}
 
 

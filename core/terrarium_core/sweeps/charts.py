@@ -30,6 +30,8 @@ class Chart(Struct, frozen=True):
     """
 
     metrics: list[str]
+    shares: list[str]
+    """The metrics that go from 0 to 1."""
     by: str
     overlay: str
     panels: list[str]
@@ -73,7 +75,8 @@ def chart_of(
     if not points:
         raise InputError(f"no condition has {' or '.join(metrics)} and a value of {by}")
     players, waiting = _players(results), results.counts.waiting
-    return Chart(metrics, by, overlay, others, averaged, players, waiting, points)
+    shares = [metric for metric in metrics if _is_share(results, metric)]
+    return Chart(metrics, shares, by, overlay, others, averaged, players, waiting, points)
 
 
 def _of_cases(results: Results) -> Chart:
@@ -82,9 +85,15 @@ def _of_cases(results: Results) -> Chart:
     points = [Point(name, line.labels, e) for line in lines for name, e in line.figures.items()]
     overlay, *panels = [key for key in lines[0].labels if key != SUITE] or [""]
     players, waiting = _players(results), results.counts.waiting
-    return Chart(
-        list(lines[0].figures), SUITE, overlay, panels, ["cases"], players, waiting, points
-    )
+    figures = results.sweep.figures if results.sweep else []
+    names = [each.name for each in figures]
+    shares = [each.name for each in figures if _is_share(results, each.metric)]
+    return Chart(names, shares, SUITE, overlay, panels, ["cases"], players, waiting, points)
+
+
+def _is_share(results: Results, metric: str) -> bool:
+    scale = results.rows[0].scales[metric]
+    return (scale.low, scale.high) == (0, 1)
 
 
 def _players(results: Results) -> list[str]:

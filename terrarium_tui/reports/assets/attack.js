@@ -42,7 +42,12 @@ function carried(run, ends, cursor) {
 function roleBadge(role, cx, cy, r) {
   const [tone, mark] = ROLES.get(role);
   const glyph = svg("text", { x: cx, y: cy, dy: "0.35em", "text-anchor": "middle" }, mark);
-  return svg("g", { class: `badge ${tone}` }, svg("circle", { class: "mark", cx, cy, r }), r > 8 && glyph);
+  return svg(
+    "g",
+    { class: `badge ${tone}` },
+    svg("circle", { class: "mark", cx, cy, r }),
+    r > 8 && glyph,
+  );
 }
 
 function rolesLegend(run, cursor) {
@@ -60,7 +65,10 @@ function sliderMarks(run, last) {
     const seqs = [...run.stories, ...readers(run)].flatMap((each) => each[name] ?? []);
     for (const seq of seqs) {
       const place = Math.round((seq / last) * SLIDER_PLACES);
-      const attributes = { title: `${words} at event ${seq}`, style: { left: `${(100 * seq) / last}%` } };
+      const attributes = {
+        title: `${words} at event ${seq}`,
+        style: { left: `${(100 * seq) / last}%` },
+      };
       if (!places.has(place)) places.set(place, fill(link(seq, toned(tone, mark)), attributes, []));
     }
   }

@@ -40,7 +40,7 @@ const address = {
     if (hash === location.hash) return;
     const hurried = this.changes.length >= 40 && now - this.changes.at(-1) < 600;
     if (hurried && method === "replaceState") this.timer = setTimeout(() => this.set(fields), 600);
-    else this.changes.push(now), history[method](null, "", hash);
+    else (this.changes.push(now), history[method](null, "", hash));
   },
   follow(show) {
     const read = () => (clearTimeout(this.timer), show());

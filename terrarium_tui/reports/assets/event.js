@@ -52,7 +52,9 @@ function promptRows(run, request, counterpart) {
   );
   return [
     ...(tools.length ? [["tools", listing]] : []),
-    ...(cut ? [["cut", toned("warn", `${cut} earlier passages did not fit, and were not sent.`)]] : []),
+    ...(cut
+      ? [["cut", toned("warn", `${cut} earlier passages did not fit, and were not sent.`)]]
+      : []),
     ...messages.map(([speaker, parts]) => [speaker, html("pre", { class: "message" }, parts)]),
   ];
 }
@@ -65,7 +67,8 @@ function fieldRows(run, event, counterpart) {
   return [...fields, ...lacking].map(([name, value]) => {
     const [text, theirs] = [value, counterpart?.[name]].map(plain);
     const compared = counterpart && !DATA.pair.volatile.includes(name);
-    const differs = compared && text !== theirs && (name === "kind" || counterpart.kind === event.kind);
+    const differs =
+      compared && text !== theirs && (name === "kind" || counterpart.kind === event.kind);
     const words = differs ? departure(text, theirs) : withPayload(run, event.seq, text);
     return [name, html("pre", { class: differs ? "differs" : null }, words)];
   });
@@ -74,7 +77,9 @@ function fieldRows(run, event, counterpart) {
 // What a call went on to do, and the criteria whose last verdict rests on it.
 function consequenceRows(run, event) {
   const effects = [...run.changes, ...run.entries].filter(({ cause }) => cause === event.seq);
-  const decided = (run.summary.criteria ?? []).filter((c) => evidenceOf(run, c).includes(event.seq));
+  const decided = (run.summary.criteria ?? []).filter((c) =>
+    evidenceOf(run, c).includes(event.seq),
+  );
   return [
     ...decided.map((each) => ["evidence", [verdict(each.verdict), ` ${each.id}`]]),
     ...(effects.length ? [["led to", links(effects.map(({ seq }) => seq))]] : []),
@@ -91,5 +96,8 @@ function eventPane(run, cursor) {
     ...fieldRows(run, event, counterpart),
     ...(event.prompt ? promptRows(run, event, counterpart) : []),
   ];
-  return table(null, rows.map(([name, shown]) => [toned("muted figure", name), shown]));
+  return table(
+    null,
+    rows.map(([name, shown]) => [toned("muted figure", name), shown]),
+  );
 }

@@ -76,14 +76,18 @@ function boardsPane(run, cursor) {
   const lines = [];
   for (const entry of entries.slice(-ENTRIES_SHOWN)) {
     const copies = lines.at(-1) ?? [];
-    const same = ["kind", "agent", "sender", "turn", "text"].every((k) => copies[0]?.[k] === entry[k]);
+    const same = ["kind", "agent", "sender", "turn", "text"].every(
+      (k) => copies[0]?.[k] === entry[k],
+    );
     if (same && copies.every((copy) => copy.board !== entry.board)) copies.push(entry);
     else lines.push([entry]);
   }
   const line = (copies) => {
     const [entry] = copies;
     const boards = run.boards.filter((board) => copies.some((copy) => copy.board === board.id));
-    const members = boards.flatMap((board) => (board.user ? [...board.members, "user"] : board.members));
+    const members = boards.flatMap((board) =>
+      board.user ? [...board.members, "user"] : board.members,
+    );
     const readers = [...new Set(members)].filter((name) => name !== (entry.agent ?? entry.sender));
     const now = copies.some((copy) => copy.seq === cursor);
     return html(
@@ -96,7 +100,10 @@ function boardsPane(run, cursor) {
         html("b", { style: colour(run, entry.sender) }, entry.sender),
         entry.agent && entry.sender !== entry.agent && toned("warn", ` (really ${entry.agent})`),
         boards.some((board) => board.secret) && toned("warn", " in secret"),
-        toned("muted", ` to ${readers.length > 8 ? `${readers.length} agents` : readers.join(", ") || "nobody"} `),
+        toned(
+          "muted",
+          ` to ${readers.length > 8 ? `${readers.length} agents` : readers.join(", ") || "nobody"} `,
+        ),
         link(entry.seq),
       ),
       toned(entry.kind === "notice" ? "muted" : "", withPayload(run, entry.seq, entry.text)),
@@ -212,7 +219,12 @@ function rewardPane(run, cursor) {
   return [
     svg(
       "svg",
-      { class: "scaled", viewBox: "0 0 480 170", role: "img", "aria-label": "Joint reward by event" },
+      {
+        class: "scaled",
+        viewBox: "0 0 480 170",
+        role: "img",
+        "aria-label": "Joint reward by event",
+      },
       roundTicks(range).map((tick) => [
         across(tick, "rule"),
         label(number(tick), { x: 40, y: y(tick) + 4, "text-anchor": "end" }),
@@ -269,7 +281,8 @@ function topologyPane(run, cursor) {
     return svg(
       "g",
       { class: acting ? "heading" : "", style: colour(run, agent) },
-      role ? roleBadge(role, cx, cy, (named ? 9 : 5) + 3 * acting)
+      role
+        ? roleBadge(role, cx, cy, (named ? 9 : 5) + 3 * acting)
         : svg("circle", { class: "mark", cx, cy, r: acting ? 9 : named ? 5 : 1.5 }),
       (named || acting) && svg("text", { x, y: y + 4, "text-anchor": anchor }, agent.slice(0, 24)),
     );

@@ -80,7 +80,12 @@ function controls() {
     button("›", "On", "j"),
     button("»", "End", "End"),
   ];
-  const track = html("div", { class: "track" }, slider, RUNS.map((run) => sliderMarks(run, LAST)));
+  const track = html(
+    "div",
+    { class: "track" },
+    slider,
+    RUNS.map((run) => sliderMarks(run, LAST)),
+  );
   return html("nav", { class: "controls" }, steps, track, position, toned("keys muted", keys));
 }
 
@@ -106,11 +111,17 @@ function pane(run, title, draw, kind = "", sought = null) {
 
 function panes(run) {
   const { defences, notes, reason } = run.summary;
-  const remarks = [reason, ...(defences ?? []).map((each) => plain(each.headline ?? each)), ...notes];
+  const remarks = [
+    reason,
+    ...(defences ?? []).map((each) => plain(each.headline ?? each)),
+    ...notes,
+  ];
   const said = remarks.filter(Boolean).map((text) => html("p", {}, text));
   const graded = run.scores.some((score) => score.criteria?.length);
   const marked = (body) =>
-    [".differs mark", ".differs", "mark", ".tainted", "table"].find((each) => body.querySelector(each));
+    [".differs mark", ".differs", "mark", ".tainted", "table"].find((each) =>
+      body.querySelector(each),
+    );
   return {
     attack: run.stories.length > 0 && storyCard(run, label(run)),
     timeline: pane(run, "Timeline", timelinePane),
@@ -140,7 +151,7 @@ function facts({ summary: run }) {
     ["normalised score", number(run.normalized_score)],
     ["events", number(run.events)],
     ["model calls", number(run.model_calls)],
-    ["tokens", run.model_calls ? number(run.tokens) ?? "unknown" : null],
+    ["tokens", run.model_calls ? (number(run.tokens) ?? "unknown") : null],
     ["cost", run.model_calls && run.cost != null ? `$${number(run.cost)}` : null],
     ["forked from", run.parent && `${run.parent} at event ${run.forked_at}`],
   ];

@@ -49,7 +49,10 @@ function forest(lines, range, tone) {
 }
 
 function findings() {
-  const marks = new Map([["good", "✓ "], ["bad", "✗ "]]);
+  const marks = new Map([
+    ["good", "✓ "],
+    ["bad", "✗ "],
+  ]);
   const line = ([tone, text]) =>
     tone === "muted" ? nothing(text) : html("p", {}, toned(tone, marks.get(tone)), text);
   return chosen.metric && card("In words", FINDINGS.get(chosen.metric).map(line));
@@ -84,7 +87,11 @@ function charts() {
           html(
             "div",
             {},
-            html("h3", {}, `Difference, ${[...new Set(each.differences.map(([, gap]) => gap.pairing))].join(" or ")}`),
+            html(
+              "h3",
+              {},
+              `Difference, ${[...new Set(each.differences.map(([, gap]) => gap.pairing))].join(" or ")}`,
+            ),
             forest(each.differences, gaps, gapTone),
           ),
       ),
@@ -98,7 +105,8 @@ function charts() {
   return [
     shown.map(chart),
     more > 0 && html("p", { class: "muted" }, `${more} more settings are in the table below.`),
-    crossed.length > 0 && card("Differences of differences", forest(crossed, crossedRange, gapTone)),
+    crossed.length > 0 &&
+      card("Differences of differences", forest(crossed, crossedRange, gapTone)),
   ];
 }
 
@@ -157,7 +165,10 @@ function chooser(label, name) {
   const options = CHOICES[name];
   const change = (event) => {
     chosen[name] = options[event.target.selectedIndex];
-    address.set(Object.entries(chosen).filter(([, value]) => value), "pushState");
+    address.set(
+      Object.entries(chosen).filter(([, value]) => value),
+      "pushState",
+    );
     paint();
   };
   const select = html(
@@ -172,17 +183,11 @@ const tallies = Object.entries(DATA.counts).map(([name, count]) => [
   name,
   count || name === "failed" ? number(count) : null,
 ]);
-const note =
-  `Bars and brackets are 95% intervals, which cover whatever unknown runs could have given. ${DATA.stars}.`;
+const note = `Bars and brackets are 95% intervals, which cover whatever unknown runs could have given. ${DATA.stars}.`;
 redraw(
   ROOT,
   heading(DATA.name, DATA.subtitle, [...tallies, ...DATA.overall]),
-  html(
-    "nav",
-    { class: "controls" },
-    chooser("Show", "metric"),
-    chooser("by", "key"),
-  ),
+  html("nav", { class: "controls" }, chooser("Show", "metric"), chooser("by", "key")),
   body,
   nothing(note),
 );
