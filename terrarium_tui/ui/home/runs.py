@@ -9,6 +9,7 @@ from typing import Any
 
 from terrarium_core.errors import counted
 from terrarium_core.log.summary import Status
+from terrarium_core.sweeps.record import key_names
 from terrarium_tui.text.events import STATUSES, VERDICTS
 from terrarium_tui.text.lines import Fragment, Line, bold, fitted, joined, muted
 from terrarium_tui.text.listing import TITLE, Listed, started_text
@@ -20,8 +21,8 @@ from terrarium_tui.ui.scrolling import LineList
 MAX_INDENT = 4
 MAX_TITLE_CELLS = 64
 _COLUMNS = [
-    *[("status", 13, 0), ("score", 0, 0), ("model", 22, 105), ("started", 8, 0)],
-    *[("tokens", 9, 125), ("cost", 8, 150), ("id", 26, 150)],
+    *[("status", 13, 0), ("score", 0, 0), ("model", 21, 105), ("started", 8, 85)],
+    *[("tokens", 9, 125), ("cost", 8, 150), ("id", 22, 150)],
 ]
 """Each field after the title, with its width, and the width of the list from which it is shown."""
 
@@ -169,6 +170,8 @@ def _group_cells(row: Row, group: Group) -> dict[str, Line]:
     if sweep is None and shown == total:
         size = counted(total - 1, "fork")
     about = f"  {group.kind}, {size}" if sweep else f"  {size}"
+    if sweep and (keys := key_names(list(next((c.labels for c in sweep.conditions), {})))):
+        about += f" by {', '.join(keys.values())}" * (not group.tags)
     title = [muted("▾ " if row.is_open else "▸ "), bold(group.title), muted(about)]
     cells = {TITLE: [*title, _tags(group.tags)], "started": [muted(started_text(group.created))]}
     if sweep is not None:
