@@ -20,7 +20,7 @@ from terrarium_tui.reports.sweep_data import sweep_data
 from terrarium_tui.text.display import display
 
 MAX_TEXT_CHARS = 50_000
-REPLAY_SCRIPTS = ("panes.js", "event.js", "attack.js", "replay.js")
+REPLAY_ASSETS = ("replay.css", "panes.js", "event.js", "attack.js", "replay.js")
 
 
 def report_page(subject: Results | list[Summary]) -> tuple[str, str]:
@@ -28,15 +28,17 @@ def report_page(subject: Results | list[Summary]) -> tuple[str, str]:
     if isinstance(subject, list) and len(subject) <= 2:
         ids = [run.id for run in subject]
         name = "-vs-".join(slug(each, 80) for each in ids)
-        return name, _page(" and ".join(ids), replay_data(subject), *REPLAY_SCRIPTS)
+        return name, _page(" and ".join(ids), replay_data(subject), *REPLAY_ASSETS)
     results = subject if isinstance(subject, Results) else gathered_results(subject)
     name = slug(results.sweep.id if results.sweep else results.name, 80)
-    return name, _page(results.name, sweep_data(results), "sweep.js")
+    return name, _page(results.name, sweep_data(results), "sweep.css", "sweep.js")
 
 
-def _page(title: str, data: dict[str, Any], *scripts: str) -> str:
-    style = _asset("report.css")
-    script = "\n".join(map(_asset, ("common.js", *scripts)))
+def _page(title: str, data: dict[str, Any], *assets: str) -> str:
+    names = ("report.css", "common.js", *assets)
+    style, script = (
+        "\n".join(_asset(name) for name in names if name.endswith(kind)) for kind in (".css", ".js")
+    )
     policy = (
         f"default-src 'none'; base-uri 'none'; form-action 'none'; "
         f"style-src {_allowed(style)}; script-src {_allowed(script)}"
