@@ -95,7 +95,7 @@ def test_a_figure_is_written_in_each_form_with_its_labels_as_text(study, cli):
     ],
 )
 def test_a_figure_that_cannot_be_drawn_says_why(study, cli, words, message):
-    done = cli("plot", study.sweep.path, "-o", "f.svg", *words)
+    done = cli("plot", study.sweep.path, *["-o", "f.svg"] * ("-o" not in words), *words)
     assert done.status == 2 and message in done.err and not list(Path().glob("*f.*"))
 
 

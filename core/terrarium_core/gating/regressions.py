@@ -156,7 +156,7 @@ def regression_checks(questions: Sequence[Question], notes: list[str]) -> Iterat
         yield _suite_check(suite, members, kind, harsh)
     enough = max(chance.repeats_needed(rivals, n) for n in {len(q.seeds) for q in questions})
     fewest = min(len(side) for each in questions for block in each.blocks[KIND] for side in block)
-    if fewest < enough:
+    if fewest < enough and not any(map(kind.stands, questions)):
         notes.append(
             f"With {counted(fewest, 'repeat')}, a fall in one task can pass for chance. Even "
             f"a fall from always to never is sure to be proven only with {enough}."
