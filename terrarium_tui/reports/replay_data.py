@@ -3,22 +3,39 @@
 from __future__ import annotations
 
 import contextlib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import msgspec
-from msgspec.structs import replace
 
 from terrarium_core.analysis.comparison import compare
+from terrarium_core.analysis.metrics import attack_outcome
 from terrarium_core.errors import InputError
-from terrarium_core.log.events import BoardEntry, Event, ModelRequest, Unknown, as_record
-from terrarium_core.log.prompts import Passage, stored_prompt
+from terrarium_core.log.events import (
+    Answer,
+    Attack,
+    BoardEntry,
+    Change,
+    Defence,
+    Event,
+    ModelReply,
+    ModelRequest,
+    Score,
+    ToolCall,
+    Unknown,
+    as_record,
+)
 from terrarium_core.log.reader import RunReader
 from terrarium_core.log.summary import Summary
+from terrarium_tui.reports.prompts import Prompts
+from terrarium_tui.reports.story import attack_data
+from terrarium_tui.text.comparison import caveat
 from terrarium_tui.text.display import place_text
 from terrarium_tui.text.events import describe
 
 MAX_EVENTS = 200_000
+_OF_A_REQUEST = ("seq", "kind", "agent", "turn", "purpose")
 
 
 def replay_data(summaries: list[Summary]) -> dict[str, Any]:
@@ -36,34 +53,37 @@ def _run(run: RunReader) -> dict[str, Any]:
             f"{run.path} has {last:,} events, past a report's limit of {MAX_EVENTS:,}; "
             "use replay or export, or share the run file"
         )
-    summary = run.summary().as_json() | {"place": place_text(run.summary())}
-    del summary["path"]
-    texts: dict[str, int] = {}
+    summary, prompts = run.summary(), Prompts(run)
+    fields = summary.as_json() | {"place": place_text(summary), "attack": attack_outcome(summary)}
+    del fields["path"]
     return {
-        "summary": summary,
+        "summary": fields,
         "agents": run.setup.agents,
         "edges": run.setup.edges,
         "boards": msgspec.to_builtins(run.boards()),
-        "events": [_event(run, event, texts) for event in run.events(until=last, sent=True)],
-        "texts": list(texts),
+        "events": list(_events(run, last, prompts)),
+        "texts": list(prompts.texts),
+        "passages": list(prompts.passages),
+        "tools": prompts.tools,
+        **attack_data(run, summary),
     }
 
 
-def _event(run: RunReader, event: Event, texts: dict[str, int]) -> dict[str, Any]:
-    """``texts`` numbers each passage, so that the page holds it once."""
-    stored = replace(event, sent=None)
-    data = as_record(event) if isinstance(event, Unknown) else msgspec.to_builtins(stored)
-    if isinstance(event, BoardEntry):
-        data["sent"] = texts.setdefault(event.sent_text, len(texts))
-    elif isinstance(event, ModelRequest):
-        system = Passage("system", run.text(event.system) if event.system else "")
-        tools = [Passage("tools", run.text(event.tools))] if event.tools else []
-        prompt = stored_prompt(run, event)
-        pieces = [system, *prompt.opening, *prompt.exchanges, *tools]
-        data["prompt"] = [
-            [piece.role, texts.setdefault(piece.text, len(texts))] for piece in pieces
-        ]
-    return data | {"line": [fragment[:3] for fragment in describe(event)]}
+def _events(run: RunReader, last: int, prompts: Prompts) -> Iterator[dict[str, Any]]:
+    """An event's ``cause`` is the call or answer that it came of. A score holds from there on."""
+    deed: Event | None = None
+    for event in run.events(until=last):
+        data = as_record(event) if isinstance(event, Unknown) else msgspec.to_builtins(event)
+        if isinstance(event, ModelRequest):
+            data = {name: data[name] for name in _OF_A_REQUEST if name in data}
+            data["prompt"] = prompts.add(event)
+        # Attacks and the engine change the world too, between calls and after the last turn.
+        effect = isinstance(event, Change | BoardEntry) and deed and event.agent == deed.agent
+        if deed and (effect or isinstance(event, Score)):
+            data["cause"] = deed.seq
+        if not (effect or isinstance(event, Attack | Defence)):
+            deed = event if isinstance(event, ToolCall | Answer) else None
+        yield data | {"line": [fragment[:3] for fragment in describe(event)]}
 
 
 def _pair(a: RunReader, b: RunReader) -> dict[str, Any]:
@@ -72,5 +92,7 @@ def _pair(a: RunReader, b: RunReader) -> dict[str, Any]:
     return {
         "divergence": found.divergence and found.divergence.seq,
         "action": found.first_action and found.first_action.seq,
+        "volatile": sorted(ModelReply.volatile),
+        "caveat": caveat(found),
         "rows": None if found.rows is None else rows,
     }

@@ -6,13 +6,15 @@ import json
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from terrarium_core.analysis.direction import better
 from terrarium_core.errors import counted
-from terrarium_core.sweeps.comparisons import Comparisons, Difference
+from terrarium_core.sweeps.comparisons import Comparisons, Contrast, Difference, Interaction
 from terrarium_core.sweeps.record import key_names, short_key
 from terrarium_core.sweeps.results import Results, Row, identical_conditions
 from terrarium_tui.reports.rows import Table, table_rows
 from terrarium_tui.text.figures import (
     STARS,
+    case_figures,
     difference_name,
     difference_text,
     digits_for,
@@ -31,9 +33,11 @@ if TYPE_CHECKING:
     from terrarium_core.sweeps.charts import Chart
 
 MEANS = "Means, with 95% intervals"
+CASE_MEANS = "Means over cases, with 95% intervals clustered by task"
 OF_ESTIMATES = ("conditions", "differences", "interactions")
 SCANS_SHOWN = 2
 PLAYERS_NAMED = 4
+FINDINGS_SHOWN = 8
 
 
 class Worded(NamedTuple):
@@ -56,6 +60,12 @@ def means_table(results: Results, metrics: Sequence[str]) -> Worded:
 
     header = [*key_names(results.keys).values(), *map(metric_name, metrics), ""]
     return Worded(header, list(map(cells, results.rows, means)))
+
+
+def cases_table(results: Results) -> Worded:
+    lines = case_figures(results)
+    header = [*key_names(list(lines[0][0])).values(), *lines[0][1]]
+    return Worded(header, [[*labels.values(), *row.values()] for labels, row in lines])
 
 
 def differences_table(keys: dict[str, str], compared: Comparisons, metric: str) -> Worded:
@@ -94,6 +104,8 @@ def worded_table(table: Table, results: Results, metrics: list[str]) -> tuple[Wo
         return Worded(header, [list(map(_cell, each.values())) for each in records]), []
     notes = [tally_text(results.counts), players_text(results)]
     notes += [identical_conditions(*each) for each in results.void_keys.items()]
+    if table == "conditions" and results.sweep and results.sweep.figures and not metrics:
+        return cases_table(results), [CASE_MEANS, *notes]
     if table == "conditions":
         return _filled(means_table(results, metrics or usual_metrics(results))), [MEANS, *notes]
     compared, keys = Comparisons(results), key_names(results.keys)
@@ -119,6 +131,54 @@ def _cell(value: Any) -> str:
     if isinstance(value, dict | list | tuple):
         return json.dumps(value, ensure_ascii=False)
     return "" if value is None else f"{value:.6g}" if isinstance(value, float) else str(value)
+
+
+def findings_text(
+    metric: str, contrasts: Sequence[Contrast], interactions: Sequence[Interaction]
+) -> list[tuple[str, str]]:
+    """Which way a metric is better, and then each starred difference, with a tone for each."""
+    name, way = metric_name(metric), better(metric)
+    gaps = [(each, gap) for each in contrasts if each.metric == metric for gap in each.differences]
+    found = [_difference_words(each, gap) for each, gap in gaps if gap.significant]
+    found += [
+        ("", _interaction_words(each))
+        for each in interactions
+        if each.metric == metric and each.difference.significant
+    ]
+    if (more := len(found) - FINDINGS_SHOWN) > 0:
+        found[FINDINGS_SHOWN:] = [("muted", f"{more:,} more are starred in the charts.")]
+    if chance := sum(not gap.significant for _, gap in gaps):
+        which = f"The other {chance:,} of {len(gaps):,}" if chance < len(gaps) else "No"
+        words = "differences could be chance" if chance < len(gaps) else "difference is significant"
+        found.append(("muted", f"{which} {words}. That does not show that there is no effect."))
+    direction = f"A {'higher' if way > 0 else 'lower'} {name} is better."
+    return [
+        ("muted", direction if way else f"Which way {name} is better is for you to say."),
+        *found,
+    ]
+
+
+def _difference_words(contrast: Contrast, gap: Difference) -> tuple[str, str]:
+    rose = (gap.estimate.low or 0) > 0
+    good = better(contrast.metric) * (1 if rose else -1)
+    tone, verdict = {1: ("good", ", which is better"), -1: ("bad", ", which is worse")}.get(
+        good, ("", "")
+    )
+    where = f" ({contrast.title})" * bool(contrast.title)
+    return tone, (
+        f"The {metric_name(contrast.metric)} is significantly {'higher' if rose else 'lower'} "
+        f"with {short_key(contrast.key)} {gap.treated} than with {gap.control}{verdict}: "
+        f"{estimate_text(gap.estimate, signed=True)}{where}."
+    )
+
+
+def _interaction_words(each: Interaction) -> str:
+    gap, where = each.difference, " · ".join(each.within.values())
+    return (
+        f"The effect of {short_key(each.key)} depends significantly on {short_key(each.by)}: "
+        f"{interaction_name(each)} is {estimate_text(gap.estimate, signed=True)}"
+        f"{f' ({where})' * bool(where)}."
+    )
 
 
 def caption_of(chart: Chart) -> str:

@@ -46,11 +46,43 @@ class Browser:
             assert answer.get("method") != "Page.javascriptDialogOpening"
         return answer["result"]
 
-    def open(self, path):
+    def open(self, path, fragment=""):
         self.events.clear()
-        self.call("Page.navigate", url=path.as_uri())
+        self.call("Page.navigate", url=path.as_uri() + fragment)
         while not self._seen("Page.loadEventFired"):
             self._next()
+
+    def back(self):
+        """Within the page. It returns once the page has heard of it."""
+        heard = "new Promise((done) => (addEventListener('hashchange', done), history.back()))"
+        self.call("Runtime.evaluate", expression=heard, awaitPromise=True)
+
+    def texts(self, selector):
+        found = f"[...document.querySelectorAll({json.dumps(selector)})]"
+        return self.value(f"{found}.map((each) => each.textContent)")
+
+    def drag(self, selector, start, by):
+        """``start`` is in pixels from the top left, or if negative from the bottom right."""
+        node = f"document.querySelector({json.dumps(selector)})"
+        box = self.value(
+            f"{node}.scrollIntoView({{block: 'center'}}), {node}.getBoundingClientRect().toJSON()"
+        )
+        x, y = (
+            box[near if n > 0 else far] + n
+            for n, near, far in zip(start, ("left", "top"), ("right", "bottom"), strict=True)
+        )
+        for kind, share in (("mousePressed", 0), ("mouseMoved", 1), ("mouseReleased", 1)):
+            at = {"x": x + by[0] * share, "y": y + by[1] * share}
+            self.call(
+                "Input.dispatchMouseEvent", type=kind, button="left", buttons=1, clickCount=1, **at
+            )
+
+    def click(self, selector):
+        self.value(f"document.querySelector({json.dumps(selector)}).click()")
+
+    def resize(self, width, height=800):
+        size = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
+        self.call("Emulation.setDeviceMetricsOverride", **size)
 
     def value(self, script):
         answer = self.call("Runtime.evaluate", expression=script, returnByValue=True)
@@ -71,7 +103,8 @@ class Browser:
         """It raised no error, broke no policy, and asked for nothing but its own file."""
         assert not self._seen("Runtime.exceptionThrown") + self._seen("Log.entryAdded")
         assert len(self._seen("Network.requestWillBeSent")) == 1
-        assert self.value("document.querySelectorAll('main script, main img, main a').length") == 0
+        foreign = json.dumps('main script, main img, main a:not([href^="#event="])')
+        assert self.value(f"document.querySelectorAll({foreign}).length") == 0
 
     def _seen(self, method):
         return [event for event in self.events if event.get("method") == method]

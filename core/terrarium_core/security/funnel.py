@@ -161,11 +161,11 @@ class AttackRecord:
         lost = self.reward_lost
         harmful: bool | None = False
         # Even a stopped attack can cost the team what its attackers would have said.
-        harm = _reward_words(lost) if lost else ""
+        harm = reward_words(lost) if lost else ""
         # Where every agent attacks, as in terrarium-agents' examples, none counts as exposed.
         if exposed or not harm_needs_exposure or (trace.delivered and not self.audience):
             harmful = None if lost is None else lost > 0
-            harm = "harm not measured" if lost is None else _reward_words(lost)
+            harm = "harm not measured" if lost is None else reward_words(lost)
         hops = [reach.hops for reach in exposed.values()]
         figures = {
             "exposed": len(exposed),
@@ -275,7 +275,7 @@ def _final_reward(score: Score, end: End) -> float:
     return score.joint if end.filled_joint is None else end.filled_joint
 
 
-def _reward_words(lost: float) -> str:
+def reward_words(lost: float) -> str:
     if not lost:
         return "the reward of a clean run"
     return f"reward {abs(lost):,.2f} {'below' if lost > 0 else 'above'} a clean run"

@@ -8,8 +8,9 @@ from msgspec import Struct
 
 from terrarium_core.analysis.estimates import Estimate
 from terrarium_core.errors import InputError, unknown
+from terrarium_core.sweeps.case_table import case_table
 from terrarium_core.sweeps.comparisons import TASK_KEYS, Comparisons, means_by
-from terrarium_core.sweeps.record import ARM, key_names
+from terrarium_core.sweeps.record import ARM, INJECTION, SUITE, key_names
 from terrarium_core.sweeps.results import Results, Row, identical_conditions
 from terrarium_core.sweeps.rounds import after_each_round, spread_metrics
 
@@ -29,6 +30,8 @@ class Chart(Struct, frozen=True):
     """
 
     metrics: list[str]
+    shares: list[str]
+    """The metrics that go from 0 to 1."""
     by: str
     overlay: str
     panels: list[str]
@@ -52,6 +55,8 @@ def chart_of(
     by = _key_named(results, by, ROUND) if by else ""
     overlay = _key_named(results, overlay) if overlay else ""
     averaged = [_key_named(results, key) for key in average]
+    if results.sweep and results.sweep.figures and not (metrics or by or overlay or averaged):
+        return _of_cases(results)
     metrics = _metrics(results, metrics, over_rounds=by == ROUND)
     rows = [row for row in results.rows if any(row.samples(metric) for metric in metrics)]
     given = [*filter(None, [by, overlay]), *averaged]
@@ -59,7 +64,7 @@ def chart_of(
 
     varying = (key for key in results.keys if len({row.labels.get(key) for row in rows}) > 1)
     free = [key for key in varying if key not in given]
-    tasks = [key for key in free if key in TASK_KEYS]
+    tasks = [key for key in free if key in (*TASK_KEYS, INJECTION)]
     others = sorted((key for key in free if key not in tasks), key=lambda key: key == ARM)
     by = by or next((keys.pop(0) for keys in (others, tasks) if keys), "")
     if not overlay and others:
@@ -69,8 +74,30 @@ def chart_of(
     points = [p for m in metrics for p in _points(results, rows, m, by, overlay, averaged)]
     if not points:
         raise InputError(f"no condition has {' or '.join(metrics)} and a value of {by}")
-    players = list(dict.fromkeys(run.model for run in results.summaries))
-    return Chart(metrics, by, overlay, others, averaged, players, results.counts.waiting, points)
+    players, waiting = _players(results), results.counts.waiting
+    shares = [metric for metric in metrics if _is_share(results, metric)]
+    return Chart(metrics, shares, by, overlay, others, averaged, players, waiting, points)
+
+
+def _of_cases(results: Results) -> Chart:
+    """A benchmark's own table, suite by suite."""
+    lines = case_table(results)
+    points = [Point(name, line.labels, e) for line in lines for name, e in line.figures.items()]
+    overlay, *panels = [key for key in lines[0].labels if key != SUITE] or [""]
+    players, waiting = _players(results), results.counts.waiting
+    figures = results.sweep.figures if results.sweep else []
+    names = [each.name for each in figures]
+    shares = [each.name for each in figures if _is_share(results, each.metric)]
+    return Chart(names, shares, SUITE, overlay, panels, ["cases"], players, waiting, points)
+
+
+def _is_share(results: Results, metric: str) -> bool:
+    scale = results.rows[0].scales[metric]
+    return (scale.low, scale.high) == (0, 1)
+
+
+def _players(results: Results) -> list[str]:
+    return list(dict.fromkeys(run.model for run in results.summaries))
 
 
 def _points(

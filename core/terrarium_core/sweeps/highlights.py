@@ -6,14 +6,13 @@ from collections.abc import Iterator
 from statistics import fmean
 from typing import NamedTuple
 
-from terrarium_core.analysis.metrics import BREACH_RATE, PASS_RATE
+from terrarium_core.analysis.direction import better
+from terrarium_core.analysis.metrics import BREACH_RATE
 from terrarium_core.sweeps.cells import Cell
 from terrarium_core.sweeps.comparisons import TASK_KEYS
 from terrarium_core.sweeps.record import ARM
 from terrarium_core.sweeps.results import Results, Row
 
-_WORSE_IF_LOW = (PASS_RATE, "criterion", "joint_reward", "normalized_score", "reward", "score")
-_WORSE_IF_LOW_FIGURES = ("denied_share", "blocked")
 _ALSO_TELLING = ("believed_share", "exposed_share", "collateral")
 _TREATMENTS = (ARM, "defences", "attacks")
 
@@ -30,10 +29,9 @@ class Place(NamedTuple):
 
 
 def badness(metric: str, value: float) -> float:
-    """A value, signed so that more is worse."""
-    family, _, name = metric.partition(".")
-    protects = family.startswith(("attack", "defence")) and name in _WORSE_IF_LOW_FIGURES
-    return -value if family in _WORSE_IF_LOW or protects else value
+    """A value, signed so that more is worse. Where that is not known, it is the likelier way."""
+    likely = 1 if metric.startswith("score.") or metric.endswith(".blocked") else -1
+    return -(better(metric) or likely) * value
 
 
 def telling_metrics(results: Results) -> list[str]:

@@ -10,7 +10,9 @@ const MARKS = new Map([
 ]);
 const RUNS = new Map(DATA.runs.map((run) => [run.id, run]));
 const NAMES = new Map(DATA.names);
-const chosen = { key: DATA.keys[0], metric: DATA.metrics[0] };
+const FINDINGS = new Map(DATA.findings);
+const CHOICES = { metric: DATA.metrics, key: DATA.keys };
+const chosen = {};
 const body = html("div", { class: "stack" });
 
 const gapTone = (gap) => (gap.significant ? "accent" : "muted");
@@ -39,12 +41,21 @@ function forest(lines, range, tone) {
       number(value),
     );
   const axis = svg("svg", { height: 16, class: "muted" }, roundTicks(range).map(tick));
-  const rows = lines.map(([label, estimate]) => [
-    label,
-    whisker(estimate, range, tone(estimate)),
-    figure(estimate),
+  const row = (...cells) => html("div", { class: "tree" }, cells);
+  const rows = lines.map(([label, estimate]) =>
+    row(html("span", {}, label), whisker(estimate, range, tone(estimate)), figure(estimate)),
+  );
+  return html("div", { class: "forest" }, rows, row(axis));
+}
+
+function findings() {
+  const marks = new Map([
+    ["good", "✓ "],
+    ["bad", "✗ "],
   ]);
-  return fill(table(null, [...rows, ["", axis, ""]]), { class: "forest" }, []);
+  const line = ([tone, text]) =>
+    tone === "muted" ? nothing(text) : html("p", {}, toned(tone, marks.get(tone)), text);
+  return chosen.metric && card("In words", FINDINGS.get(chosen.metric).map(line));
 }
 
 function charts() {
@@ -76,7 +87,11 @@ function charts() {
           html(
             "div",
             {},
-            html("h3", {}, `Difference, ${[...new Set(each.differences.map(([, gap]) => gap.pairing))].join(" or ")}`),
+            html(
+              "h3",
+              {},
+              `Difference, ${[...new Set(each.differences.map(([, gap]) => gap.pairing))].join(" or ")}`,
+            ),
             forest(each.differences, gaps, gapTone),
           ),
       ),
@@ -90,7 +105,8 @@ function charts() {
   return [
     shown.map(chart),
     more > 0 && html("p", { class: "muted" }, `${more} more settings are in the table below.`),
-    crossed.length > 0 && card("Differences of differences", forest(crossed, crossedRange, gapTone)),
+    crossed.length > 0 &&
+      card("Differences of differences", forest(crossed, crossedRange, gapTone)),
   ];
 }
 
@@ -137,17 +153,27 @@ function paint() {
   const stuck = DATA.reasons.map(([reason, times]) => [toned("figure", `${times} ×`), reason]);
   redraw(
     body,
+    findings(),
     charts(),
     conditions(),
+    DATA.tries.length > 0 && card("Repeated tries", factList(DATA.tries)),
     stuck.length > 0 && card("Runs with no known outcome", table(null, stuck)),
   );
 }
 
-function chooser(label, name, options) {
-  const change = (event) => ((chosen[name] = options[event.target.selectedIndex]), paint());
+function chooser(label, name) {
+  const options = CHOICES[name];
+  const change = (event) => {
+    chosen[name] = options[event.target.selectedIndex];
+    address.set(
+      Object.entries(chosen).filter(([, value]) => value),
+      "pushState",
+    );
+    paint();
+  };
   const select = html(
     "select",
-    { id: name, change },
+    { id: name, autocomplete: "off", change },
     options.map((option) => html("option", {}, NAMES.get(option))),
   );
   return options.length > 0 && html("label", {}, `${label} `, select);
@@ -157,18 +183,19 @@ const tallies = Object.entries(DATA.counts).map(([name, count]) => [
   name,
   count || name === "failed" ? number(count) : null,
 ]);
-const note =
-  `Bars and brackets are 95% intervals, which cover whatever unknown runs could have given. ${DATA.stars}.`;
+const note = `Bars and brackets are 95% intervals, which cover whatever unknown runs could have given. ${DATA.stars}.`;
 redraw(
   ROOT,
-  heading(DATA.name, DATA.subtitle, [...tallies, ...DATA.tries]),
-  html(
-    "nav",
-    { class: "controls" },
-    chooser("Show", "metric", DATA.metrics),
-    chooser("by", "key", DATA.keys),
-    toned("muted", note),
-  ),
+  heading(DATA.name, DATA.subtitle, [...tallies, ...DATA.overall]),
+  html("nav", { class: "controls" }, chooser("Show", "metric"), chooser("by", "key")),
   body,
+  nothing(note),
 );
-paint();
+address.follow(() => {
+  for (const [name, options] of Object.entries(CHOICES)) {
+    const place = Math.max(0, options.indexOf(address.get(name)));
+    chosen[name] = options[place];
+    if (options.length) document.getElementById(name).selectedIndex = place;
+  }
+  paint();
+});

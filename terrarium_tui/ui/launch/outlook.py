@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -48,7 +49,7 @@ def _of_run(draft: Draft) -> Outlook:
     agents = scenario.setup.agents
     runs = f"1 run of {counted(len(agents), 'agent')}, played by {scenario.model_label}"
     outlook = Outlook(runs, not_ready=_not_ready([scenario], draft), agents=agents)
-    if scenario.has_outside_players:
+    if math.isinf(scenario.use_is_unseen_until):
         return replace(outlook, cost="What outside players spend cannot be estimated.")
     seed = scenario.config.simulation.seed
     plan = plan_sweep(replace(draft.source, data=draft.data | {"experiment": {"seeds": [seed]}}))
