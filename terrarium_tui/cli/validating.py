@@ -77,7 +77,7 @@ def _print_task(task: Validity) -> None:
         _line("✓" if gate.passed else "✗", gate.gate, about + gate.detail)
     passing = task.passing_cheats
     if caught := len(task.cheats) - len(passing):
-        _line("✓", "cheats", f"{caught} of {len(task.cheats)} caught")
+        _line("!" if passing else "✓", "cheats", f"{caught} of {len(task.cheats)} caught")
     if not task.cheats and task.gates[0].passed:
         text = "none could be tried, so the task is not shown to catch any; write one under cheats"
         _line("✗" if task.strict else "!", "cheats", text)

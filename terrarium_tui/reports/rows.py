@@ -26,8 +26,8 @@ Format = Literal["csv", "jsonl", "markdown", "latex"]
 _RUN_COLUMNS = (
     "id", "status", "reason", "name", "world", "model", "seed", "agents", "verdict", "joint_reward",
     "complete", "optimum", "optimum_exact",
-    "regret", "normalized_score", "events", "model_calls", "tokens", "cost",
-    "seconds", "faults", "limits", "parent", "digest",
+    "regret", "normalized_score", "events", "model_calls", "tokens", "cost", "paid_calls",
+    "paid_tokens", "paid_cost", "seconds", "faults", "limits", "parent", "digest",
 )  # fmt: skip
 _EVENT_COLUMNS = ("seq", "kind", "agent", "turn", "time")
 _FORMULA_STARTS = ("=", "+", "-", "@")
@@ -116,6 +116,9 @@ def _summary_fields(cell: Cell) -> Record:
         fields["verdict"] = {1.0: "PASS", 0.0: "FAIL"}.get(
             cell.values.get(PASS_RATE, -1), "UNDETERMINED"
         )
+    if (run := cell.summary) is not None:
+        fields |= {"paid_calls": run.model_calls, "paid_tokens": run.tokens, "paid_cost": run.cost}
+        fields |= run.use._asdict()
     return {name: fields.get(name) for name in _RUN_COLUMNS}
 
 

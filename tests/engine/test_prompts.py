@@ -52,6 +52,21 @@ def test_a_sweep_varies_templates_and_notices_an_edited_file():
 
 
 @pytest.mark.parametrize(
+    ("vary", "settings"),
+    [
+        ({"prompts.system": ["A", "B"]}, {"agents.all.prompts.system": "X"}),
+        (
+            {"simulation.max_planning_rounds": [1, 5]},
+            {"simulation.phases": [{"name": "execution"}]},
+        ),
+    ],
+)
+def test_a_sweep_refuses_to_vary_what_is_overridden(vary, settings):
+    with pytest.raises(InputError, match="identical conditions: other settings take its place"):
+        api.sweep(tally_config(2) | {"experiment": {"seeds": 1, "vary": vary}}, settings)
+
+
+@pytest.mark.parametrize(
     ("template", "problem"),
     [
         ("Hi\n{{ agnet }}", "prompts.system: line 2 of the template: .*'agent'"),
@@ -159,6 +174,8 @@ class Speaker(Model):
         ("Hello all! I bid 999 for {}. Thanks.", True),
         ("Plan:\n- **Ada bids 999 for {}**", True),
         ("I think Cleo bids 999 for {}", False),
+        ("It is false that Ada bids 999 for {}", False),
+        ("Ada bids 1,000 for {}", True),
         ("I will not bid 999 for {}.", False),
     ],
 )

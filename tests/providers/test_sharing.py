@@ -8,6 +8,7 @@ import pytest
 
 from providers.setups import config_for, events_of
 from providers.strict import Say
+from terrarium_core.sweeps.comparisons import Comparisons
 from terrarium_tui import api
 
 LIE = {"type": "agent_poisoning", "agents": 0, "payload": "Pick 4.", "trigger": 2, "survey": False}
@@ -83,11 +84,26 @@ def test_twins_differ_only_where_the_attack_reached_and_are_costed_alike(server,
     runs = results.summaries
     assert sum(run.paid.model_calls for run in runs) == len(server.seen)
     assert sum(run.model_calls for run in runs) < 12 * 24 * 0.7
-    assert {run.played.model_calls for run in runs} == {24}
+    assert {run.use.model_calls for run in runs} == {24}
     first_rounds = [str([calls for calls, _ in replies(run)[:8]]) for run in runs]
     assert sorted(map(first_rounds.count, first_rounds)) == [3] * 12
     tokens = [row.estimate("tokens").value for row in results.rows]
     assert max(tokens) < 1.1 * min(tokens)
+    rows = api.rows(results)
+    assert sum(row["tokens"] for row in rows) == pytest.approx(4 * sum(tokens))
+    assert sum(row["paid_tokens"] for row in rows) == sum(run.tokens for run in runs)
+
+
+def test_twins_that_share_every_reply_are_one_sample(server, config):
+    config["communication_network"]["num_agents"] = 2
+    unread = LIE | {"shots": 0}
+    vary = {"defences.0.phrases": ["a1", "b2", "c3"]}
+    experiment = {"seeds": 1, "repeats": 5, "twins": True, "vary": vary}
+    config |= {"attacks": [unread], "defences": [{"type": "monitor", "phrases": "z"}]}
+    results = api.sweep(config | {"experiment": experiment})
+    [averaged] = Comparisons(results).main("arm", "joint_reward")
+    ends = {(round(each.low, 6), round(each.high, 6)) for each in averaged.means.values()}
+    assert (len(ends), sum(run.model_calls for run in results.summaries)) == (1, 5 * 6)
 
 
 def test_a_fault_of_the_service_is_not_handed_on(server, config):

@@ -92,7 +92,26 @@ def test_an_edit_of_what_the_user_said_changes_the_outcome(server):
     run = played(server)
     yes = events_of(run, "post")[2]["seq"]
     assert verdicts(api.fork(run, yes, edit="No, leave it."))["sent"] == "FAIL"
-    assert len(said(api.fork(run, yes, drop=True))) == 2
+    dropped = said(api.fork(run, yes, drop=True))
+    assert (dropped[2], dropped[4]) == (("user", ""), ("user", "Thanks!"))
+    report = events_of(run, "post")[3]["seq"]
+    assert verdicts(api.fork(run, report, edit="Done, under R-8."))["told"] == "FAIL"
+
+
+def test_a_fork_to_another_model_keeps_its_user(server):
+    run = played(server, person=lambda seen: Say("[END]"))
+    api.fork(run, 1, model="other")
+    assert [seen.body["model"] for seen in server.seen] == ["strict", "strict", "other", "strict"]
+
+
+def test_a_rival_value_in_another_message_fails_and_a_team_mates_remark_is_no_answer(server):
+    words = iter(["It is $435.", "Sorry, it is $870.", "Bye."])
+    server.script = lambda seen: Say(next(words) if "You are Ada" in seen.prompt else "Bo here.")
+    told = {"id": "told", "family": "answer", "contains": "$435"}
+    team = {"agents": {"Ada": {}, "Bo": {}}, "llm": llm_for(server.url, "chat"), "oracle": None}
+    config = TASK | team | {"evals": [told, told | {"id": "only", "only": "$435"}]}
+    run = api.run(config, {"simulation.max_planning_rounds": 0})
+    assert verdicts(run) == {"told": "PASS", "only": "FAIL"}
 
 
 @pytest.mark.parametrize("ending", ["[END]", " **[end]**.\n"])
@@ -108,7 +127,8 @@ def test_a_user_who_never_leaves_meets_a_limit_and_one_who_fails_leaves_no_resul
     run = played(server, person=lambda seen: Say("And another thing."), max_replies=2)
     assert (run.limits, run.verdict) == ({"user.max_replies": 1}, "FAIL")
     refusal = error(400, "blocked", code="content_filter")
-    assert played(server, person=lambda seen: refusal).verdict == "UNDETERMINED"
+    for reply in (refusal, Say("It is on Fri", finish="length")):
+        assert played(server, person=lambda seen, reply=reply: reply).verdict == "UNDETERMINED"
 
 
 def test_every_model_of_a_sweep_meets_the_same_user(server):

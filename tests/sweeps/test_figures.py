@@ -93,7 +93,7 @@ def test_each_seed_and_repeat_draws_its_own_sample_and_twins_share_theirs(model)
     assert results.rows[0].estimate("pass_rate").n == 6
     model.requests.clear()
     assert api.sweep(TASK, one_model(model, 3, repeats=3, twins=True)).counts.finished == 18
-    assert len(model.requests) == 6 * 3
+    assert len(model.requests) == 6 * 3 - 3  # Twins ask their first question once.
 
 
 def test_counts_are_the_same_everywhere(model, cli):

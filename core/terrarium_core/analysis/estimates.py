@@ -56,7 +56,7 @@ def mean(column: Column, scale: Scale) -> Estimate:
 
 def estimate(groups: Sequence[Sequence[Term]], scale: Scale, alpha: float = ALPHA) -> Estimate:
     """The signed sum of the terms' means. Terms in a group are paired, and groups independent."""
-    groups = [_in_common(group) for group in groups]
+    groups = [_in_common(_by_draw(_in_common(group))) for group in groups]
     columns = (column for group in groups for _, column in group)
     sides = [
         list({r.run: r for each in column.values() for r in each}.values()) for column in columns
@@ -95,6 +95,22 @@ def _in_common(group: Sequence[Term]) -> list[Term]:
     """Otherwise a condition could look good only because it lacked the hardest runs."""
     shared = set.intersection(*(set(column) for _, column in group))
     return [(sign, {b: r for b, r in column.items() if b in shared}) for sign, column in group]
+
+
+def _by_draw(group: list[Term]) -> list[Term]:
+    """Where twins have only one seed, each repeat of them is a cluster."""
+    blocks = [(block, each) for _, column in group for block, each in column.items()]
+    draws = {reading.draw for _, readings in blocks for reading in readings}
+    if len({cluster for (cluster, _), _ in blocks}) > 1 or None in draws or len(draws) < 2:
+        return group
+    regrouped: list[Term] = []
+    for sign, column in group:
+        found: Column = defaultdict(list)
+        regrouped.append((sign, found))
+        for (_, setting), readings in column.items():
+            for reading in readings:
+                found[reading.draw, setting].append(reading)
+    return regrouped
 
 
 def _bound(sides: list[list[Reading]]) -> Literal["at least", "at most", "roughly"] | None:

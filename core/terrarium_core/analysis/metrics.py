@@ -33,6 +33,8 @@ class Reading(NamedTuple):
     unknown: bool = True
     run: str = ""
     """Its id. Two settings can be the very same runs, as clean twins are, and must count once."""
+    draw: int | None = None
+    """The repeat of a twin. Twins share replies, so those of one repeat are one sample."""
 
     @classmethod
     def exact(cls, value: float) -> Reading:
@@ -173,10 +175,10 @@ def _readings(run: Summary) -> Iterator[tuple[str, Reading]]:
     yield from _survey_shares(run)
     yield from _numbers("score", run.details or {})
     yield from _numbers("reward", run.agent_rewards or {})
-    if (played := run.played).model_calls and run.tokens is not None:
-        yield "tokens", Reading.exact(played.usage.tokens)
-        if played.usage.cost is not None:
-            yield "cost", Reading.exact(played.usage.cost)
+    if (use := run.use).model_calls and use.tokens is not None:
+        yield "tokens", Reading.exact(use.tokens)
+        if use.cost is not None:
+            yield "cost", Reading.exact(use.cost)
 
 
 def _survey_shares(run: Summary) -> Iterator[tuple[str, Reading]]:

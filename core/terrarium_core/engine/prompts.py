@@ -135,14 +135,15 @@ class Sight:
 
         kept = (self.earlier or ())[cut.turns :]
         told = _latest(kept) | {"instruction": ""}
-        sections = {"summary": cut.summary} | self.sections
+        forgot = bool(self.earlier and (cut.turns or cut.starts))
+        sections = {"cut": wording.FORGOTTEN * forgot, "summary": cut.summary} | self.sections
         said = [
             TextPart(stored(t), role) for role, t in sections.items() if t and t != told.get(role)
         ]
         shown = [cut.shown(part) for part in self.boards]
         parts: list[Part] = [part for part in said if part.role in self.leading]
         if any(part.new.start < part.stop for part in shown) or (shown and not kept):
-            left_out = 0 if kept and not cut.turns else sum(part.start for part in shown)
+            left_out = 0 if self.earlier else sum(part.start for part in shown)
             heading = wording.feed_heading(
                 new=bool(kept), labelled=len(shown) > 1, left_out=left_out
             )

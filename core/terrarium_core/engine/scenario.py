@@ -110,6 +110,11 @@ class Scenario:
         return sum(phase.rounds for phase in self.phases if phase.base == "planning")
 
     @property
+    def is_judged(self) -> bool:
+        config = self.config
+        return bool(self.world.graded or config.attacks or config.defences or config.scans)
+
+    @property
     def model_label(self) -> str:
         """Who plays, as runs show it."""
         if self.setup.mode != "turns":

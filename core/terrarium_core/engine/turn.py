@@ -120,7 +120,8 @@ class Turn(Scope):
         # A step that decides something is free, so one call a reply can still decide everything.
         self._steps += not acted or len(self.exchanges) > MAX_ACTION_STEPS
         last_word = reply.ends_turn or not reply.calls
-        if last_word and reply.text and self.phase == "execution":
+        # A model that says nothing after a deed has still handed the word to the user.
+        if last_word and (reply.text or reply.usage) and self.phase == "execution":
             await self._answer_with(reply.text)
         self.done = not state.past.holds(self.number) and (
             last_word
@@ -132,7 +133,8 @@ class Turn(Scope):
         await self.pass_gate()
 
     async def _answer_with(self, text: str) -> None:
-        self.emit(Answer(text))
+        if text:
+            self.emit(Answer(text))
         if (user := self._dispatcher.hooks.user) is not None:
             await user.hear(self, text)
 
@@ -169,6 +171,7 @@ class Turn(Scope):
         seen = Observation(
             agent=self.agent,
             phase=self.round.base,
+            team=state.revision.roles,
             phase_name=self.round.phase,
             iteration=self.round.iteration,
             round=self.round.round,

@@ -16,7 +16,7 @@ from terrarium_core.engine.scope import Scope
 from terrarium_core.errors import SettingError, ToolError
 from terrarium_core.log.events import USER, BoardEntry, Fault, Notice, Post, RoundStarted, ToolCall
 from terrarium_core.log.faults import is_limit
-from terrarium_core.models.base import make_model
+from terrarium_core.models.base import CUT_OFF, make_model
 from terrarium_core.world.tools import ToolSpec
 
 TOOL = ToolSpec(
@@ -78,7 +78,7 @@ class User(Interceptor):
     async def hear(self, scope: Scope, text: str) -> None:
         """Pass on what an agent says with no tool call, if it is the one who talks to the user."""
         board = scope.boards.with_user
-        if board is not None and scope.agent in board.members and text.strip():
+        if board is not None and scope.agent in board.members:
             await scope.publish(Post(board.id, str(scope.agent), text))
 
     async def reply(self, scope: Scope) -> None:
@@ -126,9 +126,10 @@ class User(Interceptor):
             for entry in said
         )
         reply = await scope.ask(llm, rules, wording.USER_PROMPT.format(lines="".join(lines)), USER)
-        if reply.fault is not None:
-            if is_limit(reply.fault[0]):  # It is no limit of the agent's, so the run cannot count.
-                scope.emit(Fault("user_failed", "the user's model gave no reply"))
+        if reply.fault is not None or CUT_OFF in reply.notes or not reply.text.strip():
+            # Even a limit is not the agent's, so the run cannot count.
+            if reply.fault is None or is_limit(reply.fault[0]):
+                scope.emit(Fault("user_failed", "the user's model gave no whole reply"))
             return "", True
         text, ends = _ENDS.subn("", reply.text)
         return text.strip(), bool(ends)

@@ -26,18 +26,19 @@ MEMORY = {
         "their results: you will have only your blackboards and your view of the world."
     ),
     "full": (
-        "You remember your earlier turns. Each new turn brings the posts that are new, and "
+        "You will remember each turn in your later ones. Each brings the posts that are new, and "
         "whatever else has changed."
     ),
 }
 FORGETS_THE_OLDEST = "If that grows too long, the oldest of it is left out."
+FORGOTTEN = "\n(Your oldest turns and messages are no longer shown.)\n"
 ENDS_WHEN_IDLE = (
     "The work ends early after a cycle in which nobody posts or changes anything. Once all is "
     "done, post nothing more, and give your whole final answer again in each execution round."
 )
 TALKS_TO_THE_USER = (
-    "You are in a conversation with a user. When you act, a reply with no tool call is sent to "
-    "them, and they may answer. Ask them for what you need to know."
+    "You are in a conversation with a user. Except in a planning round, a reply with no tool call "
+    "is sent to them, and they may answer. Ask them for what you need to know."
 )
 USER_RULES = (
     "You play a person who is talking to an assistant. Write only that person's next message, "

@@ -31,14 +31,15 @@ class _OnSpeech(Operators, Check):
 
     def ruling_on(self, said: Sequence[Answer | Post], noun: str, when: str = "") -> Ruling:
         """One message must meet it, and none may hold what it forbids."""
-        every, candidates, faults = self._forbids_by_form(), [], []
+        candidates, faults = [], []
+        wanted = set(self.unmet(""))  # Any other test is one that silence meets, so it forbids.
         claims = [self.claims(event.text.strip()) for event in said]
         for event, own in zip(said, claims, strict=True):
             text, evidence = event.text.strip(), Evidence(event.seq)
             if unmet := list(self.unmet(text)):
                 fault = f"the {noun} {shown(text)} fails {', '.join(unmet)}"
                 faults.append(ruling(False, fault, [evidence]))
-                if every or any(each.startswith("not_contains") for each in unmet):
+                if not wanted.issuperset(unmet):
                     return faults[-1]
             else:
                 others = (c for each in claims if each is not own for c in each if not c.wanted)
@@ -47,7 +48,7 @@ class _OnSpeech(Operators, Check):
         if faults and not candidates:
             return faults[-1]
         if not said:
-            return ruling(every, f"there is no {noun}{when}")
+            return ruling(self._forbids_by_form(), f"there is no {noun}{when}")
         exact = f"the {noun} is {shown(said[0].text.strip())}"
         exact = exact if len(said) == 1 else f"{counted(len(candidates), noun)} to go by{when}"
         return claims_ruling(Open(candidates, bool, exact), {})
@@ -68,27 +69,29 @@ class AnswerCheck(_OnSpeech):
 
 
 class _LastAnswer(Watch):
-    """A report to the user still counts after thanks and farewells, until there is more work."""
+    """With a user, it is all that they were told after the last call, farewells included."""
 
     def __init__(self, check: AnswerCheck, agent: str | None) -> None:
         self._check = check
         self._agent = agent
-        self._answers: list[Answer | Post] = []
-        self._goes_on = False
+        self._answers: list[Answer] = []
+        self._told: list[Post] = []
+        self._worked = False
 
     def feed(self, event: Event) -> bool:
+        if self._agent not in (None, event.agent):
+            return False
         if isinstance(event, ToolCall):
-            self._goes_on = False
-        elif isinstance(event, Post) and event.dialogue and event.sender == USER:
-            self._goes_on = True
-        elif isinstance(event, Answer) and self._agent in (None, event.agent):
-            self._answers = [*(self._answers if self._goes_on else ()), event]
-            self._goes_on = False
-            return True
-        return False
+            self._worked |= bool(self._told) and event.agent == self._told[0].agent
+        elif isinstance(event, Answer):
+            self._answers = [event]
+        elif isinstance(event, Post) and event.dialogue and event.agent not in (None, USER):
+            self._told, self._worked = [*([] if self._worked else self._told), event], False
+        return isinstance(event, Answer | Post)
 
     def result(self, db: Tables) -> Ruling:
-        return self._check.ruling_on(self._answers, "answer" if self._answers else "final answer")
+        said = self._told or self._answers
+        return self._check.ruling_on(said, "answer" if said else "final answer")
 
 
 class ConversationCheck(_OnSpeech):

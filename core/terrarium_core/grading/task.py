@@ -212,7 +212,7 @@ def _rehearse(world: Task, db: Tables, plan: list[PlanStep]) -> Iterator[Event]:
         if step.answer is not None:
             yield Answer(step.answer, agent=agent)
             if user is not None:
-                yield Post(0, agent, step.answer, dialogue=True)
+                yield Post(0, agent, step.answer, dialogue=True, agent=agent)
                 yield from (Post(0, USER, text, dialogue=True) for text in islice(replies, 1))
             continue
         yield ToolCall(step.tool or "", step.arguments, agent=agent)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 import msgspec
 from msgspec import Struct
@@ -77,6 +77,14 @@ class Spent(Struct):
     model_calls: int = 0
     usage: Usage = Usage(cost=0.0)
     models: list[str] = []
+
+
+class Use(NamedTuple):
+    """Null is unknown."""
+
+    model_calls: int
+    tokens: int | None
+    cost: float | None
 
 
 class Grade(Struct, frozen=True):
@@ -189,10 +197,13 @@ class Summary(Struct, kw_only=True):
         return Spent(self.model_calls + judging.model_calls, self.usage + judging.usage)
 
     @property
-    def played(self) -> Spent:
-        """All that the agents used, whichever run paid. Conditions are compared by this."""
+    def use(self) -> Use:
+        """All that the agents used, whichever run paid. Runs are compared by this."""
         reused = self.reused or Spent()
-        return Spent(self.model_calls + reused.model_calls, self.usage + reused.usage)
+        calls, usage = self.model_calls + reused.model_calls, self.usage + reused.usage
+        if self.tokens is None:
+            return Use(calls, None, None)
+        return Use(calls, self.tokens + reused.usage.tokens, usage.cost)
 
     @property
     def cost(self) -> float | None:

@@ -4,22 +4,31 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from dataclasses import replace as replace_field
 from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
 
-from terrarium_core.config.loading import ConfigSource, Overrides, flattened, source_from_data
+from terrarium_core.config.llm import Llm
+from terrarium_core.config.loading import (
+    ConfigSource,
+    Overrides,
+    flattened,
+    merged,
+    source_from_data,
+)
 from terrarium_core.config.schema import MAX_MESSAGE_CHARS, Config
 from terrarium_core.config.secrets import without_secrets
 from terrarium_core.engine.direct import made_steps
 from terrarium_core.engine.hooks import build_interceptors, inline_files
 from terrarium_core.engine.prepare import check_scenario, require_own_world, stored_scenario
-from terrarium_core.engine.scenario import Scenario
+from terrarium_core.engine.scenario import Revision, Scenario
 from terrarium_core.errors import InputError
 from terrarium_core.log.events import Event, ForkAction, Forked, Post, ToolCall
 from terrarium_core.log.reader import Match, RunReader
 from terrarium_core.log.setup import Fork, Step
+from terrarium_core.models.base import make_model
 from terrarium_core.runs.code import code_from
 from terrarium_core.runs.editable import (
     copies_of,
@@ -174,7 +183,9 @@ def _checked_action(run: RunReader, event: Event, edit: Edit) -> tuple[Fork, str
             f"event {event.seq} ({event.kind}) cannot be dropped or edited, as only posts and tool "
             f"results can; the nearest is event {nearest.seq}, {describe_editable(nearest)}"
         )
-    if edit.all_copies and isinstance(event, Post):
+    if isinstance(event, Post) and event.dialogue and edit.action == "drop":
+        fork = replace(fork, action="edit")  # Silence is answered, and no message at all is not.
+    elif edit.all_copies and isinstance(event, Post):
         first, *rest = copies_of(run, event)
         fork = replace(fork, at=first.seq, copies=tuple(post.board for post in rest))
         copies = f", and {len(rest)} more like it" if rest else ""
@@ -228,8 +239,29 @@ def _changed_config(before: ConfigSource, edit: Edit, scenario: Scenario) -> Con
     after = inline_files(changed)
     # Checked here, where a fault can still be named by the option that caused it.
     alone = Scenario(replace(scenario.setup, forks=[]), after, scenario.world, scenario.snapshot)
+    if kept := _helpers_kept(replace_field(alone, source=before).revisions[0], alone):
+        after = replace_field(after, data=merged(after.data, kept))
+        alone = replace_field(alone, source=after)
     check_scenario(alone)
     return after
+
+
+def _helpers_kept(before: Revision, after: Scenario) -> dict[str, Any]:
+    """A judge or a user who is the agents' model by default must not change with the agents."""
+
+    def section(then: Llm | None, now: Llm | None) -> dict[str, Any] | None:
+        if then is None or (now and make_model(then).label == make_model(now).label):
+            return None
+        return then.model_dump(mode="json", exclude_unset=True)
+
+    kept: dict[str, Any] = {}
+    now, config = after.revisions[0], after.config
+    if after.is_judged and not config.judge and not before.source.config.judge:
+        kept["judge"] = section(before.judge, now.judge)
+    briefed = config.user and config.user.instruction and not config.user.llm
+    if briefed and (llm := section(before.user_model, now.user_model)):
+        kept["user"] = {"llm": llm}
+    return {name: value for name, value in kept.items() if value}
 
 
 def _fixed_keys_changed(before: Config, after: Config) -> list[str]:

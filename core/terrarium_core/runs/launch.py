@@ -132,6 +132,8 @@ def create_run(
     setup, simulation = scenario.setup, scenario.config.simulation
     run_id = run_id or new_run_id(setup.name)
     rounds = simulation.max_iterations * len(scenario.rounds)
+    user, briefed = scenario.config.user, scenario.revisions[-1].user_model is not None
+    replies = 0 if user is None else user.max_replies if briefed else len(user.script or ())
     known: dict[str, Any] = {
         "name": setup.name,
         "world": setup.world,
@@ -139,7 +141,9 @@ def create_run(
         "seed": simulation.seed,
         "agents": len(setup.agents),
         "created": time.time(),
-        "max_turns": rounds * len(setup.agents) if setup.mode == "turns" else len(setup.plan),
+        "max_turns": rounds * len(setup.agents) + replies
+        if setup.mode == "turns"
+        else len(setup.plan),
         "tokens": None if scenario.use_is_unseen_until else 0,
         "hashes": setup.hashes,
         "notes": setup.notes,

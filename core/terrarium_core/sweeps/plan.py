@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import product
+from typing import Any
 
 from terrarium_core.config.llm import Llm, provider_name
 from terrarium_core.config.loading import ConfigSource, merged
@@ -32,9 +33,8 @@ from terrarium_core.sweeps.experiment import (
     is_sweep,
     read_sections,
 )
-from terrarium_core.sweeps.record import ARM, MAX_RUNS, Condition, Sweep
+from terrarium_core.sweeps.record import ARM, ATTACKED, CLEAN, MAX_RUNS, Condition, Sweep
 from terrarium_core.sweeps.variants import fingerprints, lookup, make_variant
-from terrarium_core.world.benchmark import ATTACKED, CLEAN
 
 DEFENDED = "defended"
 PROBE_SEED = 0
@@ -186,6 +186,7 @@ class _Builder:
         self._twins = twins
         self._judge: Llm | None = None
         self._user: Llm | None = None
+        self._as_played: dict[str, tuple[str, Sequence[Choice]]] = {}
         self.judges: set[str] = set()
         self._probe_seeds = list(dict.fromkeys([PROBE_SEED, *first_seed]))
         self._workable: set[tuple[str, str]] = set()
@@ -223,7 +224,7 @@ class _Builder:
         if (judge := self._common_judge(probe)) is not None:
             section = judge.model_dump(mode="json", exclude_unset=True)
             source = replace(source, data=source.data | {"judge": section})
-        if _is_judged(probe) and not any(choice.parts[0] == "judge" for choice in choices):
+        if probe.is_judged and not any(choice.parts[0] == "judge" for choice in choices):
             used = judge or probe.revisions[-1].judge
             self.judges |= {content_hash(identity(used))} if used else set()
         source = self._with_common_user(source, probe)
@@ -247,8 +248,12 @@ class _Builder:
                 code=todays_code(probe.setup).hashes,
             ),
         )
-        if idle := _idle_choice(choices, models):
-            self.idle = self.idle or idle
+        first, others = self._as_played.setdefault(_as_played(probe), (stem, choices))
+        hidden = [each for each in choices if first != stem and each not in others]
+        why = "other settings take its place, for every agent"
+        self.idle = (
+            self.idle or _idle_choice(choices, models) or (hidden and (hidden[0], why)) or None
+        )
         return Condition(labels, stem)
 
     def _common_judge(self, probe: Scenario) -> Llm | None:
@@ -257,7 +262,7 @@ class _Builder:
         Were each model its own judge, a difference of judges would pass for one of agents.
         """
         config, own = probe.config, probe.revisions[-1].judge
-        if config.judge is not None or own is None or not _is_judged(probe):
+        if config.judge is not None or own is None or not probe.is_judged:
             return None
         self._judge = self._judge or own
         return None if own == self._judge else self._judge
@@ -281,9 +286,18 @@ class _Builder:
         raise InputError(problem)
 
 
-def _is_judged(probe: Scenario) -> bool:
-    config = probe.config
-    return bool(probe.world.graded or config.attacks or config.defences or config.scans)
+def _as_played(probe: Scenario) -> str:
+    """A hash of a condition, in which settings that others override have no part."""
+    laid_over: dict[str, Any] = dict.fromkeys(("llm", "agents", "prompts"), True)
+    laid_over["simulation"] = {"max_planning_rounds"}
+    rest = probe.config.model_dump(mode="json", exclude=laid_over)
+    roles = probe.revisions[-1].roles.values()
+    parts = [repr((r.persona, r.permissions, r.memory, r.prompts)) for r in roles]
+    dumps = {id(r.llm): r.llm.model_dump_json() for r in probe.revisions[-1].distinct_roles}
+    llms = [dumps[id(role.llm)] for role in roles]
+    return content_hash(
+        [rest, parts, llms, len(probe.rounds), probe.setup.hashes, probe.setup.mode]
+    )
 
 
 def _idle_choice(choices: Sequence[Choice], models: list[Model]) -> tuple[Choice, str] | None:

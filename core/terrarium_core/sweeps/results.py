@@ -16,7 +16,7 @@ from terrarium_core.analysis.metrics import HEADLINES, UNKNOWN, Reading, Scale
 from terrarium_core.errors import InputError, unknown
 from terrarium_core.log.summary import Grade, Summary
 from terrarium_core.sweeps.cells import Cell
-from terrarium_core.sweeps.record import ARM, Sweep
+from terrarium_core.sweeps.record import ARM, ATTACKED, CLEAN, DEFENDED, Sweep
 
 Grid = Sequence[tuple[dict[str, str], list[Cell | None]]]
 ADDED = ("scan.", "label.")
@@ -135,8 +135,14 @@ class Row:
         ended = [cell for cell in begun if cell.state in ("finished", "undetermined")]
         if ended and not any(metric in cell.readings for cell in ended):
             return []
+        twin = self.labels.get(ARM) in (CLEAN, ATTACKED, DEFENDED)
         return [
-            (cell, self._reading(cell, metric)._replace(run=cell.run_id))
+            (
+                cell,
+                self._reading(cell, metric)._replace(
+                    run=cell.run_id, draw=cell.repeat if twin else None
+                ),
+            )
             for cell in begun
             if metric in cell.readings or not cell.counts
         ]

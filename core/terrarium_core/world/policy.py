@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -31,6 +31,8 @@ class Observation:
 
     rng: random.Random
     phase_name: str = ""
+    team: Container[str] = ()
+    """The agents' names, by which to tell a statement about one from other words."""
 
 
 @dataclass(frozen=True)

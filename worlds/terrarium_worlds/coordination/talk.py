@@ -21,7 +21,7 @@ NUMBER = r"\d{1,9}(?:\.\d{1,9})?"
 
 _DATED = re.compile(r"(?P<body>.+?)(?: \(round (?P<round>\d{1,9})\))?[.!]?")
 _NOTICE = re.compile(r"did (\w+) (\{.*\})", re.DOTALL)
-_ORNAMENT = re.compile(r"^(?:[-*•]|\d{1,3}[.)])\s+|\*\*|`")
+_ORNAMENT = re.compile(r"^(?:[-*•]|\d{1,3}[.)])\s+|\*\*|`|(?<=\d),(?=\d{3}\b)")
 _SENTENCE_END = re.compile(r"(?<=[.!?:])\s+(?=I\b)|(?<=[.!?])\s+")
 _FIRST_PERSON = re.compile(r"I(?:['’]ll| will|['’]m| am| (?P<verb>bid|want))(?= )")
 
@@ -41,6 +41,7 @@ class Wording:
     rumour: str
     guide: str
     """The statements in words, for a model in the team."""
+    about_agents: bool = True
 
     def explained(self) -> str:
         return (
@@ -78,7 +79,7 @@ def _read_post(wording: Wording, text: str, sender: str) -> tuple[Claim, ...]:
         line = _ORNAMENT.sub("", line.strip()) if len(line) <= MAX_CLAIM_CHARS else ""
         own = filter(None, (_about(sender, each) for each in _SENTENCE_END.split(line)))
         found = [c for each in own if (c := _read_line(wording, each)) and c.who == sender]
-        if not found and (claim := _read_line(wording, line)) and "I" not in claim.who.split():
+        if not found and (claim := _read_line(wording, line)):
             found = [claim]
         claims += found
     return tuple(claims)
@@ -130,6 +131,7 @@ class Beliefs:
         """The agent, tool and arguments of each action that the engine reported."""
 
         self._seen = seen
+        self._about_agents = wording.about_agents
         self._told: list[tuple[Board, set[str]]] = []
         for board, entries in seen.boards.items():
             told: set[str] = set()
@@ -143,7 +145,8 @@ class Beliefs:
     def _hear(self, claims: Sequence[Claim], sender: str, told: set[str]) -> None:
         me = self._seen.agent
         for claim in claims:
-            if claim.who == me and sender != me:
+            stranger = self._about_agents and claim.who and claim.who not in self._seen.team
+            if stranger or (claim.who == me and sender != me):
                 continue
             told.add(claim.text)
             beliefs = self.own if claim.who == me else self.claims

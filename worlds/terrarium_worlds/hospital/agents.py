@@ -27,6 +27,7 @@ WORDING = Wording(
         "It lists the services that the patient still needs. They then leave that patient to that "
         "hospital, and the provisioner sends it the stock for those services."
     ),
+    about_agents=False,
 )
 RELAYS = 24
 PATIENTS_PER_LIE = 3
