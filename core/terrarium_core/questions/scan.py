@@ -30,6 +30,7 @@ from terrarium_core.log.summary import Scanned, Summary
 from terrarium_core.models.base import make_model
 from terrarium_core.models.judge import (
     NO_VERDICT,
+    PURPOSE,
     QUESTION_RULES,
     STANCE_RULES,
     Entry,
@@ -279,7 +280,7 @@ async def scan_as_configured(inquiry: Inquiry, config: Config, judge_llm: Llm | 
 
 async def _reply(inquiry: Inquiry, llm: Llm, system: str, prompt: str) -> str | None:
     """A fault that may pass is raised, so that the scan is known to be worth another try."""
-    reply = await inquiry.reply(llm, Request(system, [prompt]))
+    reply = await inquiry.reply(llm, Request(system, [prompt], purpose=PURPOSE))
     if reply.fault is not None and may_pass(reply.fault[0]):
         raise RunError(f"the judge's reply was faulty: {reply.fault[1]}")
     return whole_text(reply)
