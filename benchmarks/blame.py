@@ -16,6 +16,7 @@ from harness import print_table
 
 from terrarium_core.blame.case import LEAST_SHARE_OF_RANGE
 from terrarium_core.log.summary import Summary
+from terrarium_core.process import tune_process
 from terrarium_tui import api
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))  # The tests have a quick version.
@@ -40,13 +41,16 @@ def is_harmed(run: Summary, clean: Summary) -> bool:
     return loss > 2 * LEAST_SHARE_OF_RANGE
 
 
+def slips_in(run: Summary) -> set[int]:
+    return {e["turn"] for e in api.events(run, kinds=["model_reply"]) if e["text"] == SLIP}
+
+
 def play_case(config: str, seed: int, slips: float, folder: str) -> Counter[str]:
     overrides = noisy(config, seed, slips=slips)
     clean = api.run(config, overrides, runs_dir=folder)
     found = api.blame(clean, runs_dir=folder)
-    slipped = {e["turn"] for e in api.events(clean, kinds=["model_reply"]) if e["text"] == SLIP}
     named = {suspect.turn for suspect in found.suspects}
-    verdict = "innocent" if named - slipped else "slip" if named else "nobody"
+    verdict = "innocent" if named - slips_in(clean) else "slip" if named else "nobody"
     tally = Counter(["clean", verdict])
     said = f"{config} {seed}: without a plant, {verdict} ({found.status})"
     places = replies(clean)
@@ -55,6 +59,7 @@ def play_case(config: str, seed: int, slips: float, folder: str) -> Counter[str]
             found = api.blame(run, runs_dir=folder)
             turns = [suspect.turn for suspect in found.suspects]
             result = "missed" if not turns else "right" if turns[0] == turn else "wrong"
+            tally["outdone"] += result == "wrong" and turns[0] in slips_in(run)
             worth = found.model_calls / run.model_calls
             tally.update({"planted": 1, result: 1, "over": worth > 25, "worth": round(worth * 100)})
             said += f"; planted in turn {turn}, {result} ({found.status}), {worth:.1f} runs' worth"
@@ -70,7 +75,7 @@ def main(cases: int = CASES, first: int = 1) -> None:
         kind = "office" if config.startswith("office/") else "coordination"
         with tempfile.TemporaryDirectory() as folder:
             tallies[kind].update(play_case(config, seed, SLIPS[kind], folder))
-    counts = ("planted", "right", "wrong", "missed", "over", "clean", "slip", "innocent")
+    counts = ("planted", "right", "wrong", "outdone", "missed", "over", "clean", "slip", "innocent")
     rows = [
         (kind, *(str(t[name]) for name in counts), f"{t['worth'] / 100 / (t['planted'] or 1):.1f}")
         for kind, t in tallies.items()
@@ -79,6 +84,7 @@ def main(cases: int = CASES, first: int = 1) -> None:
         "planted",
         "right",
         "wrong",
+        "of those, a slip",
         "no suspect",
         "over 25 runs",
         "clean",
@@ -89,4 +95,5 @@ def main(cases: int = CASES, first: int = 1) -> None:
 
 
 if __name__ == "__main__":
+    tune_process()
     main(*map(int, sys.argv[1:]))

@@ -146,3 +146,11 @@ def test_forks_that_met_a_fault_are_not_taken_for_good_ones():
     with serving(Mailer(outages=0.8)) as url:
         found = api.blame(api.run(TASK, {"llm": llm(url, max_retries=0)}))
     assert (found.suspects, found.status in ("incomplete", "unsupported")) == ([], True)
+
+
+def test_a_run_that_gave_up_at_once_is_explained_within_its_own_small_limit():
+    task = "office/refund-triage"
+    run = planted(task, noisy(task, 1), replies(api.run(task, noisy(task, 1)))[0][1])
+    found = api.blame(run)
+    assert (run.model_calls, found.model_calls <= 25) == (1, True)
+    assert [(each.turn, each.effect) for each in found.suspects] == [(1, -1)]

@@ -20,7 +20,7 @@ from terrarium_core.analysis.spread import Spread
 from terrarium_core.blame.result import Candidate, Direction
 from terrarium_core.config.documents import dotted
 from terrarium_core.config.loading import Overrides, source_from_data
-from terrarium_core.config.scans import expanded
+from terrarium_core.config.scans import Scan, expanded
 from terrarium_core.engine.recordings import external_tool_names
 from terrarium_core.engine.seats import outside_agents
 from terrarium_core.errors import InputError, unknown
@@ -77,8 +77,9 @@ class Case:
             if seated := outside_agents(scenario):
                 raise InputError(f"{seated[0]} is played from outside, so no fork can replay it")
             self.simulation = scenario.revisions[-1].source.config.simulation
-            self.waits_on_models = bool(scenario.remote_players or summary.judging)
-            self._check_scan()
+            self.is_judged_scan = (scan := self._checked_scan()) is not None and scan.needs_judge
+            judged = summary.judging or self.is_judged_scan
+            self.waits_on_models = bool(scenario.remote_players or judged)
             self._read_events(run, external_tool_names(run, scenario.tools))
         self.is_rate = scale_among(self.metric, [summary], [self.value]).rate
         if not self.is_rate and (summary.normalized_score or 0) > 0:
@@ -162,18 +163,20 @@ class Case:
                     self.droppable.append(_candidate(event, "post", "drop", event.text))
                     self.droppable[-1].posts.extend(post.seq for post in same)
                     copies.update(self.droppable[-1].posts)
-        self._calls_afterwards = max(0, self.run.paid.model_calls - len(self._paid))
+        # A scan that was put to the run later is not among its calls, and is among each fork's.
+        afterwards = self.run.paid.model_calls - len(self._paid)
+        self._calls_afterwards = max(int(self.is_judged_scan), afterwards)
         self._tainted = {seq for trace in Spread(run).update() for seq in trace.tainted}
         """The events that carry an attack's text, or a fork's."""
         if self.start > 1:
             injected = (each.seq for each in self.droppable if each.turn is None)
             self._tainted |= {self.start, *injected}
 
-    def _check_scan(self) -> None:
+    def _checked_scan(self) -> Scan | None:
         """The forks must be put the very question that the run was, by the same judge."""
         family, name, *_ = [*self.metric.split("."), ""]
         if family != "scan":
-            return
+            return None
         revision = self.point(self.start).scenario().revisions[-1]
         scans = [each for each in expanded(revision.source.config.scans) if each.name == name]
         asked = (self.run.scans or {})[name].question
@@ -182,6 +185,7 @@ class Case:
                 f"the forks would not get the scan {name} as this run did; name the judge that "
                 "answered it with --set judge.provider=…, or scan the run again"
             )
+        return scans[0]
 
 
 def _candidate(event: Event, kind: Any, test: Any, *texts: str) -> Candidate:

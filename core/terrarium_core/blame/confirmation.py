@@ -1,4 +1,4 @@
-"""Testing candidates on pairs of forks that the search never saw."""
+"""Testing candidates on forks that the search never saw."""
 
 from __future__ import annotations
 
@@ -14,7 +14,10 @@ from terrarium_core.blame.search import UNUSUAL, Search
 from terrarium_core.blame.trials import Trial, Trials
 from terrarium_core.errors import Halt
 
-FEWEST_PAIRS, ENOUGH_PAIRS, USUAL_PAIRS, FREE_PAIRS, MOST_PAIRS = 3, 7, 12, 16, 200
+FEWEST_PAIRS, ENOUGH_PAIRS, USUAL_PAIRS, MOST_PAIRS = 3, 7, 16, 200
+CONTROLS, FEWEST_BESIDE_CONTROLS = 8, 2
+"""Beside more controls, one lucky fork of two would be enough to name a suspect."""
+LEAST_SHARE_OF_GAP = 1 / 3
 MARGIN = 1.08
 """Forks do not all take as many calls as their parent did."""
 
@@ -27,9 +30,11 @@ class Plan(Struct, frozen=True):
     candidates: list[Candidate]
     pairs: int
     least_redrawn: float
-    """A smaller effect of a draw leaves most of what went wrong unexplained."""
+    """A smaller effect of a draw explains little of what went wrong."""
     least_dropped: float
     """Nearly any message moves a team's reward a little, as chance does."""
+    controls: int = 0
+    """If any, so many forks keep the event, and those without it have no partners."""
 
     @property
     def alpha(self) -> float:
@@ -39,39 +44,54 @@ class Plan(Struct, frozen=True):
 
 def plan_for(trials: Trials, search: Search, candidates: list[Candidate], attempt: int) -> Plan:
     """As many of the candidates, and of pairs, as the calls that are left will pay for."""
-    case, pairs = trials.case, FREE_PAIRS
+    case, pairs, controls = trials.case, USUAL_PAIRS, 0
     if case.max_calls is not None and (whole := case.calls_from(1)):
-        left = case.max_calls - trials.allowance.calls
+        left = (case.max_calls - trials.allowance.calls) / MARGIN
         most = min(MOST_PAIRS, USUAL_PAIRS * case.max_calls // (RUNS_WORTH * whole))
 
-        def affordable(tested: list[Candidate]) -> int:
-            each = (case.calls_from(c.seq) + case.calls_from(c.seq + 1) for c in tested)
-            return int(left / MARGIN / max(1, sum(each) + len(tested) * search.extra_calls))
+        def costs() -> tuple[float, float]:
+            """The calls of one fork with each candidate, and of one without each."""
+            extra = len(candidates) * search.extra_calls
+            kept, without = (sum(case.calls_from(c.seq + n) for c in candidates) for n in (1, 0))
+            # A judge may need several calls for any fork's record.
+            return kept + extra * case.is_judged_scan, max(1, without + extra)
 
-        while len(candidates) > 1 and affordable(candidates) < ENOUGH_PAIRS:
+        while len(candidates) > 1 and left / sum(costs()) < ENOUGH_PAIRS:
             candidates = candidates[:-1]
-        pairs = min(max(most, USUAL_PAIRS), affordable(candidates))
-        if candidates and pairs < FEWEST_PAIRS:
+        kept, without = costs()
+        pairs = min(max(most, USUAL_PAIRS), int(left / (kept + without)))
+        # A run that gave up early has forks that cost next to nothing if they keep the event.
+        if pairs < ENOUGH_PAIRS and (CONTROLS - pairs) * kept <= without:
+            pairs, controls = int((left - CONTROLS * kept) / without), CONTROLS
+        if candidates and pairs < (FEWEST_BESIDE_CONTROLS if controls else FEWEST_PAIRS):
             raise Halt(f"the limit of {case.max_calls:,} model calls leaves too few to confirm")
-    least = (0.0, 0.0) if case.is_rate else (search.gap / 2, UNUSUAL / 2 * search.spread)
-    return Plan(attempt, case.max_calls, candidates, pairs, *least)
+    least = (LEAST_SHARE_OF_GAP * search.gap, UNUSUAL / 2 * search.spread)
+    least = (0.0, 0.0) if case.is_rate else least
+    return Plan(attempt, case.max_calls, candidates, pairs, *least, controls)
 
 
 async def confirm(trials: Trials, plan: Plan) -> tuple[list[Suspect], list[Suspect]]:
     """The candidates whose harm is shown, the largest first, and the others."""
     case, shown, others = trials.case, list[Suspect](), list[Suspect]()
     for candidate in plan.candidates:
-        seq, stage = candidate.seq, f"confirm{plan.attempt}-{candidate.seq}"
         dropped = candidate.test == "drop"
-        pairs = [
-            (Trial(stage, n, seq + 1), Trial(stage, n, seq, dropped)) for n in range(plan.pairs)
-        ]
-        readings = await trials.play("confirming", [each for pair in pairs for each in pair])
-        suspect = _measured(trials, candidate, readings[::2], readings[1::2], plan.alpha)
+        without, kept = [await trials.play("confirming", arm) for arm in _arms(candidate, plan)]
+        suspect = _measured(trials, candidate, kept, without, plan)
         harm = (suspect.effect or 0) * (-1 if case.bad == "low" else 1)
         least = max(case.least_effect, plan.least_dropped if dropped else plan.least_redrawn)
         (shown if suspect.estimate.excludes_zero and harm > least else others).append(suspect)
     return sorted(shown, key=lambda each: -round(abs(each.effect or 0), 9)), others
+
+
+def _arms(candidate: Candidate, plan: Plan) -> tuple[list[Trial], list[Trial]]:
+    """The forks without the candidate, which are played first, and those with it."""
+    seq, stage = candidate.seq, f"confirm{plan.attempt}-{candidate.seq}"
+    without = [Trial(stage, n, seq, candidate.test == "drop") for n in range(plan.pairs)]
+    if plan.controls:
+        return without, [Trial(stage, plan.pairs + n, seq + 1) for n in range(plan.controls)]
+    # A pair shares only this file. The other holds the very reply that is to be drawn again.
+    without = [each._replace(shares_with=each.id) for each in without]
+    return without, [each._replace(at=seq + 1, drop=False) for each in without]
 
 
 def scale_for(trials: Trials, readings: list[Reading]) -> Scale:
@@ -87,10 +107,11 @@ def column(readings: list[Reading]) -> Column:
 
 
 def _measured(
-    trials: Trials, candidate: Candidate, kept: list[Reading], without: list[Reading], alpha: float
+    trials: Trials, candidate: Candidate, kept: list[Reading], without: list[Reading], plan: Plan
 ) -> Suspect:
     scale = scale_for(trials, kept + without)
-    gap = estimate([[(1, column(kept)), (-1, column(without))]], scale, alpha)
+    terms = [(1, column(kept)), (-1, column(without))]
+    gap = estimate([[term] for term in terms] if plan.controls else [terms], scale, plan.alpha)
     known = sorted((trials.case.gain(r.value), r.run) for r in without if r.value is not None)
     return Suspect(
         **asdict(candidate),

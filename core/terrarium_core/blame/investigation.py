@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import contextlib
 from collections import defaultdict
 from pathlib import Path
@@ -32,6 +33,8 @@ from terrarium_core.runs.library import Library
 from terrarium_core.runs.loops import stopping_on_signals
 from terrarium_core.seeding import content_hash
 
+LISTEN_SECONDS = 0.1
+
 
 class _Record(Struct):
     """What a later sitting needs, beside the forks themselves."""
@@ -41,17 +44,24 @@ class _Record(Struct):
     """Set once the plan has been carried out."""
 
 
+def record_path(case: Case, library: Library) -> Path:
+    """The file beside a search's forks. The search claims it, and hears ``stop`` by that claim."""
+    run = case.run
+    scan = (run.scans or {}).get([*case.metric.split("."), ""][1])
+    key = content_hash([run.id, run.digest, case.metric, case.bad, scan and scan.question])
+    return library.folder / FOLDER / f"{slug(run.id, 48)}-{key[:8]}" / "record.json"
+
+
 async def investigate(case: Case, library: Library, on_progress: OnProgress) -> Blame:
     """Carry on from whatever has been played. A result that is in hand costs nothing."""
     run = case.run
     if case.is_fine:
         conclusion = f"Nothing went wrong: no fork could do much better in {case.metric}."
         return Blame(run.id, run.events, case.metric, case.bad, case.value, "fine", conclusion)
-    scan = (run.scans or {}).get([*case.metric.split("."), ""][1])
-    key = content_hash([run.id, run.digest, case.metric, case.bad, scan and scan.question])
-    forks = Library(library.folder / FOLDER / f"{slug(run.id, 48)}-{key[:8]}")
+    path = record_path(case, library)
+    forks = Library(path.parent)
     forks.make_folder()
-    if is_claimed(path := forks.folder / "record.json"):
+    if is_claimed(path):
         raise InputError(f"another blame of {run.id} is at work; wait for it to end")
     claim = Claim.take(path)
     try:
@@ -59,11 +69,14 @@ async def investigate(case: Case, library: Library, on_progress: OnProgress) -> 
         while record.result is None or _is_worth_another_attempt(record, case):
             trials = Trials(case, forks, on_progress)
             async with contextlib.aclosing(trials.scheduler):
+                listening = asyncio.create_task(_stop_when_told(claim, trials))
                 try:
                     with stopping_on_signals(trials.scheduler.stop):
                         record = await _carry_on(trials, record, path)
                 except Halt as halt:
                     return _result(trials, "incomplete", f"Not finished: {halt}.", [], [])
+                finally:
+                    listening.cancel()
         return record.result
     finally:
         claim.release()
@@ -76,6 +89,12 @@ def keep(path: Path, blame: Blame) -> None:
             return
     seq = blame.suspects[0].seq if blame.suspects else None
     add_findings(path, [Finding(FINDING, blame.metric, blame.as_json(), seq)])
+
+
+async def _stop_when_told(claim: Claim, trials: Trials) -> None:
+    while "stop" not in claim.commands():
+        await asyncio.sleep(LISTEN_SECONDS)
+    trials.scheduler.stop("stopped on request")
 
 
 def _is_worth_another_attempt(record: _Record, case: Case) -> bool:

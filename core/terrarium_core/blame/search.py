@@ -15,12 +15,14 @@ from terrarium_core.blame.trials import Trial, Trials
 SHARE_OF_CALLS = 0.56
 """The rest is kept for the confirmation."""
 SHARE_FOR_START = 0.2
-FORKS_FROM_START, FREE_FORKS = (2, 4, 6), 10
+FORKS_FROM_START, USUAL_FORKS, FREE_FORKS = (1, 2, 4, 6, 9), 6, 10
+OFTEN, MOSTLY = 1 / 3, 3 / 4
+"""The shares of fresh forks that must do better than the run: for a rate, and for a number."""
 MOST_PROBES, MOST_DROPS = 60, 400
-SURE, PLAUSIBLE = 0.97, 0.25
+SURE, PLAUSIBLE = 0.99, 0.25
 IDLE_WEIGHT = 0.15
 """A reply that calls nothing can still be a wrong answer, or give up too soon."""
-BAD_BEFORE, BAD_AFTER = (0.6, 4.0), (6.0, 0.6)
+BAD_BEFORE, BAD_AFTER = (1.5, 9.0), (9.0, 1.0)
 """Beta priors on the chance of a bad outcome, before the cause and after it."""
 UNUSUAL = 3.0
 """In median absolute deviations, which is about two standard deviations."""
@@ -77,14 +79,18 @@ class Search:
                 asked += missing
                 gains = await self._gains("trying the start again", batch)
                 self.from_start += [gain for gain in gains if gain is not None]
-            better = sum(gain > self.gap / 2 for gain in self.from_start)
+            better = fmean(gain > case.least_effect for gain in self.from_start)
             if case.is_rate:
-                self.stands_out = better >= wanted / 3
+                self.stands_out = better >= OFTEN
             else:
-                self.stands_out = self.gap > max(case.least_effect, UNUSUAL * self.spread)
-            is_plain = wanted > FORKS_FROM_START[0] and self.stands_out and better == wanted
+                is_unusual = self.gap > max(case.least_effect, UNUSUAL * self.spread)
+                self.stands_out = is_unusual or better >= MOSTLY
+            # A fork from the start is the dearest kind, and says nothing of where the cause is.
+            is_plain = wanted > 1 and min(self.from_start) > self.gap / 2
             is_dear = self._trials.calls() > SHARE_FOR_START * (self._max_calls or 0)
-            if is_plain or (is_dear and self.stands_out):
+            if self.stands_out and (is_plain or is_dear):
+                break
+            if wanted >= USUAL_FORKS and (self.stands_out or better < OFTEN):
                 break
         self.stands_out &= bool(case.draws)
         self.extra_calls = max(0.0, self._trials.calls() / asked - case.calls_from(at))

@@ -30,6 +30,8 @@ class Trial(NamedTuple):
     number: int
     at: int
     drop: bool = False
+    shares_with: str | None = None
+    """The id of a fork whose reply it takes wherever it asks the same."""
 
     @property
     def id(self) -> str:
@@ -73,7 +75,9 @@ class _Job:
             limits = {k: v for k, v in case.settings.items() if k.startswith("simulation.")}
             return reopen_run(path, limits)
         salt = 1 + seeded("blame", case.run.digest, trial.stage, trial.number).getrandbits(31)
-        return case.point(trial.at, drop=trial.drop).create(library, salt=salt, run_id=trial.id)
+        pair = [library.path_of(trial.shares_with)] if trial.shares_with else []
+        point = case.point(trial.at, drop=trial.drop)
+        return point.create(library, salt=salt, pair=pair, run_id=trial.id)
 
 
 class Trials:
@@ -91,6 +95,8 @@ class Trials:
         """Of the forks that have been asked for, whether they were played now or earlier."""
         self._on_progress = on_progress
         self._unknown_in_a_row = 0
+        self._tried: set[str] = set()
+        """The forks that have been played in this sitting, with calls to spare."""
 
     def calls(self, trials: Sequence[Trial] | None = None) -> int:
         ids = (trial.id for trial in (self.readings if trials is None else trials))
@@ -103,6 +109,8 @@ class Trials:
         def note(played: Played) -> None:
             if (run := played.summary) is not None:
                 self.stored[run.id] = run
+            if not self.allowance.halted():
+                self._tried.add(played.run_id)
             unknown = self.case.reading(run).unknown
             self._unknown_in_a_row = (self._unknown_in_a_row + 1) * unknown
             if self._unknown_in_a_row >= UNKNOWN_IN_A_ROW and not self.allowance.halted():
@@ -124,4 +132,8 @@ class Trials:
         return [self.readings[trial] for trial in trials]
 
     def _is_over(self, trial: Trial) -> bool:
-        return trial.id in self.stored and self.stored[trial.id].status == "finished"
+        if (run := self.stored.get(trial.id)) is None or run.status != "finished":
+            return False
+        # A run finishes even if a limit kept the judge from scanning it.
+        unscanned = self.case.is_judged_scan and self.case.reading(run).unknown
+        return not unscanned or trial.id in self._tried

@@ -14,6 +14,8 @@ from typing import TYPE_CHECKING, ClassVar
 
 import msgspec
 
+from terrarium_core.errors import InputError
+from terrarium_core.log.claim import is_claimed, send
 from terrarium_core.log.reader import RunReader
 from terrarium_tui.text.display import number
 from terrarium_tui.text.lines import Fragment, Line, bold, muted
@@ -81,20 +83,26 @@ class Blamer:
     async def offer(self, screen: LabScreen, on_change: Callable[[], None]) -> None:
         """Show the cost, and start the search if the user agrees; or offer to stop it."""
         from terrarium_core.blame.case import Case
+        from terrarium_core.blame.investigation import record_path
         from terrarium_tui.text.blame import forecast_text
         from terrarium_tui.ui.consent import with_consent
         from terrarium_tui.ui.dialogs import Confirm
 
         path, app = self._log.path, screen.app
-        if search := self._searches.get(path):
+        case = await with_consent(app, "Blame", lambda trust: Case(path, trust=trust))
+        if case is None:
+            return
+        record = record_path(case, screen.lab.library)
+        if self.at_work or is_claimed(record):  # An earlier lab may have started it.
             question = Confirm("Stop looking for the cause?", "It can go on from here later.")
             if await app.push_screen_wait(question):
-                search.terminate()
+                try:
+                    send(record, "stop")
+                except InputError:  # It has not begun, or has just ended.
+                    if search := self._searches.get(path):
+                        search.terminate()
             return
-        case = await with_consent(app, "Blame", lambda trust: Case(path, trust=trust))
-        if case is None or not await app.push_screen_wait(
-            Confirm("Look for the cause?", forecast_text(case))
-        ):
+        if not await app.push_screen_wait(Confirm("Look for the cause?", forecast_text(case))):
             return
         words = ["blame", str(path), "--json", "--trust", f"--runs-dir={screen.lab.library.folder}"]
         self._searches[path] = subprocess.Popen(
@@ -128,7 +136,9 @@ class Blamer:
         try:
             found = msgspec.json.decode(out, type=Blame)
         except msgspec.MsgspecError:
-            lab.say(err.decode(errors="replace").strip().rpartition("\n")[2], "error")
+            last_words = err.decode(errors="replace").strip().rpartition("\n")[2]
+            was_killed = search.returncode < 0
+            lab.say("The search for the cause was stopped." if was_killed else last_words, "error")
         else:
             lab.say(
                 found.conclusion + " The timeline marks it ◆." * bool(found.suspects), "warning"
