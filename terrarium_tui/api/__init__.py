@@ -11,6 +11,7 @@ from terrarium_tui.api.comparing import diff
 from terrarium_tui.api.doctor import doctor
 from terrarium_tui.api.findings import findings, note
 from terrarium_tui.api.forking import context, fork, fork_effect, spread
+from terrarium_tui.api.gating import gate
 from terrarium_tui.api.grading import grade
 from terrarium_tui.api.importing import import_runs
 from terrarium_tui.api.runs import (
@@ -29,14 +30,17 @@ from terrarium_tui.api.runs import (
 )
 from terrarium_tui.api.scanning import scan
 from terrarium_tui.api.serving import serve
-from terrarium_tui.api.sharing import export, report, rows
+from terrarium_tui.api.sharing import export, plot, report, rows
 from terrarium_tui.api.sweeps import list_sweeps, show_sweep, stop_sweep, sweep
+from terrarium_tui.api.tidying import archive, delete, tag
 from terrarium_tui.api.validating import new_task, validate
 
 __all__ = [
+    "archive",
     "blame",
     "check_world",
     "context",
+    "delete",
     "diff",
     "doctor",
     "episode",
@@ -45,6 +49,7 @@ __all__ = [
     "findings",
     "fork",
     "fork_effect",
+    "gate",
     "grade",
     "import_runs",
     "instance",
@@ -54,6 +59,7 @@ __all__ = [
     "new_task",
     "note",
     "pause",
+    "plot",
     "report",
     "resume",
     "rows",
@@ -68,6 +74,7 @@ __all__ = [
     "stop",
     "stop_sweep",
     "sweep",
+    "tag",
     "validate",
     "verify",
 ]

@@ -8,8 +8,10 @@ import msgspec
 
 from terrarium_core.analysis.estimates import Estimate
 from terrarium_core.sweeps.cells import State
-from terrarium_core.sweeps.comparisons import Comparisons, Contrast, Difference, key_names
+from terrarium_core.sweeps.comparisons import Comparisons, Contrast, Difference
+from terrarium_core.sweeps.record import key_names
 from terrarium_core.sweeps.results import Results, Row, identical_conditions
+from terrarium_tui.reports.worded import findings_text
 from terrarium_tui.text.figures import (
     STARS,
     difference_name,
@@ -31,6 +33,7 @@ from terrarium_tui.text.figures import (
 def sweep_data(results: Results) -> dict[str, Any]:
     sweep, metrics = results.sweep, results.metrics
     compared, seeds = Comparisons(results), set(results.seeds)
+    contrasts, crossed = compared.all(), compared.interactions(metrics)
     facts = [
         *([sweep.id, sweep.reason or sweep.status] if sweep else []),
         ""
@@ -49,17 +52,19 @@ def sweep_data(results: Results) -> dict[str, Any]:
         "headlines": results.headlines,
         "names": [*key_names(results.keys).items(), *((m, metric_name(m)) for m in metrics)],
         "counts": {name: getattr(results.counts, name) for name in ("runs", *get_args(State))},
-        "tries": [*overall(results), *tries(results.rows)],
+        "overall": overall(results),
+        "tries": tries(results.rows),
         "reasons": results.reasons(),
         "conditions": [_condition(row, metrics) for row in results.rows],
-        "comparisons": [_comparison(each) for each in compared.all()],
+        "comparisons": [_comparison(each) for each in contrasts],
+        "findings": [(metric, findings_text(metric, contrasts, crossed)) for metric in metrics],
         "interactions": [
             (
                 each.metric,
                 " · ".join([interaction_name(each), *each.within.values()]),
                 _difference(each.difference),
             )
-            for each in compared.interactions(metrics)
+            for each in crossed
         ],
         "stars": STARS,
         "runs": [
