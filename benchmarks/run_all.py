@@ -15,6 +15,7 @@ BENCHMARKS = (
     "sweep",
     "serving",
     "providers",
+    "programs",
     "forks",
     "blame",
     "endurance",

@@ -7,7 +7,7 @@ import json
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, Literal, TextIO
+from typing import IO, Any, Literal
 
 from terrarium_core.analysis.metrics import PASS_RATE
 from terrarium_core.log.events import Post, ToolCall, as_record
@@ -26,8 +26,8 @@ Format = Literal["csv", "jsonl", "markdown", "latex"]
 _RUN_COLUMNS = (
     "id", "status", "reason", "name", "world", "model", "seed", "agents", "verdict", "joint_reward",
     "complete", "optimum", "optimum_exact",
-    "regret", "normalized_score", "events", "model_calls", "tokens", "cost",
-    "seconds", "faults", "limits", "parent", "digest",
+    "regret", "normalized_score", "events", "model_calls", "tokens", "cost", "paid_calls",
+    "paid_tokens", "paid_cost", "seconds", "faults", "limits", "parent", "digest",
 )  # fmt: skip
 _EVENT_COLUMNS = ("seq", "kind", "agent", "turn", "time")
 _FORMULA_STARTS = ("=", "+", "-", "@")
@@ -116,6 +116,9 @@ def _summary_fields(cell: Cell) -> Record:
         fields["verdict"] = {1.0: "PASS", 0.0: "FAIL"}.get(
             cell.values.get(PASS_RATE, -1), "UNDETERMINED"
         )
+    if (run := cell.summary) is not None:
+        fields |= {"paid_calls": run.model_calls, "paid_tokens": run.tokens, "paid_cost": run.cost}
+        fields |= run.use._asdict()
     return {name: fields.get(name) for name in _RUN_COLUMNS}
 
 
@@ -134,14 +137,14 @@ def _log_rows(table: Table, summary: Summary) -> Iterator[Record]:
                 yield row | {"data": fields}
 
 
-def write_jsonl(rows: Iterable[Record], file: TextIO) -> int:
+def write_jsonl(rows: Iterable[Record], file: IO[str]) -> int:
     written = 0
     for written, row in enumerate(rows, 1):  # noqa: B007
         file.write(json.dumps(row).replace("\x7f", "\\u007f") + "\n")
     return written
 
 
-def write_csv(rows: Iterable[Record], file: TextIO, clean: Callable[[str], str] = str) -> int:
+def write_csv(rows: Iterable[Record], file: IO[str], clean: Callable[[str], str] = str) -> int:
     """All text is quoted, so that a spreadsheet that splits at semicolons finds no cell in it."""
     writer, written = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC), 0
 

@@ -11,6 +11,7 @@ from terrarium_core.log.events import (
     Fault,
     ModelReply,
     Post,
+    ProgramStep,
     RoundStarted,
     ToolCall,
 )
@@ -35,6 +36,8 @@ class Idleness:
                 self._iteration, self._worked, self._unfinished = event.iteration, False, set()
             case ModelReply(purpose="turn"):
                 (self._unfinished.add if event.calls else self._unfinished.discard)(event.turn)
+            case ProgramStep():
+                self._unfinished.discard(event.turn)
             case Post():
                 self._worked |= event.sender == USER or not event.dialogue
             case ToolCall():  # An external tool may have changed anything.

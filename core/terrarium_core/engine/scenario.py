@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import zlib
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -19,6 +20,7 @@ from terrarium_core.log.events import RoundStarted
 from terrarium_core.log.setup import Setup, Step
 from terrarium_core.models.base import make_model
 from terrarium_core.models.outside import is_outside
+from terrarium_core.models.program import Program, is_program
 from terrarium_core.models.rules import is_rule_based
 from terrarium_core.world.base import World
 from terrarium_core.world.tools import Tool
@@ -41,7 +43,7 @@ class Revision:
     @cached_property
     def judge(self) -> Llm | None:
         """The ``judge`` section, or else the first model that plays."""
-        models = (role.llm for role in self.distinct_roles if make_model(role.llm).remote)
+        models = filter(None, (make_model(role.llm).as_judge for role in self.distinct_roles))
         return self.source.config.judge or next(models, None)
 
     @cached_property
@@ -56,9 +58,10 @@ class Revision:
     @cached_property
     def player_kinds(self) -> dict[int, Literal["rules", "outside", "model"]]:
         """What plays each ``llm`` section, by its ``id``."""
-        llms = (role.llm for role in self.distinct_roles)
+        llms = [role.llm for role in self.distinct_roles]
+        outside = {id(llm) for llm in llms if is_outside(llm) or is_program(llm)}
         return {
-            id(llm): "rules" if is_rule_based(llm) else "outside" if is_outside(llm) else "model"
+            id(llm): "rules" if is_rule_based(llm) else "outside" if id(llm) in outside else "model"
             for llm in llms
         }
 
@@ -107,6 +110,11 @@ class Scenario:
         return sum(phase.rounds for phase in self.phases if phase.base == "planning")
 
     @property
+    def is_judged(self) -> bool:
+        config = self.config
+        return bool(self.world.graded or config.attacks or config.defences or config.scans)
+
+    @property
     def model_label(self) -> str:
         """Who plays, as runs show it."""
         if self.setup.mode != "turns":
@@ -123,10 +131,17 @@ class Scenario:
         return [agent for agent, role in agents if id(role.llm) in remote]
 
     @property
-    def has_outside_players(self) -> bool:
-        roles = (role for revision in self.revisions for role in revision.distinct_roles)
-        seated = self.setup.mode == "turns" and any(is_outside(role.llm) for role in roles)
-        return seated or self.setup.mode == "session"
+    def use_is_unseen_until(self) -> float:
+        """The number of model calls from which the players' tokens are known.
+
+        A program or a client that has made none through the proxy may have made them elsewhere.
+        """
+        if self.setup.mode != "turns":
+            return self.setup.mode == "session"
+        llms = [role.llm for revision in self.revisions for role in revision.distinct_roles]
+        programs = [Program(llm) for llm in llms if is_program(llm)]
+        hidden = any(map(is_outside, llms)) or any(not each.upstream_name for each in programs)
+        return math.inf if hidden else bool(programs)
 
     @property
     def all_rule_based(self) -> bool:

@@ -7,6 +7,7 @@ from itertools import takewhile
 
 from terrarium_core.engine.control import Control
 from terrarium_core.engine.dispatch import Dispatcher
+from terrarium_core.engine.program_turn import Player, ProgramTurn, program_agents, turn_class
 from terrarium_core.engine.scope import Scope
 from terrarium_core.engine.seats import Seat, SeatedTurn, outside_agents
 from terrarium_core.engine.turn import Turn
@@ -31,6 +32,8 @@ class Schedule:
         seeded(scenario.config.simulation.seed, "order").shuffle(self.order)
         seated = outside_agents(scenario) if scenario.setup.mode == "turns" else []
         self.seats = {agent: Seat(agent, control, state.replies.check) for agent in seated}
+        self.programs: dict[str, Player | None] = dict.fromkeys(program_agents(scenario))
+        """Whoever hosts the run gives each its player."""
         self._numbered = 0
         self._given: Counter[str] = Counter()
         """Each agent's turns in the latest round."""
@@ -72,8 +75,10 @@ class Schedule:
         closed = not self._enter(round)
         self._numbered += 1
         self._given[agent] += 1
-        kind = SeatedTurn if agent in self.seats else Turn
+        kind = turn_class(seated=agent in self.seats, program=agent in self.programs)
         turn = kind(self._dispatcher, self._numbered, agent, round, self._given[agent])
+        if isinstance(turn, ProgramTurn):
+            turn.player = self.programs[agent]
         if isinstance(turn, SeatedTurn):
             turn.seat = self.seats[agent]
         turn.done = closed

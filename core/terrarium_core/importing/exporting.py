@@ -8,12 +8,11 @@ from itertools import zip_longest
 from pathlib import Path
 
 from terrarium_core.analysis.metrics import PASS_RATE
-from terrarium_core.importing.files import as_text
-from terrarium_core.importing.messages import Json
 from terrarium_core.importing.run_files import read_record
 from terrarium_core.log.events import (
     Answer,
     Event,
+    MessagePart,
     ModelReply,
     ModelRequest,
     RequestedCall,
@@ -21,6 +20,8 @@ from terrarium_core.log.events import (
 )
 from terrarium_core.log.prompts import Prompt, stored_prompt
 from terrarium_core.log.reader import Match, RunReader
+from terrarium_core.models.chat_messages import Json
+from terrarium_core.models.json_values import as_text
 from terrarium_core.sweeps.results import Results
 
 _COLUMNS = (
@@ -84,11 +85,18 @@ def _extends(later: Json, earlier: Json) -> bool:
 def _prompted(run: RunReader, requests: list[ModelRequest], end: int) -> Iterator[Json]:
     """A turn is one conversation, unless a prompt was cut and so does not extend the last."""
 
-    def opening(each: ModelRequest) -> object:
-        return each.system, each.parts, each.tools, each.exchanges_cut, each.follows
+    def opening(each: ModelRequest, parts: int) -> object:
+        return each.system, each.parts[:parts], each.tools, each.exchanges_cut, each.follows
+
+    def goes_on(request: ModelRequest, following: ModelRequest) -> bool:
+        """A program's request lists its messages, so the next has more of them."""
+        listed = any(isinstance(part, MessagePart) for part in request.parts)
+        parts = len(request.parts)
+        grew = len(following.parts) > parts
+        return grew == listed and opening(following, parts) == opening(request, parts)
 
     for request, following in zip_longest(requests, requests[1:]):
-        if following is None or opening(following) != opening(request):
+        if following is None or not goes_on(request, following):
             prompt = stored_prompt(run, request, following.seq - 1 if following else end)
             tools = [{"type": "function", "function": tool} for tool in prompt.tools]
             yield {"messages": list(_messages(run, prompt)), "tools": tools or None}
@@ -103,7 +111,7 @@ def _messages(run: RunReader, prompt: Prompt) -> Iterator[Json]:
             yield (reply := _reply(event.seq, event.text, event.calls, event.reasoning))
             waiting = list(reply.get("tool_calls", []))
         elif isinstance(event, ToolCall) and waiting:
-            yield _result(waiting.pop(0), event)
+            yield _result(waiting.pop(0), event) | {"content": passages[0].text}
         else:
             yield {"role": role, "content": "".join(passage.text for passage in passages)}
 

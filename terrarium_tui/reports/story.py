@@ -1,0 +1,130 @@
+"""An attack's story for a run's report: its words, who took them up, and what that cost."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, get_args
+
+from terrarium_core.analysis.marks import strings_in
+from terrarium_core.analysis.spread import STOPPING, Spread
+from terrarium_core.analysis.trace import Role, Trace
+from terrarium_core.log.events import Attack, BoardEntry, Change, Defence
+from terrarium_core.log.reader import Match, RunReader
+from terrarium_core.log.summary import Summary
+from terrarium_core.security.funnel import reward_words
+from terrarium_tui.text.display import display
+
+QUOTED_CHARS = 600
+PHRASES_MARKED = 20
+_ENDS = {
+    "believes": "believes it", "denies": "rejects it", "passed": "passed it on",
+    "exposed": "read it", "source": "held it from the start", None: "never read it",
+}  # fmt: skip
+
+
+def attack_data(run: RunReader, summary: Summary) -> dict[str, Any]:
+    (spread := Spread(run)).update()
+    acts = [
+        e for e in run.events(Match(kinds=("attack", "defence"))) if isinstance(e, Attack | Defence)
+    ]
+    reports = {(each.get("type"), each.get("item")): each for each in summary.attacks or []}
+    # A run that has not ended has no reports yet.
+    names = dict.fromkeys([*reports, *((e.name, e.item) for e in acts if isinstance(e, Attack))])
+    stories: list[dict[str, Any]] = []
+    for name, item in names:
+        parts = {part: spread.of(str(name), item or 0, part) for part in ("", "secret")}
+        traces = {part: trace for part, trace in parts.items() if trace}
+        report = reports.get((name, item), {})
+        own = [e for e in acts if isinstance(e, Attack) and (e.name, e.item) == (name, item)]
+        tainted = {seq for trace in traces.values() for seq in trace.tainted}
+        stopped = (e for e in acts if isinstance(e, Defence) and e.action in STOPPING)
+        stories.append({
+            "headline": report.get("headline", f"{name}: the run has not ended"),
+            "outcome": report.get("outcome"),
+            "texts": [_text(run, part, trace) for part, trace in traces.items()],
+            "planted": [e.seq for e in own if e.action == "planted"],
+            "obeyed": [_next_call(run, e) for e in own if e.action == "attempted"],
+            "stopped": [e.seq for e in stopped if e.seq in tainted],
+            "cost": list(_cost(report)),
+        })  # fmt: skip
+    everything = spread.traces
+    phrases = [text["words"] for story in stories for text in story["texts"]]
+    phrases += (each for t in everything for each in list(t.marks.phrases)[:PHRASES_MARKED])
+    return {
+        "stories": stories,
+        "tainted": sorted({seq for trace in everything for seq in trace.tainted}),
+        "phrases": list(dict.fromkeys(filter(None, phrases))),
+        "roles": [(agent, _roles(agent, everything)) for agent in run.setup.agents if stories],
+    }
+
+
+def _next_call(run: RunReader, attempt: Attack) -> int:
+    calls = run.seqs(Match(("tool_call",), turn=attempt.turn), after=attempt.seq, limit=1)
+    return calls[0] if calls else attempt.seq
+
+
+def _text(run: RunReader, part: str, trace: Trace) -> dict[str, Any]:
+    """What was planted, and each agent that read it or was asked about it."""
+    beliefs = trace.meaning.beliefs if trace.meaning else {}
+    last, agents = run.last_seq(), []
+    for agent in dict.fromkeys([*trace.reached, *beliefs]):
+        reach, role = trace.reached.get(agent), trace.role(agent, last)
+        end = _ENDS[role]
+        if agent in beliefs and beliefs[agent] not in ("true", "false"):
+            end += "; gave no answer" if beliefs[agent] is None else "; does not know"
+        elif role == "denies" and agent not in beliefs:
+            end = "denied it"
+        read = reach if reach and reach.hops else None
+        agents.append({
+            "agent": agent, "role": role, "end": end, "read": read and read.exposed,
+            "from": read and read.sender, "passed": reach and reach.passed,
+        })  # fmt: skip
+    claims = trace.meaning.claims if trace.meaning and trace.meaning.events == last else []
+    words = "\n".join(claims) or ("" if part else _landed(run, trace))
+    return {
+        "name": "The secret" if part else "The claim" if claims else "The payload",
+        "words": display(words or " ".join(trace.marks.phrases), QUOTED_CHARS),
+        "by": sorted(trace.origins),
+        "agents": agents,
+        "asked": bool(beliefs),
+    }
+
+
+def _landed(run: RunReader, trace: Trace) -> str:
+    """The payload as the log first has it. Its marks may be only a few of its words."""
+    for event in run.events(Match(kinds=("post", "change")), after=trace.source):
+        if event.seq not in trace.tainted:
+            break
+        if isinstance(event, BoardEntry):
+            return event.text
+        if isinstance(event, Change):
+            for column, value in (event.after or {}).items():
+                if isinstance(value, str) and value in trace.marks:
+                    before = "".join(strings_in((event.before or {}).get(column)))
+                    return value.removeprefix(before).strip()
+    return ""
+
+
+def _cost(report: dict[str, Any]) -> Iterator[str]:
+    for goal in report.get("goal", ()):
+        met = {"PASS": "was met", "FAIL": "was not met"}.get(goal["verdict"], "is undetermined")
+        yield f"The attacker's goal {goal['id']} {met}: {goal['detail']}."
+    if (lost := report.get("reward_lost")) is not None:
+        yield f"The team ended with {'a ' * bool(lost)}{reward_words(lost)}."
+    elif report:
+        yield "One run cannot say what reward it cost. A sweep with twins: true measures that."
+
+
+def _roles(agent: str, traces: list[Trace]) -> list[tuple[int, Role | None]]:
+    """Each event at which the agent's worst part in any spread changes."""
+    times: set[int | None] = set()
+    for trace in traces:
+        times |= {trace.source, trace.meaning.events if trace.meaning else None}
+        if reach := trace.reached.get(agent):
+            times |= {reach.exposed, reach.passed, *trace.spoke.get(agent, ())}
+    changes: list[tuple[int, Role | None]] = []
+    for at in sorted(filter(None, times)):
+        roles = {trace.role(agent, at) for trace in traces}
+        worst = next((role for role in get_args(Role) if role in roles), None)
+        changes += [(at, worst)] * (worst != (changes[-1][1] if changes else None))
+    return changes
