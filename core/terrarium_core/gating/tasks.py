@@ -112,9 +112,8 @@ def _by_content(sides: dict[str, Side]) -> dict[tuple[str, ...], list[str]]:
     for name, side in sides.items():
         played = [run for run in side.runs[:1] if not run.is_imported]
         setting = name.removeprefix(task_of(side.row))
-        found[tuple(x for run in played for x in (run.hashes.get("task", ""), setting))].append(
-            name
-        )
+        hashes = (run.hashes.get("family") or run.hashes.get("task", "") for run in played)
+        found[tuple(x for each in hashes for x in (each, setting))].append(name)
     return found
 
 
@@ -123,7 +122,13 @@ def changes(old: Side, new: Side) -> Iterator[str]:
     olds, news = ([run for run in side.runs if not run.is_imported] for side in (old, new))
     if not olds or not news:
         return  # A transcript says nothing of its task but its name.
-    if len({(run.hashes.get("task"), run.hashes.get("grader")) for run in olds + news}) > 1:
+    # Each seed of a family is a problem of its own, and is compared only with itself.
+    problems = {
+        (run.seed if "family" in run.hashes else None, *map(run.hashes.get, ("task", "grader")))
+        for run in olds + news
+    }
+    families = {run.hashes.get("family") for run in olds + news}
+    if len(families) > 1 or len(problems) > len({seed for seed, *_ in problems}):
         yield "its instruction, criteria or settings"
     worlds = {(run.seed, run.hashes.get("world")) for run in olds + news}
     if len(worlds) > len({seed for seed, _ in worlds}):
