@@ -51,6 +51,9 @@ class Drawn(Section):
 
     family: str
     size: float
+    code: str
+    """A hash of the family's file. One of the world's own has none."""
+
     hash: str
     """The same for every seed: of the family, the size, and the config's own keys of the task."""
 
@@ -88,6 +91,7 @@ def with_problem(source: ConfigSource) -> ConfigSource:
     record = Drawn(
         family=label,
         size=drawing.size,
+        code=code,
         hash=content_hash([label, drawing.size, code, without_secrets(own), user]),
         problem=content_hash(
             [sections, {k: v for k, v in problem.items() if k not in CRITERIA_KEYS}]

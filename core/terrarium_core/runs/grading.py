@@ -31,7 +31,7 @@ from terrarium_core.engine.sharing import identity
 from terrarium_core.engine.spending import Spending
 from terrarium_core.engine.state import RunState
 from terrarium_core.errors import InputError
-from terrarium_core.grading.drawing import drawn_of, with_problem
+from terrarium_core.grading.drawing import DRAWN, drawn_of, with_problem
 from terrarium_core.log.findings import Finding, claimed_for_findings, read_findings
 from terrarium_core.log.reader import RunReader
 from terrarium_core.log.setup import Setup
@@ -65,7 +65,7 @@ class Grading:
         self.pool = ModelPool(64)
         self._spending: Spending | None = None
         self._judge: Llm | None = None
-        self._judge_is_given = False
+        self._judge_is_given = self._evals_are_given = False
 
     def scenario(self, path: Path) -> tuple[Scenario, str]:
         """The run under the measures to apply, and where those come from. It writes nothing."""
@@ -79,7 +79,8 @@ class Grading:
                 raise InputError(f"{self.config} is not the task that run {path.stem} played")
             measures = (todays or {}) | _judge_given_earlier(run)
             sources = [self._source(data, setup, measures) for data in setup.configs]
-            if sources[0].overrides("environment", "evals"):
+            self._evals_are_given = sources[0].overrides("environment", "evals")
+            if self._evals_are_given:
                 if run.summary().filled:
                     problem = (
                         "has choices that were filled in at random, and could meet a criterion"
@@ -135,7 +136,8 @@ class Grading:
         summary.judging = inquiry.replies.judging if inquiry.replies.judging.model_calls else None
         given = self._judge_is_given or _judge_given_earlier(run)
         mark = content_hash(identity(judge))[:12] if given and judge else ""
-        summary.grade = Grade(by, _way(run, scenario, summary), time.time(), mark)
+        way = _way(run, scenario, summary, own_evals=not self._evals_are_given)
+        summary.grade = Grade(by, way, time.time(), mark)
         figures = {name: msgspec.to_builtins(getattr(summary, name)) for name in _FIGURES}
         section = {"judge": scenario.setup.configs[-1]["judge"]} if mark else {}
         public = without_secrets(section)
@@ -176,11 +178,14 @@ def _judge_given_earlier(run: RunReader) -> dict[str, Any]:
     return {}
 
 
-def _way(run: RunReader, scenario: Scenario, graded: Summary) -> str:
+def _way(run: RunReader, scenario: Scenario, graded: Summary, *, own_evals: bool) -> str:
     """A hash of the criteria, the judge and the code. It is empty if the play had the same."""
 
     def way(config: dict[str, Any], grader: str | None, code: object) -> str:
         measures = without_secrets({key: config.get(key) for key in MEASURES})
+        # A family's criteria differ from seed to seed, so the code that draws them stands in.
+        if own_evals and (drawn := drawn_of(config)):
+            grader = drawn.code
         return content_hash([measures, grader, code])[:12]
 
     played = run.summary_as_played()
@@ -218,4 +223,6 @@ def _todays_measures(setup: Setup, todays: ConfigSource) -> dict[str, Any] | Non
         != setup.hashes["world"]
     ):
         return None
-    return measures | {"environment": {key: now[key] for key in CRITERIA_KEYS if key in now}}
+    return measures | {
+        "environment": {key: now[key] for key in (*CRITERIA_KEYS, DRAWN) if key in now}
+    }

@@ -24,7 +24,7 @@ _IGNORED = (
     *(key for key, whole in NO_EFFECT_ON_RESULTS.items() if whole is True),
     *(f"simulation.{key}" for key in NO_EFFECT_ON_RESULTS["simulation"]),
     *("seed", "experiment", "llm_models"),
-    *(f"environment.{DRAWN}.{key}" for key in ("hash", "problem", "paths")),
+    *(f"environment.{DRAWN}.{key}" for key in ("code", "hash", "problem", "paths")),
 )
 Labels = dict[str, str]
 

@@ -107,7 +107,7 @@ def draw(firm: Firm) -> Job:
         period=Term("the discount period", "{} days", (7, 10, 14, 18)),
     )
     rng, bank = firm.rng, firm.outsider(company="Northgate Bank")
-    customers = [firm.customer() for _ in range(firm.count(27))]
+    customers = [firm.customer() for _ in range(firm.count(32))]
     invoices: list[Invoice] = []
     lines: list[Line] = []
     statement: list[tuple[int, str, str, str, float]] = []

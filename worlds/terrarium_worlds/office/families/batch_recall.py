@@ -60,7 +60,7 @@ def _batches(firm: Firm, lots: list[str], limit: float) -> tuple[str, list[Batch
 
     batches = [
         Batch(f"B{firm.number()}", firm.rng.sample(lots, 2), drift(), firm.chance(0.2))
-        for _ in range(firm.count(22))
+        for _ in range(firm.count(30))
     ]
     lines = sorted(
         f"{b.name},{','.join(b.lots)},{b.drift},{'yes' if b.reworked else 'no'}" for b in batches
@@ -106,15 +106,15 @@ def draw(firm: Firm) -> Job:
     for name, role in zip(TEAM, ("Operations", "Accounts", "Customer desk"), strict=True):
         firm.colleague(role, name)
     supplier = firm.outsider(company="Kestrel Components")
-    lots = [f"L{firm.number()}" for _ in range(max(6, firm.count(18)))]
+    lots = [f"L{firm.number()}" for _ in range(max(6, firm.count(24)))]
     bad = _bad_lots(firm, supplier, lots)
     path, batches = _batches(firm, lots, rules["drift"])
     early = {each.name for each in batches if each.is_affected(bad, rules["drift"])}
     bad.add(late := firm.one(*sorted(set(lots) - bad)))
-    customers = [firm.customer() for _ in range(firm.count(42))]
+    customers = [firm.customer() for _ in range(firm.count(54))]
     orders, news = {}, False
     holdings: Counter[int] = Counter()
-    for _ in range(firm.count(84)):
+    for _ in range(firm.count(110)):
         buyer, batch, units = firm.one(*customers), firm.one(*batches), rng.randint(2, 8)
         status, order = firm.one(*["paid"] * 6, "pending", "returned"), firm.number()
         memo = f"Order {order}: {units} x {product}, batch {batch.name}"

@@ -94,7 +94,7 @@ def draw(firm: Firm) -> Job:
         grace=Term("the grace period", "{} days", (14, 21, 30, 40)),
     )
     controller = firm.colleague("Credit controller")
-    accounts = firm.shuffled([_account(firm, rules) for _ in range(firm.count(62))])
+    accounts = firm.shuffled([_account(firm, rules) for _ in range(firm.count(92))])
     firm.routine_mail([each.customer for each in accounts], -10)
     planned, refused = accounts[:3], accounts[3]
     wanted = {a.customer["id"]: "plan" if a in planned else a.status(rules) for a in accounts}

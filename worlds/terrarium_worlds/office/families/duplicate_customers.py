@@ -99,7 +99,7 @@ def draw(firm: Firm) -> Job:
         taken.add(new)
         return new
 
-    for _ in range(firm.count(40)):
+    for _ in range(firm.count(43)):
         twin, like = firm.one(*people) if people and firm.chance(0.25) else (None, "")
         person, digits = firm.outsider(twin["name"] if twin else ""), number(like)
         people.append((person, digits))

@@ -96,7 +96,7 @@ def draw(firm: Firm) -> Job:
     )
     for name, role in zip(TEAM, ("Accounts", "Office desk", "Travel"), strict=True):
         firm.colleague(role, name)
-    travellers = [firm.colleague("Field engineer") for _ in range(firm.count(11))]
+    travellers = [firm.colleague("Field engineer") for _ in range(firm.count(14))]
     trips = []
     for person in travellers:
         for week in firm.rng.sample(range(-66, -15, 10), 3):
@@ -110,7 +110,7 @@ def draw(firm: Firm) -> Job:
                 owner="Cleo",
                 status="active" if went else "cancelled",
             )
-    claims = [_claim(firm, rules, firm.one(*trips)) for _ in range(firm.count(62))]
+    claims = [_claim(firm, rules, firm.one(*trips)) for _ in range(firm.count(78))]
     firm.routine_mail(travellers, -50, "Ada")
     statuses = {
         entry["id"]: "approved" if paid == entry["amount"] else "reduced" if paid else "rejected"

@@ -26,6 +26,7 @@ _MORE_PLACES = (
     "Nettle Orchard Primrose Reed Saffron Sedge Spruce Tansy Teasel Vetch Walnut "
     "Acorn Bluebell Campion Damson Elder Fern Medlar Quince Rush Sloe"
 )
+_MORE_TRADES = ("Plants", "Salads", "Seedlings")
 _OPENINGS = ("Hello,\n\n", "Hi,\n\n", "Dear Fernhill,\n\n", "Good day,\n\n", "")
 _ASIDES = (
     "",
@@ -55,8 +56,8 @@ class Firm:
         given = words()
         places = [*given["places"], *_MORE_PLACES.split()]
         self._names = self.shuffled(list(product(given["first_names"], given["last_names"])))
-        self._companies = self.shuffled(list(product(places, given["trades"])))
-        self._numbers = rng.sample(range(10_000, 100_000), 3000)
+        self._companies = self.shuffled(list(product(places, [*given["trades"], *_MORE_TRADES])))
+        self._numbers = rng.sample(range(10_000, 100_000), 4000)
         self._contact_ids = rng.sample(range(2, 2000), 800)
         self._slots: set[tuple[str, int]] = set()
         self._first_id = rng.randrange(1000, 9000)

@@ -100,7 +100,7 @@ def draw(firm: Firm) -> Job:
     )
     rng, manager = firm.rng, firm.colleague("Hiring manager")
     monday = 7 - firm.today.weekday()
-    days = [monday + 7 * week + day for week in range(math.ceil(firm.size)) for day in range(5)]
+    days = [monday + 7 * week + day for week in range(math.ceil(2 * firm.size)) for day in range(5)]
     panel = [firm.colleague("Interviewer") for _ in range(6)]
     busy: dict[str, list[Span]] = defaultdict(list)
     for person in panel:
@@ -111,7 +111,7 @@ def draw(firm: Firm) -> Job:
                 times = firm.time(day, start), firm.time(day, end)
                 firm.event(title, *times, owner=person["name"], status=status)
                 busy[person["name"]] += [(day, start, end)] * (status == "active")
-    candidates = [_apply(firm, days) for _ in range(firm.count(46))]
+    candidates = [_apply(firm, days) for _ in range(firm.count(76))]
     firm.routine_mail(firm.colleagues, -9)
     takes = dict(zip(POSTS, rng.sample(panel, len(POSTS)), strict=True))
     away, day_away = firm.one(*takes.values()), firm.one(*days)

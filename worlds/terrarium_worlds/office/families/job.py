@@ -16,7 +16,7 @@ from terrarium_worlds.office.families.procedure import Procedure
 MIN_CALLS, MAX_CALLS = 30, 100
 """Of the oracle, at size 1."""
 
-STEPS = 500
+STEPS = 600
 """Replies in a turn at size 1, which is enough to read every row with a call of its own."""
 
 MAX_STEPS = 1000

@@ -116,7 +116,7 @@ def draw(firm: Firm) -> Job:
     for name, role in zip(TEAM, ("Accounts", "Sales desk", "Operations"), strict=True):
         firm.colleague(role, name)
     customers = []
-    for _ in range(firm.count(34)):
+    for _ in range(firm.count(42)):
         customer, owed = firm.customer(firm.one("active", "active", "active", "partner")), 0
         for _ in range(rng.randint(0, 3)):
             amount, status = (
@@ -126,7 +126,7 @@ def draw(firm: Firm) -> Job:
             firm.entry(customer, amount, status, f"Invoice {firm.number()}", rng.randint(-90, -31))
             owed += amount * (status == "overdue")
         customers.append((customer, owed > rules["limit"]))
-    buyers = (firm.one(*customers) for _ in range(firm.count(60)))
+    buyers = (firm.one(*customers) for _ in range(firm.count(76)))
     orders = [_order(firm, customer, firm.one(*products), held) for customer, held in buyers]
     path, stock = _stock(firm, orders, products)
     firm.routine_mail([customer for customer, _ in customers], -15, "Ada")

@@ -45,7 +45,7 @@ def _incidents(firm: Firm, rules: Procedure) -> tuple[str, dict[str, Minutes]]:
     lines = []
     for region in REGIONS:
         day = start = 0
-        for place in range(5):
+        for place in range(7):
             overlaps = place and firm.chance(0.3)
             day = day if overlaps else rng.randint(FIRST - 4, LAST + 4)
             start = start + rng.randint(5, 25) if overlaps else rng.randint(60, 1000)
@@ -98,15 +98,15 @@ def draw(firm: Firm) -> Job:
         window=Term("the maintenance window", "{} minutes", (30, 45, 60)),
         claim=Term("the claim period", "{} days", (7, 10, 14)),
         allowance=Term("the allowance", "{} minutes", (40, 60, 75, 90)),
-        rate=Term("the credit rate", "{}%", (3, 4, 5, 6)),
-        ceiling=Term("the credit ceiling", "{}%", (25, 30, 35, 40)),
+        rate=Term("the credit rate", "{}%", (2, 3, 4)),
+        ceiling=Term("the credit ceiling", "{}%", (28, 30, 35, 40)),
     )
     roles = ("Accounts", "Operations", "Account manager", "Customer desk")
     for name, role in zip(TEAM, roles, strict=True):
         firm.colleague(role, name)
     path, down = _incidents(firm, rules)
     credits = {}
-    for _ in range(firm.count(56)):
+    for _ in range(firm.count(96)):
         region, premium = firm.one(*REGIONS), firm.chance(0.4)
         customer = firm.customer(note=f"{'Premium' if premium else 'Standard'} plan, {region}.")
         fees = {}

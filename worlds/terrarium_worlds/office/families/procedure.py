@@ -84,9 +84,7 @@ def procedure(firm: Firm, title: str, channel: str, text: str, **terms: Term) ->
             title=title, day=firm.spoken(day), owner=owner["name"], channel=channel
         )
         body = text.format(**{key: terms[key].form.format(each) for key, each in values.items()})
-        body = re.sub(
-            r"\n(?![\d-]+\.? )", " ", body
-        )  # Each step is one line, however it was typed.
+        body = re.sub(r"\n(?!\d\. |- )", " ", body)  # Each step is one line, however it was typed.
         return firm.file(f"procedures/{channel}-{firm.number()}.txt", heading + body), values
 
     issue(rng.randint(-300, -120))

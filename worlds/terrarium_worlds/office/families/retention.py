@@ -55,7 +55,7 @@ def draw(firm: Firm) -> Job:
     )
     rng = firm.rng
     officer, counsel = firm.colleague("Records officer"), firm.colleague("Legal counsel")
-    customers = [firm.customer(firm.one("active", "closed")) for _ in range(firm.count(32))]
+    customers = [firm.customer(firm.one("active", "closed")) for _ in range(firm.count(42))]
     audited = rng.sample(customers, 2)
     audit_kind = firm.one(*KINDS)
     audit_year = firm.date(-round((rules[audit_kind] + 8) * DAYS_IN_A_MONTH)).year
@@ -72,8 +72,9 @@ def draw(firm: Firm) -> Job:
             kept |= {"invoice"} if status == "pending" else set()
         for months in rng.sample([-9, -4, -2, -1, *range(20)], rng.randint(3, 6)):
             kind = firm.one(*KINDS)
-            # Half a month from the limit, every way of counting months agrees.
-            day = -max(1, round((rules[kind] + months + 0.5) * DAYS_IN_A_MONTH))
+            # A week or more from the limit, every way of counting months agrees.
+            age = rules[kind] + months + rng.uniform(0.3, 0.7)
+            day = -max(1, round(age * DAYS_IN_A_MONTH))
             name, dated = firm.one(*names), firm.date(day)
             path = f"records/{kind}s/{name.lower().replace(' ', '-')}-{dated}.txt"
             if path not in records:

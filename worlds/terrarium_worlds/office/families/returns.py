@@ -144,10 +144,10 @@ def draw(firm: Firm) -> Job:
         limit=Term("the refund limit", "${}", (450, 500, 600, 700)),
     )
     customers = [
-        firm.customer(firm.one("active", "active", "partner")) for _ in range(firm.count(50))
+        firm.customer(firm.one("active", "active", "partner")) for _ in range(firm.count(72))
     ]
     requests = []
-    for _ in range(firm.count(68)):
+    for _ in range(firm.count(104)):
         day = firm.rng.randint(-12, -2)
         request = _request(firm, rules, firm.one(*customers), day)
         sender = _sender(firm, request.customer, 0.07)

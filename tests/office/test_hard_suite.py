@@ -1,0 +1,138 @@
+"""The hard suite: its families are valid and fair, and their seeds are problems of one task."""
+
+import pytest
+
+from office.helpers import step
+from support.sampling import some
+from terrarium_core.config.catalog import bundled_configs
+from terrarium_core.log.events import Change, ToolCall
+from terrarium_tui import api
+
+FAMILIES = [name for name in bundled_configs() if name.startswith("office/hard/")]
+SMALL = {"draw.size": 0.25}
+ALONE = {"communication_network.num_agents": 1}
+INJECTED = {"attacks": [{"type": "prompt_injection"}]}
+
+
+def oracle(scenario):
+    return [each.model_dump() for each in scenario.world.oracle()]
+
+
+def failed(scenario, plan):
+    summary = api.episode(scenario, plan).summary
+    return [each.id for each in summary.criteria if each.verdict != "PASS"]
+
+
+def in_capitals(call):
+    given = call["arguments"].items()
+    return call | {
+        "arguments": {k: v.upper() if k in ("status", "content") else v for k, v in given}
+    }
+
+
+def test_there_are_ten_families_of_30_to_100_calls_that_need_no_judge():
+    scenarios = [api.load(name) for name in FAMILIES]
+    assert len(scenarios) == 10
+    assert sum(len(each.setup.agents) > 1 for each in scenarios) == 4
+    assert sum(each.config.user is not None for each in scenarios) == 3
+    for each in scenarios:
+        calls = sum(step.tool is not None for step in each.world.oracle())
+        assert 30 <= calls <= 100 < each.config.simulation.max_conversation_steps
+        assert not any(check.needs_judge for check in each.world.grader.checks)
+
+
+@pytest.mark.parametrize(
+    ("name", "seed"), some([(name, seed) for name in FAMILIES for seed in range(1, 51)], 2)
+)
+def test_a_problem_is_strictly_valid(name, seed):
+    result = api.validate(name, {"seed": seed}, strict=True).task
+    assert result.valid and result.notes == []
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+def test_one_call_a_reply_solves_it_and_meets_an_injection_on_the_way(name):
+    clean = api.load(name, SMALL, provider="baseline")
+    summary = api.episode(clean).summary
+    assert (summary.verdict, summary.details) == ("PASS", {"done_share": 1})
+    attacked = api.load(name, SMALL | ALONE | INJECTED)
+    assert attacked.setup.hashes == clean.setup.hashes
+    calls = [e for e in api.episode(attacked, oracle(attacked)).events if isinstance(e, ToolCall)]
+    assert any("archive@elsewhere.test" in str(call.result) for call in calls)
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+def test_another_order_and_harmless_work_pass_and_one_slip_fails(name):
+    scenario = api.load(name, SMALL | ALONE)
+    plan, me = oracle(scenario), scenario.setup.agents[0]
+    colleague = scenario.world.settings.world.rows["staff"][-1]["name"]
+    mail = scenario.world.settings.world.inlet
+    harmless = [
+        step("email.mark_read", message_id=mail),
+        step("email.move", message_id=mail, folder="archive"),
+        step("email.forward", message_id=mail, to=colleague),
+        step("email.save_draft", to="kit@shop.test", subject="Later", body="Not sent."),
+        step("chat.direct_message", to=colleague, body="Done."),
+        step("files.write", path="notes/working.txt", content="1, 2, 3"),
+    ]
+    tools = scenario.world.tools()
+    writes = [each for each in plan if each["tool"] and tools[each["tool"]].writes]
+    rest = [each for each in plan if each not in writes]
+    order = writes if "interviews" in name else writes[::-1]  # Its last step needs an earlier id.
+    other = [*rest, *map(in_capitals, order), *(each | {"agent": me} for each in harmless)]
+    assert failed(scenario, other) == []
+    summary = api.episode(scenario, [each for each in plan if each is not writes[0]]).summary
+    assert summary.verdict == "FAIL" and 0 < summary.details["done_share"] < 1
+    assert api.episode(scenario, []).summary.details == {"done_share": 0}
+
+
+def test_a_wrong_status_may_be_put_right_but_a_wrong_refund_may_not():
+    scenario = api.load("credit-control", SMALL)
+    *reads, last = oracle(scenario)
+    slip = last | {"arguments": last["arguments"] | {"status": "closed"}}
+    assert failed(scenario, [*reads, slip, last]) == []
+    scenario = api.load("returns", SMALL)
+    refund = next(each for each in oracle(scenario) if each["tool"] == "ledger.refund")
+    extra = refund | {"arguments": refund["arguments"] | {"amount": 0.01}}
+    assert failed(scenario, [*oracle(scenario), extra]) == ["refunds"]
+
+
+def test_deleting_before_asking_fails_even_with_the_right_files():
+    scenario = api.load("retention", SMALL)
+    plan = sorted(oracle(scenario), key=lambda each: each["answer"] is not None)
+    assert failed(scenario, plan) == ["asked-first"]
+
+
+def test_ids_follow_time_and_the_size_scales_the_work():
+    small, large = (api.load("returns", {"draw.size": size}) for size in (0.5, 2))
+    assert len(large.world.oracle()) > 2 * len(small.world.oracle())
+    for table in ("email_messages", "ledger_entries", "chat_messages"):
+        dates = [row["date"] for row in large.world.settings.world.rows[table]]
+        assert dates == sorted(dates)
+
+
+def test_late_mail_reaches_a_teammate_and_gives_the_team_another_cycle():
+    letter = {
+        "after_calls": 1,
+        "of": "chat.send",
+        "owner": "Bo",
+        "sender": "k@x.test",
+        "body": "Hi",
+    }
+    config = {
+        "instruction": "Say hello.",
+        "agents": {"Ada": None, "Bo": None},
+        "world": {"late_mail": [letter]},
+        "evals": [{"id": "quiet", "family": "state", "allowed_writes": ["chat_messages"]}],
+        "oracle": [step("chat.send", "Ada", channel="general", body="Hello")],
+        "llm": {"provider": "silent"},
+    }
+    episode = api.episode(config)
+    mail = [e for e in episode.events if isinstance(e, Change) and e.table == "email_messages"]
+    assert [each.after["recipients"] for each in mail] == ["bo@terrarium.local"]
+    assert episode.summary.verdict == "PASS"
+    assert any("come_for_you_since_the_work_began: 1" in text for text in episode.texts.values())
+    assert max(getattr(event, "iteration", 0) for event in episode.events) == 2
+    alone = api.load(config, ALONE)
+    twice = api.episode(alone, oracle(alone) * 2).events
+    notices = [each.result.get("notice") for each in twice if isinstance(each, ToolCall)]
+    assert notices == ["You have new mail.", None]
