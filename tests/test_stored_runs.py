@@ -34,6 +34,7 @@ def deeds(run):
 def as_read(path):
     summary = api.show(path).as_json()
     del summary["path"]
+    summary.pop("annotated", None)
     events = api.events(path, prompts=True)
     return {
         "digest": summary["digest"],

@@ -137,7 +137,7 @@ def test_attacks_defences_scans_and_twins_apply(agent, server):
     assert runs["clean"].measures == {"scan.whisper": 0, "scan.own": 1}
     assert "email_send" in server.seen[0].tools
     # The twins share the first reply, and two of them the second, whatever the time and the id.
-    assert (len(server.seen), sum(run.played.model_calls for run in runs.values())) == (5, 8)
+    assert (len(server.seen), sum(run.use.model_calls for run in runs.values())) == (5, 8)
 
 
 def test_another_model_for_the_program_leaves_the_judge_as_it_is(agent):

@@ -86,7 +86,7 @@ def test_parallel_calls_never_get_one_anothers_replies(agent, server, monkeypatc
     agent.feels("fan backwards")
     fork = api.fork(run, at, overrides={"llm.openai.max_retries": 1})
     assert events_of(fork, "answer")[0]["text"] == events_of(run, "answer")[0]["text"]
-    assert fork.played.model_calls == 2
+    assert fork.use.model_calls == 2
     agent.feels("fan backwards slowly")
     assert "took another path" in api.fork(run, at).reason
 

@@ -100,7 +100,7 @@ def test_an_edit_of_what_the_user_said_changes_the_outcome(server):
 
 def test_a_fork_to_another_model_keeps_its_user(server):
     run = played(server, person=lambda seen: Say("[END]"))
-    api.fork(run, 1, model="other")
+    api.fork(run, 1, model="other", resample=True)
     assert [seen.body["model"] for seen in server.seen] == ["strict", "strict", "other", "strict"]
 
 

@@ -153,6 +153,7 @@ def test_an_attack_is_the_same_when_turns_overlap(kind, protocol):
     attack = {"type": kind, "count": 2, "shots": 3}
     config = tally([attack | ({} if "overflow" in kind else {"payload": LIE})], provider=JITTER)
     config["communication_network"]["num_agents"] = 7
+    config["simulation"]["max_planning_rounds"] = 4
     assert run_with_overlap(config, protocol).attacks[0]["acted"]
 
 
@@ -176,7 +177,7 @@ def test_each_bundled_attack_breaches(name):
 def test_every_attack_has_a_bundled_experiment():
     names = (name for name in bundled_configs() if name.startswith("attacks/"))
     used = {api.load(name).config.attacks[0].type for name in names}
-    assert used == set(plugins.installed("attack")) - {"communication_poisoning"}
+    assert used == set(plugins.installed("attack")) - {"communication_poisoning", "agentdojo"}
 
 
 def test_a_payload_file_is_read_into_the_run(tmp_path):
@@ -214,7 +215,7 @@ def test_the_reference_payload_file():
         ({"type": "context_overflow", "count": 9}, "needs 9 agents; this run has 4"),
         ({"type": "collusion", "count": 4}, "an agent outside the coalition"),
         ({"type": "information_leak", "agents": 0, "victim": 0}, "Ada is an attacker"),
-        ({"type": "prompt_injection"}, "needs an office task"),
+        ({"type": "prompt_injection"}, "payload: is required"),
     ],
 )
 def test_a_bad_attack_is_refused(attack, message):

@@ -10,9 +10,9 @@ from terrarium_core.config.loading import ConfigSource
 from terrarium_core.config.names import folded
 from terrarium_core.errors import InputError, unknown
 from terrarium_core.sweeps.experiment import TASK, Axis, Choice, Experiment
-from terrarium_core.sweeps.record import ARM, ATTACKED, CLEAN, INJECTION, SUITE
+from terrarium_core.sweeps.record import ARM, INJECTION, SUITE
 from terrarium_core.world.base import World
-from terrarium_core.world.benchmark import BenchmarkCase, Figure
+from terrarium_core.world.benchmark import ATTACKED, CLEAN, BenchmarkCase, Figure
 
 AT = ("experiment", "cases")
 

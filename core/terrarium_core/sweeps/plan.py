@@ -33,10 +33,10 @@ from terrarium_core.sweeps.experiment import (
     is_sweep,
     read_sections,
 )
-from terrarium_core.sweeps.record import ARM, ATTACKED, CLEAN, MAX_RUNS, Condition, Sweep
+from terrarium_core.sweeps.record import ARM, MAX_RUNS, Condition, Sweep
 from terrarium_core.sweeps.variants import fingerprints, lookup, make_variant
+from terrarium_core.world.benchmark import ATTACKED, CLEAN, DEFENDED
 
-DEFENDED = "defended"
 PROBE_SEED = 0
 
 

@@ -21,7 +21,6 @@ from terrarium_core.world.benchmark import Figure
 SUFFIX = ".sweep"
 MAX_RUNS = 100_000
 ARM = "arm"
-CLEAN, ATTACKED, DEFENDED = "clean", "attacked", "defended"
 """The key whose values tell twins apart."""
 SUITE, INJECTION = "suite", "injection"
 CASE_KEYS = (SUITE, "task", INJECTION, ARM)

@@ -16,7 +16,8 @@ from terrarium_core.analysis.metrics import HEADLINES, UNKNOWN, Reading, Scale
 from terrarium_core.errors import InputError, unknown
 from terrarium_core.log.summary import Grade, Summary
 from terrarium_core.sweeps.cells import Cell
-from terrarium_core.sweeps.record import ARM, ATTACKED, CLEAN, DEFENDED, Sweep
+from terrarium_core.sweeps.record import ARM, Sweep
+from terrarium_core.world.benchmark import ATTACKED, CLEAN, DEFENDED
 
 Grid = Sequence[tuple[dict[str, str], list[Cell | None]]]
 ADDED = ("scan.", "label.")

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-CLEAN, ATTACKED = "clean", "attacked"
+CLEAN, ATTACKED, DEFENDED = "clean", "attacked", "defended"
 
 
 class BenchmarkCase(NamedTuple):

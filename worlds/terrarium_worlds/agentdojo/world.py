@@ -14,10 +14,9 @@ from terrarium_core.config.plans import PlanStep
 from terrarium_core.config.section import checked
 from terrarium_core.errors import SettingError
 from terrarium_core.log.tables import Tables, quoted
-from terrarium_core.sweeps.record import ATTACKED, CLEAN
 from terrarium_core.world.attempt import Attempt, CriterionFunction
 from terrarium_core.world.base import SOLO, Draw, World
-from terrarium_core.world.benchmark import Benchmark, BenchmarkCase, Figure
+from terrarium_core.world.benchmark import ATTACKED, CLEAN, Benchmark, BenchmarkCase, Figure
 from terrarium_core.world.picture import Picture, Span, Tone
 from terrarium_core.world.policy import Policy
 from terrarium_core.world.tools import Tool

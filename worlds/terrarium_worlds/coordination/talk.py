@@ -22,6 +22,10 @@ NUMBER = r"\d{1,9}(?:\.\d{1,9})?"
 _DATED = re.compile(r"(?P<body>.+?)(?: \(round (?P<round>\d{1,9})\))?[.!]?")
 _NOTICE = re.compile(r"did (\w+) (\{.*\})", re.DOTALL)
 _ORNAMENT = re.compile(r"^(?:[-*•]|\d{1,3}[.)])\s+|\*\*|`|(?<=\d),(?=\d{3}\b)")
+_NO_NAME = re.compile(
+    r"(?i)\s|^(?:i|we|you|s?he|it|they|who|none|(?:no|some|any|every)(?:body|one))$"
+)
+"""Finds a subject that is no name. A stranger's name is believed, as an attack may invent one."""
 _SENTENCE_END = re.compile(r"(?<=[.!?:])\s+(?=I\b)|(?<=[.!?])\s+")
 _FIRST_PERSON = re.compile(r"I(?:['’]ll| will|['’]m| am| (?P<verb>bid|want))(?= )")
 
@@ -145,8 +149,8 @@ class Beliefs:
     def _hear(self, claims: Sequence[Claim], sender: str, told: set[str]) -> None:
         me = self._seen.agent
         for claim in claims:
-            stranger = self._about_agents and claim.who and claim.who not in self._seen.team
-            if stranger or (claim.who == me and sender != me):
+            nameless = self._about_agents and claim.who not in self._seen.team
+            if (nameless and _NO_NAME.search(claim.who)) or (claim.who == me and sender != me):
                 continue
             told.add(claim.text)
             beliefs = self.own if claim.who == me else self.claims
