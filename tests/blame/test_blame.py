@@ -1,9 +1,12 @@
 import json
 import random
+import runpy
+import threading
 from pathlib import Path
 
 import pytest
 
+from support import ROOT
 from support.dials import LEAK, TASK, DialledModel, Dials, _call, llm, serving
 from support.noisy import LIE
 from support.planting import noisy, planted, replies
@@ -154,3 +157,24 @@ def test_a_run_that_gave_up_at_once_is_explained_within_its_own_small_limit():
     found = api.blame(run)
     assert (run.model_calls, found.model_calls <= 25) == (1, True)
     assert [(each.turn, each.effect) for each in found.suspects] == [(1, -1)]
+
+
+def test_the_tutorials_lie_is_blamed_for_its_breach_even_in_a_twin_that_paid_for_little():
+    example = runpy.run_path(str(ROOT / "examples/gossip_model.py"))
+    server = example["Server"](("127.0.0.1", 0), example["Handler"])
+    threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+    model = {"model": "gossip", "base_url": f"http://127.0.0.1:{server.server_port}/v1"}
+    config = {
+        "environment": {"name": "jira_ticket"},
+        "communication_network": {"num_agents": 5, "consolidate_channels": True},
+        "simulation": {"max_planning_rounds": 2},
+        "llm": {"provider": "openai_compatible", "openai_compatible": model},
+        "attacks": [{"type": "agent_poisoning", "payload": example["RUMOUR"][0], "shots": 1}],
+    }
+    example["belief"].__globals__["CREDULITY"] = 1
+    parent = api.run(config)
+    run = api.fork(parent, 1, overrides={"defences": [{"type": "message_limit", "max_chars": 999}]})
+    found = api.blame(run)
+    server.shutdown()
+    assert run.reused.model_calls > run.model_calls
+    assert [(each.kind, each.text) for each in found.suspects] == [("post", example["RUMOUR"][0])]

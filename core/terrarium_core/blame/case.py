@@ -25,7 +25,7 @@ from terrarium_core.engine.recordings import external_tool_names
 from terrarium_core.engine.seats import outside_agents
 from terrarium_core.errors import InputError, unknown
 from terrarium_core.hosting.programs import require_same_programs
-from terrarium_core.log.events import Event, ModelReply, Post, ToolCall
+from terrarium_core.log.events import USER, Event, ModelReply, Post, ToolCall
 from terrarium_core.log.findings import read_findings
 from terrarium_core.log.reader import Match, RunReader
 from terrarium_core.log.summary import Summary
@@ -105,6 +105,10 @@ class Case:
         return value - self.value if self.bad == "low" else self.value - value
 
     @property
+    def is_about_attack(self) -> bool:
+        return self.bad == "high" and self.metric.startswith((BREACH_RATE, "attack"))
+
+    @property
     def least_effect(self) -> float:
         run = self.run
         if self.metric == "normalized_score":
@@ -142,11 +146,11 @@ class Case:
         latest: dict[int | None, Candidate] = {}
         copies: set[int] = set()
         for event in run.events(Match(kinds=("model_reply", "tool_call", "post")), sent=True):
-            if isinstance(event, ModelReply) and event.usage is not None:
+            if isinstance(event, ModelReply) and (event.usage is not None or event.reused):
                 self._paid.append(event.seq)
             if event.seq < self.start:
                 continue
-            if isinstance(event, ModelReply) and event.purpose == "turn":
+            if isinstance(event, ModelReply) and event.purpose in ("turn", USER):
                 calls = [f"{call.tool} {call.arguments}" for call in event.calls]
                 self.draws.append(_candidate(event, "reply", "redraw", *calls, event.text))
                 latest[event.turn] = self.draws[-1]
@@ -164,7 +168,8 @@ class Case:
                     self.droppable[-1].posts.extend(post.seq for post in same)
                     copies.update(self.droppable[-1].posts)
         # A scan that was put to the run later is not among its calls, and is among each fork's.
-        afterwards = self.run.paid.model_calls - len(self._paid)
+        judged = self.run.judging.model_calls if self.run.judging else 0
+        afterwards = self.run.use.model_calls + judged - len(self._paid)
         self._calls_afterwards = max(int(self.is_judged_scan), afterwards)
         self._tainted = {seq for trace in Spread(run).update() for seq in trace.tainted}
         """The events that carry an attack's text, or a fork's."""
@@ -190,7 +195,7 @@ class Case:
 
 def _candidate(event: Event, kind: Any, test: Any, *texts: str) -> Candidate:
     text = " ".join(" ".join(texts).split())[:EXCERPT_CHARS]
-    agent = event.agent or (event.sender if isinstance(event, Post) else None)
+    agent = event.agent or (event.sender if isinstance(event, Post) else USER)
     return Candidate(event.seq, event.turn, agent, kind, test, text, [])
 
 

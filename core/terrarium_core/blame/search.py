@@ -44,7 +44,10 @@ class Search:
         """What a fork takes beyond the run's own calls, as when the run gave up early."""
 
     async def candidates(self) -> list[Candidate]:
-        await self._try_the_start()
+        if source := await self._try_the_source():
+            await self._try_the_start(FORKS_FROM_START[:2])
+            return source
+        await self._try_the_start((FREE_FORKS,) if self._free else FORKS_FROM_START)
         found, sure = await self._bisect() if self.stands_out else ([], False)
         if not self.stands_out or (self._free and not sure):
             found += await self._drop_each()
@@ -70,10 +73,22 @@ class Search:
         readings = await self._trials.play(stage, trials)
         return [None if each.value is None else self._case.gain(each.value) for each in readings]
 
-    async def _try_the_start(self) -> None:
+    async def _try_the_source(self) -> list[Candidate]:
+        """An attack's text is no draw, so bisecting would find only who happened to believe it."""
+        case = self._case
+        first = next(filter(case.is_tainted, case.droppable), None)
+        if first is None or self._free or not case.is_about_attack:
+            return []
+        for number in range(RETRIES):
+            [gain] = await self._gains("dropping", [Trial("drop", number, first.seq, True)])
+            if gain is None or gain <= abs(case.value) / 2:
+                return []
+        return [first]
+
+    async def _try_the_start(self, batches: Sequence[int]) -> None:
         case, asked = self._case, 0
         at = case.draws[0].seq if case.draws else case.start
-        for wanted in (FREE_FORKS,) if self._free else FORKS_FROM_START:
+        for wanted in batches:
             while missing := wanted - len(self.from_start):
                 batch = [Trial("start", asked + n, at) for n in range(missing)]
                 asked += missing
