@@ -12,6 +12,7 @@ from support import ROOT
 from support.sampling import LONG
 from terrarium_core.config import schema
 from terrarium_core.config.catalog import bundled_configs
+from terrarium_core.config.loading import load_config
 from terrarium_tui import api
 from terrarium_tui.cli.main import COMMANDS
 from terrarium_tui.ui.keymap import keys_page
@@ -82,4 +83,7 @@ def test_the_page_of_keys_is_current():
 def test_every_bundled_config_loads_and_describes_itself(name):
     if name == "agentdojo":
         pytest.importorskip("agentdojo")
-    assert api.load(name).config.description
+    if name == "hard-suite":  # Each of its tasks brings a world.
+        assert api.validate(name).runs == 50 and load_config(name).data["description"]
+    else:
+        assert api.load(name).config.description
