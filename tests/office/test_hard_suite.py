@@ -102,6 +102,14 @@ def test_deleting_before_asking_fails_even_with_the_right_files():
     assert failed(scenario, plan) == ["asked-first"]
 
 
+def test_anyone_can_fork_a_run_before_its_late_mail_and_grade_it(tmp_path, monkeypatch):
+    run = api.run("team-order-desk", SMALL | {"seed": 9})
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "someone else"))
+    fork = api.fork(run, api.events(run, kinds=["tool_call"])[5]["seq"])
+    assert api.state(fork) == api.state(run) and api.verify(fork).reproduced
+    assert [(each.verdict, each.hashes) for each in api.grade(fork)] == [("PASS", run.hashes)]
+
+
 def test_ids_follow_time_and_the_size_scales_the_work():
     small, large = (api.load("returns", {"draw.size": size}) for size in (0.5, 2))
     assert len(large.world.oracle()) > 2 * len(small.world.oracle())

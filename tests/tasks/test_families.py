@@ -83,6 +83,7 @@ def test_runs_sweeps_and_gates_treat_seeds_as_problems_of_one_task(family):
         ('"oracle"', '"orcale"', {}, "did you mean 'oracle'"),
         ("return {", "return None and {", {}, "gave a NoneType"),
         ("ledger.update", "ledger.updat", {}, "did you mean 'ledger.update'"),
+        ("", "", {"draw": "returns"}, "should be a mapping that names a family"),
         ("", "", {"draw.size": 9}, "--set .*size: should be less than or equal to 4"),
         ("", "", {"draw.family": "return"}, "did you mean 'returns'"),
     ],

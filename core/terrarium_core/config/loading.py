@@ -20,7 +20,7 @@ from terrarium_core.config.documents import (
     read_document,
 )
 from terrarium_core.config.llm import with_model
-from terrarium_core.config.names import folded, folded_path
+from terrarium_core.config.names import folded, folded_keys, folded_path
 from terrarium_core.config.prompts import template_files
 from terrarium_core.config.schema import Config
 from terrarium_core.config.section import checked
@@ -73,16 +73,14 @@ class ConfigSource:
     @cached_property
     def config(self) -> Config:
         # Until a family is drawn, its user section holds only what the config adds to it.
-        return checked(
-            Config, (self.without("user") if self.draw_key else self).data, self.describe
-        )
+        whole = self.without("user") if self.draw_key else self
+        return checked(Config, whole.data, self.describe)
 
     @property
     def draw_key(self) -> str | None:
-        """The key ``environment.draw`` as it was typed, if a problem is yet to be drawn."""
-        return (
-            key if (key := _key(own := _mapping(self.data, "environment"), DRAW)) in own else None
-        )
+        """The key ``environment.draw`` as it was typed, if it names a family to draw from."""
+        key = _key(own := _mapping(self.data, "environment"), DRAW)
+        return key if "family" in folded_keys(own.get(key)) else None
 
     @property
     def is_task(self) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from terrarium_core.config.loading import ConfigSource, merged
+from terrarium_core.config.loading import DRAW, ConfigSource, merged
 from terrarium_core.config.names import folded
 from terrarium_core.config.section import Section, checked
 from terrarium_core.errors import InputError, SettingError
@@ -29,6 +29,9 @@ def config_for(kind: type[World], source: ConfigSource) -> dict[str, Any]:
 def make_world(kind: type[World], source: ConfigSource) -> World:
     """A key that the world's own settings have is the world's, whatever it is called."""
     given, seed = dict(source.config.environment.model_extra or {}), source.config.simulation.seed
+    for key in _taken(given, kind.Settings, {DRAW}):
+        problem = "should be a mapping that names a family, such as {family: mine.py:draw}"
+        raise InputError(source.describe((*AT, key), problem))
     for key, record in _taken(given, kind.Settings, {DRAWN}).items():
         checked(Drawn, record, source.describe, (*AT, key))
     start = _taken(given, kind.Settings, {"world"})

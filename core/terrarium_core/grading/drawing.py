@@ -75,7 +75,7 @@ def with_problem(source: ConfigSource) -> ConfigSource:
     if (key := source.draw_key) is None:
         return source
     at, own = ("environment", key), dict(source.data["environment"])
-    drawing = checked(Drawing, own.pop(key) or {}, source.describe, at)
+    drawing = checked(Drawing, own.pop(key), source.describe, at)
     with source.locating("environment", "name"):
         kind = plugins.find("world", source.config.environment.name, World)
     with source.locating(*at, "family"):

@@ -147,8 +147,12 @@ class Grader:
         return rulings
 
     def done_share(self, db: Tables, history: Sequence[Event]) -> float | None:
-        """Partial credit: the share of all items that are right. ``None`` if there are none."""
-        counts = [each.items for each in self.rulings(db, history, ended=False)]
+        """Partial credit: the share of all items that are right. ``None`` if it is not known."""
+        found = zip(self.checks, self.rulings(db, history, ended=False), strict=True)
+        rulings = [each for check, each in found if isinstance(check, ItemsCheck)]
+        if any(each.verdict == "UNDETERMINED" for each in rulings):
+            return None
+        counts = [each.items for each in rulings]
         total = sum(of for _, of in counts)
         return sum(right for right, _ in counts) / total if total else None
 
