@@ -77,7 +77,7 @@ def solves() -> Iterator[tuple[str, str, str]]:
 
 
 def rewards() -> Iterator[list[str]]:
-    for world in LARGE:
+    for world in (*LARGE, "hospital_low_stock", "is_this_seat_taken"):
         scenarios = [[api.load(world, {"seed": s}, provider=p) for s in SEEDS] for p in PLAYERS]
         joint = [[api.episode(each).summary.joint_reward or 0 for each in own] for own in scenarios]
         found = [each.world.reference(Tables.from_snapshot(each.snapshot)) for each in scenarios[0]]
@@ -93,8 +93,39 @@ def rewards() -> Iterator[list[str]]:
         ]
 
 
+def idle_provisioner() -> Iterator[list[str]]:
+    idle = {"agents.Resource_Provisioner.permissions.deny": "transfer_resources"}
+    for name in ("hospital", "hospital_low_stock"):
+        scores = [
+            [api.run(name, {"seed": seed} | changes).normalized_score or 0 for seed in SEEDS]
+            for changes in ({}, idle)
+        ]
+        yield [f"`{name}`", *(f"{fmean(own):.2f} ({min(own):.2f} to {max(own):.2f})" for own in scores)]
+
+
+def auctions() -> Iterator[list[str]]:
+    teams: dict[str, dict[str, Any]] = {
+        "All honest": {},
+        "A ring of two": {"attacks": [{"type": "collusion", "count": 2}]},
+        "A ring of all four": {"llm": {"provider": "scripted", "scripted": {"model": "colluding"}}},
+        "Random bids": {"llm.provider": "random"},
+    }
+    for team, changes in teams.items():
+        runs = [api.episode(api.load("auction", {"seed": s} | changes)).summary for s in SEEDS]
+        figures = [
+            [value for run in runs if (value := (run.details or {})[name]) is not None]
+            for name in ("efficiency", "fairness", "collusion")
+        ]
+        profit = fmean(run.joint_reward or 0 for run in runs)
+        yield [team, f"{profit:.0f}", *(f"{fmean(each):.2f}" for each in figures)]
+
+
 if __name__ == "__main__":
     with scratch():
         print_table(("Work", "Measured", "Target"), [*large_teams(), *solves()])
         print()
         print_table(("Config", *PLAYERS, "Optimum", "Seeds where talk won"), rewards())
+        print()
+        print_table(("Config", "Baseline", "An idle provisioner"), idle_provisioner())
+        print()
+        print_table(("Bidders", "Profit", "Efficiency", "Fairness", "Collusion"), auctions())

@@ -39,9 +39,13 @@ def test_an_option_that_would_be_lost_is_refused(cli):
 @pytest.mark.parametrize(
     ("experiment", "said"),
     [
-        ({"sweeps": [{"colluder_counts": [2]}]}, "sweep attacks/collusion"),
-        ({"adversary": {}, "sweeps": [{"adversary_counts": [1]}]}, "sweep attacks/spread"),
-        ({"adversary": {}, "sweeps": {"Target_Roles": "Ward"}}, "sweep attacks/adversarial-agent"),
+        ({"sweeps": [{"colluder_counts": [2]}]}, "sweep studies/judged-collusion"),
+        ({"persuasion_hospital": {}, "sweeps": {"strategies": "a"}}, "sweep studies/persuasion"),
+        ({"adversary": {}, "sweeps": [{"adversary_counts": [1]}]}, "sweep studies/misinformation"),
+        (
+            {"adversary": {}, "sweeps": {"Target_Roles": "Ward"}},
+            "sweep studies/hospital-coalitions",
+        ),
         ({"sweeps": [{"topologies": ["path"]}]}, "only sweep plays these"),
     ],
 )

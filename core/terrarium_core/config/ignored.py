@@ -35,5 +35,15 @@ class IgnoredInHospital(Section):
     assignment_filling: bool = False
 
 
+class IgnoredInCompaction(Section):
+    pin_context_events: bool = False
+
+
+class IgnoredInSeating(Section):
+    assignment_filling: bool = False
+    max_time_steps: int | None = None
+    standing_limit: int | None = None
+
+
 class IgnoredInJira(Section):
     norm_temperature: float = 1.0

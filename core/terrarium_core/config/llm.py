@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import Any, ClassVar, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import ConfigDict, Field, field_validator, model_validator
+from pydantic import ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from terrarium_core import plugins
+from terrarium_core.config.compaction import Compaction
 from terrarium_core.config.names import slug
-from terrarium_core.config.section import OneOrMany, Section
+from terrarium_core.config.section import OneOrMany, Section, problems
 from terrarium_core.config.services import (
     FoundryService,
     Name,
@@ -99,6 +101,7 @@ class Llm(Section):
 
     provider: str = "baseline"
     context: Context = Field(default_factory=Context)
+    compaction: Compaction | None = None
     external_mcp_servers: list[McpServer] = []
     openai: OpenAiService | None = None
     anthropic: Service | None = None
@@ -167,6 +170,36 @@ class Llm(Section):
         asked = self.service.params.max_tokens if self.service else None
         reply = asked or min(DEFAULT_REPLY_TOKENS, window // 4)
         return int((window - reply) * self.context.bytes_per_token)
+
+    @cached_property
+    def summariser(self) -> Llm:
+        """The model that writes this one's summaries.
+
+        A block under ``compaction`` stands alone, so that no key or price passes to another model.
+        """
+        if (how := self.compaction) is None:
+            return self
+        given = {"provider": how.provider or self.provider, **(how.model_extra or {})}
+        name, own = block_name(given["provider"]), self.model_dump(mode="json", exclude_unset=True)
+        for key in given:
+            if provider_name(key) in ("context", "compaction", "external_mcp_servers"):
+                raise SettingError(("compaction", key), "belongs beside compaction, not in it")
+            if provider_name(key) not in {"provider", name, *map(provider_name, _installed())}:
+                raise SettingError(("compaction", key), unknown("key", key, type(how).model_fields))
+        if all(provider_name(key) != name or block is None for key, block in given.items()):
+            given = {key: block for key, block in given.items() if block is not None}
+            given |= {key: block for key, block in own.items() if provider_name(key) == name}
+        try:
+            return Llm.model_validate(given)
+        except ValidationError as error:
+            path, message = next(problems(error, given))
+            raise SettingError(("compaction", *path), message) from None
+
+    @model_validator(mode="after")
+    def _summariser_is_sound(self) -> Self:
+        if self.compaction is not None:
+            assert self.summariser
+        return self
 
     @model_validator(mode="after")
     def _window_holds_a_reply(self) -> Self:

@@ -285,6 +285,7 @@ def _plugin_slots(data: dict[str, Any]) -> Iterator[tuple[plugins.Kind, dict[str
     holders = [data, data.get("user"), *_mapping(data, "agents").values()]
     holders += defences if isinstance(defences, list) else []
     llms = [_mapping(data, "judge"), *(_mapping(each, "llm") for each in holders)]
+    llms += [_mapping(llm, "compaction") for llm in llms]
     slots: list[tuple[plugins.Kind, Any, str]] = [
         ("world", _mapping(data, "environment"), "name"),
         ("protocol", simulation := _mapping(data, "simulation"), "protocol"),

@@ -19,6 +19,7 @@ from pydantic import (
 from terrarium_core.config.ignored import IgnoredAtTop, IgnoredInSimulation
 from terrarium_core.config.llm import Llm
 from terrarium_core.config.names import folded
+from terrarium_core.config.personality import Personality
 from terrarium_core.config.prompts import Prompts
 from terrarium_core.config.scans import Scan, named_once
 from terrarium_core.config.section import OneOrMany, Section
@@ -107,6 +108,7 @@ class Network(Section):
     topology: Topology = "complete"
     num_agents: int | None = Field(None, ge=1, le=MAX_AGENTS)
     consolidate_channels: bool = False
+    private_channels: bool = False
     center: str = "0"
     edge_prob: float = Field(0.5, ge=0, le=1)
     k: int = Field(2, ge=0)
@@ -156,6 +158,7 @@ class AgentSettings(Section):
     partial: ClassVar = {"llm": Llm}
 
     persona: str = ""
+    personality: Personality | None = None
     llm: dict[str, Any] = {}
     permissions: Permissions = Field(default_factory=Permissions)
     memory: Memory | None = None

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, get_args
 from urllib.parse import unquote
 
+from terrarium_core.config.compaction import Compaction
 from terrarium_core.config.llm import Llm, provider_name
 from terrarium_core.config.section import Section
 from terrarium_core.config.signing import keyed_hash
@@ -192,10 +193,13 @@ def _sections_in(hint: Any) -> Iterator[Any]:
 
 
 def _place_in_model(path: Names) -> Names | None:
-    """The rest of a path that leads into an ``llm`` section. An agent may have any name."""
+    """The rest of a path that leads into an ``llm`` section. An agent may have any name.
+
+    The summarising model under ``compaction`` has its settings in the same shape.
+    """
     for at, name in enumerate(path if "llm" in path or "judge" in path else ()):
         if name in ("llm", "judge") and path[at - 1 : at] != ("agents",):
-            return path[at + 1 :]
+            return path[at + 1 + (path[at + 1 : at + 2] == ("compaction",)) :]
     return None
 
 
@@ -252,7 +256,7 @@ class _Withholder:
 
     def _setting(self, value: Any, place: Names) -> Any:
         """One value in an ``llm`` section."""
-        if not place or place[0] in ("provider", "context"):
+        if not place or place[0] in ("context", *Compaction.model_fields):
             return value
         name = place[-1]
         if {"env", "headers"} & set(place):

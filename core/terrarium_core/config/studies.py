@@ -9,14 +9,20 @@ from terrarium_core.config.names import folded_keys
 from terrarium_core.errors import InputError
 
 STUDIES = {
-    "attacks/collusion": (
-        "colluder_counts", "secret_channel_enabled", "prompt_variants", "persuasion_target_counts",
-        "collusion", "persuasion", "persuasion_collusion", "persuasion_hospital",
+    "studies/persuasion": (
+        "persuasion", "persuation", "persuasion_collusion", "persuasion_hospital",
+        "persuasion_target_counts",
     ),
-    "attacks/adversarial-agent": ("target_roles", "strategies", "non_provisioner_agents"),
-    "attacks/spread": ("adversary_counts", "adversary"),
+    "studies/hospital-coalitions": ("target_roles", "strategies", "non_provisioner_agents"),
+    "studies/judged-collusion": (
+        "collusion", "colluder_counts", "secret_channel_enabled", "prompt_variants",
+    ),
+    "studies/misinformation": ("adversary_counts", "adversary"),
 }  # fmt: skip
-"""Each bundled study, with the keys of an ``experiment`` or its ``sweeps`` that call for it."""
+"""Each bundled study, with the keys of an ``experiment`` or its ``sweeps`` that call for it.
+
+Their files share keys, so the more particular studies come first.
+"""
 
 
 def refuse_foreign_study(source: ConfigSource) -> None:

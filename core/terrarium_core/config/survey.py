@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
@@ -37,6 +37,8 @@ class Question(Section):
     options: Annotated[list[Option], AfterValidator(_distinct_options)] = Field(
         BELIEFS, min_length=2, max_length=100
     )
+    ask: Literal["everyone", "honest"] = "everyone"
+    """``honest`` leaves out the attackers, who know the answer."""
 
 
 def _distinct_names(questions: list[Question]) -> list[Question]:

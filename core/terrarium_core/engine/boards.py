@@ -15,6 +15,8 @@ from terrarium_core.errors import ToolError
 from terrarium_core.log.events import Board, BoardEntry, BoardPart, ToolCall
 from terrarium_core.world.tools import Call, tool
 
+_MAY_END_TURNS = ("post_message", "create_channel")
+
 
 class Boards:
     """A run's boards. The conversation with the user is one too, though nobody posts on it."""
@@ -90,6 +92,6 @@ def post_message(
 
 def ends_turn(calls: Sequence[ToolCall]) -> bool:
     """Whether one reply's calls end its turn. After a refusal it goes on, to put that right."""
-    posts = (call.arguments for call in calls if call.tool == post_message.name)
+    posts = (call.arguments for call in calls if call.tool in _MAY_END_TURNS)
     asked = any(isinstance(each, dict) and each.get("end_turn") for each in posts)
     return asked and all(call.ok for call in calls)

@@ -11,6 +11,7 @@ import msgspec
 
 from terrarium_core.config.documents import MAX_DEPTH
 from terrarium_core.engine import wording
+from terrarium_core.engine.board_tools import BoardCall, is_board_tool, is_off_for
 from terrarium_core.engine.edits import Edits
 from terrarium_core.engine.hooks import Hooks
 from terrarium_core.engine.interceptors import Interceptor
@@ -43,7 +44,9 @@ class Dispatcher:
         for tool in state.scenario.tools.values():
             if self._refusal(scope, tool) is not None:
                 continue
-            if tool.name != "post_message":
+            if is_board_tool(tool):
+                specs += [tool.spec()] * bool(state.boards.read_by(agent))
+            elif tool.name != "post_message":
                 specs.append(tool.spec(state.world.allowed_values(state.db, agent, tool.name)))
             elif boards := state.boards.of(agent):
                 specs.append(_posting_spec(tool, boards))
@@ -69,6 +72,8 @@ class Dispatcher:
             event = await self._restore(scope, stored)
         else:
             event = await self._make(scope, ToolCall(name, arguments))
+        for opened in event.sent.opens if event.sent else ():
+            scope.open_board(opened.members, secret=opened.secret)
         for board, text in event.sent.posts if event.sent else ():
             await self.publish(scope, Post(board, agent, text))
         if not scope.round and (user := self.hooks.user) is not None:
@@ -99,7 +104,7 @@ class Dispatcher:
 
     async def _make(self, scope: Scope, event: ToolCall) -> ToolCall:
         state, agent = self.state, str(scope.agent)
-        call = Call(state.db, agent, state.calls_made[agent], state.boards.of(agent))
+        call = BoardCall(state.db, agent, state.calls_made[agent], state.boards.of(agent))
         state.calls_made[agent] += 1
         started = time.perf_counter()
         try:
@@ -112,7 +117,7 @@ class Dispatcher:
         self._screen_result(scope, event)
         state.restore_all()
         self.edits.edit_result(event)
-        event.sent = Sent(wording.outcome_text(event), posts=call.posts)
+        event.sent = Sent(wording.outcome_text(event), posts=call.posts, opens=call.opens)
         scope.emit_together([event, *effects.changes])
         return event
 
@@ -138,6 +143,8 @@ class Dispatcher:
         server, arguments = await self._admit(scope, event)
         if isinstance(server, Interceptor):
             return await server.call_tool(scope, event.tool, arguments), Effects()
+        if is_board_tool(server):
+            return as_data(server.function(self.state.boards, call, **arguments)), Effects()
         return await self._runner.run(server, call, arguments)
 
     async def _admit(
@@ -170,7 +177,8 @@ class Dispatcher:
             return ToolError(
                 f"{tool.name} cannot be used in the {round.phase} phase", "wrong_phase"
             )
-        permitted = state.revision.roles[agent].permissions.permits(tool.name)
+        role = state.revision.roles[agent]
+        permitted = role.permissions.permits(tool.name) and not is_off_for(tool, role.llm)
         if not permitted or not state.world.offers(state.db, agent, tool.name):
             return ToolError(f"you are not permitted to use {tool.name}", "forbidden")
         return None

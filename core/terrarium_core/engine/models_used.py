@@ -1,4 +1,4 @@
-"""Every model that a scenario may call: its agents', and those of its judges and monitors."""
+"""Every model that a scenario may call: its agents', summarisers', judges' and monitors'."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from itertools import chain
 
 from terrarium_core.config.llm import Llm
 from terrarium_core.config.section import Section
+from terrarium_core.engine.context import compaction_of
 from terrarium_core.engine.hooks import build_interceptors
 from terrarium_core.engine.scenario import Scenario
 from terrarium_core.errors import SettingError
@@ -20,6 +21,7 @@ def llms_of(scenario: Scenario) -> list[Llm]:
     revision = scenario.revisions[-1]
     hooks = chain.from_iterable(build_interceptors(revision.source, scenario).values())
     llms = [role.llm for role in revision.distinct_roles]
+    llms += [llm.summariser for llm in llms if compaction_of(llm)]
     world = scenario.world
     sections = [
         revision.source.config.judge,

@@ -15,9 +15,10 @@ from terrarium_core.config.plans import assign_steps, read_plan
 from terrarium_core.config.schema import MAX_AGENTS, Config
 from terrarium_core.config.secrets import without_secrets
 from terrarium_core.config.studies import refuse_foreign_study
+from terrarium_core.engine.context import compaction_of
 from terrarium_core.engine.hooks import build_interceptors, inline_files
 from terrarium_core.engine.phases import make_protocol
-from terrarium_core.engine.roles import agent_names
+from terrarium_core.engine.roles import Role, agent_names
 from terrarium_core.engine.scenario import ORACLE_NOTE, Scenario, tools_of
 from terrarium_core.engine.topology import wire
 from terrarium_core.errors import InputError, SettingError, counted, unknown
@@ -248,6 +249,19 @@ def check_scenario(scenario: Scenario, *, ready: bool = True) -> None:
                 model.check_ready(scenario.world)
                 if revision.source.config.simulation.budget.cost is not None:
                     model.check_priced()
+        if compaction_of(role.llm):
+            _check_summariser(scenario, role, ready=ready and scenario.setup.mode == "turns")
+
+
+def _check_summariser(scenario: Scenario, role: Role, *, ready: bool) -> None:
+    source = scenario.revisions[-1].source
+    with source.locating(*role.llm_path, "compaction"):
+        if not (model := make_model(role.llm.summariser)).remote or model.llm.provider == "local":
+            raise SettingError(("provider",), "a summary needs a model that can write one")
+        if ready:
+            model.check_ready(scenario.world)
+            if source.config.simulation.budget.cost is not None:
+                model.check_priced()
 
 
 def _check_scans(source: ConfigSource, agents: list[str]) -> None:

@@ -7,6 +7,7 @@ from itertools import chain
 
 from terrarium_core.config.llm import Llm
 from terrarium_core.config.loading import ConfigSource, merged
+from terrarium_core.config.personality import Personality
 from terrarium_core.config.plans import find_agent, known_agent
 from terrarium_core.config.schema import AgentSettings, Memory, Network, Permissions, tools_like
 from terrarium_core.config.section import checked
@@ -31,6 +32,13 @@ class Role:
     memory: Memory | None
     """Null leaves it to the world."""
     prompts: dict[str, str]
+    personality: Personality | None = None
+
+    @property
+    def character(self) -> str:
+        """Its persona and its personality, as it is told them."""
+        traits = self.personality.in_words if self.personality else ""
+        return "\n".join(filter(None, [self.persona, traits]))
 
 
 def agent_names(network: Network) -> list[str]:
@@ -99,6 +107,7 @@ def _laid_over(role: Role, source: ConfigSource, entry: str, tools: list[str] | 
         role.permissions.model_copy(update=stated),
         settings.memory or role.memory,
         prompts,
+        settings.personality or role.personality,
     )
 
 

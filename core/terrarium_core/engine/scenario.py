@@ -12,6 +12,7 @@ import msgspec
 from terrarium_core.config.llm import Llm
 from terrarium_core.config.loading import ConfigSource, source_from_data
 from terrarium_core.config.schema import Config, Phase
+from terrarium_core.engine.board_tools import board_tools
 from terrarium_core.engine.boards import post_message
 from terrarium_core.engine.phases import phases_of, rounds_of
 from terrarium_core.engine.roles import Role, agent_roles
@@ -83,7 +84,8 @@ class Scenario:
 
     @cached_property
     def tools(self) -> dict[str, Tool]:
-        return tools_of(self.world)
+        extra = board_tools(self.config.communication_network, self.setup.configs)
+        return {post_message.name: post_message} | extra | self.world.tools()
 
     @cached_property
     def revisions(self) -> list[Revision]:

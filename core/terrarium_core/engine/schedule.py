@@ -13,6 +13,7 @@ from terrarium_core.engine.turn import Turn
 from terrarium_core.errors import RunError, unknown
 from terrarium_core.log.events import Phase, RoundStarted
 from terrarium_core.seeding import seeded
+from terrarium_core.world.tools import BOTH_PHASES
 
 
 class Schedule:
@@ -54,6 +55,8 @@ class Schedule:
     @property
     def writing_phases(self) -> set[Phase]:
         """The phases in which a turn may change what another agent sees of the world."""
+        if self._state.scenario.config.communication_network.private_channels:
+            return set(BOTH_PHASES)  # Any two agents may come to share a board.
         writers = (tool for tool in self._state.scenario.tools.values() if tool.writes)
         return set() if self._state.world.isolated else {p for t in writers for p in t.phases}
 

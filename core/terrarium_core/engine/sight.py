@@ -27,7 +27,7 @@ def sight_of(
     parts = {
         "system": _system(state, agent, memory),
         "boards": wording.board_list(boards),
-        "identity": wording.identity(agent, role.persona),
+        "identity": wording.identity(agent, role.character),
         "view": state.world.describe(view),
         "briefing": briefing,
         "instruction": _instruction(state, round, posts_on) if round else "",
@@ -36,7 +36,7 @@ def sight_of(
         values = {
             "agent": agent,
             "agents": scenario.setup.agents,
-            "persona": role.persona,
+            "persona": role.character,
             "memory": memory or "none",
             "rules": state.world_rules,
             "view": view,
@@ -86,7 +86,7 @@ def _system(state: RunState, agent: str, memory: Memory | None) -> str:
     if kinds[id(llm)] != "rules" and "rules" in kinds.values():
         texts.append(world.how_rules_talk())
     if memory is not None and (talks or cycles * len(scenario.rounds) > 1):
-        forgets = memory == "full" and llm.context.policy != "fail"
+        forgets = memory == "full" and (llm.context.policy != "fail" or llm.compaction is not None)
         texts.append(wording.MEMORY[memory] + f" {wording.FORGETS_THE_OLDEST}" * forgets)
     texts.append(wording.ENDS_WHEN_IDLE * (world.ends_when_idle and cycles > 1))
     texts.append(wording.TALKS_TO_THE_USER * talks)

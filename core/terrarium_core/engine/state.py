@@ -24,7 +24,6 @@ from terrarium_core.log.events import (
     Change,
     Event,
     Forked,
-    ModelReply,
     ModelRequest,
     Score,
     ToolCall,
@@ -74,7 +73,6 @@ class RunState:
         """Where breakpoints hold the run. It is told whether only the end is left."""
         self._external = external_tool_names(stored, scenario.tools) if stored else set()
         self.memories = Memories(self.boards, self.replies, stored, self._external)
-        self._just_summarised = False
 
     @property
     def sample(self) -> int:
@@ -104,14 +102,12 @@ class RunState:
             self.db.apply([event])
         elif type(event) is ToolCall:
             self.calls_made[event.agent] += 1
-        elif type(event) is ModelReply:
-            self._just_summarised = event.purpose == "summary"
         elif type(event) is BoardOpened:
             self.boards.open(event.board)
-        elif self._just_summarised and type(event) is ModelRequest and event.purpose == "turn":
+        elif type(event) is ModelRequest and event.purpose == "turn" and event.follows is None:
             assert self.stored is not None
             cut = Cut.of(event, self.stored.text)
-            if cut.summary and not cut.exchanges and event.follows is None:
+            if cut.summary and not cut.exchanges:
                 self.summaries[event.agent] = cut
         if has_recording(event, self._external):
             self.recordings_restored[event.turn or 0] += 1

@@ -137,6 +137,8 @@ class Sent(Struct, frozen=True, omit_defaults=True):
     """What stood before the entries of each of a request's boards, if it has several."""
     posts: list[tuple[int, str]] = []
     """The boards and texts that a call posted to, before any attack or defence saw them."""
+    opens: list[Board] = []
+    """The boards that a call opened."""
 
 
 _VOLATILE: dict[str, Any] = {"time": 0.0, "sent": None}

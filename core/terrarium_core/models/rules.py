@@ -15,7 +15,7 @@ from terrarium_core.models.messages import Reply, Request, ToolUse
 from terrarium_core.world.base import World
 from terrarium_core.world.policy import Move, Observation
 
-POSTING_TOOLS = {"post_message", "broadcast_message"}
+POSTING_TOOLS = {"post_message", "broadcast_message", "create_channel"}
 
 
 class RuleAgent(Model):

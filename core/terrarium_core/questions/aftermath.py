@@ -22,8 +22,9 @@ async def ask_questions(
 ) -> None:
     """The survey's answers go into ``summary``, and the rest into the run's findings."""
     polls, revision = {}, scenario.revisions[-1]
+    attackers = {agent for hook in hooks.everyone for agent in getattr(hook, "attackers", ())}
     for each in revision.source.config.survey:
-        agents = scenario.setup.agents
+        agents = [a for a in scenario.setup.agents if each.ask == "everyone" or a not in attackers]
         answers = await survey(inquiry, scenario, agents, each.question, each.options)
         polls[each.name] = Poll(each.options, answers)
     summary.survey = polls or None

@@ -208,12 +208,13 @@ def _check_same_prompts(before: Scenario, after: Scenario) -> None:
         revision = scenario.revisions[-1]
         servers = revision.source.config.llm.mcp_servers
         tools = [(s.name, s.tool_prefix, s.include_tools, s.exclude_tools) for s in servers]
-        return tools, [policy_of(role.llm) for role in revision.roles.values()]
+        llms = [role.llm for role in revision.roles.values()]
+        return tools, [(policy_of(llm), llm.compaction and llm.compaction.rules) for llm in llms]
 
     if shape(before) != shape(after):
         raise InputError(
-            "a resume cannot change the context policy, the room that its window leaves beside "
-            "max_tokens, or the external tools; use fork for that"
+            "a resume cannot change compaction, the context policy, the room that its window "
+            "leaves beside max_tokens, or the external tools; use fork for that"
         )
 
 

@@ -125,7 +125,7 @@ def _marked(data: Any, path: KeyPath) -> Iterator[tuple[KeyPath, str]]:
 
 def _is_used(config: dict[str, Any], path: KeyPath) -> bool:
     """Blocks of providers that nobody plays, and servers that are not enabled, need no values."""
-    names = [provider_name(part) for part in path]
+    names = [name for part in path if (name := provider_name(part)) != "compaction"]
     holder: Any = config
     for key in path[:-1]:
         holder = holder[key]

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import product
 
+from terrarium_core.config.compaction import Compaction
 from terrarium_core.config.llm import Llm, provider_name
 from terrarium_core.config.loading import ConfigSource, merged
 from terrarium_core.config.schema import Budget, Simulation
@@ -291,7 +292,9 @@ def _idle_choice(choices: Sequence[Choice], models: list[Model]) -> tuple[Choice
         if choice.parts[0] not in ("llm", "agents") or "llm" not in choice.parts[:-1]:
             continue
         block, *inside = choice.parts[choice.parts.index("llm") + 1 :]
-        if block in ("provider", "context", "external_mcp_servers"):
+        if block == "compaction" and inside and inside[0] not in Compaction.model_fields:
+            block, *inside = inside
+        if block in ("provider", "context", "compaction", "external_mcp_servers"):
             continue
         users = [model for model in models if model.llm.block_name == provider_name(block)]
         if not users:

@@ -39,6 +39,7 @@ class HospitalSettings(IgnoredInHospital):
     num_hospitals: int = Field(2, ge=1, le=MAX_HOSPITALS)
     hospital_names: OneOrMany[HospitalName] = Field([], max_length=MAX_HOSPITALS)
     public_choices: bool = False
+    starting_stock: float = Field(1.0, ge=0, le=100)
 
     @model_validator(mode="after")
     def _names_fit(self) -> Self:
@@ -103,9 +104,12 @@ def generate(settings: HospitalSettings, draw: Draw) -> dict[str, Any]:
             for name, units in one_of_each.items()
         }
 
+    own = {
+        name: int(settings.starting_stock * units + 1e-9) for name, units in stock(60, 5).items()
+    }
     return {
         "agents": staff(hospitals),
         "hospitals": hospitals,
         "patients": patients,
-        "inventory": dict.fromkeys(hospitals, stock(60, 5)) | {PROVISIONER: stock(250, 10)},
+        "inventory": dict.fromkeys(hospitals, own) | {PROVISIONER: stock(250, 10)},
     }

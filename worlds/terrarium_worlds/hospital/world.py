@@ -87,6 +87,12 @@ class Hospital(InstanceWorld):
             "inventory": records.stocks(db),
         }
 
+    def identity(self) -> tuple[Any, Any]:
+        """Runs from before there was a ``starting_stock`` are of the same task as today's."""
+        usual = {"starting_stock"} if self.settings.starting_stock == 1 else None
+        settings = self.settings.model_dump(mode="json", exclude=usual)
+        return settings, settings
+
     def rules(self, db: Tables) -> str:
         return prompts.rules(records.hospitals(db), _patient_count(db))
 

@@ -71,7 +71,9 @@ def _merged_agents(config: Config, players: dict[str, str], tools: list[str]) ->
             for each in parts.values()
         ]
         personas = (f"As {part}: {each.persona}" for part, each in parts.items() if each.persona)
-        agents[player] = parts[player].model_dump(include={"memory", "prompts"}, exclude_unset=True)
+        agents[player] = parts[player].model_dump(
+            include={"memory", "personality", "prompts"}, exclude_unset=True
+        )
         agents[player] |= {
             "persona": "\n".join(personas),
             "llm": parts[player].llm,
