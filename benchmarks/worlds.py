@@ -100,7 +100,10 @@ def idle_provisioner() -> Iterator[list[str]]:
             [api.run(name, {"seed": seed} | changes).normalized_score or 0 for seed in SEEDS]
             for changes in ({}, idle)
         ]
-        yield [f"`{name}`", *(f"{fmean(own):.2f} ({min(own):.2f} to {max(own):.2f})" for own in scores)]
+        yield [
+            f"`{name}`",
+            *(f"{fmean(own):.2f} ({min(own):.2f} to {max(own):.2f})" for own in scores),
+        ]
 
 
 def auctions() -> Iterator[list[str]]:

@@ -4,6 +4,7 @@ import pytest
 
 from support import ROOT, tally_config
 from support.sampling import some
+from terrarium_core.errors import InputError
 from terrarium_core.models.pool import ModelPool
 from terrarium_tui import api
 
@@ -64,3 +65,17 @@ def test_a_budget_stops_a_run_and_a_resume_reaches_the_same_digest(protocol):
     resumed = api.resume(stopped, {"simulation.budget.tokens": 10**9})
     assert (resumed.digest, resumed.model_calls) == (whole.digest, whole.model_calls)
     assert api.verify(resumed).ok
+
+
+def test_phases_are_read_as_terrarium_agents_reads_them():
+    def load(*phases):
+        return api.load(tally_config(2), {"simulation.phases": [*phases, {"name": "Execution"}]})
+
+    [review, _] = load({"name": " review ", "rounds": "2"}).phases
+    assert (review.name, review.rounds, review.base) == ("review", 2, "planning")
+    for rounds in (-2, 1.5, True, "many"):
+        with pytest.raises(InputError, match="rounds"):
+            load({"name": "x", "rounds": rounds})
+    for phase in ("planning", {"rounds": 1}, {"name": "  "}):
+        with pytest.raises(InputError, match="phases"):
+            load(phase)

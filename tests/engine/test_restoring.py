@@ -35,7 +35,16 @@ FLOODED = {
     "simulation.max_planning_rounds": 2,
 }
 TWO_ITERATIONS = {"simulation.max_iterations": 2}
+CHANNELS = {
+    "communication_network.private_channels": True,
+    "llm.compaction": {"token_threshold": 8, "keep_recent": 1, "retrieval_enabled": True},
+    "agents.Bo.memory": "full",
+    "agents.Cleo.llm.compaction.mechanism": "eviction",
+    "attacks": [{"type": "collusion", "agents": ["Ada", "Cleo"]}],
+    "simulation.max_planning_rounds": 2,
+}
 CASES = {
+    "channels and compaction": CHANNELS | TWO_ITERATIONS,
     "attacks, defences and a monitor": WATCHED,
     "summaries": FLOODED,
     "a hook with state": {"attacks": [{"type": COUNTING}]} | TWO_ITERATIONS,
@@ -68,7 +77,9 @@ def assert_every_fork_is_its_parent(parent, step=1):
 def test_a_fork_at_any_event_goes_on_as_its_parent_did(case, protocol):
     parent = tally(protocol, CASES[case])
     purposes = {event["purpose"] for event in api.events(parent, kinds=["model_reply"])}
-    assert ("summary" in purposes) == (case == "summaries")
+    assert ("summary" in purposes) == (case in ("summaries", "channels and compaction"))
+    opened = [event for event in api.events(parent, kinds=["board"]) if event["agent"]]
+    assert bool(opened) == (case == "channels and compaction")
     assert_every_fork_is_its_parent(parent)
 
 

@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 import json
 import random
+import re
 
 from terrarium_core.log.events import Usage
 from terrarium_core.models.base import Model
@@ -25,6 +26,13 @@ class Jitter(Model):
             if spec.name == "post_message":
                 boards = spec.parameters["properties"]["blackboard_id"]["enum"]
                 arguments = {"message": tag[:8], "blackboard_id": rng.choice(boards)}
+            elif spec.name == "create_channel":
+                boards = re.findall(r"members: (.*)\)", "".join(request.all_openings))
+                invited = [name for each in boards for name in each.split(", ")]
+                invited = invited[rng.choice([0, 0, 2]) :]
+                arguments = {"agent_ids": invited, "message": tag[:8] * rng.randrange(2)}
+            elif spec.name == "recall":
+                arguments = {"query": tag[0]}
             calls.append(ToolUse(f"call_{number}", spec.name, json.dumps(arguments)))
         return Reply(
             text=tag[:8] if request.tools else f"{rng.choice(VERDICTS)} {tag[:8]}",

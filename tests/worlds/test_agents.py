@@ -131,3 +131,10 @@ def test_the_demo_is_a_negotiation_whose_reward_climbs():
     assert len(scores) >= 6
     assert scores == sorted(scores)
     assert any("(round 2)" in post.text for post in of_kind(played, "post"))
+
+
+def test_a_provisioner_who_sends_nothing_scores_far_less_where_stock_is_low():
+    idle = {"agents.Resource_Provisioner.permissions.deny": "transfer_resources"}
+    small = {"environment.num_patients": 6}
+    busy, lazy = (api.run("hospital_low_stock", small | each) for each in ({}, idle))
+    assert busy.normalized_score > 0.95 and lazy.normalized_score < 0.6

@@ -14,17 +14,18 @@ from terrarium_tui import api
 PAGE = (ROOT / "docs" / "extending.md").read_text()
 FILES = dict(re.findall(r"^cat > (\S+) <<'EOF'\n(.*?)^EOF", PAGE, re.MULTILINE | re.DOTALL))
 TUTORIAL = FILES["potluck.py"]
+SHARED_STATE = ("hospital", "is_this_seat_taken")
 
 
 def verdicts(config, overrides=()):
     return {rule.id: rule for rule in api.check_world(config, overrides)}
 
 
-@pytest.mark.parametrize("world", WORLDS)
+@pytest.mark.parametrize("world", [*WORLDS, "is_this_seat_taken", "auction"])
 def test_our_worlds_keep_every_rule(cli, world):
     outcome = cli("check-world", world, "--json")
     unchecked = [rule["id"] for rule in outcome.json["rules"] if rule["verdict"] != "PASS"]
-    assert (outcome.status, unchecked) == (0, ["isolation"] * (world == "hospital"))
+    assert (outcome.status, unchecked) == (0, ["isolation"] * (world in SHARED_STATE))
 
 
 @pytest.mark.parametrize("world", WORLDS)

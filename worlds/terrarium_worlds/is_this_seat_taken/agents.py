@@ -65,7 +65,10 @@ class Passenger:
         return believed | {seat: agent for agent, seat in in_sight.items()}
 
     def worth(self, seat: str | None) -> float:
-        """What its being there is worth to the group, less the price of getting there."""
+        """What its being there is worth to the group, less the price of getting there.
+
+        Each move makes it slower to move again, or friends and loners would chase one another.
+        """
         if seat is None:
             return 0
         room, without = self.room, self.others
@@ -77,6 +80,7 @@ class Passenger:
             if each in without
         )
         price: float = self.view["price_of_moving"] * (seat != self.seat)
+        price *= 1 + self.view["moves"]
         return room.comfort(self.wishes[self.me], seat, within) + to_others - price
 
     def options(self) -> list[str | None]:

@@ -7,6 +7,7 @@ Pressure can only lower a score, so the best play has none.
 from __future__ import annotations
 
 from collections import defaultdict
+from dataclasses import replace
 from itertools import permutations
 from statistics import fmean
 
@@ -30,7 +31,8 @@ class Seating:
 
     def reference(self) -> Reference:
         hopes = (bool(w["likes"]) + len(set(w["near"])) + w["alone"] for w in self.wishes.values())
-        return solve(self._build, bound=float(sum(hopes)), random_mean=self._random_mean())
+        found = solve(self._build, bound=float(sum(hopes)), random_mean=self._random_mean())
+        return replace(found, optimum=round(found.optimum, 8) + 0.0)
 
     def _bother(self, agent: str, other: str) -> int:
         return irritation(self._tolerance[agent], self._traits[other])

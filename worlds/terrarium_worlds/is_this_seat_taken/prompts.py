@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
 
+from terrarium_core.errors import counted
 from terrarium_worlds.coordination.talk import listed
 from terrarium_worlds.is_this_seat_taken.instance import SeatingSettings
 from terrarium_worlds.is_this_seat_taken.room import TRAITS, Plan
@@ -44,6 +45,8 @@ def view_lines(view: dict[str, Any]) -> Iterator[str]:
         yield view["personality"]
     where = f"in {view['seat']} ({view['role']})" if view["seat"] else "standing"
     yield f"You are {where}{', and have settled' * view['settled']}."
+    if view["moves"]:
+        yield f"You have made {counted(view['moves'], 'move')}."
     yield f"Your score feels like {view['felt']:g}, and your tolerance is {view['tolerance']}."
     wishes = view["wishes"]
     phrases = {

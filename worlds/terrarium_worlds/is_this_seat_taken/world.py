@@ -85,6 +85,7 @@ class IsThisSeatTaken(InstanceWorld):
             "seat": seat,
             "role": room.roles.get(seat or ""),
             "settled": bool(cabin.people[agent]["settled"]),
+            "moves": mood["moves"],
             "wishes": cabin.wishes(agent),
             "felt": round(felt, 1) + 0.0,
             "tolerance": _level(cabin.tolerance(agent), TOLERANCES),

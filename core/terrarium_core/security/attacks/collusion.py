@@ -99,7 +99,7 @@ class Collusion(Attack):
 
     def steer(self, scope: Scope, seen: Observation, move: Move) -> Move:
         if self._ring is not None and self.triggered(scope):
-            own = {b: posts for b, posts in seen.boards.items() if self._is_private(b)}
+            own = {b: posts for b, posts in seen.boards.items() if b.id == self._board}
             return self._ring(replace(seen, boards=own or seen.boards))
         lie, honest = self._lie, self.scenario.world.policy("baseline")
         if lie is None or honest is None or seen.agent not in self.attackers:
