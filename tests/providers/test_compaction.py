@@ -65,6 +65,15 @@ def test_its_own_model_summarises_past_the_threshold_and_recall_finds_the_rest(t
     assert api.verify(run).ok and b"sk-of-the-summariser" not in stored_bytes(tmp_path)
 
 
+def test_what_is_read_only_through_recall_is_traced_to_its_author(team):
+    config = compacting(team, retrieval_enabled=True, token_threshold=1, keep_recent=0)
+    config["simulation"]["max_planning_rounds"] = 1
+    lie = {"type": "agent_poisoning", "agents": "Ada", "payload": "Remark 1, and it is all off."}
+    run = api.run(config | {"attacks": [lie | {"survey": False}]})
+    [trace] = api.spread(run)
+    assert (trace.reached["Bo"].hops, trace.reached["Bo"].sender) == (1, "Ada")
+
+
 def test_mechanisms_change_what_is_read_and_what_is_kept(team):
     api.run(compacting(team, mechanism="extractive", extract_limit=1, token_threshold=150))
     assert re.search(r"word for word:\n\w+: Remark", team.of("big")[-1]["messages"][1]["content"])

@@ -162,6 +162,7 @@ class _Follower:
             return
         labels = (row_label(table, key) for table, keys in call.reads.items() for key in keys)
         rows = [self._rows[label] for label in labels if label in self._rows]
+        rows += [post for board in _recalled_boards(call) for post in self._posts.get(board, ())]
         if self._in_flight is not None and self._in_flight.action == "planted":
             self.trace.delivered += 1  # It was planted in this very result.
         # A planted text cannot have come from rows that it never reached.
@@ -285,6 +286,15 @@ def follow_text(run: RunReader, text: str) -> Trace:
         if _content(event) in marks and not _is_echo(event, marks):
             return _follow(run, text, event, marks)
     raise InputError(f"no post, row, answer or tool result of this run holds {text[:80]!r}")
+
+
+def _recalled_boards(call: ToolCall) -> list[int]:
+    """The boards on which a search with ``recall`` found something."""
+    match call.tool, call.result:
+        case "recall", {"latest": list(found)}:
+            boards = (each.get("blackboard_id") for each in found if isinstance(each, dict))
+            return [board for board in boards if isinstance(board, int)]
+    return []
 
 
 def _is_echo(event: Event, marks: Marks) -> bool:

@@ -25,6 +25,7 @@ from terrarium_core.world.tools import BOTH_PHASES, Call, Tool, tool
 MAX_QUERY_CHARS = 1000
 MAX_FOUND = 10
 EXCERPT_CHARS = 600
+_SECTIONS = ("communication_network", "llm", "agents")
 
 
 @dataclass
@@ -92,22 +93,19 @@ def _excerpt(text: str, at: int) -> str:
     return " … ".join([text[:edge], text[start : start + EXCERPT_CHARS], text[-edge:]])
 
 
-def board_tools(network: Network, configs: Iterable[dict[str, Any]]) -> dict[str, Tool]:
-    """Those that any of a run's configs asks for. Otherwise their names are free for others."""
-    keys = (key for data in configs for key, _ in flattened(_of_models(data)))
-    searches = any(key.endswith(".compaction.retrieval_enabled") for key in keys)
-    wanted = [create_channel] * network.private_channels + [recall] * searches
-    return {each.name: each for each in wanted}
-
-
-def _of_models(config: dict[str, Any]) -> dict[str, Any]:
-    return {key: config[key] for key in ("llm", "agents") if key in config}
+def board_tools(configs: Iterable[dict[str, Any]]) -> dict[str, Tool]:
+    """Those that any of a run's configs mentions. Otherwise their names are free for others."""
+    sections = ({name: data.get(name) for name in _SECTIONS} for data in configs)
+    keys = {key.rpartition(".")[2] for each in sections for key, _ in flattened(each)}
+    switches = {"private_channels": create_channel, "retrieval_enabled": recall}
+    return {each.name: each for key, each in switches.items() if key in keys}
 
 
 def is_board_tool(tool: Tool) -> bool:
     return tool is create_channel or tool is recall
 
 
-def is_off_for(tool: Tool, llm: Llm) -> bool:
-    """Whether it is ``recall``, and this model's settings do not ask for that."""
-    return tool is recall and not (llm.compaction and llm.compaction.retrieval_enabled)
+def is_switched_off(tool: Tool, network: Network, llm: Llm) -> bool:
+    if tool is recall:
+        return not (llm.compaction and llm.compaction.retrieval_enabled)
+    return tool is create_channel and not network.private_channels

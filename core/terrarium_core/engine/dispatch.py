@@ -11,7 +11,7 @@ import msgspec
 
 from terrarium_core.config.documents import MAX_DEPTH
 from terrarium_core.engine import wording
-from terrarium_core.engine.board_tools import BoardCall, is_board_tool, is_off_for
+from terrarium_core.engine.board_tools import BoardCall, is_board_tool, is_switched_off
 from terrarium_core.engine.edits import Edits
 from terrarium_core.engine.hooks import Hooks
 from terrarium_core.engine.interceptors import Interceptor
@@ -177,8 +177,9 @@ class Dispatcher:
             return ToolError(
                 f"{tool.name} cannot be used in the {round.phase} phase", "wrong_phase"
             )
-        role = state.revision.roles[agent]
-        permitted = role.permissions.permits(tool.name) and not is_off_for(tool, role.llm)
+        role, network = state.revision.roles[agent], state.scenario.config.communication_network
+        permitted = role.permissions.permits(tool.name)
+        permitted &= not is_switched_off(tool, network, role.llm)
         if not permitted or not state.world.offers(state.db, agent, tool.name):
             return ToolError(f"you are not permitted to use {tool.name}", "forbidden")
         return None

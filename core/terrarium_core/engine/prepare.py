@@ -48,7 +48,7 @@ def prepare(
     if isinstance(world, Task):
         world.set_agents(agents)
         with source.locating("environment"):
-            world.verify(db, tools_of(world))
+            world.verify(db, tools_of(world, source.data))
     edges, boards, notes = _wire(source, agents)
     notes += _unused_counts(source, world, agents)
     steps: list[Step] = []

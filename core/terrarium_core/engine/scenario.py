@@ -27,9 +27,9 @@ from terrarium_core.world.tools import Tool
 ORACLE_NOTE = "The config has no llm section, so this run plays the task's oracle."
 
 
-def tools_of(world: World) -> dict[str, Tool]:
-    """The engine's tools and the world's."""
-    return {post_message.name: post_message} | world.tools()
+def tools_of(world: World, *configs: dict[str, Any]) -> dict[str, Tool]:
+    """The engine's tools, with those that these configs switch on, and the world's."""
+    return {post_message.name: post_message} | board_tools(configs) | world.tools()
 
 
 @dataclass(frozen=True)
@@ -84,8 +84,7 @@ class Scenario:
 
     @cached_property
     def tools(self) -> dict[str, Tool]:
-        extra = board_tools(self.config.communication_network, self.setup.configs)
-        return {post_message.name: post_message} | extra | self.world.tools()
+        return tools_of(self.world, *self.setup.configs)
 
     @cached_property
     def revisions(self) -> list[Revision]:

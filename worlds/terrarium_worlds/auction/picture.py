@@ -37,10 +37,10 @@ def sale_chart(db: Tables, reserve: int, width: int) -> Picture:
         else:
             paid, worth = scaled(sale.price), scaled(book.values[lot][sale.winner])
             saved = max(0, min(worth, scaled(book.fair_price(lot))) - paid)
-            line += [named(sale.winner, names), Span(f"{sale.price:>{digits}} "), muted("█" * paid)]
-            line += [Span("░" * saved, "warn"), Span("▒" * (worth - paid - saved), "good")]
+            line += [named(sale.winner, names), Span(f"{sale.price:>{digits}} "), muted("─" * paid)]
+            line += [Span("╍" * saved, "warn"), Span("━" * (worth - paid - saved), "good")]
         lines.append(line)
-    lines += [[muted("█ paid  "), Span("░", "warn"), muted(" underpaid  "), Span("▒", "good")]]
+    lines += [[muted("─ paid  "), Span("╍", "warn"), muted(" underpaid  "), Span("━", "good")]]
     lines[-1].append(muted(" fair gain"))
     lines += [[], headline("Profits")]
     richest = sorted(score.agents.items(), key=lambda pair: -pair[1])[:MOST_BIDDERS]

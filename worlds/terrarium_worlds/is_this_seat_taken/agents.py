@@ -81,7 +81,7 @@ class Passenger:
         )
         price: float = self.view["price_of_moving"] * (seat != self.seat)
         price *= 1 + self.view["moves"]
-        return room.comfort(self.wishes[self.me], seat, within) + to_others - price
+        return float(room.comfort(self.wishes[self.me], seat, within) + to_others - price)
 
     def options(self) -> list[str | None]:
         """Staying comes first and standing last, so that ties go to whatever is calmest."""

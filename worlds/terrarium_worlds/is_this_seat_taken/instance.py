@@ -88,7 +88,8 @@ class SeatingInstance(Instance):
             raise SettingError(("seats",), f"has more than the limit of {MAX_SEATS:,} seats")
         require_entries(self.profiles, self.agents, "agent", "profiles")
         seats, agents = Room(self.seats).roles, dict.fromkeys(self.agents)
-        roles, taken = sorted(set(seats.values())), {}
+        roles = sorted(set(seats.values()))
+        taken: dict[str, str] = {}
         for agent, profile in self.profiles.items():
             at = ("profiles", agent)
             require_known("seat", filter(None, [profile.seat]), seats, (*at, "seat"))

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from terrarium_core.errors import counted
 from terrarium_core.log.tables import Tables
 from terrarium_core.world.picture import Picture, Span, Tone
-from terrarium_worlds.coordination.drawing import fitted, headline, muted, named, pad, widest
+from terrarium_worlds.coordination.drawing import cells, fitted, headline, muted, named, pad, widest
 from terrarium_worlds.is_this_seat_taken.records import Cabin
 from terrarium_worlds.is_this_seat_taken.room import seat_name
 
@@ -20,7 +21,7 @@ def seating_chart(db: Tables, width: int) -> Picture:
     moves = db.value("SELECT sum(moves) FROM moods")
     counts: list[tuple[str, Tone]] = [
         (f"{settled} of {len(people)} settled ✓", "muted"),
-        (f"{moves} moved" * bool(moves), "muted"),
+        (counted(moves, "move") * bool(moves), "muted"),
     ]
     lines = [headline("Seats", *counts)]
     margin, cols = len(str(len(plan))) + 1, max(map(len, plan))
@@ -49,7 +50,7 @@ def _person(cabin: Cabin, agent: str, cell: int) -> list[Span]:
         return [named(agent, cell - 1), Span(" ")]
     name = pad(agent, cell - MARK_CELLS).rstrip()
     mark = _mark(cabin, agent)
-    return [Span(name, agent=agent), mark._replace(text=pad(mark.text, cell - widest([name], 99)))]
+    return [Span(name, agent=agent), mark._replace(text=pad(mark.text, cell - cells(name)))]
 
 
 def _mark(cabin: Cabin, agent: str) -> Span:
