@@ -55,6 +55,7 @@ COMMANDS = {
     "instance": "authoring",
     "check-world": "authoring",
     "sweep": "sweeping",
+    "gate": "gating",
     "import": "importing",
     "scan": "scanning",
     "report": "sharing",

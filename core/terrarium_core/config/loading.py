@@ -141,7 +141,8 @@ class ConfigSource:
             data["llm"] = with_model(_mapping(data, "llm"), model)
         if provider is not None or model is not None:
             for agent in _mapping(data, "agents").values():
-                if _mapping(agent, "llm").get("provider") != "outside" and isinstance(agent, dict):
+                is_users = _mapping(agent, "llm").get("provider") in ("outside", "program")
+                if not is_users and isinstance(agent, dict):
                     agent.pop("llm", None)
         _anchor_files(data, folder or Path.cwd())
         return replace(self, data=data, typed=typed, changed=tuple(changed))
@@ -321,3 +322,9 @@ def _anchor_files(data: dict[str, Any], folder: Path) -> None:
             holder[key] = str(folder / typed_path(holder[key]))
     for _, holder, key in template_files(data):
         holder[key] = str(folder / typed_path(holder[key]))
+    for holder in (data, *_mapping(data, "agents").values()):
+        llm = _mapping(holder, "llm")
+        program = _mapping(llm, _key(llm, "program"))
+        given = program.get(key := _key(program, "folder"))
+        if isinstance(given, str) or (given is None and _key(program, "command") in program):
+            program[key] = str(folder / typed_path(given or ""))

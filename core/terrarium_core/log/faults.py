@@ -6,6 +6,8 @@ LIMITS = {
     "output_limit": "max_tokens",
     "context_overflow": "context window",
     "reply_limit": "user.max_replies",
+    "program_max_calls": "max_calls",
+    "program_max_seconds": "max_seconds",
 }
 """The codes of limits that the experimenter chose, with their names. Such a run counts."""
 
@@ -18,6 +20,10 @@ LASTING = {
     "monitor_undecided",
     "outside_left",
     "outside_timeout",
+    "program_crashed",
+    "program_hung",
+    "program_rejected",
+    "program_too_large",
     "refused_by_service",
     "reply_too_large",
     "request_too_large",

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 from collections import Counter
 
-from terrarium_core.log.events import End, Event, Fault, ModelReply, Score, TurnStarted
+from terrarium_core.log.events import End, Event, Fault, ModelReply, Score, ToolCall, TurnStarted
 from terrarium_core.log.faults import GARBLED
 
 
@@ -41,6 +41,8 @@ class Tally:
             usage = event.usage or event.saved
             if event.purpose == "turn" and (wrote or (usage and usage.output)):
                 self.answered.add(event.agent)
+        elif type(event) is ToolCall:  # A program may act with no model.
+            self.answered.add(event.agent)
         elif type(event) is Fault:
             self.last_fault = event
             if event.code in GARBLED:

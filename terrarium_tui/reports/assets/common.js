@@ -28,6 +28,29 @@ function redraw(node, ...children) {
   fill(node, {}, children);
 }
 
+// The page's state is in its address. Browsers refuse more than 100 changes in 30 seconds.
+const address = {
+  changes: [],
+  timer: null,
+  get: (name) => new URLSearchParams(location.hash.slice(1)).get(name),
+  set(fields, method = "replaceState") {
+    const [hash, now] = [`#${new URLSearchParams(fields)}`, Date.now()];
+    clearTimeout(this.timer);
+    this.changes = this.changes.filter((time) => now - time < 30000);
+    if (hash === location.hash) return;
+    const hurried = this.changes.length >= 40 && now - this.changes.at(-1) < 600;
+    if (hurried && method === "replaceState") this.timer = setTimeout(() => this.set(fields), 600);
+    else (this.changes.push(now), history[method](null, "", hash));
+  },
+  follow(show) {
+    const read = () => (clearTimeout(this.timer), show());
+    addEventListener("hashchange", read);
+    addEventListener("pageshow", (event) => event.persisted && read());
+    read();
+  },
+};
+
+const nothing = (text) => html("p", { class: "muted" }, text);
 const toned = (tone, text) => html("span", { class: tone }, text);
 const card = (title, ...body) => html("section", { class: "card" }, html("h2", {}, title), body);
 const stack = (...cards) => html("div", { class: "stack" }, cards);
@@ -47,16 +70,14 @@ function table(header, rows) {
   );
 }
 
-function heading(title, subtitle, facts) {
-  const fact = ([name, value]) => html("div", {}, html("dt", {}, name), html("dd", {}, value));
-  return html(
-    "header",
-    {},
-    html("h1", {}, title),
-    html("p", { class: "muted" }, subtitle),
-    html("dl", { class: "facts" }, facts.filter(([, value]) => value != null).map(fact)),
-  );
+function factList(facts) {
+  const fact = ([name, value, kind]) =>
+    html("div", { class: kind }, html("dt", {}, name), html("dd", {}, value));
+  return html("dl", { class: "facts" }, facts.filter(([, value]) => value != null).map(fact));
 }
+
+const heading = (title, subtitle, facts) =>
+  html("header", {}, html("h1", {}, title), nothing(subtitle), factList(facts));
 
 function number(value) {
   if (value == null) return null;

@@ -8,9 +8,20 @@ const painters = [];
 let cursor = 0;
 let playing = null;
 
-function go(seq) {
+function show(seq) {
   cursor = Math.max(0, Math.min(seq, LAST));
   painters.forEach((paint) => paint());
+}
+
+function go(seq, method) {
+  show(seq);
+  address.set({ event: cursor }, method);
+}
+
+function toggleGrown() {
+  ROOT.classList.toggle("grown");
+  document.querySelectorAll(".detail").forEach((pane) => pane.style.removeProperty("height"));
+  show(cursor);
 }
 
 // The report opens at the end, so going on from there starts again.
@@ -19,7 +30,7 @@ const forward = () => go(cursor === LAST ? 1 : cursor + 1);
 function togglePlay() {
   const advance = () => (forward(), cursor === LAST && togglePlay());
   playing = playing ? clearInterval(playing) : setInterval(advance, PLAY_MILLISECONDS);
-  go(cursor);
+  show(cursor);
 }
 
 function jump(direction) {
@@ -40,6 +51,7 @@ const KEYS = new Map([
   ["n", () => jump(1)],
   ["p", () => jump(-1)],
   [" ", togglePlay],
+  ["+", toggleGrown],
 ]);
 
 function controls() {
@@ -50,6 +62,7 @@ function controls() {
     type: "range",
     min: 0,
     max: LAST,
+    autocomplete: "off",
     "aria-label": "Event",
     input: () => go(+slider.value),
   });
@@ -59,7 +72,7 @@ function controls() {
     play.textContent = playing ? "Pause" : "Play";
     position.textContent = `event ${cursor} of ${LAST}`;
   });
-  const keys = "← → step · n p next and previous post or change · space play · Home End";
+  const keys = "← → step · n p next and previous post or change · space play · + grow the event";
   const steps = [
     button("«", "Start", "Home"),
     button("‹", "Back", "k"),
@@ -67,51 +80,78 @@ function controls() {
     button("›", "On", "j"),
     button("»", "End", "End"),
   ];
-  return html("nav", { class: "controls" }, steps, slider, position, toned("keys muted", keys));
+  const track = html(
+    "div",
+    { class: "track" },
+    slider,
+    RUNS.map((run) => sliderMarks(run, LAST)),
+  );
+  return html("nav", { class: "controls" }, steps, track, position, toned("keys muted", keys));
 }
 
-function pane(run, title, draw, kind = "") {
+const label = (run) => RUNS.length > 1 && toned("label", "AB"[RUNS.indexOf(run)]);
+
+// Scroll a pane, and never the page, to what matters at the cursor, or else to its end.
+function reveal(body, selector) {
+  const target = body.querySelector(selector);
+  const top = target?.getBoundingClientRect().top - body.getBoundingClientRect().top;
+  body.scrollTop = target ? body.scrollTop + top - body.clientHeight / 3 : body.scrollHeight;
+}
+
+function pane(run, title, draw, kind = "", sought = null) {
   const body = html("div", { class: kind, "data-pane": title });
-  painters.push(() => redraw(body, draw(run, cursor, go)));
-  return card(title, body);
+  painters.push(() => {
+    redraw(body, draw(run, cursor));
+    if (sought) reveal(body, sought(body));
+  });
+  const grow = kind === "detail" && html("button", { click: toggleGrown });
+  if (grow) painters.push(() => (grow.textContent = ROOT.matches(".grown") ? "Shrink" : "Grow"));
+  return card([label(run), title, grow], body);
 }
 
 function panes(run) {
-  const { attacks, defences, notes, reason } = run.summary;
-  const headlines = [...(attacks ?? []), ...(defences ?? [])].map((each) =>
-    plain(each.headline ?? each),
-  );
-  const remarks = [reason, ...headlines, ...notes].filter(Boolean);
+  const { defences, notes, reason } = run.summary;
+  const remarks = [
+    reason,
+    ...(defences ?? []).map((each) => plain(each.headline ?? each)),
+    ...notes,
+  ];
+  const said = remarks.filter(Boolean).map((text) => html("p", {}, text));
   const graded = run.scores.some((score) => score.criteria?.length);
+  const marked = (body) =>
+    [".differs mark", ".differs", "mark", ".tainted", "table"].find((each) =>
+      body.querySelector(each),
+    );
   return {
-    story: [pane(run, "Timeline", timelinePane), pane(run, "Event", detailPane, "detail")],
-    boards: run.boards.length > 0 && pane(run, "Boards", boardsPane, "scroll"),
-    outcome: [
-      remarks.length > 0 &&
-        card(
-          "Notes",
-          remarks.map((text) => html("p", {}, text)),
-        ),
-      graded && pane(run, "Criteria", criteriaPane),
-      pane(run, "Reward", rewardPane),
-      run.agents.length > 1 && pane(run, "Topology", topologyPane),
-    ],
+    attack: run.stories.length > 0 && storyCard(run, label(run)),
+    timeline: pane(run, "Timeline", timelinePane),
+    event: pane(run, "Event", eventPane, "detail", marked),
+    notes: said.length > 0 && card([label(run), "Notes"], said),
+    criteria: graded && pane(run, "Criteria", criteriaPane),
+    boards: run.boards.length > 0 && pane(run, "Boards", boardsPane, "scroll", () => ".now"),
+    topology: run.agents.length > 1 && pane(run, "Topology", topologyPane),
+    reward: pane(run, "Reward", rewardPane),
     world: pane(run, "World diff", worldPane, "scroll"),
   };
 }
 
 function facts({ summary: run }) {
   const reward = run.verdict ? null : number(run.joint_reward);
+  const breached = run.attack === "breached";
+  const passed = breached && run.verdict === "PASS" ? "PASS, but breached" : verdict(run.verdict);
+  const labels = Object.entries(run.labels ?? {}).filter(([name]) => name !== "sweep");
   return [
+    ["attack", run.attack && toned(breached ? "breach" : "", breached ? "⚠ BREACHED" : run.attack)],
+    ["verdict", passed],
     ["status", run.status],
     ["played by", run.model],
     ["graded again", run.grade && `by ${run.grade.config || "its own config"}`],
-    ["verdict", verdict(run.verdict)],
+    ...labels.map(([name, value]) => [name, plain(value)]),
     ["joint reward", reward && reward + (run.complete ? "" : " (incomplete)")],
     ["normalised score", number(run.normalized_score)],
     ["events", number(run.events)],
     ["model calls", number(run.model_calls)],
-    ["tokens", run.model_calls ? number(run.tokens) ?? "unknown" : null],
+    ["tokens", run.model_calls ? (number(run.tokens) ?? "unknown") : null],
     ["cost", run.model_calls && run.cost != null ? `$${number(run.cost)}` : null],
     ["forked from", run.parent && `${run.parent} at event ${run.forked_at}`],
   ];
@@ -121,31 +161,36 @@ const subtitle = ({ summary: run }) =>
   `${run.world} · ${run.place} · digest ${run.digest.slice(0, 16)}`;
 
 function showRun([run]) {
-  const { story, boards, outcome, world } = panes(run);
+  const { attack, timeline, event, notes, criteria, boards, topology, reward, world } = panes(run);
+  const outcome = [notes, criteria, topology, reward];
   const columns = boards
-    ? [stack(story, boards), stack(outcome, world)]
-    : [stack(story, world), stack(outcome)];
+    ? [stack(timeline, event, boards), stack(outcome, world)]
+    : [stack(timeline, event, world), stack(outcome)];
   redraw(
     ROOT,
     heading(run.summary.id, subtitle(run), facts(run)),
+    attack,
     controls(),
     html("div", { class: "replay" }, columns),
   );
-  go(LAST);
 }
 
+function pairHeading(run) {
+  const text = (value) => value?.textContent ?? value ?? null;
+  const theirs = new Map(facts(otherOf(run)));
+  const marked = facts(run).map(([name, value]) => {
+    return [name, value, text(value) === text(theirs.get(name)) ? null : "differs"];
+  });
+  return heading([label(run), run.summary.id], subtitle(run), marked);
+}
+
+// Pane beside pane, so that they stay together where the page is too narrow for two columns.
 function showPair(runs) {
-  const { divergence, action, rows } = DATA.pair;
-  const column = (run, n) => {
-    const { story, boards, outcome, world } = panes(run);
-    const title = `${"AB"[n]}: ${run.summary.id}`;
-    return {
-      head: heading(title, subtitle(run), facts(run)),
-      body: stack(story, outcome, boards, world),
-    };
-  };
-  const columns = runs.map(column);
-  const link = (seq) => html("button", { click: () => go(seq) }, `event ${seq}`);
+  const { divergence, action, rows, caveat } = DATA.pair;
+  const [a, b] = runs.map(panes);
+  const row = (name) =>
+    (a[name] || b[name]) &&
+    html("div", { class: "columns" }, a[name] || html("div"), b[name] || html("div"));
   const parting = divergence
     ? [
         "The runs first differ at ",
@@ -163,28 +208,31 @@ function showPair(runs) {
         ),
       ]
     : nothing(rows ? "They end with the same world." : "They are runs of different worlds.");
-  const row = (part) =>
-    html(
-      "div",
-      { class: "columns" },
-      columns.map((each) => each[part]),
-    );
+  const { attack, ...replay } = a;
   redraw(
     ROOT,
-    row("head"),
-    card("Difference", html("p", {}, parting), worlds),
+    html("div", { class: "columns" }, runs.map(pairHeading)),
+    stack(
+      card("Difference", html("p", {}, parting), caveat && nothing(caveat), worlds),
+      row("attack"),
+    ),
     controls(),
-    row("body"),
+    stack(Object.keys(replay).map(row)),
   );
-  go(divergence ?? LAST);
 }
 
 document.addEventListener("keydown", (event) => {
   const pressesButton = event.key === " " && event.target.tagName === "BUTTON";
-  if (event.ctrlKey || event.metaKey || event.altKey || pressesButton || !KEYS.has(event.key))
-    return;
+  const selects = event.shiftKey && event.key.length > 1;
+  if (event.ctrlKey || event.metaKey || event.altKey || pressesButton || selects) return;
+  if (!KEYS.has(event.key)) return;
   event.preventDefault();
   KEYS.get(event.key)();
 });
 
 (RUNS.length === 1 ? showRun : showPair)(RUNS);
+address.follow(() => {
+  playing = clearInterval(playing);
+  const given = address.get("event") ?? "";
+  show(/^\d+$/.test(given) ? Number(given) : (DATA.pair?.divergence ?? LAST));
+});
