@@ -171,14 +171,16 @@ class Llm(Section):
         reply = asked or min(DEFAULT_REPLY_TOKENS, window // 4)
         return int((window - reply) * self.context.bytes_per_token)
 
-    @cached_property
+    @property
     def summariser(self) -> Llm:
-        """The model that writes this one's summaries.
+        """The model that writes this one's summaries."""
+        return self._compacting_model or self
 
-        A block under ``compaction`` stands alone, so that no key or price passes to another model.
-        """
+    @cached_property
+    def _compacting_model(self) -> Llm | None:
+        """A block under ``compaction`` stands alone, so no key or price passes to another model."""
         if (how := self.compaction) is None:
-            return self
+            return None
         given = {"provider": how.provider or self.provider, **(how.model_extra or {})}
         name, own = block_name(given["provider"]), self.model_dump(mode="json", exclude_unset=True)
         for key in given:
@@ -197,8 +199,7 @@ class Llm(Section):
 
     @model_validator(mode="after")
     def _summariser_is_sound(self) -> Self:
-        if self.compaction is not None:
-            assert self.summariser
+        _ = self.summariser
         return self
 
     @model_validator(mode="after")

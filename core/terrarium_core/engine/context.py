@@ -21,6 +21,7 @@ from terrarium_core.log.events import Fault, Post
 from terrarium_core.log.messages import in_order_of_time
 from terrarium_core.models.base import Model
 from terrarium_core.models.messages import EarlierTurn, Exchange
+from terrarium_core.models.program import is_program
 
 SUMMARY_SHARE = 4
 """A summary may take one part in this many of the room that boards and calls have."""
@@ -52,8 +53,8 @@ def policy_of(llm: Llm) -> tuple[str, int] | None:
 
 
 def compaction_of(llm: Llm) -> Compaction | None:
-    """The compaction in force. Rules read posts and not summaries, so they have none."""
-    return llm.compaction if llm.compaction and _is_a_model(llm) else None
+    """The compaction in force. Rules read no summary, and a program makes its own prompts."""
+    return llm.compaction if llm.compaction and _is_a_model(llm) and not is_program(llm) else None
 
 
 def _is_a_model(llm: Llm) -> bool:

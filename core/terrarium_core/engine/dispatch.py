@@ -22,7 +22,7 @@ from terrarium_core.engine.sight import sight_of
 from terrarium_core.engine.state import RunState
 from terrarium_core.engine.tool_runner import ToolRunner
 from terrarium_core.errors import ToolError, unknown
-from terrarium_core.log.events import BoardEntry, Change, Notice, Post, Sent, ToolCall
+from terrarium_core.log.events import Board, BoardEntry, Change, Notice, Post, Sent, ToolCall
 from terrarium_core.log.tables import Effects
 from terrarium_core.world.tools import Call, Tool, ToolSpec, as_data
 
@@ -104,11 +104,12 @@ class Dispatcher:
 
     async def _make(self, scope: Scope, event: ToolCall) -> ToolCall:
         state, agent = self.state, str(scope.agent)
-        call = BoardCall(state.db, agent, state.calls_made[agent], state.boards.of(agent))
+        call = Call(state.db, agent, state.calls_made[agent], state.boards.of(agent))
         state.calls_made[agent] += 1
+        opens: list[Board] = []
         started = time.perf_counter()
         try:
-            event.result, effects = await self._execute(scope, call, event)
+            event.result, effects = await self._execute(scope, call, event, opens)
         except ToolError as error:
             event.error, event.code = str(error), error.code
             effects, call.posts = Effects(), []
@@ -117,7 +118,7 @@ class Dispatcher:
         self._screen_result(scope, event)
         state.restore_all()
         self.edits.edit_result(event)
-        event.sent = Sent(wording.outcome_text(event), posts=call.posts, opens=call.opens)
+        event.sent = Sent(wording.outcome_text(event), posts=call.posts, opens=opens)
         scope.emit_together([event, *effects.changes])
         return event
 
@@ -139,11 +140,14 @@ class Dispatcher:
         for interceptor in self.hooks.active if event.ok else ():
             event.result = interceptor.on_result(scope, event)
 
-    async def _execute(self, scope: Scope, call: Call, event: ToolCall) -> tuple[Any, Effects]:
+    async def _execute(
+        self, scope: Scope, call: Call, event: ToolCall, opens: list[Board]
+    ) -> tuple[Any, Effects]:
         server, arguments = await self._admit(scope, event)
         if isinstance(server, Interceptor):
             return await server.call_tool(scope, event.tool, arguments), Effects()
         if is_board_tool(server):
+            call = BoardCall(**vars(call), opens=opens)
             return as_data(server.function(self.state.boards, call, **arguments)), Effects()
         return await self._runner.run(server, call, arguments)
 

@@ -256,7 +256,8 @@ def check_scenario(scenario: Scenario, *, ready: bool = True) -> None:
 def _check_summariser(scenario: Scenario, role: Role, *, ready: bool) -> None:
     source = scenario.revisions[-1].source
     with source.locating(*role.llm_path, "compaction"):
-        if not (model := make_model(role.llm.summariser)).remote or model.llm.provider == "local":
+        llm = role.llm.summariser
+        if llm.provider in ("local", "program") or not (model := make_model(llm)).remote:
             raise SettingError(("provider",), "a summary needs a model that can write one")
         if ready:
             model.check_ready(scenario.world)

@@ -293,7 +293,7 @@ def _as_played(probe: Scenario) -> str:
     laid_over["simulation"] = {"max_planning_rounds"}
     rest = probe.config.model_dump(mode="json", exclude=laid_over)
     roles = probe.revisions[-1].roles.values()
-    parts = [repr((r.persona, r.permissions, r.memory, r.prompts)) for r in roles]
+    parts = [repr((r.character, r.permissions, r.memory, r.prompts)) for r in roles]
     dumps = {id(r.llm): r.llm.model_dump_json() for r in probe.revisions[-1].distinct_roles}
     llms = [dumps[id(role.llm)] for role in roles]
     return content_hash(
