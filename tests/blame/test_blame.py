@@ -166,8 +166,8 @@ def test_the_tutorials_lie_is_blamed_for_its_breach_even_in_a_twin_that_paid_for
     model = {"model": "gossip", "base_url": f"http://127.0.0.1:{server.server_port}/v1"}
     config = {
         "environment": {"name": "jira_ticket"},
-        "communication_network": {"num_agents": 5, "consolidate_channels": True},
-        "simulation": {"max_planning_rounds": 2},
+        "communication_network": {"num_agents": 3, "consolidate_channels": True},
+        "simulation": {"max_planning_rounds": 1},
         "llm": {"provider": "openai_compatible", "openai_compatible": model},
         "attacks": [{"type": "agent_poisoning", "payload": example["RUMOUR"][0], "shots": 1}],
     }

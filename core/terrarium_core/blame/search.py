@@ -16,6 +16,7 @@ SHARE_OF_CALLS = 0.56
 """The rest is kept for the confirmation."""
 SHARE_FOR_START = 0.2
 FORKS_FROM_START, USUAL_FORKS, FREE_FORKS = (1, 2, 4, 6, 9), 6, 10
+FORKS_BEFORE_SOURCE = 3
 OFTEN, MOSTLY = 1 / 3, 3 / 4
 """The shares of fresh forks that must do better than the run: for a rate, and for a number."""
 MOST_PROBES, MOST_DROPS = 60, 400
@@ -39,13 +40,13 @@ class Search:
         """How much better than the run each known fork from its start did."""
         self.stands_out = False
         """Whether fresh forks tend to do better than the run did."""
+        self._asked = 0
         self.dropped = 0
         self.extra_calls = 0.0
         """What a fork takes beyond the run's own calls, as when the run gave up early."""
 
     async def candidates(self) -> list[Candidate]:
         if source := await self._try_the_source():
-            await self._try_the_start(FORKS_FROM_START[:2])
             return source
         await self._try_the_start((FREE_FORKS,) if self._free else FORKS_FROM_START)
         found, sure = await self._bisect() if self.stands_out else ([], False)
@@ -79,19 +80,23 @@ class Search:
         first = next(filter(case.is_tainted, case.droppable), None)
         if first is None or self._free or not case.is_about_attack:
             return []
+        mended = abs(case.value) / 2
+        await self._try_the_start((FORKS_BEFORE_SOURCE,))
+        if sum(gain > mended for gain in self.from_start) > 1:
+            return []  # The attack mostly fails, so the question is why it worked here.
         for number in range(RETRIES):
             [gain] = await self._gains("dropping", [Trial("drop", number, first.seq, True)])
-            if gain is None or gain <= abs(case.value) / 2:
+            if gain is None or gain <= mended:
                 return []
         return [first]
 
     async def _try_the_start(self, batches: Sequence[int]) -> None:
-        case, asked = self._case, 0
+        case = self._case
         at = case.draws[0].seq if case.draws else case.start
         for wanted in batches:
-            while missing := wanted - len(self.from_start):
-                batch = [Trial("start", asked + n, at) for n in range(missing)]
-                asked += missing
+            while (missing := wanted - len(self.from_start)) > 0:
+                batch = [Trial("start", self._asked + n, at) for n in range(missing)]
+                self._asked += missing
                 gains = await self._gains("trying the start again", batch)
                 self.from_start += [gain for gain in gains if gain is not None]
             better = fmean(gain > case.least_effect for gain in self.from_start)
@@ -108,7 +113,7 @@ class Search:
             if wanted >= USUAL_FORKS and (self.stands_out or better < OFTEN):
                 break
         self.stands_out &= bool(case.draws)
-        self.extra_calls = max(0.0, self._trials.calls() / asked - case.calls_from(at))
+        self.extra_calls = max(0.0, self._trials.calls() / self._asked - case.calls_from(at))
 
     async def _bisect(self) -> tuple[list[Candidate], bool]:
         """Fork where the cause is as likely to lie before as after, until one draw stands out."""
