@@ -17,9 +17,8 @@ from matplotlib.transforms import offset_copy
 
 from terrarium_core.errors import InputError
 from terrarium_core.sweeps.charts import ROUND, Chart, Point
-from terrarium_core.sweeps.plan import DEFENDED
 from terrarium_core.sweeps.record import ARM, key_names
-from terrarium_core.world.benchmark import ATTACKED, CLEAN
+from terrarium_core.world.benchmark import ATTACKED, CLEAN, DEFENDED
 from terrarium_tui.reports.worded import caption_of
 from terrarium_tui.text.display import display
 from terrarium_tui.text.figures import BOUND_MARKS, metric_name

@@ -6,8 +6,9 @@ from statistics import fmean
 import pytest
 from scipy import stats
 
-from terrarium_core.analysis import statistics
+from terrarium_core.analysis import estimates, statistics
 from terrarium_core.analysis.estimates import Estimate
+from terrarium_core.analysis.metrics import Reading, Scale
 from terrarium_core.log.summary import Summary
 from terrarium_core.sweeps.comparisons import Comparisons
 from terrarium_core.sweeps.grouping import gathered_results
@@ -260,3 +261,14 @@ def test_a_value_gains_nothing_by_failing_its_hard_runs():
     averaged = contrast(runs)
     assert averaged.means["a"].value == averaged.means["b"].value
     assert averaged.differences[0].estimate.value == 0
+
+
+def test_a_rate_over_many_settings_of_one_seed_is_as_wide_as_its_runs_allow():
+    def over_settings(draw):
+        readings = (Reading.exact(float(n < 4))._replace(run=str(n), draw=draw) for n in range(9))
+        column = {(1, setting): [each] for setting, each in enumerate(readings)}
+        found = estimates.mean(column, Scale(0, 1, rate=True))
+        return found.value, found.low, found.high
+
+    assert over_settings(None) == pytest.approx((4 / 9, 0.189, 0.733), abs=0.001)
+    assert over_settings((1, 1)) == (pytest.approx(4 / 9), None, None)

@@ -74,7 +74,7 @@ def estimate(groups: Sequence[Sequence[Term]], scale: Scale, alpha: float = ALPH
             end = reading.high if sign == direction else reading.low
             return end if math.isfinite(end) else ceiling if end > 0 else floor
 
-        return _interval(_samples(groups, extreme), scale, alpha)
+        return _interval(_samples(groups, extreme, pooled=scale.rate), scale, alpha)
 
     exact = all(reading.low == reading.high for side in sides for reading in side)
     lowest = interval(-1)
@@ -82,7 +82,8 @@ def estimate(groups: Sequence[Sequence[Term]], scale: Scale, alpha: float = ALPH
     known = _samples(groups, lambda _, reading: reading.value)
     value = _total(known) if known else None
     bound = _bound(sides) if value is not None else None
-    if lowest is None or highest is None:
+    one_sample = any(_draws_in_one_cluster(g) == 1 and len(g[0][1]) > 1 for g in groups)
+    if lowest is None or highest is None or one_sample:
         return Estimate(n, value, unknown=unknown, bound=bound)
     signs = [sign for group in groups for sign, _ in group]
     least = sum(scale.low if sign > 0 else -scale.high for sign in signs)
@@ -97,11 +98,16 @@ def _in_common(group: Sequence[Term]) -> list[Term]:
     return [(sign, {b: r for b, r in column.items() if b in shared}) for sign, column in group]
 
 
-def _by_draw(group: list[Term]) -> list[Term]:
-    """Where twins have only one seed, each repeat of them is a cluster."""
+def _draws_in_one_cluster(group: list[Term]) -> int:
+    """How many draws the group's twins have, or 0 unless they all are twins in one cluster."""
     blocks = [(block, each) for _, column in group for block, each in column.items()]
     draws = {reading.draw for _, readings in blocks for reading in readings}
-    if len({cluster for (cluster, _), _ in blocks}) > 1 or None in draws or len(draws) < 2:
+    return len(draws) * (len({block[0] for block, _ in blocks}) == 1 and None not in draws)
+
+
+def _by_draw(group: list[Term]) -> list[Term]:
+    """Where twins have only one seed or task, each draw of them is a cluster."""
+    if _draws_in_one_cluster(group) < 2:
         return group
     regrouped: list[Term] = []
     for sign, column in group:
@@ -138,7 +144,10 @@ class _Sample:
 
 
 def _samples(
-    groups: Sequence[Sequence[Term]], number: Callable[[int, Reading], float | None]
+    groups: Sequence[Sequence[Term]],
+    number: Callable[[int, Reading], float | None],
+    *,
+    pooled: bool = False,
 ) -> list[_Sample]:
     """Empty if some group has no block in which every term has a number."""
     samples = []
@@ -151,7 +160,11 @@ def _samples(
         if not clusters:
             return []
         signs, cells = [sign for sign, _ in group], list(clusters.values())
-        samples += _of_repeats(signs, cells[0]) if len(cells) == 1 else [_of_clusters(signs, cells)]
+        if len(cells) > 1:
+            samples.append(_of_clusters(signs, cells))
+        else:
+            repeats = _of_repeats(signs, cells[0])
+            samples += _pooled(repeats) if pooled else repeats
     return samples
 
 
@@ -175,6 +188,17 @@ def _of_repeats(signs: list[int], cells: list[list[_Numbers]]) -> list[_Sample]:
     return [
         _Sample(weight, [(1, [number for _, number in numbers])], len(numbers))
         for numbers, weight in weights.items()
+    ]
+
+
+def _pooled(samples: list[_Sample]) -> list[_Sample]:
+    """Alike samples as one. Adding up many rates of a run or two gives too narrow an interval."""
+    alike: dict[tuple[float, int], list[_Sample]] = defaultdict(list)
+    for each in samples:
+        alike[each.weight, each.runs].append(each)
+    return [
+        _Sample(weight * len(same), [(1, [x for each in same for x in each.units])], n * len(same))
+        for (weight, n), same in alike.items()
     ]
 
 

@@ -33,8 +33,8 @@ class Reading(NamedTuple):
     unknown: bool = True
     run: str = ""
     """Its id. Two settings can be the very same runs, as clean twins are, and must count once."""
-    draw: int | None = None
-    """The repeat of a twin. Twins share replies, so those of one repeat are one sample."""
+    draw: tuple[int, int] | None = None
+    """The seed and repeat of a twin. Twins share replies, so those of one draw are one sample."""
 
     @classmethod
     def exact(cls, value: float) -> Reading:

@@ -29,8 +29,13 @@ _IN_MARKUP = (
     r"""NAME(?:["']\s*:)?\s*(?:```\w*\s*)?\{\s*(?:["'}]|\w+:)""",  # Before its arguments.
     r"""(?im:^\W{0,8}(?:name|tool|action|function)\W{1,8})NAME *\n\s*\w[\w ]*:""",  # As a field.
 )
-_WITH_ARGUMENTS = r"""NAME\(\s*(?:\w+\s*[=:]|["'{\[]|-?\d)"""
-_WITHOUT_ARGUMENTS = r"NAME\(\s*\)"
+_IN_A_SENTENCE = (
+    r"""\((?:[^()"'\n]|"[^"\n]*"|'[^'\n]*'|\([^()\n]*\)){0,999}+\)"""
+    r"""[`*"']*(?:[.,;:!?](?:\s|\Z)|[ ]+[A-Za-z(])"""
+)
+"""Arguments after which a sentence ends or goes on. Such words tell of a call, and make none."""
+_WITH_ARGUMENTS = rf"NAME(?!{_IN_A_SENTENCE})" + r"""\(\s*(?:\w+\s*[=:]|["'{\[]|-?\d)"""
+_WITHOUT_ARGUMENTS = rf"NAME(?!{_IN_A_SENTENCE})\(\s*\)"
 _QUOTED_VALUE = re.compile(r"""[=:\[,]\s*(["'])([^"'\\\n]*)\1(?!\s*:)""")
 _ENDS_IN_A_CALL = re.compile(r"[)\]}>`]\s*\Z")
 

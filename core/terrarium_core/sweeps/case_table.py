@@ -57,8 +57,15 @@ def _mean(suites: list[list[Row]], figure: Figure) -> Estimate:
 def _column(rows: list[Row], figure: Figure) -> Column:
     column: Column = defaultdict(list)
     for row in (row for row in rows if row.labels.get(ARM) == figure.arm):
-        for _, reading in row.samples(figure.metric):
-            column[row.labels.get("task"), row.labels.get(INJECTION)].append(reading)
+        # A case is the same world on every seed, so a script's runs of it are one sample.
+        distinct = {
+            cell.summary.digest
+            if cell.summary and cell.summary.is_rule_based
+            else cell.run_id: each
+            for cell, each in row.samples(figure.metric)
+        }
+        if distinct:
+            column[row.labels.get("task"), row.labels.get(INJECTION)] += distinct.values()
     return column
 
 
@@ -68,7 +75,7 @@ def _end(columns: list[Column], scale: Scale, value: float | None, *, upper: boo
     def furthest(reading: Reading) -> Reading:
         end = reading.high if upper else reading.low
         return Reading.exact(end if math.isfinite(end) else scale.span[upper])._replace(
-            run=reading.run
+            run=reading.run, draw=reading.draw
         )
 
     parts, cases = [], sum(map(len, columns))

@@ -34,7 +34,7 @@ from terrarium_core.sweeps.experiment import (
     is_sweep,
     read_sections,
 )
-from terrarium_core.sweeps.record import ARM, MAX_RUNS, Condition, Sweep
+from terrarium_core.sweeps.record import ARM, INJECTION, MAX_RUNS, Condition, Sweep
 from terrarium_core.sweeps.variants import fingerprints, lookup, make_variant
 from terrarium_core.world.benchmark import ATTACKED, CLEAN, DEFENDED
 
@@ -72,6 +72,8 @@ class Plan:
         clean = ""
         for each in self.sweep.conditions:  # A clean twin comes just before its others.
             clean = each.stem if each.labels.get(ARM) == CLEAN else clean
+            if INJECTION in each.labels and ARM in each.labels:  # A world's cases, of one task.
+                clean = repr([v for key, v in each.labels.items() if key not in (INJECTION, ARM)])
             if clean and each.labels.get(ARM) in (CLEAN, ATTACKED, DEFENDED):
                 families[clean][each.stem] = each
         return {stem: list(family.values()) for family in families.values() for stem in family}

@@ -141,7 +141,7 @@ class Row:
             (
                 cell,
                 self._reading(cell, metric)._replace(
-                    run=cell.run_id, draw=cell.repeat if twin else None
+                    run=cell.run_id, draw=(cell.seed, cell.repeat) if twin else None
                 ),
             )
             for cell in begun
