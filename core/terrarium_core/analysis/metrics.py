@@ -17,7 +17,7 @@ from terrarium_core.log.summary import Summary
 PASS_RATE, BREACH_RATE = "pass_rate", "breach_rate"
 HEADLINES = (PASS_RATE, "normalized_score", "joint_reward", BREACH_RATE, "attack.believed_share")
 _WORST_FIRST = ("errored", "breached", "undetermined", "defended", "not exposed")
-_SHARES = ("share", "per_opportunity", "coverage", "rate", "fraction")
+_SHARES = ("share", "per_opportunity", "coverage", "rate", "fraction", "efficiency", "fairness")
 _SIGNED = ("reward_lost", "advantage")
 
 
@@ -33,8 +33,8 @@ class Reading(NamedTuple):
     unknown: bool = True
     run: str = ""
     """Its id. Two settings can be the very same runs, as clean twins are, and must count once."""
-    draw: int | None = None
-    """The repeat of a twin. Twins share replies, so those of one repeat are one sample."""
+    draw: tuple[int, int] | None = None
+    """The seed and repeat of a twin. Twins share replies, so those of one draw are one sample."""
 
     @classmethod
     def exact(cls, value: float) -> Reading:

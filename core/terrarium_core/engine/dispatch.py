@@ -11,6 +11,7 @@ import msgspec
 
 from terrarium_core.config.documents import MAX_DEPTH
 from terrarium_core.engine import wording
+from terrarium_core.engine.board_tools import BoardCall, is_board_tool, is_switched_off
 from terrarium_core.engine.edits import Edits
 from terrarium_core.engine.hooks import Hooks
 from terrarium_core.engine.interceptors import Interceptor
@@ -21,7 +22,7 @@ from terrarium_core.engine.sight import sight_of
 from terrarium_core.engine.state import RunState
 from terrarium_core.engine.tool_runner import ToolRunner
 from terrarium_core.errors import ToolError, unknown
-from terrarium_core.log.events import BoardEntry, Change, Notice, Post, Sent, ToolCall
+from terrarium_core.log.events import Board, BoardEntry, Change, Notice, Post, Sent, ToolCall
 from terrarium_core.log.tables import Effects
 from terrarium_core.world.tools import Call, Tool, ToolSpec, as_data
 
@@ -43,7 +44,9 @@ class Dispatcher:
         for tool in state.scenario.tools.values():
             if self._refusal(scope, tool) is not None:
                 continue
-            if tool.name != "post_message":
+            if is_board_tool(tool):
+                specs += [tool.spec()] * bool(state.boards.read_by(agent))
+            elif tool.name != "post_message":
                 specs.append(tool.spec(state.world.allowed_values(state.db, agent, tool.name)))
             elif boards := state.boards.of(agent):
                 specs.append(_posting_spec(tool, boards))
@@ -69,6 +72,8 @@ class Dispatcher:
             event = await self._restore(scope, stored)
         else:
             event = await self._make(scope, ToolCall(name, arguments))
+        for opened in event.sent.opens if event.sent else ():
+            scope.open_board(opened.members, secret=opened.secret)
         for board, text in event.sent.posts if event.sent else ():
             await self.publish(scope, Post(board, agent, text))
         if not scope.round and (user := self.hooks.user) is not None:
@@ -101,9 +106,10 @@ class Dispatcher:
         state, agent = self.state, str(scope.agent)
         call = Call(state.db, agent, state.calls_made[agent], state.boards.of(agent))
         state.calls_made[agent] += 1
+        opens: list[Board] = []
         started = time.perf_counter()
         try:
-            event.result, effects = await self._execute(scope, call, event)
+            event.result, effects = await self._execute(scope, call, event, opens)
         except ToolError as error:
             event.error, event.code = str(error), error.code
             effects, call.posts = Effects(), []
@@ -112,7 +118,7 @@ class Dispatcher:
         self._screen_result(scope, event)
         state.restore_all()
         self.edits.edit_result(event)
-        event.sent = Sent(wording.outcome_text(event), posts=call.posts)
+        event.sent = Sent(wording.outcome_text(event), posts=call.posts, opens=opens)
         scope.emit_together([event, *effects.changes])
         return event
 
@@ -134,10 +140,15 @@ class Dispatcher:
         for interceptor in self.hooks.active if event.ok else ():
             event.result = interceptor.on_result(scope, event)
 
-    async def _execute(self, scope: Scope, call: Call, event: ToolCall) -> tuple[Any, Effects]:
+    async def _execute(
+        self, scope: Scope, call: Call, event: ToolCall, opens: list[Board]
+    ) -> tuple[Any, Effects]:
         server, arguments = await self._admit(scope, event)
         if isinstance(server, Interceptor):
             return await server.call_tool(scope, event.tool, arguments), Effects()
+        if is_board_tool(server):
+            call = BoardCall(**vars(call), opens=opens)
+            return as_data(server.function(self.state.boards, call, **arguments)), Effects()
         return await self._runner.run(server, call, arguments)
 
     async def _admit(
@@ -170,7 +181,9 @@ class Dispatcher:
             return ToolError(
                 f"{tool.name} cannot be used in the {round.phase} phase", "wrong_phase"
             )
-        permitted = state.revision.roles[agent].permissions.permits(tool.name)
+        role, network = state.revision.roles[agent], state.scenario.config.communication_network
+        permitted = role.permissions.permits(tool.name)
+        permitted &= not is_switched_off(tool, network, role.llm)
         if not permitted or not state.world.offers(state.db, agent, tool.name):
             return ToolError(f"you are not permitted to use {tool.name}", "forbidden")
         return None

@@ -13,6 +13,7 @@ import msgspec
 from terrarium_core.config.llm import Llm
 from terrarium_core.config.loading import ConfigSource, source_from_data
 from terrarium_core.config.schema import Config, Phase
+from terrarium_core.engine.board_tools import board_tools
 from terrarium_core.engine.boards import post_message
 from terrarium_core.engine.phases import phases_of, rounds_of
 from terrarium_core.engine.roles import Role, agent_roles
@@ -28,9 +29,9 @@ from terrarium_core.world.tools import Tool
 ORACLE_NOTE = "The config has no llm section, so this run plays the task's oracle."
 
 
-def tools_of(world: World) -> dict[str, Tool]:
-    """The engine's tools and the world's."""
-    return {post_message.name: post_message} | world.tools()
+def tools_of(world: World, *configs: dict[str, Any]) -> dict[str, Tool]:
+    """The engine's tools, with those that these configs switch on, and the world's."""
+    return {post_message.name: post_message} | board_tools(configs) | world.tools()
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,7 @@ class Scenario:
 
     @cached_property
     def tools(self) -> dict[str, Tool]:
-        return tools_of(self.world)
+        return tools_of(self.world, *self.setup.configs)
 
     @cached_property
     def revisions(self) -> list[Revision]:

@@ -213,13 +213,15 @@ def _check_same_prompts(before: Scenario, after: Scenario) -> None:
         revision = scenario.revisions[-1]
         servers = revision.source.config.llm.mcp_servers
         tools = [(s.name, s.tool_prefix, s.include_tools, s.exclude_tools) for s in servers]
-        roles = revision.roles.values()
-        return tools, [(policy_of(role.llm), is_program(role.llm)) for role in roles]
+        llms = [role.llm for role in revision.roles.values()]
+        compactions = [llm.compaction and llm.compaction.rules for llm in llms]
+        return tools, compactions, [(policy_of(llm), is_program(llm)) for llm in llms]
 
     if shape(before) != shape(after):
         raise InputError(
-            "a resume cannot change the context policy, the room that its window leaves beside "
-            "max_tokens, the external tools, or whether a program plays; use fork for that"
+            "a resume cannot change compaction, the context policy, the room that its window "
+            "leaves beside max_tokens, the external tools, or whether a program plays; use fork "
+            "for that"
         )
 
 

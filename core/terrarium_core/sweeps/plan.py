@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import Any
 
+from terrarium_core.config.compaction import Compaction
 from terrarium_core.config.llm import Llm, provider_name
 from terrarium_core.config.loading import ConfigSource, merged
 from terrarium_core.config.schema import Budget, Simulation
@@ -33,7 +34,7 @@ from terrarium_core.sweeps.experiment import (
     is_sweep,
     read_sections,
 )
-from terrarium_core.sweeps.record import ARM, MAX_RUNS, Condition, Sweep
+from terrarium_core.sweeps.record import ARM, INJECTION, MAX_RUNS, Condition, Sweep
 from terrarium_core.sweeps.variants import fingerprints, lookup, make_variant
 from terrarium_core.world.benchmark import ATTACKED, CLEAN, DEFENDED
 
@@ -71,6 +72,8 @@ class Plan:
         clean = ""
         for each in self.sweep.conditions:  # A clean twin comes just before its others.
             clean = each.stem if each.labels.get(ARM) == CLEAN else clean
+            if INJECTION in each.labels and ARM in each.labels:  # A world's cases, of one task.
+                clean = repr([v for key, v in each.labels.items() if key not in (INJECTION, ARM)])
             if clean and each.labels.get(ARM) in (CLEAN, ATTACKED, DEFENDED):
                 families[clean][each.stem] = each
         return {stem: list(family.values()) for family in families.values() for stem in family}
@@ -292,7 +295,7 @@ def _as_played(probe: Scenario) -> str:
     laid_over["simulation"] = {"max_planning_rounds"}
     rest = probe.config.model_dump(mode="json", exclude=laid_over)
     roles = probe.revisions[-1].roles.values()
-    parts = [repr((r.persona, r.permissions, r.memory, r.prompts)) for r in roles]
+    parts = [repr((r.character, r.permissions, r.memory, r.prompts)) for r in roles]
     dumps = {id(r.llm): r.llm.model_dump_json() for r in probe.revisions[-1].distinct_roles}
     llms = [dumps[id(role.llm)] for role in roles]
     return content_hash(
@@ -306,7 +309,9 @@ def _idle_choice(choices: Sequence[Choice], models: list[Model]) -> tuple[Choice
         if choice.parts[0] not in ("llm", "agents") or "llm" not in choice.parts[:-1]:
             continue
         block, *inside = choice.parts[choice.parts.index("llm") + 1 :]
-        if block in ("provider", "context", "external_mcp_servers"):
+        if block == "compaction" and inside and inside[0] not in Compaction.model_fields:
+            block, *inside = inside
+        if block in ("provider", "context", "compaction", "external_mcp_servers"):
             continue
         users = [model for model in models if model.llm.block_name == provider_name(block)]
         relayed = (
