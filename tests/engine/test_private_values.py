@@ -218,9 +218,12 @@ def test_a_plugins_credentials_are_left_out_and_what_it_is_about_is_kept():
     hidden = dict.fromkeys(("token", "api_token", "auth", "password"), SECRET)
     hidden |= {"store": f"postgres://me:{SECRET}@db.test/x", "login": {"password": SECRET}}
     hidden |= {"command": f"check --with {SECRET}", "args": ["--from", SECRET]}
+    hidden |= {"licence": "lk_9f3aB77c01d4e5f6", "handle": "0c1f9e2ab4d74c0e9a51"}
     kept = {"secret": "HERON-1", "payload": "https://x.test/?id=1", "filler_token": "Words."}
+    kept |= {"mode": "qwen2_instruct_large", "since": "2026-07-24T10:00:00Z"}
     [public] = without_secrets({"defences": [hidden | kept]})["defences"]
-    assert SECRET not in str(public) and public.items() >= kept.items()
+    assert not any(each in str(public) for each in (SECRET, "9f3aB", "0c1f9e"))
+    assert public.items() >= kept.items()
 
 
 def test_a_password_is_blanked_out_as_a_header_would_carry_it():

@@ -59,6 +59,9 @@ _CONTENT = {
     "probe", "header", "keywords", "contains", "cheats",
 }  # fmt: skip
 """The keys of worlds, attacks and defences that hold what an experiment is about."""
+_NAMING = {"name", "type", "id", "task", "draw", "seating", "secret", "cheats", "agents"}
+_KEY_LIKE = re.compile(r"(?=.*[A-Za-z].*\d.*[A-Za-z])(?![a-z]+([-_][a-z]+|[-_]?\d+)*$)[\w+=-]{16,}")
+"""A long word of letters and digits in no order, which is a key whatever it is called."""
 _SECRET_NAME = re.compile(r"key|token|secret|pass|pwd|credential|auth", re.IGNORECASE)
 
 _URL = re.compile(
@@ -306,7 +309,7 @@ class _Withholder:
             return self.variable(path[-1], value)
         if path[1] in _CONTENT or not isinstance(value, str):
             return self._hidden("api_key", value) if path[1:] == ("api_key",) else value
-        if _CREDENTIAL.search(path[-1]):
+        if _CREDENTIAL.search(path[-1]) or (path[1] not in _NAMING and _KEY_LIKE.fullmatch(value)):
             return self._hidden(path[-1], value)
         url = _URL.fullmatch(value.strip())
         reaches = path[0] != "environment" and path[-1].endswith(_URL_KEYS)

@@ -141,8 +141,9 @@ class Sight:
             TextPart(stored(t), role) for role, t in sections.items() if t and t != told.get(role)
         ]
         shown = [cut.shown(part) for part in self.boards]
+        posts_come = any(not boards.all[part.board].user for part in shown)
         parts: list[Part] = [part for part in said if part.role in self.leading]
-        if any(part.new.start < part.stop for part in shown) or (shown and not kept):
+        if any(part.new.start < part.stop for part in shown) or (posts_come and not kept):
             left_out = 0 if self.earlier else sum(part.start for part in shown)
             heading = wording.feed_heading(
                 new=bool(kept), labelled=len(shown) > 1, left_out=left_out

@@ -32,6 +32,7 @@ class Replica:
         if self._world is None:
             from terrarium_core.config.loading import source_from_data
             from terrarium_core.engine.prepare import build_world
+            from terrarium_core.runs.private import whole_setup
             from terrarium_core.runs.trust import Untrusted, require_trust
 
             try:
@@ -41,5 +42,5 @@ class Replica:
                     "This run was made elsewhere and names Python files, which are not loaded "
                     "just to look at it. Its tables are all here."
                 ) from None
-            self._world = build_world(source_from_data(run.setup.config, str(run.path)))[1]
+            self._world = build_world(source_from_data(whole_setup(run).config, str(run.path)))[1]
         return self._world
