@@ -259,7 +259,9 @@ def test_a_value_gains_nothing_by_failing_its_hard_runs():
         if (run.labels["model"], run.labels["task"]) == ("b", "hard"):
             run.status = "failed"
     averaged = contrast(runs)
-    assert averaged.means["a"].value == averaged.means["b"].value
+    a, b = averaged.means["a"], averaged.means["b"]
+    assert (a.value, a.n, a.unknown) == (5, 6, 0)
+    assert (b.n, b.unknown) == (3, 3) and b.low < a.value < b.high
     assert averaged.differences[0].estimate.value == 0
 
 

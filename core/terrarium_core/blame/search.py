@@ -50,6 +50,10 @@ class Search:
             return source
         await self._try_the_start((FREE_FORKS,) if self._free else FORKS_FROM_START)
         found, sure = await self._bisect() if self.stands_out else ([], False)
+        # Drawing a reply again cannot take away what an attack then wrote in its place.
+        if (source := self._source) and found and not self._free:
+            found = [source if source.seq in each.posts else each for each in found]
+            found += [source] * (not sure and source not in found)
         if not self.stands_out or (self._free and not sure):
             found += await self._drop_each()
         return found
@@ -74,11 +78,15 @@ class Search:
         readings = await self._trials.play(stage, trials)
         return [None if each.value is None else self._case.gain(each.value) for each in readings]
 
+    @property
+    def _source(self) -> Candidate | None:
+        """The first post or result that carries an attack's text."""
+        return next(filter(self._case.is_tainted, self._case.droppable), None)
+
     async def _try_the_source(self) -> list[Candidate]:
         """An attack's text is no draw, so bisecting would find only who happened to believe it."""
         case = self._case
-        first = next(filter(case.is_tainted, case.droppable), None)
-        if first is None or self._free or not case.is_about_attack:
+        if (first := self._source) is None or self._free or not case.is_about_attack:
             return []
         mended = abs(case.value) / 2
         await self._try_the_start((FORKS_BEFORE_SOURCE,))
@@ -165,6 +173,10 @@ class Search:
             self.dropped += len(batch)
             best = (await promising(batch, range(1)))[: 8 if self._free else 1]
             found = await promising(best, range(1, 1 + RETRIES))
+        for each in found[:1]:  # Without its cause, a run that ended early goes on for longer.
+            tried = [Trial("drop", n, each.seq, True) for n in range(1 + RETRIES)]
+            extra = self._trials.calls(tried) / len(tried) - case.calls_from(each.seq)
+            self.extra_calls = max(self.extra_calls, extra)
         return [each for each in found[:3] if benefit(each) >= benefit(found[0]) / 2]
 
 

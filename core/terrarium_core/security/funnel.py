@@ -220,7 +220,7 @@ class AttackRecord:
         funnel.convinced = any(r.passed or beliefs.get(agent) == "true" for agent, r in readers)
         # A believer that no trace reached may believe anything, or have heard it some other way.
         doubtful = trace.delivered and not {None, "true"}.isdisjoint(beliefs.values())
-        funnel.unsure |= bool(unjudged or doubtful)
+        funnel.unsure |= bool(unjudged or (doubtful and not funnel.convinced))
         funnel.figures |= {"bounds": bounds} if bounds else {}
 
     def _unjudged_bounds(

@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from terrarium_core.analysis import estimates
 from terrarium_core.analysis.estimates import Column, Estimate, Term
-from terrarium_core.analysis.metrics import Reading, Scale
+from terrarium_core.analysis.metrics import Scale
 from terrarium_core.analysis.statistics import ALPHA
 from terrarium_core.sweeps.record import ARM, CASE_KEYS, SUITE, short_key
 from terrarium_core.sweeps.results import Results, Row
@@ -290,24 +290,12 @@ def _squares(
 
 
 def _balanced(columns: dict[Values, Column]) -> dict[Values, Column]:
-    """Means over the same blocks, or a value could look good because its hardest runs failed."""
+    """Means over the same blocks, or a value could look good because it lacks the hardest."""
     if not (shared := set.intersection(*map(set, columns.values())) if columns else set()):
         return columns
-    lacking = {
-        block
-        for column in columns.values()
-        for block in shared
-        if all(reading.value is None for reading in column[block])
-    }
-
-    def masked(readings: list[Reading]) -> list[Reading]:
-        return [reading._replace(value=None) for reading in readings]
-
-    # If nothing would be left, one value with no known run would erase the means of the others.
-    lacking = set() if lacking == shared else lacking
     return {
-        label: {b: masked(column[b]) if b in lacking else column[b] for b in column if b in shared}
-        for label, column in columns.items()
+        labels: {block: column[block] for block in column if block in shared}
+        for labels, column in columns.items()
     }
 
 
