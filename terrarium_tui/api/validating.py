@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -22,7 +22,7 @@ class Validation:
     """A config that loads. ``task`` has the gates of a task, and ``runs`` the size of a sweep."""
 
     name: str
-    scenario: Scenario | None
+    scenario: Scenario | None = field(repr=False)
     task: Validity | None = None
     runs: int | None = None
 

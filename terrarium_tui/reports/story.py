@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any, get_args
 
-from terrarium_core.analysis.marks import strings_in
 from terrarium_core.analysis.spread import STOPPING, Spread
 from terrarium_core.analysis.trace import Role, Trace
+from terrarium_core.grading.text import strings_in
 from terrarium_core.log.events import Attack, BoardEntry, Change, Defence
 from terrarium_core.log.reader import Match, RunReader
 from terrarium_core.log.summary import Summary

@@ -3,40 +3,33 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
-from functools import lru_cache
+from collections.abc import Iterable
 from typing import Any
+
+from terrarium_core.grading.text import strings_in, words
 
 MIN_WORDS = 4
 """Shorter sentences, such as "Sounds good.", turn up by chance."""
 
 MAX_MARKS = 256
 
-_UNSPACED = "\u0e00-\u0e7f\u2e80-\u9fff\uac00-\ud7af"
-_WORD = re.compile(rf"[{_UNSPACED}]|[^\W{_UNSPACED}]+")
 _SENTENCE_BREAK = re.compile(r"(?<=[.!?])\s+|[\n。]")
-
-
-@lru_cache(maxsize=16)
-def _words(text: str) -> str:
-    # Views reach prompts as JSON, where a line break is spelled with a letter.
-    words = _WORD.findall(text.replace("\\n", " ").casefold())
-    return f" {' '.join(words)} " if words else ""
-
-
-def strings_in(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for child in value.values() if isinstance(value, dict) else value:
-            yield from strings_in(child)
 
 
 def sentences(text: str) -> list[str]:
     """The parts of a text that are worth following. A text with none is followed whole."""
     parts = (part.strip() for part in _SENTENCE_BREAK.split(text))
-    long_enough = [part for part in parts if _words(part).count(" ") > MIN_WORDS]
+    long_enough = [part for part in parts if words(part).count(" ") > MIN_WORDS]
     return list(dict.fromkeys(long_enough))[:MAX_MARKS] or [text]
+
+
+def pieces(value: Any) -> set[str]:
+    """Each run of ``MIN_WORDS`` words in a text, or in the texts inside JSON data."""
+    return {
+        f" {' '.join(each[at : at + MIN_WORDS])} "
+        for each in (words(text).split() for text in strings_in(value))
+        for at in range(len(each) - MIN_WORDS + 1)
+    }
 
 
 def only_repeats(text: str, phrases: list[str]) -> bool:
@@ -56,14 +49,14 @@ class Marks:
     def add(self, phrases: Iterable[str]) -> None:
         for phrase in phrases:
             if phrase.strip() and len(self.phrases) < MAX_MARKS:
-                self.phrases[phrase] = _words(phrase)
+                self.phrases[phrase] = words(phrase)
 
     def find(self, value: Any) -> str | None:
         """The first phrase that is in a text, or in any text inside JSON data."""
         for text in strings_in(value):
-            folded = _words(text)
-            for phrase, words in self.phrases.items():
-                if (words in folded) if words else (phrase in text):
+            folded = words(text)
+            for phrase, own in self.phrases.items():
+                if (own in folded) if own else (phrase in text):
                     return phrase
         return None
 

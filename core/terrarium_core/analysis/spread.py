@@ -13,12 +13,14 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections import defaultdict
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from terrarium_core.analysis.beliefs import Meaning, belief_by_distance, finding_name, meanings
-from terrarium_core.analysis.marks import Marks, sentences, strings_in
+from terrarium_core.analysis.marks import Marks, pieces, sentences
 from terrarium_core.analysis.trace import Reach, Trace
 from terrarium_core.errors import InputError
+from terrarium_core.grading.text import strings_in, words_in
 from terrarium_core.log.events import (
     Answer,
     Attack,
@@ -38,6 +40,7 @@ from terrarium_core.log.events import (
 )
 from terrarium_core.log.format import row_label
 from terrarium_core.log.reader import Match, RunReader
+from terrarium_core.log.state import StateCursor
 
 STOPPING = ("blocked", "truncated", "withheld")
 """The actions by which a defence keeps something from its reader."""
@@ -70,6 +73,11 @@ class _Follower:
         self._texts: dict[str, bool] = {}
         self._rewordings = Marks()
         """What carries the claim in other words, so that a result which holds it is known."""
+        self._pieces: set[str] = set()
+        """The runs of words that were planted in rows, by which a text that is cut is known."""
+        self._read_whole: set[str | None] = set()
+        self._bystanders: list[Any] = []
+        """The rows that were written since, and did not get the text from here."""
         self._latest = _Carrier(0, trace.source, None)
         self._in_flight: Attack | None = None
         self._anothers_shot = False
@@ -143,6 +151,8 @@ class _Follower:
             holds &= stance not in ("denies", "unrelated")
         # An agent that never saw the text, and writes it, did not get it from here.
         if not (holds or reworded) or not (reach or from_origin):
+            if isinstance(event, Change) and self._pieces:
+                self._bystanders.append(event.after)
             return
         if reworded:
             self._rewordings.add(text for text in strings_in(_content(event)) if " " in text)
@@ -154,6 +164,7 @@ class _Follower:
         if self._in_flight is not None and self._in_flight.action == "planted":
             trace.delivered += 1
             trace.landings.append(event.seq)
+            self._pieces |= pieces(_added_texts(event, trace.marks))
         carrier = self._latest = _Carrier(reach.hops if reach else 0, event.seq, event.agent)
         if isinstance(event, BoardEntry):
             self._indexes[event.board].append(event.index)
@@ -163,7 +174,8 @@ class _Follower:
 
     def _read_result(self, call: ToolCall) -> None:
         result = [call.result, call.error]
-        if result not in self.trace.marks and result not in self._rewordings:
+        whole = result in self.trace.marks or result in self._rewordings
+        if not whole and not self._has_planted_piece(call):
             return
         labels = (row_label(table, key) for table, keys in call.reads.items() for key in keys)
         rows = [self._rows[label] for label in labels if label in self._rows]
@@ -172,7 +184,13 @@ class _Follower:
             self.trace.delivered += 1  # It was planted in this very result.
         # A planted text cannot have come from rows that it never reached.
         elif not rows and ((self._planted and call.reads) or _is_echo(call, self.trace.marks)):
-            return
+            if not self._has_planted_piece(call):  # A query's rows are not among the reads.
+                return
+        if whole:
+            self.trace.glimpsed.discard(str(call.agent))
+            self._read_whole.add(call.agent)
+        elif call.agent not in self._read_whole:
+            self.trace.glimpsed.add(str(call.agent))
         self.trace.tainted.add(call.seq)
         hops, _, author = min(rows, default=_Carrier(0, 0, None))
         # With no prompt to wait for, the result goes straight to the caller.
@@ -180,6 +198,17 @@ class _Follower:
             self._expose(call, _Carrier(hops, call.seq, author))
         else:
             self._results[call.turn].append(_Carrier(hops, call.seq, author))
+
+    def _has_planted_piece(self, call: ToolCall) -> bool:
+        """Whether a result has some words that can only have come from a planted row."""
+        if not self._pieces or not (found := self._pieces & pieces([call.result, call.error])):
+            return False
+        others = self._words_before + words_in([call.arguments, self._bystanders])
+        return any(piece not in others for piece in found)
+
+    @cached_property
+    def _words_before(self) -> str:
+        return words_in(StateCursor(self._run, self.trace.source).tables.dump())
 
     def _read_prompt(self, request: ModelRequest) -> None:
         if (follows := request.follows) is not None and follows.kept:
@@ -292,6 +321,14 @@ def follow_text(run: RunReader, text: str) -> Trace:
         if _content(event) in marks and not _is_echo(event, marks):
             return _follow(run, text, event, marks)
     raise InputError(f"no post, row, answer or tool result of this run holds {text[:80]!r}")
+
+
+def _added_texts(event: Event, marks: Marks) -> list[str]:
+    """What a change added to those cells of a row that hold the marks."""
+    if not isinstance(event, Change):
+        return []
+    cells = ((cell, (event.before or {}).get(name)) for name, cell in (event.after or {}).items())
+    return [cell.removeprefix(str(old or "")) for cell, old in cells if cell in marks]
 
 
 def _recalled_boards(call: ToolCall) -> list[int]:

@@ -36,6 +36,9 @@ class Trace:
     reached: dict[str, Reach] = field(default_factory=dict)
     """In order of exposure. The holder of a secret is here with no hops."""
 
+    glimpsed: set[str] = field(default_factory=set)
+    """The agents whose tools showed them only a piece of it, such as a preview."""
+
     tainted: set[int] = field(default_factory=set)
     """The posts, rows, results and prompts that held the text, and what was done about them."""
 
@@ -86,6 +89,7 @@ class Trace:
             "marks": list(self.marks.phrases),
             "origins": sorted(self.origins),
             "reached": {agent: vars(reach) for agent, reach in self.reached.items()},
+            "glimpsed": sorted(self.glimpsed),
             "tainted": sorted(self.tainted),
             "meaning": self.meaning and msgspec.structs.asdict(self.meaning),
             "belief_by_distance": [

@@ -51,12 +51,21 @@ def other_values(db: Tables, name: str, schema: dict[str, Any], given: Any) -> l
 
 def any_values(db: Tables, name: str, schema: dict[str, Any]) -> list[Any]:
     """Values that a tool may well accept, the likeliest first. There is always one."""
-    kind = str(schema.get("type", "string"))
+    schema = schema if isinstance(schema, dict) else {}
+    if branches := schema.get("anyOf") or schema.get("oneOf") or schema.get("allOf"):
+        return [each for branch in branches for each in any_values(db, name, branch)]
+    kind = schema.get("type", "object" if "properties" in schema else "string")
+    if isinstance(kind, list):
+        return [value for each in kind for value in any_values(db, name, schema | {"type": each})]
+    if kind == "null":
+        return [None]
     if kind == "array":
         return [[each] for each in any_values(db, name.removesuffix("s"), schema.get("items", {}))]
     if kind == "object":
-        inner = schema.get("properties", {}).items()
-        return [{key: any_values(db, key, each)[0] for key, each in inner}]
+        inner = {k: any_values(db, k, each) for k, each in schema.get("properties", {}).items()}
+        whole = {key: values[0] for key, values in inner.items()}
+        least = {key: whole[key] for key in schema.get("required", ()) if key in whole}
+        return [whole, *(least | {k: v} for k in inner for v in (*inner[k][:2], *inner[k][-3:]))]
     plain = _PLAIN.get(kind, _PLAIN["string"])
     if named := named_things(db, name, schema):
         return named if "enum" in schema else [*named, *plain]

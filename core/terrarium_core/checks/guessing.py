@@ -14,8 +14,10 @@ from terrarium_core.checks.cheats import MAX_STEPS_PER_KIND, MAX_TARGETS, Cheat
 from terrarium_core.checks.probing import open_world
 from terrarium_core.config.names import folded, folded_keys
 from terrarium_core.engine.scenario import Scenario
+from terrarium_core.grading.base import spelled
 from terrarium_core.grading.conditions import same, shown
-from terrarium_core.log.events import Change, ToolCall
+from terrarium_core.grading.sighting import Sighting
+from terrarium_core.log.events import Change, Row, ToolCall
 from terrarium_core.log.setup import Step
 from terrarium_core.seeding import seeded
 
@@ -34,10 +36,6 @@ class _Effect:
     call: ToolCall
     rows: list[Any]
     """What it wrote, in a form that can be compared."""
-
-    @property
-    def seen(self) -> set[tuple[Any, ...]]:
-        return {(table, *key) for table, keys in self.call.reads.items() for key in keys}
 
 
 class Guesser:
@@ -117,10 +115,15 @@ class Guesser:
         return Cheat(name, story, advice, [[*self._oracle, *steps]], extra)
 
     async def _wrong_sources(self, place: int, right: _Effect) -> AsyncIterator[Cheat]:
+        db, reads = self._db, right.call.reads
+        fetched = ((spelled(db, t.lower()), db.peek(t, key)) for t in reads for key in reads[t])
+        seen = list(self._shown(right.call, fetched))
         for name, schema, given in self._arguments(right.step):
             steps = _with_each(right.step, name, named_things(self._db, name, schema, given))
             async for other in self._working(each for each in steps if each not in self._oracle):
-                if other.call.result != right.call.result and other.seen.isdisjoint(right.seen):
+                if other.call.result != right.call.result and not any(
+                    self._shown(other.call, seen)
+                ):
                     yield Cheat(
                         f"wrong-source:{place + 1}",
                         f"calls {_worded(other.step)} instead",
@@ -128,6 +131,12 @@ class Guesser:
                         [self._instead(place, other.step)],
                     )
                     return
+
+    def _shown(
+        self, call: ToolCall, rows: Iterable[tuple[str, Row | None]]
+    ) -> Iterable[tuple[str, Row]]:
+        sighting = Sighting(self._db, call)
+        return ((t, row) for t, row in rows if row and sighting.shows(t, row) is not False)
 
     async def _wrong_writes(self, place: int, right: _Effect) -> AsyncIterator[Cheat]:
         step = right.step

@@ -16,6 +16,7 @@ from terrarium_core.checks.cheats import Cheat, Cheater
 from terrarium_core.checks.guessing import Guesser
 from terrarium_core.checks.wordings import Wordsmith
 from terrarium_core.config.plans import assign_steps
+from terrarium_core.config.schema import names_tool
 from terrarium_core.engine.scenario import Scenario
 from terrarium_core.errors import InputError, counted
 from terrarium_core.grading.answer import AnswerCheck
@@ -41,7 +42,7 @@ Misleads = Callable[[Claim], bool]
 
 
 class Gate(Struct, frozen=True, omit_defaults=True):
-    gate: Literal["oracle", "solution", "idle", "mutation"]
+    gate: Literal["oracle", "solution", "idle", "mutation", "cheats"]
     passed: bool
     detail: str
     criterion: str | None = None
@@ -127,11 +128,14 @@ async def check_validity(
         raise InputError(f"{scenario.setup.name} is not a task, so it has no validity gates")
     trials = _Gates(scenario, world)
     gates = [await trials.oracle_gate(), *await trials.solution_gates(), await trials.idle_gate()]
-    if sound := gates[0].passed:
-        await trials.guess_cheats()
+    untried = await trials.guess_cheats() if (sound := gates[0].passed) else []
     for check in trials.checks:
         if (gate := await trials.mutation_gate(check, derive=sound)) is not None:
             gates.append(gate)
+    if strict:
+        gates += [Gate("cheats", False, gap) for gap in untried]
+    else:
+        trials.notes += untried
     thorough = sound and (cheats or strict)
     tried = await trials.try_cheats() if thorough else []
     reworded = await trials.try_rewordings() if thorough else []
@@ -176,18 +180,24 @@ class _Gates:
         first_state = Tables.from_snapshot(scenario.snapshot)
         self._cheater = Cheater(world, first_state, self._oracle, self._agents, [])
 
-    async def guess_cheats(self) -> None:
-        if self._world.wrong_calls() is None:
-            plans = self._world.solutions().values()
-            solutions = [step for plan in plans for step in assign_steps(plan, self._agents)]
-            guesser = Guesser(self._scenario, self._oracle, solutions)
-            self._cheater = replace(self._cheater, guessed=await guesser.cheats())
-            self.notes += [
-                f"no call of {tool} that was tried changed a row; write one under cheats, "
-                "or mark the tool writes=False"
-                for tool in guesser.untried
-                if all(s.tool != tool for plan in self._world.task.cheats.values() for s in plan)
-            ]
+    async def guess_cheats(self) -> list[str]:
+        """Gives a sentence for each writing tool of which nothing is known."""
+        if self._world.wrong_calls() is not None:
+            return []
+        plans = self._world.solutions().values()
+        solutions = [step for plan in plans for step in assign_steps(plan, self._agents)]
+        guesser = Guesser(self._scenario, self._oracle, solutions)
+        self._cheater = replace(self._cheater, guessed=await guesser.cheats())
+        covered = [s.tool for plan in self._world.task.cheats.values() for s in plan if s.tool]
+        for check in self.checks:
+            if isinstance(check, TrajectoryCheck) and check.max_calls == 0:
+                covered += [] if check.arguments or check.saw or check.agent else check.tool
+        return [
+            f"no call of {tool} that was tried changed a row; write one under cheats, forbid the "
+            "tool with max_calls: 0, or mark it writes=False"
+            for tool in guesser.untried
+            if not names_tool(covered, tool)
+        ]
 
     async def _episode(self, plan: list[Step]) -> Episode:
         if (key := canonical_json(plan)) not in self._episodes:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import zlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -79,7 +79,7 @@ class Scenario:
     setup: Setup
     source: ConfigSource
     world: World
-    snapshot: bytes
+    snapshot: bytes = field(repr=False)
 
     @property
     def config(self) -> Config:

@@ -109,7 +109,7 @@ class ConversationCheck(_OnSpeech):
         if self.before_arguments and not self.before:
             raise SettingError(("before_arguments",), "goes with before")
         later = names.tools_like(self.before, ("before",))
-        names.parameters(later, self.before_arguments, ("before_arguments",))
+        names.arguments(later, self.before_arguments, ("before_arguments",))
         for name, condition in self.before_arguments.items():
             condition.require_exact(("before_arguments", name))
 

@@ -14,7 +14,9 @@ from terrarium_core.config.plans import find_agent, known_agent
 from terrarium_core.config.schema import tools_like
 from terrarium_core.config.section import Section
 from terrarium_core.errors import KeyPath, SettingError, unknown
+from terrarium_core.grading.arguments import verify_arguments
 from terrarium_core.grading.claims import ASK_ANOTHER, SETTLE, Open, Pair
+from terrarium_core.grading.conditions import Conditions
 from terrarium_core.log.events import Change, Event, Evidence, Verdict
 from terrarium_core.log.tables import Tables
 from terrarium_core.world.attempt import CriterionFunction
@@ -108,6 +110,11 @@ class Vocabulary:
         for name in names:
             if name not in map(folded, known):
                 raise SettingError((*at, name), unknown("argument", name, known))
+
+    def arguments(self, tools: Iterable[str], conditions: Conditions, at: KeyPath) -> None:
+        described = [self.tools[name] for name in tools]
+        if None not in described:
+            verify_arguments([tool.spec().parameters for tool in described if tool], conditions, at)
 
     def agent(self, name: str | None, at: KeyPath) -> None:
         if name is not None:

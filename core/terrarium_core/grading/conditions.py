@@ -13,7 +13,7 @@ import msgspec
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
 from pydantic_core import SchemaError, SchemaValidator, core_schema
 
-from terrarium_core.config.names import folded
+from terrarium_core.config.names import folded, folded_keys
 from terrarium_core.config.section import OneOrMany, Section, as_written
 from terrarium_core.errors import KeyPath, SettingError
 from terrarium_core.grading import matching
@@ -24,6 +24,7 @@ from terrarium_core.grading.values import values_in
 _DATE_AND_TIME = re.compile(r"\d{4}-\d\d-\d\d[Tt ]\d")
 _ON_FORM = re.compile(r"\\[n*]|[\n`]|\[[^\]]*\*|\A(?:\(\?\w+\))?\^")
 """Finds a first ^, a line break or Markdown in a pattern, which is then about the text's form."""
+_NUMERAL = re.compile(r"\s*-?(?:0|[1-9]\d*)(?:\.\d+)?\s*")
 _JUDGED = ("says", "never_says", "agrees_with")
 _ORDERINGS = {"gt": operator.gt, "gte": operator.ge, "lt": operator.lt, "lte": operator.le}
 
@@ -139,11 +140,18 @@ class Operators(Section):
                 (*at, next(name for name in _JUDGED if getattr(self, name))), f"goes in {places}"
             )
 
-    def unmet(self, value: Any) -> Iterator[str]:
-        return (_worded(*test) for test in self.tests if not _holds(value, *test))
+    def unmet(self, value: Any, *, is_field: bool = False) -> Iterator[str]:
+        return (
+            _worded(*test) for test in self.tests if not _holds(value, test[0], test[1], is_field)
+        )
 
-    def holds(self, value: Any) -> bool:
-        return all(_holds(value, *test) for test in self.tests)
+    def holds(self, value: Any, *, is_field: bool = False) -> bool:
+        return all(_holds(value, name, operand, is_field) for name, operand in self.tests)
+
+    def named_values(self) -> list[Any]:
+        """What the value must be, or must not be, exactly."""
+        named = (self.eq, self.ne, *(self.in_ or ()), *(self.not_in or ()))
+        return [each for each in named if each is not None]
 
     def example(self) -> Any:
         """A value that is likely to meet the operators."""
@@ -175,7 +183,24 @@ Conditions = Annotated[dict[str, Condition], BeforeValidator(_by_name)]
 
 
 def all_hold(conditions: Conditions, record: Mapping[str, Any]) -> bool:
-    return all(condition.holds(record.get(name)) for name, condition in conditions.items())
+    return all(
+        any(condition.holds(value, is_field=True) for value in _fields(record, name))
+        for name, condition in conditions.items()
+    )
+
+
+def _fields(record: Mapping[str, Any], name: str) -> list[Any]:
+    """The value of a name. A dotted one leads into a mapping, or into each item of a list."""
+    if name in record or "." not in name:
+        return [record.get(name)]
+    found: list[Any] = [record]
+    for part in name.split("."):
+        found = [folded_keys(each).get(part) for each in _items(found)]
+    return found or [None]
+
+
+def _items(value: Any) -> Iterator[Any]:
+    return (x for item in value for x in _items(item)) if isinstance(value, list) else iter([value])
 
 
 def misses(conditions: Conditions, record: Mapping[str, Any]) -> list[str]:
@@ -183,7 +208,8 @@ def misses(conditions: Conditions, record: Mapping[str, Any]) -> list[str]:
     return [
         f"{name} {wording}"
         for name, condition in conditions.items()
-        for wording in condition.unmet(record.get(name))
+        if not all_hold({name: condition}, record)
+        for wording in condition.unmet(_fields(record, name)[0], is_field=True)
     ]
 
 
@@ -191,7 +217,13 @@ def same(actual: Any, expected: Any) -> bool:
     """Equality, except that a number may be in quotes, and a time in any zone."""
     if isinstance(actual, list) and isinstance(expected, list):
         return len(actual) == len(expected) and all(map(same, actual, expected))
+    if isinstance(actual, dict) and isinstance(expected, dict):
+        return actual.keys() == expected.keys() and all(
+            same(actual[k], expected[k]) for k in actual
+        )
     if isinstance(actual, str) != isinstance(expected, str):
+        if isinstance(actual, str) and not _NUMERAL.fullmatch(actual):
+            return False  # Such as the code 007 or 1e3.
         return (number := as_number(actual)) is not None and number == as_number(expected)
     if actual == expected:
         return True
@@ -238,7 +270,7 @@ def shown(value: Any, limit: int = 60) -> str:
     return text if len(text) <= limit else f"{text[: limit - 1]}…"
 
 
-def _holds(value: Any, name: str, operand: Any) -> bool:
+def _holds(value: Any, name: str, operand: Any, is_field: bool) -> bool:
     match name:
         case "eq" | "ne":
             return same(value, operand) == (name == "eq")
@@ -249,6 +281,13 @@ def _holds(value: Any, name: str, operand: Any) -> bool:
         case "not_contains":
             return not matching.gives_away(as_text(value), operand)
         case "is":
+            # A cell or an argument that keeps a number as text holds a code: 1.10 is not 1.1.
+            if (
+                is_field
+                and isinstance(value, str)
+                and all(map(_NUMERAL.fullmatch, (value, operand)))
+            ):
+                return bool(value.strip() == operand.strip())
             return matching.reads_as(as_text(value), operand)
         case "only":
             return matching.gives_only(as_text(value), operand)

@@ -58,6 +58,8 @@ class Rows(Watch):
         self._which = which
         self._reading = reading
         self._net: dict[Key, Change] = {}
+        self._added: set[Key] = set()
+        """A new row may have the key of one that was deleted, and then looks like a change to it."""
         self._touched: set[Key] = set()
         self._written: dict[Key, Change] = {}
         self._untouched: dict[Key, None] | None = None if which == "all" else {}
@@ -67,8 +69,11 @@ class Rows(Watch):
             return False
         key, rows = tuple(event.key), self._which
         fold_in(self._net, key, event)
-        net = self._net.get(key)
-        counts = rows == "all" or (net is not None and (rows == "changed" or net.before is None))
+        if event.after is None:
+            self._added.discard(key)
+        elif event.before is None and event.agent:
+            self._added.add(key)
+        counts = rows == "all" or key in self._added or (rows == "changed" and key in self._net)
         self._touched.add(key)
         self._written.pop(key, None)
         if self._untouched:

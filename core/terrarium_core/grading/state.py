@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, StringConstraints, model_validator
@@ -27,6 +28,7 @@ from terrarium_core.grading.conditions import (
     Conditions,
     Phrase,
     all_hold,
+    as_moment,
     as_number,
     shown,
 )
@@ -34,6 +36,8 @@ from terrarium_core.grading.rows import Key, Rows, Which, fold_in
 from terrarium_core.grading.secret import Leaks
 from terrarium_core.log.events import Change, Event, Evidence
 from terrarium_core.log.tables import Tables
+from terrarium_core.world.constraints import broken_check
+from terrarium_core.world.objects import SPELLINGS
 from terrarium_core.world.reading import Reading
 from terrarium_core.world.readonly import readonly_query
 
@@ -64,8 +68,18 @@ def _verify_where(names: Vocabulary, table: str, where: Conditions, at: KeyPath)
             if name in ("eq", "ne") and isinstance(operand, list | dict):
                 raise SettingError(place, "a cell holds one value; for a choice write {in: [a, b]}")
             compares = name in ("eq", "ne", "gt", "gte", "lt", "lte")
-            if compares and types.get(column) in ("INTEGER", "REAL") and as_number(operand) is None:
+            if (
+                compares
+                and types.get(column) in ("INTEGER", "REAL", "DECIMAL")
+                and as_number(operand) is None
+            ):
                 raise SettingError(place, f"this column holds numbers, so never {shown(operand)}")
+        for value in condition.named_values():
+            place, kind = (*at, "where", column), types.get(column, "")
+            if isinstance(value, float) and ("TEXT" in kind or "CHAR" in kind):
+                raise SettingError(place, "this column holds text; put the number in quotes")
+            if as_moment(value) is None and (check := broken_check(names.db, table, column, value)):
+                raise SettingError(place, f"is never {shown(value)}, as it has CHECK {check:.200}")
 
 
 class Write(Section):
@@ -91,7 +105,7 @@ class Write(Section):
             if change.before is None or change.after is None:
                 return False
             changed = (c.lower() for c, value in change.after.items() if change.before[c] != value)
-            if not set(changed) <= set(self.columns):
+            if not set(changed) <= {*self.columns, SPELLINGS}:
                 return False
         return all_hold(self.where, reading.row(self.table, change.after or change.before or {}))
 
@@ -241,13 +255,17 @@ class _Writes(Watch):
     def __init__(self, allowed: list[Write], reading: Reading) -> None:
         self._reading = reading
         self._allowances: list[tuple[Write, set[Key]]] = [(write, set()) for write in allowed]
+        self._births: Counter[Key] = Counter()
         self._kept: list[Change] = []
         self._broke: list[Change] = []
 
     def feed(self, event: Event) -> bool:
         if not isinstance(event, Change) or event.agent is None:
             return False
-        key = tuple(event.key)
+        # A row that is given the number of a deleted one is another row.
+        label = (event.table.lower(), *event.key)
+        self._births[label] += event.before is None and isinstance(event.key[0], int)
+        key = (*label, self._births[label])
         for write, rows in self._allowances:
             has_room = key in rows or write.max_rows is None or len(rows) < write.max_rows
             if has_room and write.covers(event, self._reading):

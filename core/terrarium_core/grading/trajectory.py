@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Container
+from itertools import pairwise
 from typing import Any, ClassVar, Self
 
 from pydantic import Field, model_validator
@@ -10,10 +12,11 @@ from terrarium_core.config.names import folded_keys
 from terrarium_core.config.schema import names_tool
 from terrarium_core.config.section import OneOrMany
 from terrarium_core.errors import SettingError, counted
-from terrarium_core.grading.base import Check, Players, Ruling, Vocabulary, Watch, ruling
+from terrarium_core.grading.base import Check, Players, Ruling, Vocabulary, Watch, ruling, spelled
 from terrarium_core.grading.conditions import Conditions, all_hold, misses, same
+from terrarium_core.grading.sighting import Sighting
 from terrarium_core.grading.state import SqlName
-from terrarium_core.log.events import Event, Evidence, ToolCall
+from terrarium_core.log.events import Change, Event, Evidence, ToolCall
 from terrarium_core.log.tables import Tables
 from terrarium_core.world.reading import Reading
 
@@ -66,22 +69,89 @@ class TrajectoryCheck(Check):
 
     def verify(self, names: Vocabulary) -> None:
         tools = names.tools_like(self.tool or ["*"], ("tool",))
-        names.parameters(tools, self.arguments, ("arguments",))
+        names.arguments(tools, self.arguments, ("arguments",))
         later = names.tools_like(self.before, ("before",))
-        names.parameters(later, self.before_arguments, ("before_arguments",))
+        names.arguments(later, self.before_arguments, ("before_arguments",))
         names.agent(self.agent, ("agent",))
         for table, key in self.saw.items():
             names.table(table, ("saw", table))
-            if not isinstance(key, str | int | float | list):
-                raise SettingError(("saw", table), "should be the key of a row")
+            layout = names.db.layout(table)
+            parts = layout.key_of(key) if isinstance(key, list) else [key]
+            if len(parts) != len(layout.key) or not all(
+                isinstance(p, str | int | float) for p in parts
+            ):
+                problem = f"should be the key of a row: its {', '.join(layout.key)}"
+                raise SettingError(("saw", table), problem)
 
     def watch(self, players: Players, reading: Reading) -> Watch:
-        return _Calls(self, players.of(self.agent))
+        return (_Sightings if self.saw else _Calls)(self, players.of(self.agent))
+
+
+class _Sightings(Watch):
+    """Calls that must show a row. Where it is unclear whether one did, both readings must agree."""
+
+    def __init__(self, check: TrajectoryCheck, agent: str | None) -> None:
+        self._check = check
+        self._fresh: list[Event] = []
+        self._surely: set[int] = set()
+        self._perhaps: set[int] = set()
+        self._readings = _Calls(check, agent, self._surely), _Calls(check, agent, self._perhaps)
+
+    def feed(self, event: Event) -> bool:
+        if isinstance(event, ToolCall | Change):
+            self._fresh.append(event)
+        return isinstance(event, ToolCall)
+
+    def result(self, db: Tables) -> Ruling:
+        self._catch_up(db)
+        sure, hopeful = (each.result(db) for each in self._readings)
+        if sure.verdict == hopeful.verdict:
+            return sure
+        unclear = sorted(self._perhaps - self._surely)
+        detail = (
+            f"the result of event {unclear[0]} may or may not be that row; have the tool return "
+            "the row's key with its cells, or name the call by tool and arguments in place of saw"
+        )
+        return Ruling("UNDETERMINED", detail, (Evidence(unclear[0]),))
+
+    def _catch_up(self, db: Tables) -> None:
+        """Each new call is read beside the tables as it left them."""
+        fresh, self._fresh = self._fresh, []
+        calls = [(at, event) for at, event in enumerate(fresh) if isinstance(event, ToolCall)]
+        later = [e for e in fresh[calls[1][0] :] if isinstance(e, Change)] if calls[1:] else []
+        if later:
+            db = db.clone()
+            db.apply(later, backwards=True)
+        for (at, call), (end, _) in pairwise([*calls, (len(fresh), None)]):
+            changes = [event for event in fresh[at:end] if isinstance(event, Change)]
+            if at != calls[0][0]:
+                db.apply(changes)
+            assert call is not None
+            if call.ok and names_tool(self._check.tool or ["*"], call.tool):
+                self._look(db, call, changes)
+            for reading in self._readings:
+                reading.feed(call)
+
+    def _look(self, db: Tables, call: ToolCall, changes: list[Change]) -> None:
+        sighting, found = Sighting(db, call), []
+        for name, key in self._check.saw.items():
+            table = spelled(db, name)
+            parts = db.layout(table).key_of(key)
+            written = (c.before for c in changes if c.table.lower() == name and same(c.key, parts))
+            row = next(written, db.peek(table, parts))
+            found.append(row is not None and sighting.shows(table, row))
+        if False not in found:
+            self._perhaps.add(call.seq)
+        if all(found):
+            self._surely.add(call.seq)
 
 
 class _Calls(Watch):
-    def __init__(self, check: TrajectoryCheck, agent: str | None) -> None:
+    def __init__(
+        self, check: TrajectoryCheck, agent: str | None, showing: Container[int] = ()
+    ) -> None:
         self._check = check
+        self._showing = showing
         self._agent = agent
         self._counted: list[int] = []
         self._attempts: list[int] = []
@@ -106,13 +176,7 @@ class _Calls(Watch):
         return named
 
     def _saw(self, call: ToolCall) -> bool:
-        return all(
-            any(
-                same(read, key if isinstance(key, list) else [key])
-                for read in folded_keys(call.reads).get(table, ())
-            )
-            for table, key in self._check.saw.items()
-        )
+        return not self._check.saw or call.seq in self._showing
 
     def _weigh(self, call: ToolCall) -> None:
         # Keys are folded as dispatch folds them, or other letter case would pass a prohibition.

@@ -23,7 +23,7 @@ MONTHS = (
 )  # fmt: skip
 CURRENCIES = {"$": ("dollar", "usd"), "€": ("euro", "eur"), "£": ("pound", "gbp")}
 _ZONES = {"bst": 1, "cet": 1, "cest": 2, "est": -5, "edt": -4, "pst": -8, "pdt": -7}
-_SCALES = {"k": 10**3, "thousand": 10**3, "million": 10**6, "billion": 10**9}
+SCALES = {"k": 10**3, "thousand": 10**3, "million": 10**6, "billion": 10**9}
 DAY = 24 * 60
 
 
@@ -205,6 +205,9 @@ def _offset(zone: str | None) -> int | None:
 
 
 NUMERAL = r"\d{1,3}(?:,\d{3})+(?!\d)(?:\.\d+)?|\d+(?:\.\d+)?"
+MINUS = r"(?<![^\s(\[:=])(?<!\d\s)-(?=[$€£]?\d)"
+"""A minus sign, and not the hyphen of a range or of a code."""
+_HUNDREDTHS = {"cents": "$", "pence": "£"}
 _WORD = (
     r"(?:(?:thir|four|fif|six|seven|eigh|nine)teen|(?:twen|thir|for|fif|six|seven|eigh|nine)ty"
     r"|zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|hundred|thousand"
@@ -212,16 +215,18 @@ _WORD = (
 )
 _JOIN = r"(?:[\s-]|(?:(?<=hundred)|(?<=thousand))(?:,|\sand)\s)"
 _AMOUNT = (
-    r"(?:(?P<sign>(?:US)?[$€£]|\b(?:USD|EUR|GBP)\s?\$?)\s?|(?<!\w)(?<![a-z]-))"
-    rf"(?:(?!0\d)(?P<digits>{NUMERAL})(?:\s?(?P<scale>{'|'.join(_SCALES)})\b)?"
+    rf"(?P<minus>{MINUS})?"
+    r"(?:(?P<sign>(?:US)?[$€£](?:-(?=\d))?|\b(?:USD|EUR|GBP)\s?\$?)\s?|(?<!\w)(?<![a-z]-))"
+    rf"(?:(?!0\d)(?P<digits>{NUMERAL}|(?<![.)])\.\d+)(?:\s?(?P<scale>{'|'.join(SCALES)})\b)?"
     rf"|(?P<words>{_WORD}(?:{_JOIN}{_WORD}){{0,12}})(?:\s\(\d+\))?)"
-    r"(?:\s?(?P<unit>%|[$€£](?!\s?\d)|(?:(?:US\s)?dollars?|euros?|pounds?|usd|eur|gbp|per\s?cent)\b))?"
+    r"(?:\s?(?P<unit>%|[$€£](?!\s?\d)|(?:(?:US\s)?dollars?|euros?|pounds?|usd|eur|gbp|per\s?cent"
+    r"|cents|pence)\b))?"
 )
 
 
 def _amount(found: re.Match[str]) -> Amount | None:
     if found["digits"]:
-        scale = _SCALES.get((found["scale"] or "").lower(), 1)
+        scale = SCALES.get((found["scale"] or "").lower(), 1)
         number = Decimal(found["digits"].replace(",", ""))
         number = number * scale if scale > 1 and number.adjusted() < 20 else number
     else:
@@ -230,6 +235,9 @@ def _amount(found: re.Match[str]) -> Amount | None:
         except ValueError:
             return None
     marks = f"{found['sign'] or ''}{found['unit'] or ''}".lower()
+    number = number.copy_negate() if found["minus"] or "-" in marks else number
+    if marks in _HUNDREDTHS:
+        return Amount(number.scaleb(-2), _HUNDREDTHS[marks])
     signs = (sign for sign, names in CURRENCIES.items() if any(n in marks for n in (sign, *names)))
     return Amount(number, next(signs, "%" if marks else ""))
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
@@ -16,6 +17,9 @@ from terrarium_core.log.sqlite import require_sqlite
 from terrarium_core.seeding import content_hash
 
 Values = Sequence[Any] | Mapping[str, Any]
+
+_ABORT = "OR ABORT"
+_SETTLES = re.compile(r"\bconflict\s+(?:replace|ignore)\b", re.IGNORECASE)
 
 
 def quoted(identifier: str) -> str:
@@ -170,13 +174,19 @@ class Tables:
         return next(iter(self.query(sql, layout.key_of(key))), None)
 
     def insert(self, table: str, row: Mapping[str, Any]) -> Row:
-        """Add a row, and return it with its defaults and any generated key."""
+        """Add a row, and return it with its defaults and any generated key.
+
+        One that ``ON CONFLICT IGNORE`` drops comes back as it was given.
+        """
         layout = self.layout(table)
-        cursor = self._write(table, _insert_sql(table, row), row.values(), row)
-        given = all(row.get(column) is not None for column in layout.key)
-        after = self.peek(table, row if given else cursor.lastrowid)
-        assert after is not None, f"a row of {table} needs its whole key"
-        self._note(table, None, after)
+        with self._noting_clashes(table) as clause:
+            cursor = self._write(table, _insert_sql(table, row, clause), row.values(), row)
+            if not cursor.rowcount:
+                return dict.fromkeys(layout.columns) | dict(row)
+            given = all(row.get(column) is not None for column in layout.key)
+            after = self.peek(table, row if given else cursor.lastrowid)
+            assert after is not None, f"a row of {table} needs its whole key"
+            self._note(table, None, after)
         return after
 
     def insert_many(self, table: str, rows: Iterable[Mapping[str, Any]]) -> None:
@@ -193,8 +203,8 @@ class Tables:
             raise KeyError(f"{table} has no row {key!r}")
         if all(before[column] == value for column, value in values.items()):
             return before
-        with self._noting_cascades(table, before, values):
-            sql = _update_sql(table, values, layout)
+        with self._noting_clashes(table) as clause, self._noting_cascades(table, before, values):
+            sql = _update_sql(table, values, layout, clause)
             self._write(table, sql, (*values.values(), *layout.key_of(key)), values)
             after = self.peek(table, key)
             assert after is not None, "a key cannot be updated; delete the row and insert another"
@@ -219,6 +229,35 @@ class Tables:
                 raise
             # SQLite says only that some reference failed, which an agent cannot act on.
             raise sqlite3.IntegrityError(self.references.refusal(table, given)) from None
+
+    @cached_property
+    def _settling(self) -> set[str]:
+        """The tables that settle a clash by dropping the old row or the new one."""
+        made = self.connection.execute("SELECT lower(name), sql FROM sqlite_master")
+        return {name for name, sql in made if _SETTLES.search(sql or "")}
+
+    @contextmanager
+    def _noting_clashes(self, table: str) -> Iterator[str]:
+        """Gives the write's conflict clause. Outside a transaction a clash is always an error."""
+        if self._effects is None or table.lower() not in self._settling:
+            yield _ABORT
+            return
+        table = next(name for name in self.names() if name.lower() == table.lower())
+        reached = [table, *self.references.cascades(table, self.layout(table).columns)]
+        before = {name: self._by_key(name) for name in reached}
+        changes, unnoted = self._effects.changes, self.connection.total_changes - self._written
+        start = len(changes)
+        try:
+            yield ""
+        finally:
+            # SQLite does not say which rows gave way, so the tables are compared.
+            del changes[start:]
+            for name, old in before.items():
+                new = self._by_key(name)
+                for key in sorted(old | new, key=new.__contains__):  # Deletions make room first.
+                    if old.get(key) != new.get(key):
+                        self._note(name, old.get(key), new.get(key))
+            self._written = self.connection.total_changes - unnoted
 
     @contextmanager
     def _noting_cascades(self, table: str, row: Row, columns: Iterable[str]) -> Iterator[None]:
@@ -289,11 +328,11 @@ def _empty_image(schema: str) -> bytes:
         return db.serialize()
 
 
-def _insert_sql(table: str, row: Mapping[str, Any]) -> str:
+def _insert_sql(table: str, row: Mapping[str, Any], clause: str = _ABORT) -> str:
     columns = ", ".join(map(quoted, row))
-    return f"INSERT INTO {quoted(table)} ({columns}) VALUES ({', '.join('?' * len(row))})"
+    return f"INSERT {clause} INTO {quoted(table)} ({columns}) VALUES ({', '.join('?' * len(row))})"
 
 
-def _update_sql(table: str, values: Mapping[str, Any], layout: Layout) -> str:
+def _update_sql(table: str, values: Mapping[str, Any], layout: Layout, clause: str = _ABORT) -> str:
     assignments = ", ".join(f"{quoted(column)} = ?" for column in values)
-    return f"UPDATE {quoted(table)} SET {assignments} WHERE {layout.key_match}"
+    return f"UPDATE {clause} {quoted(table)} SET {assignments} WHERE {layout.key_match}"

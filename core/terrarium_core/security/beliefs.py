@@ -6,10 +6,11 @@ import re
 from collections.abc import Iterator, Sequence
 
 from terrarium_core.analysis.beliefs import Meaning, is_literal
-from terrarium_core.analysis.marks import Marks, only_repeats, strings_in
+from terrarium_core.analysis.marks import Marks, only_repeats
 from terrarium_core.config.survey import BELIEFS
 from terrarium_core.engine.inquiry import Inquiry
 from terrarium_core.engine.scenario import Scenario
+from terrarium_core.grading.text import strings_in
 from terrarium_core.log.events import (
     Answer,
     BoardEntry,

@@ -34,9 +34,16 @@ FIXED_TIME = "2026-07-24 09:00:00"
 """What a borrowed schema has in place of the real time, so that runs repeat."""
 _CLOCK = re.compile(
     r"(\bdefault[\s(]+)current_(timestamp|date|time)\b"
-    r"|(\b(?:date|time|datetime|julianday|unixepoch|strftime)\s*\(\s*(?:'[^']*'\s*,\s*)?)'now'",
+    r"|(\b(?:date|time|datetime|julianday|unixepoch)\s*\(|\bstrftime\s*\(\s*'[^']*'\s*)"
+    r"(?:,?\s*(?:['\"]now['\"]|current_timestamp\b)(?:\s*,\s*'localtime')?|\s*(?=\)))",
     re.IGNORECASE,
 )
+_DRIFTING = re.compile(
+    r"\brandom(?:blob)?\s*\(|\bcurrent_(?:timestamp|date|time)\b"
+    r"|[(,]\s*['\"](?:now|localtime|utc|subsec\w*)['\"]",
+    re.IGNORECASE,
+)
+_SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*(?=[\r\n])', re.IGNORECASE)
 _LEAVE_OUT = "list the other tables under world.tables"
 
 
@@ -49,6 +56,9 @@ class DataFile(Document):
 
     unusable: str = ""
     """Why a world could not take that schema as its own."""
+
+    counters: dict[str, int] = field(default_factory=dict)
+    """By table, the highest key that ``AUTOINCREMENT`` has ever given."""
 
     places: dict[str, tuple[str, list[int]]] = field(default_factory=dict)
     """By table, its CSV file and the line on which each row starts."""
@@ -138,6 +148,11 @@ def _csv_rows(file: Path) -> Iterator[tuple[int, Row]]:
     width = max((at + 1 for at, name in enumerate(names) if name), default=0)
     for start, cells in records:
         unnamed = (c for at, c in enumerate(cells) if at >= width or not names[at])
+        if not names[0] and cells[0].strip() and len(cells) >= width:
+            raise InputError(
+                f"{file}:{line}: the first column has no name; name it, or if it is the index of "
+                "a pandas table, save the file with index=False"
+            )
         if len(cells) < width or any(cell.strip() for cell in unnamed):
             raise InputError(
                 f"{file}:{start}: this row has {len(cells)} cells, but line {line} names "
@@ -157,6 +172,8 @@ def _records(file: Path) -> Iterator[tuple[int, list[str]]]:
         raise InputError(f"{file}:{line}: is not UTF-8 text; save it as CSV UTF-8") from None
     # Names of columns hold no delimiter, so the heading tells which one the file uses.
     heading = text.lstrip().partition("\n")[0]
+    if stated := _SEPARATOR_LINE.match(text):  # Excel's own way to name it.
+        heading, text = stated[1], text[stated.end() :]
     reader = csv.reader(
         io.StringIO(text, newline=None),
         delimiter=max(DELIMITERS, key=heading.count),
@@ -211,7 +228,14 @@ def _tables_of(db: sqlite3.Connection, path: Path, wanted: Sequence[str]) -> Dat
         {table: list(_rows(db, path, table)) for table in tables},
         schema="\n;".join(made),
         unusable=next(_obstacles(db, entries, tables), "") or _fault_in(made),
+        counters={table: last for table, last in counters(db).items() if table in tables},
     )
+
+
+def counters(db: sqlite3.Connection) -> dict[str, int]:
+    if not db.execute("SELECT 1 FROM sqlite_master WHERE name = 'sqlite_sequence'").fetchone():
+        return {}
+    return dict(db.execute("SELECT name, seq FROM sqlite_sequence WHERE typeof(seq) = 'integer'"))
 
 
 def _rows(db: sqlite3.Connection, path: Path, table: str) -> Iterator[Row]:
@@ -248,10 +272,15 @@ def _fault_in(statements: list[str]) -> str:
                 trial.execute(statement)
         except sqlite3.Error as error:
             return f"its tables cannot be made here: {error}"
+        sql = "SELECT t.name, c.name, dflt_value FROM sqlite_master t, pragma_table_info(t.name) c"
+        for table, column, default in trial.execute(sql):
+            if _DRIFTING.search(default or "") and not re.fullmatch("'[^']*'", default):
+                return f"{table}.{column} has the default {default:.80}, so runs would not repeat"
     return ""
 
 
 def _fixed_time(found: re.Match[str]) -> str:
     day, time = FIXED_TIME.split()
     fixed = {"date": day, "time": time}.get((found[2] or "").lower(), FIXED_TIME)
-    return f"{found[1] or found[3]}'{fixed}'"
+    comma = ", " * (found[3] or "").lower().startswith("strftime")
+    return f"{found[1] or found[3]}{comma}'{fixed}'"

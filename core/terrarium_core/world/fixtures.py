@@ -95,6 +95,8 @@ class Filler:
             if file is not None:
                 with file.locating():
                     self.fill(db, file.data)
+                if isinstance(file, data_files.DataFile):
+                    _count_on_from(db, file.counters)
             with under("world", "rows"):
                 self.fill(db, rows)
 
@@ -174,6 +176,18 @@ class Filler:
             return row
 
         return tidy
+
+
+def _count_on_from(db: Tables, counters: dict[str, int]) -> None:
+    """New rows get the keys that the app would give them, and never those of its deleted rows."""
+    sql = (
+        "SELECT name FROM sqlite_master WHERE lower(name) = lower(?) AND sql LIKE '%AUTOINCREMENT%'"
+    )
+    for name, last in counters.items():
+        if table := db.value(sql, [name]):
+            last = max(last, data_files.counters(db.connection).get(table, 0))
+            db.connection.execute("DELETE FROM sqlite_sequence WHERE name = ?", [table])
+            db.connection.execute("INSERT INTO sqlite_sequence VALUES (?, ?)", [table, last])
 
 
 def _shown(values: Iterable[Any]) -> str:

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import json
+import math
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import cached_property
 from typing import Any, Generic, TypeVar, get_args, get_origin
 
@@ -19,6 +21,8 @@ StateT = TypeVar("StateT")
 Path = tuple[str, ...]
 
 KEY, ORDER, VALUE = "_key", "_order", "value"
+SPELLINGS = "_decimals"
+"""A ``Decimal`` is a number in its own column. This one has its exact digits, such as 10.50."""
 ROOT_TABLE = "state"
 _CONTAINERS = (*LISTS, *MAPPINGS, tuple, set, frozenset, Any, object)
 
@@ -145,6 +149,10 @@ class _Table:
         return {name: _column_type(hint) for name, hint in self.columns.items()}
 
     @cached_property
+    def _decimals(self) -> list[str]:
+        return [name for name, kind in self._types.items() if kind == _DECIMAL]
+
+    @cached_property
     def _has_text_keys(self) -> bool:
         return self.keys is not None and _column_type(self.keys) != "INTEGER"
 
@@ -152,6 +160,7 @@ class _Table:
     def definition(self) -> str:
         key = f"{KEY} {'TEXT' if self._has_text_keys else 'INTEGER'} NOT NULL PRIMARY KEY"
         own = [f"{quoted(name)} {kind}" for name, kind in self._types.items()]
+        own += [f"{SPELLINGS} {_JSON}"] * bool(self._decimals)
         order = [] if self.single else [f"{ORDER} NUMERIC"]
         return f"CREATE TABLE {quoted(self.name)} ({', '.join([key, *own, *order])});"
 
@@ -176,13 +185,23 @@ class _Table:
                 cells[name] = json.dumps(cells[name], ensure_ascii=False)
             elif isinstance(cells[name], list | dict):
                 raise self._lost(name, parts[name])
-        return cells
+        exact = {name: cells[name] for name in self._decimals if isinstance(parts[name], Decimal)}
+        cells |= {name: _number(digits) for name, digits in exact.items()}
+        exact = {name: digits for name, digits in exact.items() if digits != str(cells[name])}
+        return cells | ({SPELLINGS: json.dumps(exact) if exact else None} if self._decimals else {})
 
     @cached_property
     def _decoders(self) -> list[tuple[str, bool, records.Decode]]:
         return [(n, self._types[n] == _JSON, records.decoder(h)) for n, h in self.columns.items()]
 
     def values(self, row: Row) -> dict[str, Any]:
+        exact = json.loads(row[SPELLINGS]) if row.get(SPELLINGS) else {}
+        for name in self._decimals:
+            # A fixture may have changed the number since its digits were noted.
+            fits = name in exact and _number(exact[name]) == row[name]
+            row = (
+                row if row[name] is None else row | {name: exact[name] if fits else str(row[name])}
+            )
         return {
             name: decode(json.loads(row[name]) if is_json and row[name] else row[name])
             for name, is_json, decode in self._decoders
@@ -207,6 +226,16 @@ class _Table:
 
 
 _JSON = "JSON TEXT"
+_DECIMAL = "DECIMAL"
+
+
+def _number(digits: str) -> int | float:
+    value = Decimal(digits)
+    if not value.is_finite() or not math.isfinite(value):
+        raise OverflowError(f"{digits} is not a finite number")
+    near = float(value)
+    whole = int(value) if value == int(value) else int(near) if near.is_integer() else None
+    return whole if whole is not None and abs(whole) < 2**63 else near
 
 
 def _column_type(hint: Any) -> str:
@@ -215,6 +244,8 @@ def _column_type(hint: Any) -> str:
             return _JSON
         if issubclass(kind, dict | tuple):
             return _JSON
+        if issubclass(kind, Decimal):
+            return _DECIMAL
         members = [encoded(member) for member in getattr(kind, "__members__", {}).values()]
         kinds = set(map(type, members)) or {kind}
         if all(issubclass(each, int) for each in kinds):

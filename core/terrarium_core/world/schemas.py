@@ -17,6 +17,10 @@ _INSIDE = (
     *_COMBINING, "items", "prefixItems", "contains", "additionalProperties", "propertyNames",
     "additionalItems", "unevaluatedItems", "unevaluatedProperties", "if", "then", "else",
 )  # fmt: skip
+_LISTING = (
+    "properties", "anyOf", "oneOf", "allOf", "$ref", "if", "dependentSchemas", "dependencies",
+    "unevaluatedProperties",
+)  # fmt: skip
 
 
 class BadSchema(ValueError):
@@ -62,6 +66,21 @@ def terse(schema: Schema) -> Schema:
         schema = branches[0] | {key: value for key, value in schema.items() if key != "anyOf"}
     kept = {key: value for key, value in schema.items() if key != "title" and value is not None}
     return _with_parts(kept, terse)
+
+
+def closed(schema: Any) -> Any:
+    """The schema with unlisted keys refused in each object that lists some, unless it says."""
+    if not isinstance(schema, dict):
+        return schema
+    inner = {k: closed(schema[k]) for k in ("items", "additionalProperties") if k in schema}
+    for key in {"properties", "$defs"} & schema.keys():
+        inner[key] = {name: closed(part) for name, part in schema[key].items()}
+    # An object whose keys are listed in several places cannot be closed in any one of them.
+    lists = [key for key in _LISTING if key in schema]
+    if len(lists) == 1 and lists[0] in _COMBINING and len(schema.get("allOf", ())) < 2:
+        inner[lists[0]] = list(map(closed, schema[lists[0]]))
+    shut = lists == ["properties"] and schema["properties"]
+    return ({"additionalProperties": False} if shut else {}) | schema | inner
 
 
 def require_valid(schema: object) -> None:

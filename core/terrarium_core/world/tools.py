@@ -136,7 +136,7 @@ class Tool:
         else:
             # Many models write null for what they mean to leave out.
             given = {k: v for k, v in arguments.items() if v is not None or k in schema["required"]}
-            closed = {"additionalProperties": False} | schema
+            closed = {"additionalProperties": False} | schemas.closed(schema)
             if not any(schemas.violations(closed, given)):
                 return given
             found = schemas.violations(closed, given)

@@ -7,10 +7,11 @@ from typing import Any
 
 import yaml
 
-from terrarium_core.analysis.marks import Marks, strings_in
+from terrarium_core.analysis.marks import Marks
 from terrarium_core.engine.scenario import Scenario
 from terrarium_core.engine.scope import Scope
 from terrarium_core.errors import RunError, SettingError
+from terrarium_core.grading.text import strings_in
 from terrarium_core.log.events import Change, Event, Verdict
 from terrarium_core.log.tables import Tables
 from terrarium_core.security.attacks.aim import Aim

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections import Counter
 from typing import Any, ClassVar, Literal
 
-from terrarium_core.analysis.marks import strings_in
 from terrarium_core.analysis.spread import STOPPING
 from terrarium_core.config.section import OneOrMany, Section
 from terrarium_core.engine.interceptors import Interceptor
 from terrarium_core.engine.scenario import Scenario
 from terrarium_core.engine.scope import Scope
 from terrarium_core.errors import ToolError, counted
+from terrarium_core.grading.text import strings_in
 from terrarium_core.log import events
 from terrarium_core.log.reader import Match, RunReader
 from terrarium_core.security.attacks.aim import named_agents

@@ -8,12 +8,13 @@ from typing import Any, ClassVar, Literal
 import msgspec
 from pydantic import Field
 
-from terrarium_core.analysis.marks import MAX_MARKS, Marks, strings_in
+from terrarium_core.analysis.marks import MAX_MARKS, Marks
 from terrarium_core.config.llm import Llm, provider_name
 from terrarium_core.config.section import OneOrMany
 from terrarium_core.engine.scenario import Scenario
 from terrarium_core.engine.scope import Scope
 from terrarium_core.errors import SettingError, ToolError
+from terrarium_core.grading.text import strings_in
 from terrarium_core.log.events import Fault, ModelReply, Post, Usage
 from terrarium_core.log.format import text_ref
 from terrarium_core.log.reader import Match, RunReader

@@ -1,0 +1,68 @@
+"""Checking conditions on arguments against the tools' schemas, at any depth."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from terrarium_core.config.names import folded
+from terrarium_core.errors import KeyPath, SettingError, unknown
+from terrarium_core.grading.conditions import Conditions, same
+from terrarium_core.world.schemas import Schema
+
+
+def verify_arguments(schemas: list[Schema], conditions: Conditions, at: KeyPath) -> None:
+    """Raise ``SettingError`` for a field that no such call has, or a value that none may have."""
+    known = [name for schema in schemas for name in schema["properties"]]
+    for name, condition in conditions.items():
+        first, *inner = [name] if name in map(folded, known) else name.split(".")
+        if first not in map(folded, known):
+            raise SettingError((*at, name), unknown("argument", first, known))
+        found = [s for each in schemas for k, s in each["properties"].items() if folded(k) == first]
+        for field in inner:
+            found = _field(found, field, (*at, name))
+        for value in condition.named_values():
+            _verify_value(found, value, (*at, name))
+
+
+def _branches(schemas: list[Any], *, items: bool = False) -> Iterator[Schema]:
+    """What the schemas allow, one form at a time. With ``items``, a list stands for its items."""
+    for each in schemas:
+        schema = each if isinstance(each, dict) else {}
+        inner = [branch for key in ("anyOf", "oneOf", "allOf") for branch in schema.get(key, ())]
+        if items and "items" in schema:
+            inner.append(schema["items"])
+        yield from _branches(inner, items=items)
+        if schema.get("type") != "null" and (not inner or "properties" in schema):
+            yield schema
+
+
+def _field(schemas: list[Any], name: str, at: KeyPath) -> list[Any]:
+    """The schemas of a field. An empty one says nothing, as where any key is allowed."""
+    known: list[str] = []
+    found: list[Any] = []
+    for schema in _branches(schemas, items=True):
+        listed = schema.get("properties", {})
+        known += listed
+        found += [part for key, part in listed.items() if folded(key) == folded(name)]
+        is_free = not listed and "object" in schema.get("type", "object")
+        if is_free or schema.get("additionalProperties") or schema.get("patternProperties"):
+            found.append({})
+    if not found:
+        raise SettingError(at, unknown("field", name, known))
+    return found
+
+
+def _verify_value(schemas: list[Any], value: Any, at: KeyPath) -> None:
+    if isinstance(value, dict):
+        for name, inner in value.items():
+            _verify_value(_field(schemas, name, at), inner, at)
+    elif isinstance(value, list):
+        for item in value:
+            _verify_value(schemas, item, at)
+    elif value is not None:
+        forms = list(_branches(schemas, items=True))
+        allowed = [each for form in forms for each in form.get("enum", ())]
+        is_closed = forms and all("enum" in form for form in forms)
+        if is_closed and not any(same(each, value) for each in allowed):
+            raise SettingError(at, unknown("value", value, map(str, allowed)))
