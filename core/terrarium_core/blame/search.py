@@ -51,9 +51,9 @@ class Search:
         await self._try_the_start((FREE_FORKS,) if self._free else FORKS_FROM_START)
         found, sure = await self._bisect() if self.stands_out else ([], False)
         # Drawing a reply again cannot take away what an attack then wrote in its place.
-        if (source := self._source) and found and not self._free:
-            found = [source if source.seq in each.posts else each for each in found]
-            found += [source] * (not sure and source not in found)
+        if (first := self._source) and found and not self._free:
+            found = [first if first.seq in each.posts else each for each in found]
+            found += [first] * (not sure and first not in found)
         if not self.stands_out or (self._free and not sure):
             found += await self._drop_each()
         return found
