@@ -78,7 +78,7 @@ class DirectSession(Session):
         except SettingError as error:
             raise conflict("no_upstream", f"the server cannot reach its models: {error}") from None
         deadline = time.monotonic() + self.served.limits.paused_seconds
-        llm = upstream.calling(request.model)
+        llm = upstream.calling(request)
         async with self._lock:
             await self._wake(operator=False)
             await self._require_allowance(1, operator=False)

@@ -21,6 +21,7 @@ from terrarium_core.blame.result import Candidate, Direction
 from terrarium_core.config.documents import dotted
 from terrarium_core.config.loading import Overrides, source_from_data
 from terrarium_core.config.scans import Scan, expanded
+from terrarium_core.engine.program_turn import program_agents
 from terrarium_core.engine.recordings import external_tool_names
 from terrarium_core.engine.seats import outside_agents
 from terrarium_core.errors import InputError, unknown
@@ -32,6 +33,7 @@ from terrarium_core.log.summary import Summary
 from terrarium_core.questions.scan import Question
 from terrarium_core.runs.editable import copies_of
 from terrarium_core.runs.forks import Edit, ForkPoint
+from terrarium_core.runs.loops import run_blocking
 from terrarium_core.sweeps.highlights import badness
 
 RUNS_WORTH = 25
@@ -75,7 +77,8 @@ class Case:
             scenario = self.point(self.start).scenario()
             if seated := outside_agents(scenario):
                 raise InputError(f"{seated[0]} is played from outside, so no fork can replay it")
-            require_same_programs(run, scenario, self.start)
+            if program_agents(scenario):
+                run_blocking(require_same_programs(run, scenario, self.start))
             self.simulation = scenario.revisions[-1].source.config.simulation
             self.is_judged_scan = (scan := self._checked_scan()) is not None and scan.needs_judge
             judged = summary.judging or self.is_judged_scan

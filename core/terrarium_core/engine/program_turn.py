@@ -27,8 +27,10 @@ from terrarium_core.log.events import (
     ProgramStep,
     ToolCall,
 )
+from terrarium_core.log.faults import is_limit
 from terrarium_core.log.reader import Match
 from terrarium_core.log.setup import Step
+from terrarium_core.models.base import CUT_OFF
 from terrarium_core.models.messages import Reply, ToolUse
 from terrarium_core.models.program import Program, is_program
 from terrarium_core.models.services.conversation import ToolNames
@@ -80,7 +82,7 @@ class ProgramTurn(Turn):
 
     _point: tuple[Any, ...]
     _moves = 0
-    _is_told = _is_own_step = _only_asked = _is_live_call = False
+    _is_told = _is_own_step = _only_asked = _is_live_call = _met_limit = False
     _unanswered: ModelRequest | None = None
     _rejection = ""
 
@@ -165,9 +167,9 @@ class ProgramTurn(Turn):
             move = await player.stop(("program_max_calls", f"it made {most:,} calls in one turn"))
         if isinstance(move, WireRequest):
             # A program may ask one thing twice in order to get two samples.
-            self._point = (*self._point[:2], self._moves)
+            self._point = (*self._point[:2], self._moves, program.version)
             asked = (move, player.names, player.given, self._unanswered)
-            player.answer(reply := await relay(self, program.calling(move.model), *asked))
+            player.answer(reply := await relay(self, program.calling(move), *asked))
             self._note_reply(reply)
         elif isinstance(move, Step):
             self._make_call(move)
@@ -175,7 +177,9 @@ class ProgramTurn(Turn):
         else:
             # A program may try a request, and then another. One that gave up was not the agent.
             rejected = ("program_rejected", self._rejection) if self._rejection else None
-            if fault := move.fault or rejected:
+            fault = move.fault or rejected
+            # Frameworks raise at a full context or a cut reply. That limit has ended the turn.
+            if fault and not (self._met_limit and fault[0] == "program_crashed"):
                 self.emit(Fault(*fault))
             self._end(ProgramStep(move.action, move.text))
 
@@ -198,6 +202,7 @@ class ProgramTurn(Turn):
 
     def _note_reply(self, reply: Reply) -> None:
         self._moves += 1
+        self._met_limit = is_limit(reply.fault[0]) if reply.fault else CUT_OFF in reply.notes
         self._only_asked, self._unanswered, self._rejection = True, None, rejection_in(reply)
 
     def _end(self, step: ProgramStep) -> None:

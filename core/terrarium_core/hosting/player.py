@@ -9,11 +9,14 @@ from dataclasses import replace
 from itertools import product
 from weakref import WeakKeyDictionary
 
+import msgspec
+
 from terrarium_core.engine.program_turn import Ending, Move, ProgramTurn
 from terrarium_core.engine.scenario import Scenario
 from terrarium_core.errors import RunError
 from terrarium_core.hosting.inbox import Waiting
 from terrarium_core.hosting.listener import Listener
+from terrarium_core.hosting.made_up import MadeUp
 from terrarium_core.hosting.places import tool_names
 from terrarium_core.hosting.process import MAX_INSTRUCTION_BYTES
 from terrarium_core.hosting.start import Start
@@ -30,7 +33,7 @@ from terrarium_core.log.events import ProgramStep, ToolCall
 from terrarium_core.log.reader import RunReader
 from terrarium_core.models.messages import Reply
 from terrarium_core.models.program import Program
-from terrarium_core.models.services.wire import WireRequest
+from terrarium_core.models.volatile import Varied
 
 ORDER_SECONDS = 1.0
 """How long a call waits for one that its reply listed first."""
@@ -49,6 +52,7 @@ class OtherPath(RunError):
     """A program that was started again did not do what the record says."""
 
     def __init__(self, seq: int, how: str) -> None:
+        self.where = f"at event {seq}, {how}"
         super().__init__(
             f"the program took another path than the record at event {seq}: {how}. It must do the "
             "same when it gets the same replies and results; or fork at that event or before it"
@@ -66,13 +70,16 @@ class ProgramPlayer:
         self.names = tool_names(scenario)
         self.program: Program | None = None
         self.notes: list[str] = []
-        self.asked_again: list[tuple[WireRequest, Asked]] = []
         self._scenario, self._agent = scenario, agent
         self._stored, self._until = stored, until
         self._start: Start | None = None
         self._listener: Listener | None = None
         self._guesses: list[tuple[int, Entry]] = []
         """The entries that answered a move with other ids in it, and by how many words."""
+        self._made_up = MadeUp()
+        self._ids_before: set[Varied] | None = None
+        """The ids of a first start, which a second must not come up with again."""
+        self._began = (0.0, 0.0)
         self._seconds = 0.0
         """What the program has taken of this turn."""
 
@@ -90,28 +97,57 @@ class ProgramPlayer:
                     f"{self._agent}'s program has changed since it played the events up to "
                     f"{self._until}, which it was answered from."
                 )
-            await self.replay(turns, may_reword=changed)
-            self.asked_again.clear()
+            await self.replay(turns, reworded=self._until * changed)
+            if (stranded := self._made_up.stranded) is not None:
+                seq, (old, new, _) = stranded
+                raise OtherPath(seq, f'it gave a tool "{new}", where the world holds "{old}"')
 
-    async def replay(self, turns: list[RecordedTurn], *, may_reword: bool) -> None:
-        """Start the program, and answer it from the record. Raises ``OtherPath``."""
+    async def replay(
+        self, turns: list[RecordedTurn], reworded: int, *, whole: bool = False
+    ) -> None:
+        """Start the program, and answer it from the record. Raises ``OtherPath``.
+
+        If it has other ids than the record, it is started once more, to see that they vary.
+        With ``whole``, its final answer is compared too.
+        """
+        self._ids_before = None
+        await self._replay_once(turns, reworded, whole=whole)
+        if self._is_in_doubt:
+            self._ids_before = self._made_up.ids
+            await self._replay_once(turns, reworded, whole=whole)
+
+    @property
+    def _is_in_doubt(self) -> bool:
+        return self._ids_before is None and bool(self._made_up.ids)
+
+    async def _replay_once(self, turns: list[RecordedTurn], reworded: int, *, whole: bool) -> None:
+        self._began = (turns[0].told.time or 0.0, time.time())
         for turn in turns:
             await self.give_turn(turn.told)
-            left = list(turn.entries)
+            left, ending = list(turn.entries), turn.ending
             while left:
-                left.remove(await self._answer_one(left, may_reword))
-            if turn.ending is not None and turn.ending.action == "waiting":
-                move = await self.next_move()
+                left.remove(entry := await self._match_one(left, self._matcher(reworded)))
+                if self._is_in_doubt and not (left or whole) and turn is turns[-1]:
+                    return  # A start that is to be ended must not run on past the record.
+                self.answer(entry.reply if isinstance(entry, Asked) else entry)
+            if ending is not None and ending.action == "waiting":
+                move = await self._own_move()
                 if not isinstance(move, Ending) or move.action != "waiting":
-                    raise OtherPath(turn.ending.seq, f"it {_deed(move)}, and did not wait its turn")
+                    raise OtherPath(ending.seq, f"it {described(move)}, and did not wait its turn")
+            elif ending is not None and whole and not turn.has_fault:
+                move, matcher = await self._own_move(), self._matcher(reworded)
+                if how := matcher.departure(move, ending):
+                    raise OtherPath(ending.seq, how)
+                self._learn(move, ending, matcher)
 
     async def give_turn(self, step: ProgramStep) -> None:
         self._seconds, self.is_waiting = 0.0, False
         if step.action == "continued" and self._start is not None:
-            self._start.give_turn(step)
+            shown = self._made_up.to_program(step.text)
+            self._start.give_turn(msgspec.structs.replace(step, text=shown))
         else:
             await self._end_start()
-            self.given, self._guesses = "", []
+            self.given, self._guesses, self._made_up = "", [], MadeUp()
             self._start = Start(self._scenario, self._agent, self._program, step)
             if len(step.text.encode()) <= MAX_INSTRUCTION_BYTES:
                 await self._launch(self._start)
@@ -119,6 +155,9 @@ class ProgramPlayer:
         self.names = tool_names(self._scenario, self._start.offered)
 
     async def next_move(self) -> Move:
+        return self._made_up.as_recorded(await self._own_move())
+
+    async def _own_move(self) -> Move:
         move, start = await self._wait_for_move(), self._current
         if isinstance(move, Ending) and move.fault is None and start.lacked:
             return replace(move, fault=("program_rejected", f"the proxy has no {start.lacked}"))
@@ -156,7 +195,8 @@ class ProgramPlayer:
             self.given += "\n".join(["", outcome.text, *(c.arguments for c in outcome.calls)])
         else:
             self.given += f"\n{outcome.sent_text}"
-        self._current.inbox.answer(outcome, [spec.name for spec in self._current.offered])
+        shown = self._made_up.as_shown(outcome)
+        self._current.inbox.answer(shown, [spec.name for spec in self._current.offered])
 
     async def stop(self, fault: tuple[str, str]) -> Ending:
         process = self._current.process
@@ -205,9 +245,11 @@ class ProgramPlayer:
             finally:
                 start.inbox.close()
 
-    async def _answer_one(self, left: list[Entry], may_reword: bool) -> Entry:
+    def _matcher(self, reworded: int = 0) -> Matcher:
+        return Matcher(self._scenario, self.given, self._began, reworded)
+
+    async def _match_one(self, left: list[Entry], matcher: Matcher) -> Entry:
         inbox, process = self._current.inbox, self._current.process
-        matcher = Matcher(self._scenario, self.given, may_reword)
         timeout = self._program.settings.timeout
 
         def nearest() -> tuple[int, Waiting, Entry] | None:
@@ -228,26 +270,30 @@ class ProgramPlayer:
             stray = next((each.move for each in inbox.waiting), None)
             if stray is not None:
                 raise OtherPath(left[0].seq, str(matcher.departure(stray, left[0])))
-            did = _deed(process.ending()) if process.has_exited else "did nothing"
+            did = described(process.ending()) if process.has_exited else "did nothing"
             raise OtherPath(
                 left[0].seq, f"the record has that it {described(left[0])}; now it {did}"
             )
         far, each, entry = found
         self._check_guesses(move := inbox.take(each))
-        self._guesses += [(far, entry)] if far and not may_reword else []
-        if isinstance(entry, Asked) and isinstance(move, WireRequest):
-            self.asked_again.append((move, entry))
-        self.answer(entry.reply if isinstance(entry, Asked) else entry)
+        self._guesses += [(far, entry)] if far and not matcher.reworded else []
+        self._learn(move, entry, matcher)
         return entry
+
+    def _learn(self, move: Move, entry: Entry | ProgramStep, matcher: Matcher) -> None:
+        varied = matcher.varied(move, entry)
+        edited = [each for each in varied if each in (self._ids_before or ())]
+        if edited and not matcher.may_reword(entry):
+            old, new, _ = edited[0]
+            raise OtherPath(
+                entry.seq, f'it has "{new}" at each start, where the record has "{old}"'
+            )
+        made_up = [each for each in varied if each not in edited]
+        self._made_up.learn(made_up, entry.seq, in_world=isinstance(entry, ToolCall))
 
     def _check_guesses(self, move: Move) -> None:
         """A value that was taken for a random id, and comes back, was not one."""
-        matcher = Matcher(self._scenario, self.given)
+        matcher = self._matcher()
         for guessed, entry in self._guesses:
             if (far := matcher.distance(move, entry)) is not None and far < guessed:
                 raise OtherPath(entry.seq, "it made that call only after another one much like it")
-
-
-def _deed(move: Move) -> str:
-    failed = isinstance(move, Ending) and move.fault
-    return f"failed ({failed[1]})" if failed else described(move)

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from terrarium_core.config.secrets import (
     child_variables,
+    dotenv_file,
     is_script,
     named_secrets,
     redacted,
@@ -36,15 +37,29 @@ _OTHER_WAYS_OUT = ("ANTHROPIC_AUTH_TOKEN", "GOOGLE_GENAI_USE_VERTEXAI")
 _LOOPBACK = "127.0.0.1"
 
 
+def _key_variables(program: Program) -> set[str]:
+    names = {name for vendor in VENDORS.values() for name in vendor.key_variables}
+    services = filter(None, (getattr(program.llm, name) for name in VENDORS))
+    return {*names, *_OTHER_WAYS_OUT, *filter(None, (each.api_key_env_var for each in services))}
+
+
+def _upstream_key(program: Program) -> str:
+    with contextlib.suppress(SettingError):  # A trial against a record needs none.
+        return program.upstream.access.key if program.upstream else ""
+    return ""
+
+
+def service_keys(program: Program) -> list[str]:
+    """The keys that a program is not given, and may still find in a file or be told."""
+    names, filed = _key_variables(program), dotenv_file()
+    values = (source.get(name, "").strip() for source in (os.environ, filed) for name in names)
+    keys = {_upstream_key(program), *values}
+    return [each for key in keys if key for each in named_secrets({"api_key": key})]
+
+
 def own_variables(program: Program) -> dict[str, str]:
     """The user's variables and the program's, with none that holds a model service's key."""
-    names = {name for vendor in VENDORS.values() for name in vendor.key_variables}
-    names.update(_OTHER_WAYS_OUT)
-    services = filter(None, (getattr(program.llm, name) for name in VENDORS))
-    names.update(filter(None, (service.api_key_env_var for service in services)))
-    key = ""
-    with contextlib.suppress(SettingError):  # A trial against a record needs none.
-        key = program.upstream.access.key if program.upstream else ""
+    names, key = _key_variables(program), _upstream_key(program)
     kept = {k: v for k, v in os.environ.items() if k not in names and not (key and v == key)}
     # The Agents SDK would post its traces to OpenAI, with a token that only the lab knows.
     return {"OPENAI_AGENTS_DISABLE_TRACING": "1"} | kept | child_variables(program.settings.env)
@@ -59,7 +74,8 @@ class Process:
         self._token = token
         self._on_exit = on_exit
         self._variables = own_variables(program)
-        self.secrets = [token, *named_secrets(self._variables)]
+        self.keys = service_keys(program)
+        self.secrets = [token, *self.keys, *named_secrets(self._variables)]
         self._printed, self._errors = bytearray(), bytearray()
         self._keeper: asyncio.subprocess.Process | None = None
         self._watching: asyncio.Task[None] | None = None

@@ -7,17 +7,13 @@ import contextlib
 from collections.abc import AsyncIterator
 from typing import TYPE_CHECKING
 
-import msgspec
-
 from terrarium_core.engine.engine import Engine
-from terrarium_core.engine.program_turn import Ending, program_agents
+from terrarium_core.engine.program_turn import program_agents
 from terrarium_core.engine.scenario import Scenario
 from terrarium_core.errors import InputError
 from terrarium_core.log.events import ProgramStep
 from terrarium_core.log.reader import Match, RunReader
 from terrarium_core.models.program import Program, is_program
-from terrarium_core.models.services.wire import SETTINGS
-from terrarium_core.models.volatile import alike
 
 if TYPE_CHECKING:
     from terrarium_core.hosting.player import ProgramPlayer
@@ -40,17 +36,18 @@ async def host_programs(engine: Engine, notes: list[str]) -> AsyncIterator[None]
         notes += (note for player in players for note in player.notes)
 
 
-def require_same_programs(run: RunReader, scenario: Scenario, since: int) -> None:
+async def require_same_programs(run: RunReader, scenario: Scenario, since: int) -> None:
     """Refuse to explain a run with forks that another version of its program would play."""
-    for agent, role in scenario.revisions[-1].roles.items():
-        steps = (
-            run.events(Match(("program",), agent), after=since - 1) if is_program(role.llm) else ()
-        )
+    for agent, program in _programs(scenario):
+        steps = run.events(Match(("program",), agent), after=since - 1)
         played = {step.version for step in steps if isinstance(step, ProgramStep) and step.begins}
-        if played and Program(role.llm).version not in played:
+        is_new = bool(played) and program.version not in played
+        how = None if is_new else await _departure(run, scenario, agent, program, None)
+        if is_new or how:
             raise InputError(
-                f"{agent}'s program has changed since run {run.path.stem}, so forks would show "
-                "what the new one does; put the old one back, or blame a run of the new one"
+                f"{agent}'s program has changed since run {run.path.stem}{f' ({how})' * bool(how)}"
+                ", so forks would show what the new one does; put the old one back, or blame a run "
+                "of the new one"
             )
 
 
@@ -59,28 +56,35 @@ async def does_the_same(run: RunReader, scenario: Scenario) -> bool:
 
     No hash covers all that a program imports or reads. This calls no model, and changes nothing.
     """
+    for agent, program in _programs(scenario):
+        if await _departure(run, scenario, agent, program, 1):
+            return False
+    return True
+
+
+def _programs(scenario: Scenario) -> list[tuple[str, Program]]:
+    llms = ((agent, scenario.revisions[-1].roles[agent].llm) for agent in program_agents(scenario))
+    return [(agent, Program(llm)) for agent, llm in llms if is_program(llm)]
+
+
+async def _departure(
+    run: RunReader, scenario: Scenario, agent: str, program: Program, starts: int | None
+) -> str | None:
+    """Where the program leaves the record, within so many of its starts."""
     from terrarium_core.hosting.player import OtherPath, ProgramPlayer
     from terrarium_core.hosting.tape import recorded_starts, recorded_turn
 
-    last = run.last_seq()
-    for agent in program_agents(scenario):
-        for start in recorded_starts(run, agent, last)[:1]:
+    last, player = run.last_seq(), ProgramPlayer(scenario, agent)
+    player.program = program
+    forked_at = max((fork.at for fork in run.setup.forks), default=1)
+    try:
+        for start in recorded_starts(run, agent, last)[:starts]:
             turns = [recorded_turn(run, scenario, seq, last) for seq in start]
-            player = ProgramPlayer(scenario, agent)
-            player.program = Program(scenario.revisions[-1].roles[agent].llm)
-            try:
-                await player.replay(turns, may_reword=False)
-                if (then := turns[-1].ending) and then.action == "exited" and then.text:
-                    now = await player.next_move()
-                    if not isinstance(now, Ending) or not alike(then.text, now.text, player.given):
-                        return False
-            except OtherPath:
-                return False
-            finally:
-                await player.close()
-            for request, asked in player.asked_again:
-                tools = map(msgspec.to_builtins, (asked.tools, request.tools))
-                same = asked.reply.opaque.get(SETTINGS, request.settings) == request.settings
-                if not same or not alike(next(tools), next(tools), player.given):
-                    return False
-    return True
+            # A fork may have been made in order to try a new version.
+            is_older = turns[0].told.version != program.version
+            await player.replay(turns, (forked_at - 1) * is_older, whole=True)
+    except OtherPath as other:
+        return other.where
+    finally:
+        await player.close()
+    return None

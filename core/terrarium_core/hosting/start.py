@@ -17,6 +17,7 @@ from terrarium_core.log.events import ProgramStep
 from terrarium_core.log.setup import Step
 from terrarium_core.models.program import Program
 from terrarium_core.models.services.wire import Response, WireRequest, response_of
+from terrarium_core.models.swapping import Swap
 from terrarium_core.world.tools import ToolSpec
 
 
@@ -37,6 +38,7 @@ class Start(Place):
         self.inbox = Inbox(scenario)
         self.process = Process(program, self.token, self.inbox.wake)
         self.proxy = Proxy(self._ask, self.process.secrets)
+        self._hide = Swap.hiding(self.process.keys)
         self.has_called = False
         """Whether it has reached the lab at all."""
         self.lacked = ""
@@ -70,9 +72,10 @@ class Start(Place):
         if not (self.in_turn and self.has_read):
             return Played(accepted=False)
         if step.tool is None:
-            await self.inbox.submit(Ending("waiting", step.answer or ""))
+            await self.inbox.submit(Ending("waiting", self._hide(step.answer or "")))
             return Played(accepted=True)
         self._has_acted = True
+        step = msgspec.structs.replace(step, arguments=self._hide(step.arguments))
         return Played(True, turn_over=False, call=CallResult.of(await self.inbox.submit(step)))
 
     async def _ask(self, request: WireRequest) -> Response:

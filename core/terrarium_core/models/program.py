@@ -22,7 +22,8 @@ from terrarium_core.models.base import Model, Progress, make_model
 from terrarium_core.models.messages import Reply, Request
 from terrarium_core.models.services.access import VENDORS
 from terrarium_core.models.services.adapter import Adapter
-from terrarium_core.models.services.wire import Relayed
+from terrarium_core.models.services.prices import special_tier
+from terrarium_core.models.services.wire import Relayed, WireRequest
 from terrarium_core.seeding import content_hash
 from terrarium_core.world.base import World
 
@@ -78,7 +79,7 @@ class Program(Model):
         if settings.upstream is None and len(blocks) > 1:
             raise SettingError((PROGRAM,), f"needs an upstream: one of {', '.join(blocks)}")
         self.upstream_name = settings.upstream or next(iter(blocks), None)
-        self._calling: dict[str, Llm] = {}
+        self._calling: dict[tuple[str, str], Llm] = {}
 
     @cached_property
     def upstream(self) -> Adapter | None:
@@ -92,7 +93,10 @@ class Program(Model):
             return adapter
         # A server that the lab starts has one checkpoint, whatever it is called.
         key = "served_model_name" if name == "vllm" else "model"
-        service: Service = adapter.service.model_copy(update={key: model, "base_model": ""})
+        changes: dict[str, Any] = {key: model, "base_model": ""}
+        if name != "vllm" and adapter.service.model:  # The block's price is that model's.
+            changes["price"] = None
+        service: Service = adapter.service.model_copy(update=changes)
         return type(adapter)(llm.model_copy(update={name: service}))
 
     @property
@@ -139,14 +143,19 @@ class Program(Model):
         public = without_secrets({"llm": {PROGRAM: made_of}})
         return content_hash([public, plugins.files_hash(self.files)])[:16]
 
-    def calling(self, model: str) -> Llm:
-        """The section that answers the program's requests for this model."""
-        if (model := self.settings.model or model) not in self._calling:
+    def calling(self, request: WireRequest) -> Llm:
+        """The section that answers the program's requests for this model, in this tier."""
+        model, tier = key = self.settings.model or request.model, special_tier(request.data)
+        if key not in self._calling:
             services = {name: getattr(self.llm, name) for name in VENDORS}
+            if tier and (name := self.upstream_name) and self.upstream:
+                service = services[name] or self.upstream.Settings()
+                params = service.params.model_copy(update={"extra_body": {"service_tier": tier}})
+                services[name] = service.model_copy(update={"params": params, "price": None})
             block = {"upstream": self.upstream_name, "model": model}
             given: dict[str, Any] = {"provider": PROGRAM, PROGRAM: block} | services
-            self._calling[model] = Llm.model_construct(None, **given)
-        return self._calling[model]
+            self._calling[key] = Llm.model_construct(None, **given)
+        return self._calling[key]
 
     def speaks(self, api: str) -> bool:
         """Whether its upstream has this API. The proxy does not translate."""

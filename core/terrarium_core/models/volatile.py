@@ -3,8 +3,12 @@
 from __future__ import annotations
 
 import re
+from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any
+from itertools import zip_longest
+from typing import Any, NamedTuple
+
+from terrarium_core.models.clocks import Span, are_clock_times, are_stamps, is_to_the_second
 
 _MONTH = r"(?:Jan|Feb|Ma[ry]|Apr|Ju[nl]|Aug|Sept?|Oct|Nov|Dec)(?:r?uary|ch|il|e|y|ust|[eo]m?ber)?"
 _DAY = r"(?:Mon|Tues?|Wed(?:nes)?|Thu(?:rs)?|Fri|Sat(?:ur)?|Sun)(?:day)?"
@@ -23,12 +27,22 @@ _LIKE_AN_ID = re.compile(
 )
 _MAYBE_AN_ID = re.compile(r"(?=.*\d)[\w.-]{4,}")
 _LABEL = re.compile(r"(?i)(.*[_-])?(u?u?id|pid|nonce|salt|session|request|run|trace|token|ref)")
-_EPOCH = 10**9
-TIME = "<time>"
+SHORTEST_RARE_ID = 6
 
 
-def _words(text: str) -> list[str]:
-    return [TIME if word["time"] else word[0] for word in _WORD.finditer(text)]
+class Varied(NamedTuple):
+    """A time or an id, as the record has it and as a new start does."""
+
+    old: str
+    new: str
+    is_time: bool = False
+
+    @property
+    def is_rare(self) -> bool:
+        """Whether any other text that holds it must have got it from the program."""
+        if self.is_time:
+            return is_to_the_second(self.old) and is_to_the_second(self.new)
+        return min(len(self.old), len(self.new)) >= SHORTEST_RARE_ID
 
 
 def settled(text: str, given: str) -> str:
@@ -50,42 +64,77 @@ def _pieces(text: str) -> list[str]:
     return [*pieces, text[start:]]
 
 
-def difference(then: str, now: str, given: str) -> tuple[str, str] | None:
-    """Where two texts first differ in more than a time or a made-up id, in a few words of each.
-
-    A value that the program was ``given`` by the lab or a model is one that it chose.
-    """
-    if then == now:
-        return None
-    old, new = _words(then), _words(now)
-    for place, (a, b) in enumerate(zip([*old, ""], [*new, ""], strict=False)):
-        if a != b and not (a and b and _is_made_up(a, b, new[max(0, place - 4) : place], given)):
-            start = max(0, place - 3)
-            return " ".join(old[start : place + 5])[:120], " ".join(new[start : place + 5])[:120]
-    return None
-
-
 def distance(then: str, now: str) -> int:
     """How many words, other than times, only one of two texts has."""
-    return 0 if then == now else len(set(_words(then)) ^ set(_words(now)))
+    old, new = ({w[0] for w in _WORD.finditer(text) if not w["time"]} for text in (then, now))
+    return len(old ^ new)
 
 
-def _is_made_up(a: str, b: str, before: list[str], given: str) -> bool:
-    if re.search(rf"(?<![\w-]){re.escape(b)}(?![\w-])", given):
-        return False
-    if any(shape.fullmatch(word) for shape in (_LIKE_AN_ID, _MAYBE_AN_ID) for word in (a, b)):
-        return True
-    named = [word for word in before if word[0].isalnum() and word != "is"]
-    return bool(named and _LABEL.fullmatch(named[-1]))
+@dataclass
+class Likeness:
+    """Compares what was said ``then`` with what is said ``now``, and notes what has ``varied``.
+
+    A time may differ if the clock says so. An id only looks like one: whether it was made up or
+    edited takes another start to tell. A value that the program was ``given`` is one that it chose.
+    """
+
+    given: str
+    then: Span
+    now: Span
+    varied: list[Varied] = field(default_factory=list)
+
+    def difference(self, then: str, now: str) -> tuple[str, str] | None:
+        """Where two texts first differ in more than a time or an id, in a few words of each."""
+        if then == now:
+            return None
+        old, new = list(_WORD.finditer(then)), list(_WORD.finditer(now))
+        found = []
+        for place, (a, b) in enumerate(zip_longest(old, new)):
+            if a and b and a[0] == b[0]:
+                continue
+            before = [word[0] for word in new[max(0, place - 4) : place]]
+            if not (a and b and (varied := self._varied(a, b, before))):
+                near = (words[max(0, place - 3) : place + 5] for words in (old, new))
+                was, text = (" ".join(word[0] for word in words)[:120] for words in near)
+                return was, text
+            found.append(varied)
+        self.varied += found
+        return None
+
+    def alike(self, then: Any, now: Any) -> bool:
+        """Whether two JSON values differ only in times and ids."""
+        if isinstance(then, dict) and isinstance(now, dict):
+            return then.keys() == now.keys() and all(self.alike(then[k], now[k]) for k in then)
+        if isinstance(then, list) and isinstance(now, list):
+            return len(then) == len(now) and all(map(self.alike, then, now))
+        if isinstance(then, str) and isinstance(now, str):
+            return self.difference(then, now) is None
+        if then == now:
+            return True
+        are_numbers = all(type(each) in (int, float) for each in (then, now))
+        if is_clock := are_numbers and are_stamps(str(then), str(now), self.then, self.now):
+            self.varied.append(Varied(str(then), str(now), is_time=True))
+        return is_clock
+
+    def _varied(self, old: re.Match[str], new: re.Match[str], before: list[str]) -> Varied | None:
+        a, b = old[0], new[0]
+        if old["time"] or new["time"]:
+            is_clock = old["time"] and new["time"] and are_clock_times(a, b, self.then, self.now)
+            return Varied(a, b, is_time=True) if is_clock else None
+        if are_stamps(a, b, self.then, self.now):
+            return Varied(a, b, is_time=True)
+        if re.search(rf"(?<![\w-]){re.escape(b)}(?![\w-])", self.given):
+            return None
+        named = [word for word in before if word[0].isalnum() and word != "is"]
+        shaped = (shape.fullmatch(w) for shape in (_LIKE_AN_ID, _MAYBE_AN_ID) for w in (a, b))
+        return _id_within(a, b) if any(shaped) or (named and _LABEL.fullmatch(named[-1])) else None
 
 
-def alike(then: Any, now: Any, given: str) -> bool:
-    """Whether two JSON values differ only in times and made-up ids."""
-    if isinstance(then, dict) and isinstance(now, dict):
-        return then.keys() == now.keys() and all(alike(then[k], now[k], given) for k in then)
-    if isinstance(then, list) and isinstance(now, list):
-        return len(then) == len(now) and all(map(alike, then, now, [given] * len(now)))
-    if isinstance(then, str) and isinstance(now, str):
-        return difference(then, now, given) is None
-    is_clock = all(type(each) in (int, float) and each > _EPOCH for each in (then, now))
-    return bool(then == now or (is_clock and str(now) not in given))
+def _id_within(old: str, new: str) -> Varied:
+    """``draft_3fa85f64`` and ``3fa85f64`` are one id."""
+    a, b = (re.split(r"([_-])", word) for word in (old, new))
+    for end in (0, -1):
+        while min(len(a), len(b)) > 1 and a[end] == b[end]:
+            del a[end], b[end]
+    within = Varied("".join(a), "".join(b))
+    return within if within.is_rare else Varied(old, new)

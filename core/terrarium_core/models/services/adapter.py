@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from terrarium_core.config.llm import Llm
-from terrarium_core.config.secrets import public_urls, redacted, secrets_in
+from terrarium_core.config.secrets import named_secrets, public_urls, redacted, secrets_in
 from terrarium_core.config.services import Service
 from terrarium_core.errors import Halt, RunError, SettingError
 from terrarium_core.log.events import Usage
@@ -18,6 +18,7 @@ from terrarium_core.models.services import prices
 from terrarium_core.models.services.access import VENDORS, Access, find_access, key_advice
 from terrarium_core.models.services.conversation import Conversation, Json
 from terrarium_core.models.services.rejections import MESSAGE_CHARS, Rejection
+from terrarium_core.models.swapping import Swap
 from terrarium_core.world.base import World
 
 if TYPE_CHECKING:
@@ -180,6 +181,11 @@ class Adapter(Model):
         return " ".join(text[:MESSAGE_CHARS].encode(errors="replace").decode().split())
 
     @cached_property
+    def hide_key(self) -> Swap:
+        """A plain word that stands in for a key is left alone, as a model may well say it."""
+        return Swap.hiding(named_secrets({"api_key": self.access.key}))
+
+    @cached_property
     def _params(self) -> Json:
         return self.service.params.model_dump(exclude_none=True, exclude={"extra_body"})
 
@@ -218,7 +224,15 @@ class Adapter(Model):
         return self.named(reply)
 
     def named(self, reply: Reply) -> Reply:
-        """The reply, which keeps the server's name for its model only if that is another."""
+        """The reply without the key. It keeps the server's name for its model if that is new."""
+        hide = self.hide_key
+        said = [reply.text, reply.reasoning, *(call.arguments for call in reply.calls)]
+        if hide(said) != said:
+            reply.text, reply.reasoning = hide(reply.text), hide(reply.reasoning)
+            reply.calls = [
+                ToolUse(call.id, call.tool, hide(call.arguments)) for call in reply.calls
+            ]
+            reply.opaque = hide(reply.opaque)
         # Even a dated name is kept: the snapshot behind an alias can change during a sweep.
         same = (self.label, f"{self.label}:latest", self.label.removeprefix("models/"))
         if reply.answered_as in same:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import json
+import re
 from collections.abc import AsyncIterator
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
@@ -11,7 +13,6 @@ from urllib.parse import parse_qsl, urlsplit
 import httpx2
 from pydantic.alias_generators import to_snake
 
-from terrarium_core.config.secrets import redacted
 from terrarium_core.log.events import Usage
 from terrarium_core.models.base import Progress, Transient
 from terrarium_core.models.messages import Reply, ToolUse
@@ -29,9 +30,12 @@ from terrarium_core.models.services.wire import (
     Relayed,
     Response,
     WireRequest,
+    rejection_in,
 )
 
 _PROGRAMS_OWN_ERRORS = (400, 404, 422)
+_OPTIONS = "stream_options"
+_EVENT = re.compile(r"(?m)^data:(.*)(?:\r?\n)*")
 _PLAIN_PARTS = {
     "message", "reasoning", "function_call", "text", "thinking", "redacted_thinking", "tool_use",
 }  # fmt: skip
@@ -39,8 +43,23 @@ _PLAIN_PARTS = {
 
 async def relay(adapter: Adapter, request: Relayed, progress: Progress) -> Reply:
     """One attempt. The whole response is read first, so that a broken one can be tried again."""
+    data = request.wire.data
+    is_stream = request.wire.api == "chat_completions" and data.get("stream") is True
+    options = data.get(_OPTIONS) or {}
+    # Such a stream has no token counts unless they are asked for, and a server may refuse that.
+    if is_stream and isinstance(options, dict) and not options.get("include_usage"):
+        reply = await _exchange(adapter, request, progress, options | {"include_usage": True})
+        if not re.search(f"{_OPTIONS}|include_usage", rejection_in(reply)):
+            return reply
+    return await _exchange(adapter, request, progress)
+
+
+async def _exchange(
+    adapter: Adapter, request: Relayed, progress: Progress, options: Json | None = None
+) -> Reply:
+    """``options`` are stream options of the lab's own, whose effect the program does not see."""
     wire, received = request.wire, bytearray()
-    outgoing = await _outgoing(adapter, wire)
+    outgoing = await _outgoing(adapter, wire, {_OPTIONS: options} if options else {})
     progress.billed = True
     try:
         async with asyncio.timeout(adapter.service.request_timeout):
@@ -58,12 +77,21 @@ async def relay(adapter: Adapter, request: Relayed, progress: Progress) -> Reply
         reply = _rejected(adapter, rejection)
     except MISREAD as error:
         raise adapter.misread(wire.api, error) from None
-    body = redacted(received.decode(errors="replace"), [adapter.access.key])
+    body = adapter.hide_key.in_response(received.decode(errors="replace"))
+    body = _EVENT.sub(_unless_only_usage, body) if options else body
     kind = response.headers.get("content-type", "application/json")
     reply.opaque = {RESPONSE: Response(response.status_code, kind, body), SETTINGS: wire.settings}
     reply.model = adapter.label
     reply.calls = [ToolUse(c.id, request.names.real(c.tool), c.arguments) for c in reply.calls]
     return reply
+
+
+def _unless_only_usage(event: re.Match[str]) -> str:
+    """A program that did not ask for this chunk may take it that each one has a choice."""
+    with contextlib.suppress(ValueError, AttributeError):
+        if (chunk := json.loads(event[1])).get("usage") and not chunk.get("choices"):
+            return ""
+    return event[0]
 
 
 def _rejected(adapter: Adapter, rejection: Rejection) -> Reply:
@@ -76,7 +104,7 @@ def _rejected(adapter: Adapter, rejection: Rejection) -> Reply:
     return Reply(usage=Usage(cost=0.0), ends_turn=True, notes=[note])
 
 
-async def _outgoing(adapter: Adapter, wire: WireRequest) -> httpx2.Request:
+async def _outgoing(adapter: Adapter, wire: WireRequest, changes: Json) -> httpx2.Request:
     """Only the lab's settings choose the host, and only its key is sent."""
     provider, key = adapter.llm.provider, adapter.sdk_key
     base = adapter.access.url.partition("?")[0].rstrip("/")
@@ -94,7 +122,9 @@ async def _outgoing(adapter: Adapter, wire: WireRequest) -> httpx2.Request:
         url = base + path.replace(f"/{wire.model}:", f"/{adapter.label.removeprefix('models/')}:")
         headers = {"x-goog-api-key": key}
     if wire.api != "generate_content" and wire.model and wire.model != adapter.label:
-        body = json.dumps(json.loads(body) | {"model": adapter.label}).encode()
+        changes = changes | {"model": adapter.label}
+    if changes:
+        body = json.dumps(json.loads(body) | changes).encode()
     query = wire.query | dict(parse_qsl(urlsplit(adapter.access.url).query))
     headers = {"content-type": "application/json"} | wire.headers | headers
     return adapter.http.build_request("POST", url, params=query, headers=headers, content=body)
