@@ -164,9 +164,7 @@ class Matcher:
         if may_reword:
             return None
         if entry.reply.opaque.get(SETTINGS, move.settings) != move.settings:
-            return (
-                f"it asked {move.model} with a model name or parameters that are not the record's"
-            )
+            return f"it asked {move.model} with another model name or other parameters"
         tools = ({t.name: msgspec.to_builtins(t) for t in each.tools} for each in (entry, move))
         return None if likeness.alike(*tools) else "it offered its model other tools"
 
