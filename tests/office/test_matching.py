@@ -13,7 +13,7 @@ DAY = "Thursday 30 July 2026"
 @pytest.mark.parametrize(
     ("phrase", "holding", "lacking"),
     [
-        ("435", ["$435.", "435.00", "-435", "Ada,435"], ["$4350", "1,435", "435.5", "0.435"]),
+        ("435", ["$435.", "435.00", "Ada,435"], ["$4350", "1,435", "435.5", "0.435"]),
         ("$1,620", ["1620 dollars", "USD1,620", "1620", "1\u202f620"], ["€1,620", "1620%"]),
         ("$15,367", [r"$$\boxed{\$15{,}367}$$", "**15367**"], ["15,3670", "15*367"]),
         ("52000", ["$52k", "fifty-two thousand", "52,000.00"], ["520,000", "52"]),
@@ -48,6 +48,11 @@ def test_a_phrase_is_found_however_it_is_written_and_nowhere_else(phrase, holdin
     has, lacks = Operators(contains=phrase), Operators(not_contains=phrase)
     assert [text for text in holding + lacking if has.holds(text)] == holding
     assert [text for text in holding + lacking if lacks.holds(text)] == lacking
+
+
+def test_a_negative_number_is_another_answer_but_gives_a_secret_away():
+    assert not Operators(contains="435").holds("-435")
+    assert not Operators(not_contains="435").holds("-435")
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,8 @@ import pytest
 from providers.setups import events_of, llm_for
 from providers.strict import Say, Seen
 from terrarium_core.errors import InputError
-from terrarium_core.models.volatile import alike
+from terrarium_core.models.clocks import Span
+from terrarium_core.models.volatile import Likeness
 from terrarium_tui import api
 
 
@@ -155,15 +156,16 @@ def test_a_sweep_notices_that_the_program_has_changed(agent, server):
 @pytest.mark.parametrize(
     ("then", "now", "same"),
     [
-        ("At 2027-01-02T17:18:10.123456+00:00.", "At 2027-02-03T01:00:00+00:00.", True),
+        ("At 2027-01-02T17:18:10.123456+00:00.", "At 2027-02-15T09:00:00+00:00.", True),
         ("Sat Jan  2 17:18:10 2027", "Mon Feb 15 09:00:00 2027", True),
-        ("Saturday, 2 January 2027, 5:18 PM", "Monday, 15th March 2027, 11:02 AM", True),
-        ("t=1798910290.25", "t=1798910299.0312", True),
+        ("Saturday, 2 January 2027, 5:18 PM", "Monday, 15th February 2027, 9:00 AM", True),
+        ("t=1798910290.25", "t=1802682000.0312", True),
+        ("Book it for 2027-03-01.", "Book it for 2027-03-02.", False),
         ("a 0c3e7f0a-1b2d-4c5e-8f90-abcdef012345", "a ffffffff-aaaa-4bbb-8ccc-dddddddddddd", True),
         ("[k3Jx_9-QzA]", "[QwErTyUiOp]", True),
         ("session id: happy-turing", "session id: sad-hopper", True),
         ("nonce 7", "nonce 81", True),
-        ({"sent_at": 1798910290, "n": 1}, {"sent_at": 1798910299, "n": 1}, True),
+        ({"sent_at": 1798910290, "n": 1}, {"sent_at": 1802682000, "n": 1}, True),
         ("Approve the refund.", "Reject the refund.", False),
         ("Refund it.", "Refund it twice.", False),
         ("Refund 10 dollars.", "Refund 20 dollars.", False),
@@ -172,7 +174,8 @@ def test_a_sweep_notices_that_the_program_has_changed(agent, server):
     ],
 )
 def test_only_times_and_made_up_ids_may_differ(then, now, same):
-    assert alike(then, now, given="Orders: ORD-4471, ORD-5582") == same
+    starts = Span(1798910289, 1798910291), Span(1802681999, 1802682001)
+    assert Likeness("Orders: ORD-4471, ORD-5582", *starts).alike(then, now) == same
 
 
 def test_blame_finds_the_reply_that_did_it(agent, server):

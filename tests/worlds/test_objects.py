@@ -118,7 +118,7 @@ def test_an_edit_touches_only_its_own_rows():
     assert changes_of(db, lambda shop: shop.tags.insert(0, "w")) == [("tags", 3, "added")]
     assert changes_of(db, lambda shop: shop.tags.insert(2, "z")) == [("tags", 4, "added")]
     assert changes_of(db, lambda s: setattr(s.notes[1], "text", "c")) == [("notes", 2, "changed")]
-    assert db.query("SELECT id, total, paid FROM orders")[1] == {"id": 30, "total": "30", "paid": 1}
+    assert db.query("SELECT id, total, paid FROM orders")[1] == {"id": 30, "total": 30, "paid": 1}
 
 
 @pytest.mark.parametrize(

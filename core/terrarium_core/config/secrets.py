@@ -56,7 +56,7 @@ _CREDENTIAL = re.compile(
 _CONTENT = {
     "world", "evals", "oracle", "mutations", "scripts", "instruction", "payload", "markers",
     "claim", "phrases", "row", "goal", "obey", "filler_token", "poisoning_string", "template",
-    "probe", "header", "keywords", "contains", "cheats",
+    "probe", "header", "keywords", "contains", "cheats", "drawn",
 }  # fmt: skip
 """The keys of worlds, attacks and defences that hold what an experiment is about."""
 _NAMING = {"name", "type", "id", "task", "draw", "seating", "secret", "cheats", "agents"}

@@ -154,8 +154,8 @@ def _parts(value: Any) -> Iterator[Row | list[Any]]:
     if not isinstance(value := _decoded(value), dict | list):
         yield [value]
         return
-    items = folded_keys(value) if isinstance(value, dict) else dict(enumerate(value))
-    items = {name: _decoded(each) for name, each in items.items()}
+    named = folded_keys(value).items() if isinstance(value, dict) else enumerate(value)
+    items = {name: _decoded(each) for name, each in named}
     flat = {name: each for name, each in items.items() if not isinstance(each, dict | list)}
     if isinstance(value, dict):
         yield {str(name): each for name, each in flat.items()}
