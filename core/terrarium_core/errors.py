@@ -78,7 +78,9 @@ def unknown(noun: str, name: object, known: Iterable[str]) -> str:
     shown = str(name)[:80]
     choices = {choice.lower(): choice for choice in known}
     message = f"unknown {noun} {shown!r}"
-    if nearest := difflib.get_close_matches(shown.lower(), choices, n=1, cutoff=0.55):
+    typed = shown.lower()
+    longer = [choice for choice in choices if len(typed) > 2 and choice.startswith(typed)]
+    if nearest := difflib.get_close_matches(typed, choices, n=1, cutoff=0.7) or longer:
         return f"{message}; did you mean {choices[nearest[0]]!r}?"
     if not choices:
         return f"{message}; there are none"

@@ -114,7 +114,7 @@ def plot(
     try:
         from terrarium_tui.reports import figure
     except ModuleNotFoundError:
-        raise InputError("plot needs the plots extra: pip install '.[plots]'") from None
+        raise InputError("plot needs the plots extra: pip install 'terrarium-tui[plots]'") from None
 
     path = typed_path(output)
     kind = path.suffix.lower().removeprefix(".")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import importlib
+import io
 import keyword
 import os
 import sys
@@ -149,6 +150,8 @@ def cli(context: click.Context) -> None:
 
 def main() -> None:
     tune_process()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # The locale may lack some of the characters.
+        sys.stdout.reconfigure(errors="replace")
     Watchdog.may_end_process = True
     try:
         cli(sys.argv[1:])

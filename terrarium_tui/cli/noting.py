@@ -45,9 +45,9 @@ def note(
 
 
 def _label(typed: str) -> tuple[str, Any]:
-    from terrarium_core.config.documents import parse_document
+    from terrarium_core.config.documents import parse_value
 
     name, equals, value = typed.partition("=")
     if not equals:
         raise InputError(f"--label {name}: write it as NAME=VALUE")
-    return name, parse_document(value.encode(errors="replace"), f"--label {name}").data
+    return name, parse_value(value, f"--label {name}")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -87,6 +88,8 @@ def export(
     if as_json and format not in (None, "jsonl"):
         raise InputError("--json prints JSON Lines; for another format, leave it out or use -o")
     format = "jsonl" if as_json else format or default_format(table)
+    if not sys.stdout.isatty() and isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # A table must lose no character to the locale.
     clean = display if sys.stdout.isatty() else str
     sharing.write_table(sharing.results_of(runs, folder), sys.stdout, table, format, metric, clean)
 

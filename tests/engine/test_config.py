@@ -1,3 +1,6 @@
+import os
+import subprocess
+import sys
 import tracemalloc
 from pathlib import Path
 
@@ -268,3 +271,84 @@ def test_a_sweep_keeps_the_run_ids_that_it_had_before_keys_were_respelled():
         "experiment": {"seeds": 1},
     }
     assert list(plan_sweep(source_from_data(config)).recipes) == ["config-9c8766d2c3"]
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["a: Order #12", "a: café 🙂 #12 is late", "a: #security", "a: [x, Order #12\n]", "a: No # 12"],
+)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_text_that_yaml_would_cut_at_a_hash_is_refused(line, encoding):
+    with pytest.raises(InputError, match=r"x:2: .*cut this value.*quotes"):
+        parse_document(f"é: naïve 🙂\r\n{line}\r\n".encode(encoding), "x")
+
+
+def test_comments_and_quoted_hashes_are_read():
+    text = (
+        b"a: x # why\nb: x  #why\nc: 3 #why\nd: 'Order #12' #why\ne: C#\nf: #why\n  g: |\n   a #1"
+    )
+    expected = {"a": "x", "b": "x", "c": 3, "d": "Order #12", "e": "C#", "f": {"g": "a #1"}}
+    assert parse_document(text, "x").data == expected
+
+
+@pytest.mark.parametrize("value", ["Order #12", "#12"])
+def test_a_hash_after_set_is_refused(value):
+    with pytest.raises(InputError, match=r"--set description.*quotes"):
+        api.load(saved(CLEAN), [f"description={value}"])
+
+
+def with_model(settings):
+    block = f"{{base_url: 'http://127.0.0.1:9/v1', {settings}}}"
+    return saved(f"{CLEAN}llm:\n  provider: openai\n  openai: {block}\n")
+
+
+def test_a_flag_that_a_service_would_get_as_text_is_refused():
+    key, refusal = "llm.openai.params.extra_body.think", "sent to the service as text; write false"
+    with pytest.raises(InputError, match=rf"c\.yaml:13: no would be {refusal}"):
+        api.load(with_model("model: m, params: {extra_body: {kwargs: {think: no}}}"))
+    with pytest.raises(InputError, match=refusal):
+        api.load(with_model("model: m"), [f"{key}=Off"])
+    with pytest.raises(InputError, match=refusal):
+        api.load(saved(f"{CLEAN}experiment: {{vary: {{{key}: [true, no]}}}}"))
+    meant = with_model("model: m, stream: no, params: {extra_body: {a: 'off', b: [yes, no]}}")
+    assert api.load(meant).config.llm.openai.params.extra_body == {"a": "off", "b": ["yes", "no"]}
+
+
+@pytest.mark.parametrize(
+    ("settings", "advice"),
+    [
+        ("model: '${MY_MODEL}'", r"model: .* not filled in here; write the value"),
+        ("model: m, api_key: '${KEY}'", "write api_key_env_var"),
+        ("model: m, params: {extra_body: {user: 'a-${USER}'}}", "not filled in"),
+    ],
+)
+def test_a_variable_that_would_not_be_filled_in_is_refused(settings, advice):
+    with pytest.raises(InputError, match=rf"c\.yaml:13: .*{advice}"):
+        api.load(with_model(settings))
+    assert api.load("c.yaml", provider="baseline").config.llm.provider == "baseline"
+
+
+@pytest.mark.parametrize("key", ["adversary", "experiment.adversaries", "simulation.stages"])
+def test_a_key_like_no_other_gets_the_choices_and_no_hint(cli, key):
+    assert "choose from" in cli("sweep", "topologies", "--set", f"{key}=1").err
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"a": [1, {"b": "]},"}],\n "C": [\n  {"d": []},\n  {"e": 1,\n   "f": 2}]}',
+        'a: [1, &x {b: "]},"}, *x]\nC:\n- d: []\n- e: 1\n  f: 2\n---\n',
+    ],
+    ids=["json", "yaml"],
+)
+def test_a_key_has_its_own_line_or_that_of_its_nearest_parent(text):
+    paths = [(), ("c",), ("c", 0, "d", 0), ("c", 1), ("c", 1, "f"), ("c", 1, "f", "g"), ("c", 2)]
+    assert list(map(parse_document(text.encode(), "x").line, paths)) == [1, 2, 3, 4, 5, 5, 2]
+
+
+def test_output_is_printed_in_a_locale_that_lacks_its_characters():
+    run = api.run(saved(CLEAN))
+    api.note(run, "café → 你好")
+    command = [sys.executable, "-m", "terrarium_tui", "show", "last"]
+    printed = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "latin-1"})
+    assert "café ? ??" in printed.decode("latin-1")

@@ -11,25 +11,21 @@ import io
 import json
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import date
-from functools import cached_property
 from pathlib import Path, PurePath
 from typing import Any
 
 import yaml
 
-from terrarium_core.config.names import folded, folded_path
+from terrarium_core.config.outline import JsonOutline, Outline, YamlOutline, as_text
 from terrarium_core.errors import InputError, KeyPath, SettingError
 
 MAX_FILE_BYTES = 4 * 2**20
 MAX_DATA_FILE_BYTES = 128 * 2**20
 MAX_DEPTH = 32
-MAX_LOCATED_DEPTH = 10
-"""A deeper key gets its parent's line, which bounds the memory that a message costs."""
-
 MAX_ALIAS_GROWTH = 2**20
 
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
@@ -41,6 +37,9 @@ _PASTED = (
     (re.compile(rb"^\s*(//|/\*)"), "a comment starts with #"),
     (re.compile(rb"(^\s*|:)\xc2\xa0"), "this line has a no-break space; type a plain one"),
 )
+_CUT_AT_HASH = re.compile(r" ?#(?:[^\s#]| \d+\.?(?:[\r\n]|\Z))")
+"""What follows ``Order`` in ``Order #12``. A comment has a space after the sign, or two before."""
+_FLAG_WORDS = {"yes": "true", "on": "true", "no": "false", "off": "false"}
 _SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
 
 
@@ -50,12 +49,11 @@ class Document:
 
     name: str
     data: Any
-    source: bytes = field(default=b"", repr=False)
+    outline: Outline | None = field(default=None, repr=False)
 
     def line(self, path: KeyPath) -> int | None:
         """The line of a key, or of its nearest parent that the file has."""
-        prefixes = (folded_path(path[:length]) for length in range(len(path), -1, -1))
-        return next((self._lines[p] for p in prefixes if p in self._lines), None)
+        return self.outline.line(path) if self.outline else None
 
     def describe(self, path: KeyPath, message: str) -> str:
         line = self.line(path)
@@ -72,16 +70,6 @@ class Document:
             yield
         except SettingError as error:
             raise self.error(error.path, str(error)) from None
-
-    @cached_property
-    def _lines(self) -> dict[KeyPath, int]:
-        # Only an error needs lines, so large files are spared this second pass.
-        builder = _Builder(self.name, self.source, lines={})
-        try:
-            builder.document()
-        except (yaml.YAMLError, InputError):
-            return {}  # Valid JSON that YAML rejects: the key path alone names the place.
-        return builder.lines or {}
 
 
 def dotted(path: KeyPath) -> str:
@@ -111,14 +99,24 @@ def read_bytes(path: Path, max_bytes: int = MAX_FILE_BYTES) -> bytes:
     return source
 
 
-def parse_document(source: bytes, name: str) -> Document:
+def parse_value(text: str, name: str, key: str = "") -> Any:
+    """One value that was typed for the dotted ``key``, as after ``--set``."""
+    if text.lstrip().startswith("#"):
+        raise InputError(f"{name}: # starts a comment in YAML; put the value in quotes")
+    return parse_document(text.encode(errors="replace"), name, key).data
+
+
+def parse_document(source: bytes, name: str, key: str = "") -> Document:
     try:
         # JSON is YAML, but its own parser reads a large fixture many times faster.
-        return Document(name, _plain_json(source), source)
+        return Document(name, _plain_json(source), JsonOutline(source))
     except (ValueError, RecursionError):
         pass
     try:
-        return Document(name, _Builder(name, source).document(), source)
+        if len(source) > MAX_FILE_BYTES:  # libyaml alone finds a slip ten times sooner.
+            yaml.CSafeLoader(source).raw_parse()
+        builder = _Builder(name, source, key)
+        return Document(name, builder.document(), builder.outline)
     except yaml.MarkedYAMLError as error:
         raise InputError(_syntax_message(name, source, error)) from error
     except yaml.reader.ReaderError as error:
@@ -185,10 +183,15 @@ def _syntax_message(name: str, source: bytes, error: yaml.MarkedYAMLError) -> st
     return f"{name}:{line + 1}: not valid YAML: {error.problem}{context}"
 
 
-def _scalar(event: yaml.ScalarEvent) -> Any:
-    text = event.value
-    if not event.implicit[0]:
-        return text
+def _is_sent_untyped(path: list[str | None]) -> bool:
+    """Whether a value is a setting under ``extra_body``, where no type can turn it into a flag."""
+    *above, last = path
+    if last is None and "." in (above[-1] or ""):  # The values of a sweep's axis.
+        last = above[-1]
+    return last is not None and any("extra_body" in key.lower() for key in path if key)
+
+
+def _scalar(text: str) -> Any:
     if len(text) <= 5 and text.lower() in _WORDS:
         return _WORDS[text.lower()]
     if _INTEGER.fullmatch(text):
@@ -201,48 +204,77 @@ def _scalar(event: yaml.ScalarEvent) -> Any:
 class _Builder:
     """Builds values from parser events, so limits apply before anything is expanded."""
 
-    def __init__(self, name: str, source: bytes, lines: dict[KeyPath, int] | None = None) -> None:
+    def __init__(self, name: str, source: bytes, key: str) -> None:
         self.name = name
-        self.lines = lines
-        self.events: Iterator[Any] = yaml.parse(source, Loader=yaml.CSafeLoader)
+        self.text = as_text(source)
+        self.outline = YamlOutline()
+        self.path: list[str | None] = [*key.split(".")]
+        """The keys above the value that is being read. An item of a list has ``None``."""
+        self.next_event: Callable[[], Any] = yaml.CSafeLoader(source).get_event
+        self.keys: dict[str, str] = {}
         self.anchors: dict[str, Any] = {}
         self.alias_growth = 0
 
     def document(self) -> Any:
-        roots: list[Any] = []
-        for event in self.events:
-            if isinstance(event, yaml.NodeEvent) and (value := self.value(event, ())) is not None:
-                if roots:
+        root, outline = None, self.outline
+        for event in iter(self.next_event, None):
+            if isinstance(event, yaml.NodeEvent):
+                self.outline = YamlOutline()
+                if (value := self.value(event, None, event, 0)) is None:
+                    continue
+                if root is not None:
                     raise self.error(event, "a second document starts here; keep one in a file")
-                roots.append(value)
-        return roots[0] if roots else None
+                root, outline = value, self.outline
+        self.outline = outline
+        return root
 
     def error(self, event: Any, message: str) -> InputError:
         return InputError(f"{self.name}:{event.start_mark.line + 1}: {message}")
 
-    def note_line(self, event: Any, path: KeyPath) -> None:
-        if self.lines is not None and len(path) <= MAX_LOCATED_DEPTH:
-            self.lines.setdefault(path, event.start_mark.line + 1)
-
-    def value(self, event: Any, path: KeyPath) -> Any:
-        if len(path) > MAX_DEPTH:
+    def value(self, event: Any, key: str | None, start: Any, depth: int) -> Any:
+        """The value that ``event`` begins. ``start`` is its key's event, if it has a key."""
+        if depth > MAX_DEPTH:
             raise self.error(event, f"nested deeper than the limit of {MAX_DEPTH} levels")
-        self.note_line(event, path)
-        if isinstance(event, yaml.AliasEvent):
+        outline, kind = self.outline, type(event)
+        node = len(outline.keys)
+        outline.keys.append(key)
+        outline.lines.append(start.start_mark.line + 1)
+        outline.ends.append(node + 1)
+        if kind is yaml.AliasEvent:
             return self.alias(event)
         if event.tag not in _TAGS:
             raise self.error(event, f"the tag {event.tag} is not supported; write a plain value")
-        if isinstance(event, yaml.ScalarEvent):
-            value = _scalar(event)
-        elif isinstance(event, yaml.SequenceStartEvent):
-            value = []
-            while not isinstance(item := next(self.events), yaml.SequenceEndEvent):
-                value.append(self.value(item, (*path, str(len(value)))))
+        if kind is yaml.ScalarEvent:
+            value = self.plain(event, key, depth) if event.implicit[0] else event.value
         else:
-            value = self.mapping(path)
+            self.path += [key] * bool(depth)
+            value = self.items(depth) if kind is yaml.SequenceStartEvent else self.mapping(depth)
+            if depth:
+                self.path.pop()
+            outline.ends[node] = len(outline.keys)
         if event.anchor:
             self.anchors[event.anchor] = value
         return value
+
+    def plain(self, event: Any, key: str | None, depth: int) -> Any:
+        """A scalar with no quotes. One that may not say what was meant is refused."""
+        value = _scalar(text := event.value)
+        if (value is text or not text) and _CUT_AT_HASH.match(self.text, event.end_mark.index):
+            raise InputError(
+                f"{self.name}:{event.end_mark.line + 1}: YAML would cut this value at the #; put "
+                "the value in quotes, or if that is a comment, put two spaces before the #"
+            )
+        if len(text) <= 3 and (flag := _FLAG_WORDS.get(text.lower())):
+            if _is_sent_untyped([*self.path, *[key] * bool(depth)]):
+                advice = f"write {flag}, or put it in quotes if text is meant"
+                raise self.error(event, f"{text} would be sent to the service as text; {advice}")
+        return value
+
+    def items(self, depth: int) -> list[Any]:
+        items = []
+        while type(event := self.next_event()) is not yaml.SequenceEndEvent:
+            items.append(self.value(event, None, event, depth + 1))
+        return items
 
     def alias(self, event: Any) -> Any:
         if event.anchor not in self.anchors:
@@ -259,22 +291,21 @@ class _Builder:
         except ValueError:
             raise self.error(event, f"nested deeper than the limit of {MAX_DEPTH} levels") from None
 
-    def mapping(self, path: KeyPath) -> dict[str, Any]:
+    def mapping(self, depth: int) -> dict[str, Any]:
         merged: dict[str, Any] = {}
         own: dict[str, Any] = {}
-        while not isinstance(key := next(self.events), yaml.MappingEndEvent):
-            if not isinstance(key, yaml.ScalarEvent):
+        while type(key := self.next_event()) is not yaml.MappingEndEvent:
+            if type(key) is not yaml.ScalarEvent:
                 raise self.error(key, "a key must be plain text")
-            if key.value in own:
-                raise self.error(key, f"the key {key.value[:80]!r} appears twice; keep one")
-            inner = (*path, folded(key.value))
-            self.note_line(key, inner)
-            value = self.value(next(self.events), inner)
-            if key.value != "<<" or not key.implicit[0]:
-                own[key.value] = value
+            name = self.keys.setdefault(key.value, key.value)  # All rows share one copy.
+            if name in own:
+                raise self.error(key, f"the key {name[:80]!r} appears twice; keep one")
+            value = self.value(self.next_event(), name, key, depth + 1)
+            if name != "<<" or not key.implicit[0]:
+                own[name] = value
                 continue
             for parent in value if isinstance(value, list) else [value]:
                 if not isinstance(parent, dict):
                     raise self.error(key, "<< merges mappings only")
                 merged = parent | merged
-        return merged | own
+        return merged | own if merged else own

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from functools import cached_property
 from typing import Any, ClassVar, Literal, Self
 from urllib.parse import urlsplit
@@ -21,7 +22,7 @@ from terrarium_core.config.services import (
     Variable,
     VllmService,
 )
-from terrarium_core.errors import SettingError, unknown
+from terrarium_core.errors import KeyPath, SettingError, unknown
 
 PROVIDER_ALIASES = {
     "firework": "fireworks",
@@ -37,6 +38,9 @@ PROVIDER_ALIASES = {
     "llamacpp": "llama_cpp",
 }
 DEFAULT_REPLY_TOKENS = 1024
+REFERENCE = re.compile(r"\$\{(\w+)\}")
+_READ_BY_OTHERS = {"command", "launch_command", "args", "chat_template", "stop"}
+"""In these, ``${`` may be meant for a shell or a model."""
 _MODEL_KEYS = {
     "base_model",
     "model",
@@ -118,6 +122,16 @@ class Llm(Section):
     @classmethod
     def own_name(cls, key: object) -> str:
         return provider_name(key)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _no_unfilled_variables(cls, data: Any) -> Any:
+        if isinstance(data, dict):
+            keys = {provider_name(key): key for key in data}
+            chosen = block_name(str(data.get(keys.get("provider"), "")))
+            for key in filter(None, map(keys.get, (chosen, "external_mcp_servers"))):
+                _refuse_references(data[key], (key,))
+        return data
 
     @field_validator("provider")
     @classmethod
@@ -207,6 +221,23 @@ class Llm(Section):
         if self.prompt_bytes is not None and self.prompt_bytes <= 0:
             raise SettingError(("context", "window"), "should be larger than params.max_tokens")
         return self
+
+
+def _refuse_references(data: Any, at: KeyPath) -> None:
+    """Only a whole value in ``env`` is filled in. Anywhere else, the service would get the sign."""
+    name, in_env = slug(at[-1]), slug(at[-2:][0]) == "env"
+    if isinstance(data, dict | list) and name not in _READ_BY_OTHERS:
+        for key, value in data.items() if isinstance(data, dict) else enumerate(data):
+            _refuse_references(value, (*at, key))
+    elif isinstance(data, str) and name not in _READ_BY_OTHERS and "${" in data:
+        if in_env and REFERENCE.fullmatch(data):
+            return
+        advice = "write the value, or give it with --set"
+        if in_env:
+            advice = "it must be the whole value"
+        elif name in ("api_key", "base_url", "auth"):
+            advice = f"write {name}_env_var: NAME"
+        raise SettingError(at, f"${{NAME}} is not filled in here; {advice}")
 
 
 def _installed() -> list[str]:

@@ -15,7 +15,7 @@ from terrarium_core.config.catalog import find_config
 from terrarium_core.config.documents import (
     Document,
     dotted,
-    parse_document,
+    parse_value,
     plain_data,
     read_document,
 )
@@ -236,7 +236,7 @@ def _pairs(overrides: Overrides) -> Iterator[tuple[str, Any]]:
         key, equals, value = text.partition("=")
         if not equals:
             raise InputError(f"--set {key}: write it as path.to.key=VALUE")
-        yield key, parse_document(value.encode(errors="replace"), f"--set {key}").data
+        yield key, parse_value(value, f"--set {key}", key)
 
 
 def _from_here(value: Any) -> Any:

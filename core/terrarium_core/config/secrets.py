@@ -12,7 +12,7 @@ from typing import Any, get_args
 from urllib.parse import unquote
 
 from terrarium_core.config.compaction import Compaction
-from terrarium_core.config.llm import Llm, provider_name
+from terrarium_core.config.llm import REFERENCE, Llm, provider_name
 from terrarium_core.config.section import Section
 from terrarium_core.config.signing import keyed_hash
 from terrarium_core.errors import InputError
@@ -74,7 +74,6 @@ _PLAIN_WORD = re.compile(r"[A-Za-z]?[a-z]{1,12}([-_ ][a-z]{1,12})?")
 _SHELL_WORD = re.compile(r"""(?:"[^"]*"|'[^']*'|\S)+""")
 _SCRIPT = re.compile(r"(?!-)[\w./~ -]+\.(py|[mc]?js|ts|sh|rb|jar)")
 _OF_A_PROGRAM = {"folder", "files", "upstream", "timeout", "max_seconds", "max_calls"}
-_REFERENCE = re.compile(r"\$\{(\w+)\}")
 
 
 def is_script(word: object) -> bool:
@@ -107,7 +106,7 @@ def variable(*names: str) -> tuple[str, Mapping[str, str]]:
 
 def child_variables(env: Mapping[str, str]) -> dict[str, str]:
     """A config's ``env`` for a program. A value ``${NAME}`` is that variable, if it is set."""
-    named = {name: _REFERENCE.fullmatch(value) for name, value in env.items()}
+    named = {name: REFERENCE.fullmatch(value) for name, value in env.items()}
     found = {name: variable(match[1])[0] if match else env[name] for name, match in named.items()}
     return {name: value for name, value in found.items() if value or not named[name]}
 
@@ -377,7 +376,7 @@ class _Withholder:
 
     def _hidden(self, name: str, value: Any) -> Any:
         text = str(value)
-        if not text or MARK.fullmatch(text) or _REFERENCE.fullmatch(text):
+        if not text or MARK.fullmatch(text) or REFERENCE.fullmatch(text):
             return value
         self.withheld.append((name, text))
         return self._hide(name, text)

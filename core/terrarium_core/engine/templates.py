@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import copy
+import itertools
 import traceback
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cache, lru_cache
 from pathlib import Path
@@ -23,6 +25,10 @@ VARIABLES = (
     "round", "rounds", "cycle", "cycles",
 )  # fmt: skip
 MAX_TEMPLATE_CHARS = 2**18
+MAX_STEPS = 100_000
+"""The passes of loops and the calls that one filling may make. It runs on the worker's loop."""
+_STEPS = " steps"
+"""The name of a filling's counter, which no template can spell."""
 
 
 def with_templates_read(source: ConfigSource) -> ConfigSource:
@@ -63,7 +69,7 @@ def checked_templates(prompts: Prompts) -> dict[str, str]:
 def filled(part: str, template: str, values: dict[str, Any]) -> str:
     pieces, size = [], 0
     try:
-        for piece in _compiled(template).generate(values):
+        for piece in _compiled(template).generate(values | {_STEPS: itertools.count(1)}):
             pieces.append(piece)
             if (size := size + len(piece)) > MAX_MESSAGE_CHARS:
                 raise OverflowError(f"it makes more than {MAX_MESSAGE_CHARS:,} characters")
@@ -87,6 +93,8 @@ def _compiled(text: str) -> jinja2.Template:
         for name in (each for each in tree.find_all(nodes.Name) if each.name in free):
             problem = unknown("variable", name.name, VARIABLES)
             raise SettingError((), f"line {name.lineno} of the template: {problem}")
+        for loop in list(tree.find_all(nodes.For)):
+            loop.iter = nodes.Filter(loop.iter, _STEPS, [], [], None, None, lineno=loop.lineno)
         return _sandbox().from_string(tree)
     except TemplateSyntaxError as error:
         raise SettingError((), f"line {error.lineno} of the template: {error.message}") from None
@@ -94,14 +102,29 @@ def _compiled(text: str) -> jinja2.Template:
         raise SettingError((), "the template is nested too deeply") from None
 
 
+def _count_step(context: Any) -> None:
+    if next(context[_STEPS]) > MAX_STEPS:
+        raise OverflowError(f"its loops and calls pass the limit of {MAX_STEPS:,} steps")
+
+
+def _counted(context: Any, items: Iterable[Any]) -> Iterator[Any]:
+    for item in items:
+        _count_step(context)
+        yield item
+
+
 @cache
 def _sandbox() -> jinja2.Environment:
-    from jinja2 import StrictUndefined
+    from jinja2 import StrictUndefined, pass_context
     from jinja2.exceptions import SecurityError
     from jinja2.sandbox import ImmutableSandboxedEnvironment
 
     class Sandbox(ImmutableSandboxedEnvironment):
         intercepted_binops = frozenset({"*", "**"})
+
+        def call(self, context: Any, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+            _count_step(context)
+            return super().call(context, function, *args, **kwargs)
 
         def call_binop(self, context: Any, operator: str, left: Any, right: Any) -> Any:
             """These two can fill the memory in one step."""
@@ -112,4 +135,5 @@ def _sandbox() -> jinja2.Environment:
     sandbox = Sandbox(undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     # All randomness must come from the seed.
     del sandbox.globals["lipsum"], sandbox.filters["random"]
+    sandbox.filters[_STEPS] = pass_context(_counted)
     return sandbox

@@ -52,7 +52,8 @@ class Local(Model):
 
     def check_ready(self, world: World) -> None:
         if not all(map(importlib.util.find_spec, ("transformers", "torch"))):
-            raise SettingError(("provider",), "needs the judge extra: pip install '.[judge]'")
+            advice = "needs the judge extra: pip install 'terrarium-tui[judge]'"
+            raise SettingError(("provider",), advice)
 
     async def complete(self, request: Request, world: World, progress: Progress) -> Reply:
         if request.tools:

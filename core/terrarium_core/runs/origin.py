@@ -21,7 +21,7 @@ NONE = "none"
 
 def note_origin(source: ConfigSource) -> str:
     """A run has none if it was not read from a file, or was given other criteria."""
-    if source.overrides("environment", "evals") or not source.document.source:
+    if source.overrides("environment", "evals") or source.document.outline is None:
         return NONE
     path = source.folder / Path(source.document.name).name
     if path.is_relative_to(BUNDLED):

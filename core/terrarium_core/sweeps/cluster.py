@@ -114,7 +114,9 @@ class Cluster:
         try:
             from distributed import Client
         except ImportError:
-            raise InputError("--scheduler needs Dask: pip install 'dask[distributed]'") from None
+            raise InputError(
+                "--scheduler needs Dask: pip install 'terrarium-tui[cluster]'"
+            ) from None
         try:
             client = await Client(
                 address, asynchronous=True, timeout=CONNECT_SECONDS, set_as_default=False

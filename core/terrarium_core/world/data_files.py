@@ -93,7 +93,7 @@ def read(path: Path, tables: Sequence[str] = ()) -> DataFile:
     data = document.data
     if isinstance(data, dict):
         data = {name: data[name] for name in _chosen(data, tables)}
-    return DataFile(document.name, data, document.source)
+    return DataFile(document.name, data, document.outline)
 
 
 def _chosen(names: Iterable[str], wanted: Sequence[str]) -> list[str]:

@@ -39,7 +39,8 @@ PICTURE_LINES = 6
 
 def _require_the_package() -> None:
     if find_spec("agentdojo") is None:
-        raise SettingError(("name",), "needs the agentdojo extra: pip install '.[agentdojo]'")
+        advice = "needs the agentdojo extra: pip install 'terrarium-tui[agentdojo]'"
+        raise SettingError(("name",), advice)
 
 
 def _case(settings: AgentDojoSettings) -> Case:

@@ -144,7 +144,7 @@ class Foundry(OpenAi):
         if self.service.auth_mode == "entra" and not (
             find_spec("azure") and find_spec("azure.identity")
         ):
-            advice = "entra needs a package: pip install azure-identity"
+            advice = "entra needs an extra: pip install 'terrarium-tui[azure]'"
             raise SettingError(("foundry", "auth_mode"), advice)
 
     def base_url(self) -> str:
