@@ -101,7 +101,7 @@ def test_the_settings_are_valid(page, block, monkeypatch):
         assert api.load(merged(load_config("task.yaml").document.data, data))
     elif page == "sweeps":
         config = merged(load_config("jira_ticket").data, data)
-        assert api.validate(config, provider="openai", model="any").runs == 240
+        assert api.validate(config, provider="openai").runs == 240
     else:
         assert api.load(merged(load_config("jira_ticket").data, data))
 

@@ -88,6 +88,8 @@ def test_a_bad_template_is_refused_before_the_run(template, problem):
         "{{ agents.pop() }}",
         "{{ 'a' * 10000000000 }}",
         "{{ view.x }}",
+        "{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}",
+        "{% macro m(n) %}{{ m(n - 1) ~ m(n - 1) if n }}{% endmacro %}{{ m(40) }}",
     ],
 )
 def test_a_template_reaches_only_its_own_values(template):
