@@ -48,8 +48,12 @@ def test_the_wheel_holds_every_file_and_runs_the_demo_outside_the_checkout():
             "from terrarium_tui import api; api.load('demo')",
             "textual openai anthropic google.genai mcp fastapi highspy scipy",
         ),
+        (
+            "from terrarium_tui import api; api.scan(api.run('jira_ticket'), match='task')",
+            "textual openai scipy.stats",
+        ),
     ],
-    ids=["command line", "first frame", "engine"],
+    ids=["command line", "first frame", "engine", "a rate"],
 )
 def test_slow_imports_wait_until_they_are_needed(program, heavy):
     listing = f"{program}\nimport sys; print(*sys.modules)"

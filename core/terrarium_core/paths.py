@@ -12,6 +12,8 @@ import platformdirs
 
 from terrarium_core.errors import InputError
 
+_OF_NO_FORMAT = (".txt", ".dat", ".out", ".log", ".tmp")
+
 
 def typed_path(text: str | Path) -> Path:
     return Path(os.path.expanduser(text))  # noqa: PTH111
@@ -19,7 +21,7 @@ def typed_path(text: str | Path) -> Path:
 
 def require_suffix(path: Path, suffixes: tuple[str, ...], or_else: str = "") -> None:
     """Refuse to write a file whose name promises a format that it would not have."""
-    if path.suffix[1:].isalpha() and path.suffix.lower() not in suffixes:
+    if path.suffix[1:].isalpha() and path.suffix.lower() not in (*suffixes, *_OF_NO_FORMAT):
         ends = ", ".join(suffixes)
         raise InputError(f"{path}: cannot be written as {path.suffix}; use one of {ends}{or_else}")
 

@@ -328,7 +328,7 @@ def test_a_variable_that_would_not_be_filled_in_is_refused(settings, advice):
     assert api.load("c.yaml", provider="baseline").config.llm.provider == "baseline"
 
 
-@pytest.mark.parametrize("key", ["adversary", "experiment.adversaries", "simulation.stages"])
+@pytest.mark.parametrize("key", ["adversary", "experiment.adversaries", "phases"])
 def test_a_key_like_no_other_gets_the_choices_and_no_hint(cli, key):
     assert "choose from" in cli("sweep", "topologies", "--set", f"{key}=1").err
 
@@ -352,3 +352,17 @@ def test_output_is_printed_in_a_locale_that_lacks_its_characters():
     command = [sys.executable, "-m", "terrarium_tui", "show", "last"]
     printed = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "latin-1"})
     assert "café ? ??" in printed.decode("latin-1")
+
+
+def test_an_empty_plan_or_template_file_is_refused():
+    Path("empty.txt").write_text("\n")
+    with pytest.raises(InputError, match=r"empty\.txt: is empty; .* write \[\]"):
+        api.load(saved(CLEAN), plan="empty.txt")
+    with pytest.raises(InputError, match=r"empty\.txt: is empty; to leave this part out"):
+        api.load("c.yaml", {"prompts.system": {"file": "empty.txt"}})
+    assert api.load("c.yaml", {"prompts.system": ""}, plan=[]).setup.plan == []
+
+
+def test_a_name_that_promises_no_format_gets_csv():
+    assert api.export(api.run(saved(CLEAN)), "runs.txt") == 1
+    assert ",seed," in Path("runs.txt").read_text()

@@ -12,7 +12,7 @@ import socket
 import sys
 
 STREAMS = (0, 1, 2)
-MODULES = ["highspy", "networkx", "psutil", "scipy.stats", "terrarium_tui.cli.main", "uvloop"]
+MODULES = ["highspy", "networkx", "psutil", "scipy.special", "terrarium_tui.cli.main", "uvloop"]
 
 
 def ask(address, words):

@@ -25,7 +25,6 @@ from terrarium_core.log.events import (
     Answer,
     Attack,
     BoardEntry,
-    BoardPart,
     Change,
     Defence,
     Event,
@@ -39,6 +38,7 @@ from terrarium_core.log.events import (
     ToolCall,
 )
 from terrarium_core.log.format import row_label
+from terrarium_core.log.parts import BoardPart
 from terrarium_core.log.reader import Match, RunReader
 from terrarium_core.log.state import StateCursor
 

@@ -1,6 +1,6 @@
 """Intervals for independent samples, and the chances that repeated tries succeed.
 
-SciPy loads on first use. Only Wilson's interval needs ``scipy.stats``, which is slow to import.
+SciPy loads on first use, and only ``scipy.special``: ``scipy.stats`` takes a second to import.
 """
 
 from __future__ import annotations
@@ -8,7 +8,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from statistics import fmean
+from statistics import NormalDist, fmean
 from typing import NamedTuple
 
 ALPHA = 0.05
@@ -47,10 +47,11 @@ def unseen_share(n: int, alpha: float) -> float:
 
 @lru_cache(maxsize=4096)
 def wilson(successes: int, n: int, alpha: float = ALPHA) -> Interval:
-    from scipy.stats import binomtest
-
-    low, high = binomtest(successes, n).proportion_ci(1 - alpha, method="wilson")
-    return Interval(successes / n, float(low), float(high))
+    square = NormalDist().inv_cdf(1 - alpha / 2) ** 2
+    centre = (successes + square / 2) / (n + square)
+    half = math.sqrt(square * (successes * (n - successes) / n + square / 4)) / (n + square)
+    low, high = centre - half if successes else 0.0, centre + half if successes < n else 1.0
+    return Interval(successes / n, low, high)
 
 
 def clustered_rate(rates: Sequence[float], runs: int, alpha: float) -> Interval:

@@ -21,7 +21,8 @@ from terrarium_core.engine.direct import DirectCalls
 from terrarium_core.engine.prepare import build_world, prepare
 from terrarium_core.engine.scenario import Scenario
 from terrarium_core.errors import counted, explained
-from terrarium_core.log.events import Change, Criterion, Score, decode_event
+from terrarium_core.log.events import Change, Criterion, Score
+from terrarium_core.log.kinds import decode_event
 from terrarium_core.log.setup import Step
 from terrarium_core.log.tables import Tables, quoted
 from terrarium_core.world.schemas import BadSchema, require_valid

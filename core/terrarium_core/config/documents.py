@@ -247,10 +247,9 @@ class _Builder:
         if kind is yaml.ScalarEvent:
             value = self.plain(event, key, depth) if event.implicit[0] else event.value
         else:
-            self.path += [key] * bool(depth)
+            above, self.path = self.path, [*self.path, key] if depth else self.path
             value = self.items(depth) if kind is yaml.SequenceStartEvent else self.mapping(depth)
-            if depth:
-                self.path.pop()
+            self.path = above
             outline.ends[node] = len(outline.keys)
         if event.anchor:
             self.anchors[event.anchor] = value
@@ -264,10 +263,10 @@ class _Builder:
                 f"{self.name}:{event.end_mark.line + 1}: YAML would cut this value at the #; put "
                 "the value in quotes, or if that is a comment, put two spaces before the #"
             )
-        if len(text) <= 3 and (flag := _FLAG_WORDS.get(text.lower())):
-            if _is_sent_untyped([*self.path, *[key] * bool(depth)]):
-                advice = f"write {flag}, or put it in quotes if text is meant"
-                raise self.error(event, f"{text} would be sent to the service as text; {advice}")
+        flag = len(text) <= 3 and _FLAG_WORDS.get(text.lower())
+        if flag and _is_sent_untyped([*self.path, key] if depth else self.path):
+            advice = f"write {flag}, or put it in quotes if text is meant"
+            raise self.error(event, f"{text} would be sent to the service as text; {advice}")
         return value
 
     def items(self, depth: int) -> list[Any]:

@@ -46,8 +46,9 @@ def read_plan(plan: str | Path | list[Any], agents: list[str]) -> list[Step]:
         if isinstance(plan, str | Path)
         else Document("plan", plain_data(plan, "plan"))
     )
-    data = [] if document.data is None else document.data
-    steps = checked(RootModel[list[PlanStep]], data, document.describe).root
+    if document.data is None:
+        raise document.error((), "is empty; for a plan that does nothing, write []")
+    steps = checked(RootModel[list[PlanStep]], document.data, document.describe).root
     with document.locating():
         return assign_steps(steps, agents)
 

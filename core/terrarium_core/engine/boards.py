@@ -12,7 +12,8 @@ from pydantic.json_schema import SkipJsonSchema
 
 from terrarium_core.config.schema import MAX_MESSAGE_CHARS
 from terrarium_core.errors import ToolError
-from terrarium_core.log.events import Board, BoardEntry, BoardPart, ToolCall
+from terrarium_core.log.events import Board, BoardEntry, ToolCall
+from terrarium_core.log.parts import BoardPart
 from terrarium_core.world.tools import Call, tool
 
 _MAY_END_TURNS = ("post_message", "create_channel")

@@ -10,9 +10,10 @@ import msgspec
 
 from terrarium_core.engine import wording
 from terrarium_core.engine.boards import Boards
-from terrarium_core.log.events import BoardPart, Follows, ModelRequest, Part, Sent, TextPart
+from terrarium_core.log.events import ModelRequest, Sent
 from terrarium_core.log.format import text_ref
 from terrarium_core.log.messages import opening
+from terrarium_core.log.parts import BoardPart, Follows, Part, TextPart
 from terrarium_core.models.messages import EarlierTurn, Request
 from terrarium_core.world.tools import ToolSpec
 

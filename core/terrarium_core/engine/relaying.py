@@ -10,8 +10,9 @@ from terrarium_core.config.llm import Llm
 from terrarium_core.engine.boards import Boards
 from terrarium_core.engine.prompts import Draft
 from terrarium_core.engine.scope import Scope
-from terrarium_core.log.events import Event, MessagePart, ModelReply, ModelRequest, Part, Sent
+from terrarium_core.log.events import Event, ModelReply, ModelRequest, Sent
 from terrarium_core.log.format import text_ref
+from terrarium_core.log.parts import MessagePart, Part
 from terrarium_core.models.messages import Reply, Request
 from terrarium_core.models.services.conversation import ToolNames
 from terrarium_core.models.services.wire import Relayed, WireRequest

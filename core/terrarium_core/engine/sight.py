@@ -12,7 +12,8 @@ from terrarium_core.engine.prompts import Remembered, Sight
 from terrarium_core.engine.scope import Scope
 from terrarium_core.engine.state import RunState
 from terrarium_core.engine.templates import filled
-from terrarium_core.log.events import BoardPart, RoundStarted
+from terrarium_core.log.events import RoundStarted
+from terrarium_core.log.parts import BoardPart
 from terrarium_core.world.tools import ToolSpec
 
 

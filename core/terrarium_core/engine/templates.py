@@ -39,7 +39,9 @@ def with_templates_read(source: ConfigSource) -> ConfigSource:
     for path, template, key in list(template_files(data)):
         file = Path(template[key])
         try:
-            _compiled(text := read_text(file))
+            if not (text := read_text(file)).strip():
+                raise SettingError((), 'is empty; to leave this part out, write "" in the config')
+            _compiled(text)
         except InputError as error:
             raise InputError(source.describe(path, str(error))) from None
         except SettingError as error:

@@ -15,14 +15,8 @@ from terrarium_core.engine.recordings import external_tool_names, has_recording
 from terrarium_core.engine.relaying import is_relayed
 from terrarium_core.engine.scenario import Scenario
 from terrarium_core.errors import ToolError
-from terrarium_core.log.events import (
-    Fault,
-    MessagePart,
-    ModelReply,
-    ModelRequest,
-    ProgramStep,
-    ToolCall,
-)
+from terrarium_core.log.events import Fault, ModelReply, ModelRequest, ProgramStep, ToolCall
+from terrarium_core.log.parts import MessagePart
 from terrarium_core.log.reader import Match, RunReader
 from terrarium_core.log.setup import Step
 from terrarium_core.models.clocks import Span

@@ -12,12 +12,12 @@ from terrarium_core.importing.run_files import read_record
 from terrarium_core.log.events import (
     Answer,
     Event,
-    MessagePart,
     ModelReply,
     ModelRequest,
     RequestedCall,
     ToolCall,
 )
+from terrarium_core.log.parts import MessagePart
 from terrarium_core.log.prompts import Prompt, stored_prompt
 from terrarium_core.log.reader import Match, RunReader
 from terrarium_core.models.chat_messages import Json

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any, ClassVar, Literal, get_args
+from typing import Any, ClassVar, Literal
 
 import msgspec
 from msgspec import Struct
 
+from terrarium_core.log.parts import BoardPart, Follows, Part
 from terrarium_core.seeding import canonical_json
 
 Phase = str
@@ -72,51 +73,6 @@ class Criterion(Struct, frozen=True):
     detail: str
     family: str = ""
     evidence: tuple[Evidence, ...] = ()
-
-
-class TextPart(Struct, frozen=True, tag="text", omit_defaults=True):
-    """A stored text in a prompt. ``role`` says what it is: view, persona, briefing, summary…"""
-
-    ref: str
-    role: str
-
-
-class BoardPart(Struct, frozen=True, tag="board", omit_defaults=True):
-    """Entries ``start`` up to ``stop`` of a board. A context policy cut those before ``start``.
-
-    Those before ``since`` are in the messages of the agent's earlier turns.
-    """
-
-    board: int
-    stop: int
-    start: int = 0
-    since: int = 0
-
-    @property
-    def new(self) -> slice:
-        """The entries that this turn's own message shows."""
-        return slice(max(self.start, self.since), self.stop)
-
-
-class MessagePart(Struct, frozen=True, tag="message", omit_defaults=True):
-    """A stored text that was sent as a whole message, from the speaker ``role``."""
-
-    ref: str
-    role: str
-
-
-Part = TextPart | BoardPart | MessagePart
-
-
-class Follows(Struct, frozen=True, omit_defaults=True):
-    """Where a prompt takes up an agent's conversation: after so many ``replies`` of a ``turn``.
-
-    ``kept`` is how many of the earlier turns it holds. A conversation begins with all three at 0.
-    """
-
-    turn: int = 0
-    replies: int = 0
-    kept: int = 0
 
 
 class RequestedCall(Struct, frozen=True):
@@ -401,45 +357,6 @@ class End(Event, tag="end"):
 
     filled: int = 0
     filled_joint: float | None = None
-
-
-AnyEvent = (
-    Start
-    | BoardOpened
-    | RoundStarted
-    | TurnStarted
-    | ProgramStep
-    | ModelRequest
-    | ModelReply
-    | ToolCall
-    | Change
-    | Post
-    | Notice
-    | Answer
-    | Score
-    | Attack
-    | Defence
-    | Fault
-    | Forked
-    | End
-)
-
-SENDING = (BoardEntry, ToolCall, ModelRequest)
-"""The events that have a ``sent``."""
-KINDS = [str(kind.__struct_config__.tag) for kind in get_args(AnyEvent)]
-_decode_known = msgspec.json.Decoder(AnyEvent).decode
-
-
-def decode_event(data: str | bytes) -> Event:
-    try:
-        event: Event = _decode_known(data)
-    except msgspec.ValidationError:
-        fields = msgspec.json.decode(data, type=dict[str, Any])
-        if not isinstance(name := fields.pop("kind", None), str) or name in KINDS:
-            raise
-        shared = {key: fields.pop(key) for key in ("seq", "time", "agent", "turn") if key in fields}
-        return msgspec.convert(shared | {"name": name, "fields": fields}, Unknown)
-    return event
 
 
 def as_record(event: Event) -> dict[str, Any]:

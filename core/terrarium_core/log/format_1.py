@@ -14,7 +14,6 @@ import msgspec
 from terrarium_core.log.events import (
     Board,
     BoardEntry,
-    BoardPart,
     Event,
     ModelRequest,
     Notice,
@@ -23,6 +22,7 @@ from terrarium_core.log.events import (
     ToolCall,
 )
 from terrarium_core.log.format import text_ref
+from terrarium_core.log.parts import BoardPart
 
 
 class Migration:

@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from terrarium_core.log.events import BoardEntry, BoardPart, ModelRequest, TextPart
+from terrarium_core.log.events import BoardEntry, ModelRequest
+from terrarium_core.log.parts import BoardPart, TextPart
 
 
 @dataclass(slots=True)

@@ -9,16 +9,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from terrarium_core.log.events import (
-    BoardEntry,
-    BoardPart,
-    MessagePart,
-    ModelReply,
-    ModelRequest,
-    Notice,
-    ToolCall,
-)
+from terrarium_core.log.events import BoardEntry, ModelReply, ModelRequest, Notice, ToolCall
 from terrarium_core.log.messages import Passage, entry_passage, opening
+from terrarium_core.log.parts import BoardPart, MessagePart
 from terrarium_core.log.reader import Match, RunReader
 
 __all__ = ["Passage", "Prompt", "Step", "earlier_turns", "steps_of", "stored_prompt"]

@@ -17,9 +17,10 @@ from terrarium_core.errors import InputError
 from terrarium_core.log.annotations import KINDS as ANNOTATION_KINDS
 from terrarium_core.log.annotations import Annotations
 from terrarium_core.log.claim import is_claimed
-from terrarium_core.log.events import SENDING, Board, BoardOpened, Event, Sent, decode_event
+from terrarium_core.log.events import Board, BoardOpened, Event, Sent
 from terrarium_core.log.format import APPLICATION_ID, FORMAT_VERSION, event_row
 from terrarium_core.log.format_1 import Migration
+from terrarium_core.log.kinds import SENDING, decode_event
 from terrarium_core.log.setup import Setup
 from terrarium_core.log.sqlite import require_sqlite
 from terrarium_core.log.summary import Activity, Scanned, Summary

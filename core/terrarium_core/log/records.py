@@ -7,7 +7,8 @@ from dataclasses import asdict
 from typing import Any
 
 from terrarium_core.errors import InputError, unknown
-from terrarium_core.log.events import KINDS, ModelRequest, Row, as_record
+from terrarium_core.log.events import ModelRequest, Row, as_record
+from terrarium_core.log.kinds import KINDS
 from terrarium_core.log.prompts import stored_prompt
 from terrarium_core.log.reader import Match, RunReader
 from terrarium_core.log.state import StateCursor

@@ -15,9 +15,7 @@ from terrarium_core.log.events import (
     Answer,
     BoardEntry,
     BoardOpened,
-    BoardPart,
     Event,
-    MessagePart,
     ModelReply,
     ModelRequest,
     ProgramStep,
@@ -25,6 +23,7 @@ from terrarium_core.log.events import (
     ToolCall,
 )
 from terrarium_core.log.format import text_ref
+from terrarium_core.log.parts import BoardPart, MessagePart
 from terrarium_core.log.reader import Match, RunReader
 from terrarium_core.models.judge import Entry
 

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from terrarium_core.errors import InputError, unknown
 from terrarium_core.log.claim import send
-from terrarium_core.log.events import KINDS
+from terrarium_core.log.kinds import KINDS
 from terrarium_core.log.reader import Match, RunReader
 from terrarium_core.log.setup import Setup
 

@@ -10,7 +10,6 @@ from terrarium_core.log.events import (
     Answer,
     Attack,
     BoardEntry,
-    BoardPart,
     Change,
     Defence,
     End,
@@ -23,6 +22,7 @@ from terrarium_core.log.events import (
     ToolCall,
     as_record,
 )
+from terrarium_core.log.parts import BoardPart
 from terrarium_core.world.picture import Tone
 from terrarium_tui.text.display import money, number
 from terrarium_tui.text.events import (

@@ -11,15 +11,8 @@ from typing import Any, TypeVar
 import msgspec
 
 from terrarium_core.errors import InputError
-from terrarium_core.log.events import (
-    KINDS,
-    Board,
-    BoardOpened,
-    Change,
-    Event,
-    RequestedCall,
-    ToolCall,
-)
+from terrarium_core.log.events import Board, BoardOpened, Change, Event, RequestedCall, ToolCall
+from terrarium_core.log.kinds import KINDS
 from terrarium_core.log.reader import Match, RunReader
 from terrarium_core.log.state import CHANGES
 from terrarium_core.runs.breakpoints import Armed, armed_in
