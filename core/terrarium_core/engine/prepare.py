@@ -249,9 +249,7 @@ def check_scenario(scenario: Scenario, *, ready: bool = True) -> None:
         with revision.source.locating(*role.llm_path):
             model = make_model(role.llm)
             if ready and scenario.setup.mode == "turns":
-                model.check_ready(scenario.world)
-                if revision.source.config.simulation.budget.cost is not None:
-                    model.check_priced()
+                revision.check_ready(model, scenario.world)
         if compaction_of(role.llm):
             _check_summariser(scenario, role, ready=ready and scenario.setup.mode == "turns")
 
@@ -263,9 +261,7 @@ def _check_summariser(scenario: Scenario, role: Role, *, ready: bool) -> None:
         if llm.provider in ("local", "program") or not (model := make_model(llm)).remote:
             raise SettingError(("provider",), "a summary needs a model that can write one")
         if ready:
-            model.check_ready(scenario.world)
-            if source.config.simulation.budget.cost is not None:
-                model.check_priced()
+            scenario.revisions[-1].check_ready(model, scenario.world)
 
 
 def _check_scans(source: ConfigSource, agents: list[str]) -> None:

@@ -19,7 +19,7 @@ from terrarium_core.engine.phases import phases_of, rounds_of
 from terrarium_core.engine.roles import Role, agent_roles
 from terrarium_core.log.events import RoundStarted
 from terrarium_core.log.setup import Setup, Step
-from terrarium_core.models.base import make_model
+from terrarium_core.models.base import Model, make_model
 from terrarium_core.models.outside import is_outside
 from terrarium_core.models.program import Program, is_program
 from terrarium_core.models.rules import is_rule_based
@@ -65,6 +65,12 @@ class Revision:
             id(llm): "rules" if is_rule_based(llm) else "outside" if id(llm) in outside else "model"
             for llm in llms
         }
+
+    def check_ready(self, model: Model, world: World) -> None:
+        """Raise ``SettingError`` if a model lacks its key, or a price that the budget needs."""
+        model.check_ready(world)
+        if self.source.config.simulation.budget.cost is not None:
+            model.check_priced()
 
     @property
     def distinct_roles(self) -> list[Role]:

@@ -50,9 +50,7 @@ class User(Interceptor):
                 raise SettingError((), "no model plays in this run, so give user.llm or a script")
             return
         try:
-            (model := make_model(llm)).check_ready(scenario.world)
-            if scenario.revisions[-1].source.config.simulation.budget.cost is not None:
-                model.check_priced()
+            scenario.revisions[-1].check_ready(make_model(llm), scenario.world)
         except SettingError as error:
             raise SettingError(("llm", *error.path), str(error)) from None
 
