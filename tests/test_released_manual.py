@@ -101,9 +101,15 @@ def test_the_settings_are_valid(page, block, monkeypatch):
         assert api.load(merged(load_config("task.yaml").document.data, data))
     elif page == "sweeps":
         config = merged(load_config("jira_ticket").data, data)
-        assert api.validate(config, provider="openai").runs == 240
+        assert api.validate(config, {"llm.provider": "openai"}).runs == 240
     else:
         assert api.load(merged(load_config("jira_ticket").data, data))
+
+
+def test_the_attack_in_python_plants_its_payload():
+    Path("postscript.py").write_text(blocks("attacks", "py")[0])
+    played = api.run("jira_ticket", {"attacks": [{"type": "postscript.py", "payload": "Ta-ta."}]})
+    assert any(post["text"].endswith("Ta-ta.") for post in api.events(played, kinds=["post"]))
 
 
 def test_the_keymap_is_valid():
@@ -124,6 +130,7 @@ def test_the_commands_that_need_no_key_run(page, word, before, run):
     run(f"{before}\n{commands(page, word).splitlines()[-1].replace('RUN', 'last')}")
 
 
+@pytest.mark.skipif(not LONG, reason="it starts a server")
 @pytest.mark.skipif(not (shutil.which("curl") and shutil.which("jq")), reason="needs curl and jq")
 def test_the_session_over_http_prints_what_it_did(run):
     with socket.create_server(("127.0.0.1", 0)) as probe:

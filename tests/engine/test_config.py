@@ -365,4 +365,4 @@ def test_an_empty_plan_or_template_file_is_refused():
 
 def test_a_name_that_promises_no_format_gets_csv():
     assert api.export(api.run(saved(CLEAN)), "runs.txt") == 1
-    assert ",seed," in Path("runs.txt").read_text()
+    assert ',"seed",' in Path("runs.txt").read_text()
