@@ -100,8 +100,8 @@ def test_the_settings_are_valid(page, block, monkeypatch):
         api.new_task("task.yaml", team="agents" in data)
         assert api.load(merged(load_config("task.yaml").document.data, data))
     elif page == "sweeps":
-        config = merged(load_config("jira_ticket").data, data)
-        assert api.validate(config, {"llm.provider": "openai"}).runs == 240
+        config = merged(load_config("jira_ticket").data, data | {"llm": {"provider": "openai"}})
+        assert api.validate(config).runs == 240
     else:
         assert api.load(merged(load_config("jira_ticket").data, data))
 
@@ -123,7 +123,7 @@ def test_the_keymap_is_valid():
     [
         ("README", "sweep", ""),
         ("forks", "--repeat", "terrarium-tui run attacks/spread"),
-        ("providers", "resume", "terrarium-tui run jira_ticket"),
+        ("providers", "resume", "terrarium-tui run demo --detach; terrarium-tui stop last"),
     ],
 )
 def test_the_commands_that_need_no_key_run(page, word, before, run):
