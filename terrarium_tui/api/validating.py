@@ -10,6 +10,7 @@ from terrarium_core.config.loading import Overrides
 from terrarium_core.engine.prepare import prepare
 from terrarium_core.engine.scenario import Scenario
 from terrarium_core.errors import InputError
+from terrarium_core.paths import typed_path
 from terrarium_core.runs.loops import run_blocking
 from terrarium_tui.api.runs import ConfigLike, read_config
 
@@ -81,4 +82,4 @@ def new_task(path: str | Path, *, team: bool = False) -> Path:
     """Write a small task that is valid under ``strict``, to edit into your own."""
     from terrarium_worlds.office.scaffold import write_task
 
-    return write_task(Path(path), team=team)
+    return write_task(typed_path(path), team=team)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import sys
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +10,7 @@ import click
 
 from terrarium_core.errors import InputError
 from terrarium_tui.cli.options import library, model_options, trust_option, with_consent
-from terrarium_tui.cli.output import print_json, print_table, say
+from terrarium_tui.cli.output import counting_bar, print_json, print_table, say
 from terrarium_tui.cli.running import play, playing_options
 from terrarium_tui.text.display import number
 from terrarium_tui.text.figures import STARS, estimate_text, size_text
@@ -62,11 +63,11 @@ def _measure(point: ForkPoint, repeat: int) -> Effect:
     from terrarium_core.runs.loops import play_blocking
     from terrarium_core.sweeps.fork_effect import measure_effect
 
-    hidden = not sys.stderr.isatty()
-    with click.progressbar(
-        length=2 * repeat, label="forks", show_pos=True, file=sys.stderr, hidden=hidden
-    ) as bar:
-        return play_blocking(measure_effect(point, library(), repeat, lambda: bar.update(1)))
+    with counting_bar("forks") as show:
+        done, total = itertools.count(1), 2 * repeat
+        show(0, total)
+        measuring = measure_effect(point, library(), repeat, lambda: show(next(done), total))
+        return play_blocking(measuring)
 
 
 def _print_effect(effect: Effect) -> None:

@@ -14,7 +14,7 @@ from terrarium_tui.cli.options import (
     trust_option,
     with_consent,
 )
-from terrarium_tui.cli.output import print_json, print_summary, print_table, progress_bar, say
+from terrarium_tui.cli.output import counting_bar, print_json, print_summary, print_table, say
 
 if TYPE_CHECKING:
     from terrarium_core.log.summary import Summary
@@ -39,14 +39,10 @@ def grade(
     from terrarium_tui.api.sharing import runs_of
 
     before = runs_of(subject, library().folder)
-    with progress_bar() as show:
+    with counting_bar("runs graded") as show:
         after = with_consent(
             lambda trusted: api.grade(
-                before,
-                overrides,
-                config=config,
-                trust=trusted,
-                on_progress=show and (lambda done, total: show(done, total, "runs graded")),
+                before, overrides, config=config, trust=trusted, on_progress=show
             ),
             trust,
         )

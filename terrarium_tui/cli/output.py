@@ -71,6 +71,13 @@ def progress_bar() -> Iterator[Callable[[int, int, str], None] | None]:
             progress.stop()
 
 
+@contextlib.contextmanager
+def counting_bar(text: str = "") -> Iterator[Callable[[int, int], None]]:
+    """Yields what shows ``(done, total)`` beside a text that stays the same."""
+    with progress_bar() as show:
+        yield lambda done, total: show(done, total, text) if show else None
+
+
 def print_summary(summary: Summary, as_json: bool) -> None:
     from terrarium_tui.text.names import run_title
 

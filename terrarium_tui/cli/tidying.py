@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import contextlib
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +11,7 @@ import click
 
 from terrarium_core.errors import EXIT_UNFINISHED, InputError, counted
 from terrarium_tui.cli.options import json_option, library, runs_dir_option, titles, where_option
-from terrarium_tui.cli.output import print_json, progress_bar, say
+from terrarium_tui.cli.output import counting_bar, print_json, say
 
 if TYPE_CHECKING:
     from terrarium_core.deleting import Deletion
@@ -29,7 +28,7 @@ def tag(subject: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Add tags to runs, or take tags away."""
     from terrarium_tui import api
 
-    with _progress() as progress:
+    with counting_bar() as progress:
         done = api.tag(subject, runs_dir=library().folder, on_progress=progress, **options)
     _report(f"Changed the tags of {counted(len(done.changed), 'run')}.", asdict(done), as_json)
 
@@ -44,7 +43,7 @@ def archive(subject: tuple[str, ...], undo: bool, where: str, as_json: bool) -> 
     """Keep runs or sweeps out of lists. They still count in figures."""
     from terrarium_tui import api
 
-    with _progress() as progress:
+    with counting_bar() as progress:
         folder = library().folder
         done = api.archive(subject, undo=undo, where=where, runs_dir=folder, on_progress=progress)
     verb = "Brought back" if undo else "Archived"
@@ -68,7 +67,7 @@ def delete(subject: tuple[str, ...], yes: bool, where: str, as_json: bool) -> No
         say(deletion_text(plan, titles()), err=True)
         return click.confirm(f"Delete {deletion_size(plan)}?", err=True)
 
-    with _progress() as progress:
+    with counting_bar() as progress:
         done = api.delete(
             subject,
             where=where,
@@ -77,12 +76,6 @@ def delete(subject: tuple[str, ...], yes: bool, where: str, as_json: bool) -> No
             on_progress=progress,
         )
     _report(f"Deleted {deletion_size(done)}.", asdict(done), as_json)
-
-
-@contextlib.contextmanager
-def _progress() -> Iterator[Callable[[int, int], None] | None]:
-    with progress_bar() as show:
-        yield None if show is None else lambda done, total: show(done, total, "")
 
 
 def _report(sentence: str, done: Mapping[str, Any], as_json: bool) -> None:
