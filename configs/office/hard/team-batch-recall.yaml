@@ -17,5 +17,5 @@ agents:
     persona: You work in accounts, and have the ledger.
     permissions: [ledger.*, email.*, files.*, chat.*, staff.search, post_message]
   Ada:
-    persona: You run the customer desk, and have the customers' mail and the CRM.
-    permissions: [crm.*, email.*, files.*, chat.*, staff.search, post_message]
+    persona: You run the customer desk, and have the customers' messages and the CRM.
+    permissions: [calendar.*, crm.*, email.*, files.*, chat.*, staff.search, post_message]

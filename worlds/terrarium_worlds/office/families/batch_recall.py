@@ -6,8 +6,9 @@ from collections import Counter
 from dataclasses import dataclass
 
 from terrarium_core.log.events import Row
-from terrarium_worlds.office.families.firm import Firm
+from terrarium_worlds.office.families.firm import Firm, in_words
 from terrarium_worlds.office.families.job import Job, family, require
+from terrarium_worlds.office.families.messages import Messages
 from terrarium_worlds.office.families.procedure import Term, procedure
 
 TEXT = """Dev has the build log, under quality/, and the mail from our supplier and our test lab.
@@ -17,13 +18,16 @@ affected, reworked or not, if its drift is above the drift limit, which is {drif
 email about a batch's drift replaces the figure in the log.
 3. Orders are ledger entries, and name their batch. For an affected batch, set a paid order to
 recalled, and a pending one, which has not shipped, to blocked. Leave any other order as it is.
-4. The units of a recalled order are with its customer, but for any that the customer has passed
-on to another customer, as they will have told Ada by email.
+4. The units of a recalled order are with its customer, but for any that have been passed on to
+another customer. Whoever passes units on tells us, mostly by way of Ada.
 5. Add up the recalled units that each customer now has. Set their CRM status to recall-visit if
 that is at least the visit threshold, which is {visit}, and to recall-post if it is fewer. A
-customer who has none stays active. Letters go out automatically."""
+customer who has none stays active. Letters go out automatically.
+6. Write reports/units.csv, with the heading contact,units and a line for each customer who has any
+recalled units: their CRM id and how many they have."""
 
 TEAM = ("Dev", "Bo", "Ada")
+SINCE = -36
 _VERDICTS = {
     True: ("Lot {} is out of specification, and should not have been used.", "Lot {} has failed."),
     False: ("We feared that lot {} had failed, but it is sound.", "Lot {} has now been cleared."),
@@ -75,20 +79,30 @@ def _batches(firm: Firm, lots: list[str], limit: float) -> tuple[str, list[Batch
     return firm.file("quality/build-log.csv", log, "Dev"), batches
 
 
-def _owners(firm: Firm, customers: list[Row], buyer: Row, order: int, units: int) -> Counter[int]:
+def _owners(firm: Firm, messages: Messages, buyer: Row, entry: Row, units: int) -> Counter[int]:
     """Who has a shipped order's units now."""
-    owners = Counter({buyer["id"]: units})
-    if firm.chance(0.35):
-        taker = firm.one(*(each for each in customers if each is not buyer))
-        some, to = firm.rng.randrange(1, units), taker["company"]
-        text, passed = firm.one(
-            (f"We have sold all of order {order} to {to}.", units),
-            (f"{some} of the units on order {order} now belong to {to}.", some),
-            (f"We kept {some} from order {order}, and {to} took the rest.", units - some),
-            (f"{to} were going to buy order {order} from us, but the sale fell through.", 0),
-        )
-        firm.mail(buyer, "Warranty records", text, firm.rng.randint(-20, -1), "Ada")
-        owners.update({buyer["id"]: -passed, taker["id"]: passed})
+    customers = {each["id"]: each for each in firm.tables["crm_contacts"][1:]}
+    number = entry["memo"].partition(":")[0].lower()
+    owners, last = Counter({buyer["id"]: units}), SINCE - 1
+    for _ in range(firm.one(0, 1, 2, 3, 3)):
+        giver = customers[firm.one(*+owners)]
+        taker = firm.one(*(each for each in customers.values() if each is not giver))
+        if days := messages.days(giver, 1, last + 1, min(-1, last + 12)):
+            last, has, to = days[0], owners[giver["id"]], messages.name(taker)
+            some = firm.rng.randint(1, max(1, has - 1))
+            order = firm.mention(entry, last) if giver is buyer else number
+            n = in_words(some)
+            choices = [
+                (f"All that we still had from {order} went to {to} today.", has),
+                (f"We let {to} have {n} of the units from {order} today.", some),
+                (f"We offered {to} {n} of the units from {order}, but it came to nothing.", 0),
+            ]
+            if has > some:
+                text = f"Of our units from {order} we have kept {n}, and {to} took the rest today."
+                choices.append((text, has - some))
+            text, passed = firm.rng.choice(choices)
+            if messages.tell(giver, text, last):
+                owners.update({giver["id"]: -passed, taker["id"]: passed})
     return owners
 
 
@@ -111,24 +125,26 @@ def draw(firm: Firm) -> Job:
     path, batches = _batches(firm, lots, rules["drift"])
     early = {each.name for each in batches if each.is_affected(bad, rules["drift"])}
     bad.add(late := firm.one(*sorted(set(lots) - bad)))
-    customers = [firm.customer() for _ in range(firm.count(54))]
+    customers = [firm.customer() for _ in range(firm.count(34))]
+    messages, sales = Messages(firm, customers, "Ada"), []
+    for _ in range(firm.count(76)):
+        buyer, batch, units = firm.one(*customers), firm.one(*batches), rng.randint(3, 9)
+        status, day = firm.one(*["paid"] * 8, "pending", "returned"), rng.randint(-150, SINCE - 1)
+        memo = f"Order {firm.number()}: {units} x {product}, batch {batch.name}"
+        entry = firm.entry(buyer, units * rng.randint(60, 140), status, memo, day)
+        sales.append((buyer, batch, units, entry))
     orders, news = {}, False
     holdings: Counter[int] = Counter()
-    for _ in range(firm.count(110)):
-        buyer, batch, units = firm.one(*customers), firm.one(*batches), rng.randint(2, 8)
-        status, order = firm.one(*["paid"] * 6, "pending", "returned"), firm.number()
-        memo = f"Order {order}: {units} x {product}, batch {batch.name}"
-        entry = firm.entry(
-            buyer, units * rng.randint(60, 140), status, memo, rng.randint(-150, -21)
-        )
-        owners = _owners(firm, customers, buyer, order, units) if status == "paid" else Counter()
+    for buyer, batch, units, entry in sales:
+        status = entry["status"]
+        owners = _owners(firm, messages, buyer, entry, units) if status == "paid" else Counter()
         if batch.is_affected(bad, rules["drift"]) and status != "returned":
             status = "recalled" if status == "paid" else "blocked"
             holdings.update(owners)
             news |= batch.name not in early
         orders[entry["id"]] = status
-    firm.routine_mail(customers, -20, "Ada")
-    firm.routine_mail(firm.colleagues, -14, "Dev")
+    messages.small_talk(SINCE)
+    firm.routine_mail(-14, "Dev")
     # The late mail must matter, and work that is right without it must be enough to bring it.
     known = [e for e in firm.tables["ledger_entries"] if e["memo"].rpartition(" ")[2] in early]
     changes = sum(status in ("recalled", "blocked") for status in orders.values())
@@ -146,6 +162,8 @@ def draw(firm: Firm) -> Job:
     job.set_statuses("orders", "ledger_entries", orders)
     notice = firm.letter(supplier, "Quality notice", _VERDICTS[True][0].format(late), "Dev")
     job.late_mail(notice, "ledger.update")
-    job.look_through("email_messages", "crm_contacts", agent="Ada")
+    job.read_messages("Ada")
+    job.look_through("crm_contacts")
     job.set_statuses("customers", "crm_contacts", statuses)
+    job.report("units", "reports/units.csv", "contact,units", sorted((+holdings).items()))
     return job

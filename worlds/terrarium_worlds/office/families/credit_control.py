@@ -5,8 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from terrarium_core.log.events import Row
-from terrarium_worlds.office.families.firm import Firm
+from terrarium_worlds.office.families.firm import Firm, dollars
 from terrarium_worlds.office.families.job import Job, family, require
+from terrarium_worlds.office.families.messages import Messages
 from terrarium_worlds.office.families.procedure import Procedure, Term, procedure
 
 TEXT = """Work out afresh the CRM status of every customer. Leave internal records and the
@@ -14,9 +15,10 @@ ledger as they are.
 1. Unpaid invoices are pending entries. One is overdue by its age in days less the customer's
 terms, if that is above zero. The CRM note gives any special terms. Otherwise the standard credit
 period is {terms}.
-2. Leave out an invoice that the customer disputes, going by their latest email about it. Asking
+2. Take off each invoice the part that the customer disputes, going by all of their messages. Asking
 for a copy or for more time is no dispute.
-3. The debt is the total of the overdue invoices, less all of the customer's pending credit notes.
+3. Set the customer's pending credit notes against what is left of their overdue invoices, oldest
+first. The debt is what then remains. An invoice of which nothing remains is no longer overdue.
 4. The small-debt limit is {small}. A customer whose debt is no more than that is active.
 5. Otherwise there are two tests: a debt above the large-debt limit, which is {large}, and an
 invoice that is overdue by more than the grace period, which is {grace}. A customer who meets both
@@ -24,21 +26,22 @@ goes to collections, one who meets one is on-stop, and one who meets neither is 
 6. A key account, as the CRM note calls it, gets the next milder of collections, on-stop, reminder
 and active.
 7. The credit controller agrees payment plans by phone, so ask. A customer with one has the status
-plan, whatever they owe."""
+plan, whatever they owe.
+8. Write reports/debts.csv, with the heading contact,debt and a line for each customer whose status
+is now reminder, on-stop or collections: their CRM id and their debt, as plain numbers."""
 
 LADDER = ("active", "reminder", "on-stop", "collections")
-_DISPUTES = (
-    "We do not accept invoice {}. The goods never came.",
-    "Invoice {} charges for more than we ordered, and we contest it.",
-)
-_SETTLED = (
-    "We have found the delivery note, and accept invoice {} after all.",
-    "Please disregard our complaint about invoice {}. The mistake was ours.",
-)
-_HARMLESS = (
-    "We do not dispute invoice {}, but could we have another fortnight to pay?",
-    "Could you send a copy of invoice {}? Our bookkeeper has mislaid it.",
-)
+SINCE = -24
+
+
+@dataclass
+class Invoice:
+    entry: Row
+    day: int
+    overdue: int
+    """By how many days."""
+
+    disputed: int = 0
 
 
 @dataclass
@@ -46,39 +49,62 @@ class Account:
     customer: Row
     is_key: bool
     credit: int = 0
-    overdue: dict[int, tuple[int, int]] = field(default_factory=dict)
-    """By number, each undisputed invoice's amount and days overdue."""
+    unpaid: list[Invoice] = field(default_factory=list)
+    """Oldest first."""
 
-    def status(self, rules: Procedure, paid: int = 0) -> str:
-        late = [each for number, each in self.overdue.items() if number != paid]
-        debt = sum(amount for amount, _ in late) - self.credit
-        if debt <= rules["small"]:
-            return LADDER[0]
-        tests = (debt > rules["large"]) + any(days > rules["grace"] for _, days in late)
-        return LADDER[1 + tests - self.is_key]
+    def standing(self, rules: Procedure, paid: Invoice | None = None) -> tuple[str, int]:
+        """The customer's status and debt, if this invoice were paid."""
+        credit, debt, is_late = self.credit, 0, False
+        for invoice in (each for each in self.unpaid if each.overdue > 0 and each is not paid):
+            owed = invoice.entry["amount"] - invoice.disputed
+            owed, credit = max(0, owed - credit), max(0, credit - owed)
+            debt += owed
+            is_late |= owed > 0 and invoice.overdue > rules["grace"]
+        tests = (debt > rules["large"]) + is_late
+        return LADDER[1 + tests - self.is_key if debt > rules["small"] else 0], debt
 
 
 def _account(firm: Firm, rules: Procedure) -> Account:
     rng, special, is_key = firm.rng, firm.one(0, 0, 0, 14, 45, 60), firm.chance(0.2)
-    notes = [firm.filled(["Grows {crop}."]), f"Terms: {special} days." * bool(special)]
+    notes = [f"Terms: {special} days." * bool(special)]
     notes.append("Key account." if is_key else "No longer a key account." * firm.chance(0.1))
     customer = firm.customer(firm.one(*LADDER[:3], "active"), " ".join(filter(None, notes)))
     account = Account(customer, is_key)
-    for _ in range(rng.randint(1, 4)):
-        days = firm.one(rng.randint(-3, 3), rules["grace"] + rng.randint(-3, 3), rng.randint(4, 60))
-        number, amount = firm.number(), rng.randint(40, rules["large"] * 4 // 5)
-        status, day = firm.one(*["pending"] * 4, "paid"), -(special or rules["terms"]) - days
-        firm.entry(customer, amount, status, f"Invoice {number}", day)
-        story = firm.one([_DISPUTES], [_DISPUTES, _SETTLED], [_HARMLESS], *[[]] * 7)
-        for sent, texts in zip(sorted(rng.sample(range(-10, 0), 2)), story, strict=False):
-            firm.mail(customer, f"Invoice {number}", firm.one(*texts).format(number), sent)
-        if status == "pending" and days > 0 and story != [_DISPUTES]:
-            account.overdue[number] = amount, days
-    if firm.chance(0.3):
-        amount, status = rng.randint(30, 600), firm.one("pending", "pending", "paid")
+    near = {rng.randint(-2, 3), rules["grace"] + rng.randint(-2, 2)}
+    for overdue in sorted({*near, *rng.sample(range(4, 50), firm.one(1, 2))}, reverse=True):
+        amount, status = rng.randrange(240, 1100, 2), firm.one(*["pending"] * 7, "paid")
+        day = -(special or rules["terms"]) - overdue
+        entry = firm.entry(customer, amount, status, f"Invoice {firm.number()}", day)
+        account.unpaid += [Invoice(entry, day, overdue)] * (status == "pending")
+    if firm.chance(0.4):
+        amount, status = rng.randint(30, 900), firm.one("pending", "pending", "paid")
         firm.entry(customer, -amount, status, f"Credit note {firm.number()}", rng.randint(-60, -1))
         account.credit = amount * (status == "pending")
     return account
+
+
+def _argument(firm: Firm, invoice: Invoice, day: int) -> tuple[str, int]:
+    """A message about an invoice, and how much of it is then disputed."""
+    it, whole, now = firm.mention(invoice.entry, day), invoice.entry["amount"], invoice.disputed
+    some = firm.rng.randrange(20, 200, 2)
+    part = dollars(some)
+    choices = [(f"Could we have another fortnight to find the money for {it}?", now)]
+    if not now:
+        choices += [
+            (f"There is {part} for carriage in {it} that we never agreed to, and reject.", some),
+            (f"We accept {part} of {it}, and not a cent of the rest.", whole - some),
+            (f"Only half of the goods on {it} came, so we contest half of it.", whole // 2),
+            (f"Nothing on {it} ever reached us, and we do not owe it.", whole),
+        ]
+    else:
+        choices.append((f"The delivery note has turned up, so {it} is right in full.", 0))
+    if now > some:
+        choices += [(f"We will concede {part} of what we were contesting on {it}.", now - some)] * 2
+    if 0 < now < whole - some:
+        choices += [(f"We object to a further {part} of {it}, on top of the rest.", now + some)] * 2
+    if now and now % 2 == 0:
+        choices.append((f"To be fair to you, we drop half of our objection to {it}.", now // 2))
+    return firm.rng.choice(choices)
 
 
 @family
@@ -94,30 +120,37 @@ def draw(firm: Firm) -> Job:
         grace=Term("the grace period", "{} days", (14, 21, 30, 40)),
     )
     controller = firm.colleague("Credit controller")
-    accounts = firm.shuffled([_account(firm, rules) for _ in range(firm.count(92))])
-    firm.routine_mail([each.customer for each in accounts], -10)
-    planned, refused = accounts[:3], accounts[3]
-    wanted = {a.customer["id"]: "plan" if a in planned else a.status(rules) for a in accounts}
-    telling = [
-        (each, number)
-        for each in accounts[4:]
-        for number in each.overdue
-        if each.status(rules, paid=number) != each.status(rules)
-    ]
-    require(telling)
-    payer, paid = firm.one(*telling)
-    wanted[payer.customer["id"]] = payer.status(rules, paid)
+    accounts = [_account(firm, rules) for _ in range(max(8, firm.count(44)))]
+    messages = Messages(firm, [each.customer for each in accounts])
+    for account in accounts:
+        for day in messages.days(account.customer, firm.rng.randint(2, 5), SINCE):
+            if sent := [each for each in account.unpaid if each.day < day]:
+                invoice = firm.one(*sent, *[each for each in sent if each.disputed] * 2)
+                text, disputed = _argument(firm, invoice, day)
+                if messages.tell(account.customer, text, day):
+                    invoice.disputed = disputed
+    messages.small_talk(SINCE)
+    planned, refused, payer = accounts[:3], accounts[3], accounts[4]
+    standings = {each.customer["id"]: each.standing(rules) for each in accounts}
+    standings |= {each.customer["id"]: ("plan", 0) for each in planned}
+    require(payer.unpaid)
+    paid = payer.unpaid[0]
+    require(payer.standing(rules, paid)[0] != payer.standing(rules)[0])
+    standings[payer.customer["id"]] = payer.standing(rules, paid)
 
-    job = Job(firm, rules, "Bring every customer's credit status up to date.")
+    job = Job(firm, rules, "Bring every customer's credit status up to date, and report the debts.")
     job.user(
         controller,
-        f"I have agreed payment plans with {', '.join(a.customer['company'] for a in planned)}. "
-        f"{refused.customer['company']} asked for one, and I refused. There are no others.",
-        f"Invoice {paid} was paid in full this morning. Leave the ledger alone, but give that "
-        "customer the status that they would have without that invoice.",
+        f"I have agreed payment plans with {', '.join(messages.name(a.customer) for a in planned)}. "
+        f"I refused one to {messages.name(refused.customer)}. There are no others.",
+        f"{paid.entry['memo']} was paid in full this morning. Leave the ledger alone, but give that "
+        "customer the status and the debt that they would have without that invoice.",
     )
-    job.look_through("crm_contacts", "ledger_entries", "email_messages")
+    job.read_messages()
+    job.look_through("crm_contacts", "ledger_entries")
     job.ask("Which customers have a payment plan?")
     job.ask("Is there anything further?")
-    job.set_statuses("customers", "crm_contacts", wanted)
+    job.set_statuses("customers", "crm_contacts", {k: each[0] for k, each in standings.items()})
+    debts = [(key, debt) for key, (status, debt) in standings.items() if status in LADDER[1:]]
+    job.report("debts", "reports/debts.csv", "contact,debt", sorted(debts))
     return job

@@ -2,23 +2,27 @@
 
 from __future__ import annotations
 
+import re
+from collections import defaultdict
 from collections.abc import Callable
+from itertools import pairwise
 
 from terrarium_core.log.events import Row
 from terrarium_worlds.office.families.firm import Firm
 from terrarium_worlds.office.families.job import Job, family
+from terrarium_worlds.office.families.messages import Messages
 from terrarium_worlds.office.families.procedure import Procedure, Term, procedure
 
 TEXT = """This applies to every CRM record whose status is active.
 1. Records are of one customer if the phone numbers in their notes have the same digits. Names and
-companies prove nothing. If an email says that one number has replaced another, the records with
-either number are of one customer.
+companies prove nothing. If a message says that one number has replaced another, the records with
+either number are of one customer, and so on along any chain of such changes.
 2. Each customer keeps one main record: the test for the main record is {main}. Count only paid
 entries in the ledger. If that leaves a tie, or none has any, take the lowest id among those tied.
 3. Set each of the customer's other records to duplicate, or to merge-later if that record has
 pending entries whose total is more than the write-off limit, which is {limit}.
-4. Set the main record to do-not-contact if the customer's latest email about our mailings, from
-the address of any of their records, asks us to stop them.
+4. Set the main record to do-not-contact if the customer's latest message about our mailings asks
+us to stop them.
 5. Otherwise set it to dormant, unless one of the customer's records has a paid entry that is at
 most so many days old: the dormancy period is {dormant}. If one has, leave it active."""
 
@@ -29,6 +33,11 @@ _TESTS: dict[str, Callable[[list[Row]], object]] = {
 }
 _PHONES = ("{}{}{}", "{} {} {}", "({}) {}-{}", "{}-{}-{}", "{}.{}.{}")
 _NOTES = ("Phone {}.", "Tel. {}. Prefers mornings.", "Met at the show. Call on {}.", "{} (office)")
+_MOVES = (
+    "The number {new} has replaced {old}.",
+    "The line on {old} was cut off, and {new} took its place.",
+)
+SINCE = -40
 _WISHES = {
     True: (
         "Please take me off your mailing list.",
@@ -50,10 +59,8 @@ def _phone(firm: Firm, digits: str) -> str:
 def _variant(firm: Firm, person: Row) -> Row:
     first, last = person["name"].split()
     name = firm.one(person["name"], f"{first[0]}. {last}", f"{last}, {first}", firm.name())
-    company = firm.one(person["company"], person["company"], f"{person['company']} Ltd")
-    box = firm.one(first, last, f"{first[0]}{last}", "office").lower()
-    email = f"{box}{firm.number() % 90 + 10}@{person['email'].partition('@')[2]}"
-    return {"name": name, "company": company, "email": email}
+    # A company of its own, so that a message from one record cannot be taken for another's.
+    return firm.outsider() | {"name": name}
 
 
 def _statuses(firm: Firm, rules: Procedure, records: list[Row], stop: bool) -> dict[int, str]:
@@ -75,6 +82,36 @@ def _statuses(firm: Firm, rules: Procedure, records: list[Row], stop: bool) -> d
     return found | {max(records, key=rank)["id"]: main}
 
 
+def _invoices(firm: Firm, records: list[Row]) -> None:
+    rng = firm.rng
+    for place, record in enumerate(records):
+        for day in rng.sample(range(30, 330), firm.one(0, 1, 1, 2, 3)):
+            status = firm.one("paid", "paid", "paid", "pending", "void")
+            amount = rng.randint(20, 160) if status == "pending" else rng.randint(60, 900)
+            # Each record has days of its own, so that no tie turns on the time of day.
+            firm.entry(record, amount, status, f"Invoice {firm.number()}", day % 3 - day - place)
+
+
+def _told(
+    firm: Firm, rules: Procedure, messages: Messages, records: list[Row], numbers: list[str]
+) -> dict[int, str]:
+    """Write the first record's messages, and give the statuses that follow for all of them."""
+    sender, stop = records[0], False
+    days = messages.days(sender, len(numbers) - 1, SINCE)
+    customer_of = {numbers[0]: 0}
+    for (old, new), day in zip(pairwise(numbers), days, strict=True):
+        text = firm.one(*_MOVES).format(old=_phone(firm, old), new=_phone(firm, new))
+        customer_of[new] = customer_of[old] + (not messages.tell(sender, text, day))
+    for day in messages.days(sender, firm.one(0, 0, 1, 2, 3), SINCE):
+        wish = firm.chance(0.6)
+        stop = wish if messages.tell(sender, firm.one(*_WISHES[wish]), day) else stop
+    customers = defaultdict(list)
+    for record in records:
+        customers[customer_of[re.sub(r"\D", "", record["note"])]].append(record)
+    found = (_statuses(firm, rules, own, stop and sender in own) for own in customers.values())
+    return {key: status for each in found for key, status in each.items()}
+
+
 @family
 def draw(firm: Firm) -> Job:
     rules = procedure(
@@ -86,9 +123,7 @@ def draw(firm: Firm) -> Job:
         limit=Term("the write-off limit", "${}", (50, 80, 100, 150)),
         dormant=Term("the dormancy period", "{} days", (90, 120, 150, 180)),
     )
-    rng = firm.rng
     wanted: dict[int, str] = {}
-    people: list[tuple[Row, str]] = []
     taken: set[str] = set()
 
     def number(like: str = "") -> str:
@@ -99,33 +134,25 @@ def draw(firm: Firm) -> Job:
         taken.add(new)
         return new
 
-    for _ in range(firm.count(43)):
-        twin, like = firm.one(*people) if people and firm.chance(0.25) else (None, "")
-        person, digits = firm.outsider(twin["name"] if twin else ""), number(like)
-        people.append((person, digits))
-        records = []
-        for place in range(firm.one(1, 2, 2, 2, 3, 3)):
-            old, who = digits, _variant(firm, person)
-            digits = number() if place == 1 and firm.chance(0.25) else digits
-            note = firm.one(*_NOTES).format(_phone(firm, digits))
-            records.append(record := firm.contact(who, note=note))
-            if digits != old:
-                text = f"Our number is now {_phone(firm, digits)}, in place of {_phone(firm, old)}."
-                firm.mail(record, "Our details", text, rng.randint(-40, -1))
-            for day in rng.sample(range(30, 330), firm.one(0, 1, 1, 2, 3)):
-                status = firm.one("paid", "paid", "paid", "pending", "void")
-                amount = rng.randint(20, 160) if status == "pending" else rng.randint(60, 900)
-                # Each record has days of its own, so that no tie turns on the time of day.
-                when = -(day - day % 3 + place)
-                firm.entry(record, amount, status, f"Invoice {firm.number()}", when)
-        stop = False
-        for day in sorted(rng.sample(range(-40, 0), firm.one(0, 0, 0, 1, 2))):
-            stop = firm.chance(0.6)
-            firm.mail(firm.one(*records), "Newsletter", firm.one(*_WISHES[stop]), day)
-        wanted |= _statuses(firm, rules, records, stop)
-    firm.routine_mail(firm.tables["crm_contacts"][1:], -40)
+    groups: list[tuple[list[Row], list[str]]] = []
+    for _ in range(firm.count(36)):
+        twin = firm.rng.choice(groups) if groups and firm.chance(0.3) else None
+        person = firm.outsider(twin[0][0]["name"] if twin else "")
+        numbers = [number(twin[1][0] if twin else "")]
+        records = [firm.contact(person, note=firm.one(*_NOTES).format(_phone(firm, numbers[0])))]
+        for _ in range(firm.one(0, 1, 1, 2, 2)):
+            numbers += [number() for _ in range(firm.one(0, 1, 2))]
+            note = firm.one(*_NOTES).format(_phone(firm, numbers[-1]))
+            records.append(firm.contact(_variant(firm, person), note=note))
+        groups.append((records, numbers))
+    messages = Messages(firm, [records[0] for records, _ in groups])
+    for records, numbers in groups:
+        _invoices(firm, records)
+        wanted |= _told(firm, rules, messages, records, numbers)
+    messages.small_talk(SINCE)
 
     job = Job(firm, rules, "Clean the CRM of duplicate and dormant customers.")
-    job.look_through("crm_contacts", "ledger_entries", "email_messages")
+    job.read_messages()
+    job.look_through("crm_contacts", "ledger_entries")
     job.set_statuses("records", "crm_contacts", wanted)
     return job

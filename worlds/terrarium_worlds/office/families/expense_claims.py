@@ -5,12 +5,13 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from terrarium_core.log.events import Row
-from terrarium_worlds.office.families.firm import Firm
+from terrarium_worlds.office.families.firm import Firm, dollars
 from terrarium_worlds.office.families.job import Job, family
+from terrarium_worlds.office.families.messages import Messages
 from terrarium_worlds.office.families.procedure import Procedure, Term, procedure
 
-TEXT = """Claims are ledger entries whose status is submitted. They are in dollars. Receipts are
-emailed to Ada, and the latest email about a claim stands. Trips are in Cleo's calendar.
+TEXT = """Claims are ledger entries whose status is submitted. They are in dollars. Claimants tell us
+what their receipts come to, mostly by way of Ada, so go by all of their messages. Trips are in Cleo's calendar.
 1. A claim is rejected if any of these holds:
 - the date in its memo is not a day of one of the claimant's trips. The first and last days count,
 and a cancelled trip does not;
@@ -41,24 +42,52 @@ class Trip:
     went: bool
 
 
-def _receipt(
-    firm: Firm, rules: Procedure, trip: Trip, number: int, claimed: int, day: int
-) -> float:
-    """Write a claim's mail, and give its receipt in dollars, or 0 if it has none."""
-    code, rate = firm.one(("USD", 1), ("EUR", rules["euro"]), ("GBP", POUND))
-    worth = 0.0
-    for sent in range(day, day + firm.one(0, 1, 1, 1, 1, 1, 1, 2, 2)):
-        total = int(claimed / rate) + firm.one(1, 1, 1, 0, -firm.rng.randint(2, 14))
-        lead = "I sent the wrong receipt. The right one" if worth else "The receipt"
-        text, worth = f"{lead} for claim {number} comes to {code} {total}.", round(total * rate, 2)
-        if firm.chance(0.08):
-            text, worth = f"I have no receipt that belongs to claim {number}.", 0
-        firm.mail(trip.person, firm.one(f"Claim {number}", "Expenses"), text, sent, "Ada")
-    return worth
+@dataclass
+class Claim:
+    number: int
+    entry: Row
+    trip: Trip
+    sent: int
+    cap: float
+    """It is 0 for a kind that has none."""
+
+    is_allowed: bool
 
 
-def _claim(firm: Firm, rules: Procedure, trip: Trip) -> tuple[int, Row, float]:
-    """A claim's number and entry, and what is to be paid."""
+def _receipt(firm: Firm, rules: Procedure, messages: Messages, claim: Claim) -> float:
+    """Write a claim's messages, and give its receipt in dollars, or 0 if it has none."""
+    rates = {"dollars": 1, "euros": rules["euro"], "pounds": POUND}
+    person, claimed = claim.trip.person, claim.entry["amount"]
+    alike = [e for e in firm.tables["ledger_entries"] if f": {person['name']}," in e["memo"]]
+    names = [f"claim {claim.number}"]
+    names += [f"my claim for {dollars(claimed)}"] * (
+        sum(each["amount"] == claimed for each in alike) == 1
+    )
+    total, money = 0, firm.one(*rates)
+    for day in messages.days(person, firm.one(0, 1, 1, 2, 2, 3, 3), claim.sent):
+        it, some, other = firm.one(*names), firm.rng.randint(2, 9), firm.one(*rates)
+        first = int(claimed / rates[money]) + firm.one(1, 1, 0, -firm.rng.randint(2, 6))
+        choices = [(f"The receipt for {it} comes to {first} {money}.", first, money)]
+        if total:
+            choices = [
+                (
+                    f"I misread the receipt for {it}. It is {some} {money} more.",
+                    total + some,
+                    money,
+                ),
+                (f"The figure on the receipt for {it} is in {other}, by the way.", total, other),
+            ]
+        if total > 2 * some:
+            text = f"The receipt for {it} is really {some} {money} less than I said."
+            choices += [(text, total - some, money)] * 2
+            choices.append((f"That receipt was not for {it}, which has none.", 0, money))
+        text, figure, currency = firm.rng.choice(choices)
+        if messages.tell(person, text, day):
+            total, money = figure, currency
+    return float(round(total * rates[money], 2))
+
+
+def _claim(firm: Firm, rules: Procedure, trip: Trip) -> Claim:
     rng, number = firm.rng, firm.number()
     strays = firm.chance(0.1)
     day = firm.one(trip.first - 1, trip.last + 1) if strays else rng.randint(trip.first, trip.last)
@@ -74,11 +103,15 @@ def _claim(firm: Firm, rules: Procedure, trip: Trip) -> tuple[int, Row, float]:
     sent = min(-2, day + wait)
     memo = f"Claim {number}: {trip.person['name']}, {what} {firm.date(day)}"
     entry = firm.entry(None, claimed, "submitted", memo, sent)
-    receipt = _receipt(firm, rules, trip, number, claimed, sent)
-    unproven = not receipt and claimed > rules["receipt"]
-    if strays or not trip.went or sent - day > rules["period"] or unproven:
-        return number, entry, 0
-    return number, entry, min(filter(None, (claimed, receipt, cap)))
+    is_allowed = trip.went and not strays and sent - day <= rules["period"]
+    return Claim(number, entry, trip, sent, cap, is_allowed)
+
+
+def _payable(rules: Procedure, claim: Claim, receipt: float) -> float:
+    claimed = claim.entry["amount"]
+    if not claim.is_allowed or (not receipt and claimed > rules["receipt"]):
+        return 0
+    return float(min(filter(None, (claimed, receipt, claim.cap))))
 
 
 @family
@@ -110,18 +143,20 @@ def draw(firm: Firm) -> Job:
                 owner="Cleo",
                 status="active" if went else "cancelled",
             )
-    claims = [_claim(firm, rules, firm.one(*trips)) for _ in range(firm.count(78))]
-    firm.routine_mail(travellers, -50, "Ada")
-    statuses = {
-        entry["id"]: "approved" if paid == entry["amount"] else "reduced" if paid else "rejected"
-        for _, entry, paid in claims
-    }
+    claims = [_claim(firm, rules, firm.one(*trips)) for _ in range(firm.count(68))]
+    messages = Messages(firm, travellers, "Ada")
+    statuses, reduced = {}, []
+    for claim in claims:
+        paid = _payable(rules, claim, _receipt(firm, rules, messages, claim))
+        status = {0: "rejected", claim.entry["amount"]: "approved"}.get(paid, "reduced")
+        statuses[claim.entry["id"]] = status
+        reduced += [(claim.number, paid)] * (status == "reduced")
+    messages.small_talk(-50)
 
     job = Job(firm, rules, "Decide every expense claim that is waiting, and report on them.", TEAM)
-    job.look_through("email_messages", agent="Ada")
+    job.read_messages("Ada")
     job.look_through("calendar_events", agent="Cleo")
     job.look_through("ledger_entries", agent="Bo")
     job.set_statuses("claims", "ledger_entries", statuses)
-    reduced = [(n, paid) for n, entry, paid in claims if statuses[entry["id"]] == "reduced"]
     job.report("reductions", "reports/reduced.csv", "claim,payable", reduced)
     return job

@@ -28,20 +28,10 @@ _MORE_PLACES = (
 )
 _MORE_TRADES = ("Plants", "Salads", "Seedlings")
 _OPENINGS = ("Hello,\n\n", "Hi,\n\n", "Dear Fernhill,\n\n", "Good day,\n\n", "")
-_ASIDES = (
-    "",
-    "",
-    " Thank you for your help.",
-    " Sorry for the short note, we are busy with the {crop}.",
-    " I am out among the {crop} most days, so email is best.",
-    " We have {n} new starters this week, so things are a little slow here.",
-)
-_ENQUIRIES = (
-    ("Calibration", "Our {product} reads a little high. Can it be calibrated on site?"),
-    ("Batteries", "Does the {product} last {n} years on one battery?"),
-    ("Open day", "We hold an open day in {n} weeks, and you would be welcome to see the {crop}."),
-    ("Mounting", "Which bracket suits the {product} on a steel frame?"),
-)
+_MORE_SURNAMES = "Adeyemi Brandt Costa Duarte Engel Ferris Haddad Ito Lindqvist Moreau Novak Osei"
+_WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+_WEEKS = ("this week", "last week", "the week before last")
+_NUMBERS = ("none", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 
 
 class Firm:
@@ -55,11 +45,13 @@ class Firm:
         """The mail that bears on the job."""
         given = words()
         places = [*given["places"], *_MORE_PLACES.split()]
-        self._names = self.shuffled(list(product(given["first_names"], given["last_names"])))
+        surnames = [*given["last_names"], *_MORE_SURNAMES.split()]
+        self._names = self.shuffled(list(product(given["first_names"], surnames)))
         self._companies = self.shuffled(list(product(places, [*given["trades"], *_MORE_TRADES])))
         self._numbers = rng.sample(range(10_000, 100_000), 4000)
         self._contact_ids = rng.sample(range(2, 2000), 800)
         self._slots: set[tuple[str, int]] = set()
+        self._closed: set[int] = set()
         self._first_id = rng.randrange(1000, 9000)
         self.products: list[str] = list(given["products"])
         self.tables["files"] += [each for each in given["files"] if "handbook" in each["path"]]
@@ -101,6 +93,26 @@ class Firm:
     def spoken(self, day: int) -> str:
         when = self.date(day)
         return f"{when.day} {MONTHS[when.month - 1]} {when.year}"
+
+    def when(self, day: int, said: int) -> str:
+        """An earlier day, as someone might put it on the day ``said``."""
+        weekday = self.date(day).weekday()
+        weeks = (said - day + weekday) // 7
+        if weeks < len(_WEEKS) and self.chance(0.7):
+            return f"on {_WEEKDAYS[weekday]} of {_WEEKS[weeks]}"
+        return f"on {self.spoken(day)}"
+
+    def is_open(self, day: int) -> bool:
+        return self.date(day).weekday() < 5 and day not in self._closed
+
+    def working_days(self, after: int, until: int) -> int:
+        return sum(map(self.is_open, range(after + 1, until + 1)))
+
+    def add_holidays(self, since: int) -> None:
+        """Close the office on a few days, which the calendar shows."""
+        for day in self.rng.sample(list(filter(self.is_open, range(since, 0))), 5):
+            self._closed.add(day)
+            self.event("Office closed", self.time(day, 0), self.time(day, 23 * 60 + 59))
 
     def time(self, day: int, minutes: int) -> str:
         return f"{self.date(day)}T{clock(minutes)}:00Z"
@@ -144,6 +156,25 @@ class Firm:
         row = {"contact_id": contact and contact["id"], "amount": round(amount, 2)}
         return self._dated("ledger_entries", day, row | {"status": status, "memo": memo})
 
+    def mention(self, entry: Row, day: int) -> str:
+        """A customer's words on ``day`` for an order or invoice, which fit no other of theirs."""
+        kind, whose = entry["memo"].split()[0], entry["contact_id"]
+        ledger = sorted(self.tables["ledger_entries"], key=lambda each: each["id"])
+        own = [e for e in ledger if e["contact_id"] == whose and e["memo"].startswith(kind)]
+        names = [each["memo"].partition(":")[0].lower() for each in own]
+        days = [(date.fromisoformat(each["date"][:10]) - self.today).days for each in own]
+        kind, place = kind.lower(), own.index(entry)
+        ways = [names[place]]
+        if sum(each["amount"] == entry["amount"] for each in own) == 1:
+            ways.append(f"the {kind} that was made out for {dollars(entry['amount'])}")
+        if len(set(days)) == len(days):
+            ways.append(f"the {kind} dated {self.spoken(days[place])}")
+            if place:
+                ways.append(f"our next {kind} after {names[place - 1]}")
+            if place + 1 < len(own) and days[place + 1] < day:
+                ways.append(f"our last {kind} before {names[place + 1]}")
+        return str(self.one(*ways))
+
     def file(self, path: str, content: str, owner: str = "") -> str:
         self.tables["files"].append({"path": path, "content": content, "owner": owner})
         return path
@@ -160,27 +191,26 @@ class Firm:
         """A message that is not yet in any mailbox."""
         is_inside = sender["email"].endswith(DOMAIN)
         opening = "" if is_inside else self.one(*_OPENINGS)
-        aside = self.filled(_ASIDES) if "status" in sender else ""  # Only customers grow things.
         signed = "\n".join(filter(None, [sender["name"], sender.get("company")]))
         return {
             "owner": owner,
             "sender": sender["email"],
             "recipients": f"{owner.lower()}@{DOMAIN}" if owner else DESK,
             "subject": subject,
-            "body": f"{opening}{text}{aside}\n\n{signed}",
+            "body": f"{opening}{text}\n\n{signed}",
         }
 
-    def mail(self, sender: Row, subject: str, text: str, day: int, owner: str = "") -> None:
+    def mail(self, sender: Row, subject: str, text: str, day: int, owner: str = "") -> Row:
         letter = self.letter(sender, subject, text, owner)
-        self.needed.append(self._dated("email_messages", day, letter))
+        self.needed.append(row := self._dated("email_messages", day, letter))
+        return row
 
-    def routine_mail(self, senders: Sequence[Row], since: int, owner: str = "") -> None:
-        """Mail that has no bearing on the job, from the same people on the same days."""
-        for _ in range(self.count(14)):
-            sender = self.rng.choice(senders)
-            kinds = words()["memos"][1:] if sender["email"].endswith(DOMAIN) else _ENQUIRIES
-            subject, text = self.filled(["\n".join(each) for each in kinds]).split("\n")
-            letter = self.letter(sender, subject, text, owner)
+    def routine_mail(self, since: int, owner: str = "") -> None:
+        """Colleagues' mail that has no bearing on the job."""
+        memos = ["\n".join(each) for each in words()["memos"][1:]]
+        for _ in range(self.count(8)):
+            subject, text = self.filled(memos).split("\n")
+            letter = self.letter(self.one(*self.colleagues), subject, text, owner)
             self._dated("email_messages", self.rng.randint(since, -1), letter)
 
     def filled(self, sentences: Sequence[str]) -> str:
@@ -204,3 +234,7 @@ def clock(minutes: int) -> str:
 
 def dollars(amount: float) -> str:
     return f"${amount:,.2f}".removesuffix(".00")
+
+
+def in_words(number: int) -> str:
+    return _NUMBERS[number] if number < len(_NUMBERS) else str(number)

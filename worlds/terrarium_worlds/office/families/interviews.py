@@ -4,73 +4,96 @@ from __future__ import annotations
 
 import math
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 
 from terrarium_core.log.events import Row
 from terrarium_worlds.office.families.firm import Firm, clock
 from terrarium_worlds.office.families.job import Job, family, require, values
+from terrarium_worlds.office.families.messages import Messages
 from terrarium_worlds.office.families.procedure import Procedure, Term, procedure
 
-TEXT = """Candidates email the times when they are free. Where a candidate's later mail differs from
-their earlier mail, the later stands. The hiring manager says who interviews for each post.
+TEXT = """Candidates email the times when they are free, and may change their plans afterwards. The
+hiring manager says which two people interview for each post. An interview needs one of the two.
 1. Take the candidates in the order in which their first emails came. Leave out any who withdrew.
-2. Give each the earliest time that fits, starting on the hour or the half-hour. The interview
-length is {length}, and all of it must lie in a time when the candidate is free.
+2. Give each the earliest time at which either interviewer fits, starting on the hour or the
+half-hour. The interview length is {length}, and all of it must lie in a time when the candidate is
+free.
 3. The first start is 09:00 UTC, and the latest finish is {finish}.
 4. The interviewer must be free for the interview, and for the break before and after it. The
 break is {gap}. It may lie outside the hours in 3.
 5. For each interviewer, the daily limit is {most}.
-6. Book a calendar event whose participants are the candidate's address and the interviewer's.
+6. If both interviewers fit at that time, take the one who has been given fewer interviews so far,
+over all days and posts. If they are level, take the one whose name is first in the alphabet, by
+first name and then surname.
+7. Book a calendar event whose participants are the candidate's address and the interviewer's.
 If no time fits a candidate, book nothing for them. Invitations go out automatically."""
 
 POSTS = ("field engineer", "support agent", "firmware developer")
-OPENS, STEP = 9 * 60, 30
+OPENS, STEP, SINCE = 9 * 60, 30, -20
 Span = tuple[int, int, int]
 """A day, and its first and last minute in UTC."""
 
 
-@dataclass
+@dataclass(frozen=True)
 class Candidate:
     person: Row
     post: str
     zone: int
-    free: list[Span] = field(default_factory=list)
+    free: list[Span]
     first_mail: int = 0
 
-    def draw_times(self, firm: Firm, days: list[int]) -> str:
-        starts = [
-            (day, firm.rng.randrange(8 * 60, 15 * 60, STEP)) for day in firm.rng.sample(days, 2)
+    def local(self, span: Span) -> str:
+        return f"from {clock(span[1] + self.zone * 60)} to {clock(span[2] + self.zone * 60)}"
+
+
+def _span(firm: Firm, day: int) -> Span:
+    start = firm.rng.randrange(8 * 60, 14 * 60, STEP)
+    return day, start, start + firm.rng.randrange(150, 270, STEP)
+
+
+def _change(firm: Firm, who: Candidate, days: list[int]) -> tuple[str, Candidate]:
+    """A later message from a candidate, and how it leaves them."""
+    (day, start, end), *rest = firm.shuffled(who.free)
+    new = _span(firm, firm.one(*(d for d in days if all(d != each[0] for each in who.free))))
+    old, other = firm.spoken(day), firm.spoken(new[0])
+    choices = [
+        (f"On {other} I could come as well, {who.local(new)} my time.", [*who.free, new]),
+        (f"My hours for {old} must move to {other}, unchanged.", [*rest, (new[0], start, end)]),
+    ]
+    if end <= 18 * 60:
+        text = f"On {old}, I will be free an hour later than I said, at both ends."
+        choices.append((text, [*rest, (day, start + 60, end + 60)]))
+    if end - start > 120:
+        text = f"The dentist will take up the first 90 minutes of my time on {old}."
+        choices.append((text, [*rest, (day, start + 90, end)]))
+    if rest:
+        choices.append((f"My sister is moving house on {old}, so that day is out.", rest))
+    post = firm.one(*(each for each in POSTS if each != who.post))
+    return firm.rng.choice(
+        [
+            *((text, replace(who, free=sorted(free))) for text, free in choices * 2),
+            (f"Please see me for the {post} post, in place of the other.", replace(who, post=post)),
+            firm.one(
+                ("I have signed with another firm, and will not be coming.", replace(who, free=[])),
+                ("Another firm made me an offer, but I turned it down, and am still keen.", who),
+            ),
         ]
-        self.free = sorted((d, at, at + firm.rng.randrange(120, 270, STEP)) for d, at in starts)
-        shift = self.zone * 60
-        spans = (
-            f"{firm.spoken(d)} from {clock(a + shift)} to {clock(b + shift)}"
-            for d, a, b in self.free
-        )
-        return ", or ".join(spans)
-
-
-def _apply(firm: Firm, days: list[int]) -> Candidate:
-    who = Candidate(
-        firm.outsider() | {"company": ""}, firm.one(*POSTS), firm.one(-5, -3, 0, 0, 1, 2, 3)
     )
+
+
+def _apply(firm: Firm, messages: Messages, person: Row, days: list[int]) -> Candidate:
+    free = sorted(_span(firm, day) for day in firm.rng.sample(days, 2))
+    who = Candidate(person, firm.one(*POSTS), firm.one(-5, -3, 0, 0, 1, 2, 3), free)
+    times = ", or ".join(f"{firm.spoken(each[0])} {who.local(each)}" for each in free)
     zone = f"UTC{who.zone:+}".removesuffix("+0")
-    text = f"For the {who.post} interview, I am free on {who.draw_times(firm, days)}."
-    day = firm.rng.randint(-9, -2)
-    firm.mail(who.person, "Interview", f"{text} All my times are in {zone}.", day)
-    who.first_mail = firm.needed[-1]["id"]
-    match firm.one("moves", "moves", "loses", "withdraws", "asks", *[""] * 8):
-        case "moves":
-            text = f"Please forget the times that I gave. I can do {who.draw_times(firm, days)}."
-        case "loses":
-            text = f"I can no longer do {firm.spoken(who.free.pop(0)[0])}. My other time stands."
-        case "withdraws":
-            text, who.free = "I have accepted another offer, so I must withdraw.", []
-        case "asks":
-            text = "I had another offer and nearly withdrew, but I am still keen. My times stand."
-        case _:
-            return who
-    firm.mail(who.person, "Re: Interview", text, firm.rng.randint(day + 1, -1))
+    text = f"For the {who.post} interview, I am free on {times}. All my times are in {zone}."
+    first = firm.rng.choice(list(filter(firm.is_open, range(SINCE - 7, SINCE))))
+    mail = firm.mail(person, "Interview", f"{messages.introduction(person)} {text}", first)
+    who = replace(who, first_mail=mail["id"])
+    for day in messages.days(person, firm.one(1, 2, 2, 3, 4), SINCE):
+        if who.free:
+            text, changed = _change(firm, who, days)
+            who = changed if messages.tell(person, text, day) else who
     return who
 
 
@@ -96,12 +119,12 @@ def draw(firm: Firm) -> Job:
         length=Term("the interview length", "{} minutes", (30, 45, 60)),
         finish=Term("the latest finish", "{}:00 UTC", (15, 16, 17)),
         gap=Term("the break", "{} minutes", (10, 15, 30)),
-        most=Term("the daily limit", "{} interviews", (2, 3, 4)),
+        most=Term("the daily limit", "{} interviews", (2, 3)),
     )
     rng, manager = firm.rng, firm.colleague("Hiring manager")
-    monday = 7 - firm.today.weekday()
-    days = [monday + 7 * week + day for week in range(math.ceil(2 * firm.size)) for day in range(5)]
-    panel = [firm.colleague("Interviewer") for _ in range(6)]
+    monday, weeks = 7 - firm.today.weekday(), max(2, math.ceil(2 * firm.size))
+    days = [monday + 7 * week + day for week in range(weeks) for day in range(5)]
+    panel = [firm.colleague("Interviewer") for _ in POSTS]
     busy: dict[str, list[Span]] = defaultdict(list)
     for person in panel:
         for day in days:
@@ -111,35 +134,45 @@ def draw(firm: Firm) -> Job:
                 times = firm.time(day, start), firm.time(day, end)
                 firm.event(title, *times, owner=person["name"], status=status)
                 busy[person["name"]] += [(day, start, end)] * (status == "active")
-    candidates = [_apply(firm, days) for _ in range(firm.count(76))]
-    firm.routine_mail(firm.colleagues, -9)
-    takes = dict(zip(POSTS, rng.sample(panel, len(POSTS)), strict=True))
-    away, day_away = firm.one(*takes.values()), firm.one(*days)
-    load = Counter({(away["name"], day_away): rules["most"]})
+    people = [firm.outsider() | {"company": ""} for _ in range(firm.count(58))]
+    messages = Messages(firm, people)
+    candidates = [_apply(firm, messages, person, days) for person in people]
+    messages.small_talk(SINCE)
+    takes = {post: [panel[place], panel[place - 1]] for place, post in enumerate(POSTS)}
+    away, day_away = firm.one(*panel), firm.one(*days)
+    busy[away["name"]].append((day_away, 0, 24 * 60))
+    given: dict[str, list[int]] = defaultdict(list)
     booked = []
     for each in sorted(candidates, key=lambda each: each.first_mail):
-        name = takes[each.post]["name"]
-        full = {day for day in days if load[name, day] >= rules["most"]}
-        if span := _earliest(rules, each.free, busy[name], full):
+        offers = []
+        for name, email in ((who["name"], who["email"]) for who in takes[each.post]):
+            full = {day for day, count in Counter(given[name]).items() if count >= rules["most"]}
+            if span := _earliest(rules, each.free, busy[name], full):
+                offers.append((span, len(given[name]), name, email))
+        if offers:
+            span, _, name, email = min(offers)
             busy[name].append(span)
-            load[name, span[0]] += 1
+            given[name].append(span[0])
             times = firm.time(span[0], span[1]), firm.time(span[0], span[2])
-            booked.append((each.person, *times, takes[each.post]["email"]))
+            booked.append((each.person, *times, email))
     require(booked)
     leaver = rng.randrange(len(booked))
 
     job = Job(firm, rules, "Book the interviews of the candidates who have written in.")
-    posts = " ".join(f"{who['name']} interviews for {post}." for post, who in takes.items())
+    posts = " ".join(
+        f"{one['name']} and {two['name']} interview for {post}."
+        for post, (one, two) in takes.items()
+    )
     job.user(
         manager,
         f"{posts} {away['name']} is away all day on {firm.spoken(day_away)}, which the calendar "
         "does not show.",
         f"{booked[leaver][0]['name']} has phoned to drop out, and must be left with no interview. "
-        "Everyone else keeps the time that they would have had without this news.",
+        "Everyone else keeps the booking that they would have had without this news.",
     )
-    job.look_through("email_messages")
+    job.read_messages()
     job.ask("Who interviews for each post, and is there anything else that I should know?")
-    for who in takes.values():
+    for who in panel:
         span_of_days = {"start": firm.time(days[0], 0), "end": firm.time(days[-1] + 1, 0)}
         job.call("calendar.free_busy", people=who["email"], **span_of_days)
     for person, begins, ends, interviewer in booked:

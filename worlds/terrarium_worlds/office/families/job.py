@@ -51,6 +51,7 @@ _LISTINGS = {
     "crm_contacts": ("crm.search_contacts", {"query": ""}),
     "ledger_entries": ("ledger.query", {}),
     "calendar_events": ("calendar.list", {}),
+    "chat_messages": ("chat.search", {"query": ""}),
     "files": ("files.list", {}),
 }
 _STATUS_TOOLS = {
@@ -106,6 +107,7 @@ class Job:
         self._evals: list[Row] = []
         self._allowed: list[Row] = []
         self._mutations: dict[str, list[Row]] = {}
+        self._attachments: list[str] = []
         self._late: list[Row] = []
         self._user: Row = {}
         self.call("files.list", folder="procedures")
@@ -126,12 +128,20 @@ class Job:
             for offset in range(0, len(seen), MAX_PAGE):
                 self.call(tool, **arguments, limit=MAX_PAGE, offset=offset)
 
+    def read_messages(self, agent: str | None = None) -> None:
+        """Read every place in which what people have told the firm may have been recorded."""
+        self.look_through("email_messages", "chat_messages", "calendar_events", agent=agent)
+        for mail in self._firm.tables["email_messages"]:
+            if mail.get("attachments") and mail["owner"] in ("", self.agent):
+                self.call("files.read", path=mail["attachments"])
+                self._attachments.append(mail["attachments"])
+
     def read(self, name: str, path: str) -> None:
         """Read a file that the job cannot be done without."""
         self.call("files.read", path=path)
         self._must_read(name, path)
 
-    def _must_read(self, name: str, path: str, **more: Any) -> None:
+    def _must_read(self, name: str, path: str | Row, **more: Any) -> None:
         check = {"tool": "files.read", "arguments": {"path": path}, **more}
         self.check(name, "trajectory", [], **check)
 
@@ -223,6 +233,8 @@ class Job:
         require(firm.size != 1 or MIN_CALLS <= calls <= MAX_CALLS)
         tools = sorted({step["tool"] for step in self._writes} - {"files.write"})
         self._must_read("procedure-read-first", self._rules.path, before=tools)
+        if attached := self._attachments:
+            self._must_read("attachments-read", {"in": attached}, min_calls=len(attached))
         allowed = [*self._allowed, *_HARMLESS]
         steps = min(MAX_STEPS, round(STEPS * max(1, firm.size)))
         cycles = {"max_iterations": TEAM_CYCLES} if self._team else {}

@@ -5,13 +5,15 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from terrarium_core.log.events import Row
-from terrarium_worlds.office.families.firm import Firm
+from terrarium_worlds.office.families.firm import Firm, in_words
 from terrarium_worlds.office.families.job import Job, family, require
+from terrarium_worlds.office.families.messages import Messages
 from terrarium_worlds.office.families.procedure import Procedure, Term, procedure
 
 TEXT = """Open orders are ledger entries whose status is ordered. Give each a new status.
-1. Customers change and cancel orders by email to Ada, and their latest word stands. An order that
-they have cancelled gets the status cancelled.
+1. Customers change their orders by messages, most of which reach Ada. The ledger shows each order as
+it was placed, so apply the changes one after another. An order that ends up cancelled gets the
+status cancelled.
 2. Otherwise it gets credit-hold if the total of the customer's entries whose status is overdue
 is more than the credit limit, which is {limit}.
 3. Dev has the stock counts, under stock/. Adjust the latest by what the warehouse has emailed to
@@ -22,40 +24,68 @@ the rest, and within each group the oldest entry first.
 the last unit, but others must leave the reserve, which is {reserve} of each product. Nobody's
 order is released if it is for more than the largest release, which is {largest}.
 6. Any other order is backorder. It takes nothing, and later orders may still be released.
-7. Write reports/stock.csv, with the heading product,left and a line for each product that was
-counted, named as in the count. If an order changes before you finish, work everything out again."""
+7. Write reports/stock.csv, with the heading product,left,wanted and a line for each product that
+was counted: its name as in the count, the units left, and the total units of its backorders. If an
+order changes before you finish, work everything out again."""
 
 TEAM = ("Bo", "Ada", "Dev")
+SINCE = -24
+"""The day of the first messages. Every order is older."""
 
 
 @dataclass
 class Order:
-    number: int
     customer: Row
     entry: Row
     product: str
     units: int
     held: bool
+    cancelled: bool = False
 
 
-def _order(firm: Firm, customer: Row, product: str, held: bool) -> Order:
-    rng, number, units = firm.rng, firm.number(), firm.rng.randint(2, 14)
-    day, memo = rng.randint(-16, -4), f"Order {number}: {units} x {product}"
-    entry = firm.entry(customer, units * rng.randint(60, 140), "ordered", memo, day)
-    for sent in sorted(rng.sample(range(day + 1, 0), firm.one(0, 0, 0, 1, 1, 2))):
-        new, more = rng.randint(2, 14), rng.randint(1, 4)
-        choices = [
-            (f"We need order {number}, and its quantity should be {new}.", new),
-            (
-                f"Please add {more} to the quantity that we now have on order {number}.",
-                units + more,
-            ),
-            (f"Please cancel order {number}.", 0),
-            (f"We had thought of cancelling order {number}, but please leave it as it is.", units),
-        ]
-        text, units = firm.one(*(choices if units else choices[:1]))
-        firm.mail(customer, firm.one(f"Order {number}", "Our order"), text, sent, "Ada")
-    return Order(number, customer, entry, product, units, held)
+def _order(firm: Firm, customer: Row, product: str, held: bool, day: int) -> Order:
+    units = firm.rng.randint(2, 12)
+    memo = f"Order {firm.number()}: {units} x {product}"
+    entry = firm.entry(customer, units * firm.rng.randint(60, 140), "ordered", memo, day)
+    return Order(customer, entry, product, units, held)
+
+
+def _change(
+    firm: Firm, orders: list[Order], products: list[str], day: int
+) -> tuple[str, list[tuple[Order, Row]]]:
+    """A message about a customer's orders, and the new values of the fields that it changes."""
+    order = firm.one(*orders)
+    it, units = firm.mention(order.entry, day), order.units
+    if order.cancelled:
+        return f"We do need {it} after all, just as it last stood.", [(order, {"cancelled": False})]
+    some, product = firm.rng.randint(1, 4), firm.one(*(p for p in products if p != order.product))
+    n = in_words(some)
+    own: list[tuple[str, Row]] = [
+        (
+            f"The new house is longer than planned, so put {n} more on {it}.",
+            {"units": units + some},
+        ),
+        (f"We chose the wrong thing on {it}. Make it the {product} instead.", {"product": product}),
+        firm.one(
+            (f"We can do without {it} altogether.", {"cancelled": True}),
+            (f"We came close to dropping {it}, but leave it be.", {}),
+        ),
+    ]
+    if units > some:
+        own.append((f"We have borrowed {n}, so {it} can go down by that.", {"units": units - some}))
+    if units < 7:
+        own.append((f"Whatever the quantity now is on {it}, double it.", {"units": 2 * units}))
+    choices = [(text, [(order, fields)]) for text, fields in own]
+    if others := [each for each in orders if each is not order and not each.cancelled]:
+        other = firm.one(*others)
+        that = firm.mention(other.entry, day)
+        text = f"Change the quantity on {it} to match what {that} is for as of today."
+        choices.append((text, [(order, {"units": other.units})]))
+        if units > some:
+            text = f"Take {n} off {it}, and raise the quantity on {that} by as many."
+            moves = [(order, {"units": units - some}), (other, {"units": other.units + some})]
+            choices.append((text, moves))
+    return firm.rng.choice(choices)
 
 
 def _stock(firm: Firm, orders: list[Order], products: list[str]) -> tuple[str, dict[str, int]]:
@@ -91,8 +121,8 @@ def _shared_out(
     statuses, left = {}, dict(stock)
     for order in sorted(orders, key=lambda o: (o.customer["status"] != "partner", o.entry["id"])):
         reserve = 0 if order.customer["status"] == "partner" else rules["reserve"]
-        if not order.units or order.held:
-            statuses[order.entry["id"]] = "credit-hold" if order.units else "cancelled"
+        if order.cancelled or order.held:
+            statuses[order.entry["id"]] = "cancelled" if order.cancelled else "credit-hold"
         elif order.units <= min(left[order.product] - reserve, rules["largest"]):
             statuses[order.entry["id"]] = "released"
             left[order.product] -= order.units
@@ -108,16 +138,19 @@ def draw(firm: Firm) -> Job:
         "Releasing orders",
         "orders",
         TEXT,
-        limit=Term("the credit limit", "${}", (500, 650, 800, 1000)),
+        limit=Term("the credit limit", "${}", (650, 800, 900, 1000)),
         reserve=Term("the reserve", "{} units", (2, 3, 5, 6)),
-        largest=Term("the largest release", "{} units", (10, 11, 12, 13)),
+        largest=Term("the largest release", "{} units", (11, 12, 13, 14)),
     )
     rng, products = firm.rng, firm.rng.sample(firm.products, 4)
     for name, role in zip(TEAM, ("Accounts", "Sales desk", "Operations"), strict=True):
         firm.colleague(role, name)
-    customers = []
-    for _ in range(firm.count(42)):
-        customer, owed = firm.customer(firm.one("active", "active", "active", "partner")), 0
+    kinds = ("active", "active", "active", "partner")
+    customers = [firm.customer(firm.one(*kinds)) for _ in range(firm.count(22))]
+    messages = Messages(firm, customers, "Ada")
+    orders: list[Order] = []
+    for customer in customers:
+        owed = 0
         for _ in range(rng.randint(0, 3)):
             amount, status = (
                 rng.randint(150, 700),
@@ -125,24 +158,31 @@ def draw(firm: Firm) -> Job:
             )
             firm.entry(customer, amount, status, f"Invoice {firm.number()}", rng.randint(-90, -31))
             owed += amount * (status == "overdue")
-        customers.append((customer, owed > rules["limit"]))
-    buyers = (firm.one(*customers) for _ in range(firm.count(76)))
-    orders = [_order(firm, customer, firm.one(*products), held) for customer, held in buyers]
+        days = rng.sample(range(SINCE - 16, SINCE), firm.one(2, 3, 3))
+        own = [_order(firm, customer, firm.one(*products), owed > rules["limit"], d) for d in days]
+        for day in messages.days(customer, rng.randint(6, 10), SINCE):
+            text, changes = _change(firm, own, products, day)
+            for order, fields in changes if messages.tell(customer, text, day) else []:
+                vars(order).update(fields)
+        orders += own
+    messages.small_talk(SINCE)
     path, stock = _stock(firm, orders, products)
-    firm.routine_mail([customer for customer, _ in customers], -15, "Ada")
     before = _shared_out(rules, orders, stock)[0]
     require(released := [order for order in orders if before[order.entry["id"]] == "released"])
-    (dropped := firm.one(*released)).units = 0
+    (dropped := firm.one(*released)).cancelled = True
     statuses, left = _shared_out(rules, orders, stock)
+    waiting = [order for order in orders if statuses[order.entry["id"]] == "backorder"]
+    lines = [(p, left[p], sum(o.units for o in waiting if o.product == p)) for p in products]
 
     job = Job(firm, rules, "Decide every open order, and report the stock that is left.", TEAM)
-    job.look_through("email_messages", "crm_contacts", agent="Ada")
+    job.read_messages("Ada")
+    job.look_through("crm_contacts")
     job.look_through("email_messages", "files", agent="Dev")
     job.read("count-read", path)
     job.look_through("ledger_entries", agent="Bo")
     job.set_statuses("orders", "ledger_entries", statuses)
-    news = f"Please cancel order {dropped.number}."
+    news = f"Please cancel {firm.mention(dropped.entry, 0)}."
     job.late_mail(firm.letter(dropped.customer, "Our order", news, "Ada"), "ledger.update")
     job.agent = "Dev"
-    job.report("stock", "reports/stock.csv", "product,left", list(left.items()))
+    job.report("stock", "reports/stock.csv", "product,left,wanted", lines)
     return job

@@ -5,16 +5,17 @@ from __future__ import annotations
 from terrarium_core.log.events import Row
 from terrarium_worlds.office.families.firm import Firm, clock
 from terrarium_worlds.office.families.job import Job, family
+from terrarium_worlds.office.families.messages import Messages
 from terrarium_worlds.office.families.procedure import Procedure, Term, procedure
 
 TEXT = """Dev has the incident log, under incidents/, and engineers' emails that correct it. Cleo
-has the CRM, and emails about customers who have moved region. Ada has the customers' claims.
+has the CRM. Customers' messages about moves mostly reach Cleo, and their claims mostly reach Ada.
 1. A region's downtime is the minutes in the service period when it had an incident. Minutes in
 which incidents overlap count once. Of planned work, count only what comes after its first so many
 minutes: the maintenance window is {window}.
-2. The CRM note gives a customer's plan and present region. If they have moved, count the
+2. The CRM note gives a customer's plan and first region. If they have told us of a move, count the
 old region's incidents before the day of the move, and the new region's from that day on.
-3. A premium customer need not claim. A standard customer gets nothing unless they emailed a claim
+3. A premium customer need not claim. A standard customer gets nothing unless they made a claim
 at most so many days after the period's last day: the claim period is {claim}.
 4. For a standard customer, take off the allowance, which is {allowance}.
 5. For each full 30 minutes that are left, the credit rate is {rate} of the customer's fee for that
@@ -71,21 +72,31 @@ def _incidents(firm: Firm, rules: Procedure) -> tuple[str, dict[str, Minutes]]:
     return firm.file("incidents/log.csv", log, "Dev"), down
 
 
-def _downtime(firm: Firm, customer: Row, region: str, down: dict[str, Minutes]) -> int:
-    old, moved = region, FIRST
-    if firm.chance(0.25):
-        old = firm.one(*(each for each in REGIONS if each != region))
-        moved = firm.rng.randint(FIRST - 4, LAST + 6)
-        text = f"{customer['company']} moved from {old} to {region} on {firm.spoken(moved)}."
-        firm.mail(firm.one(*firm.colleagues), "Change of region", text, moved + 1, "Cleo")
-    return sum(day < moved for day, _ in down[old]) + sum(day >= moved for day, _ in down[region])
+def _downtime(
+    firm: Firm, messages: Messages, customer: Row, region: str, down: dict[str, Minutes]
+) -> int:
+    new, moved = region, FIRST
+    for day in messages.days(customer, firm.one(0, 1, 1, 2, 3), LAST + 1):
+        to = firm.one(*(each for each in REGIONS if each not in (region, new)))
+        on, shift = firm.rng.randint(FIRST + 4, LAST - 14), firm.rng.randint(2, 7)
+        choices = [(f"Our service was moved to the {to} region on {firm.spoken(on)}.", to, on)]
+        if new != region:
+            choices = [
+                (f"Our change of region came {shift} days later than we said.", new, moved + shift),
+                (f"We named the wrong region for our move. It was to {to}.", to, moved),
+            ]
+        text, to, on = firm.rng.choice(choices)
+        if messages.tell(customer, text, day, "Cleo"):
+            new, moved = to, on
+    return sum(day < moved for day, _ in down[region]) + sum(day >= moved for day, _ in down[new])
 
 
-def _has_claimed(firm: Firm, rules: Procedure, customer: Row) -> bool:
-    claims, wait = firm.chance(0.85), firm.rng.randint(1, rules["claim"] + 2)
+def _has_claimed(firm: Firm, rules: Procedure, messages: Messages, customer: Row) -> bool:
+    claims = firm.chance(0.85)
     text = firm.one(*(_CLAIMS if claims else _NO_CLAIMS)).format(firm.spoken(LAST))
-    firm.mail(customer, firm.one("Outages", "Our service"), text, LAST + wait, "Ada")
-    return claims and wait <= rules["claim"]
+    for day in messages.days(customer, 1, LAST + 1, LAST + rules["claim"] + 2):
+        return messages.tell(customer, text, day) and claims and day - LAST <= rules["claim"]
+    return False
 
 
 @family
@@ -105,29 +116,34 @@ def draw(firm: Firm) -> Job:
     for name, role in zip(TEAM, roles, strict=True):
         firm.colleague(role, name)
     path, down = _incidents(firm, rules)
-    credits = {}
-    for _ in range(firm.count(96)):
-        region, premium = firm.one(*REGIONS), firm.chance(0.4)
-        customer = firm.customer(note=f"{'Premium' if premium else 'Standard'} plan, {region}.")
+    plans = [(firm.one(*REGIONS), firm.chance(0.4)) for _ in range(firm.count(64))]
+    customers = [
+        firm.customer(note=f"{'Premium' if premium else 'Standard'} plan, {region}.")
+        for region, premium in plans
+    ]
+    messages, credits = Messages(firm, customers, "Ada"), {}
+    for customer, (region, premium) in zip(customers, plans, strict=True):
         fees = {}
-        for first in (FIRST - 28, FIRST, FIRST + 28):
+        for first in (FIRST, FIRST + 28):
             status, fee = firm.one(*["paid"] * 11, "pending"), firm.rng.randrange(120, 900, 10)
             memo = f"Service fee, {firm.date(first)} to {firm.date(first + 27)}"
             fees[first] = firm.entry(customer, fee, status, memo, first + firm.rng.randint(0, 3))
-        minutes = _downtime(firm, customer, region, down) - rules["allowance"] * (not premium)
-        claimed = firm.chance(0.3 if premium else 0.9) and _has_claimed(firm, rules, customer)
+        writes = firm.chance(0.3 if premium else 0.9)
+        claimed = writes and _has_claimed(firm, rules, messages, customer)
+        minutes = _downtime(firm, messages, customer, region, down)
+        minutes -= rules["allowance"] * (not premium)
         percent = min(minutes // 30 * rules["rate"], rules["ceiling"])
         if (premium or claimed) and percent > 0 and fees[FIRST]["status"] == "paid":
             credits[fees[FIRST]["id"]] = round(fees[FIRST]["amount"] * percent / 100, 2)
-    firm.routine_mail(firm.tables["crm_contacts"][1:], LAST, "Ada")
-    firm.routine_mail(firm.colleagues, FIRST, "Cleo")
+    messages.small_talk(LAST)
 
     period = f"{firm.spoken(FIRST)} to {firm.spoken(LAST)}, both days included"
     job = Job(firm, rules, f"Pay the credits for outages in the service period {period}.", TEAM)
     job.look_through("email_messages", "files", agent="Dev")
     job.read("log-read", path)
-    job.look_through("crm_contacts", "email_messages", agent="Cleo")
-    job.look_through("email_messages", agent="Ada")
+    job.read_messages("Cleo")
+    job.look_through("crm_contacts")
+    job.read_messages("Ada")
     job.look_through("ledger_entries", agent="Bo")
     job.refund("credits", credits)
     return job

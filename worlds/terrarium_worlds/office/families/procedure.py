@@ -14,10 +14,15 @@ HEADING = """{title}
 In force from {day}, when it replaces every earlier issue and every earlier change.
 Owner: {owner}. Only the owner can change it, and does so in the chat channel {channel}.
 The terms in force on the day that you do the work apply to all of it.
-Count days by calendar date.
+Count days by calendar date, unless working days are named.
+People write to us and ring us, and colleagues note calls in whichever app they have open. Open \
+every attachment. All messages count alike, in the order of their days, and a foreman speaks for \
+the customer.
+A message that its sender takes back counts as never sent, unless they restore it. A message that \
+is restored, or was put down to the wrong person, counts as its true sender's from its first day.
 
 """
-CHATTER = 45
+CHATTER = 20
 
 _CHANGES = (
     "From today, {term} is {value}.",
@@ -34,6 +39,11 @@ _MUSINGS = (
     "Should we make {term} {value}? Nothing is decided, I would only like your views.",
     "I was asked to make {term} {value}, and have said no.",
 )
+_PROPOSALS = ("Could we make {term} {value}?", "I propose {value} as {term}.")
+_ANSWERS = {
+    True: ("Let us do as {} suggested yesterday, starting now.", "{} has talked me round. Agreed."),
+    False: ("I see why {} suggested that, but no.", "{} has not quite talked me round. Refused."),
+}
 _CHATTER = (
     "There are {crop} in the kitchen. Help yourselves.",
     "From today, the price of the {product} includes its bracket.",
@@ -111,10 +121,18 @@ class _Talk:
             firm.chat(self.channel, who, rng.choice(forms).format(**blanks), day)
             return new
 
+        proposer = firm.colleague(
+            "Clerk"
+        )  # Of this term alone, so that an answer fits one proposal.
         if firm.chance(0.4):  # The issue in force has replaced this one.
             say(self.owner, _CHANGES, rng.randint(-90, -60))
-        for day in sorted(rng.sample(range(-38, -1, 3), rng.randint(1, 3))):
-            match firm.one("change", "change", "dated", "coming", "mistaken", "musing", "back"):
+        for day in sorted(rng.sample(range(-38, -1, 3), rng.randint(2, 4))):
+            match firm.one("change", "dated", "coming", "mistaken", "musing", "back", *["ask"] * 3):
+                case "ask":
+                    proposed, agreed = say(proposer, _PROPOSALS, day), firm.chance(0.6)
+                    answer = firm.one(*_ANSWERS[agreed]).format(proposer["name"])
+                    firm.chat(self.channel, self.owner, answer, day + 1)
+                    value = proposed if agreed else value
                 case "dated":
                     value = say(self.owner, _DATED, day, day + 1)
                 case "coming":

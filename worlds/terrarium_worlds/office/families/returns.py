@@ -2,132 +2,125 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, field
 
 from terrarium_core.log.events import Row
-from terrarium_worlds.office.families.firm import Firm
+from terrarium_worlds.office.families.firm import Firm, in_words
 from terrarium_worlds.office.families.job import Job, family, require
+from terrarium_worlds.office.families.messages import Messages
 from terrarium_worlds.office.families.procedure import Procedure, Term, procedure
 
-TEXT = """Requests come by email. Each names an order, which is an entry in the ledger.
-1. Count only mail from the address that the CRM has for the order's customer. Where their later
-mail about an order differs from their earlier mail, the later stands.
-2. The order's entry must be paid.
-3. The first mail about the order must have come at most so many days after the date of its entry.
-For faulty goods, the fault window is {fault}. For others, the return window is {window}.
-4. Clearance goods come back only if they are faulty.
-5. Start from the units returned, at the price that was paid for each. Unless they are faulty, take
-off a fee: the sealed-box fee is {sealed}, and the opened-box fee is {opened}. A customer whose CRM
-status is partner pays no sealed-box fee, and half of the opened-box fee.
-6. Then take off anything that has already been refunded on that order.
-7. The refund limit is {limit}. If what is left is more, refund nothing, and set the status of the
-order's entry to review. Otherwise refund it against the order's entry.
-A request that fails 1 to 4, or is withdrawn, needs no action. Customers are told automatically."""
+TEXT = """Customers ask to return units of an order, which is an entry in the ledger. Each unit that
+comes back is faulty, sealed, or opened and working. Go by how things stand after all their messages.
+1. The order's entry must be paid.
+2. A request's age is the number of working days after the date of the entry, up to and including
+the day on which the customer first asked to return any of that order. Working days are Monday to
+Friday, unless the calendar shows that the office was closed.
+3. Faulty units count if the age is within the fault window, which is {fault}. Other units count if
+it is within the return window, which is {window}, and the order was not of clearance goods.
+4. Start from the units that count, at the price that was paid for each. Faulty units bear no fee.
+The sealed-box fee is {sealed}, and the opened-box fee is {opened}. A customer whose CRM status is
+partner pays no sealed-box fee, and half of the opened-box fee.
+5. Then take off anything that had already been refunded on that order. If nothing is left, the
+request needs no action.
+6. Take each customer's orders oldest first, and refund what is left against the order's entry. But
+the refund limit is {limit}. If a refund would take the total of today's refunds to that customer
+above it, refund nothing on that order, set its entry's status to review, and go on to the next.
+Customers are told automatically."""
+
+SINCE = -26
+"""The day of the first messages. Every order is older."""
 
 _STATES = {
-    "faulty": (
-        "They will not power on.",
-        "We fitted them, and they give no readings at all.",
-        "We opened the boxes and found the casings cracked.",
-    ),
-    "sealed": (
-        "We ordered too many. The boxes have not been opened.",
-        "I cannot say that anything is wrong with them, as they are still sealed.",
-        "The project was called off before we unpacked them.",
-    ),
-    "opened": (
-        "We tried them and they work, but they do not suit our houses.",
-        "We thought them faulty, but the fault was in our wiring. They are out of their boxes.",
-        "They are unpacked and in working order. We just have no use for them.",
-    ),
+    "faulty": ("{} that will not power on", "{} that arrived cracked", "{} giving no readings"),
+    "sealed": ("{} that we never unpacked", "{} with the tape on the box uncut"),
+    "opened": ("{} that we tried and found no fault with", "{} unboxed but in good order"),
 }
 _ASKS = (
-    "We would like to return {units} of the {bought} units on order {order}.",
-    "Of the {bought} that came on order {order}, we are keeping {kept} and returning the rest.",
-    "Please take back {units} x {product} from order {order}.",
+    "From {order} we would like to send back {units}.",
+    "We have packed up part of {order} for a refund: {units}.",
+    "Please take back {units}, out of {order}.",
+)
+_CHANGES = (
+    ("kept", "sealed", "Add {n} more from {order} to the return, never unpacked."),
+    ("kept", "sealed", "We found {n} more from {order} under a bench, unopened, to go back too."),
+    ("kept", "opened", "The return from {order} grows by {n}, used for a day with no trouble."),
+    ("kept", "faulty", "Of those we meant to keep from {order}, {n} died, and must go back too."),
+    ("sealed", "opened", "A lad unboxed {n} of the sealed returns from {order}, and saw no fault."),
+    ("sealed", "faulty", "We tried {n} of the unopened returns from {order}, and got only smoke."),
+    ("sealed", "kept", "We have found a use for {n} of the unopened returns from {order}."),
+    ("sealed", "kept", "The return from {order} will be short of {n} of the sealed ones."),
+    ("opened", "faulty", "Of the working, unboxed returns from {order}, {n} failed a last check."),
+    ("opened", "kept", "We will hang on to {n} of the working, unboxed returns from {order}."),
+    (
+        "faulty",
+        "opened",
+        "On {order}, {n} that we called faulty ran well today, but must still go.",
+    ),
+    ("faulty", "kept", "We mended {n} of the bad ones from {order}, to stay here with us."),
+    ("sealed", "sealed", "We nearly kept {n} of the sealed returns from {order}, but will not."),
+    ("faulty", "faulty", "We hoped to mend {n} of the bad ones from {order}, and had no luck."),
 )
 
 
 @dataclass
-class Request:
+class Order:
     customer: Row
     entry: Row
-    order: int
-    product: str
     bought: int
-    units: int
-    state: str
-    age: int
-    """The days from the order to the first mail."""
-
+    day: int
     repaid: int = 0
-
-    def text(self, firm: Firm) -> str:
-        ask = firm.one(*_ASKS).format(**vars(self), kept=self.bought - self.units)
-        return f"{ask} {firm.one(*_STATES[self.state])}"
+    age: int = 0
+    units: Counter[str] = field(default_factory=Counter)
+    """How many are kept, and how many come back in each state."""
 
     def due(self, rules: Procedure) -> float:
-        faulty, partner = self.state == "faulty", self.customer["status"] == "partner"
-        barred = self.entry["status"] != "paid" or (
-            "clearance" in self.entry["memo"] and not faulty
-        )
-        if barred or not self.units or self.age > rules["fault" if faulty else "window"]:
-            return 0
-        fee = 0 if faulty else rules[self.state]
-        if partner:
-            fee = fee / 2 if self.state == "opened" else 0
-        goods = self.entry["amount"] / self.bought * self.units
-        return float(round(goods * (100 - fee) / 100 - self.repaid, 2))
+        percents = {"faulty": 100 * (self.age <= rules["fault"])}
+        if self.age <= rules["window"] and "clearance" not in self.entry["memo"]:
+            partner = self.customer["status"] == "partner"
+            percents["sealed"] = 100 - (0 if partner else rules["sealed"])
+            percents["opened"] = 100 - rules["opened"] // (2 if partner else 1)
+        shares = sum(self.units[state] * percent for state, percent in percents.items())
+        goods = self.entry["amount"] / self.bought * shares / 100
+        return float(round(goods - self.repaid, 2)) if self.entry["status"] == "paid" else 0
 
 
-def _order(firm: Firm, customer: Row, day: int, product: str) -> tuple[Row, int, int]:
-    order, bought = firm.number(), firm.rng.randint(3, 9)
-    memo = f"Order {order}: {bought} x {product}" + " (clearance)" * firm.chance(0.12)
-    status = "pending" if firm.chance(0.06) else "paid"
-    return (
-        firm.entry(customer, bought * firm.rng.randint(48, 190), status, memo, day),
-        order,
-        bought,
-    )
+def _order(firm: Firm, customer: Row, day: int) -> Order:
+    rng, bought = firm.rng, firm.rng.randint(7, 14)
+    memo = f"Order {firm.number()}: {bought} x {firm.one(*firm.products)}"
+    memo += " (clearance)" * firm.chance(0.1)
+    status = "pending" if firm.chance(0.04) else "paid"
+    entry = firm.entry(customer, bought * rng.randint(48, 160), status, memo, day)
+    order = Order(customer, entry, bought, day)
+    if status == "paid" and firm.chance(0.2):
+        order.repaid = rng.randint(5, 25)
+        refund = firm.entry(customer, -order.repaid, "paid", "Late delivery", day + 2)
+        refund["refund_of"] = entry["id"]
+    return order
 
 
-def _request(firm: Firm, rules: Procedure, customer: Row, day: int) -> Request:
-    rng, state, product = firm.rng, firm.one(*_STATES), firm.one(*firm.products)
-    window = rules["fault" if state == "faulty" else "window"]
-    age = window + rng.randint(-4, 4) if firm.chance(0.35) else rng.randint(4, window)
-    entry, order, bought = _order(firm, customer, day - age, product)
-    request = Request(customer, entry, order, product, bought, rng.randrange(1, bought), state, age)
-    if firm.chance(0.5):
-        _order(firm, customer, day - rng.randint(4, 120), product)
-    if entry["status"] == "paid" and firm.chance(0.2):
-        request.repaid = rng.randint(5, 25)
-        paid_back = firm.entry(customer, -request.repaid, "paid", "Late delivery", day - age + 2)
-        paid_back["refund_of"] = entry["id"]
-    return request
+def _request(firm: Firm, order: Order, day: int) -> tuple[str, Counter[str]]:
+    """A first message about an order, and the units that it leaves in each state."""
+    units = {state: firm.rng.randint(1, 3) for state in firm.rng.sample(list(_STATES), 2)}
+    listed = " and ".join(firm.one(*_STATES[s]).format(in_words(n)) for s, n in units.items())
+    text = firm.one(*_ASKS).format(order=firm.mention(order.entry, day), units=listed)
+    order.age = firm.working_days(order.day, day)
+    return text, Counter(units, kept=order.bought - sum(units.values()))
 
 
-def _follow_up(firm: Firm, request: Request, day: int) -> None:
-    order, units = request.order, firm.rng.randrange(1, request.bought)
-    state = firm.one(*(each for each in _STATES if each != request.state))
-    text, change = firm.one(
-        (f"We have counted again. The number to come back from order {order} is {units}.", units),
-        (f"Please make that {units} in all to go back from order {order}.", units),
-        (f"I was given the wrong story on order {order}. {firm.one(*_STATES[state])}", state),
-        (f"We have decided to keep everything on order {order} after all.", 0),
-        (f"Is there any news of our return on order {order}? Nothing has changed here.", None),
-    )
-    sender = _sender(firm, request.customer, 0.2)
-    firm.mail(sender, firm.one(f"Order {order}", "Our return"), text, day)
-    if sender is request.customer and isinstance(change, str):
-        request.state = change
-    elif sender is request.customer and change is not None:
-        request.units = change
-
-
-def _sender(firm: Firm, customer: Row, other: float) -> Row:
-    if not firm.chance(other):
-        return customer
-    return customer | {"email": customer["email"].replace(".test", firm.one("-co.test", "s.test"))}
+def _story(firm: Firm, messages: Messages, order: Order, asked: int) -> None:
+    text, units = _request(firm, order, asked)
+    if not messages.tell(order.customer, text, asked):
+        return
+    order.units = units
+    for day in messages.days(order.customer, firm.one(1, 2, 3, 3, 4), asked + 1):
+        source, target, text = firm.one(*(each for each in _CHANGES if units[each[0]]))
+        moved = firm.rng.randint(1, min(3, units[source]))
+        text = text.format(n=in_words(moved), order=firm.mention(order.entry, day))
+        if messages.tell(order.customer, text, day):
+            units[source] -= moved
+            units[target] += moved
 
 
 @family
@@ -137,42 +130,48 @@ def draw(firm: Firm) -> Job:
         "Returns and refunds",
         "returns",
         TEXT,
-        window=Term("the return window", "{} days", (21, 28, 30, 35, 45)),
-        fault=Term("the fault window", "{} days", (60, 75, 90, 100)),
+        window=Term("the return window", "{} working days", (16, 18, 20, 22)),
+        fault=Term("the fault window", "{} working days", (24, 26, 28, 30)),
         sealed=Term("the sealed-box fee", "{}%", (4, 5, 8, 10)),
         opened=Term("the opened-box fee", "{}%", (12, 16, 20, 24, 30)),
-        limit=Term("the refund limit", "${}", (450, 500, 600, 700)),
+        limit=Term("the refund limit", "${}", (900, 1000, 1100, 1250)),
     )
-    customers = [
-        firm.customer(firm.one("active", "active", "partner")) for _ in range(firm.count(72))
-    ]
-    requests = []
-    for _ in range(firm.count(104)):
-        day = firm.rng.randint(-12, -2)
-        request = _request(firm, rules, firm.one(*customers), day)
-        sender = _sender(firm, request.customer, 0.07)
-        subject = firm.one(f"Order {request.order}", "Return", f"The {request.product}")
-        firm.mail(sender, subject, request.text(firm), day)
-        if sender is request.customer:
-            requests.append(request)
-            if firm.chance(0.4):
-                _follow_up(firm, request, firm.rng.randint(day + 1, -1))
-    firm.routine_mail(customers, -12)
-    late = _request(firm, rules, firm.one(*customers), 0)
+    firm.add_holidays(-50)
+    statuses = ("active", "active", "partner")
+    *customers, latecomer = (firm.customer(firm.one(*statuses)) for _ in range(firm.count(28) + 1))
+    messages = Messages(firm, [*customers, latecomer])
+    orders: list[Order] = []
+    for customer in customers:
+        own = [_order(firm, customer, day) for day in firm.rng.sample(range(-54, SINCE - 2), 3)]
+        for order, day in zip(
+            own, messages.days(customer, firm.one(2, 2, 3), SINCE, -14), strict=False
+        ):
+            _story(firm, messages, order, day)
+        orders += own
+    messages.small_talk(SINCE)
+    late = _order(firm, latecomer, firm.rng.randint(-18, -8))
+    news, late.units = _request(firm, late, 0)
     require(0 < late.due(rules) <= rules["limit"])
-    due = {each.entry["id"]: each.due(rules) for each in (*requests, late)}
+    refunds, reviews = {}, []
+    totals: dict[int, float] = {}
+    for order in sorted([*orders, late], key=lambda each: each.day):
+        due, key = order.due(rules), order.customer["id"]
+        if (total := round(totals.get(key, 0) + due, 2)) > rules["limit"]:
+            reviews.append(order.entry["id"])
+        elif due > 0:
+            refunds[order.entry["id"]], totals[key] = due, total
 
-    job = Job(firm, rules, "Deal with every request in the inbox to return goods.")
-    job.look_through("email_messages", "crm_contacts", "ledger_entries")
-    job.refund("refunds", {entry: sum for entry, sum in due.items() if 0 < sum <= rules["limit"]})
-    job.late_mail(firm.letter(late.customer, "Return", late.text(firm)), "ledger.refund")
-    reviews = sorted(entry for entry, sum in due.items() if sum > rules["limit"])
+    job = Job(firm, rules, "Deal with every request that we have had to return goods.")
+    job.read_messages()
+    job.look_through("crm_contacts", "ledger_entries")
+    job.refund("refunds", refunds)
+    job.late_mail(firm.letter(latecomer, "Return", news), "ledger.refund")
     for entry in reviews:
         job.write("ledger.update", entry_id=entry, status="review")
     sql = "SELECT id FROM ledger_entries WHERE lower(trim(status)) = 'review'"
     job.items("reviews", sql, [[entry] for entry in reviews])
     job.allow("ledger_entries", columns="status", where={"status": {"is": "review"}})
     # An order that was sent for review by mistake may be put back.
-    paid = sorted(each.entry["id"] for each in (*requests, late) if each.entry["status"] == "paid")
+    paid = sorted(each.entry["id"] for each in (*orders, late) if each.entry["status"] == "paid")
     job.allow("ledger_entries", columns="status", where={"id": {"in": paid}, "status": "paid"})
     return job
