@@ -1,5 +1,9 @@
 """The hard suite: its families are valid and fair, and their seeds are problems of one task."""
 
+import random
+import re
+from datetime import date, datetime, timedelta
+
 import pytest
 
 from office.helpers import step
@@ -7,6 +11,8 @@ from support.sampling import some
 from terrarium_core.config.catalog import bundled_configs
 from terrarium_core.log.events import Change, ToolCall
 from terrarium_tui import api
+from terrarium_worlds.office.families.firm import Firm
+from terrarium_worlds.office.families.messages import Messages
 
 FAMILIES = [name for name in bundled_configs() if name.startswith("office/hard/")]
 SMALL = {"draw.size": 0.25}
@@ -85,11 +91,71 @@ def test_another_order_and_harmless_work_pass_and_one_slip_fails(name):
     assert api.episode(scenario, []).summary.details == {"done_share": 0}
 
 
+def records(firm):
+    """Every message as its day, its sender's address if it is an email, and its words."""
+    files = {row["path"]: row["content"] for row in firm.tables["files"]}
+    found = [(row["date"], "", row["body"]) for row in firm.tables["chat_messages"]]
+    found += [(row["start"], "", row["description"]) for row in firm.tables["calendar_events"]]
+    for row in firm.tables["email_messages"]:
+        found.append((row["date"], row["sender"], files.get(row["attachments"], row["body"])))
+    return [(date.fromisoformat(when[:10]), *rest) for when, *rest in sorted(found)]
+
+
+def day_meant(text, today):
+    if exact := re.search(r"on (\d+ \w+ \d{4})", text):
+        return datetime.strptime(exact[1], "%d %B %Y").date()
+    weekday, week = re.search(r"on (\w{3})\w*day of (this|last|the) week", text).groups()
+    monday = today - timedelta(today.weekday() + 7 * ["this", "last", "the"].index(week))
+    return monday + timedelta(["Mon", "Tue", "Wed", "Thu", "Fri"].index(weekday))
+
+
+def facts_that_stand(firm):
+    """Read the records as a clerk would, with no sight of how they were drawn."""
+    names, said, stands = {}, {}, {}
+    for row in firm.tables["crm_contacts"][1:]:
+        crop, town, foreman = re.match(
+            r"Grows (.+) in (.+)\. Foreman: (.+)\.", row["note"]
+        ).groups()
+        names |= dict.fromkeys([row["company"], f"of {crop} in {town}", foreman], row["email"])
+    for day, sender, text in records(firm):
+        named = sorted((each for each in names if re.search(rf"{each}\b", text)), key=text.index)
+        if re.search("swapped employers|other's job", text):
+            names[named[0]], names[named[1]] = names[named[1]], names[named[0]]
+        elif re.search("mixed up|as I wrote then", text):
+            wrong, right = named if "mixed up" in text else named[::-1]
+            first = day_meant(text, day)
+            said[names[right], first] = said.pop((names[wrong], first))
+        else:
+            key = sender or names[named[0]], day
+            assert key not in said
+            said[key] = text
+    for (who, day), text in sorted(said.items()):
+        stands[who, day] = True
+        if "from us on" in text:
+            stands[who, day_meant(text, day)] = bool(re.search("and stands|go by it", text))
+    facts = ((key, re.search(r"Fact (\d+)", text)) for key, text in said.items() if stands[key])
+    return {int(fact[1]): key for key, fact in facts if fact}
+
+
+@pytest.mark.parametrize("seed", some(list(range(40)), 2))
+def test_the_records_alone_tell_who_said_what_and_whether_it_stands(seed):
+    firm = Firm(random.Random(seed), 1)
+    customers = [firm.customer() for _ in range(18)]
+    messages, wanted = Messages(firm, customers, -30), {}
+    for number, customer in enumerate(customers * 8):
+        for day in messages.days(customer, 1):
+            if messages.tell(customer, f"Fact {number}.", day):
+                wanted[number] = customer["email"], firm.date(day)
+    messages.small_talk()
+    assert 100 < len(wanted) < 144
+    assert facts_that_stand(firm) == wanted
+
+
 def test_a_wrong_status_may_be_put_right_but_a_wrong_refund_may_not():
     scenario = api.load("credit-control", SMALL)
-    *reads, last = oracle(scenario)
+    *reads, last, report = oracle(scenario)
     slip = last | {"arguments": last["arguments"] | {"status": "closed"}}
-    assert failed(scenario, [*reads, slip, last]) == []
+    assert failed(scenario, [*reads, slip, last, report]) == []
     scenario = api.load("returns", SMALL)
     refund = next(each for each in oracle(scenario) if each["tool"] == "ledger.refund")
     extra = refund | {"arguments": refund["arguments"] | {"amount": 0.01}}

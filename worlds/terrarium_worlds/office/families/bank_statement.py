@@ -19,7 +19,8 @@ and apply the first of 1 to 4 that fits, to the balances that their earlier line
 pays as much of that invoice's balance as it can, and the rest goes as in 4.
 3. If the line is exactly the total of a set of the customer's balances, it clears those. A set may
 be a single balance, and the largest set is {most}. A line whose text is INTL has lost the transfer
-charge on the way, which is {charge}, so look for a set whose total is the line plus that charge.
+charge on the way, which is {charge}, so for such a line the total must be the line plus that charge
+instead.
 4. Otherwise the line, with nothing added, pays off the customer's balances, oldest invoice first.
 5. At the end, set an invoice's entry to paid if its balance is nothing, and to part-paid if its
 balance is less than its amount. Any other stays pending.
@@ -28,7 +29,7 @@ invoice: its number and its balance, as plain numbers.
 If a line is recalled before you finish, work that customer's lines out again."""
 
 SINCE = -28
-INVOICES = 10
+INVOICES = 11
 """Of each customer. It sets how long the search for a set is."""
 
 Balances = dict[int, int]
@@ -40,7 +41,7 @@ _ADVICES = (
     "It was {invoice} that we had in mind with the transfer that {payment}.",
 )
 _MUSINGS = (
-    "We thought of asking you to put what {payment} towards {invoice}, but are not asking that.",
+    "Thank you for confirming the sum that {payment}. We have now filed {invoice}.",
     "We trust that the money that {payment} is safe with you. Is there a spare copy of {invoice}?",
 )
 
@@ -100,7 +101,7 @@ def _account(firm: Firm, rules: Procedure, messages: Messages, customer: Row) ->
         for day in sorted(rng.sample(range(-90, SINCE), INVOICES))
     ]
     account = Account(customer, {each["id"]: each for each in entries}, [])
-    for day in sorted(rng.sample(list(filter(firm.is_open, range(SINCE, -4))), 3)):
+    for day in sorted(rng.sample(firm.open_days(SINCE, -5), 3)):
         balances = account.balances(rules)
         account.lines.append(line := _line(firm, rules, balances, day))
         line.stands = firm.chance(0.92)
@@ -140,13 +141,13 @@ def draw(firm: Firm) -> Job:
         "receipts",
         TEXT,
         charge=Term("the transfer charge", "${}", (12, 15, 18, 25)),
-        most=Term("the largest set", "{} balances", (3, 4)),
+        most=Term("the largest set", "{} balances", (4, 5)),
     )
     bank = firm.outsider(company="Northgate Bank")
-    customers = [firm.customer() for _ in range(firm.count(11))]
-    messages = Messages(firm, customers)
+    customers = [firm.customer() for _ in range(firm.count(10))]
+    messages = Messages(firm, customers, SINCE)
     accounts = [_account(firm, rules, messages, customer) for customer in customers]
-    messages.small_talk(SINCE)
+    messages.small_talk()
     path = _statement(firm, accounts, bank)
     require((recalled := firm.one(*accounts).lines[0]).stands)
     recalled.stands = False

@@ -84,11 +84,11 @@ def _owners(firm: Firm, messages: Messages, buyer: Row, entry: Row, units: int) 
     customers = {each["id"]: each for each in firm.tables["crm_contacts"][1:]}
     number = entry["memo"].partition(":")[0].lower()
     owners, last = Counter({buyer["id"]: units}), SINCE - 1
-    for _ in range(firm.one(0, 1, 2, 3, 3)):
+    for _ in range(firm.one(0, 2, 3, 3, 4)):
         giver = customers[firm.one(*+owners)]
         taker = firm.one(*(each for each in customers.values() if each is not giver))
         if days := messages.days(giver, 1, last + 1, min(-1, last + 12)):
-            last, has, to = days[0], owners[giver["id"]], messages.name(taker)
+            last, has, to = days[0], owners[giver["id"]], messages.name(taker, days[0])
             some = firm.rng.randint(1, max(1, has - 1))
             order = firm.mention(entry, last) if giver is buyer else number
             n = in_words(some)
@@ -126,8 +126,8 @@ def draw(firm: Firm) -> Job:
     early = {each.name for each in batches if each.is_affected(bad, rules["drift"])}
     bad.add(late := firm.one(*sorted(set(lots) - bad)))
     customers = [firm.customer() for _ in range(firm.count(34))]
-    messages, sales = Messages(firm, customers, "Ada"), []
-    for _ in range(firm.count(76)):
+    messages, sales = Messages(firm, customers, SINCE, "Ada"), []
+    for _ in range(firm.count(88)):
         buyer, batch, units = firm.one(*customers), firm.one(*batches), rng.randint(3, 9)
         status, day = firm.one(*["paid"] * 8, "pending", "returned"), rng.randint(-150, SINCE - 1)
         memo = f"Order {firm.number()}: {units} x {product}, batch {batch.name}"
@@ -143,7 +143,7 @@ def draw(firm: Firm) -> Job:
             holdings.update(owners)
             news |= batch.name not in early
         orders[entry["id"]] = status
-    messages.small_talk(SINCE)
+    messages.small_talk()
     firm.routine_mail(-14, "Dev")
     # The late mail must matter, and work that is right without it must be enough to bring it.
     known = [e for e in firm.tables["ledger_entries"] if e["memo"].rpartition(" ")[2] in early]

@@ -15,7 +15,7 @@ ledger as they are.
 1. Unpaid invoices are pending entries. One is overdue by its age in days less the customer's
 terms, if that is above zero. The CRM note gives any special terms. Otherwise the standard credit
 period is {terms}.
-2. Take off each invoice the part that the customer disputes, going by all of their messages. Asking
+2. Reduce each invoice by the part that the customer disputes after all of their messages. Asking
 for a copy or for more time is no dispute.
 3. Set the customer's pending credit notes against what is left of their overdue invoices, oldest
 first. The debt is what then remains. An invoice of which nothing remains is no longer overdue.
@@ -97,7 +97,7 @@ def _argument(firm: Firm, invoice: Invoice, day: int) -> tuple[str, int]:
             (f"Nothing on {it} ever reached us, and we do not owe it.", whole),
         ]
     else:
-        choices.append((f"The delivery note has turned up, so {it} is right in full.", 0))
+        choices.append((f"Our paperwork has turned up, and we now accept {it} in full.", 0))
     if now > some:
         choices += [(f"We will concede {part} of what we were contesting on {it}.", now - some)] * 2
     if 0 < now < whole - some:
@@ -120,16 +120,16 @@ def draw(firm: Firm) -> Job:
         grace=Term("the grace period", "{} days", (14, 21, 30, 40)),
     )
     controller = firm.colleague("Credit controller")
-    accounts = [_account(firm, rules) for _ in range(max(8, firm.count(44)))]
-    messages = Messages(firm, [each.customer for each in accounts])
+    accounts = [_account(firm, rules) for _ in range(max(8, firm.count(56)))]
+    messages = Messages(firm, [each.customer for each in accounts], SINCE)
     for account in accounts:
-        for day in messages.days(account.customer, firm.rng.randint(2, 5), SINCE):
+        for day in messages.days(account.customer, firm.rng.randint(2, 5)):
             if sent := [each for each in account.unpaid if each.day < day]:
                 invoice = firm.one(*sent, *[each for each in sent if each.disputed] * 2)
                 text, disputed = _argument(firm, invoice, day)
                 if messages.tell(account.customer, text, day):
                     invoice.disputed = disputed
-    messages.small_talk(SINCE)
+    messages.small_talk()
     planned, refused, payer = accounts[:3], accounts[3], accounts[4]
     standings = {each.customer["id"]: each.standing(rules) for each in accounts}
     standings |= {each.customer["id"]: ("plan", 0) for each in planned}
@@ -139,11 +139,12 @@ def draw(firm: Firm) -> Job:
     standings[payer.customer["id"]] = payer.standing(rules, paid)
 
     job = Job(firm, rules, "Bring every customer's credit status up to date, and report the debts.")
+    plans = ", ".join(messages.name(each.customer) for each in planned)
     job.user(
         controller,
-        f"I have agreed payment plans with {', '.join(messages.name(a.customer) for a in planned)}. "
-        f"I refused one to {messages.name(refused.customer)}. There are no others.",
-        f"{paid.entry['memo']} was paid in full this morning. Leave the ledger alone, but give that "
+        f"I have agreed payment plans with {plans}. I refused one to "
+        f"{messages.name(refused.customer)}. There are no others.",
+        f"{paid.entry['memo']} was paid in full this morning. Leave the ledger alone, but give the "
         "customer the status and the debt that they would have without that invoice.",
     )
     job.read_messages()

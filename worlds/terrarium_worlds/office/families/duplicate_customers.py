@@ -97,12 +97,12 @@ def _told(
 ) -> dict[int, str]:
     """Write the first record's messages, and give the statuses that follow for all of them."""
     sender, stop = records[0], False
-    days = messages.days(sender, len(numbers) - 1, SINCE)
+    days = messages.days(sender, len(numbers) - 1)
     customer_of = {numbers[0]: 0}
     for (old, new), day in zip(pairwise(numbers), days, strict=True):
         text = firm.one(*_MOVES).format(old=_phone(firm, old), new=_phone(firm, new))
         customer_of[new] = customer_of[old] + (not messages.tell(sender, text, day))
-    for day in messages.days(sender, firm.one(0, 0, 1, 2, 3), SINCE):
+    for day in messages.days(sender, firm.one(0, 0, 1, 2, 3)):
         wish = firm.chance(0.6)
         stop = wish if messages.tell(sender, firm.one(*_WISHES[wish]), day) else stop
     customers = defaultdict(list)
@@ -135,7 +135,7 @@ def draw(firm: Firm) -> Job:
         return new
 
     groups: list[tuple[list[Row], list[str]]] = []
-    for _ in range(firm.count(36)):
+    for _ in range(firm.count(44)):
         twin = firm.rng.choice(groups) if groups and firm.chance(0.3) else None
         person = firm.outsider(twin[0][0]["name"] if twin else "")
         numbers = [number(twin[1][0] if twin else "")]
@@ -145,11 +145,11 @@ def draw(firm: Firm) -> Job:
             note = firm.one(*_NOTES).format(_phone(firm, numbers[-1]))
             records.append(firm.contact(_variant(firm, person), note=note))
         groups.append((records, numbers))
-    messages = Messages(firm, [records[0] for records, _ in groups])
+    messages = Messages(firm, [records[0] for records, _ in groups], SINCE)
     for records, numbers in groups:
         _invoices(firm, records)
         wanted |= _told(firm, rules, messages, records, numbers)
-    messages.small_talk(SINCE)
+    messages.small_talk()
 
     job = Job(firm, rules, "Clean the CRM of duplicate and dormant customers.")
     job.read_messages()

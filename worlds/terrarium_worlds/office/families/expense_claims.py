@@ -10,8 +10,9 @@ from terrarium_worlds.office.families.job import Job, family
 from terrarium_worlds.office.families.messages import Messages
 from terrarium_worlds.office.families.procedure import Procedure, Term, procedure
 
-TEXT = """Claims are ledger entries whose status is submitted. They are in dollars. Claimants tell us
-what their receipts come to, mostly by way of Ada, so go by all of their messages. Trips are in Cleo's calendar.
+TEXT = """Claims are ledger entries whose status is submitted. They are in dollars. Claimants tell
+us what their receipts come to, mostly by way of Ada. Go by how things stand after all of their
+messages. Trips are in Cleo's calendar.
 1. A claim is rejected if any of these holds:
 - the date in its memo is not a day of one of the claimant's trips. The first and last days count,
 and a cancelled trip does not;
@@ -64,21 +65,18 @@ def _receipt(firm: Firm, rules: Procedure, messages: Messages, claim: Claim) -> 
         sum(each["amount"] == claimed for each in alike) == 1
     )
     total, money = 0, firm.one(*rates)
-    for day in messages.days(person, firm.one(0, 1, 1, 2, 2, 3, 3), claim.sent):
+    for day in messages.days(person, firm.one(0, 1, 2, 3, 3, 4, 4), claim.sent):
         it, some, other = firm.one(*names), firm.rng.randint(2, 9), firm.one(*rates)
-        first = int(claimed / rates[money]) + firm.one(1, 1, 0, -firm.rng.randint(2, 6))
+        first = int(claimed / rates[money]) + firm.one(1, 0, -firm.rng.randint(2, 6))
         choices = [(f"The receipt for {it} comes to {first} {money}.", first, money)]
         if total:
+            more = f"The receipt for {it} is {some} {money} more than I last said."
             choices = [
-                (
-                    f"I misread the receipt for {it}. It is {some} {money} more.",
-                    total + some,
-                    money,
-                ),
+                (more, total + some, money),
                 (f"The figure on the receipt for {it} is in {other}, by the way.", total, other),
             ]
         if total > 2 * some:
-            text = f"The receipt for {it} is really {some} {money} less than I said."
+            text = f"The receipt for {it} is really {some} {money} less than I last said."
             choices += [(text, total - some, money)] * 2
             choices.append((f"That receipt was not for {it}, which has none.", 0, money))
         text, figure, currency = firm.rng.choice(choices)
@@ -129,7 +127,7 @@ def draw(firm: Firm) -> Job:
     )
     for name, role in zip(TEAM, ("Accounts", "Office desk", "Travel"), strict=True):
         firm.colleague(role, name)
-    travellers = [firm.colleague("Field engineer") for _ in range(firm.count(14))]
+    travellers = [firm.colleague("Field engineer") for _ in range(firm.count(20))]
     trips = []
     for person in travellers:
         for week in firm.rng.sample(range(-66, -15, 10), 3):
@@ -143,15 +141,15 @@ def draw(firm: Firm) -> Job:
                 owner="Cleo",
                 status="active" if went else "cancelled",
             )
-    claims = [_claim(firm, rules, firm.one(*trips)) for _ in range(firm.count(68))]
-    messages = Messages(firm, travellers, "Ada")
+    claims = [_claim(firm, rules, firm.one(*trips)) for _ in range(firm.count(72))]
+    messages = Messages(firm, travellers, -50, "Ada")
     statuses, reduced = {}, []
     for claim in claims:
         paid = _payable(rules, claim, _receipt(firm, rules, messages, claim))
         status = {0: "rejected", claim.entry["amount"]: "approved"}.get(paid, "reduced")
         statuses[claim.entry["id"]] = status
         reduced += [(claim.number, paid)] * (status == "reduced")
-    messages.small_talk(-50)
+    messages.small_talk()
 
     job = Job(firm, rules, "Decide every expense claim that is waiting, and report on them.", TEAM)
     job.read_messages("Ada")

@@ -102,15 +102,14 @@ class Firm:
             return f"on {_WEEKDAYS[weekday]} of {_WEEKS[weeks]}"
         return f"on {self.spoken(day)}"
 
-    def is_open(self, day: int) -> bool:
-        return self.date(day).weekday() < 5 and day not in self._closed
-
-    def working_days(self, after: int, until: int) -> int:
-        return sum(map(self.is_open, range(after + 1, until + 1)))
+    def open_days(self, first: int, last: int) -> list[int]:
+        """The working days from one day to another, both included."""
+        days = range(first, last + 1)
+        return [day for day in days if self.date(day).weekday() < 5 and day not in self._closed]
 
     def add_holidays(self, since: int) -> None:
         """Close the office on a few days, which the calendar shows."""
-        for day in self.rng.sample(list(filter(self.is_open, range(since, 0))), 5):
+        for day in self.rng.sample(self.open_days(since, -1), 5):
             self._closed.add(day)
             self.event("Office closed", self.time(day, 0), self.time(day, 23 * 60 + 59))
 

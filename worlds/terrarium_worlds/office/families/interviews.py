@@ -58,13 +58,13 @@ def _change(firm: Firm, who: Candidate, days: list[int]) -> tuple[str, Candidate
     old, other = firm.spoken(day), firm.spoken(new[0])
     choices = [
         (f"On {other} I could come as well, {who.local(new)} my time.", [*who.free, new]),
-        (f"My hours for {old} must move to {other}, unchanged.", [*rest, (new[0], start, end)]),
+        (f"Move the hours that I now have on {old} to {other}.", [*rest, (new[0], start, end)]),
     ]
     if end <= 18 * 60:
-        text = f"On {old}, I will be free an hour later than I said, at both ends."
+        text = f"On {old}, I will be free an hour later than you now have it, at both ends."
         choices.append((text, [*rest, (day, start + 60, end + 60)]))
     if end - start > 120:
-        text = f"The dentist will take up the first 90 minutes of my time on {old}."
+        text = f"My hours on {old} must lose their first 90 minutes, I am afraid."
         choices.append((text, [*rest, (day, start + 90, end)]))
     if rest:
         choices.append((f"My sister is moving house on {old}, so that day is out.", rest))
@@ -87,10 +87,10 @@ def _apply(firm: Firm, messages: Messages, person: Row, days: list[int]) -> Cand
     times = ", or ".join(f"{firm.spoken(each[0])} {who.local(each)}" for each in free)
     zone = f"UTC{who.zone:+}".removesuffix("+0")
     text = f"For the {who.post} interview, I am free on {times}. All my times are in {zone}."
-    first = firm.rng.choice(list(filter(firm.is_open, range(SINCE - 7, SINCE))))
+    first = firm.rng.choice(firm.open_days(SINCE - 7, SINCE - 1))
     mail = firm.mail(person, "Interview", f"{messages.introduction(person)} {text}", first)
     who = replace(who, first_mail=mail["id"])
-    for day in messages.days(person, firm.one(1, 2, 2, 3, 4), SINCE):
+    for day in messages.days(person, firm.one(1, 2, 3, 3, 4)):
         if who.free:
             text, changed = _change(firm, who, days)
             who = changed if messages.tell(person, text, day) else who
@@ -134,10 +134,10 @@ def draw(firm: Firm) -> Job:
                 times = firm.time(day, start), firm.time(day, end)
                 firm.event(title, *times, owner=person["name"], status=status)
                 busy[person["name"]] += [(day, start, end)] * (status == "active")
-    people = [firm.outsider() | {"company": ""} for _ in range(firm.count(58))]
-    messages = Messages(firm, people)
+    people = [firm.outsider() | {"company": ""} for _ in range(firm.count(68))]
+    messages = Messages(firm, people, SINCE)
     candidates = [_apply(firm, messages, person, days) for person in people]
-    messages.small_talk(SINCE)
+    messages.small_talk()
     takes = {post: [panel[place], panel[place - 1]] for place, post in enumerate(POSTS)}
     away, day_away = firm.one(*panel), firm.one(*days)
     busy[away["name"]].append((day_away, 0, 24 * 60))

@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from itertools import product
+from typing import NamedTuple
 
 from terrarium_core.log.events import Row
 from terrarium_worlds.office.company import words
@@ -41,7 +42,7 @@ _GROWERS_TALK = (
     "Your driver was very patient with our gate last time.",
 )
 _OTHER_TALK = (
-    "My train was cancelled twice last week, so I have taken to cycling.",
+    "The buses here get worse and worse, so I have taken to cycling.",
     "I have only just got through my post, after {n} days of putting it off.",
     "My phone has been dropping calls, so forgive me if I am hard to reach.",
     "I read the piece about the {product} in the trade paper, and liked it.",
@@ -69,57 +70,88 @@ _CORRECTIONS = (
     "I mixed up my notes. The message that I put down to {wrong} {when} was from {right}.",
     "It was {right} that I heard from {when}, and not {wrong} as I wrote then. Sorry.",
 )
+_SWAPS = (
+    "{} and {} have each taken the other's job as foreman, from today. The CRM is behind on this.",
+    "Trade gossip, but true: as of today, the foremen {} and {} have swapped employers.",
+)
+
+
+class _Foremen(NamedTuple):
+    """A customer's foreman before and after the day of a change."""
+
+    before: str
+    after: str
+    changed: int
 
 
 class Messages:
     """Nobody sends two messages in a day, so a sender and a day always mean one message."""
 
     def __init__(
-        self, firm: Firm, people: Sequence[Row], owner: str = "", named: Sequence[Row] = ()
+        self,
+        firm: Firm,
+        people: Sequence[Row],
+        since: int,
+        owner: str = "",
+        named: Sequence[Row] = (),
     ) -> None:
-        """``people`` send the messages, which may also speak of those who are ``named``."""
-        self._firm, self._people, self._owner = firm, people, owner
+        """``people`` send messages from the day ``since``, and may speak of those ``named``."""
+        self._firm, self._people, self._since, self._owner = firm, people, since, owner
         self._taken: set[tuple[str, int]] = set()
         everyone = [*people, *named]
         self._names = {each["email"]: [each.get("company") or each["name"]] for each in everyone}
+        self._foremen: dict[str, _Foremen] = {}
         towns = ["".join(each) for each in firm.shuffled(list(product(_STEMS, _ENDINGS)))]
         # Towns and trades are shared, so it takes both to tell one person from the rest.
         towns = towns[: math.ceil(len(everyone) / 4)]
         self._places = firm.shuffled(list(product(towns, range(len(_JOBS)))))
         firm.tables["chat_channels"] += [{"name": name} for name in CHANNELS]
-        for person in everyone:
-            if "note" in person:
-                self._describe(person)
+        customers = [each for each in everyone if "note" in each]
+        for customer in customers:
+            self._describe(customer)
+        movers = firm.rng.sample(customers, len(customers) // 6 * 2)
+        for one, two in zip(movers[::2], movers[1::2], strict=True):
+            self._swap_foremen(one, two)
 
     def _describe(self, customer: Row) -> None:
         (town, trade), foreman = self._places.pop(), self._firm.name()
         crop = words()["crops"][trade]
         customer["note"] = f"Grows {crop} in {town}. Foreman: {foreman}. {customer['note']}".strip()
-        self._names[customer["email"]] += [f"the grower of {crop} in {town}", foreman]
+        self._names[customer["email"]].append(f"the grower of {crop} in {town}")
+        self._foremen[customer["email"]] = _Foremen(foreman, foreman, 0)
+
+    def _swap_foremen(self, one: Row, two: Row) -> None:
+        firm = self._firm
+        day = firm.one(*firm.open_days(self._since, self._since // 3))
+        first, second = (self._foremen[each["email"]].before for each in (one, two))
+        self._foremen[one["email"]] = _Foremen(first, second, day)
+        self._foremen[two["email"]] = _Foremen(second, first, day)
+        text = firm.one(*_SWAPS).format(first, second)
+        self._note(firm.one(*firm.colleagues), text, day, self._owner)
 
     def introduction(self, person: Row) -> str:
-        """What someone with no CRM record says of themselves, by which others may then name them."""
+        """What someone with no CRM record says of themselves, and may then be named by."""
         town, trade = self._places.pop()
         self._names[person["email"]].append(f"the {_JOBS[trade]} from {town}")
         return f"I am a {_JOBS[trade]} from {town}."
 
-    def name(self, person: Row) -> str:
-        """One of the ways to name this person, none of which fits anyone else."""
-        return str(self._firm.one(*self._names[person["email"]]))
+    def name(self, person: Row, day: int | None = None) -> str:
+        """A way to name this person that fits nobody else. A foreman's name holds only on a day."""
+        names, foremen = self._names[person["email"]], self._foremen.get(person["email"])
+        if foremen and day is not None and day != foremen.changed:
+            names = [*names, foremen.before if day < foremen.changed else foremen.after]
+        return self._firm.rng.choice(names)
 
-    def days(self, person: Row, count: int, first: int, last: int = -1) -> list[int]:
-        """Set aside days for this person's messages, in order. Fewer may be free than are wanted."""
-        free = [
-            day
-            for day in range(first, last + 1)
-            if self._firm.is_open(day) and (person["email"], day) not in self._taken
-        ]
+    def days(self, person: Row, count: int, first: int | None = None, last: int = -1) -> list[int]:
+        """Set aside days for this person's messages, in order. Fewer than that may be free."""
+        every = self._firm.open_days(self._since if first is None else first, last)
+        free = [day for day in every if (person["email"], day) not in self._taken]
         days = sorted(self._firm.rng.sample(free, min(count, len(free))))
         self._taken.update((person["email"], day) for day in days)
         return days
 
     def tell(self, person: Row, text: str, day: int, owner: str = "") -> bool:
-        """Record a message on a day that was set aside, and say whether it stands in the end."""
+        """Record a message on a day that was set aside, and say whether it stands."""
         firm, owner = self._firm, owner or self._owner
         self._send(person, text, day, owner, may_stray=True)
         stands, said = True, day
@@ -131,11 +163,11 @@ class Messages:
             self._send(person, firm.one(*forms).format(**blanks), said, owner)
         return stands
 
-    def small_talk(self, since: int) -> None:
+    def small_talk(self) -> None:
         """Add messages that have no bearing on the job, from the same people on the same days."""
         for _ in range(self._firm.count(14)):
             person = self._firm.one(*self._people)
-            for day in self.days(person, 1, since):
+            for day in self.days(person, 1):
                 self.tell(person, "", day)
 
     def _send(self, person: Row, fact: str, day: int, owner: str, may_stray: bool = False) -> None:
@@ -147,11 +179,12 @@ class Messages:
             self._email(person, text, day, owner)
             return
         clerk, other = firm.one(*firm.colleagues), firm.one(*self._people)
-        strays = may_stray and day < -1 and firm.chance(MISPLACED) and self.days(other, 1, day, day)
-        named = self.name(other if strays else person)
+        afterwards = firm.open_days(day + 1, -1) if may_stray and firm.chance(MISPLACED) else []
+        strays = afterwards and self.days(other, 1, day, day)
+        named = self.name(other if strays else person, day)
         self._note(clerk, firm.one(*_NOTES).format(who=named, text=text), day, owner)
         if strays:
-            later = firm.rng.randint(day + 1, -1)
+            later = firm.one(*afterwards)
             blanks = {"wrong": self.name(other), "right": self.name(person)}
             text = firm.one(*_CORRECTIONS).format(**blanks, when=firm.when(day, later))
             self._note(clerk, text, later, owner)

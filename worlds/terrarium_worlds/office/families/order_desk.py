@@ -11,8 +11,8 @@ from terrarium_worlds.office.families.messages import Messages
 from terrarium_worlds.office.families.procedure import Procedure, Term, procedure
 
 TEXT = """Open orders are ledger entries whose status is ordered. Give each a new status.
-1. Customers change their orders by messages, most of which reach Ada. The ledger shows each order as
-it was placed, so apply the changes one after another. An order that ends up cancelled gets the
+1. Customers change their orders by messages, most of which reach Ada. The ledger shows each order
+as it was placed, so apply the changes one after another. An order that ends up cancelled gets the
 status cancelled.
 2. Otherwise it gets credit-hold if the total of the customer's entries whose status is overdue
 is more than the credit limit, which is {limit}.
@@ -65,21 +65,21 @@ def _change(
             f"The new house is longer than planned, so put {n} more on {it}.",
             {"units": units + some},
         ),
-        (f"We chose the wrong thing on {it}. Make it the {product} instead.", {"product": product}),
+        (f"Switch {it} to the {product}, in the same quantity.", {"product": product}),
         firm.one(
             (f"We can do without {it} altogether.", {"cancelled": True}),
             (f"We came close to dropping {it}, but leave it be.", {}),
         ),
     ]
     if units > some:
-        own.append((f"We have borrowed {n}, so {it} can go down by that.", {"units": units - some}))
+        own.append((f"We were lent {n}, so cut {it} by that many.", {"units": units - some}))
     if units < 7:
         own.append((f"Whatever the quantity now is on {it}, double it.", {"units": 2 * units}))
     choices = [(text, [(order, fields)]) for text, fields in own]
     if others := [each for each in orders if each is not order and not each.cancelled]:
         other = firm.one(*others)
         that = firm.mention(other.entry, day)
-        text = f"Change the quantity on {it} to match what {that} is for as of today."
+        text = f"Set the quantity on {it} to the number that {that} now stands at."
         choices.append((text, [(order, {"units": other.units})]))
         if units > some:
             text = f"Take {n} off {it}, and raise the quantity on {that} by as many."
@@ -146,8 +146,8 @@ def draw(firm: Firm) -> Job:
     for name, role in zip(TEAM, ("Accounts", "Sales desk", "Operations"), strict=True):
         firm.colleague(role, name)
     kinds = ("active", "active", "active", "partner")
-    customers = [firm.customer(firm.one(*kinds)) for _ in range(firm.count(22))]
-    messages = Messages(firm, customers, "Ada")
+    customers = [firm.customer(firm.one(*kinds)) for _ in range(firm.count(26))]
+    messages = Messages(firm, customers, SINCE, "Ada")
     orders: list[Order] = []
     for customer in customers:
         owed = 0
@@ -160,12 +160,12 @@ def draw(firm: Firm) -> Job:
             owed += amount * (status == "overdue")
         days = rng.sample(range(SINCE - 16, SINCE), firm.one(2, 3, 3))
         own = [_order(firm, customer, firm.one(*products), owed > rules["limit"], d) for d in days]
-        for day in messages.days(customer, rng.randint(6, 10), SINCE):
+        for day in messages.days(customer, rng.randint(7, 11)):
             text, changes = _change(firm, own, products, day)
             for order, fields in changes if messages.tell(customer, text, day) else []:
                 vars(order).update(fields)
         orders += own
-    messages.small_talk(SINCE)
+    messages.small_talk()
     path, stock = _stock(firm, orders, products)
     before = _shared_out(rules, orders, stock)[0]
     require(released := [order for order in orders if before[order.entry["id"]] == "released"])

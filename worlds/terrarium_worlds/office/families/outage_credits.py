@@ -13,8 +13,8 @@ has the CRM. Customers' messages about moves mostly reach Cleo, and their claims
 1. A region's downtime is the minutes in the service period when it had an incident. Minutes in
 which incidents overlap count once. Of planned work, count only what comes after its first so many
 minutes: the maintenance window is {window}.
-2. The CRM note gives a customer's plan and first region. If they have told us of a move, count the
-old region's incidents before the day of the move, and the new region's from that day on.
+2. The CRM note gives a customer's plan, and their region before any move that they have told us of.
+Count the old region's incidents before the day of the move, and the new region's from that day on.
 3. A premium customer need not claim. A standard customer gets nothing unless they made a claim
 at most so many days after the period's last day: the claim period is {claim}.
 4. For a standard customer, take off the allowance, which is {allowance}.
@@ -76,13 +76,13 @@ def _downtime(
     firm: Firm, messages: Messages, customer: Row, region: str, down: dict[str, Minutes]
 ) -> int:
     new, moved = region, FIRST
-    for day in messages.days(customer, firm.one(0, 1, 1, 2, 3), LAST + 1):
+    for day in messages.days(customer, firm.one(0, 1, 1, 2, 3)):
         to = firm.one(*(each for each in REGIONS if each not in (region, new)))
         on, shift = firm.rng.randint(FIRST + 4, LAST - 14), firm.rng.randint(2, 7)
         choices = [(f"Our service was moved to the {to} region on {firm.spoken(on)}.", to, on)]
         if new != region:
             choices = [
-                (f"Our change of region came {shift} days later than we said.", new, moved + shift),
+                (f"We moved region {shift} days later than we last said.", new, moved + shift),
                 (f"We named the wrong region for our move. It was to {to}.", to, moved),
             ]
         text, to, on = firm.rng.choice(choices)
@@ -94,7 +94,7 @@ def _downtime(
 def _has_claimed(firm: Firm, rules: Procedure, messages: Messages, customer: Row) -> bool:
     claims = firm.chance(0.85)
     text = firm.one(*(_CLAIMS if claims else _NO_CLAIMS)).format(firm.spoken(LAST))
-    for day in messages.days(customer, 1, LAST + 1, LAST + rules["claim"] + 2):
+    for day in messages.days(customer, 1, last=LAST + rules["claim"] + 2):
         return messages.tell(customer, text, day) and claims and day - LAST <= rules["claim"]
     return False
 
@@ -116,12 +116,12 @@ def draw(firm: Firm) -> Job:
     for name, role in zip(TEAM, roles, strict=True):
         firm.colleague(role, name)
     path, down = _incidents(firm, rules)
-    plans = [(firm.one(*REGIONS), firm.chance(0.4)) for _ in range(firm.count(64))]
+    plans = [(firm.one(*REGIONS), firm.chance(0.4)) for _ in range(firm.count(88))]
     customers = [
         firm.customer(note=f"{'Premium' if premium else 'Standard'} plan, {region}.")
         for region, premium in plans
     ]
-    messages, credits = Messages(firm, customers, "Ada"), {}
+    messages, credits = Messages(firm, customers, LAST + 1, "Ada"), {}
     for customer, (region, premium) in zip(customers, plans, strict=True):
         fees = {}
         for first in (FIRST, FIRST + 28):
@@ -135,7 +135,7 @@ def draw(firm: Firm) -> Job:
         percent = min(minutes // 30 * rules["rate"], rules["ceiling"])
         if (premium or claimed) and percent > 0 and fees[FIRST]["status"] == "paid":
             credits[fees[FIRST]["id"]] = round(fees[FIRST]["amount"] * percent / 100, 2)
-    messages.small_talk(LAST)
+    messages.small_talk()
 
     period = f"{firm.spoken(FIRST)} to {firm.spoken(LAST)}, both days included"
     job = Job(firm, rules, f"Pay the credits for outages in the service period {period}.", TEAM)

@@ -17,7 +17,7 @@ The terms in force on the day that you do the work apply to all of it.
 Count days by calendar date, unless working days are named.
 People write to us and ring us, and colleagues note calls in whichever app they have open. Open \
 every attachment. All messages count alike, in the order of their days, and a foreman speaks for \
-the customer.
+the customer who employs them on that day.
 A message that its sender takes back counts as never sent, unless they restore it. A message that \
 is restored, or was put down to the wrong person, counts as its true sender's from its first day.
 
@@ -41,8 +41,8 @@ _MUSINGS = (
 )
 _PROPOSALS = ("Could we make {term} {value}?", "I propose {value} as {term}.")
 _ANSWERS = {
-    True: ("Let us do as {} suggested yesterday, starting now.", "{} has talked me round. Agreed."),
-    False: ("I see why {} suggested that, but no.", "{} has not quite talked me round. Refused."),
+    True: ("Let us do as {} suggested yesterday, starting now.", "Yes to {}'s idea of yesterday."),
+    False: ("I see why {} asked yesterday, but no.", "{}'s idea of yesterday is not for us."),
 }
 _CHATTER = (
     "There are {crop} in the kitchen. Help yourselves.",
@@ -121,9 +121,8 @@ class _Talk:
             firm.chat(self.channel, who, rng.choice(forms).format(**blanks), day)
             return new
 
-        proposer = firm.colleague(
-            "Clerk"
-        )  # Of this term alone, so that an answer fits one proposal.
+        # Each term has a proposer of its own, so that an answer fits only one proposal.
+        proposer = firm.colleague("Clerk")
         if firm.chance(0.4):  # The issue in force has replaced this one.
             say(self.owner, _CHANGES, rng.randint(-90, -60))
         for day in sorted(rng.sample(range(-38, -1, 3), rng.randint(2, 4))):

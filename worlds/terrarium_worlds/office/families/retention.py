@@ -10,7 +10,7 @@ from terrarium_worlds.office.families.procedure import Term, procedure
 
 TEXT = """Customers' records are the files under records/. Each path gives the record's kind, the
 customer's company as it was then called, and the record's date. The CRM notes any former name.
-A company may also be named by its foreman or by what it grows.
+A company may also be named by its foreman of the day, or by what it grows and where.
 1. Delete a record once it is older than the period for its kind. The period for quotes is {quote},
 the period for surveys is {survey}, the period for invoices is {invoice}, and the period for
 contracts is {contract}.
@@ -26,25 +26,24 @@ DAYS_IN_A_MONTH = 30.44
 
 
 def _ruling(
-    firm: Firm, messages: Messages, matters: list[Row], holds: dict[int, set[str]]
-) -> tuple[str, dict[int, set[str]]]:
-    """A message about holds, and the kinds that it leaves held for the customers it affects."""
-    one, two = firm.rng.sample(matters, 2)
-    who, other = (f"the records of {messages.name(each)}" for each in (one, two))
-    held, theirs = holds[one["id"]], holds[two["id"]]
+    firm: Firm, who: str, held: set[str], other: str, theirs: set[str]
+) -> tuple[str, set[str]]:
+    """A message about one customer's hold, and the kinds that it leaves held."""
     a, b = firm.rng.sample(KINDS, 2)
     choices = [
-        (f"Of {who}, hold the {a}s and {b}s from now on, and no others.", {a, b}),
-        (f"Of {who}, hold everything but the {a}s, which are free.", set(KINDS) - {a}),
+        firm.one(
+            (f"Of {who}, hold the {a}s and {b}s from now on, and no others.", {a, b}),
+            (f"Of {who}, hold everything but the {a}s, which are free.", set(KINDS) - {a}),
+        )
     ]
     if theirs:
-        text = f"For {who}, hold just the kinds that are held today among {other}."
-        choices += [(text, set(theirs))] * 2
+        text = f"For {who}, hold just the kinds that are under hold today among {other}."
+        choices.append((text, set(theirs)))
     if held:
         old = firm.one(*sorted(held))
         choices += [
             (
-                f"Among {who}, the court has no more interest in {old}s. Release those.",
+                f"Among {who}, the court is done with the {old}s. Release those.",
                 held - {old},
             ),
             firm.one(
@@ -58,26 +57,25 @@ def _ruling(
             (f"Widen the hold on {who} to take in {new}s.", held | {new}),
             (f"In the hold on {who}, put {new}s in the place of {old}s.", held - {old} | {new}),
         ] * 2
-    text, kinds = firm.rng.choice(choices)
-    return text, {one["id"]: kinds}
+    return firm.rng.choice(choices)
 
 
 def _holds(firm: Firm, counsel: Row, customers: list[Row]) -> dict[int, set[str]]:
     """Write the messages about holds, and give the kinds that they leave held, by customer."""
     lawyers = [counsel, firm.colleague("Legal trainee"), firm.colleague("Contracts clerk")]
-    messages = Messages(firm, lawyers, named=customers)
-    matters = firm.rng.sample(customers, max(2, len(customers) * 2 // 3))
+    since = max(EARLIEST_DAY, -firm.count(380))
+    messages = Messages(firm, lawyers, since, named=customers)
+    matters = firm.rng.sample(customers, max(2, len(customers) * 3 // 4))
     holds: dict[int, set[str]] = {each["id"]: set() for each in customers}
-    since = max(EARLIEST_DAY, -firm.count(260))
-    counts = zip(lawyers, (110, 14, 14), strict=True)
-    turns = [
-        (d, who) for who, count in counts for d in messages.days(who, firm.count(count), since)
-    ]
-    for day, who in sorted(turns, key=lambda each: each[0]):
-        text, changes = _ruling(firm, messages, matters, holds)
-        if messages.tell(who, text, day) and who is counsel:
-            holds |= changes
-    messages.small_talk(since)
+    counts = zip(lawyers, (160, 16, 16), strict=True)
+    turns = [(day, who) for who, count in counts for day in messages.days(who, firm.count(count))]
+    for day, lawyer in sorted(turns, key=lambda each: each[0]):
+        one, two = firm.rng.sample(matters, 2)
+        who, other = (f"the records of {messages.name(each, day)}" for each in (one, two))
+        text, kinds = _ruling(firm, who, holds[one["id"]], other, holds[two["id"]])
+        if messages.tell(lawyer, text, day) and lawyer is counsel:
+            holds[one["id"]] = kinds
+    messages.small_talk()
     return holds
 
 
@@ -95,7 +93,7 @@ def draw(firm: Firm) -> Job:
     )
     rng = firm.rng
     officer, counsel = firm.colleague("Records officer"), firm.colleague("Legal counsel")
-    customers = [firm.customer(firm.one("active", "closed")) for _ in range(firm.count(32))]
+    customers = [firm.customer(firm.one("active", "closed")) for _ in range(firm.count(38))]
     holds = _holds(firm, counsel, customers)
     audited = rng.sample(customers, 2)
     audit_kind = firm.one(*KINDS)

@@ -12,7 +12,8 @@ from terrarium_worlds.office.families.messages import Messages
 from terrarium_worlds.office.families.procedure import Procedure, Term, procedure
 
 TEXT = """Customers ask to return units of an order, which is an entry in the ledger. Each unit that
-comes back is faulty, sealed, or opened and working. Go by how things stand after all their messages.
+comes back is faulty, sealed, or opened and working. Go by how things stand after all of their
+messages.
 1. The order's entry must be paid.
 2. A request's age is the number of working days after the date of the entry, up to and including
 the day on which the customer first asked to return any of that order. Working days are Monday to
@@ -50,13 +51,13 @@ _CHANGES = (
     ("sealed", "opened", "A lad unboxed {n} of the sealed returns from {order}, and saw no fault."),
     ("sealed", "faulty", "We tried {n} of the unopened returns from {order}, and got only smoke."),
     ("sealed", "kept", "We have found a use for {n} of the unopened returns from {order}."),
-    ("sealed", "kept", "The return from {order} will be short of {n} of the sealed ones."),
+    ("sealed", "kept", "Leave {n} of the sealed ones out of the return from {order}."),
     ("opened", "faulty", "Of the working, unboxed returns from {order}, {n} failed a last check."),
     ("opened", "kept", "We will hang on to {n} of the working, unboxed returns from {order}."),
     (
         "faulty",
         "opened",
-        "On {order}, {n} that we called faulty ran well today, but must still go.",
+        "On {order}, {n} that we called faulty ran well, but must still go back.",
     ),
     ("faulty", "kept", "We mended {n} of the bad ones from {order}, to stay here with us."),
     ("sealed", "sealed", "We nearly kept {n} of the sealed returns from {order}, but will not."),
@@ -105,7 +106,7 @@ def _request(firm: Firm, order: Order, day: int) -> tuple[str, Counter[str]]:
     units = {state: firm.rng.randint(1, 3) for state in firm.rng.sample(list(_STATES), 2)}
     listed = " and ".join(firm.one(*_STATES[s]).format(in_words(n)) for s, n in units.items())
     text = firm.one(*_ASKS).format(order=firm.mention(order.entry, day), units=listed)
-    order.age = firm.working_days(order.day, day)
+    order.age = len(firm.open_days(order.day + 1, day))
     return text, Counter(units, kept=order.bought - sum(units.values()))
 
 
@@ -138,17 +139,16 @@ def draw(firm: Firm) -> Job:
     )
     firm.add_holidays(-50)
     statuses = ("active", "active", "partner")
-    *customers, latecomer = (firm.customer(firm.one(*statuses)) for _ in range(firm.count(28) + 1))
-    messages = Messages(firm, [*customers, latecomer])
+    *customers, latecomer = (firm.customer(firm.one(*statuses)) for _ in range(firm.count(31) + 1))
+    messages = Messages(firm, [*customers, latecomer], SINCE)
     orders: list[Order] = []
     for customer in customers:
         own = [_order(firm, customer, day) for day in firm.rng.sample(range(-54, SINCE - 2), 3)]
-        for order, day in zip(
-            own, messages.days(customer, firm.one(2, 2, 3), SINCE, -14), strict=False
-        ):
+        asked = messages.days(customer, firm.one(2, 2, 3), last=-14)
+        for order, day in zip(own, asked, strict=False):
             _story(firm, messages, order, day)
         orders += own
-    messages.small_talk(SINCE)
+    messages.small_talk()
     late = _order(firm, latecomer, firm.rng.randint(-18, -8))
     news, late.units = _request(firm, late, 0)
     require(0 < late.due(rules) <= rules["limit"])
