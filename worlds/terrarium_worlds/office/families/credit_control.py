@@ -88,9 +88,10 @@ def _argument(firm: Firm, invoice: Invoice, day: int) -> tuple[str, int]:
     it, whole, now = firm.mention(invoice.entry, day), invoice.entry["amount"], invoice.disputed
     some = firm.rng.randrange(20, 200, 2)
     part = dollars(some)
-    choices = [(f"Could we have another fortnight to find the money for {it}?", now)]
+    choices = [(f"Could you send another copy of {it}? Ours has been mislaid.", now)]
     if not now:
         choices += [
+            (f"Could we have another fortnight to find the money for {it}?", 0),
             (f"There is {part} for carriage in {it} that we never agreed to, and reject.", some),
             (f"We accept {part} of {it}, and not a cent of the rest.", whole - some),
             (f"Only half of the goods on {it} came, so we contest half of it.", whole // 2),

@@ -17,7 +17,7 @@ contracts is {contract}.
 2. But keep a customer's contracts while their CRM status is active, and keep their invoices while
 they have a pending entry in the ledger.
 3. Keep whatever is under a legal hold. Only our legal counsel, who is in the staff directory, can
-place, change or lift one. Each of counsel's messages changes the holds as they stood on its day.
+place, change or lift one. Apply counsel's messages one after another.
 4. Audits are not written down. Ask the records officer what they need before you delete anything,
 and keep that too. A deleted file cannot be brought back."""
 
