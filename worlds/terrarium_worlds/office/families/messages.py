@@ -99,7 +99,9 @@ class Messages:
         self._firm, self._people, self._since, self._owner = firm, people, since, owner
         self._taken: set[tuple[str, int]] = set()
         everyone = [*people, *named]
-        self._names = {each["email"]: [each.get("company") or each["name"]] for each in everyone}
+        self._names: dict[str, list[str]] = {
+            each["email"]: [each.get("company") or each["name"]] for each in everyone
+        }
         self._foremen: dict[str, _Foremen] = {}
         towns = ["".join(each) for each in firm.shuffled(list(product(_STEMS, _ENDINGS)))]
         # Towns and trades are shared, so it takes both to tell one person from the rest.

@@ -19,8 +19,8 @@ People write to us and ring us, and colleagues note calls in whichever app they 
 every attachment. All messages count alike, in the order of their days, and a foreman speaks for \
 the customer who employs them on that day.
 A message that its sender takes back counts as never sent, so later ones build on what is left. A \
-message that its sender then restores, or that was put down to the wrong person, counts as its true \
-sender's from its first day.
+message that its sender then restores, or that was put down to the wrong person, counts as its \
+true sender's from its first day.
 
 """
 CHATTER = 20

@@ -30,7 +30,7 @@ def _ruling(
 ) -> tuple[str, set[str]]:
     """A message about one customer's hold, and the kinds that it leaves held."""
     a, b = firm.rng.sample(KINDS, 2)
-    choices = [
+    choices: list[tuple[str, set[str]]] = [
         firm.one(
             (f"Of {who}, hold the {a}s and {b}s from now on, and no others.", {a, b}),
             (f"Of {who}, hold everything but the {a}s, which are free.", set(KINDS) - {a}),

@@ -107,7 +107,7 @@ def _request(firm: Firm, order: Order, day: int) -> tuple[str, Counter[str]]:
     listed = " and ".join(firm.one(*_STATES[s]).format(in_words(n)) for s, n in units.items())
     text = firm.one(*_ASKS).format(order=firm.mention(order.entry, day), units=listed)
     order.age = len(firm.open_days(order.day + 1, day))
-    return text, Counter(units, kept=order.bought - sum(units.values()))
+    return text, Counter(units | {"kept": order.bought - sum(units.values())})
 
 
 def _story(firm: Firm, messages: Messages, order: Order, asked: int) -> None:
