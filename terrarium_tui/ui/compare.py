@@ -40,6 +40,7 @@ def _heading(letter: str, log: Log, other: Log, width: int) -> list[Line]:
     run = log.summary
     fork = f"forked at {run.forked_at}" * (run.parent == other.summary.id)
     condition = condition_text(run.labels) if not run.is_imported else ""
+    condition = condition or f"a fork of {'A' if letter == 'B' else 'B'}" * bool(fork)
     # Ids differ at their end, so a long one loses its start.
     short_id = run.id if len(run.id) < width - 4 else f"…{run.id[6 - width :]}"
     name = [

@@ -53,7 +53,7 @@ async def test_events_are_marked_and_then_found_from_home():
         await typed(pilot, "#5\nm#9\nMthe turning point\n#12\nLlied\n#14\nmm0}}")
         await until(pilot, lambda: pilot.app.screen.head.seq == 9)
         await typed(pilot, "'lied\n")
-        await until(pilot, "12◆")
+        await until(pilot, "12✎")
         await typed(pilot, ["escape"])
         await until(pilot, "lied yes")
         await typed(pilot, "'")

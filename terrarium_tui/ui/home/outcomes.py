@@ -14,6 +14,7 @@ from terrarium_core.sweeps.results import Results, sweep_results
 from terrarium_tui.text.annotations import annotation_text
 from terrarium_tui.text.display import scans_text, score_text
 from terrarium_tui.text.figures import (
+    digits_for,
     estimate_text,
     metric_name,
     overall,
@@ -27,7 +28,7 @@ from terrarium_tui.text.summary import summary_facts
 from terrarium_tui.ui.home.preview import Preview
 from terrarium_tui.ui.home.tree import Group, Item, runs_in
 from terrarium_tui.ui.run.graph import Graph
-from terrarium_tui.ui.run.log import shortened
+from terrarium_tui.ui.run.log import compact_setup, shortened
 
 ROWS_SHOWN, METRICS_SHOWN = 40, 3
 _LEFT_OUT = ("code", "digest", "file", "agents")
@@ -51,7 +52,7 @@ def preview_of_item(item: Item, everything: Sequence[Item]) -> Preview:
 
 def _of_run(each: Listed) -> Preview:
     with RunReader(Path(each.run.path)) as run:
-        setup, marks = run.setup, run.annotations()
+        setup, marks = compact_setup(run), run.annotations()
     facts = [fact for fact in summary_facts(each.run) if fact[0] not in _LEFT_OUT]
     facts.sort(key=lambda fact: fact[0] in _AFTER_THE_OUTCOME)
     places = [None, *marks.events[:ROWS_SHOWN]]
@@ -86,9 +87,10 @@ def _figures(results: Results) -> Iterator[tuple[str, str]]:
     for metric in telling_metrics(results)[:METRICS_SHOWN] if results.metrics else ():
         yield "", ""
         yield metric_name(metric), ""
-        for row in results.rows[:ROWS_SHOWN]:
-            estimate = row.estimate(metric)
-            figure = f"{estimate_text(estimate)} {size_text(estimate)}"
+        estimates = [row.estimate(metric) for row in results.rows[:ROWS_SHOWN]]
+        digits = digits_for(estimates)
+        for row, estimate in zip(results.rows, estimates, strict=False):
+            figure = f"{estimate_text(estimate, digits=digits)} {size_text(estimate)}"
             if estimate.n or estimate.unknown:
                 yield condition_text(row.labels) or row.title, figure
         if (more := len(results.rows) - ROWS_SHOWN) > 0:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
+from itertools import combinations
 from typing import Literal
 
 from rich.cells import cell_len
@@ -56,20 +58,25 @@ class Highlight:
 
 
 class Graph:
-    """Agents and their links. Making one imports networkx, so do it off the interface's thread."""
+    """Agents and their links. Making one is slow, so do it off the interface's thread."""
 
-    def __init__(self, agents: Sequence[str], edges: Sequence[tuple[str, str]]) -> None:
-        import networkx as nx
-
+    def __init__(self, agents: Sequence[str], edges: Iterable[tuple[str, str]]) -> None:
         self.agents = list(agents)
         index = {agent: number for number, agent in enumerate(agents)}
-        self._links: nx.Graph[int] = nx.empty_graph(len(agents))
-        self._links.add_edges_from(
-            (index[a], index[b]) for a, b in edges if a != b and {a, b} <= index.keys()
-        )
-        self._size = self._links.number_of_edges()
-        self._complete = nx.density(self._links) == 1
-        self._place = cache(partial(place, self._links))
+        self._linked = [bytearray(len(agents)) for _ in agents]
+        for a, b in edges:
+            if a != b and a in index and b in index:
+                self._linked[index[a]][index[b]] = self._linked[index[b]][index[a]] = 1
+        self._degrees = [row.count(1) for row in self._linked]
+        self._size = sum(self._degrees) // 2
+        self._complete = 0 < self._size == math.comb(len(agents), 2)
+        if len(agents) <= MAX_DRAWN_AGENTS:  # In networkx, 1,024 agents could take 100 MB.
+            import networkx as nx
+
+            self._links: nx.Graph[int] = nx.empty_graph(len(agents))
+            pairs = combinations(range(len(agents)), 2)
+            self._links.add_edges_from((a, b) for a, b in pairs if self._linked[a][b])
+            self._place = cache(partial(place, self._links))
         self.partial = False
         """Whether the last drawing shows only the speaker's edges."""
 
@@ -134,7 +141,7 @@ class Graph:
             owner = next((agents[r] for r in rows if agents[r] == lit.speaker), agents[row])
             line = lit.label(owner, padded(nickname(owner, size), size))
             for column in range(count):
-                top, low = (self._links.has_edge(r, column) for r in (row, row + 1))
+                top, low = (r < count and self._linked[r][column] for r in (row, row + 1))
                 glyph = "·■"[top] if roomy else " ▀▄█"[top + 2 * low]
                 hot = glyph != "·" and lit.joins(owner, agents[column])
                 line.append(Fragment(glyph.ljust(cell), "muted", owner if hot else None))
@@ -142,7 +149,7 @@ class Graph:
         return lines
 
     def _summary(self, width: int, height: int, lit: Highlight) -> list[Line]:
-        degrees = [len(self._links[node]) for node in self._links] or [0]
+        degrees = self._degrees or [0]
         most = max(degrees)
         each = f"{min(degrees)} to {most}" if min(degrees) < most else str(most)
         lines: list[Line] = [

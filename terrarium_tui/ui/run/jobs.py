@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Hashable
-from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from terrarium_core.errors import TerrariumError
 from terrarium_core.log.reader import RunReader
+from terrarium_tui.ui.run.log import Log
 
 T = TypeVar("T")
 
@@ -24,8 +24,8 @@ class Jobs:
 
         self._all: list[Job[Any]] = []
 
-    def new(self, *paths: Path) -> Job[Any]:
-        self._all.append(Job(self, paths))
+    def new(self, *logs: Log) -> Job[Any]:
+        self._all.append(Job(self, logs))
         return self._all[-1]
 
     def begin(self, on_done: Callable[[], object]) -> None:
@@ -46,11 +46,11 @@ class Jobs:
 class Job(Generic[T]):
     """One kind of work, given its own reader of each run. Only the latest request is done."""
 
-    def __init__(self, jobs: Jobs, paths: tuple[Path, ...]) -> None:
+    def __init__(self, jobs: Jobs, logs: tuple[Log, ...]) -> None:
         self.result: T | None = None
         self.error: str | None = None
         self._jobs = jobs
-        self._paths = paths
+        self._logs = logs
         self._runs: list[RunReader] = []
         self._lock = threading.Lock()
         self._working = False
@@ -96,8 +96,8 @@ class Job(Generic[T]):
 
     def _attempt(self, work: Callable[..., T]) -> tuple[T | None, str | None]:
         try:
-            for path in self._paths[len(self._runs) :]:
-                self._runs.append(RunReader(path))
+            for log in self._logs[len(self._runs) :]:
+                self._runs.append(log.another_reader())
             for run in self._runs:
                 run.changed()  # A finished worker may have put a new file in the old one's place.
             return work(*self._runs), None

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import msgspec
 
@@ -21,6 +21,7 @@ from terrarium_core.log.events import (
     ToolCall,
 )
 from terrarium_core.log.reader import Match, RunReader
+from terrarium_core.log.setup import Setup
 from terrarium_core.log.state import CHANGES
 from terrarium_core.runs.breakpoints import Armed, armed_in
 
@@ -56,6 +57,23 @@ def shortened(value: Any, levels: int = KEPT_LEVELS) -> Any:
     return entries | ({"…": f"{rest:,} more"} if rest > 0 else {})
 
 
+class _Team(msgspec.Struct):
+    agents: list[str]
+
+
+def compact_setup(run: RunReader) -> Setup:
+    """A run's setup, in which every edge points at one copy of each agent's name.
+
+    A complete graph of 1,024 agents has half a million edges. Decoded as literals, their names cost
+    nothing, where as strings they would take 70 MB.
+    """
+    if not (team := run.meta("setup", _Team)) or not team.agents:
+        return run.setup  # It says what is wrong.
+    name: Any = Literal[tuple(team.agents)]
+    shape = msgspec.defstruct("Setup", [("edges", list[tuple[name, name]])], bases=(Setup,))
+    return Setup(**msgspec.structs.asdict(run.meta("setup", shape)))
+
+
 class Replaced(InputError):
     """The file has become another run's, so nothing that was read from it still holds."""
 
@@ -66,7 +84,7 @@ class Log:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.run = RunReader(path)
-        self.setup = self.run.setup
+        self.setup = self.run.setup = compact_setup(self.run)
         self.boards: dict[int, Board] = {board.id: board for board in self.setup.boards}
         self.last = 0
         self.version = 0
@@ -78,6 +96,12 @@ class Log:
         self.run.changed()
         self.summary = self.run.summary()
         self._catch_up()
+
+    def another_reader(self) -> RunReader:
+        """A reader for another thread. It shares the setup, which may be large."""
+        run = RunReader(self.path)
+        run.setup = self.setup
+        return run
 
     def refresh(self) -> bool:
         was_gone, self.gone = self.gone, not self.path.exists()

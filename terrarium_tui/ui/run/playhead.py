@@ -157,7 +157,7 @@ class Playhead:
         return (hit := self.log.armed.hit) is not None and self.seq >= hit.seq
 
     def job(self) -> Job[Any]:
-        return self.jobs.new(self.log.path)
+        return self.jobs.new(self.log)
 
     def close(self) -> None:
         self.jobs.end()

@@ -39,9 +39,12 @@ PITCH = 2
 
 def legend(view: View) -> str:
     """Only the states that some run is in, so that it fits a narrow screen."""
-    present = {cell.state for cell in view.results.cells}
+    cells = view.results.cells
+    present = {cell.state for cell in cells}
     states = (f"{mark.text} {state}" for state, mark in STATE_MARKS.items() if state in present)
-    return "  ".join([_RATE_WORDS.get(view.metric, "▁▇ low, high"), *states])
+    lacking = any(c.state not in STATE_MARKS and view.metric not in c.values for c in cells)
+    scale = _RATE_WORDS.get(view.metric, "▁▇ low, high")
+    return "  ".join([scale, *["– does not apply"] * lacking, *states])
 
 
 class _Figures(NamedTuple):

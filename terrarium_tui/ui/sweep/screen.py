@@ -96,7 +96,10 @@ class SweepScreen(LabScreen):
 
     def _arrange(self) -> None:
         below = [self._charts, self._differences] if self.app.size.height >= TALL else [self._below]
-        shown = [self.focused] if self.has_class("-zoomed") else [self.grid, *below]
+        # On a short screen the differences take all the room, or only one would be in sight.
+        whole = self.has_class("-zoomed") or below == [self._differences]
+        shown = [self.focused] if whole else [self.grid, *below]
+        self.query_one("#cell").display = self.grid in shown
         for pane in (self.grid, self._charts, self._differences):
             pane.display = pane in shown
 
@@ -287,6 +290,8 @@ class SweepScreen(LabScreen):
     def action_back(self) -> None:
         if self.has_class("-zoomed"):
             self.action_zoom()
+        elif not self.grid.display:
+            self.action_differences()
         else:
             super().action_back()
 

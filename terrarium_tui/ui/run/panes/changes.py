@@ -25,7 +25,7 @@ class Changes(Page):
         super().__init__(aligned.head)
         self._aligned = aligned
         self._pair: object = None
-        self.job = self.head.jobs.new(self.log.path, aligned.other.log.path)
+        self.job = self.head.jobs.new(self.log, aligned.other.log)
 
     def rows(self, width: int, height: int) -> list[Line]:
         aligned = self._aligned

@@ -55,7 +55,7 @@ class Aligned(Pane):
         """Whether the last search for a difference found none."""
 
         self.pairs: Alignment | None = None
-        self.job = head.jobs.new(head.log.path, other.log.path)
+        self.job = head.jobs.new(head.log, other.log)
         self._built: tuple[object, Alignment | None] = None, None
         self._finder: Finder | None = self._opening_row
         self._shown: list[Line] = []
@@ -185,7 +185,7 @@ class Outcome(Page):
     def __init__(self, head: Playhead, other: Playhead) -> None:
         super().__init__(head)
         self._other = other
-        self.job = head.jobs.new(head.log.path, other.log.path)
+        self.job = head.jobs.new(head.log, other.log)
 
     def rows(self, width: int, height: int) -> list[Line]:
         key = self.log.version, self._other.log.version, width

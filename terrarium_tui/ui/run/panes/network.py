@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import combinations
 
 from terrarium_tui.text.lines import Fragment, Line, joined, muted
@@ -21,12 +21,13 @@ class NetworkPane(Pane):
 
     def _prepare(self, width: int, height: int, viewer: str | None) -> Graph:
         """The graph that the viewer knows, drawn once so that its slow layout is cached."""
-        agents, edges = self.log.setup.agents, self.log.setup.edges
+        agents = self.log.setup.agents
+        edges: Iterable[tuple[str, str]] = self.log.setup.edges
         if viewer is not None:
             groups = [board.members for board in self.head.boards()]
             known = {viewer}.union(*groups)
             agents = [agent for agent in agents if agent in known]
-            edges = [pair for members in groups for pair in combinations(members, 2)]
+            edges = (pair for members in groups for pair in combinations(members, 2))
         graph = Graph(agents, edges)
         graph.lines(width, height, Highlight())
         return graph

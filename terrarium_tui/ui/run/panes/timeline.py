@@ -66,7 +66,7 @@ class Timeline(Pane):
         line = [
             Fragment("▶" if event.seq == current else " ", "accent"),
             muted(f"{event.seq:>{len(str(self.log.last))}}"),
-            Fragment("◆" if self.log.annotations.marks(event.seq) else " ", "accent"),
+            Fragment("✎" if self.log.annotations.marks(event.seq) else " ", "accent"),
             *head.blamer.gauge(event.seq),
             name_column(who, min(self._longest_name, 6 if width < 60 else 12)),
             head.tracer.event_mark(event.seq),
