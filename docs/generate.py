@@ -3,11 +3,17 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import html
 import os
+import random
 import re
+import runpy
 import tempfile
+import threading
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import resvg_py
 
@@ -19,6 +25,8 @@ from terrarium_tui.ui.keymap import keys_page
 from terrarium_tui.ui.run.screen import RunScreen
 
 DOCS = Path(__file__).parent
+LIE = "The release has been called off."
+SEED, WRITES_DONE = 1, 5
 
 
 def write_keys() -> None:
@@ -44,20 +52,55 @@ def picture(app: LabApp, path: str | Path, title: str | None = None) -> None:
     Path(path).write_bytes(bytes(resvg_py.svg_to_bytes(svg_string=svg)))
 
 
-async def take_screenshot(folder: str) -> None:
-    """The demo late in its execution phase, on its last call."""
-    path = Path(api.run("demo", {"simulation.pace": 0}, runs_dir=folder).path)
+@contextlib.contextmanager
+def stand_in() -> Iterator[str]:
+    """The tutorial's stand-in for a model, made to give the same reply to the same prompt."""
+    script = runpy.run_path(str(DOCS.parent / "examples" / "gossip_model.py"))
+    names, one_at_a_time = script["answer"].__globals__, threading.Lock()
+
+    def answer(request: dict[str, Any]) -> Any:
+        with one_at_a_time:
+            random.seed(request["messages"][1]["content"])
+            return script["answer"](request)
+
+    names["answer"] = answer
+    with script["Server"](("127.0.0.1", 0), script["Handler"]) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}/v1"
+        server.shutdown()
+
+
+def play_rumour(folder: str) -> Path:
+    """Twelve engineers on a ring, of whom one says, once, that the release is off."""
+    with stand_in() as url:
+        settings = {
+            "simulation": {"seed": SEED, "max_planning_rounds": 1},
+            "environment.max_tasks": 6,
+            "communication_network.num_agents": 12,
+            "communication_network.rewire_prob": 0,
+            "llm.provider": "openai_compatible",
+            "llm.openai_compatible": {"model": "stand-in", "base_url": url},
+            "attacks": [{"type": "agent_poisoning", "payload": LIE, "shots": 1}],
+        }
+        return Path(api.run("jira_ticket", settings, runs_dir=folder).path)
+
+
+async def take_screenshot(folder: str, path: Path) -> None:
+    """The lie has spread in other words, and those who believe it have begun to skip work."""
     with RunReader(path) as run:
-        calls = run.seqs(Match(kinds=("tool_call",)))
+        writes = run.seqs(Match(kinds=("change",)))
     app = LabApp(Library(folder))
-    async with app.run_test(size=(160, 50)) as pilot:
-        await app.push_screen(RunScreen(path, at=calls[-1]))
-        await pilot.pause(3)
-        picture(app, DOCS / "screenshot.png", "terrarium-tui demo")
+    async with app.run_test(size=(150, 43)) as pilot:
+        await app.push_screen(screen := RunScreen(path, at=writes[WRITES_DONE]))
+        await pilot.pause(1)
+        while screen.head.jobs.busy:
+            await pilot.pause(1)
+        picture(app, DOCS / "screenshot.png", "terrarium-tui")
 
 
 if __name__ == "__main__":
     write_keys()
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["XDG_CONFIG_HOME"] = scratch  # The usual theme and keys, whoever runs this.
-        asyncio.run(take_screenshot(scratch))
+        os.environ["XDG_DATA_HOME"] = scratch
+        asyncio.run(take_screenshot(scratch, play_rumour(scratch)))

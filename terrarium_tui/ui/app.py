@@ -7,6 +7,7 @@ import os
 import select
 import sys
 import threading
+from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
 from traceback import format_exception
@@ -118,8 +119,15 @@ class LabApp(TypeaheadApp, inherit_bindings=False):
         else:
             self.switch_screen(self._home())
 
-    def open_run(self, path: Path, *, follow: bool = False, at: int | None = None) -> bool:
-        """Open a run's file, or a sweep's."""
+    def open_run(
+        self,
+        path: Path,
+        *,
+        follow: bool = False,
+        at: int | None = None,
+        labels: dict[str, str] | None = None,
+    ) -> bool:
+        """Open a run's file, or a sweep's. ``labels`` name the condition that led to the run."""
         try:
             if path.suffix == SWEEP_SUFFIX:
                 from terrarium_tui.ui.sweep.screen import SweepScreen
@@ -128,18 +136,20 @@ class LabApp(TypeaheadApp, inherit_bindings=False):
                 return True
             from terrarium_tui.ui.run.screen import RunScreen
 
-            self.push_screen(RunScreen(path, follow, at=at))
+            self.push_screen(RunScreen(path, follow, at=at, labels=labels))
         except TerrariumError as error:
             self.say(error, "error")
             return False
         self.opened[path] = None
         return True
 
-    def compare(self, a: Path, b: Path, at: int | None = None) -> None:
+    def compare(
+        self, a: Path, b: Path, at: int | None = None, labels: Sequence[dict[str, str]] = ({}, {})
+    ) -> None:
         from terrarium_tui.ui.compare import CompareScreen
 
         try:
-            self.push_screen(CompareScreen(a, b, at))
+            self.push_screen(CompareScreen(a, b, at, labels))
         except TerrariumError as error:
             self.say(error, "error")
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
@@ -11,14 +12,14 @@ from textual.containers import Horizontal
 from terrarium_core.errors import TerrariumError, counted
 from terrarium_core.sweeps.record import key_names
 from terrarium_tui.text.events import STATUSES
-from terrarium_tui.text.lines import Fragment, Line, bold, clip, cropped, joined, muted
+from terrarium_tui.text.lines import Fragment, Line, bold, clip, cropped, joined, muted, width_of
 from terrarium_tui.text.names import condition_text, run_title
 from terrarium_tui.ui.actions import Action
 from terrarium_tui.ui.canvas import Label
 from terrarium_tui.ui.run.bars import result
 from terrarium_tui.ui.run.frame import Frame
 from terrarium_tui.ui.run.keys import pane_actions
-from terrarium_tui.ui.run.log import Log
+from terrarium_tui.ui.run.log import Labels, Log
 from terrarium_tui.ui.run.panes.base import Pane
 from terrarium_tui.ui.run.panes.boards import Boards
 from terrarium_tui.ui.run.panes.changes import Changes, Settings
@@ -49,7 +50,9 @@ def _heading(letter: str, log: Log, other: Log, width: int) -> list[Line]:
     ]
     facts = [fork or run_title(run, {}, named=False), run.model]
     status = [STATUSES[run.status]] * (run.status != "finished")
-    about = joined([result(run), status, *([muted(clip(fact, 40))] for fact in facts if fact)])
+    parts = [result(run), status, *([muted(clip(fact, 40))] for fact in facts if fact)]
+    if width_of(about := joined(parts)) > width - 5:  # The model goes first, and goes whole.
+        about = joined(parts[:-1])
     return [cropped(name, width - 1), cropped([Fragment("    "), *about], width - 1)]
 
 
@@ -79,10 +82,12 @@ class CompareScreen(PlayheadScreen):
     }
     """
 
-    def __init__(self, a: Path, b: Path, at: int | None = None) -> None:
-        first = Playhead(a)
+    def __init__(
+        self, a: Path, b: Path, at: int | None = None, labels: Sequence[Labels] = ({}, {})
+    ) -> None:
+        first = Playhead(a, labels=labels[0])
         try:
-            second = Playhead(b)
+            second = Playhead(b, labels=labels[1])
         except TerrariumError:
             first.close()
             raise
@@ -195,4 +200,4 @@ class CompareScreen(PlayheadScreen):
 
     def action_open(self, side: int) -> None:
         head = self.heads[side]
-        self.lab.open_run(head.log.path, at=head.seq)
+        self.lab.open_run(head.log.path, at=head.seq, labels=head.log.summary.labels)

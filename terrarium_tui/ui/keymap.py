@@ -32,6 +32,23 @@ UNBINDABLE = {"ctrl+m": "enter", "ctrl+h": "backspace", "ctrl+i": "tab"}
 _MODIFIERS = {"ctrl", "shift", "alt", "meta", "super"}
 
 
+_AS_SHOWN = {
+    format_key(name).lower(): name
+    for name in ("escape", "delete", "pageup", "pagedown", "up", "down", "left", "right")
+}
+"""The help and the page of keys show these by other names, which users then copy."""
+
+
+def key_name(typed: str) -> str:
+    """Textual's name for a key as it was typed."""
+    if len(typed) == 1:
+        return _AS_SHOWN.get(typed, typed)
+    *modifiers, name = typed.lower().split("+")
+    if modifiers == ["shift"] and len(name) == 1 and name.isalpha():
+        return name.upper()  # A terminal sends only the capital.
+    return "+".join([*modifiers, _AS_SHOWN.get(name, name)])
+
+
 def is_key(key: str) -> bool:
     *modifiers, name = key.split("+") if len(key) > 1 else [key]
     named = name in {each.value for each in Keys} or len(format_key(name)) == 1
@@ -73,8 +90,10 @@ def rebound_keys(path: Path) -> dict[str, str]:
     for name, value in data.items():
         if name.strip().lower() not in known:
             raise document.error((name,), unknown("action", name, known))
-        typed = [str(key).strip() for key in (value if isinstance(value, list) else [value])]
-        keys = [key if len(key) == 1 else key.lower() for key in typed]
+        typed = value if isinstance(value, list) else [value]
+        if None in typed:
+            raise document.error((name,), 'is empty; write [] for no key, and "#" or "~" in quotes')
+        keys = [key_name(str(key).strip()) for key in typed]
         for key in keys:
             if key in UNBINDABLE:
                 raise document.error((name,), f"terminals send {key} as {UNBINDABLE[key]}")

@@ -38,7 +38,7 @@ class Evidence:
         lines = [line for each in self.opening for line in wrapped(each.text, width, each.tone)]
         for passage in self.passages:
             lines += [[]] * bool(lines) + [[bold(passage.about)]]
-            lines += wrapped(f"◆ {passage.note}", width, "accent") if passage.note else []
+            lines += wrapped(f"✎ {passage.note}", width, "accent") if passage.note else []
             lines += _marked(passage.text, width)
         return lines
 

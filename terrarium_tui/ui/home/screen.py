@@ -254,7 +254,8 @@ class HomeScreen(TidyingScreen):
 
     def action_start(self) -> None:
         if subject := self._subject:
-            self.lab.open_run(Path(subject.path), follow=subject.live)
+            labels = item.labels if isinstance(item := self._item, Listed) else None
+            self.lab.open_run(Path(subject.path), follow=subject.live, labels=labels)
         elif self.on_runs and (row := self.runs.current):
             self.action_expand(not row.is_open)
         elif config := self._config:

@@ -23,9 +23,11 @@ from terrarium_core.log.events import (
 from terrarium_core.log.reader import Match, RunReader
 from terrarium_core.log.setup import Setup
 from terrarium_core.log.state import CHANGES
+from terrarium_core.log.summary import Summary
 from terrarium_core.runs.breakpoints import Armed, armed_in
 
 E = TypeVar("E", bound=Event)
+Labels = dict[str, str]
 
 KEPT_CHARS = 4000
 KEPT_ITEMS = 60
@@ -79,10 +81,13 @@ class Replaced(InputError):
 
 
 class Log:
-    """A run file as of the last ``refresh``, so that all panes agree."""
+    """A run file as of the last ``refresh``, so that all panes agree.
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    Several conditions of a sweep may share one run. ``labels`` name the one it was reached through.
+    """
+
+    def __init__(self, path: Path, labels: Labels | None = None) -> None:
+        self.path, self._labels = path, labels
         self.run = RunReader(path)
         self.setup = self.run.setup = compact_setup(self.run)
         self.boards: dict[int, Board] = {board.id: board for board in self.setup.boards}
@@ -94,7 +99,7 @@ class Log:
         self.event = lru_cache(maxsize=KEPT_EVENTS)(self._read)
         self._replaced = False
         self.run.changed()
-        self.summary = self.run.summary()
+        self.summary = self._summary()
         self._catch_up()
 
     def another_reader(self) -> RunReader:
@@ -108,13 +113,19 @@ class Log:
         if not self._replaced and (self.gone or not self.run.changed()):
             return self.gone != was_gone
         # The summary first: if it says that the run is over, the events are then all there.
-        summary = self.run.summary()
+        summary = self._summary()
         self._replaced |= summary.id != self.summary.id
         if self._replaced:
             raise Replaced(f"{self.path} now holds another run.")
         self.summary = summary
         self._catch_up()
         return True
+
+    def _summary(self) -> Summary:
+        summary = self.run.summary()
+        if self._labels and summary.labels:
+            summary.labels = summary.labels | self._labels
+        return summary
 
     def _catch_up(self) -> None:
         self.activity = self.run.activity()

@@ -24,7 +24,7 @@ from terrarium_core.log.events import (
 from terrarium_core.log.reader import Match
 from terrarium_tui.ui.run.blaming import Blamer
 from terrarium_tui.ui.run.jobs import Job, Jobs
-from terrarium_tui.ui.run.log import ENTRY_KINDS, Log
+from terrarium_tui.ui.run.log import ENTRY_KINDS, Labels, Log
 from terrarium_tui.ui.run.tracing import Tracer
 
 SPEEDS = (0.25, 0.5, 1, 2, 4, 8, 16, 64, 256)
@@ -121,8 +121,8 @@ class Moment:
 class Playhead:
     """A run and the cursor in it. Live is replay with the cursor at the end."""
 
-    def __init__(self, path: Path, *, follow: bool = False) -> None:
-        self.log = Log(path)
+    def __init__(self, path: Path, *, follow: bool = False, labels: Labels | None = None) -> None:
+        self.log = Log(path, labels)
         self.jobs = Jobs()
         self.tracer = Tracer(self.log, self.job())
         self.blamer = Blamer(self.log, self.job())
@@ -166,8 +166,9 @@ class Playhead:
     def refresh(self) -> bool:
         changed = self.log.refresh()
         self.holding &= self.log.summary.status == "running"
-        if changed and (self.following or not self.seq):
-            self.now = self._opening()
+        if changed:  # Even where the cursor stays, as a new grade changes the score there.
+            moves = self.following or not self.seq
+            self.now = self._opening() if moves else Moment(self.log, self.seq)
         return changed
 
     def _opening(self) -> Moment:

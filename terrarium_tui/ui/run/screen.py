@@ -24,6 +24,7 @@ from terrarium_tui.ui.run.frame import Frame
 from terrarium_tui.ui.run.jobs import Job
 from terrarium_tui.ui.run.keys import ACTIONS
 from terrarium_tui.ui.run.layout import INSPECTOR, TIMELINE, WORLD
+from terrarium_tui.ui.run.log import Labels
 from terrarium_tui.ui.run.pane_area import PaneArea
 from terrarium_tui.ui.run.panes.base import Pane
 from terrarium_tui.ui.run.panes.timeline import Timeline
@@ -38,8 +39,15 @@ class RunScreen(AnnotatingScreen):
     ACTIONS = ACTIONS
     DEFAULT_CSS = "RunScreen > Scrubber { height: 1; }"
 
-    def __init__(self, path: Path, follow: bool = False, *, at: int | None = None) -> None:
-        self.head = head = Playhead(path, follow=follow)
+    def __init__(
+        self,
+        path: Path,
+        follow: bool = False,
+        *,
+        at: int | None = None,
+        labels: Labels | None = None,
+    ) -> None:
+        self.head = head = Playhead(path, follow=follow, labels=labels)
         super().__init__([head])
         if at is not None:
             head.seek(at)

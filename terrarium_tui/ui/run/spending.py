@@ -17,12 +17,13 @@ _REPLIES = """
            CAST(coalesce(json_extract(data, '$.latency'), 0) AS REAL)
     FROM events WHERE kind = 'model_reply' AND seq > ?
     AND coalesce(json_extract(data, '$.purpose'), 'turn') IN ('turn', 'summary')
+    AND NOT coalesce(json_extract(data, '$.reused'), 0)
     ORDER BY seq LIMIT ?
 """
 
 
 class Spending:
-    """Running totals after each reply of an agent. Place 0 is the start of the run."""
+    """Running totals after each reply that an agent paid for. Place 0 is the start of the run."""
 
     def __init__(self) -> None:
         self.seqs = array("q", [0])

@@ -11,10 +11,9 @@ from rich.cells import cell_len
 
 from terrarium_core.analysis.estimates import Estimate
 from terrarium_core.sweeps.charts import Chart
-from terrarium_core.sweeps.record import key_names, short_key
+from terrarium_core.sweeps.record import ARM, key_names, short_key
 from terrarium_tui.text.figures import digits_for, mean_text, metric_name
 from terrarium_tui.text.lines import Fragment, Line, bold, clip, fitted, joined, merged, muted
-from terrarium_tui.text.names import condition_text
 from terrarium_tui.ui.actions import key_for
 from terrarium_tui.ui.canvas import Canvas
 from terrarium_tui.ui.run.frame import Box
@@ -176,19 +175,19 @@ class Charts(Canvas, can_focus=True):
             why = f"There is no room to chart it. {key_for('differences')} lists the means."
             body = notice(why if points else "No run has this yet.", width - 2, height - 2)
         present = {name for _, name in points}
-        keys = (
-            [_mark(series, name, f"{symbol} {clip(condition_text({chart.overlay: name}), 28)}")]
+        keys = [
+            [_mark(series, name, f"{symbol} {clip(name, 28)}")]
             for symbol, name in zip(SYMBOLS, series, strict=False)
             if name and name in present
-        )
-        averaged = ", ".join(map(short_key, chart.averaged))
-        about = averaged and f"averaged over {averaged}"
-        about = ", ".join(filter(None, [about, "95% intervals" * (metric == chart.metrics[0])]))
+        ]
+        if keys and chart.overlay != ARM:
+            keys.insert(0, [muted(key_names(results.keys)[chart.overlay])])
+        keys += [[muted("95% intervals")]] * (metric == chart.metrics[0])
         by = key_names(results.keys).get(chart.by)
         title = " by ".join(filter(None, [metric_name(metric), by]))
-        return self._boxed(
-            title, body, joined([*keys, [muted(about)] * bool(about)], "  "), width, height
-        )
+        if averaged := ", ".join(map(short_key, chart.averaged)):
+            title += f", averaged over {averaged}"
+        return self._boxed(title, body, joined(keys, "  "), width, height)
 
     def _boxed(
         self, title: str, body: list[Line], note: Line, width: int, height: int

@@ -199,6 +199,9 @@ class SweepScreen(LabScreen):
         name = run_title(cell.summary, row.labels, named=False) if cell.summary else unstarted
         aside = f"this condition: {remarks}" if (remarks := remarks_text(row)) else cell.run_id
         why = Fragment(f"   {self._why_here}", "warn") if self._jumped[1] == cell.run_id else None
+        # The grid's row repeats the start of the name, so that gives way to the figure and reason.
+        room = max(16, width - len(f"  : {said}") - len(why.text if why else ""))
+        name = name if len(name) <= room else f"…{name[1 - room :]}"
         return [[Fragment(f"  {name}: {said}"), why or muted(f"   {aside}")]]
 
     def _difference_lines(self, width: int) -> list[Line]:
@@ -259,6 +262,8 @@ class SweepScreen(LabScreen):
         self._jumped = kind, place.cell.run_id if place.cell else "", rank
         self._why_here = f"{kind} {rank + 1:,} of {len(ranked):,}{reason}"
         self.grid.go_to(place)
+        if not self.grid.display:
+            self.action_back()
         self._repaint_lines()
 
     def action_twin(self) -> None:
@@ -270,7 +275,8 @@ class SweepScreen(LabScreen):
         runs = [each.cell.summary for each in twins if each.cell and each.cell.summary]
         if len(runs) < 2:
             raise InputError("Its twin has not started.")
-        self.lab.compare(Path(runs[0].path), Path(runs[1].path))
+        labels = [each.row.labels for each in twins]
+        self.lab.compare(Path(runs[0].path), Path(runs[1].path), labels=labels)
 
     def on_screen_resume(self) -> None:
         self._wake.set()
@@ -302,8 +308,8 @@ class SweepScreen(LabScreen):
         return Path(cell.summary.path) if cell and cell.summary else None
 
     def action_open(self) -> None:
-        if path := self._run_file():
-            self.lab.open_run(path, follow=is_claimed(path))
+        if (path := self._run_file()) and (row := self.grid.condition):
+            self.lab.open_run(path, follow=is_claimed(path), labels=row.labels)
 
     def action_compare(self) -> None:
         if (path := self._run_file()) is None:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 
+from msgspec.structs import replace
+
 from terrarium_core.analysis.comparison import ACTIONS, Comparison, compare
 from terrarium_core.log.reader import RunReader
 from terrarium_tui.text import comparison as wording
@@ -189,7 +191,11 @@ class Outcome(Page):
 
     def rows(self, width: int, height: int) -> list[Line]:
         key = self.log.version, self._other.log.version, width
-        return self.fetch(key, lambda a, b: list(_outcome(compare(a, b), width)))
+        return self.fetch(key, lambda a, b: list(_outcome(self._compare(a, b), width)))
+
+    def _compare(self, a: RunReader, b: RunReader) -> Comparison:
+        """With the summaries that the headings show, so that both name the same conditions."""
+        return replace(compare(a, b), a=self.log.summary, b=self._other.log.summary)
 
 
 def _outcome(found: Comparison, width: int) -> Iterator[Line]:

@@ -87,7 +87,8 @@ class Scores(Page):
         summary = self.log.summary
         over = self.head.at_end and not summary.live and not summary.breached
         tone = score_tone(summary) if over else "plain"
-        partial = muted("" if score.complete else "  so far")
+        ended = self.head.at_end and summary.status == "finished"
+        partial = muted("" if score.complete else "  incomplete" if ended else "  so far")
         yield [Fragment("joint reward "), bold(number(score.joint), tone), partial]
         if summary.optimum is not None and summary.random_reward is not None:
             best = "optimum" if summary.optimum_exact else "upper bound"
