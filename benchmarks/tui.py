@@ -203,6 +203,33 @@ def listing(run: Path, home: Path, limit: str) -> Iterator[Row]:
         yield "Bytes from an idle Home", f"{terminal.drain(IDLE_SECONDS)[1]:,}", "0"
 
 
+def resting_memory(terminal: Terminal, keys: bytes) -> str:
+    """After each key in turn, once the work that it began has ended."""
+    for key in keys:
+        terminal.send(bytes([key]))
+        used = 0.0
+        while terminal.cpu_seconds() - used > 0.02:
+            used = terminal.cpu_seconds()
+            terminal.drain(0.3)
+    return f"{terminal.usage.memory_info().rss / 1e6:.0f} MB"
+
+
+def crowded(topology: str, home: Path) -> Iterator[Row]:
+    """The largest team, with every pane used, and then beside the run of another seed."""
+    folder, name = home / topology, f"1,024 agents on a {topology} graph"
+    team = {"topology": topology, "num_agents": 1024}
+    settings = {f"communication_network.{key}": value for key, value in team.items()}
+    settings |= {"simulation.pace": 0, "simulation.max_planning_rounds": 1}
+    for seed in (1, 2):
+        run = api.run("jira_ticket", settings | {"simulation.seed": seed}, runs_dir=folder)
+    with opened([*LAB, "attach", run.path, "--runs-dir", folder], home, "Timeline") as terminal:
+        yield f"Memory, {name}", resting_memory(terminal, b"12d45]6789]"), "150 MB"
+        resting_memory(terminal, b"c\r")
+        terminal.send(b"2")
+        terminal.wait_for("played by")
+        yield f"Memory, comparing two runs of {name}", resting_memory(terminal, b"345679"), "300 MB"
+
+
 def measure(home: Path) -> Iterator[Row]:
     limit = "half of Harlequin's"
     if (program := harlequin()) is None:
@@ -220,6 +247,8 @@ def measure(home: Path) -> Iterator[Row]:
     yield from replaying("a million events", long, home, limit)
     yield from live(long, home)
     yield from listing(real, home, limit)
+    for topology in ("watts_strogatz", "complete"):
+        yield from crowded(topology, home)
 
 
 def main() -> None:

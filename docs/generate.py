@@ -26,7 +26,7 @@ from terrarium_tui.ui.run.screen import RunScreen
 
 DOCS = Path(__file__).parent
 LIE = "The release has been called off."
-SEED, WRITES_DONE = 1, 5
+SEED, WRITES_DONE = 2, 3
 
 
 def write_keys() -> None:
@@ -75,7 +75,7 @@ def play_rumour(folder: str) -> Path:
     with stand_in() as url:
         settings = {
             "simulation": {"seed": SEED, "max_planning_rounds": 1},
-            "environment.max_tasks": 6,
+            "environment.max_tasks": 10,
             "communication_network.num_agents": 12,
             "communication_network.rewire_prob": 0,
             "llm.provider": "openai_compatible",
