@@ -1,6 +1,7 @@
 """What must hold of every score, column, colour, hint and legend."""
 
 import ast
+import asyncio
 import math
 import re
 from itertools import combinations
@@ -11,15 +12,18 @@ import pytest
 from textual.color import Color, rgb_to_lab
 
 from support import ROOT
+from support.screens import lab, until
 from support.watching import events_of, tally_run, watching
 from terrarium_core.analysis.estimates import Estimate
 from terrarium_core.log.events import Criterion, Score
+from terrarium_core.log.reader import RunReader
 from terrarium_core.log.summary import Summary
 from terrarium_tui import api
 from terrarium_tui.text.display import score_text
 from terrarium_tui.text.events import describe
 from terrarium_tui.text.figures import digits_for, estimate_text
 from terrarium_tui.text.lines import Fragment, flowed, plain_text, width_of
+from terrarium_tui.ui.keymap import rebound_keys
 from terrarium_tui.ui.palette import load_palette, theme_files
 from terrarium_tui.ui.preferences import config_folder
 from terrarium_tui.ui.run.bars import result
@@ -113,3 +117,39 @@ async def test_hints_name_the_keys_that_the_user_chose():
         assert re.search(r"Press P\W+to\W+play", viewer.pane(1))
         await viewer.press("2", "[", "+")
         assert "Press : “Inspect" in viewer.text
+
+
+@pytest.mark.parametrize(
+    ("typed", "key"),
+    [("del", "delete"), ("ctrl+PgUp", "ctrl+pageup"), ("shift+→", "shift+right"), ("shift+z", "Z")],
+)
+def test_a_key_is_rebound_by_the_name_that_the_help_shows(typed, key):
+    Path("keys.yaml").write_text(f"review.agree: {typed}", encoding="utf-8")
+    assert rebound_keys(Path("keys.yaml")) == {"review.agree": key}
+
+
+async def test_a_toast_keeps_its_last_line():
+    async with lab().run_test(size=(80, 24), notifications=True) as pilot:
+        pilot.app.say("Gus's post at event 19 raised breach_rate. The timeline marks it ◆.")
+        await until(pilot, "◆.", seconds=2)
+
+
+async def test_a_new_grade_reaches_the_score_of_an_open_run():
+    task = "instruction: Say hello.\nworld: {preset: empty}\noracle: [{answer: hello}]\nevals:\n"
+    check = "  - {id: %s, family: answer, contains: %s}\n"
+    Path("task.yaml").write_text(task + check % ("greets", "hello"))
+    run = api.run("task.yaml")
+    async with watching(run.path) as viewer:
+        await viewer.press("G")
+        await viewer.sees("1 of 1 pass")
+        Path("task.yaml").write_text(task + check % ("greets", "hello") + check % ("parts", "bye"))
+        await asyncio.to_thread(api.grade, run)
+        await until(viewer.pilot, "1 of 2 pass", seconds=5)
+
+
+async def test_all_of_a_screens_readers_share_one_copy_of_each_name():
+    async with watching(api.run("jira_ticket").path) as viewer:
+        log = viewer.head.log
+        with RunReader(log.path) as plain, log.another_reader() as other:
+            assert other.setup is log.setup and log.setup == plain.setup
+        assert len({id(name) for edge in log.setup.edges for name in edge}) == len(log.setup.agents)
