@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import msgspec
 
@@ -14,10 +14,13 @@ from terrarium_core.errors import InputError
 from terrarium_core.log.events import Board, BoardOpened, Change, Event, RequestedCall, ToolCall
 from terrarium_core.log.kinds import KINDS
 from terrarium_core.log.reader import Match, RunReader
+from terrarium_core.log.setup import Setup
 from terrarium_core.log.state import CHANGES
+from terrarium_core.log.summary import Summary
 from terrarium_core.runs.breakpoints import Armed, armed_in
 
 E = TypeVar("E", bound=Event)
+Labels = dict[str, str]
 
 KEPT_CHARS = 4000
 KEPT_ITEMS = 60
@@ -49,17 +52,37 @@ def shortened(value: Any, levels: int = KEPT_LEVELS) -> Any:
     return entries | ({"…": f"{rest:,} more"} if rest > 0 else {})
 
 
+class _Team(msgspec.Struct):
+    agents: list[str]
+
+
+def compact_setup(run: RunReader) -> Setup:
+    """A run's setup, in which every edge points at one copy of each agent's name.
+
+    A complete graph of 1,024 agents has half a million edges. Decoded as literals, their names cost
+    nothing, where as strings they would take 70 MB.
+    """
+    if not (team := run.meta("setup", _Team)) or not team.agents:
+        return run.setup  # It says what is wrong.
+    name: Any = Literal[tuple(team.agents)]
+    shape = msgspec.defstruct("Setup", [("edges", list[tuple[name, name]])], bases=(Setup,))
+    return Setup(**msgspec.structs.asdict(run.meta("setup", shape)))
+
+
 class Replaced(InputError):
     """The file has become another run's, so nothing that was read from it still holds."""
 
 
 class Log:
-    """A run file as of the last ``refresh``, so that all panes agree."""
+    """A run file as of the last ``refresh``, so that all panes agree.
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    Several conditions of a sweep may share one run. ``labels`` name the one it was reached through.
+    """
+
+    def __init__(self, path: Path, labels: Labels | None = None) -> None:
+        self.path, self._labels = path, labels
         self.run = RunReader(path)
-        self.setup = self.run.setup
+        self.setup = self.run.setup = compact_setup(self.run)
         self.boards: dict[int, Board] = {board.id: board for board in self.setup.boards}
         self.last = 0
         self.version = 0
@@ -69,21 +92,33 @@ class Log:
         self.event = lru_cache(maxsize=KEPT_EVENTS)(self._read)
         self._replaced = False
         self.run.changed()
-        self.summary = self.run.summary()
+        self.summary = self._summary()
         self._catch_up()
+
+    def another_reader(self) -> RunReader:
+        """A reader for another thread. It shares the setup, which may be large."""
+        run = RunReader(self.path)
+        run.setup = self.setup
+        return run
 
     def refresh(self) -> bool:
         was_gone, self.gone = self.gone, not self.path.exists()
         if not self._replaced and (self.gone or not self.run.changed()):
             return self.gone != was_gone
         # The summary first: if it says that the run is over, the events are then all there.
-        summary = self.run.summary()
+        summary = self._summary()
         self._replaced |= summary.id != self.summary.id
         if self._replaced:
             raise Replaced(f"{self.path} now holds another run.")
         self.summary = summary
         self._catch_up()
         return True
+
+    def _summary(self) -> Summary:
+        summary = self.run.summary()
+        if self._labels and summary.labels:
+            summary.labels = summary.labels | self._labels
+        return summary
 
     def _catch_up(self) -> None:
         self.activity = self.run.activity()

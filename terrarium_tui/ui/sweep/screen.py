@@ -96,7 +96,10 @@ class SweepScreen(LabScreen):
 
     def _arrange(self) -> None:
         below = [self._charts, self._differences] if self.app.size.height >= TALL else [self._below]
-        shown = [self.focused] if self.has_class("-zoomed") else [self.grid, *below]
+        # On a short screen the differences take all the room, or only one would be in sight.
+        whole = self.has_class("-zoomed") or below == [self._differences]
+        shown = [self.focused] if whole else [self.grid, *below]
+        self.query_one("#cell").display = self.grid in shown
         for pane in (self.grid, self._charts, self._differences):
             pane.display = pane in shown
 
@@ -196,6 +199,9 @@ class SweepScreen(LabScreen):
         name = run_title(cell.summary, row.labels, named=False) if cell.summary else unstarted
         aside = f"this condition: {remarks}" if (remarks := remarks_text(row)) else cell.run_id
         why = Fragment(f"   {self._why_here}", "warn") if self._jumped[1] == cell.run_id else None
+        # The grid's row repeats the start of the name, so that gives way to the figure and reason.
+        room = max(16, width - len(f"  : {said}") - len(why.text if why else ""))
+        name = name if len(name) <= room else f"…{name[1 - room :]}"
         return [[Fragment(f"  {name}: {said}"), why or muted(f"   {aside}")]]
 
     def _difference_lines(self, width: int) -> list[Line]:
@@ -256,6 +262,8 @@ class SweepScreen(LabScreen):
         self._jumped = kind, place.cell.run_id if place.cell else "", rank
         self._why_here = f"{kind} {rank + 1:,} of {len(ranked):,}{reason}"
         self.grid.go_to(place)
+        if not self.grid.display:
+            self.action_back()
         self._repaint_lines()
 
     def action_twin(self) -> None:
@@ -267,7 +275,8 @@ class SweepScreen(LabScreen):
         runs = [each.cell.summary for each in twins if each.cell and each.cell.summary]
         if len(runs) < 2:
             raise InputError("Its twin has not started.")
-        self.lab.compare(Path(runs[0].path), Path(runs[1].path))
+        labels = [each.row.labels for each in twins]
+        self.lab.compare(Path(runs[0].path), Path(runs[1].path), labels=labels)
 
     def on_screen_resume(self) -> None:
         self._wake.set()
@@ -287,6 +296,8 @@ class SweepScreen(LabScreen):
     def action_back(self) -> None:
         if self.has_class("-zoomed"):
             self.action_zoom()
+        elif not self.grid.display:
+            self.action_differences()
         else:
             super().action_back()
 
@@ -297,8 +308,8 @@ class SweepScreen(LabScreen):
         return Path(cell.summary.path) if cell and cell.summary else None
 
     def action_open(self) -> None:
-        if path := self._run_file():
-            self.lab.open_run(path, follow=is_claimed(path))
+        if (path := self._run_file()) and (row := self.grid.condition):
+            self.lab.open_run(path, follow=is_claimed(path), labels=row.labels)
 
     def action_compare(self) -> None:
         if (path := self._run_file()) is None:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 
+from msgspec.structs import replace
+
 from terrarium_core.analysis.comparison import ACTIONS, Comparison, compare
 from terrarium_core.log.reader import RunReader
 from terrarium_tui.text import comparison as wording
@@ -55,7 +57,7 @@ class Aligned(Pane):
         """Whether the last search for a difference found none."""
 
         self.pairs: Alignment | None = None
-        self.job = head.jobs.new(head.log.path, other.log.path)
+        self.job = head.jobs.new(head.log, other.log)
         self._built: tuple[object, Alignment | None] = None, None
         self._finder: Finder | None = self._opening_row
         self._shown: list[Line] = []
@@ -185,11 +187,15 @@ class Outcome(Page):
     def __init__(self, head: Playhead, other: Playhead) -> None:
         super().__init__(head)
         self._other = other
-        self.job = head.jobs.new(head.log.path, other.log.path)
+        self.job = head.jobs.new(head.log, other.log)
 
     def rows(self, width: int, height: int) -> list[Line]:
         key = self.log.version, self._other.log.version, width
-        return self.fetch(key, lambda a, b: list(_outcome(compare(a, b), width)))
+        return self.fetch(key, lambda a, b: list(_outcome(self._compare(a, b), width)))
+
+    def _compare(self, a: RunReader, b: RunReader) -> Comparison:
+        """With the summaries that the headings show, so that both name the same conditions."""
+        return replace(compare(a, b), a=self.log.summary, b=self._other.log.summary)
 
 
 def _outcome(found: Comparison, width: int) -> Iterator[Line]:
