@@ -1,8 +1,10 @@
-"""What the recording proxy adds to a model call, and the lab to each start of a program."""
+"""What the recording proxy adds to a program's model calls, and what a fork of its run takes.
+
+The lab plays in this process, so its CPU time leaves out the program's and the stub server's.
+"""
 
 from __future__ import annotations
 
-import json
 import statistics
 import sys
 import time
@@ -11,57 +13,67 @@ from pathlib import Path
 
 from harness import print_table, scratch, stub_server
 
+from terrarium_core.log.summary import Summary
 from terrarium_tui import api
 
 CLIENT = """
-import http.client, json, os, statistics, sys, time
+import http.client, json, os, sys, uuid
 from urllib.parse import urlsplit
 
-direct, calls, size, stream = sys.argv[1], *map(int, sys.argv[2:])
 key = {"Authorization": "Bearer " + os.environ["OPENAI_API_KEY"]}
-history = [{"role": "user", "content": f"Order {n}: " + "a few words " * 80} for n in range(size)]
-medians = []
-for url in (direct, os.environ["OPENAI_BASE_URL"]):
-    link, seconds = http.client.HTTPConnection(urlsplit(url).netloc), []
-    for number in range(calls):
-        messages = [*history, {"role": "user", "content": f"Question {number}"}]
-        body = json.dumps({"model": "stub", "messages": messages, "stream": bool(stream)})
-        started = time.perf_counter()
-        link.request("POST", "/v1/chat/completions", body.encode(), key)
-        assert link.getresponse().read()
-        seconds.append(time.perf_counter() - started)
-    medians.append(statistics.median(seconds))
-print(json.dumps(medians))
+link = http.client.HTTPConnection(urlsplit(os.environ["OPENAI_BASE_URL"]).netloc)
+messages = [{"role": "system", "content": f"This is request {uuid.uuid4()}."}]
+for number in range(int(sys.argv[1])):
+    messages.append({"role": "user", "content": f"Question {number}"})
+    body = json.dumps({"model": "stub", "messages": messages})
+    link.request("POST", "/v1/chat/completions", body, key)
+    messages.append(json.load(link.getresponse())["choices"][0]["message"])
 """
+SIZES = ((20, 2), (20, 20), (200, 2), (200, 20))
+"""The calls of one conversation, and the kilobytes of each reply."""
 
 
-def run(url: str, *command: object) -> str:
-    llm = {"provider": "program", "program": {"command": list(map(str, command))}}
-    summary = api.run("office/refund-triage", {"llm": llm | {"openai": {"base_url": url}}})
+def run(url: str, *command: object) -> Summary:
+    program = {"command": list(map(str, command)), "max_calls": 1000}
+    llm = {"provider": "program", "program": program, "openai": {"base_url": url}}
+    summary = api.run("office/refund-triage", {"llm": llm})
     assert (summary.status, summary.faults) == ("finished", None), summary.reason
-    return "".join(each["text"] for each in api.events(summary, kinds="answer"))
+    return summary
 
 
-def rows(url: str, calls: int) -> Iterator[tuple[str, str, str]]:
+def conversations(sizes: tuple[tuple[int, int], ...]) -> Iterator[tuple[str, ...]]:
     Path("client.py").write_text(CLIENT)
-    for kilobytes, stream in ((1, 0), (1, 1), (100, 1)):
-        said = run(url, sys.executable, "client.py", url, calls, kilobytes, stream)
-        direct, proxied = json.loads(said)
-        work = f"A {'streamed' if stream else 'plain'} call with a prompt of {kilobytes} KB"
-        yield work, f"{(proxied - direct) * 1000:.1f} ms more than directly", "20 ms"
+    for calls, kilobytes in sizes:
+        with stub_server(0, "--kilobytes", str(kilobytes)) as url:
+            run(url, sys.executable, "client.py", 1)  # The first run imports the SDKs.
+            started = time.process_time()
+            summary = run(url, sys.executable, "client.py", calls)
+            played = time.process_time() - started
+            last = api.events(summary, kinds="model_request")[-1]["seq"]
+            started = time.process_time()
+            fork = api.fork(summary, last)
+            forked = time.process_time() - started
+        assert (fork.status, fork.model_calls) == ("finished", 1), fork.reason
+        yield (
+            f"{calls} calls with replies of {kilobytes} KB",
+            f"{played / calls * 1000:.1f} ms",
+            f"{forked:.2f} s",
+            f"{Path(summary.path).stat().st_size / 2**20:.1f} MB",
+        )
+
+
+def empty_run() -> float:
     seconds = []
-    for _ in range(5):
-        started = time.perf_counter()
-        run(url, "true")
-        seconds.append(time.perf_counter() - started)
-    yield (
-        "A whole run of a program that does nothing",
-        f"{statistics.median(seconds):.2f} s",
-        "0.5 s",
-    )
+    with stub_server() as url:
+        for _ in range(5):
+            started = time.perf_counter()
+            run(url, "true")
+            seconds.append(time.perf_counter() - started)
+    return statistics.median(seconds)
 
 
 if __name__ == "__main__":
-    with scratch(), stub_server() as address:
-        calls = 10 if "--smoke" in sys.argv else 150
-        print_table(("Work", "Measured", "Target"), rows(address, calls))
+    with scratch():
+        header = ("Conversation", "Lab CPU a call", "Lab CPU to fork at its end", "Run file")
+        print_table(header, conversations(SIZES[:1] if "--smoke" in sys.argv else SIZES))
+        print(f"\nA whole run of a program that does nothing takes {empty_run():.2f} s.")
