@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -51,6 +52,8 @@ def gate(
     )
     for output, text_of in ((junit, gate_junit), (markdown, gate_markdown)):
         if output is not None:
+            with contextlib.suppress(OSError):  # Writing then names the cause.
+                typed_path(output).parent.mkdir(parents=True, exist_ok=True)
             with writing(typed_path(output), "utf-8") as file:
                 file.write(text_of(found))
     return GateResult(found.checks, found.notes)

@@ -28,6 +28,7 @@ _RUN_COLUMNS = (
     "complete", "optimum", "optimum_exact",
     "regret", "normalized_score", "events", "model_calls", "tokens", "cost", "paid_calls",
     "paid_tokens", "paid_cost", "seconds", "faults", "limits", "parent", "digest",
+    "estimated_tokens",
 )  # fmt: skip
 _EVENT_COLUMNS = ("seq", "kind", "agent", "turn", "time")
 _FORMULA_STARTS = ("=", "+", "-", "@")
@@ -118,7 +119,7 @@ def _summary_fields(cell: Cell) -> Record:
         )
     if (run := cell.summary) is not None:
         fields |= {"paid_calls": run.model_calls, "paid_tokens": run.tokens, "paid_cost": run.cost}
-        fields |= run.use._asdict()
+        fields |= run.use._asdict() | {"estimated_tokens": run.estimated}
     return {name: fields.get(name) for name in _RUN_COLUMNS}
 
 

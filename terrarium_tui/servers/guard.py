@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import re
 import secrets
 import socket
@@ -15,7 +14,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from terrarium_core.addresses import as_address, is_loopback
-from terrarium_core.hosting.proxy import Proxy, token_in
+from terrarium_core.hosting.proxy import Proxy, read_body, token_in
 from terrarium_core.hosting.refusals import Refusal, forbidden
 from terrarium_tui.servers.replies import refuse
 from terrarium_tui.servers.service import Caller, Service
@@ -67,12 +66,11 @@ class Guard:
             body = b""
             if scope["path"] not in PUBLIC_PATHS and not scope["path"].startswith(DOCS_ASSETS):
                 scope["caller"] = self._caller(token_in(scope))
-                body = await self._body(Request(scope, receive), headers)
                 if scope["path"].startswith(f"{PROXY_PATH}/"):
                     path = scope["path"].removeprefix(PROXY_PATH)
-                    return await self._proxy(scope["caller"]).serve(
-                        scope, path, body, receive, send
-                    )
+                    await self._proxy(scope["caller"]).serve(scope, path, receive, send)
+                    return None
+                body = await self._body(Request(scope, receive), headers)
         except Refusal as refusal:
             return await refuse(scope, refusal)(scope, receive, send)
         except ClientDisconnect:
@@ -105,12 +103,10 @@ class Guard:
         raise Refusal(HTTPStatus.UNAUTHORIZED, "unauthorized", message)
 
     async def _body(self, request: Request, headers: dict[bytes, str]) -> bytes:
-        self._check_size(int(headers.get(b"content-length", "0")))
-        received = bytearray()
-        async for chunk in request.stream():
-            received += chunk
-            self._check_size(len(received))
-        body = bytes(received).removeprefix(codecs.BOM_UTF8)
+        limit = self._service.served.limits.body_bytes
+        if (body := await read_body(request, limit)) is None:
+            message = f"a request body may have at most {limit:,} bytes"
+            raise Refusal(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, "body_too_large", message)
         parsed = _strict_json(body, headers.get(b"content-type", "")) if body else None
         self._check_batch(parsed)
         request.scope["json"] = parsed
@@ -124,11 +120,6 @@ class Guard:
         ):
             message = f"a batch may have at most {limit:,} actions"
             raise Refusal(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, "too_many_actions", message)
-
-    def _check_size(self, size: int) -> None:
-        if size > (limit := self._service.served.limits.body_bytes):
-            message = f"a request body may have at most {limit:,} bytes"
-            raise Refusal(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, "body_too_large", message)
 
 
 def _strict_json(body: bytes, content_type: str) -> object:

@@ -9,6 +9,7 @@ from pathlib import Path
 from terrarium_core.engine.engine import Drive
 from terrarium_core.engine.seats import Played, SeatView
 from terrarium_core.errors import TerrariumError
+from terrarium_core.hosting.process import service_keys
 from terrarium_core.hosting.proxy import Proxy
 from terrarium_core.hosting.refusals import Refusal, conflict, unavailable
 from terrarium_core.log.claim import is_claimed
@@ -25,6 +26,7 @@ from terrarium_tui.servers.served import ServedConfig
 
 RESTING = "its server let it rest; the session's next request carries it on"
 NO_CALL = "its client left without making a call, so it has no verdict"
+UNUSED = "the session was reset before any call, so this run has no verdict"
 LOST = "its client was lost before it had finished, so it has no verdict"
 
 
@@ -90,7 +92,10 @@ class Session:
             except TerrariumError as error:
                 raise unavailable(error, operator=False) from None
 
-        return self._proxies.setdefault(agent, Proxy(ask))
+        if agent not in self._proxies:
+            upstream = self.served.upstream
+            self._proxies[agent] = Proxy(ask, service_keys(upstream) if upstream else ())
+        return self._proxies[agent]
 
     def open(self, owned: OwnedRun) -> None:
         running = self._running = self.served.scheduler.start(owned, self._drive)
@@ -118,9 +123,8 @@ class Session:
         if not self._gone.keys() >= set(self.served.players):
             return
         with RunReader(self.path) as run:
-            acted = run.latest(Match(kinds=("tool_call", "answer")))
             answered = {each.agent for each in run.events(Match(kinds=("answer",)))}
-        if acted is None:
+        if not self._was_played():
             await self.rest(NO_CALL)
         elif any(was_lost and name not in answered for name, was_lost in self._gone.items()):
             await self.rest(LOST)
@@ -142,9 +146,16 @@ class Session:
     async def rest(self, reason: str = RESTING) -> None:
         """Let go of the worker, with nothing graded."""
         async with self._lock:
-            if (running := self._running) is not None:
-                running.worker.stop(reason)
-                await asyncio.wait([running.task])
+            await self._stop(reason)
+
+    async def _stop(self, reason: str) -> None:
+        if (running := self._running) is not None:
+            running.worker.stop(reason)
+            await asyncio.wait([running.task])
+
+    def _was_played(self) -> bool:
+        with RunReader(self.path) as run:
+            return run.latest(Match(kinds=("tool_call", "answer"))) is not None
 
     async def _wake(self, *, operator: bool) -> None:
         """See that the run has a worker. Call it with the lock held."""
@@ -191,7 +202,8 @@ class Session:
         raise NotImplementedError
 
     async def _retire(self) -> None:
-        await self._finish()
+        """End the run before a reset. A run that nobody played is no failure of the agent's."""
+        await (self._finish() if self._was_played() else self._stop(UNUSED))
 
 
 def closed(summary: Summary, *, operator: bool) -> Refusal:

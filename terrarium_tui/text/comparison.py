@@ -17,7 +17,7 @@ from terrarium_core.analysis.edits import Edit, word_edits
 from terrarium_core.analysis.settings import SettingDifference
 from terrarium_core.errors import counted
 from terrarium_core.log.summary import Summary
-from terrarium_tui.text.display import display, money, number, place_text
+from terrarium_tui.text.display import display, money, number, place_text, roughly
 from terrarium_tui.text.events import VERDICTS, cell_text
 from terrarium_tui.text.lines import Fragment, Line, bold, flowed, muted, pretty
 from terrarium_tui.text.names import condition_text
@@ -59,8 +59,8 @@ def _figures(run: Summary, effort: Effort) -> dict[str, str | float | None]:
         "tool calls": effort.tool_calls,
         "refused": effort.refused_calls,
         "model calls": effort.model_calls,
-        "tokens": effort.tokens,
-        "cost": money(effort.cost) if modelled else None,
+        "tokens": None if effort.tokens is None else roughly(f"{effort.tokens:,}", run.estimated),
+        "cost": money(effort.cost, run.estimated) if modelled else None,
         "model seconds": effort.model_seconds if modelled else None,
         "tool ms": effort.tool_seconds and effort.tool_seconds * 1000,
     }

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from terrarium_core.log.events import Usage
     from terrarium_core.log.summary import Summary
 
 MAX_DECIMALS = 6
@@ -50,12 +51,25 @@ def decimals_for(values: Iterable[float]) -> int:
     return max((needed(value) for value in values if math.isfinite(value)), default=0)
 
 
-def money(cost: float | None) -> str:
-    return "cost unknown" if cost is None else f"${cost:,.{2 if cost >= 1 or not cost else 4}f}"
+def roughly(figure: str, estimated: int) -> str:
+    """A figure, marked if it rests on ``estimated`` tokens that no server counted."""
+    return f"~{figure}" if estimated else figure
 
 
-def tokens_text(tokens: int | None) -> str:
-    return "tokens unknown" if tokens is None else f"{tokens:,} tokens"
+def money(cost: float | None, estimated: int = 0) -> str:
+    if cost is None:
+        return "cost unknown"
+    return roughly(f"${cost:,.{2 if cost >= 1 or not cost else 4}f}", estimated)
+
+
+def spent_text(tokens: int | None, cost: float | None, estimated: int) -> str:
+    used = "tokens unknown" if tokens is None else roughly(f"{tokens:,} tokens", estimated)
+    share = f" ({estimated:,} estimated)" * bool(estimated)
+    return f"{used}{share}, {money(cost, estimated)}"
+
+
+def usage_text(usage: Usage) -> str:
+    return spent_text(usage.tokens, usage.cost, usage.estimated)
 
 
 def place_text(run: Summary) -> str:

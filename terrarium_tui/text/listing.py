@@ -17,7 +17,7 @@ from terrarium_core.errors import InputError, unknown
 from terrarium_core.log.annotations import ARCHIVED
 from terrarium_core.log.summary import Summary
 from terrarium_core.sweeps.record import key_names
-from terrarium_tui.text.display import answer_text, duration, money, scans_text, score_text
+from terrarium_tui.text.display import answer_text, duration, money, roughly, scans_text, score_text
 from terrarium_tui.text.names import run_title
 
 _TERM = re.compile(r'(?:[^\s"]|"[^"]*"?)+')
@@ -46,8 +46,8 @@ def started_text(created: float) -> str:
     return ""
 
 
-def _count(number: int | None) -> Value:
-    return Value("–") if number is None else Value(f"{number:,}", number)
+def _count(number: int | None, estimated: int = 0) -> Value:
+    return Value("–") if number is None else Value(roughly(f"{number:,}", estimated), number)
 
 
 def _score(run: Summary) -> Value:
@@ -79,8 +79,10 @@ FIELDS: dict[str, Callable[[Summary], Value]] = {
     "world": lambda run: Value(run.world),
     "seed": lambda run: Value(str(run.seed), run.seed),
     "events": lambda run: _count(run.events),
-    "tokens": lambda run: _count(run.use.tokens),
-    "cost": lambda run: Value("–" if run.use.cost is None else money(run.use.cost), run.use.cost),
+    "tokens": lambda run: _count(run.use.tokens, run.estimated),
+    "cost": lambda run: Value(
+        "–" if run.use.cost is None else money(run.use.cost, run.estimated), run.use.cost
+    ),
     "tag": lambda run: Value(" ".join(run.tags or ())),
     "labels": lambda run: Value(labels_text(run.labelled)),
     "scans": lambda run: Value(scans_text(run)),

@@ -9,7 +9,14 @@ from typing import TYPE_CHECKING
 
 from terrarium_core.errors import counted
 from terrarium_core.log.faults import is_limit
-from terrarium_tui.text.display import display, duration, money, number, place_text, tokens_text
+from terrarium_tui.text.display import (
+    display,
+    duration,
+    number,
+    place_text,
+    spent_text,
+    usage_text,
+)
 
 if TYPE_CHECKING:
     from terrarium_core.log.summary import Summary
@@ -62,16 +69,16 @@ def summary_facts(run: Summary) -> Iterator[tuple[str, str]]:
         yield "redrawn", f"{counted(run.redrawn, 'time')}, a reply was empty or abandoned"
     for limit, count in (run.limits or {}).items():
         yield "limit", f"{counted(count, 'turn')} met {limit}"
-    spent = f"{tokens_text(run.tokens)}, {money(run.cost)}"
+    spent = spent_text(run.tokens, run.cost, run.usage.estimated)
     calls = f"{run.model_calls:,} model calls" + f", {spent}" * bool(run.model_calls)
     took = "time unknown" if run.seconds is None else duration(run.seconds)
     unseen = run.tokens is None and not run.model_calls
     yield "work", f"{run.events:,} events, {spent if unseen else calls}, {took}"
     if reused := run.reused:
-        saved = f"{tokens_text(reused.usage.tokens)}, {money(reused.usage.cost)}"
+        saved = usage_text(reused.usage)
         yield "reused", f"{counted(reused.model_calls, 'call')}, which saved {saved}"
     if judging := run.judging:
-        spent = f"{tokens_text(judging.usage.tokens)}, {money(judging.usage.cost)}"
+        spent = usage_text(judging.usage)
         models = ", ".join(judging.models)
         yield "judging", f"{counted(judging.model_calls, 'call')} to {models}, {spent}"
     if run.grade:

@@ -1,5 +1,7 @@
 import json
+import shutil
 import sys
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -27,6 +29,12 @@ class Agent:
 
     def solo(self, **program):
         return tally_config(agents=1) | {"llm": self.llm(**program)}
+
+    def written(self, source, **program):
+        """The ``llm`` section of a program of the test's own, which has the tiny one's helpers."""
+        shutil.copy(Path(__file__).with_name("tiny.py"), "tiny.py")
+        Path("mine.py").write_text(f"from tiny import *\n{textwrap.dedent(source)}")
+        return self.llm(command=[sys.executable, "-SEB", "mine.py"], **program)
 
     def feels(self, mood):
         Path("mood").write_text(mood)

@@ -12,7 +12,7 @@ from providers.setups import events_of, llm_for
 from providers.strict import Say, Seen
 from terrarium_core.errors import InputError
 from terrarium_core.models.clocks import Span
-from terrarium_core.models.volatile import Likeness
+from terrarium_core.models.volatile import Given, Likeness
 from terrarium_tui import api
 
 
@@ -175,7 +175,8 @@ def test_a_sweep_notices_that_the_program_has_changed(agent, server):
 )
 def test_only_times_and_made_up_ids_may_differ(then, now, same):
     starts = Span(1798910289, 1798910291), Span(1802681999, 1802682001)
-    assert Likeness("Orders: ORD-4471, ORD-5582", *starts).alike(then, now) == same
+    (given := Given()).add("Orders: ORD-4471, ORD-5582")
+    assert Likeness(given, *starts).alike(then, now) == same
 
 
 def test_blame_finds_the_reply_that_did_it(agent, server):

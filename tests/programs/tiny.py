@@ -41,6 +41,16 @@ def call(tool, **arguments):
     return answer(send_mcp("tools/call", name=tool, arguments=arguments))[1]["result"]
 
 
+def ask(*texts, **fields):
+    """The model's message, for a system text and the user's."""
+    roles = ["system", *["user"] * (len(texts) - 1)]
+    messages = [{"role": role, "content": text} for role, text in zip(roles, texts, strict=True)]
+    body = {"model": "strict", "messages": messages} | fields
+    return answer(send(ENV["OPENAI_BASE_URL"] + "/chat/completions", body))[1]["choices"][0][
+        "message"
+    ]
+
+
 def work(instruction, tools):
     system = f"Be {MOOD[1] if 'be' in MOOD else 'brief'}. It is {time.ctime()} ({time.time()})."
     messages = [
@@ -110,4 +120,5 @@ def main():
         print(work(ENV["TERRARIUM_INSTRUCTION"], tools))
 
 
-main()
+if __name__ == "__main__":
+    main()

@@ -8,7 +8,7 @@ from pathlib import Path
 import httpx2
 import pytest
 
-from support.serving import Client, served, server_process, solo_config
+from support.serving import TASK, Client, oracle, served, server_process, solo_config
 from support.waiting import eventually
 from terrarium_tui import api
 from terrarium_tui.servers.limits import Limits
@@ -196,3 +196,16 @@ def test_a_worlds_bug_fails_its_session_alone_and_the_operator_can_go_on(tmp_pat
         operator.call(other, "toggle", number=2)
         operator.call(session, "toggle", number=3)
         assert marks(operator, session) == [1, 3]
+
+
+def test_a_reset_before_any_call_makes_no_failure():
+    with served(TASK) as client:
+        session = client.new_session()
+        client.data("POST", f"{session['at']}/reset", {})
+        client.data("POST", f"{session['at']}/actions", {"actions": oracle()})
+        client.data("POST", f"{session['at']}/reset", {})
+        runs = map(api.show, client.data("GET", session["at"])["runs"][:2])
+        assert [(run.status, run.verdict) for run in runs] == [
+            ("stopped", None),
+            ("finished", "PASS"),
+        ]

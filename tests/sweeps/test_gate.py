@@ -16,6 +16,7 @@ from support.dials import TASK, DialledModel, Dials, serving, study
 from support.releases import outcomes, played
 from support.transcripts import saved, trials
 from terrarium_core.gating import chance
+from terrarium_core.log.events import Usage
 from terrarium_core.log.summary import Spent
 from terrarium_tui import api
 
@@ -151,6 +152,22 @@ def test_agents_that_each_judged_themselves_do_not_pass():
     for name, side in zip("ab", sides, strict=True):
         side.summaries[0].judging = Spent(1, models=[name])
     assert statuses(api.gate(*sides)) == {("task 0", "changed")}
+
+
+def test_the_tasks_together_have_figures_and_unknown_runs_are_noted():
+    found = gate_of(STEADY, [0.0] * 3 + STEADY[3:], junit="reports/gate.xml")
+    together = next(c for c in found.checks if (c.task, c.metric) == ("all tasks", "pass_rate"))
+    assert (together.old.value, together.new.value, together.new.n) == (1, 0.75, 36)
+    assert Path("reports/gate.xml").exists()
+    assert "3 runs of 72 is not known" in str(gate_of(STEADY, [0.0, *STEADY[1:]], lost=1))
+
+
+def test_a_bar_covers_a_task_whose_runs_give_no_value():
+    side = played([1.0, 1.0], 3, random.Random(0))
+    for number, run in enumerate(side.summaries):
+        run.model_calls, run.usage = 1, Usage(10, 10, cost=0.5 if number < 3 else None)
+    assert statuses(api.gate(side, max={"cost": 1})) == {("all tasks", "unknown")}
+    assert statuses(api.gate(side, max={"cost": 0.1})) == {("all tasks", "missed")}
 
 
 def test_a_reward_is_compared_seed_by_seed():

@@ -176,9 +176,12 @@ def _readings(run: Summary) -> Iterator[tuple[str, Reading]]:
     yield from _numbers("score", run.details or {})
     yield from _numbers("reward", run.agent_rewards or {})
     if (use := run.use).model_calls and use.tokens is not None:
-        yield "tokens", Reading.exact(use.tokens)
-        if use.cost is not None:
-            yield "cost", Reading.exact(use.cost)
+        for name, value in (("tokens", use.tokens), ("cost", use.cost)):
+            if value is not None and run.estimated:  # What the server counted is a floor.
+                counted = use.tokens - run.estimated if name == "tokens" else 0
+                yield name, Reading(value, counted, unknown=False)
+            elif value is not None:
+                yield name, Reading.exact(value)
 
 
 def _survey_shares(run: Summary) -> Iterator[tuple[str, Reading]]:

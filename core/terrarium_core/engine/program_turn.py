@@ -35,6 +35,7 @@ from terrarium_core.models.messages import Reply, ToolUse
 from terrarium_core.models.program import Program, is_program
 from terrarium_core.models.services.conversation import ToolNames
 from terrarium_core.models.services.wire import WireRequest, rejection_in
+from terrarium_core.models.volatile import Given
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ class Player(Protocol):
 
     program: Program | None
     names: ToolNames
-    given: str
+    given: Given
     is_waiting: bool
     """Whether the program has stayed on after its last turn."""
 
@@ -82,7 +83,7 @@ class ProgramTurn(Turn):
 
     _point: tuple[Any, ...]
     _moves = 0
-    _is_told = _is_own_step = _only_asked = _is_live_call = _met_limit = False
+    _is_told = _is_own_step = _only_asked = _is_live_call = _met_limit = _was_cut_off = False
     _unanswered: ModelRequest | None = None
     _rejection = ""
 
@@ -175,13 +176,19 @@ class ProgramTurn(Turn):
             self._make_call(move)
             self._is_live_call = True
         else:
-            # A program may try a request, and then another. One that gave up was not the agent.
-            rejected = ("program_rejected", self._rejection) if self._rejection else None
-            fault = move.fault or rejected
-            # Frameworks raise at a full context or a cut reply. That limit has ended the turn.
-            if fault and not (self._met_limit and fault[0] == "program_crashed"):
+            if fault := self._fault_of(move):
                 self.emit(Fault(*fault))
             self._end(ProgramStep(move.action, move.text))
+
+    def _fault_of(self, ending: Ending) -> tuple[str, str] | None:
+        """Frameworks raise at a full context or a cut reply, and that limit is then the cause."""
+        if ending.fault is None:
+            # A program may try a request, and then another. One that gave up was not the agent.
+            return ("program_rejected", self._rejection) if self._rejection else None
+        code, what = ending.fault
+        if code == "program_crashed" and self._was_cut_off:
+            return "program_cut_off", f"after a reply that was cut off at max_tokens, {what}"
+        return None if code == "program_crashed" and self._met_limit else ending.fault
 
     def _tell(self, action: Any) -> ProgramStep:
         sight = self._sight
@@ -198,11 +205,12 @@ class ProgramTurn(Turn):
         raw = given if isinstance(given, str) else msgspec.json.encode(given).decode()
         self._reply = Reply(calls=[ToolUse(f"call_{self._moves}", str(step.tool), raw)])
         self._moves += 1
-        self._unanswered = None
+        self._unanswered, self._met_limit = None, False
 
     def _note_reply(self, reply: Reply) -> None:
         self._moves += 1
-        self._met_limit = is_limit(reply.fault[0]) if reply.fault else CUT_OFF in reply.notes
+        self._met_limit = reply.fault is not None and is_limit(reply.fault[0])
+        self._was_cut_off = CUT_OFF in reply.notes
         self._only_asked, self._unanswered, self._rejection = True, None, rejection_in(reply)
 
     def _end(self, step: ProgramStep) -> None:

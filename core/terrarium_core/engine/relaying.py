@@ -15,13 +15,14 @@ from terrarium_core.log.format import text_ref
 from terrarium_core.models.messages import Reply, Request
 from terrarium_core.models.services.conversation import ToolNames
 from terrarium_core.models.services.wire import Relayed, WireRequest
+from terrarium_core.models.volatile import Given
 
 
 @dataclass(frozen=True)
 class _RelayedDraft(Draft):
     wire: WireRequest
     names: ToolNames
-    given: str
+    given: Given
 
     def request(self, boards: Boards, sample: int = 0) -> Request:
         return Relayed.of(self.wire, self.names, self.given, sample)
@@ -32,7 +33,7 @@ async def relay(
     llm: Llm,
     wire: WireRequest,
     names: ToolNames,
-    given: str = "",
+    given: Given | None = None,
     unanswered: ModelRequest | None = None,
 ) -> Reply:
     """Log the request, and get its reply. ``unanswered`` is a request that ends the log."""
@@ -42,7 +43,9 @@ async def relay(
     event = ModelRequest(text_ref(system), parts, text_ref(tools), sent=Sent())
     texts = {text_ref(text): text for text in (tools, *(text for _, text in wire.said))}
     logged = unanswered is not None and (unanswered.refs, unanswered.parts) == (event.refs, parts)
-    return await scope.relay(llm, _RelayedDraft(event, texts, wire, names, given), logged=logged)
+    return await scope.relay(
+        llm, _RelayedDraft(event, texts, wire, names, given or Given()), logged=logged
+    )
 
 
 def is_relayed(event: Event) -> bool:

@@ -111,7 +111,7 @@ class Replies:
             sql = "SELECT 1 FROM texts WHERE ref = ? AND rowid <= ?"
             had_texts = (stored.query(sql, (ref, self._old_texts)) for ref in refs)
             if reply.asked == _mark(question) if reply.asked else self.offline or all(had_texts):
-                return reply
+                return reply if isinstance(question, str) or question.can_reuse(reply) else None
         if self.offline:
             raise NothingRecorded("the run file has no further replies")
         return None
@@ -158,7 +158,7 @@ class Replies:
 
         async def shared(progress: Progress) -> Reply:
             ask = partial(produce, progress)
-            reply = await (self.shared.once(question, ask) if self.shared else ask())
+            reply = await (self.shared.once(question, request, ask) if self.shared else ask())
             reply.question = question
             return reply
 

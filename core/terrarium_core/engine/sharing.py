@@ -20,7 +20,7 @@ from terrarium_core.errors import InputError
 from terrarium_core.log.faults import may_pass
 from terrarium_core.log.reader import RunReader
 from terrarium_core.models.base import Model
-from terrarium_core.models.messages import Reply
+from terrarium_core.models.messages import Reply, Request
 from terrarium_core.seeding import content_hash
 
 SHARES_WITH = "shares_with"
@@ -64,14 +64,17 @@ class SharedReplies:
         """Runs that play in one pool and name the same files get the same object."""
         return cls._open.setdefault((files, pool), cls(files))
 
-    async def once(self, question: str, ask: Callable[[], Awaitable[Reply]]) -> Reply:
+    async def once(
+        self, question: str, request: Request, ask: Callable[[], Awaitable[Reply]]
+    ) -> Reply:
         """If the run that asks first is stopped or failed by its service, the next one asks."""
         self._read()
         while asking := self._asking.get(question):
             await asking.wait()
         if (known := self._known.get(question)) is not None:
             with contextlib.suppress(msgspec.MsgspecError):
-                return replace(msgspec.json.decode(known, type=Reply), reused=True)
+                if request.can_reuse(reply := msgspec.json.decode(known, type=Reply)):
+                    return replace(reply, reused=True)
         self._asking[question] = asking = asyncio.Event()
         try:
             reply = await ask()

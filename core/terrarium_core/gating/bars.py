@@ -10,8 +10,7 @@ from terrarium_core.analysis.estimates import Column
 from terrarium_core.analysis.metrics import Reading, Scale
 from terrarium_core.errors import InputError
 from terrarium_core.gating.result import ALL_TASKS, Check, Status
-from terrarium_core.gating.tasks import Side, task_of
-from terrarium_core.sweeps.record import SUITE
+from terrarium_core.gating.tasks import SPENDING, Side, column_of, unknown_part
 from terrarium_core.sweeps.results import Results, pools
 
 
@@ -28,29 +27,20 @@ def bar_checks(results: Results, name: str, given: float | str, way: int) -> Ite
         raise InputError(f"{metric} is from 0 to 1, so a bar of {value:g} means nothing")
     arms = [(arm, list(map(Side, rows))) for arm, rows in pools(results.rows).items()]
     for arm, sides in arms:
-        # A task with no result at all may be one that has the metric.
-        if not (sides := [s for s in sides if metric in s.metrics or not s.metrics]):
+        if not (sides := [side for side in sides if side.may_have(metric)]):
             continue
-        column = _column(sides, metric)
+        column = column_of([(side, list(side.seeds)) for side in sides], metric)
         worst, best = sorted(way * _mean(column, scale, end) for end in (0, 1))
+        readings = (reading for each in column.values() for reading in each)
+        if way < 0 and metric in SPENDING and any(each.unknown for each in readings):
+            worst = -math.inf  # Nothing bounds what a run may have spent.
         status: Status = "passed"
         if worst < way * value - 1e-9:
             status = "missed" if best < way * value - 1e-9 else "unknown"
-        reason = "it depends on runs whose outcome is not known" * (status == "unknown")
+        reason = f"it depends on runs whose {unknown_part(metric)}" * (status == "unknown")
         mean = estimates.mean(column, scale)
         task = " · ".join(filter(None, [ALL_TASKS, arm * (len(arms) > 1)]))
         yield Check(task, metric, status, reason, new=mean, bar=bar)
-
-
-def _column(sides: list[Side], metric: str) -> Column:
-    """Over a suite the tasks are the samples, and otherwise the seeds are."""
-    tasks = [(side.row.labels.get(SUITE), task_of(side.row)) for side in sides]
-    several = len(set(tasks)) > 1
-    return {
-        (tasks[place] if several else seed, (place, seed)): side.readings(metric, seed)
-        for place, side in enumerate(sides)
-        for seed in side.seeds
-    }
 
 
 def _mean(column: Column, scale: Scale, end: int) -> float:

@@ -71,6 +71,12 @@ def _comparisons(
             f"Both sides hold the very same {counted(len(shared), 'run')}, which cannot differ. "
             "If the agent has changed, play it into a folder of its own with --runs-dir."
         )
+    cells = {c.run_id: c for q in questions for side in (q.old, q.new) for c in side.row.runs}
+    if lost := sum(not cell.counts for cell in cells.values()):
+        notes.append(
+            f"The outcome of {counted(lost, 'run')} of {len(cells):,} is not known. "
+            "A check passes or regresses only if it would whatever they gave."
+        )
     if any(len(q.seeds) < max(len(q.old.seeds), len(q.new.seeds)) for q in questions):
         notes.append("Seeds that only one of the agents played are left out of the comparison.")
 
@@ -95,8 +101,8 @@ def _ask(task: Task, metrics: list[str]) -> Sequence[Question | Check]:
         return [Check(task.name, "", "changed", f"the two sides differ in {changed}; {again}")]
     if not (seeds := [seed for seed in new.seeds if seed in old.seeds]):
         return [Check(task.name, "", "missing", f"the agents have no seed in common; {again}")]
-    known = {*old.metrics, *new.metrics}
-    asked = [m for m in metrics if m in known or not known] if metrics else usual_metrics(old, new)
+    applying = [m for m in metrics if old.may_have(m) or new.may_have(m)]
+    asked = applying if metrics else usual_metrics(old, new)
     advice = "the two sides had different judges; give both one judge section, and grade them again"
     # The comparison goes on, since what exact code found stands whoever judged the rest.
     judges = [Check(task.name, "", "changed", advice)] * judged_apart(old, new)

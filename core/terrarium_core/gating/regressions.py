@@ -17,7 +17,7 @@ from terrarium_core.errors import counted
 from terrarium_core.gating import chance
 from terrarium_core.gating.chance import Block, Test
 from terrarium_core.gating.result import ALL_TASKS, Check, Status
-from terrarium_core.gating.tasks import Side
+from terrarium_core.gating.tasks import Side, mean_over, unknown_part
 from terrarium_core.log.summary import Summary
 from terrarium_core.runs.library import Library
 from terrarium_core.sweeps.record import ARM
@@ -179,10 +179,13 @@ def _task_check(question: Question, kind: _Findings, harsh: _Findings, enough: i
         harsh.stands(question) or question.collapsed(HARSH) or question.example() is None
     ):
         status = "unknown"
-        reason = f"it depends on {counted(question.unknown, 'run')} with no known outcome"
+        reason = f"it depends on {counted(question.unknown, 'run')} whose "
+        reason += unknown_part(question.metric)
         cells = (cell for side in (question.new, question.old) for cell in side.row.runs)
         reason += next((f": {cell.reason}" for cell in cells if cell.reason), "")
-    old, new = (s.estimate(question.metric, question.seeds) for s in (question.old, question.new))
+    old, new = (
+        mean_over([(s, question.seeds)], question.metric) for s in (question.old, question.new)
+    )
     runs = question.example() if status in ("regressed", "undecided") else None
     criteria = (runs and runs[1].criteria) or []
     said = (each.detail for each in criteria if f"criterion.{each.id}" == question.metric)
@@ -197,7 +200,10 @@ def _suite_check(
 ) -> Check:
     (arm, metric), p = suite, kind.suite_p[suite]
     name = " · ".join(filter(None, [ALL_TASKS, arm]))
+    status: Status = "passed"
+    reason, diff = "", None
     if kind.suite_fell(suite):
+        status = "regressed"
         fallen = sorted((q for q in members if q.fall(KIND) > 0), key=lambda q: kind.p[q])
         named = [q.task for q in fallen[:FALLS_NAMED]] + ["…"] * (len(fallen) > FALLS_NAMED)
         reason = (
@@ -205,11 +211,12 @@ def _suite_check(
             f"beyond chance (p={p:.2g}): {', '.join(named)}"
         )
         diff = _diff_command(fallen[0].example()) if fallen else None
-        return Check(name, metric, "regressed", reason, p=p, diff=diff)
-    if harsh.suite_fell(suite):
+    elif harsh.suite_fell(suite):
         unknown = counted(sum(each.unknown for each in members), "run")
-        return Check(name, metric, "unknown", f"it depends on {unknown} with no known outcome", p=p)
-    return Check(name, metric, "passed", p=p)
+        status, reason = "unknown", f"it depends on {unknown} whose {unknown_part(metric)}"
+    old = mean_over([(each.old, each.seeds) for each in members], metric)
+    new = mean_over([(each.new, each.seeds) for each in members], metric)
+    return Check(name, metric, status, reason, old, new, p, diff=diff)
 
 
 def _diff_command(runs: tuple[Summary, Summary] | None) -> str | None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,9 +14,10 @@ from terrarium_core.log.summary import Summary
 from terrarium_core.sweeps.cells import Cell
 from terrarium_core.sweeps.comparisons import TASK_KEYS
 from terrarium_core.sweeps.grouping import recorded
-from terrarium_core.sweeps.record import short_key
+from terrarium_core.sweeps.record import SUITE, short_key
 from terrarium_core.sweeps.results import Results, Row
 
+SPENDING = ("tokens", "cost")
 SITUATION = ("attacks", "user", "communication_network")
 """The sections of a config that are put to the agent, besides its task and its world."""
 
@@ -51,11 +52,35 @@ class Side:
 
     def readings(self, metric: str, seed: int) -> list[Reading]:
         """Unlike in a sweep's table, a run that has yet to begin is unknown."""
-        return [c.readings.get(metric, UNKNOWN)._replace(run=c.run_id) for c in self.seeds[seed]]
+        found = [c.readings.get(metric, UNKNOWN)._replace(run=c.run_id) for c in self.seeds[seed]]
+        if metric in SPENDING:  # An estimate of tokens proves nothing against a count.
+            return [each._replace(unknown=each.low != each.high) for each in found]
+        return found
 
-    def estimate(self, metric: str, seeds: list[int]) -> Estimate:
-        column: Column = {(seed, None): self.readings(metric, seed) for seed in seeds}
-        return estimates.mean(column, self.row.scales[metric])
+    def may_have(self, metric: str) -> bool:
+        """Whether the metric applies to the task, even if no run gives a value for it."""
+        if metric in SPENDING and not all(run.is_rule_based for run in self.runs):
+            return True
+        return metric in self.metrics or not any(cell.counts for cell in self.row.runs)
+
+
+Played = Sequence[tuple[Side, list[int]]]
+"""Some tasks, each with the seeds of it that are wanted."""
+
+
+def column_of(played: Played, metric: str) -> Column:
+    """Over a suite the tasks are the samples, and otherwise the seeds are."""
+    tasks = [(side.row.labels.get(SUITE), task_of(side.row)) for side, _ in played]
+    several = len(set(tasks)) > 1
+    return {
+        (tasks[place] if several else seed, (place, seed)): side.readings(metric, seed)
+        for place, (side, seeds) in enumerate(played)
+        for seed in seeds
+    }
+
+
+def mean_over(played: Played, metric: str) -> Estimate:
+    return estimates.mean(column_of(played, metric), played[0][0].row.scales[metric])
 
 
 @dataclass(frozen=True)
@@ -79,6 +104,10 @@ def matched_tasks(new: Results, old: Results) -> list[Task]:
         if content and len(names) == len(lost.get(content, ())) == 1:
             olds[names[0]] = olds.pop(lost[content][0])
     return [Task(name, olds.get(name), news.get(name)) for name in news | olds]
+
+
+def unknown_part(metric: str) -> str:
+    return "use is estimated or not known" if metric in SPENDING else "outcome is not known"
 
 
 def task_of(row: Row) -> str:

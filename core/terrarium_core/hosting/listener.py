@@ -10,16 +10,14 @@ import socket
 from collections.abc import Callable, Iterator
 
 import uvicorn
-from starlette.requests import ClientDisconnect, Request
 from starlette.types import Receive, Scope, Send
 
 from terrarium_core.errors import RunError
 from terrarium_core.hosting.mcp_server import MCP_PATH, mcp_server, serve_one_request
-from terrarium_core.hosting.proxy import respond, token_in
+from terrarium_core.hosting.proxy import MAX_REQUEST_BYTES, TOO_LARGE, respond, token_in
 from terrarium_core.hosting.start import Start
 from terrarium_core.models.services.wire import api_at, error_response
 
-MAX_REQUEST_BYTES = 32 * 2**20
 MAX_HEADER_BYTES = 2**16
 KEEP_ALIVE_SECONDS = 3600
 """A connection that closed just as a client used it again would pass for a crash."""
@@ -89,15 +87,8 @@ class Listener:
         if path.rstrip("/") == MCP_PATH:
             server = mcp_server("", lambda _: start)
             return await serve_one_request(server, MAX_REQUEST_BYTES, scope, receive, send)
-        body = bytearray()
-        with contextlib.suppress(ClientDisconnect):
-            async for chunk in Request(scope, receive).stream():
-                body += chunk
-                if len(body) > MAX_REQUEST_BYTES:
-                    message = f"a request may have at most {MAX_REQUEST_BYTES // 2**20} MiB"
-                    refusal = error_response(413, "request_too_large", message)
-                    return await respond(refusal, scope, receive, send)
-            if api_at(path) is None and _OTHER_MODEL_WORK.search(path):
-                start.lacked = path[:80]
-            await start.proxy.serve(scope, path, bytes(body), receive, send)
+        if api_at(path) is None and _OTHER_MODEL_WORK.search(path):
+            start.unserved = f"the proxy has no {path[:80]}"
+        if not await start.proxy.serve(scope, path, receive, send):
+            start.unserved = TOO_LARGE
         return None

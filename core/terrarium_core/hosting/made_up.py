@@ -19,6 +19,8 @@ from terrarium_core.models.volatile import Varied
 
 
 class MadeUp:
+    """``_old`` maps this start's values to the record's, and ``_new`` maps them back."""
+
     def __init__(self) -> None:
         self.ids: set[Varied] = set()
         self.stranded: tuple[int, Varied] | None = None
@@ -34,9 +36,10 @@ class MadeUp:
             if in_world and not each.is_rare:
                 self.stranded = self.stranded or (seq, each)
             elif each.is_rare:
-                for table, key, value in (self._old, each.new, each.old), (self._new, *each[:2]):
-                    if in_world or key not in table:
-                        table[key] = value
+                if in_world or each.new not in self._old:
+                    self._old[each.new] = each.old
+                if in_world or each.old not in self._new:
+                    self._new[each.old] = each.new
         if values:
             self._to_record, self.to_program = Swap(self._old), Swap(self._new)
 

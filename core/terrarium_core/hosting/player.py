@@ -33,7 +33,7 @@ from terrarium_core.log.events import ProgramStep, ToolCall
 from terrarium_core.log.reader import RunReader
 from terrarium_core.models.messages import Reply
 from terrarium_core.models.program import Program
-from terrarium_core.models.volatile import Varied
+from terrarium_core.models.volatile import Given, Varied
 
 ORDER_SECONDS = 1.0
 """How long a call waits for one that its reply listed first."""
@@ -65,7 +65,7 @@ class ProgramPlayer:
     def __init__(
         self, scenario: Scenario, agent: str, stored: RunReader | None = None, until: int = 0
     ) -> None:
-        self.given = ""
+        self.given = Given()
         self.is_waiting = False
         self.names = tool_names(scenario)
         self.program: Program | None = None
@@ -147,11 +147,11 @@ class ProgramPlayer:
             self._start.give_turn(msgspec.structs.replace(step, text=shown))
         else:
             await self._end_start()
-            self.given, self._guesses, self._made_up = "", [], MadeUp()
+            self.given, self._guesses, self._made_up = Given(), [], MadeUp()
             self._start = Start(self._scenario, self._agent, self._program, step)
             if len(step.text.encode()) <= MAX_INSTRUCTION_BYTES:
                 await self._launch(self._start)
-        self.given += step.text
+        self.given.add(step.text)
         self.names = tool_names(self._scenario, self._start.offered)
 
     async def next_move(self) -> Move:
@@ -159,8 +159,8 @@ class ProgramPlayer:
 
     async def _own_move(self) -> Move:
         move, start = await self._wait_for_move(), self._current
-        if isinstance(move, Ending) and move.fault is None and start.lacked:
-            return replace(move, fault=("program_rejected", f"the proxy has no {start.lacked}"))
+        if isinstance(move, Ending) and move.fault is None and start.unserved:
+            return replace(move, fault=("program_rejected", start.unserved))
         return move
 
     async def _wait_for_move(self) -> Move:
@@ -192,9 +192,9 @@ class ProgramPlayer:
 
     def answer(self, outcome: Reply | ToolCall) -> None:
         if isinstance(outcome, Reply):
-            self.given += "\n".join(["", outcome.text, *(c.arguments for c in outcome.calls)])
+            self.given.add(outcome.text, *(call.arguments for call in outcome.calls))
         else:
-            self.given += f"\n{outcome.sent_text}"
+            self.given.add(outcome.sent_text)
         shown = self._made_up.as_shown(outcome)
         self._current.inbox.answer(shown, [spec.name for spec in self._current.offered])
 
@@ -289,6 +289,7 @@ class ProgramPlayer:
                 entry.seq, f'it has "{new}" at each start, where the record has "{old}"'
             )
         made_up = [each for each in varied if each not in edited]
+        self.given.recorded_times.update(each.old for each in made_up if each.is_time)
         self._made_up.learn(made_up, entry.seq, in_world=isinstance(entry, ToolCall))
 
     def _check_guesses(self, move: Move) -> None:

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import asyncio
+import codecs
+import contextlib
 from collections.abc import Awaitable, Callable, Sequence
 
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response as HttpResponse
 from starlette.types import Receive, Scope, Send
 
@@ -14,6 +16,8 @@ from terrarium_core.models.json_values import Unreadable
 from terrarium_core.models.services.wire import Response, WireRequest, api_at, error_response
 
 MAX_ABANDONED = 64
+MAX_REQUEST_BYTES = 32 * 2**20
+TOO_LARGE = f"a request to a model may have at most {MAX_REQUEST_BYTES // 2**20} MiB"
 
 _PASSED_HEADERS = ("anthropic-version", "anthropic-beta", "openai-beta", "user-agent")
 _PASSED_PARAMETERS = ("alt", "beta")
@@ -46,7 +50,18 @@ class Proxy:
         self._abandoned: dict[tuple[str, bytes], asyncio.Task[Response]] = {}
         """Calls whose clients ran out of patience. One that asks again gets the same answer."""
 
-    async def serve(
+    async def serve(self, scope: Scope, path: str, receive: Receive, send: Send) -> bool:
+        """Answer one request. False if it was refused for its size."""
+        with contextlib.suppress(ClientDisconnect):
+            if (body := await read_body(Request(scope, receive), MAX_REQUEST_BYTES)) is None:
+                await respond(
+                    error_response(413, "request_too_large", TOO_LARGE), scope, receive, send
+                )
+                return False
+            await self._serve(scope, path, body, receive, send)
+        return True
+
+    async def _serve(
         self, scope: Scope, path: str, body: bytes, receive: Receive, send: Send
     ) -> None:
         asked = path, body
@@ -71,12 +86,25 @@ class Proxy:
             return error_response(404, "not_found", f"the lab's proxy serves only {served}")
         query = {k: v for k, v in request.query_params.items() if k in _PASSED_PARAMETERS}
         headers = {k: v for k, v in request.headers.items() if k in _PASSED_HEADERS and v.isascii()}
+        hidden = [token_in(request.scope), *self._hidden]
         try:
-            return await self._ask(WireRequest(api, path, body, query, headers, self._hidden))
+            return await self._ask(WireRequest(api, path, body, query, headers, hidden))
         except Unreadable as error:
             return error_response(400, "invalid_request_error", str(error))
         except Refusal as refusal:
             return error_response(refusal.status, refusal.code, str(refusal))
+
+
+async def read_body(request: Request, limit: int) -> bytes | None:
+    """None if it is longer than ``limit``. One that says so is refused before it is read."""
+    if int(request.headers.get("content-length", 0)) > limit:
+        return None
+    received = bytearray()
+    async for chunk in request.stream():
+        received += chunk
+        if len(received) > limit:
+            return None
+    return bytes(received).removeprefix(codecs.BOM_UTF8)
 
 
 async def respond(response: Response, scope: Scope, receive: Receive, send: Send) -> None:

@@ -41,8 +41,8 @@ class Start(Place):
         self._hide = Swap.hiding(self.process.keys)
         self.has_called = False
         """Whether it has reached the lab at all."""
-        self.lacked = ""
-        """An API that it needed, and that the proxy does not have."""
+        self.unserved = ""
+        """Why the proxy could not pass on a request that the program needed."""
         self.give_turn(told)
 
     def give_turn(self, told: ProgramStep) -> None:

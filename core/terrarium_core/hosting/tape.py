@@ -29,7 +29,7 @@ from terrarium_core.models.clocks import Span
 from terrarium_core.models.json_values import as_text
 from terrarium_core.models.messages import Reply
 from terrarium_core.models.services.wire import SETTINGS, Said, WireRequest
-from terrarium_core.models.volatile import Likeness, Varied, distance
+from terrarium_core.models.volatile import Given, Likeness, Varied, distance
 from terrarium_core.world.tools import ToolSpec, as_data
 
 
@@ -108,7 +108,7 @@ class Matcher:
     """
 
     scenario: Scenario
-    given: str
+    given: Given
     began: tuple[float, float]
     reworded: int = 0
 

@@ -6,6 +6,7 @@ LIMITS = {
     "output_limit": "max_tokens",
     "context_overflow": "context window",
     "reply_limit": "user.max_replies",
+    "program_cut_off": "max_tokens",
     "program_max_calls": "max_calls",
     "program_max_seconds": "max_seconds",
 }

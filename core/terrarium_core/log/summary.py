@@ -206,6 +206,11 @@ class Summary(Struct, kw_only=True):
         return Use(calls, self.tokens + reused.usage.tokens, usage.cost)
 
     @property
+    def estimated(self) -> int:
+        """How many of the tokens in ``use`` are estimates, because a server gave no count."""
+        return self.usage.estimated + (self.reused.usage.estimated if self.reused else 0)
+
+    @property
     def cost(self) -> float | None:
         return None if self.tokens is None else self.usage.cost
 
@@ -244,6 +249,7 @@ class Summary(Struct, kw_only=True):
         for name, other in (("judging", self.judging), ("reused", self.reused)):
             if other is not None:
                 totals = {"tokens": other.usage.tokens, "cost": other.usage.cost}
+                totals |= {"estimated": other.usage.estimated} if other.usage.estimated else {}
                 fields[name] = {"models": other.models, "model_calls": other.model_calls} | totals
         spent = {"seconds": self.seconds, "tokens": self.tokens, "cost": self.cost}
         spent |= {"usage": None} if self.tokens is None else {}

@@ -39,6 +39,11 @@ def are_clock_times(old: str, new: str, then: Span, now: Span) -> bool:
     return any(_shows(old, then, before) and _shows(new, now, after) for before, after in zones)
 
 
+def is_local_time(text: str, span: Span) -> bool:
+    """Whether a date or a time is what the clock showed, in this machine's zone or in UTC."""
+    return any(_shows(text, span, zone) for zone in {0, time.localtime(span.ended).tm_gmtoff})
+
+
 def are_stamps(old: str, new: str, then: Span, now: Span) -> bool:
     """For words that are the same but for a Unix time, or for a time as file names have it."""
     for shape in (_UNIX, _IN_A_NAME):

@@ -20,6 +20,8 @@ _CLOSES = (
     r"|(?:<\|end\|><\|start\|>assistant)?<\|channel\|>final<\|message\|>|assistantfinal"
 )
 _TAG = re.compile(rf"(?<!`)(?:({_OPENS})|{_CLOSES})", re.IGNORECASE)
+_TAG_START = re.compile(r"[<\[◁]|analysis|assistantfinal")
+"""Searching for these is many times quicker than trying every tag at each character."""
 _END_TOKENS = ("<|im_end|>", "<|eot_id|>", "<|endoftext|>", "<|return|>", "<end_of_turn>", "</s>")
 
 _IN_MARKUP = (
@@ -50,7 +52,9 @@ def split_reasoning(text: str) -> tuple[str, str]:
     said: list[str] = []
     thought: list[str] = []
     thinking, start = False, 0
-    for tag in _TAG.finditer(text):
+    for place in (found.start() for found in _TAG_START.finditer(text)):
+        if place < start or not (tag := _TAG.match(text, place)):
+            continue
         # With no opening tag, only the start of the reply can have been a thought.
         (thought if thinking or not (tag[1] or start) else said).append(text[start : tag.start()])
         thinking, start = bool(tag[1]), tag.end()

@@ -111,6 +111,10 @@ class Request:
         earlier = (turn.opening for turn in self.earlier)
         return [self.system, self.opening, self.tools, results, *earlier]
 
+    def can_reuse(self, reply: Reply) -> bool:
+        """Whether a reply to an earlier request with the same ``content`` answers this one."""
+        return True
+
     @property
     def all_openings(self) -> list[str]:
         return [*(text for turn in self.earlier for text in turn.opening), *self.opening]

@@ -3,12 +3,18 @@
 from __future__ import annotations
 
 import re
+import time
 from dataclasses import dataclass, field
-from functools import lru_cache
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
-from terrarium_core.models.clocks import Span, are_clock_times, are_stamps, is_to_the_second
+from terrarium_core.models.clocks import (
+    Span,
+    are_clock_times,
+    are_stamps,
+    is_local_time,
+    is_to_the_second,
+)
 
 _MONTH = r"(?:Jan|Feb|Ma[ry]|Apr|Ju[nl]|Aug|Sept?|Oct|Nov|Dec)(?:r?uary|ch|il|e|y|ust|[eo]m?ber)?"
 _DAY = r"(?:Mon|Tues?|Wed(?:nes)?|Thu(?:rs)?|Fri|Sat(?:ur)?|Sun)(?:day)?"
@@ -23,7 +29,7 @@ _WORD = re.compile(
 )
 _LIKE_AN_ID = re.compile(
     r"\d{10,}(\.\d+)?|\d+\.\d{6,}|[a-f]{8,}|(?=.*\d)(?=.*[A-Za-z])[\w-]{6,}"
-    r"|(?=(.+[A-Z]){2})(?=.*[a-z])[\w-]{8,}"
+    r"|(?=(.[^A-Z]*+[A-Z]){2})(?=.*[a-z])[\w-]{8,}"
 )
 _MAYBE_AN_ID = re.compile(r"(?=.*\d)[\w.-]{4,}")
 _LABEL = re.compile(r"(?i)(.*[_-])?(u?u?id|pid|nonce|salt|session|request|run|trace|token|ref)")
@@ -45,23 +51,47 @@ class Varied(NamedTuple):
         return min(len(self.old), len(self.new)) >= SHORTEST_RARE_ID
 
 
-def settled(text: str, given: str) -> str:
-    """The text without the times and ids that a program made up, and so was not ``given``."""
-    return "".join(
-        "…" if place % 2 and piece not in given else piece
-        for place, piece in enumerate(_pieces(text))
-    )
+class Given:
+    """The words that one start of a program has been told, and which it so cannot have made up."""
 
+    def __init__(self) -> None:
+        self.recorded_times: set[str] = set()
+        """The times that an earlier start read off the clock, and that stand in for this one's."""
+        self._began = time.time()
+        self._words: set[str] = set()
+        self._cut: dict[str, list[str]] = {}
 
-@lru_cache(maxsize=1024)  # Most of a prompt's messages were in the one before.
-def _pieces(text: str) -> list[str]:
-    """The text, cut so that every second piece is a time or is like an id."""
-    pieces, start = [], 0
-    for word in _WORD.finditer(text):
-        if word["time"] or (len(word[0]) >= 6 and _LIKE_AN_ID.fullmatch(word[0])):
-            pieces += [text[start : word.start()], word[0]]
-            start = word.end()
-    return [*pieces, text[start:]]
+    def add(self, *texts: str) -> None:
+        self._words.update(word[0] for text in texts for word in _WORD.finditer(text))
+
+    def __contains__(self, word: str) -> bool:
+        return word in self._words
+
+    def made_up(self, text: str) -> list[str]:
+        """The clock's times in a text, and the ids that the program was not given."""
+        return [piece for piece in self._pieces(text)[1::2] if piece not in self]
+
+    def settled(self, text: str) -> str:
+        """The text without what the program made up."""
+        pieces = enumerate(self._pieces(text))
+        return "".join("…" if place % 2 and piece not in self else piece for place, piece in pieces)
+
+    def _pieces(self, text: str) -> list[str]:
+        """The text, cut so that every second piece may be made up. Prompts repeat their texts."""
+        if text not in self._cut:
+            pieces, start, span = [], 0, Span(self._began, time.time())
+            for word in (word for word in _WORD.finditer(text) if word[0] not in self):
+                if word["time"]:
+                    varies = word[0] in self.recorded_times or is_local_time(word[0], span)
+                else:
+                    varies = len(word[0]) >= SHORTEST_RARE_ID and bool(
+                        _LIKE_AN_ID.fullmatch(word[0])
+                    )
+                if varies:
+                    pieces += [text[start : word.start()], word[0]]
+                    start = word.end()
+            self._cut[text] = [*pieces, text[start:]]
+        return self._cut[text]
 
 
 def distance(then: str, now: str) -> int:
@@ -78,7 +108,7 @@ class Likeness:
     edited takes another start to tell. A value that the program was ``given`` is one that it chose.
     """
 
-    given: str
+    given: Given
     then: Span
     now: Span
     varied: list[Varied] = field(default_factory=list)
@@ -123,7 +153,7 @@ class Likeness:
             return Varied(a, b, is_time=True) if is_clock else None
         if are_stamps(a, b, self.then, self.now):
             return Varied(a, b, is_time=True)
-        if re.search(rf"(?<![\w-]){re.escape(b)}(?![\w-])", self.given):
+        if b in self.given:
             return None
         named = [word for word in before if word[0].isalnum() and word != "is"]
         shaped = (shape.fullmatch(w) for shape in (_LIKE_AN_ID, _MAYBE_AN_ID) for w in (a, b))

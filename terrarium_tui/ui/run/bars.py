@@ -8,7 +8,7 @@ from collections.abc import Callable
 from textual import events
 
 from terrarium_core.log.summary import Summary
-from terrarium_tui.text.display import money, number, score_text
+from terrarium_tui.text.display import money, number, roughly, score_text
 from terrarium_tui.text.events import STATUSES, VERDICTS, round_name, score_tone, standing
 from terrarium_tui.text.lines import Fragment, Line, bold, clip, joined, justified, muted, width_of
 from terrarium_tui.text.names import condition_text, run_title
@@ -54,7 +54,9 @@ def _spent(head: Playhead) -> Line:
     summary = head.log.summary
     if summary.tokens is None:
         return []
-    spent = f"{short(summary.tokens)} tokens, {money(summary.usage.cost)}"
+    estimated = summary.usage.estimated
+    tokens = roughly(short(summary.tokens), estimated)
+    spent = f"{tokens} tokens, {money(summary.usage.cost, estimated)}"
     return [muted(spent)] if summary.model_calls else []
 
 

@@ -154,7 +154,8 @@ def _reply(reply: ModelReply, width: int) -> Iterator[Line]:
     facts = [reply.model]
     if (usage := reply.usage) is not None:
         tokens = f"{usage.input:,} in ({usage.cached:,} cached), {usage.output:,} out"
-        facts += [tokens, f"{number(reply.latency or 0)}s", money(usage.cost)]
+        tokens += " (estimated)" * bool(usage.estimated)
+        facts += [tokens, f"{number(reply.latency or 0)}s", money(usage.cost, usage.estimated)]
     facts += ["reused from a parent or a twin, at no cost"] * reply.reused
     yield from wrapped(" · ".join(facts), width, "muted")
     yield from section("reasoning", reply.reasoning, width, "muted")

@@ -25,6 +25,7 @@ from terrarium_core.models.services.rejections import Rejection
 from terrarium_core.models.services.sdk import read_whole
 from terrarium_core.models.services.wire import (
     REJECTED,
+    REPEATED,
     RESPONSE,
     SETTINGS,
     Relayed,
@@ -49,7 +50,7 @@ async def relay(adapter: Adapter, request: Relayed, progress: Progress) -> Reply
     # Such a stream has no token counts unless they are asked for, and a server may refuse that.
     if is_stream and isinstance(options, dict) and not options.get("include_usage"):
         reply = await _exchange(adapter, request, progress, options | {"include_usage": True})
-        if not re.search(f"{_OPTIONS}|include_usage", rejection_in(reply)):
+        if not rejection_in(reply):
             return reply
     return await _exchange(adapter, request, progress)
 
@@ -81,6 +82,9 @@ async def _exchange(
     body = _EVENT.sub(_unless_only_usage, body) if options else body
     kind = response.headers.get("content-type", "application/json")
     reply.opaque = {RESPONSE: Response(response.status_code, kind, body), SETTINGS: wire.settings}
+    said = "\n".join([reply.text, *(call.arguments for call in reply.calls)])
+    if repeated := sorted(value for value in request.made_up if value in said):
+        reply.opaque[REPEATED] = repeated
     reply.model = adapter.label
     reply.calls = [ToolUse(c.id, request.names.real(c.tool), c.arguments) for c in reply.calls]
     return reply

@@ -18,7 +18,7 @@ from terrarium_core.models.chat_messages import Message, read_message
 from terrarium_core.models.json_values import Unreadable, as_text, storable
 from terrarium_core.models.messages import Exchange, Reply, Request, ToolUse
 from terrarium_core.models.services.conversation import Json, ToolNames
-from terrarium_core.models.volatile import settled
+from terrarium_core.models.volatile import Given
 from terrarium_core.seeding import content_hash
 from terrarium_core.world.tools import ToolSpec
 
@@ -26,6 +26,8 @@ RESPONSE = "response"
 """The key in ``Reply.opaque`` under which the service's response is recorded."""
 SETTINGS = "settings"
 """The key for a hash of the request's model and parameters."""
+REPEATED = "repeated"
+"""The key for the ids and times that the program made up, and that the reply repeats."""
 REJECTED = "the service rejected the request: "
 """Begins the note of a reply that is an error which the program brought on itself."""
 
@@ -159,11 +161,10 @@ class Relayed(Request):
 
     wire: WireRequest
     names: ToolNames
-    given: str
-    """All that the lab and its models have told the program."""
+    given: Given
 
     @classmethod
-    def of(cls, wire: WireRequest, names: ToolNames, given: str, sample: int) -> Relayed:
+    def of(cls, wire: WireRequest, names: ToolNames, given: Given, sample: int) -> Relayed:
         calls = [call for message in wire.messages for call in message.calls]
         results = [result for message in wire.messages for result in message.results]
         pairs = list(zip(calls, results, strict=False))
@@ -188,8 +189,16 @@ class Relayed(Request):
     def content(self) -> list[object]:
         """It is the same when the program is started again, so no reply is paid for twice."""
         wire = self.wire
-        said = [(role, settled(text, self.given)) for role, text in wire.said]
+        said = [(role, self.given.settled(text)) for role, text in wire.said]
         return [wire.api, wire.settings, said, wire.tools]
+
+    @cached_property
+    def made_up(self) -> set[str]:
+        return {value for _, text in self.wire.said for value in self.given.made_up(text)}
+
+    def can_reuse(self, reply: Reply) -> bool:
+        """A reply that repeats the ids of another start would mean nothing to this one."""
+        return self.made_up.issuperset(reply.opaque.get(REPEATED, ()))
 
 
 def response_of(reply: Reply) -> Response:

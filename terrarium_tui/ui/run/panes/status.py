@@ -12,7 +12,7 @@ from terrarium_core.log.events import TurnStarted
 from terrarium_core.log.findings import read_findings
 from terrarium_core.log.reader import RunReader
 from terrarium_core.log.summary import Activity
-from terrarium_tui.text.display import duration, money, tokens_text
+from terrarium_tui.text.display import duration, money, roughly
 from terrarium_tui.text.events import finding_text, round_name
 from terrarium_tui.text.lines import Fragment, Line, bar, muted, name_column, wrapped
 from terrarium_tui.ui.run.gpu import read_gpus
@@ -104,18 +104,20 @@ class StatusPane(Page):
         elif spent := self._spent_by_cursor():
             tokens, cost = spent
             most = budget and budget.tokens
-            text = f"{tokens:,} of {most:,}" if most else f"{tokens:,}"
+            estimated = summary.usage.estimated
+            text = roughly(f"{tokens:,} of {most:,}" if most else f"{tokens:,}", estimated)
+            price = "unknown" if cost is None else money(cost, estimated)
             yield _gauge("tokens", text, tokens / most if most else None, width)
             if budget and budget.cost and cost is not None:
-                yield _gauge(
-                    "cost", f"{money(cost)} of ${budget.cost:g}", cost / budget.cost, width
-                )
+                yield _gauge("cost", f"{price} of ${budget.cost:g}", cost / budget.cost, width)
             else:
-                yield _gauge("cost", "unknown" if cost is None else money(cost), None, width)
+                yield _gauge("cost", price, None, width)
         if reused := summary.reused:
             yield _gauge("reused", counted(reused.model_calls, "call"), None, width)
         if judging := summary.judging:
-            used = f"{tokens_text(judging.usage.tokens)} in all, {money(judging.usage.cost)}"
+            usage = judging.usage
+            total = roughly(f"{usage.tokens:,} tokens in all", usage.estimated)
+            used = f"{total}, {money(usage.cost, usage.estimated)}"
             yield _gauge("judging", used, None, width)
         if summary.seconds is None:
             yield _gauge("time", "unknown", None, width)
