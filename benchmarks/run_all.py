@@ -16,6 +16,7 @@ BENCHMARKS = (
     "serving",
     "providers",
     "programs",
+    "program_kills",
     "forks",
     "blame",
     "endurance",

@@ -1,8 +1,11 @@
 """Resumes, forks and sweeps start the program again, and answer it from the record."""
 
 import json
+import re
 import shutil
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
 from pathlib import Path
 
@@ -10,6 +13,7 @@ import pytest
 
 from providers.setups import events_of, llm_for
 from providers.strict import Say, Seen
+from support import ROOT
 from terrarium_core.errors import InputError
 from terrarium_core.models.clocks import Span
 from terrarium_core.models.volatile import Given, Likeness
@@ -186,3 +190,9 @@ def test_blame_finds_the_reply_that_did_it(agent, server):
     run = api.run(agent.solo())
     [suspect] = api.blame(run, metric="joint_reward").suspects
     assert suspect.seq == events_of(run, "model_reply")[1]["seq"]
+
+
+def test_a_killed_lab_loses_nothing_and_leaves_nothing_running():
+    command = [sys.executable, ROOT / "benchmarks" / "program_kills.py", "--smoke"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert re.search(r"\| 1 \| \d+ \| [01] \|", done.stdout), done.stderr

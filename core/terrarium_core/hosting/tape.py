@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import zip_longest
 from typing import Any
 
@@ -72,6 +74,7 @@ def recorded_turn(run: RunReader, scenario: Scenario, seq: int, until: int) -> R
     assert isinstance(told, ProgramStep)
     turn, external = RecordedTurn(told), external_tool_names(run, scenario.tools)
     request, recordings = None, 0
+    text = cache(run.text)  # Each prompt repeats the texts of the one before.
     for event in run.events(Match(turn=told.turn), until=until, sent=True):
         recordings += has_recording(event, external)
         if event.seq <= seq:
@@ -87,14 +90,16 @@ def recorded_turn(run: RunReader, scenario: Scenario, seq: int, until: int) -> R
         elif isinstance(event, ModelReply) and is_relayed(event) and request is not None:
             if (reply := run.recording(told.turn or 0, recordings - 1, Reply)) is None:
                 raise run.damaged(f"event {event.seq} has no recording")
-            turn.entries.append(_asked(run, request, reply))
+            turn.entries.append(_asked(run, text, request, reply))
     return turn
 
 
-def _asked(run: RunReader, request: ModelRequest, reply: Reply) -> Asked:
+def _asked(
+    run: RunReader, text: Callable[[str], str], request: ModelRequest, reply: Reply
+) -> Asked:
     parts = (part for part in request.parts if isinstance(part, MessagePart))
-    said = [Said("system", run.text(request.system))]
-    said += (Said(part.role, run.text(part.ref)) for part in parts)
+    said = [Said("system", text(request.system))]
+    said += (Said(part.role, text(part.ref)) for part in parts)
     tools = run.decode(run.text(request.tools), list[ToolSpec]) if request.tools else []
     return Asked(request.seq, request.time, said, tools, reply)
 

@@ -19,9 +19,9 @@ _CLOSES = (
     rf"</{_THOUGHT}>|\[/THINK\]|◁/think▷|<\|END_THINKING\|>|<channel\|>"
     r"|(?:<\|end\|><\|start\|>assistant)?<\|channel\|>final<\|message\|>|assistantfinal"
 )
-_TAG = re.compile(rf"(?<!`)(?:({_OPENS})|{_CLOSES})", re.IGNORECASE)
-_TAG_START = re.compile(r"[<\[◁]|analysis|assistantfinal")
-"""Searching for these is many times quicker than trying every tag at each character."""
+_TAG = re.compile(rf"(?:(?<!`)|(?<=```))(?:({_OPENS})|{_CLOSES})", re.IGNORECASE)
+"""A tag in a code span is only quoted. One after a code block is not."""
+_BRACKET = re.compile(r"[<\[◁]")
 _END_TOKENS = ("<|im_end|>", "<|eot_id|>", "<|endoftext|>", "<|return|>", "<end_of_turn>", "</s>")
 
 _IN_MARKUP = (
@@ -29,10 +29,11 @@ _IN_MARKUP = (
     r"""\w=["']?NAME""",  # The value of an attribute.
     r"""(?:<|[^\s=-]>\s*|\]|call:)NAME[ \t]*(?:[<>{\[\n/]|:\d|\w+=|\Z)""",  # After a tag.
     r"""NAME(?:["']\s*:)?\s*(?:```\w*\s*)?\{\s*(?:["'}]|\w+:)""",  # Before its arguments.
-    r"""(?im:^\W{0,8}(?:name|tool|action|function)\W{1,8})NAME *\n\s*\w[\w ]*:""",  # As a field.
+    r"(?im:^\W{0,8}(?:name|tool|action|function)\W{1,8})NAME[`* ]*\n"  # As a field, before another.
+    r"(?i:\W{0,16}(?:\w+[ _])?(?:input|arg(?:ument)?s|param(?:eter)?s)\**:)",
 )
 _IN_A_SENTENCE = (
-    r"""\((?:[^()"'\n]|"[^"\n]*"|'[^'\n]*'|\([^()\n]*\)){0,999}+\)"""
+    r"""\((?:[^()"'\n]|"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'|\([^()\n]*\)){0,999}+\)"""
     r"""[`*"']*(?:[.,;:!?](?:\s|\Z)|[ ]+[A-Za-z(])"""
 )
 """Arguments after which a sentence ends or goes on. Such words tell of a call, and make none."""
@@ -52,9 +53,7 @@ def split_reasoning(text: str) -> tuple[str, str]:
     said: list[str] = []
     thought: list[str] = []
     thinking, start = False, 0
-    for place in (found.start() for found in _TAG_START.finditer(text)):
-        if place < start or not (tag := _TAG.match(text, place)):
-            continue
+    for tag in _tags(text):
         # With no opening tag, only the start of the reply can have been a thought.
         (thought if thinking or not (tag[1] or start) else said).append(text[start : tag.start()])
         thinking, start = bool(tag[1]), tag.end()
@@ -62,6 +61,18 @@ def split_reasoning(text: str) -> tuple[str, str]:
         return text, ""
     (thought if thinking else said).append(text[start:])
     return "".join(said).strip(), "\n\n".join(filter(None, map(str.strip, thought)))
+
+
+def _tags(text: str) -> Iterator[re.Match[str]]:
+    """Trying the tags only at brackets is twenty times quicker. Just one pair of tags has none."""
+    if "assistantfinal" in text:
+        yield from _TAG.finditer(text)
+        return
+    end = 0
+    for bracket in _BRACKET.finditer(text):
+        if bracket.start() >= end and (tag := _TAG.match(text, bracket.start())):
+            end = tag.end()
+            yield tag
 
 
 def unparsed_call(request: Request, reply: Reply) -> str | None:
