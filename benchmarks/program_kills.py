@@ -50,11 +50,12 @@ def left_running() -> list[psutil.Process]:
 def was_killed(command: list[str], url: str, rng: random.Random, calls: int) -> bool:
     """Kill only the lab, after a random number of its calls. False if it had ended by then."""
     due = stub_stats(url)["requests"] + rng.randrange(calls)
-    with subprocess.Popen([LAB, *command], stdout=subprocess.DEVNULL) as lab:
+    with subprocess.Popen([LAB, *command], stdout=subprocess.PIPE, text=True) as lab:
         while lab.poll() is None and not (left_running() and stub_stats(url)["requests"] >= due):
             time.sleep(0.02)
         with contextlib.suppress(subprocess.TimeoutExpired):
-            assert lab.wait(rng.uniform(0, 2 * LATENCY)) == 0, f"{command} failed"
+            printed, _ = lab.communicate(timeout=rng.uniform(0, 2 * LATENCY))
+            assert lab.returncode == 1, printed  # The run finished, and its verdict is FAIL.
             return False
         lab.kill()
     deadline = time.monotonic() + GONE_SECONDS

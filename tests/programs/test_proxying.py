@@ -117,7 +117,14 @@ CUT = Say("Half a", finish="length")
 )
 def test_raising_at_a_limit_counts_as_that_limit(agent, server, reply, then, limits, verdict):
     server.queue = [reply]
-    source = f"call('email_search', query='b')\ntry: ask('Rules.', 'Go.')\nfinally:\n {then}\n sys.exit(1)"
+    source = f"""
+        call("email_search", query="b")
+        try:
+            ask("Rules.", "Go.")
+        finally:
+            {then}
+            sys.exit(1)
+    """
     run = api.run(TASK, {"llm": agent.written(source)})
     assert (run.limits, run.verdict) == (limits, verdict)
     assert api.verify(run).reproduced

@@ -41,6 +41,7 @@ MENTIONS = [
     lambda a: "I did not use email_send.",
     lambda a: "The `email_send` tool was not needed.",
     lambda a: "| email_send | not used |",
+    lambda a: "Tool: email_send\nStatus: not used",
     lambda a: "Tools: email_search, email_send",
     lambda a: f"It asked for email_send(to={json.dumps(a['to'])}), and I refused.",
     lambda a: f"I will not run `email_send(to={a['to']!r})`.",

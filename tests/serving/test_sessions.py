@@ -206,6 +206,6 @@ def test_a_reset_before_any_call_makes_no_failure():
         client.data("POST", f"{session['at']}/reset", {})
         runs = map(api.show, client.data("GET", session["at"])["runs"][:2])
         assert [(run.status, run.verdict) for run in runs] == [
-            ("stopped", None),
+            ("stopped", "UNDETERMINED"),
             ("finished", "PASS"),
         ]
