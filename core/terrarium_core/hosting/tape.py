@@ -160,8 +160,7 @@ class Matcher:
 
     def _other_request(self, move: WireRequest, entry: Asked, likeness: Likeness) -> str | None:
         then, now, may_reword = entry.said, move.said, self.may_reword(entry)
-        old, new = ([role for role, _ in each if role != "system"] for each in (then, now))
-        if old != new or (len(then) != len(now) and not may_reword):
+        if (len(then) != len(now) and not may_reword) or _speakers(then) != _speakers(now):
             return f"its prompt has {len(now)} messages, which are not the record's {len(then)}"
         for (role, was), (_, text) in zip(then, now, strict=False):
             if (words := likeness.difference(was, text)) and not may_reword:
@@ -172,6 +171,10 @@ class Matcher:
             return f"it asked {move.model} with another model name or other parameters"
         tools = ({t.name: msgspec.to_builtins(t) for t in each.tools} for each in (entry, move))
         return None if likeness.alike(*tools) else "it offered its model other tools"
+
+
+def _speakers(said: list[Said]) -> list[str]:
+    return [role for role, _ in said if role != "system"]
 
 
 def _quoted(what: str, words: tuple[str, str]) -> str:
