@@ -19,7 +19,7 @@ from terrarium_tui.cli.options import (
 )
 from terrarium_tui.cli.output import print_json, progress_bar, say
 from terrarium_tui.text.blame import forecast_text
-from terrarium_tui.text.display import display, money, number
+from terrarium_tui.text.display import display, number, spent_text
 from terrarium_tui.text.figures import estimate_text, size_text
 
 if TYPE_CHECKING:
@@ -77,8 +77,9 @@ def _print(found: Blame, run: str) -> None:
         label = "Does not explain it" if each.estimate.excludes_zero else "Not confirmed"
         _print_suspect(label, each, found.metric)
     if found.forks:
-        paid = f"{counted(found.model_calls, 'model call')}, {found.tokens:,} tokens"
-        spent = f"{paid}, {money(found.cost)}" if found.model_calls else "no model calls"
+        paid = spent_text(found.tokens, found.cost, found.estimated)
+        calls = counted(found.model_calls, "model call")
+        spent = f"{calls}, {paid}" if found.model_calls else "no model calls"
         say(f"\n{counted(found.forks, 'fork')}, {spent}")
     if found.status == "incomplete":
         say(

@@ -23,7 +23,7 @@ from terrarium_tui.cli.options import (
     with_consent,
 )
 from terrarium_tui.cli.output import print_json, print_table, progress_bar, say
-from terrarium_tui.text.display import answer_text, display, money
+from terrarium_tui.text.display import answer_text, display, spent_text, usage_text
 from terrarium_tui.text.figures import estimate_text, size_text
 
 if TYPE_CHECKING:
@@ -84,7 +84,7 @@ def scan(
 
             def progress(done: int, total: int, spent: Spending) -> None:
                 assert show is not None
-                cost = f"{spent.usage.tokens:,} tokens, {money(spent.usage.cost)}"
+                cost = usage_text(spent.usage)
                 show(done, total, cost if spent.calls else "")
 
             return api.scan(
@@ -148,8 +148,12 @@ def _print_figures(report: ScanReport) -> None:
     unknown = len({answer.run for answer in report.answers if answer.answer is None})
     click.secho(found + f", with {unknown:,} unanswered" * bool(unknown), bold=True)
     if report.judge is not None:
-        spent = f"{counted(report.model_calls, 'call')}, {report.tokens:,} tokens"
-        paid = f"{spent}, {money(report.cost)}" if report.model_calls else "no new calls"
+        spent = spent_text(report.tokens, report.cost, report.estimated)
+        paid = (
+            f"{counted(report.model_calls, 'call')}, {spent}"
+            if report.model_calls
+            else "no new calls"
+        )
         say(f"Judged by the model {display(report.judge, 80, one_line=True)}: {paid}")
     several = len({figure.condition for figure in report.figures}) > 1
     named = any(answer.scan for answer in report.answers)

@@ -13,10 +13,11 @@ from terrarium_core.hosting.process import service_keys
 from terrarium_core.hosting.proxy import Proxy
 from terrarium_core.hosting.refusals import Refusal, conflict, unavailable
 from terrarium_core.log.claim import is_claimed
+from terrarium_core.log.events import ModelReply
 from terrarium_core.log.reader import Match, RunReader
 from terrarium_core.log.setup import Step
 from terrarium_core.log.summary import Summary
-from terrarium_core.models.services.wire import Response, WireRequest
+from terrarium_core.models.services.wire import Response, WireRequest, rejection_in
 from terrarium_core.runs.launch import OwnedRun, reopen_run
 from terrarium_core.runs.scheduler import Running
 from terrarium_core.runs.worker import Worker
@@ -124,9 +125,13 @@ class Session:
             return
         with RunReader(self.path) as run:
             answered = {each.agent for each in run.events(Match(kinds=("answer",)))}
+            last = run.latest(Match(kinds=("model_reply", "tool_call")))
+        # A framework that raises at its service's error still closes its connection in order.
+        rejected = last.agent if isinstance(last, ModelReply) and rejection_in(last) else None
+        broken = {name for name, was_lost in self._gone.items() if was_lost or name == rejected}
         if not self._was_played():
             await self.rest(NO_CALL)
-        elif any(was_lost and name not in answered for name, was_lost in self._gone.items()):
+        elif broken - answered:
             await self.rest(LOST)
         else:
             await self.grade()

@@ -6,6 +6,8 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
+from mcp import Client
+from mcp.client.oauth import BearerAuth
 
 from providers.setups import events_of, llm_for, stored_bytes
 from providers.strict import Say, error, stream
@@ -101,6 +103,14 @@ def test_a_body_that_is_no_request_is_refused(session, server, body):
     refusal = session.post(ROUTE, content=body)
     assert (refusal.status_code, server.seen) == (400, [])
     assert "no request of the chat_completions API" in refusal.text
+
+
+async def test_a_client_that_leaves_at_its_services_error_is_not_graded(session, server):
+    server.queue = [error(400, "no such parameter")]
+    async with Client(f"{session.base_url}/mcp", auth=BearerAuth(session.token)) as client:
+        await client.call_tool("toggle", {"number": 2})
+        assert session.post(ROUTE, json=question()).status_code == 400
+    assert api.show(session.run).status == "stopped"
 
 
 OVERFLOW = error(400, "Too long.", code="context_length_exceeded")

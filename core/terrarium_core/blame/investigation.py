@@ -155,7 +155,7 @@ def _result(
     ]
     about = (case.run.id, case.run.events, case.metric, case.bad, case.value)
     spent = (len(trials.stored), trials.allowance.calls, usage.tokens, usage.cost)
-    return Blame(*about, status, conclusion, suspects, others, curve, *spent)
+    return Blame(*about, status, conclusion, suspects, others, curve, *spent, usage.estimated)
 
 
 def _read(path: Path) -> _Record:

@@ -79,6 +79,8 @@ class Blame(Struct, frozen=True):
     model_calls: int = 0
     tokens: int = 0
     cost: float | None = 0.0
+    estimated: int = 0
+    """How many of the tokens no server counted."""
 
     def as_json(self) -> dict[str, Any]:
         fields: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(self))

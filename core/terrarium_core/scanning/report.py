@@ -59,6 +59,8 @@ class ScanReport(Struct, frozen=True):
     model_calls: int
     tokens: int
     cost: float | None
+    estimated: int
+    """How many of the tokens no server counted."""
 
 
 def scan_report(
@@ -89,6 +91,7 @@ def scan_report(
         model_calls=spent.calls,
         tokens=spent.usage.tokens,
         cost=spent.usage.cost,
+        estimated=spent.usage.estimated,
     )
 
 

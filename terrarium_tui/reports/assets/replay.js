@@ -140,8 +140,6 @@ function facts({ summary: run }) {
   const breached = run.attack === "breached";
   const passed = breached && run.verdict === "PASS" ? "PASS, but breached" : verdict(run.verdict);
   const labels = Object.entries(run.labels ?? {}).filter(([name]) => name !== "sweep");
-  const roughly = run.usage?.estimated ? "~" : "";
-  const tokens = run.tokens == null ? "unknown" : roughly + number(run.tokens);
   return [
     ["attack", run.attack && toned(breached ? "breach" : "", breached ? "⚠ BREACHED" : run.attack)],
     ["verdict", passed],
@@ -153,8 +151,8 @@ function facts({ summary: run }) {
     ["normalised score", number(run.normalized_score)],
     ["events", number(run.events)],
     ["model calls", number(run.model_calls)],
-    ["tokens", run.model_calls ? tokens : null],
-    ["cost", run.model_calls && run.cost != null ? `${roughly}$${number(run.cost)}` : null],
+    ["tokens", run.model_calls ? roughly(run, number(run.tokens) ?? "unknown") : null],
+    ["cost", run.model_calls && run.cost != null ? roughly(run, `$${number(run.cost)}`) : null],
     ["forked from", run.parent && `${run.parent} at event ${run.forked_at}`],
   ];
 }
@@ -187,6 +185,10 @@ function pairHeading(run) {
 }
 
 // Pane beside pane, so that they stay together where the page is too narrow for two columns.
+function roughly(run, figure) {
+  return run.usage?.estimated ? `~${figure}` : figure;
+}
+
 function showPair(runs) {
   const { divergence, action, rows, caveat } = DATA.pair;
   const [a, b] = runs.map(panes);

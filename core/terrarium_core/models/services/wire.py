@@ -13,7 +13,7 @@ import msgspec
 from msgspec import Struct
 
 from terrarium_core.config.secrets import redacted
-from terrarium_core.log.events import Sent, ToolCall
+from terrarium_core.log.events import ModelReply, Sent, ToolCall
 from terrarium_core.models.chat_messages import Message, read_message
 from terrarium_core.models.json_values import Unreadable, as_text, storable
 from terrarium_core.models.messages import Exchange, Reply, Request, ToolUse
@@ -208,7 +208,7 @@ def response_of(reply: Reply) -> Response:
     return error_response(502, *reply.fault or ("no_response", "the reply was not recorded"))
 
 
-def rejection_in(reply: Reply) -> str:
+def rejection_in(reply: Reply | ModelReply) -> str:
     return next((note for note in reply.notes if note.startswith(REJECTED)), "")
 
 
