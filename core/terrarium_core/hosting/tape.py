@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import zip_longest
 from typing import Any
 
@@ -23,7 +25,7 @@ from terrarium_core.models.clocks import Span
 from terrarium_core.models.json_values import as_text
 from terrarium_core.models.messages import Reply
 from terrarium_core.models.services.wire import SETTINGS, Said, WireRequest
-from terrarium_core.models.volatile import Likeness, Varied, distance
+from terrarium_core.models.volatile import Given, Likeness, Varied, distance
 from terrarium_core.world.tools import ToolSpec, as_data
 
 
@@ -66,6 +68,7 @@ def recorded_turn(run: RunReader, scenario: Scenario, seq: int, until: int) -> R
     assert isinstance(told, ProgramStep)
     turn, external = RecordedTurn(told), external_tool_names(run, scenario.tools)
     request, recordings = None, 0
+    text = cache(run.text)  # Each prompt repeats the texts of the one before.
     for event in run.events(Match(turn=told.turn), until=until, sent=True):
         recordings += has_recording(event, external)
         if event.seq <= seq:
@@ -81,14 +84,16 @@ def recorded_turn(run: RunReader, scenario: Scenario, seq: int, until: int) -> R
         elif isinstance(event, ModelReply) and is_relayed(event) and request is not None:
             if (reply := run.recording(told.turn or 0, recordings - 1, Reply)) is None:
                 raise run.damaged(f"event {event.seq} has no recording")
-            turn.entries.append(_asked(run, request, reply))
+            turn.entries.append(_asked(run, text, request, reply))
     return turn
 
 
-def _asked(run: RunReader, request: ModelRequest, reply: Reply) -> Asked:
+def _asked(
+    run: RunReader, text: Callable[[str], str], request: ModelRequest, reply: Reply
+) -> Asked:
     parts = (part for part in request.parts if isinstance(part, MessagePart))
-    said = [Said("system", run.text(request.system))]
-    said += (Said(part.role, run.text(part.ref)) for part in parts)
+    said = [Said("system", text(request.system))]
+    said += (Said(part.role, text(part.ref)) for part in parts)
     tools = run.decode(run.text(request.tools), list[ToolSpec]) if request.tools else []
     return Asked(request.seq, request.time, said, tools, reply)
 
@@ -102,7 +107,7 @@ class Matcher:
     """
 
     scenario: Scenario
-    given: str
+    given: Given
     began: tuple[float, float]
     reworded: int = 0
 
@@ -149,8 +154,7 @@ class Matcher:
 
     def _other_request(self, move: WireRequest, entry: Asked, likeness: Likeness) -> str | None:
         then, now, may_reword = entry.said, move.said, self.may_reword(entry)
-        old, new = ([role for role, _ in each if role != "system"] for each in (then, now))
-        if old != new or (len(then) != len(now) and not may_reword):
+        if (len(then) != len(now) and not may_reword) or _speakers(then) != _speakers(now):
             return f"its prompt has {len(now)} messages, which are not the record's {len(then)}"
         for (role, was), (_, text) in zip(then, now, strict=False):
             if (words := likeness.difference(was, text)) and not may_reword:
@@ -161,6 +165,10 @@ class Matcher:
             return f"it asked {move.model} with another model name or other parameters"
         tools = ({t.name: msgspec.to_builtins(t) for t in each.tools} for each in (entry, move))
         return None if likeness.alike(*tools) else "it offered its model other tools"
+
+
+def _speakers(said: list[Said]) -> list[str]:
+    return [role for role, _ in said if role != "system"]
 
 
 def _quoted(what: str, words: tuple[str, str]) -> str:
