@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from terrarium_core.sweeps.reuse import IfChanged
 
 SweepLike = str | Path | Results
-"""An id, ``NAME-sweep`` for the newest of that name, a path, or what another call returned."""
+"""An id, a name for the newest sweep that has it, a path, or what another call returned."""
 
 
 def sweep(

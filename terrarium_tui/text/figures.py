@@ -156,8 +156,13 @@ def grid_text(conditions: int, seeds: int, repeats: int) -> str:
 def forecast_text(forecast: Forecast) -> str:
     if not forecast.model_calls:
         return "No model is called."
-    used = f"{counted(forecast.model_calls, 'model call')}, {counted(forecast.tokens, 'token')}"
-    return f"About {used}, {money(forecast.cost)}; estimated from {forecast.basis}."
+    least = forecast.least
+    calls, tokens = counted(forecast.model_calls, "model call"), counted(forecast.tokens, "token")
+    cost = money(forecast.cost)
+    if least.model_calls < forecast.model_calls:
+        calls, tokens = f"{least.model_calls:,} to {calls}", f"{least.tokens:,} to {tokens}"
+        cost = f"{money(least.cost)} to {cost}" if forecast.cost else cost
+    return f"About {calls}, {tokens}, {cost}; estimated from {forecast.basis}."
 
 
 def players_text(results: Results) -> str:

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import signal
+from collections import Counter
 from pathlib import Path
 
 from terrarium_core.errors import RunError
@@ -12,7 +13,14 @@ from terrarium_core.models.messages import Reply, ToolUse
 
 
 class Metered(Model):
-    """Its block: ``log``; ``seconds``; ``gate``, a file ``gated_seed`` awaits; ``fatal_seed``."""
+    """Its block has ``log``, ``seconds``, ``fatal_seed``, and ``gate``.
+
+    That is a file which ``gated_seed`` awaits, once it has had its ``free`` calls.
+    """
+
+    def __init__(self, llm):
+        super().__init__(llm)
+        self.calls = Counter()
 
     async def complete(self, request, world, progress):
         block = self.llm.block
@@ -22,7 +30,11 @@ class Metered(Model):
             os.kill(os.getpid(), signal.SIGKILL)
         self._log("+", world)
         await asyncio.sleep(block.get("seconds", 0.003))
-        while world.seed == block.get("gated_seed") and not Path(block["gate"]).exists():
+        self.calls[world.seed] += 1
+        held = world.seed == block.get("gated_seed") and self.calls[world.seed] > block.get(
+            "free", 0
+        )
+        while held and not Path(block["gate"]).exists():
             await asyncio.sleep(0.01)
         self._log("-", world)
         picking = any(tool.name == "pick" for tool in request.tools) and not request.exchanges

@@ -4,14 +4,18 @@ import os
 import shutil
 import signal
 import socket
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
+from support.sampling import LONG
 from support.sweeping import (
     TOPOLOGY,
     call_log,
+    calls_started,
     digests,
     gated,
     metered_sweep,
@@ -66,6 +70,36 @@ def test_a_cluster_that_loses_a_worker_gives_the_runs_of_a_local_sweep(scheduler
     assert remote.counts.finished == 12
     assert digests(remote) == digests(api.sweep(config, runs_dir="local"))
     assert api.verify(remote.cells[-1].run_id).ok
+
+
+def test_what_a_dead_worker_paid_for_is_kept_and_counts_against_the_budget(scheduler):
+    config = metered_sweep(2, gated(1) | {"free": 3}, budget={"tokens": 600})
+    with ThreadPoolExecutor(1) as thread:
+        sweeping = thread.submit(api.sweep, config, scheduler=scheduler, concurrency=1)
+        eventually(lambda: calls_started() == 4)
+        os.kill(process_at_the_gate(1), signal.SIGKILL)
+        Path("gate").touch()
+        stopped = sweeping.result()
+    answered = sum(sign == "-" for sign, _, _ in call_log())
+    assert (stopped.sweep.tokens, answered, stopped.counts.finished) == (600, 6, 1)
+    whole = api.sweep(config, {"experiment.budget.tokens": 10_000}, scheduler=scheduler)
+    assert calls_started() == 2 * 4 + 1  # Only the call in flight was made again.
+    assert whole.counts.finished == 2 and all(api.verify(run).ok for run in whole.summaries)
+
+
+@pytest.mark.skipif(not LONG, reason="it starts a third cluster")
+def test_workers_stop_spending_once_their_sweep_has_died(scheduler):
+    config = metered_sweep(1, {"seconds": 0.3})
+    config["simulation"]["max_planning_rounds"] = 50
+    command = [Path(sys.executable).with_name("terrarium-tui"), "sweep", saved(config)]
+    with subprocess.Popen([*command, "--scheduler", scheduler]) as sweeping:
+        eventually(lambda: any(run.model_calls for run in api.ls()))
+        sweeping.kill()
+    with distributed.Client(scheduler) as client:
+        eventually(
+            lambda: not any(client.run(lambda dask_worker: dask_worker.active_keys).values())
+        )
+    assert calls_started() < 50
 
 
 def test_a_parcel_plays_where_neither_the_runs_folder_nor_the_plugin_exists():

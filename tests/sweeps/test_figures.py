@@ -9,6 +9,7 @@ import pytest
 
 from support import ROOT, tally_config
 from support.dials import TASK, DialledModel, Dials, llm, serving, study
+from support.gossips import Gossips, rumour
 from support.sweeping import saved
 from terrarium_core.errors import InputError
 from terrarium_tui import api
@@ -189,6 +190,32 @@ def test_a_dry_run_estimates_calls_tokens_and_cost(model, cli):
     assert likely["cost"] == pytest.approx(sum(run.usage.cost for run in runs), rel=0.25)
     more = cli("sweep", TASK, *options(overrides | {"experiment.seeds": 20}), "--dry-run").out
     assert f"About 30 model calls, {sum(run.tokens for run in runs):,} tokens" in more
+
+
+@pytest.mark.parametrize("ends_turns", [False, True])
+def test_a_dry_run_knows_what_twins_share_and_what_end_turn_saves(ends_turns, cli):
+    class Posting(Gossips):
+        """It words each post anew, and skips its task."""
+
+        def answer(self, body):
+            status, reply = super().answer(body)
+            for call in reply["choices"][0]["message"].get("tool_calls", ()):
+                if call["function"]["name"] == "post_message":
+                    words = {"message": f"Post {len(self.requests)}", "end_turn": ends_turns}
+                    given = json.loads(call["function"]["arguments"])
+                    call["function"]["arguments"] = json.dumps(given | words)
+            return status, reply
+
+    with serving(team := Posting()) as url:
+        config = saved(rumour(url, 8) | {"experiment": {"seeds": 2, "twins": True}})
+        likely = cli("sweep", config, "--dry-run", "--json").json["estimate"]
+        assert f"About {likely['least']['model_calls']} to" in cli("sweep", config, "--dry-run").out
+        api.sweep(config)
+        paid = len(team.requests)
+        expected = (likely["least"] if ends_turns else likely)["model_calls"]
+        assert expected == pytest.approx(paid, rel=0.15)
+        more = cli("sweep", config, "--set", "experiment.seeds=4", "--dry-run", "--json").json
+    assert more["estimate"]["model_calls"] == paid
 
 
 # Sweeping again after something has changed.

@@ -46,6 +46,21 @@ def test_a_dry_run_starts_nothing(cli):
     assert not Library().folder.exists()
 
 
+def test_a_name_means_the_sweep_last_played_under_it(cli):
+    old, new = (api.sweep(tally_sweep(seeds, tag="My study")) for seeds in (1, 2))
+    api.sweep(tally_sweep(3, tag="my-study-sweep too"))
+    os.utime(old.sweep.path)
+    Path("my-study").mkdir()
+    for name in ("My study", "my-study", "my-study-sweep"):
+        assert cli("sweep", name, "--json").json["id"] == new.sweep.id
+        assert len(api.rows(name)) == api.scan(name, match="x").scanned == 4
+    assert len(api.tag("my-study", "kept").changed) == 4
+    api.archive("my-study")
+    assert api.show_sweep("my-study").sweep.id == old.sweep.id
+    api.sweep(tally_sweep(2, tag="last"))
+    assert len(api.rows("last")) == 1
+
+
 def test_every_cell_is_the_ordinary_run_of_its_config():
     cell = api.sweep(tally_sweep()).rows[1].cells[1]
     alone = api.run(tally_config(topology="complete"), {"simulation.seed": 2})

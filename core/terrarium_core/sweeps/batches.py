@@ -3,14 +3,20 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 from collections import deque
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Protocol
+
+import msgspec
 
 from terrarium_core.config.schema import Budget
 from terrarium_core.engine.spending import Amount
+from terrarium_core.errors import InputError
 from terrarium_core.log.events import Usage
+from terrarium_core.log.reader import RunReader
+from terrarium_core.log.summary import Summary
 from terrarium_core.runs.library import Library
 from terrarium_core.runs.scheduler import TICK_SECONDS, Allowance, Playable, Played, Scheduler
 from terrarium_core.runs.watchdog import Watchdog
@@ -47,12 +53,27 @@ class Lanes(Protocol):
     async def close(self) -> None: ...
 
 
+@dataclass
+class _Watched(Allowance):
+    on_reply: Callable[[], None] = lambda: None
+
+    def add(self, usage: Usage) -> None:
+        super().add(usage)
+        asyncio.get_running_loop().call_soon(self.on_reply)  # By then the reply is on disk.
+
+
 async def play_batch(
-    jobs: Sequence[Playable], share: Share, library: Library, stopping: Callable[[], bool]
+    jobs: Sequence[Playable],
+    share: Share,
+    library: Library,
+    stopping: Callable[[], bool],
+    on_reply: Callable[[list[Summary]], None] = lambda runs: None,
 ) -> BatchResult:
+    """``on_reply`` is shown the runs under way whenever one has stored a reply that it paid for."""
     played: list[Played] = []
-    allowance = Allowance(share.budget)
+    allowance = _Watched(share.budget)
     scheduler = Scheduler(share.concurrency, allowance)
+    allowance.on_reply = lambda: on_reply([each.worker.summary for each in scheduler.running])
     playing = asyncio.create_task(scheduler.play(deque(jobs), library, share.width, played.append))
     with Watchdog(stopping):
         while not (await asyncio.wait([playing], timeout=TICK_SECONDS))[0]:
@@ -62,3 +83,38 @@ async def play_batch(
     playing.result()
     spent = allowance.halt is None and allowance.halted() is not None
     return BatchResult(played, allowance.usage, spent, allowance.unaffordable)
+
+
+async def outliving_lanes(
+    attempt: Callable[[list[Job], Share], Awaitable[BatchResult | None]],
+    jobs: list[Job],
+    share: Share,
+    library: Library,
+    stopping: Callable[[], bool],
+) -> BatchResult:
+    """Play a batch. An ``attempt`` gives null if its lane died, and its runs go on in another."""
+    before = _recorded_usage(jobs, library)
+    if (result := await attempt(jobs, share)) is not None:
+        return result
+    # A dead lane reports nothing, but what it spent is in its runs' files.
+    lost = Allowance(share.budget, usage=_less(_recorded_usage(jobs, library), before))
+    if stopping() or (left := lost.left()) is None:
+        return BatchResult(usage=lost.usage)
+    share = replace(share, budget=share.budget.model_copy(update=dict(left)))
+    # The others go back to the queue unplayed, so a run that kills its process fails alone.
+    died = Played(jobs[0].run_id, error="its process died twice, perhaps for lack of memory")
+    result = await attempt(jobs[:1], share) or BatchResult([died])
+    result.usage = _less(_recorded_usage(jobs, library), before)
+    return result
+
+
+def _recorded_usage(jobs: list[Job], library: Library) -> Usage:
+    total = Usage(cost=0.0)
+    for job in jobs:
+        with contextlib.suppress(InputError), RunReader(library.path_of(job.run_id)) as run:
+            total += run.summary_as_played().paid.usage
+    return total
+
+
+def _less(usage: Usage, earlier: Usage) -> Usage:
+    return usage + Usage(*(part and -part for part in msgspec.structs.astuple(earlier)))

@@ -10,20 +10,13 @@ import contextlib
 import os
 import subprocess
 import sys
-from dataclasses import replace
 from multiprocessing.connection import Connection, Pipe
 
-import msgspec
-
-from terrarium_core.errors import InputError
-from terrarium_core.log.events import Usage
-from terrarium_core.log.reader import RunReader
 from terrarium_core.process import tune_process
 from terrarium_core.runs.library import Library
 from terrarium_core.runs.loops import play_blocking
-from terrarium_core.runs.scheduler import Allowance, Played
 from terrarium_core.runs.watchdog import Watchdog
-from terrarium_core.sweeps.batches import BatchResult, Share, play_batch
+from terrarium_core.sweeps.batches import BatchResult, Share, outliving_lanes, play_batch
 from terrarium_core.sweeps.jobs import Job
 
 
@@ -54,7 +47,7 @@ class _Lane:
 
 
 class Cores:
-    """A lane that dies is replaced, and its runs are tried once more, one at a time."""
+    """One lane for each process. A lane that dies is replaced."""
 
     def __init__(self, library: Library, processes: int) -> None:
         self._library = library
@@ -67,27 +60,7 @@ class Cores:
         return self._count
 
     async def play(self, jobs: list[Job], share: Share) -> BatchResult:
-        before = self._recorded_usage(jobs)
-        if (result := await self._try(jobs, share)) is not None:
-            return result
-        # A dead lane reports nothing, but what it spent is in its runs' files.
-        lost = Allowance(share.budget, usage=_less(self._recorded_usage(jobs), before))
-        if self._stopping or (left := lost.left()) is None:
-            return BatchResult(usage=lost.usage)
-        share = replace(share, budget=share.budget.model_copy(update=dict(left)))
-        # The others go back to the queue unplayed, so a run that kills its process fails alone.
-        died = Played(jobs[0].run_id, error="its process died twice, perhaps for lack of memory")
-        result = await self._try(jobs[:1], share) or BatchResult([died])
-        result.usage = _less(self._recorded_usage(jobs), before)
-        return result
-
-    def _recorded_usage(self, jobs: list[Job]) -> Usage:
-        total = Usage(cost=0.0)
-        for job in jobs:
-            path = self._library.path_of(job.run_id)
-            with contextlib.suppress(InputError), RunReader(path) as run:
-                total += run.summary_as_played().paid.usage
-        return total
+        return await outliving_lanes(self._try, jobs, share, self._library, lambda: self._stopping)
 
     async def stop(self) -> None:
         self._stopping = True
@@ -113,10 +86,6 @@ class Cores:
             return None
         self._idle.append(lane)
         return result
-
-
-def _less(usage: Usage, earlier: Usage) -> Usage:
-    return usage + Usage(*(part and -part for part in msgspec.structs.astuple(earlier)))
 
 
 def main() -> None:

@@ -13,8 +13,9 @@ from msgspec import Meta, Struct
 
 from terrarium_core.errors import InputError, RunError
 from terrarium_core.log.claim import is_claimed, send
+from terrarium_core.log.format import SUFFIX as RUN_SUFFIX
 from terrarium_core.log.summary import Status
-from terrarium_core.paths import typed_path
+from terrarium_core.paths import exists, typed_path
 from terrarium_core.runs.library import Library
 from terrarium_core.world.benchmark import Figure
 
@@ -142,13 +143,42 @@ def sweep_paths(library: Library) -> list[Path]:
 
 
 def find_sweep(library: Library, reference: str | Path) -> Path | None:
-    """A sweep by id, by path, or as ``NAME-sweep`` for the newest of that name."""
+    """A sweep by its path or its id, or the newest of a name as ``NAME`` or ``NAME-sweep``.
+
+    A bare name gives way to ``last``, to a run's whole id, and to a file or a folder of runs.
+    """
     text = str(reference)
     if text.endswith(SUFFIX) and (path := typed_path(text)).is_file():
         return path.absolute()
-    if "-sweep" not in text.lower():
+    word, paths = text.strip().lower(), sweep_paths(library)
+    if not word or not paths:
         return None
-    return next((p for p in sweep_paths(library) if p.stem.startswith(text.lower())), None)
+    if not _means_runs(library, text) and (named := _newest_named(word, paths)):
+        return named
+    if word.endswith("-sweep") and (named := _newest_named(word.removesuffix("-sweep"), paths)):
+        return named
+    return next((p for p in paths if "-sweep" in word and p.stem.startswith(word)), None)
+
+
+def _means_runs(library: Library, text: str) -> bool:
+    if text.lower() == "last" or exists(library.path_of(text)):
+        return True
+    if not exists(path := typed_path(text)):
+        return False
+    return path.is_file() or any(path.glob(f"*{RUN_SUFFIX}"))
+
+
+def _newest_named(name: str, paths: list[Path]) -> Path | None:
+    """By when it was last played, since archiving or copying a sweep changes its file's time."""
+    found = []
+    for path in paths:
+        begins_its_id = path.stem.rpartition("-sweep-")[0] == name
+        # A damaged sweep of this name is reported, or an older one would stand in for it.
+        with contextlib.suppress(*([] if begins_its_id else [InputError])):
+            sweep = read_sweep(path)
+            if (exact := sweep.name.lower() == name) or begins_its_id:
+                found.append((exact, not sweep.archived, sweep.started, path))
+    return max(found)[-1] if found else None
 
 
 def ask_to_stop(path: Path) -> None:
