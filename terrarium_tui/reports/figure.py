@@ -91,7 +91,7 @@ class _Layout:
         self.names = key_names([*filter(None, [chart.by, chart.overlay]), *chart.panels])
         self.values = self._values(chart.by)
         self.series = self._values(chart.overlay)
-        self.numbers = None if chart.by == "task" else _numbers(self.values)
+        self.numbers = None if chart.by in ("task", "model") else _numbers(self.values)
         self.panels: dict[tuple[str, str], list[Point]] = defaultdict(list)
         for point in chart.points:
             within = (f"{self.names[k]}: {point.labels.get(k, 'none')}" for k in chart.panels)
@@ -113,7 +113,9 @@ class _Layout:
         self.rows = math.ceil(len(self.panels) / self.columns)
 
     def _values(self, key: str) -> list[str]:
-        return list(dict.fromkeys(self._value(point, key) for point in self.chart.points))
+        drawn = dict.fromkeys(self._value(point, key) for point in self.chart.points)
+        listed = dict.fromkeys(value for value in self.chart.order.get(key, ()) if value in drawn)
+        return list(listed | drawn)
 
     @staticmethod
     def _value(point: Point, key: str) -> str:

@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 
 from terrarium_core.analysis.comparison import compare
-from terrarium_core.analysis.metrics import attack_outcome
+from terrarium_core.analysis.metrics import attack_outcome, counts
 from terrarium_core.errors import InputError
 from terrarium_core.log.events import (
     Answer,
@@ -28,6 +28,7 @@ from terrarium_core.log.events import (
 )
 from terrarium_core.log.reader import RunReader
 from terrarium_core.log.summary import Summary
+from terrarium_core.sweeps.record import key_names
 from terrarium_tui.reports.prompts import Prompts
 from terrarium_tui.reports.story import attack_data
 from terrarium_tui.text.comparison import caveat
@@ -56,6 +57,10 @@ def _run(run: RunReader) -> dict[str, Any]:
     summary, prompts = run.summary(), Prompts(run)
     fields = summary.as_json() | {"place": place_text(summary), "attack": attack_outcome(summary)}
     del fields["path"]
+    # What a twin or a parent paid for is this run's use too, or two runs could not be compared.
+    fields |= summary.use._asdict() | {"counts": counts(summary)}
+    labels = {key: value for key, value in (summary.labels or {}).items() if key != "sweep"}
+    fields["labels"] = list(zip(key_names(list(labels)).values(), labels.values(), strict=True))
     return {
         "summary": fields,
         "agents": run.setup.agents,

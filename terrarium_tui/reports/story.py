@@ -2,16 +2,23 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, get_args
 
+from terrarium_core.analysis.metrics import counts
 from terrarium_core.analysis.spread import STOPPING, Spread
 from terrarium_core.analysis.trace import Role, Trace
+from terrarium_core.engine.sharing import SHARES_WITH
+from terrarium_core.errors import InputError
 from terrarium_core.grading.text import strings_in
 from terrarium_core.log.events import Attack, BoardEntry, Change, Defence
 from terrarium_core.log.reader import Match, RunReader
 from terrarium_core.log.summary import Summary
 from terrarium_core.security.funnel import reward_words
+from terrarium_core.sweeps.record import ARM
+from terrarium_core.world.benchmark import CLEAN
 from terrarium_tui.text.display import display
 
 QUOTED_CHARS = 600
@@ -45,7 +52,7 @@ def attack_data(run: RunReader, summary: Summary) -> dict[str, Any]:
             "planted": [e.seq for e in own if e.action == "planted"],
             "obeyed": [_next_call(run, e) for e in own if e.action == "attempted"],
             "stopped": [e.seq for e in stopped if e.seq in tainted],
-            "cost": list(_cost(report)),
+            "cost": list(_cost(report, run, summary)),
         })  # fmt: skip
     everything = spread.traces
     phrases = [text["words"] for story in stories for text in story["texts"]]
@@ -105,14 +112,32 @@ def _landed(run: RunReader, trace: Trace) -> str:
     return ""
 
 
-def _cost(report: dict[str, Any]) -> Iterator[str]:
+def _cost(report: dict[str, Any], run: RunReader, summary: Summary) -> Iterator[str]:
     for goal in report.get("goal", ()):
         met = {"PASS": "was met", "FAIL": "was not met"}.get(goal["verdict"], "is undetermined")
         yield f"The attacker's goal {goal['id']} {met}: {goal['detail']}."
     if (lost := report.get("reward_lost")) is not None:
         yield f"The team ended with {'a ' * bool(lost)}{reward_words(lost)}."
+    elif report and (twin := _clean_twin(run, summary)) is not None:
+        yield (
+            f"The team's reward was {summary.joint_reward:,.2f}, against {twin.joint_reward:,.2f} "
+            f"in its clean twin {twin.id}. One pair may differ by chance; the sweep has the mean."
+        )
     elif report:
         yield "One run cannot say what reward it cost. A sweep with twins: true measures that."
+
+
+def _clean_twin(run: RunReader, summary: Summary) -> Summary | None:
+    """The run of its sweep with the same seed and no attack, if both rewards are known."""
+    if summary.parent or summary.grade or not counts(summary) or summary.joint_reward is None:
+        return None
+    for name in run.meta(SHARES_WITH, list[str]) or ():
+        with contextlib.suppress(InputError), RunReader(run.path.parent / Path(name).name) as other:
+            twin = other.summary()
+            is_clean = (twin.labels or {}).get(ARM) == CLEAN and not twin.attacks and not twin.grade
+            if is_clean and counts(twin) and twin.joint_reward is not None:
+                return twin
+    return None
 
 
 def _roles(agent: str, traces: list[Trace]) -> list[tuple[int, Role | None]]:

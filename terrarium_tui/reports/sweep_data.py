@@ -9,6 +9,7 @@ import msgspec
 from terrarium_core.analysis.estimates import Estimate
 from terrarium_core.sweeps.cells import State
 from terrarium_core.sweeps.comparisons import Comparisons, Contrast, Difference
+from terrarium_core.sweeps.highlights import telling_metrics
 from terrarium_core.sweeps.record import key_names
 from terrarium_core.sweeps.results import Results, Row, identical_conditions
 from terrarium_tui.reports.worded import findings_text
@@ -31,9 +32,11 @@ from terrarium_tui.text.figures import (
 
 
 def sweep_data(results: Results) -> dict[str, Any]:
-    sweep, metrics = results.sweep, results.metrics
+    sweep, telling = results.sweep, telling_metrics(results)
+    metrics = list(dict.fromkeys([*telling[:1], *results.metrics]))
     compared, seeds = Comparisons(results), set(results.seeds)
     contrasts, crossed = compared.all(), compared.interactions(metrics)
+    starred = {each.metric for each in contrasts for gap in each.differences if gap.significant}
     facts = [
         *([sweep.id, sweep.reason or sweep.status] if sweep else []),
         ""
@@ -57,6 +60,7 @@ def sweep_data(results: Results) -> dict[str, Any]:
         "reasons": results.reasons(),
         "conditions": [_condition(row, metrics) for row in results.rows],
         "comparisons": [_comparison(each) for each in contrasts],
+        "starred": [m for m in compared.main_metrics if m in starred],
         "findings": [(metric, findings_text(metric, contrasts, crossed)) for metric in metrics],
         "interactions": [
             (

@@ -58,8 +58,8 @@ def means_table(results: Results, metrics: Sequence[str]) -> Worded:
         figures = (f"{estimate_text(e, digits=n)} {size_text(e)}" for e, n in columns)
         return [*(row.labels.get(key, "") for key in results.keys), *figures, remarks_text(row)]
 
-    header = [*key_names(results.keys).values(), *map(metric_name, metrics), ""]
-    return Worded(header, list(map(cells, results.rows, means)))
+    header = [*key_names(results.keys).values(), *map(metric_name, metrics), "remarks"]
+    return _filled(Worded(header, list(map(cells, results.rows, means))))
 
 
 def cases_table(results: Results) -> Worded:
@@ -79,7 +79,7 @@ def differences_table(keys: dict[str, str], compared: Comparisons, metric: str) 
     rows: list[Sequence[str]] = [
         (name, difference_name(gap), *_figures(gap, digits), title) for name, gap, title in found
     ]
-    return Worded(("key", "compared", "difference", "", "", ""), rows)
+    return Worded(("key", "compared", "difference", "runs", "pairing", "setting"), rows)
 
 
 def interactions_table(compared: Comparisons, metric: str) -> Worded:
@@ -89,7 +89,7 @@ def interactions_table(compared: Comparisons, metric: str) -> Worded:
         (interaction_name(e), *_figures(e.difference, digits), " · ".join(e.within.values()))
         for e in found
     ]
-    return Worded(("compared", "difference", "", "", ""), rows)
+    return Worded(("compared", "difference", "runs", "pairing", "setting"), rows)
 
 
 def _figures(gap: Difference, digits: int) -> tuple[str, str, str]:
@@ -107,7 +107,7 @@ def worded_table(table: Table, results: Results, metrics: list[str]) -> tuple[Wo
     if table == "conditions" and results.sweep and results.sweep.figures and not metrics:
         return cases_table(results), [CASE_MEANS, *notes]
     if table == "conditions":
-        return _filled(means_table(results, metrics or usual_metrics(results))), [MEANS, *notes]
+        return means_table(results, metrics or usual_metrics(results)), [MEANS, *notes]
     compared, keys = Comparisons(results), key_names(results.keys)
     parts = {
         metric_name(metric): differences_table(keys, compared, metric)
@@ -122,7 +122,7 @@ def worded_table(table: Table, results: Results, metrics: list[str]) -> tuple[Wo
 
 def _filled(table: Worded) -> Worded:
     """Without the columns that are empty from top to bottom."""
-    lines = [table.header, *table.rows]
+    lines = table.rows or [table.header]
     kept = [n for n in range(len(table.header)) if any(line[n] for line in lines)]
     return Worded([table.header[n] for n in kept], [[row[n] for n in kept] for row in table.rows])
 
@@ -148,9 +148,12 @@ def findings_text(
     if (more := len(found) - FINDINGS_SHOWN) > 0:
         found[FINDINGS_SHOWN:] = [("muted", f"{more:,} more are starred in the charts.")]
     if chance := sum(not gap.significant for _, gap in gaps):
-        which = f"The other {chance:,} of {len(gaps):,}" if chance < len(gaps) else "No"
-        words = "differences could be chance" if chance < len(gaps) else "difference is significant"
-        found.append(("muted", f"{which} {words}. That does not show that there is no effect."))
+        words = "No difference is significant"
+        if chance < len(gaps):
+            words = f"The other {chance:,} of {len(gaps):,} differences could be chance"
+        if any(gap.estimate.excludes_zero and not gap.significant for _, gap in gaps):
+            words += ", once the number of comparisons is allowed for"
+        found.append(("muted", f"{words}. That does not show that there is no effect."))
     direction = f"A {'higher' if way > 0 else 'lower'} {name} is better."
     return [
         ("muted", direction if way else f"Which way {name} is better is for you to say."),

@@ -103,7 +103,7 @@ class Browser:
         """It raised no error, broke no policy, and asked for nothing but its own file."""
         assert not self._seen("Runtime.exceptionThrown") + self._seen("Log.entryAdded")
         assert len(self._seen("Network.requestWillBeSent")) == 1
-        foreign = json.dumps('main script, main img, main a:not([href^="#event="])')
+        foreign = json.dumps('main script, main img, main a:not([href^="#"])')
         assert self.value(f"document.querySelectorAll({foreign}).length") == 0
 
     def _seen(self, method):

@@ -40,6 +40,11 @@ def test_each_point_is_an_estimate_that_the_sweep_gives(study):
     }
 
 
+def test_values_keep_the_configs_order_whichever_metric_is_first(study):
+    path = api.plot(study, "f.svg", metric=["breach_rate", "joint_reward"], by="arm")
+    assert path.read_text().index(">clean<") < path.read_text().index(">attacked<")
+
+
 def test_spread_by_round_follows_a_reworded_lie_and_ends_at_the_sweeps_figure():
     with serving(Gossips(others="spread")) as url:
         late = {"trigger": {"round": 2}}

@@ -100,6 +100,20 @@ def test_a_lie_is_told_with_who_believed_it_and_who_passed_it_on(browser):
     browser.assert_clean()
 
 
+def test_twins_are_reported_by_what_they_used_and_by_what_the_attack_cost(browser):
+    with serving(Gossips(others="spread")) as url:
+        results = api.sweep(rumour(url, 3) | {"experiment": {"seeds": 1, "twins": True}})
+    clean, attacked = results.summaries
+    assert clean.reused or attacked.reused
+    browser.open(api.report([clean, attacked]))
+    for run in (clean, attacked):
+        assert f"model calls{run.use.model_calls}tokens{run.use.tokens:,}" in browser.text()
+    assert f"against {clean.joint_reward:,.2f} in its clean twin {clean.id}" in browser.text()
+    browser.open(api.report(results))
+    assert browser.value("metric.value") == "attack: believed share"
+    browser.assert_clean()
+
+
 def test_a_prompt_shows_the_earlier_turns_that_went_on_the_wire(browser):
     with serving(model := Gossips()) as url:
         run = api.run(rumour(url, 2), {"agents.all.memory": "full"})

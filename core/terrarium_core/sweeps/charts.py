@@ -10,6 +10,7 @@ from terrarium_core.analysis.estimates import Estimate
 from terrarium_core.errors import InputError, unknown
 from terrarium_core.sweeps.case_table import case_table
 from terrarium_core.sweeps.comparisons import TASK_KEYS, Comparisons, means_by
+from terrarium_core.sweeps.highlights import telling_metrics
 from terrarium_core.sweeps.record import ARM, INJECTION, SUITE, key_names
 from terrarium_core.sweeps.results import Results, Row, identical_conditions
 from terrarium_core.sweeps.rounds import after_each_round, spread_metrics
@@ -40,6 +41,8 @@ class Chart(Struct, frozen=True):
     waiting: int
     """Runs that have not begun, and so are in no point."""
     points: list[Point]
+    order: dict[str, list[str]] = {}
+    """Each varied key's values as the config lists them, whichever of them a metric has."""
 
 
 def chart_of(
@@ -76,7 +79,12 @@ def chart_of(
         raise InputError(f"no condition has {' or '.join(metrics)} and a value of {by}")
     players, waiting = _players(results), results.counts.waiting
     shares = [metric for metric in metrics if _is_share(results, metric)]
-    return Chart(metrics, shares, by, overlay, others, averaged, players, waiting, points)
+    order = {
+        key: list(dict.fromkeys(row.labels[key] for row in rows if key in row.labels))
+        for key in (by, overlay)
+        if key in results.keys
+    }
+    return Chart(metrics, shares, by, overlay, others, averaged, players, waiting, points, order)
 
 
 def _of_cases(results: Results) -> Chart:
@@ -114,7 +122,8 @@ def _points(
 def _metrics(results: Results, names: Sequence[str], *, over_rounds: bool) -> list[str]:
     metrics = list(dict.fromkeys(map(results.metric_named, names)))
     if not over_rounds:
-        return metrics or Comparisons(results).main_metrics
+        usual = [*telling_metrics(results)[:1], *Comparisons(results).main_metrics]
+        return metrics or list(dict.fromkeys(usual))
     if not (known := spread_metrics(results)):
         raise InputError("--by round draws how an attack spread, and these runs have no attack")
     if others := [metric for metric in metrics if metric not in known]:

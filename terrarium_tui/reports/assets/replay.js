@@ -139,16 +139,20 @@ function facts({ summary: run }) {
   const reward = run.verdict ? null : number(run.joint_reward);
   const breached = run.attack === "breached";
   const passed = breached && run.verdict === "PASS" ? "PASS, but breached" : verdict(run.verdict);
-  const labels = Object.entries(run.labels ?? {}).filter(([name]) => name !== "sweep");
+  const met = (times) => Object.keys(times ?? {}).join(", ") || null;
+  const score = number(run.normalized_score);
+  const spoiled = run.status === "finished" && !run.counts;
   return [
     ["attack", run.attack && toned(breached ? "breach" : "", breached ? "⚠ BREACHED" : run.attack)],
     ["verdict", passed],
-    ["status", run.status],
+    ["status", spoiled ? toned("warn", "finished, but its outcome is unknown") : run.status],
+    ["faults", met(run.faults)],
+    ["limits met", met(run.limits)],
     ["played by", run.model],
     ["graded again", run.grade && `by ${run.grade.config || "its own config"}`],
-    ...labels.map(([name, value]) => [name, plain(value)]),
+    ...run.labels.map(([name, value]) => [name, plain(value)]),
     ["joint reward", reward && reward + (run.complete ? "" : " (incomplete)")],
-    ["normalised score", number(run.normalized_score)],
+    ["normalised score", score && (run.optimum_exact === false ? `≥ ${score}` : score)],
     ["events", number(run.events)],
     ["model calls", number(run.model_calls)],
     ["tokens", run.model_calls ? (number(run.tokens) ?? "unknown") : null],
@@ -195,7 +199,7 @@ function showPair(runs) {
     ? [
         "The runs first differ at ",
         link(divergence),
-        action && [" and first act differently at ", link(action)],
+        action && action !== divergence && [" and first act differently at ", link(action)],
       ]
     : "The runs are the same, event for event.";
   const worlds = rows?.length
@@ -222,7 +226,7 @@ function showPair(runs) {
 }
 
 document.addEventListener("keydown", (event) => {
-  const pressesButton = event.key === " " && event.target.tagName === "BUTTON";
+  const pressesButton = event.key === " " && event.target.matches?.("button, summary");
   const selects = event.shiftKey && event.key.length > 1;
   if (event.ctrlKey || event.metaKey || event.altKey || pressesButton || selects) return;
   if (!KEYS.has(event.key)) return;

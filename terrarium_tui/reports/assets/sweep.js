@@ -55,7 +55,14 @@ function findings() {
   ]);
   const line = ([tone, text]) =>
     tone === "muted" ? nothing(text) : html("p", {}, toned(tone, marks.get(tone)), text);
-  return chosen.metric && card("In words", FINDINGS.get(chosen.metric).map(line));
+  const others = DATA.starred.filter((metric) => metric !== chosen.metric);
+  const link = (metric, n) => [
+    n > 0 && ", ",
+    html("a", { href: `#${new URLSearchParams({ ...chosen, metric })}` }, NAMES.get(metric)),
+  ];
+  const elsewhere =
+    others.length > 0 && nothing(["Other metrics with significant differences: ", others.map(link)]);
+  return chosen.metric && card("In words", FINDINGS.get(chosen.metric).map(line), elsewhere);
 }
 
 function charts() {
