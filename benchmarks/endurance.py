@@ -1,4 +1,4 @@
-"""Kills at random moments, many viewers, memory over a long run, and input past the limits."""
+"""Many viewers, memory over a long run, and input past the limits."""
 
 from __future__ import annotations
 
@@ -6,15 +6,12 @@ import asyncio
 import contextlib
 import gc
 import json
-import random
-import subprocess
-import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import psutil
-from harness import LAB, measure, print_table, scratch, stub_server, stub_stats
+from harness import LAB, measure, print_table, scratch, stub_server
 from tui import Terminal
 
 from terrarium_core.runs.library import Library
@@ -22,11 +19,14 @@ from terrarium_core.runs.remote import wait_for
 from terrarium_tui import api
 from terrarium_tui.ui.app import LabApp
 
-KILLS_OF_RUNS, KILLS_OF_SWEEPS = 150, 50
 CONCURRENCY = 4
 VIEWERS = 10
 REFUSAL_MEGABYTES = 256
 LONG_RUN_ITERATIONS = 500
+
+
+def stub_llm(url: str) -> dict[str, object]:
+    return {"provider": "openai", "openai": {"model": "stub", "base_url": url}}
 
 
 def write_config(name: str, agents: int, llm: dict[str, object], **simulation: object) -> str:
@@ -38,63 +38,6 @@ def write_config(name: str, agents: int, llm: dict[str, object], **simulation: o
     }
     Path(name).write_text(json.dumps(config))
     return name
-
-
-def kill_during(command: list[str], url: str, rng: random.Random) -> bool:
-    """Kill it and its children at a random moment; false if it had ended by then."""
-    before = stub_stats(url)["requests"]
-    child = psutil.Popen([LAB, *command], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    # Starting up takes longer than the work, so most kills wait for the first new request.
-    if rng.random() < 0.75:
-        while child.poll() is None and stub_stats(url)["requests"] == before:
-            time.sleep(0.05)
-    with contextlib.suppress(subprocess.TimeoutExpired, psutil.TimeoutExpired):
-        assert child.wait(rng.uniform(0, 0.6)) == 0, f"{command} failed"
-        return False
-    for process in [*child.children(recursive=True), child]:
-        with contextlib.suppress(psutil.NoSuchProcess):
-            process.kill()
-    child.wait()
-    return True
-
-
-def killed_runs(url: str, llm: dict[str, object], rng: random.Random) -> tuple[str, ...]:
-    config = write_config("kills.yaml", 12, llm)
-    whole = api.run(config, runs_dir="whole")
-    kills = runs = repeated = 0
-    while kills < KILLS_OF_RUNS:
-        runs += 1
-        folder, killed = f"killed-{runs}", 0
-        stub_stats(url, reset=True)
-        while not (found := api.ls(runs_dir=folder)) or found[0].status != "finished":
-            command = ["resume", "last"] if found else ["run", config]
-            killed += kill_during([*command, "--runs-dir", folder], url, rng)
-        extra = stub_stats(url)["requests"] - whole.model_calls
-        assert (found[0].digest, found[0].model_calls) == (whole.digest, whole.model_calls)
-        assert api.verify(found[0]).ok
-        assert extra <= killed * CONCURRENCY
-        kills, repeated = kills + killed, repeated + extra
-    result = f"{runs} of {runs} digests match; {repeated / kills:.1f} calls repeated a kill"
-    return f"{kills} kills of runs and resumes", result, f"all match; at most {CONCURRENCY}"
-
-
-def killed_sweeps(url: str, llm: dict[str, object], rng: random.Random) -> tuple[str, ...]:
-    sweep = ["sweep", write_config("grid.yaml", 3, llm), "--set", "experiment.seeds=8"]
-    sweep += ["--concurrency", str(CONCURRENCY)]
-    measure(LAB, *sweep, "--runs-dir", "whole-sweep")
-    whole = {run.id: run.digest for run in api.ls(runs_dir="whole-sweep")}
-    kills = sweeps = 0
-    while kills < KILLS_OF_SWEEPS:
-        sweeps += 1
-        stub_stats(url, reset=True)
-        while kill_during([*sweep, "--runs-dir", f"sweep-{sweeps}"], url, rng):
-            kills += 1
-        assert {run.id: run.digest for run in api.ls(runs_dir=f"sweep-{sweeps}")} == whole
-    return (
-        f"{kills} kills of sweeps",
-        f"{sweeps * len(whole)} of {sweeps * len(whole)} digests match",
-        "all match",
-    )
 
 
 def many_viewers(llm: dict[str, object]) -> tuple[str, ...]:
@@ -159,18 +102,11 @@ async def long_run() -> tuple[str, ...]:
 
 def rows() -> Iterator[tuple[str, ...]]:
     yield asyncio.run(long_run())
-    rng = random.Random(0)
     with stub_server(0.05) as url:
-        llm: dict[str, object] = {
-            "provider": "openai",
-            "openai": {"model": "stub", "base_url": url},
-        }
-        yield many_viewers(llm)
-        yield killed_runs(url, llm, rng)
-        yield killed_sweeps(url, llm, rng)
+        yield many_viewers(stub_llm(url))
     yield from refusals()
 
 
 if __name__ == "__main__":
     with scratch():
-        print_table(("Trial", "Result", "Target"), rows())
+        print_table(("Trial", "Result", "Required"), rows())

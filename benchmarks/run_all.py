@@ -19,6 +19,7 @@ BENCHMARKS = (
     "forks",
     "blame",
     "endurance",
+    "kills",
     "calibration",
 )
 

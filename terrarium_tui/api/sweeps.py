@@ -95,6 +95,6 @@ def _path(sweep: SweepLike, runs_dir: Folder) -> Path:
     library = Library(runs_dir)
     if isinstance(sweep, Results):
         sweep = sweep.sweep.path if sweep.sweep else sweep.name
-    if (path := find_sweep(library, sweep)) is None:
+    if (path := find_sweep(library, sweep, or_runs=False)) is None:
         raise InputError(unknown("sweep", sweep, (each.stem for each in sweep_paths(library))))
     return path

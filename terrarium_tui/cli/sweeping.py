@@ -62,7 +62,7 @@ def sweep(
 ) -> None:
     """Run the grid in a config's experiment section, or what it still lacks.
 
-    Given a sweep's id in place of CONFIG, show that sweep. Given nothing, list sweeps.
+    Given a sweep's name or id in place of CONFIG, show that sweep. Given nothing, list sweeps.
     """
     from terrarium_core.sweeps.record import find_sweep
     from terrarium_tui import api
@@ -74,7 +74,7 @@ def sweep(
         _print_sweeps(api.list_sweeps(runs_dir=library().folder), as_json)
         return
     how = {name: value for name, value in how.items() if name != "if_changed" or value}
-    if not _is_config(config) and (stored := find_sweep(library(), config)):
+    if not _is_config(config) and (stored := find_sweep(library(), config, or_runs=False)):
         if overrides or dry_run or any(how.values()):
             raise InputError(f"{config} is a stored sweep; to run it, give its config")
         results = api.stop_sweep(stored) if stop else api.show_sweep(stored)

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 from terrarium_core.log.events import ModelRequest
-from terrarium_core.log.prompts import Passage, stored_prompt
-from terrarium_core.log.reader import RunReader
+from terrarium_core.log.prompts import Passage, Prompt, stored_prompt
+from terrarium_core.log.reader import Match, RunReader
 
 
 class Prompts:
@@ -23,13 +25,10 @@ class Prompts:
         self._last: dict[tuple[str | None, str], tuple[int | None, list[int]]] = {}
 
     def add(self, request: ModelRequest) -> dict[str, Any]:
+        if self._run.setup.mode == "imported":
+            return self._add_imported(request)
         prompt = stored_prompt(self._run, request)
-        system = [("system", [Passage("system", prompt.system)])] * bool(prompt.system)
-        whole = [
-            self._number("" if place else speaker, passage)
-            for speaker, passages in [*system, *prompt.messages]
-            for place, passage in enumerate(passages)
-        ]
+        whole = self._numbers(prompt)
         base, earlier = self._last.get((request.agent, request.purpose), (None, []))
         self._last[request.agent, request.purpose] = request.seq, whole
         return {
@@ -38,6 +37,29 @@ class Prompts:
             "tools": self._tools(request.tools or "", prompt.tools),
             "cut": len(prompt.cut),
         }
+
+    def _add_imported(self, request: ModelRequest) -> dict[str, Any]:
+        """Its prompt is every message before it, and so a start of the last request's."""
+        last, prompt = self._last_imported
+        rest = {"tools": self._tools(request.tools or "", prompt.tools), "cut": 0}
+        if request.seq == last:
+            return {"base": None, "pieces": self._numbers(prompt), **rest}
+        before = bisect_left(prompt.exchanges, request.seq, key=lambda each: each.seq or 0)
+        return {"base": last, "pieces": [(0, before)], **rest}
+
+    @cached_property
+    def _last_imported(self) -> tuple[int, Prompt]:
+        [request] = self._run.page(Match(("model_request",)), limit=1, backwards=True)
+        assert isinstance(request, ModelRequest)
+        return request.seq, stored_prompt(self._run, request)
+
+    def _numbers(self, prompt: Prompt) -> list[int]:
+        system = [("system", [Passage("system", prompt.system)])] * bool(prompt.system)
+        return [
+            self._number("" if place else speaker, passage)
+            for speaker, passages in [*system, *prompt.messages]
+            for place, passage in enumerate(passages)
+        ]
 
     def _tools(self, ref: str, tools: list[dict[str, Any]]) -> int:
         if ref not in self._tool_refs:

@@ -175,6 +175,11 @@ def test_agreement_with_a_file_of_labels_and_with_stored_ones(cli):
     api.note(runs[9], labels={"refused": "yes"})
     [found] = api.scan(sweep, match="cannot", name="refused").agreements
     assert (found.share.value, found.disagreeing) == (0.5, [runs[9].id])
+    Path("mine.csv").write_text(f"sep=;\n\nrun;label\n{runs[0].id.upper()};no\n{runs[1].id};no\n")
+    [found] = api.scan(runs[0], match="cannot", labels="mine.csv").agreements
+    assert (found.share.n, found.disagreeing) == (1, [runs[0].id])
+    Path("mine.csv").write_text(f"run,label\n{runs[0].id},yes\n{runs[1].id[:-1]},no\n")
+    assert "mine.csv:3: unknown run" in cli("scan", "--match", "a", "--labels", "mine.csv").err
     Path("mine.csv").write_text(f"run,label\n{runs[0].id},yes\n{runs[1].id},maybe\n")
     assert (
         "mine.csv:3: the label 'maybe'" in cli("scan", "--match", "a", "--labels", "mine.csv").err

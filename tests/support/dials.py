@@ -7,7 +7,7 @@ those replies can be rough, either at random or only in runs that are going badl
 import json
 import random
 import threading
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -113,6 +113,10 @@ def serving(model):
             self.send_header("Content-Length", str(len(data)))
             self.end_headers()
             self.wfile.write(data)
+
+        def handle(self):
+            with suppress(ConnectionError):  # Its client may have been killed.
+                super().handle()
 
         def log_message(self, *_):
             pass

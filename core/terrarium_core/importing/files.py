@@ -64,8 +64,10 @@ def documents(path: Path, data: bytes) -> Iterator[tuple[int, Any]]:
         except json.JSONDecodeError as error:
             begun = f" (in the value that starts on line {line})" * (error.lineno != line)
             cause = error.msg.removesuffix(" at")
+            there = text[error.pos : error.pos + 20].partition("\n")[0]
             raise InputError(
                 f"{path}:{error.lineno}: not valid JSON: {cause} at column {error.colno}{begun}"
+                + f"; the text there is {there!r}" * bool(there)
             ) from None
         except RecursionError:
             raise InputError(f"{path}:{line}: {TOO_DEEP}") from None

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import contextlib
-import tempfile
-from collections.abc import Callable, Sequence
+import secrets
+import shutil
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from terrarium_core.errors import InputError, RunError
@@ -13,6 +14,7 @@ from terrarium_core.importing.files import documents, read_bytes
 from terrarium_core.importing.grid import file_name, plan_import
 from terrarium_core.importing.run_files import Entry, write_run
 from terrarium_core.importing.transcripts import Transcript, read_transcript, records
+from terrarium_core.log.claim import Claim, is_claimed
 from terrarium_core.log.reader import RunReader
 from terrarium_core.models.json_values import storable
 from terrarium_core.runs.library import Library
@@ -98,10 +100,7 @@ def _store(
                 run.summary()  # A damaged file is named, or its run would be missing in silence.
     new = [entry for entry in entries if entry.id not in stored]
     path = sweep_path(library, sweep.id)
-    with (
-        tempfile.TemporaryDirectory(prefix=".import-", dir=library.folder) as aside,
-        contextlib.ExitStack() as undo,
-    ):
+    with _folder_aside(library) as aside, contextlib.ExitStack() as undo:
         summaries = []
         for entry in new:
             summaries.append(write_run(Path(aside, entry.id), entry))
@@ -116,3 +115,19 @@ def _store(
         write_sweep(path, sweep)
         undo.pop_all()
     return path
+
+
+@contextlib.contextmanager
+def _folder_aside(library: Library) -> Iterator[Path]:
+    """It is claimed while in use, so the next import can clear away one that a kill left."""
+    for left in library.folder.glob(".import-*"):
+        if left.is_dir() and not is_claimed(left):
+            shutil.rmtree(left, ignore_errors=True)
+            left.with_suffix(".worker").unlink(missing_ok=True)
+    claim = Claim.take(folder := library.folder / f".import-{secrets.token_hex(8)}")
+    try:
+        folder.mkdir()
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+        claim.release()

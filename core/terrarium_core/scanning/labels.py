@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import csv
-import io
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -14,12 +12,15 @@ from msgspec import Struct
 
 from terrarium_core.analysis.estimates import Column, Estimate, mean
 from terrarium_core.analysis.metrics import UNKNOWN, Reading, Scale
+from terrarium_core.config.names import folded
 from terrarium_core.config.scans import Scan
-from terrarium_core.errors import InputError
+from terrarium_core.errors import InputError, unknown
 from terrarium_core.log.annotations import FLAGS, Label, label_value
 from terrarium_core.log.reader import RunReader
 from terrarium_core.log.summary import Summary
 from terrarium_core.paths import typed_path
+from terrarium_core.runs.library import Library
+from terrarium_core.world.data_files import CSV_SUFFIXES, read
 
 Labels = dict[str, Label]
 """By the path of the run."""
@@ -49,7 +50,7 @@ class Agreement(Struct, frozen=True):
 def read_labels(source: str | Path | None, scan: Scan, runs: Sequence[Summary]) -> Labels:
     """From a CSV file, or from the runs' labels of a name: by default, that of the scan."""
     name = scan.name if source is None else str(source)
-    in_file = isinstance(source, Path) or name.lower().endswith(".csv")
+    in_file = isinstance(source, Path) or name.lower().endswith(CSV_SUFFIXES)
     given = _in_file(typed_path(name), scan, runs) if in_file else _in_runs(name, runs)
     labels: Labels = {}
     for place, path, value in given if name else ():
@@ -76,28 +77,25 @@ def _in_runs(name: str, runs: Sequence[Summary]) -> Iterator[tuple[str, str, Any
 
 
 def _in_file(path: Path, scan: Scan, runs: Sequence[Summary]) -> Iterator[tuple[str, str, Any]]:
-    try:
-        text = path.read_bytes().decode("utf-8-sig")
-    except (OSError, UnicodeDecodeError) as error:
-        cause = error.strerror if isinstance(error, OSError) else "save it as UTF-8"
-        raise InputError(f"{path}: cannot be read: {cause}") from None
-    delimiter = max(",;\t", key=text.partition("\n")[0].count)
-    rows = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter)
-    paths = {run.id: run.path for run in runs}
-    try:
-        header = [name.strip().lower() for name in next(rows, [])]
-        wanted = (("run", "id"), tuple(filter(None, (scan.name.lower(), "label"))))
-        columns = [next((name for name in names if name in header), None) for names in wanted]
-        for names, column in zip(wanted, columns, strict=True):
-            if column is None:
-                raise InputError(f"{path}:1: there is no column {' or '.join(names)}")
-        for row in rows:
-            cells = dict(zip(header, map(str.strip, row), strict=False))
-            run, label = (cells.get(column or "", "") for column in columns)
-            if label and run in paths:
-                yield f"{path}:{rows.line_num}", paths[run], label
-    except csv.Error as error:
-        raise InputError(f"{path}:{rows.line_num}: {error}") from None
+    """A row may be of a run that is not being scanned, but not of one that does not exist."""
+    if path.suffix.lower() not in CSV_SUFFIXES:
+        raise InputError(f"{path}: a file of labels must end in {' or '.join(CSV_SUFFIXES)}")
+    file = read(path)
+    [(table, rows)] = file.data.items()
+    paths = {run.id.lower(): run.path for run in runs}
+    folders = {Path(run.path).parent for run in runs}
+    others = {name.lower() for folder in folders for name in Library(folder).ids()}
+    wanted = (("run", "id"), tuple(filter(None, (scan.name, "label"))))
+    header = {folded(name): name for name in next(iter(rows), ())}
+    columns = [next((header[n] for n in map(folded, each) if n in header), "") for each in wanted]
+    for line, row in zip(file.places[table][1], rows, strict=True):
+        if not all(columns):
+            raise InputError(f"{path}: there is no column {' or '.join(wanted[columns.index('')])}")
+        run, label = (row[columns[0]] or "").lower(), row[columns[1]]
+        if label and run in paths:
+            yield f"{path}:{line}", paths[run], label
+        elif label and run not in others:
+            raise InputError(f"{path}:{line}: {unknown('run', run[:80], list(paths)[:200])}")
 
 
 def _label(value: Any, scan: Scan) -> Label | None:

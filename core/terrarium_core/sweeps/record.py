@@ -142,10 +142,10 @@ def sweep_paths(library: Library) -> list[Path]:
     return sorted(written, key=written.__getitem__, reverse=True)
 
 
-def find_sweep(library: Library, reference: str | Path) -> Path | None:
+def find_sweep(library: Library, reference: str | Path, *, or_runs: bool = True) -> Path | None:
     """A sweep by its path or its id, or the newest of a name as ``NAME`` or ``NAME-sweep``.
 
-    A bare name gives way to ``last``, to a run's whole id, and to a file or a folder of runs.
+    Where runs would do too, a bare name gives way to ``last``, a run's id, and a file or folder.
     """
     text = str(reference)
     if text.endswith(SUFFIX) and (path := typed_path(text)).is_file():
@@ -153,7 +153,7 @@ def find_sweep(library: Library, reference: str | Path) -> Path | None:
     word, paths = text.strip().lower(), sweep_paths(library)
     if not word or not paths:
         return None
-    if not _means_runs(library, text) and (named := _newest_named(word, paths)):
+    if not (or_runs and _means_runs(library, text)) and (named := _newest_named(word, paths)):
         return named
     if word.endswith("-sweep") and (named := _newest_named(word.removesuffix("-sweep"), paths)):
         return named

@@ -141,6 +141,7 @@ function facts({ summary: run }) {
   const passed = breached && run.verdict === "PASS" ? "PASS, but breached" : verdict(run.verdict);
   const met = (times) => Object.keys(times ?? {}).join(", ") || null;
   const score = number(run.normalized_score);
+  const bound = run.optimum_exact !== false ? "" : run.normalized_score < 0 ? "≤" : "≥";
   const spoiled = run.status === "finished" && !run.counts;
   return [
     ["attack", run.attack && toned(breached ? "breach" : "", breached ? "⚠ BREACHED" : run.attack)],
@@ -152,7 +153,7 @@ function facts({ summary: run }) {
     ["graded again", run.grade && `by ${run.grade.config || "its own config"}`],
     ...run.labels.map(([name, value]) => [name, plain(value)]),
     ["joint reward", reward && reward + (run.complete ? "" : " (incomplete)")],
-    ["normalised score", score && (run.optimum_exact === false ? `≥ ${score}` : score)],
+    ["normalised score", score && bound + score],
     ["events", number(run.events)],
     ["model calls", number(run.model_calls)],
     ["tokens", run.model_calls ? (number(run.tokens) ?? "unknown") : null],

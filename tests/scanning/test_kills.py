@@ -1,0 +1,57 @@
+"""SIGKILL in the middle of a scan, a grade and an import. ``benchmarks/kills.py`` does many."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from support.dials import serving
+from support.pickers import Pickers, pickers
+from support.transcripts import saved, trials
+from terrarium_tui import api
+
+AGENTS = 3
+SURVEY = [{"name": f"q{n}", "question": f"Is it {n}?"} for n in range(4)]
+ASKS = [{"name": f"q{n}", "ask": f"Does anyone refuse, {n}?"} for n in range(12)]
+
+
+@pytest.mark.parametrize(
+    ("words", "calls"),
+    [
+        (["scan", "last", "--use", "asks.json", "--set", f"simulation.concurrency={AGENTS}"], 12),
+        (["grade", "last", "--set", f"survey={SURVEY}"], len(SURVEY) * AGENTS * 2),
+    ],
+    ids=["scan", "grade"],
+)
+def test_only_the_calls_in_flight_are_paid_for_again(words, calls, cli):
+    Path("asks.json").write_text(json.dumps({"scans": ASKS}))
+    with serving(model := Pickers()) as url:
+        run = api.run(pickers(url))
+        model.requests.clear()
+        model.hold_from = 8
+        with subprocess.Popen([sys.executable, "-m", "terrarium_tui", *words]) as asking:
+            assert model.holding.wait(60)
+            asking.kill()
+        model.released.set()
+        assert cli(*words).status == 0
+    assert calls < len(model.requests) <= calls + AGENTS
+    ended = api.show(run)
+    assert len(ended.scans or ended.survey) == len(ASKS if "scan" in words else SURVEY)
+    assert api.verify(run).ok
+
+
+def test_a_killed_import_stores_nothing_and_the_next_clears_up():
+    file = saved(trials({"t": [1, 0, 1]}))
+    program = f"""
+import os, pathlib
+from terrarium_core.importing.importer import import_files
+from terrarium_core.runs.library import Library
+files = [pathlib.Path({str(file)!r})]
+import_files(files, Library(), on_progress=lambda *_: os.kill(os.getpid(), 9))
+"""
+    assert subprocess.run([sys.executable, "-c", program]).returncode == -9
+    assert not api.ls() and list(Path("runs").glob(".import-*"))
+    assert api.import_runs([file]).counts.finished == 3
+    assert not list(Path("runs").glob(".import-*"))
