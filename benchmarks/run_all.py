@@ -13,6 +13,7 @@ BENCHMARKS = (
     "office",
     "tui",
     "sweep",
+    "analysis",
     "serving",
     "providers",
     "programs",

@@ -1,6 +1,7 @@
 """Figures, and tables for a page."""
 
 import re
+from collections import Counter
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -53,6 +54,13 @@ def test_spread_by_round_follows_a_reworded_lie_and_ends_at_the_sweeps_figure():
     shares = [point.estimate.value for point in points]
     assert shares[0] == 0 and shares == sorted(shares) and len(shares) == 3 and shares[-1] > 0
     assert points[-1].estimate == results.rows[0].estimate("attack.exposed_share")
+
+
+def test_no_line_goes_on_through_rounds_that_its_runs_never_had():
+    rounds = "simulation.max_planning_rounds"
+    config = tally_sweep(1, vary={rounds: [1, 3]}) | {"attacks": [{"type": "agent_poisoning"}]}
+    points = chart_of(api.sweep(config), ["attack.exposed_share"], "round").points
+    assert Counter(point.labels[rounds] for point in points) == {"1": 2, "3": 4}
 
 
 def test_what_is_drawn_lies_where_its_estimate_says(study, monkeypatch):

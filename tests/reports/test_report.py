@@ -122,6 +122,14 @@ def test_a_prompt_shows_the_earlier_turns_that_went_on_the_wire(browser):
     assert_as_sent(browser, run, model.requests)
 
 
+def test_an_imported_prompt_is_every_message_before_it(browser):
+    [run] = api.import_runs([saved(trials({"t": [1]}))]).summaries
+    browser.open(api.report(run))
+    for request in api.events(run, kinds="model_request", prompts=True):
+        browser.value(f"go({request['seq']})")
+        assert browser.texts(".message") == [e["text"] for e in request["prompt"]["exchanges"]]
+
+
 def test_a_prompt_that_was_cut_is_shown_without_what_was_cut(browser):
     overrides = {"llm.context": {"policy": "drop_oldest", "window": 1200, "bytes_per_token": 1.5}}
     overrides["simulation.max_planning_rounds"] = 4

@@ -115,7 +115,9 @@ def serving(model):
             self.wfile.write(data)
 
         def handle(self):
-            with suppress(ConnectionError):  # Its client may have been killed.
+            with suppress(
+                ConnectionError, json.JSONDecodeError
+            ):  # Its client may have been killed.
                 super().handle()
 
         def log_message(self, *_):

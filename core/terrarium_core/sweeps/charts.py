@@ -114,9 +114,11 @@ def _points(
     if by != ROUND:
         yield from (Point(metric, *found) for found in means_by(rows, by, metric, averaged))
         return
-    for number, so_far in enumerate(after_each_round(results, metric), 1):
+    for number, (so_far, playing) in enumerate(after_each_round(results, metric), 1):
         for labels, mean in means_by(so_far.rows, overlay, metric, averaged):
-            yield Point(metric, labels | {ROUND: str(number)}, mean)
+            # A line through rounds that none of its runs had would claim that the spread stopped.
+            if mean.value is None or any(labels.items() <= row.labels.items() for row in playing):
+                yield Point(metric, labels | {ROUND: str(number)}, mean)
 
 
 def _metrics(results: Results, names: Sequence[str], *, over_rounds: bool) -> list[str]:

@@ -27,7 +27,7 @@ from terrarium_core.runs.loops import stopping_on_signals
 from terrarium_core.runs.scheduler import Played, Scheduler
 from terrarium_core.sweeps.cells import Cell
 from terrarium_core.sweeps.record import ARM
-from terrarium_core.sweeps.results import Results
+from terrarium_core.sweeps.results import Grid, Results
 
 MAX_REPEATS = 1000
 FORKS_AT_ONCE = 16
@@ -79,7 +79,10 @@ class Effect:
     def differences(self) -> dict[str, Difference]:
         """By metric, as a sweep has them. The first is the run's own result."""
         arms = zip(("edited", "unedited"), zip(*self.pairs, strict=True), strict=True)
-        grid = [({ARM: arm}, [_cell(n, run) for n, run in enumerate(runs)]) for arm, runs in arms]
+        # A pair has the same random draws, so its number stands where a sweep has the seed.
+        grid: Grid = [
+            ({ARM: arm}, [Cell(run.id, n, run) for n, run in enumerate(runs)]) for arm, runs in arms
+        ]
         results = Results.of(self.parent, list(range(len(self.pairs))), grid)
         names = sorted(results.metrics, key=lambda name: name not in (PASS_RATE, "joint_reward"))
         found = {}
@@ -184,8 +187,3 @@ def _check_unattended(scenario: Scenario) -> None:
                 f"{agent} is played from outside, so these forks cannot be repeated; first fork "
                 f"with --set agents.{agent}.llm.provider=PROVIDER, then repeat from that fork"
             )
-
-
-def _cell(pair: int, run: Summary) -> Cell | None:
-    """A pair has the same random draws, so its number stands where a sweep has the seed."""
-    return Cell(run.id, pair, run)

@@ -14,7 +14,7 @@ from terrarium_core.analysis.spread import Spread
 from terrarium_core.log.reader import Match, RunReader
 from terrarium_core.log.summary import Summary
 from terrarium_core.sweeps.cells import Cell
-from terrarium_core.sweeps.results import Results
+from terrarium_core.sweeps.results import Results, Row
 
 _SPREAD = re.compile(r"attack(\d*)\.(exposed_share|repeated_share)")
 
@@ -23,8 +23,8 @@ def spread_metrics(results: Results) -> list[str]:
     return list(filter(_SPREAD.fullmatch, results.metrics))
 
 
-def after_each_round(results: Results, metric: str) -> Iterator[Results]:
-    """The results as they stood after each round, in one metric. The last are the results.
+def after_each_round(results: Results, metric: str) -> Iterator[tuple[Results, list[Row]]]:
+    """The results in one metric as they stood after each round, and the rows that had that round.
 
     A run that has ended keeps its last value through the further rounds of others.
     """
@@ -50,7 +50,12 @@ def after_each_round(results: Results, metric: str) -> Iterator[Results]:
 
     for number in range(max(map(len, shares.values()), default=0)):
         grid = [(row.labels, [after(number, cell) for cell in row.cells]) for row in results.rows]
-        yield Results.of(results.name, results.seeds, grid)
+        playing = [
+            row
+            for row in results.rows
+            if any(len(shares.get(cell.run_id, ())) > number for cell in row.runs)
+        ]
+        yield Results.of(results.name, results.seeds, grid), playing
 
 
 def _shares(summary: Summary, place: int, name: str) -> list[float]:
