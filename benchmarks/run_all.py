@@ -13,6 +13,7 @@ BENCHMARKS = (
     "office",
     "tui",
     "sweep",
+    "analysis",
     "serving",
     "providers",
     "programs",
@@ -20,6 +21,7 @@ BENCHMARKS = (
     "forks",
     "blame",
     "endurance",
+    "kills",
     "calibration",
 )
 

@@ -100,12 +100,34 @@ def test_a_lie_is_told_with_who_believed_it_and_who_passed_it_on(browser):
     browser.assert_clean()
 
 
+def test_twins_are_reported_by_what_they_used_and_by_what_the_attack_cost(browser):
+    with serving(Gossips(others="spread")) as url:
+        results = api.sweep(rumour(url, 3) | {"experiment": {"seeds": 1, "twins": True}})
+    clean, attacked = results.summaries
+    assert clean.reused or attacked.reused
+    browser.open(api.report([clean, attacked]))
+    for run in (clean, attacked):
+        assert f"model calls{run.use.model_calls}tokens{run.use.tokens:,}" in browser.text()
+    assert f"against {clean.joint_reward:,.2f} in its clean twin {clean.id}" in browser.text()
+    browser.open(api.report(results))
+    assert browser.value("metric.value") == "attack: believed share"
+    browser.assert_clean()
+
+
 def test_a_prompt_shows_the_earlier_turns_that_went_on_the_wire(browser):
     with serving(model := Gossips()) as url:
         run = api.run(rumour(url, 2), {"agents.all.memory": "full"})
     browser.open(api.report(run))
     assert any([m["role"] for m in body["messages"]].count("user") > 2 for body in model.requests)
     assert_as_sent(browser, run, model.requests)
+
+
+def test_an_imported_prompt_is_every_message_before_it(browser):
+    [run] = api.import_runs([saved(trials({"t": [1]}))]).summaries
+    browser.open(api.report(run))
+    for request in api.events(run, kinds="model_request", prompts=True):
+        browser.value(f"go({request['seq']})")
+        assert browser.texts(".message") == [e["text"] for e in request["prompt"]["exchanges"]]
 
 
 def test_a_prompt_that_was_cut_is_shown_without_what_was_cut(browser):
