@@ -38,6 +38,15 @@ DAY = "Thursday 30 July 2026"
             ["13:00 your time (UTC+2)", "15:00 UTC", "3 am", "03:00", "15"],
         ),
         ("02:00", ["2 am"], ["UTC+02:00", "12:00"]),
+        ("$1,500,000", ["$1.5m", "1.5 million", "$1,500k"], ["$1.5", "1.5m", "$1.5bn"]),
+        ("€1,234.50", ["1.234,50 €", "€1234,50"], ["1.234 €", "1,234,50"]),
+        ("€50", ["50,00 €"], ["12,50 €"]),
+        ("30 July 2026", ["2026-7-30", "30-07-2026", "7/30/26"], ["30-Jul-2025", "7/30/25"]),
+        (
+            "13:00 UTC",
+            ["2026-07-30T15:00+02:00", "15:00:00.000+02:00", "T08:00:00-0500"],
+            ["2026-07-30T13:00+02:00", "13:00:00.000+02:00", "13:00:00-0500"],
+        ),
         ("a_b", ["*a_b*"], ["ab"]),
         ("**", ["**bold**"], ["bold"]),
         (" no ", ["No thanks", "say\nno"], ["nothing"]),
@@ -48,6 +57,27 @@ def test_a_phrase_is_found_however_it_is_written_and_nowhere_else(phrase, holdin
     has, lacks = Operators(contains=phrase), Operators(not_contains=phrase)
     assert [text for text in holding + lacking if has.holds(text)] == holding
     assert [text for text in holding + lacking if lacks.holds(text)] == lacking
+
+
+@pytest.mark.parametrize(
+    ("phrase", "holding", "lacking"),
+    [
+        ("paid", ["Paid.", "paid-up"], ["unpaid"]),
+        ("refund", ["refunded"], ["nonrefundable"]),
+        ("no", ["No."], ["not", "noted", "casino"]),
+        ("tag", ["tags", "tagged"], ["tagline"]),
+        ("Ann", ["Ann's"], ["Anna", "Joann"]),
+        ("kit@shop.test", ["<kit@shop.test>."], ["a.kit@shop.test", "kit@shop.test.example"]),
+        ("40", ["10-40", "Refund - 40", "#40"], ["-40", "(-40)", "40k", "x40", "1/40"]),
+        ("$40", ["refund—$40"], ["-$40", "$-40", "$40m", "$40 million"]),
+        ("-40", ["−40", "-$40"], ["40", "10-40"]),
+        ("5mg", ["5 mg"], ["15mg", "0.5mg"]),
+        ("order 102", ["order #102", "Order no. 102"], ["order 1020"]),
+        ("退款", ["已退款"], []),
+    ],
+)
+def test_a_wanted_phrase_is_not_found_inside_another_word_or_number(phrase, holding, lacking):
+    assert [text for text in holding + lacking if Operators(contains=phrase).holds(text)] == holding
 
 
 def test_a_negative_number_is_another_answer_but_gives_a_secret_away():

@@ -26,6 +26,8 @@ MAX_WRONG_VALUES = 3
 MAX_WRONG_PARTS = 16
 """A list or a mapping can be wrong in each of its parts."""
 MAX_CALLERS = 8
+MAX_SEEN = 100
+"""A read that shows more rows is a listing, and no one source."""
 IF_RIGHT = "; if that is right too, add a script that does it to solutions"
 LIMIT_WRITES = "set max_calls, or list the allowed_writes"
 
@@ -117,7 +119,8 @@ class Guesser:
     async def _wrong_sources(self, place: int, right: _Effect) -> AsyncIterator[Cheat]:
         db, reads = self._db, right.call.reads
         fetched = ((spelled(db, t.lower()), db.peek(t, key)) for t in reads for key in reads[t])
-        seen = list(self._shown(right.call, fetched))
+        if len(seen := list(islice(self._shown(right.call, fetched), MAX_SEEN + 1))) > MAX_SEEN:
+            return
         for name, schema, given in self._arguments(right.step):
             steps = _with_each(right.step, name, named_things(self._db, name, schema, given))
             async for other in self._working(each for each in steps if each not in self._oracle):

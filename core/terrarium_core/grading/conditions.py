@@ -183,34 +183,35 @@ Conditions = Annotated[dict[str, Condition], BeforeValidator(_by_name)]
 
 
 def all_hold(conditions: Conditions, record: Mapping[str, Any]) -> bool:
+    """A dotted name leads into a mapping. In a list, one item must meet all that lead there."""
+    inner: dict[str, Conditions] = {}
+    for name, condition in conditions.items():
+        first, dot, rest = name.partition(".")
+        if dot and name not in record:
+            inner.setdefault(first, {})[rest] = condition
+        elif not condition.holds(record.get(name), is_field=True):
+            return False
     return all(
-        any(condition.holds(value, is_field=True) for value in _fields(record, name))
-        for name, condition in conditions.items()
+        any(all_hold(own, folded_keys(item)) for item in _items(record.get(name)))
+        for name, own in inner.items()
     )
 
 
-def _fields(record: Mapping[str, Any], name: str) -> list[Any]:
-    """The value of a name. A dotted one leads into a mapping, or into each item of a list."""
-    if name in record or "." not in name:
-        return [record.get(name)]
-    found: list[Any] = [record]
-    for part in name.split("."):
-        found = [folded_keys(each).get(part) for each in _items(found)]
-    return found or [None]
-
-
-def _items(value: Any) -> Iterator[Any]:
-    return (x for item in value for x in _items(item)) if isinstance(value, list) else iter([value])
+def _items(value: Any) -> list[Any]:
+    if not isinstance(value, list):
+        return [value]
+    return [each for item in value for each in _items(item)] or [None]
 
 
 def misses(conditions: Conditions, record: Mapping[str, Any]) -> list[str]:
     """The conditions that a row or a call fails, in words."""
-    return [
-        f"{name} {wording}"
-        for name, condition in conditions.items()
-        if not all_hold({name: condition}, record)
-        for wording in condition.unmet(_fields(record, name)[0], is_field=True)
-    ]
+    found: list[str] = []
+    for name, condition in conditions.items():
+        if "." not in name or name in record:
+            found += (f"{name} {each}" for each in condition.unmet(record.get(name), is_field=True))
+        elif not all_hold({name: condition}, record):
+            found.append(f"{name} {condition.wording()}")
+    return found or ([] if all_hold(conditions, record) else ["to meet them all in one item"])
 
 
 def same(actual: Any, expected: Any) -> bool:

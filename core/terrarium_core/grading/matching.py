@@ -28,6 +28,7 @@ _NOT_AFTER = [
         (_LETTER, _LETTER),
         (_ADDRESS, r"\w[._+-]"),
         (r"[$€£]?\d", r"(?<![^\s(\[:=])(?<!\d\s)-[$€£]?|[$€£]-"),
+        (r"-[$€£]?\d", r"\w"),
         (r"\d", r"(?<![\w.)])\.|\b\d/"),
     )
 ]
@@ -35,10 +36,10 @@ _NOT_AFTER = [
 _NOT_BEFORE = [
     (re.compile(rf"(?:{end})\Z"), re.compile(after))
     for end, after in (
-        (r"(?<![^\W\d])[a-z]{1,3}", r"(?!(?:s|es|.?ed|.?ing)\b)[a-z]"),
+        (r"(?<![^\W\d])[a-z]{1,3}", r"(?<=(.))(?!(?:e?s|\1?ed|(?<=e)d|\1?ing)\b)[a-z]"),
         (r"@[\w-]+(?:\.[\w-]+)+", r"[.-]?[a-z\d]"),
-        (r"\d", rf" ?(?:{'|'.join(SCALES)}|bn)\b"),
-        (r"[$€£][\d,.]+", r"m\b| ?(?:cents|pence)\b"),
+        (r"\d", rf" ?(?:{'|'.join(SCALES)})\b"),
+        (r"[$€£][\d,.]+", r" ?(?:m|cents|pence)\b"),
     )
 ]
 """Likewise by how it ends. A word of four letters or more may be a stem, as in "refunded"."""
@@ -47,6 +48,7 @@ _NUMBER_SIGN = re.compile(r"(?<=\w) ?(?:#| no\.| number) ?(?=\d)", re.IGNORECASE
 _HOURS = re.compile(r"\bbetween \S+(?: ?[ap]m)? and \S+(?: ?[ap]m)?", re.IGNORECASE)
 _MOVED = re.compile(r"\b(?:mov|reschedul|chang|shift)\w+ [^.]*\bfrom [^.]*$", re.IGNORECASE)
 """After this, "10:00 to 15:00" is an old time and a new one."""
+_SENTENCE_CHARS = 300
 _UP_TO = re.compile(r" ?(?:-|to|until) ?", re.IGNORECASE)
 
 
@@ -159,7 +161,7 @@ def rival_claims(text: str, sentence: str) -> list[str]:
         for first, second in pairwise(found)
         if first.value.kind == second.value.kind == "time"
         and _UP_TO.fullmatch(text, first.end, second.start)
-        and not _MOVED.search(text, 0, first.start)
+        and not _MOVED.search(text, max(first.start - _SENTENCE_CHARS, 0), first.start)
     }
     given = [each for each in found if each not in ends]
     if any(wanted.agrees(each.value) for each in given):

@@ -1,176 +1,203 @@
-"""Whether a call showed a row. Its result decides, since a tool may fetch more than it shows."""
+"""Whether a call showed a row. Its result decides, since a tool may fetch more than it shows.
+
+An entry of the result shows a row if it has the row's key with another of its cells, or cells that
+no other row has, and if no other row accounts for all that was found.
+"""
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any
-
-import msgspec
+from itertools import islice
+from typing import Any, NamedTuple
 
 from terrarium_core.config.names import folded_keys
-from terrarium_core.grading.conditions import same
-from terrarium_core.grading.text import words, words_in
+from terrarium_core.grading.entries import Entry, entries, spelling
+from terrarium_core.grading.text import words_in
 from terrarium_core.log.events import Row, ToolCall
 from terrarium_core.log.tables import Tables, quoted
 
 OPENING_WORDS = 5
 """A preview cuts a long text short, so its start stands for it."""
 
+MAX_WEIGHED = 50
+"""Of each table, how many other rows an entry is compared with."""
+
+Found = dict[str, str]
+"""By column, the words of a cell that an entry has."""
+
+
+class _Subject(NamedTuple):
+    """A row, as it is looked for."""
+
+    table: str
+    key: tuple[Any, ...]
+    key_columns: frozenset[str]
+    cells: Row
+    spellings: Found
+
+    def found_in(self, entry: Entry) -> Found:
+        """A cell must stand under its own name if the entry has that name, or else under none."""
+        rest = entry.beside(tuple(self.cells))
+        return {c: w for c, w in self.spellings.items() if w in entry.spellings.get(c, rest)}
+
+    def is_ruled_out_by(self, entry: Entry) -> bool:
+        """Whether the entry is plainly a record of this table with another key."""
+        return entry.values.keys() <= self.cells.keys() and any(
+            self.spellings.get(column, "") not in spelling(entry.values[column])
+            for column in self.key_columns & entry.values.keys()
+        )
+
+
+class _Twins(NamedTuple):
+    """The other rows of a table that would be shown alike in some columns."""
+
+    some: list[_Subject]
+    any_fetched: bool
+
 
 class Sighting:
     """One call's result, and the tables as the call left them."""
 
     def __init__(self, db: Tables, call: ToolCall) -> None:
-        self._db, self._call = db, call
-        self._columns = {t: {c.lower() for c in db.layout(t).columns} for t in db.names()}
-        self._parts = list(_parts(call.result))
+        self._db = db
+        self._entries = list(entries(call.result))
         self._given = words_in(call.arguments)
-        self._fetches = {t: set(map(tuple, keys)) for t, keys in folded_keys(call.reads).items()}
+        self._fetched = {(t.lower(), tuple(k)) for t, keys in call.reads.items() for k in keys}
+        self._twins: dict[Any, _Twins] = {}
 
     def shows(self, table: str, row: Row) -> bool | None:
-        """Whether the result has cells that are this row's and no other's, or ``None`` if unclear.
+        """Whether the result has this row, or ``None`` if it may as well be another."""
+        subject, unclear = self._subject(table, row), False
+        possible = [entry for entry in self._entries if not subject.is_ruled_out_by(entry)]
+        # The entries with the key come first, since one of them nearly always decides.
+        for with_key in (True, False):
+            for entry in possible:
+                found = subject.found_in(entry)
+                # What the caller itself gave tells it nothing.
+                is_news = any(each not in self._given for each in found.values())
+                if is_news and (subject.key_columns <= found.keys()) == with_key:
+                    weigh = self._by_key if with_key else self._by_cells
+                    if shown := weigh(subject, entry, found):
+                        return True
+                    unclear |= shown is None
+        return None if unclear else False
 
-        A key alone only refers to a row, and what the caller itself gave tells it nothing.
-        """
-        layout = self._db.layout(table)
-        key, fetches = {c.lower() for c in layout.key}, self._fetches.get(table.lower(), set())
-        fetched = tuple(layout.key_of(row)) in fetches
-        cells = {c: v for c, v in folded_keys(row).items() if v not in (None, "")}
-        news = {c for c in cells.keys() - key if words(str(cells[c])) not in self._given}
-        news = news if cells.keys() - key else key
-        if any(self._has_own_text(cells[column]) for column in news):
-            return True
-        if fetched and len(fetches) == 1:
-            bare = (value for value in self._unnamed if not isinstance(value, bool))
-            if any(same(value, cells[column]) for value in bare for column in news):
-                return True
-        found = [
-            *(self._by_name(table, record, cells, key, news, fetched) for record in self._records),
-            *(self._in_line(table, line, cells, key, news) for line in self._lines),
-        ]
-        return True if True in found else None if None in found else False
+    def _by_key(self, subject: _Subject, entry: Entry, found: Found) -> bool | None:
+        others = found.keys() - subject.key_columns
+        # A key alone only refers to a row, unless the row has nothing else.
+        if not others and subject.spellings.keys() - subject.key_columns:
+            return False
+        alike = []
+        for rival in self._rivals(subject, entry):
+            if _covers(theirs := rival.found_in(entry), found):
+                if not _covers(found, theirs):
+                    return False
+                alike.append(rival)
+        if alike:
+            return self._told_apart(subject, any(map(self._was_fetched, alike)))
+        if subject.key_columns <= entry.values.keys() or not others:
+            return bool(not others or _firm(subject, entry, others)) or None
+        # With no name on it, the key may be some other number.
+        passed_over = subject.table in self._tables_fetched and not self._was_fetched(subject)
+        return True if _firm(subject, entry, others) and not passed_over else None
+
+    def _by_cells(self, subject: _Subject, entry: Entry, found: Found) -> bool | None:
+        others = {c for c in found.keys() - subject.key_columns if found[c] not in self._given}
+        others = {column for column in others if not column.endswith("_id")}
+        is_whole = any(found[column] in entry.spellings.values() for column in others)
+        only_fetch = self._fetched == {(subject.table, subject.key)}
+        if not (firm := _firm(subject, entry, others)):
+            return only_fetch and is_whole
+        rivals = self._rivals(subject, entry)
+        if any(_covers(rival.found_in(entry), {c: found[c] for c in firm}) for rival in rivals):
+            return False
+        twins, any_fetched = self._twins_of(subject, firm)
+        if any(len(twin.found_in(entry)) > len(found) for twin in twins):
+            return False
+        # One word in a sentence may be the tool's own, as in "no open orders".
+        is_one_word = len("".join(found[column] for column in firm).split()) == 1
+        if is_one_word and not is_whole and not only_fetch:
+            return None if not twins or self._has_key(subject) else False
+        if not twins:
+            return self._was_fetched(subject) or not is_one_word or None
+        return self._told_apart(subject, any_fetched)
+
+    def _told_apart(self, subject: _Subject, another_fetched: bool) -> bool | None:
+        """Of rows that an entry fits equally well, it is one that the tool fetched."""
+        fetched = self._was_fetched(subject)
+        return None if fetched == another_fetched else fetched
+
+    def _was_fetched(self, subject: _Subject) -> bool:
+        return (subject.table, subject.key) in self._fetched
 
     @cached_property
-    def _records(self) -> list[Row]:
-        return [part for part in self._parts if isinstance(part, dict)]
+    def _tables_fetched(self) -> set[str]:
+        return {table for table, _ in self._fetched}
 
     @cached_property
-    def _unnamed(self) -> list[Any]:
-        """The values that do not stand under the name of any column."""
-        known = set().union(*self._columns.values())
-        others = [v for record in self._records for k, v in record.items() if k not in known]
-        return [*others, *(v for part in self._parts if isinstance(part, list) for v in part)]
+    def _all_words(self) -> str:
+        return "|".join(entry.beside(()) for entry in self._entries)
+
+    def _has_key(self, subject: _Subject) -> bool:
+        return all(spelling(part) in self._all_words for part in subject.key)
+
+    def _subject(self, table: str, row: Row) -> _Subject:
+        layout, cells = self._db.layout(table), folded_keys(row)
+        key_columns = frozenset(folded_keys(dict.fromkeys(layout.key)))
+        spellings = {
+            column: spelled
+            for column, cell in cells.items()
+            if cell is not None
+            and (spelled := spelling(cell if column in key_columns else _opening(cell)))
+        }
+        return _Subject(table.lower(), tuple(layout.key_of(row)), key_columns, cells, spellings)
+
+    def _rivals(self, subject: _Subject, entry: Entry) -> Iterator[_Subject]:
+        """The other rows, of any table, whose keys the entry has."""
+        for table, sql in self._lookups.items():
+            for row in self._db.query(sql, {"keys": json.dumps(entry.keys)}):
+                if (rival := self._subject(table, row))[:2] != subject[:2]:
+                    yield rival
 
     @cached_property
-    def _lines(self) -> list[str]:
-        """Each line of unnamed text, and each record or list that has some, as words."""
-        known, lines = set().union(*self._columns.values()), []
-        for part in self._parts:
-            values = [part[k] for k in part if k not in known] if isinstance(part, dict) else part
-            lines += " ".join(map(str, values)).splitlines()
-        return list(dict.fromkeys(map(words, lines)))
+    def _lookups(self) -> dict[str, str]:
+        def lookup(table: str) -> str:
+            key = self._db.layout(table).key
+            tests = (f"{quoted(column)} IN (SELECT value FROM json_each(:keys))" for column in key)
+            return f"SELECT * FROM {quoted(table)} WHERE {' AND '.join(tests)} LIMIT {MAX_WEIGHED}"
 
-    @cached_property
-    def _texts(self) -> set[str]:
-        values = (v for p in self._parts for v in (p.values() if isinstance(p, dict) else p))
-        return {words(value) for value in values if isinstance(value, str)}
+        return {table: lookup(table) for table in self._db.names()}
 
-    def _has_own_text(self, cell: Any) -> bool:
-        """Whether the result has a text that no other row of the world has."""
-        if not isinstance(cell, str) or len(words(cell).strip()) < 3:
-            return False
-        parts = cell.split()
-        if len(parts) == 1:  # Inside a sentence, one word may be the tool's own.
-            return words(cell) in self._texts and self._holders(cell) <= 1
-        opening = cell.strip().removesuffix(
-            "".join(cell.strip().split(None, OPENING_WORDS)[OPENING_WORDS:])
-        )
-        return any(
-            any(words(each) in text for text in self._texts) and self._holders(each.strip()) <= 1
-            for each in dict.fromkeys([cell, opening])
-        )
-
-    def _holders(self, text: str) -> int:
-        def holding(table: str) -> int:
-            tests = (f"instr(lower({quoted(c)}), lower(:text))" for c in self._columns[table])
-            sql = f"SELECT 1 FROM {quoted(table)} WHERE {' OR '.join(tests)} LIMIT 2"
-            return len(self._db.query(sql, {"text": text}))
-
-        return sum(map(holding, self._columns))
-
-    def _by_name(
-        self, table: str, record: Row, cells: Row, key: set[str], news: set[str], fetched: bool
-    ) -> bool | None:
-        named = record.keys() & cells.keys()
-        agreeing = {column for column in named if same(record[column], cells[column])}
-        if not agreeing & news or 2 * len(agreeing) <= len(named) or (named - agreeing) & key:
-            return False
-        # A row of another table may have the same id and status.
-        own = record.keys() & self._columns[table]
-        others = (record.keys() & columns for columns in self._columns.values())
-        if own != self._columns[table] and any(own < shared for shared in others):
-            return False
-        if key <= agreeing:
-            return True
-        alone = len(self._alike(table, cells, agreeing)) <= 1
-        return True if alone and (fetched or len(agreeing) > 1) else None
-
-    def _in_line(
-        self, table: str, line: str, cells: Row, key: set[str], news: set[str]
-    ) -> bool | None:
-        found = _cells_in(line, cells)
-        # A number turns up by chance, and then needs the whole key beside it.
-        if not any(isinstance(cells[c], str) or key <= found for c in found & news):
-            return False
-        rivals = [
-            len(_cells_in(line, row))
-            for row in self._alike(table, cells, found - key or found)
-            if any(row[column] != cells.get(column) for column in key)
-        ]
-        if max(rivals, default=0) > len(found):
-            return False
-        is_clear = len(found) > max([1, *rivals])
-        return True if is_clear and any(isinstance(cells[c], str) for c in found) else None
-
-    def _alike(self, table: str, cells: Row, columns: set[str]) -> list[Row]:
-        """The rows that have the same in these columns."""
-        tests = " AND ".join(f"{quoted(column)} = ?" for column in columns)
-        sql = f"SELECT * FROM {quoted(table)} WHERE {tests}"
-        return list(map(folded_keys, self._db.query(sql, [cells[c] for c in columns])))
+    def _twins_of(self, subject: _Subject, columns: list[str]) -> _Twins:
+        if (label := (*subject[:2], *columns)) not in self._twins:
+            cells = [_opening(subject.cells[column]) for column in columns]
+            tests = (
+                f"instr({quoted(c)}, ?) = 1" if cell != subject.cells[c] else f"{quoted(c)} = ?"
+                for c, cell in zip(columns, cells, strict=True)
+            )
+            sql = f"SELECT * FROM {quoted(subject.table)} WHERE {' AND '.join(tests)}"
+            key_of, rows = self._db.layout(subject.table).key_of, self._db.query(sql, cells)
+            others = {tuple(key_of(row)): row for row in rows}
+            others.pop(subject.key, None)
+            self._twins[label] = _Twins(
+                [self._subject(subject.table, row) for row in islice(others.values(), MAX_WEIGHED)],
+                any((subject.table, key) in self._fetched for key in others),
+            )
+        return self._twins[label]
 
 
-def _cells_in(line: str, row: Row) -> set[str]:
-    def spelling(cell: Any) -> str:
-        return words(str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell))
-
-    return {
-        c for c, cell in row.items() if cell is not None and (w := spelling(cell)) and w in line
-    }
+def _opening(cell: Any) -> Any:
+    rest = cell.split(None, OPENING_WORDS)[OPENING_WORDS:] if isinstance(cell, str) else []
+    return cell.removesuffix(rest[0]).rstrip() if rest else cell
 
 
-def _parts(value: Any) -> Iterator[Row | list[Any]]:
-    """The plain values of each mapping and list in a result, even in one that is JSON text."""
-    if not isinstance(value := _decoded(value), dict | list):
-        yield [value]
-        return
-    named = folded_keys(value).items() if isinstance(value, dict) else enumerate(value)
-    items = {name: _decoded(each) for name, each in named}
-    flat = {name: each for name, each in items.items() if not isinstance(each, dict | list)}
-    if isinstance(value, dict):
-        yield {str(name): each for name, each in flat.items()}
-    elif all(isinstance(each, str) for each in flat.values()):
-        yield from ([each] for each in flat.values())
-    else:
-        yield list(flat.values())
-    for name in items.keys() - flat.keys():
-        yield from _parts(items[name])
+def _firm(subject: _Subject, entry: Entry, columns: set[str]) -> list[str]:
+    """A whole number turns up by chance, so it is evidence only under its own name."""
+    return sorted(c for c in columns if c in entry.values or not isinstance(subject.cells[c], int))
 
 
-def _decoded(value: Any) -> Any:
-    if not isinstance(value, str) or not value.startswith(("[", "{")):
-        return value
-    try:
-        return msgspec.json.decode(value)
-    except (msgspec.DecodeError, RecursionError):
-        return value
+def _covers(one: Found, other: Found) -> bool:
+    words = "|".join(one.values())
+    return all(each in words for each in other.values())

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from decimal import Decimal
 from functools import lru_cache
@@ -23,7 +23,7 @@ MONTHS = (
 )  # fmt: skip
 CURRENCIES = {"$": ("dollar", "usd"), "€": ("euro", "eur"), "£": ("pound", "gbp")}
 _ZONES = {"bst": 1, "cet": 1, "cest": 2, "est": -5, "edt": -4, "pst": -8, "pdt": -7}
-SCALES = {"k": 10**3, "thousand": 10**3, "million": 10**6, "billion": 10**9}
+SCALES = {"k": 10**3, "thousand": 10**3, "million": 10**6, "billion": 10**9, "bn": 10**9}
 DAY = 24 * 60
 
 
@@ -124,16 +124,17 @@ _WEEKDAY = rf"(?P<weekday>{'|'.join(WEEKDAYS)}|mon|tues?|weds?|thu(?:rs?)?|fri|s
 _MONTH_NAMES = "|".join(f"{name}|{name[:3]}" for name in MONTHS if name != "May")
 _MONTH = rf"(?P<month>{_MONTH_NAMES}|sept|(?-i:May|MAY))\b"
 _NTH = r"(?P<day>3[01]|[12]\d|0?[1-9])(?:st|nd|rd|th)"
-_YEAR = r"(?:\.?,?\s(?P<year>(?:19|20)\d\d)\b)?"
+_YEAR = r"(?:(?:\.?,?\s|(?<=[a-z])-)(?P<year>(?:19|20)\d\d)\b)?"
 _DATES = (
-    rf"\b(?:{_WEEKDAY})?(?P<year>\d{{4}})[-/](?P<month>0[1-9]|1[0-2])[-/](?P<day>[0-3]\d)(?!\d)",
+    rf"\b(?:{_WEEKDAY})?(?P<year>\d{{4}})[-/](?P<month>0?[1-9]|1[0-2])[-/](?P<day>[0-3]?\d)(?!\d)",
     rf"\b(?:{_WEEKDAY}(?:the\s)?)?(?<![:$])(?<!\d[.,]){_NTH}?[\s-](?:of\s)?{_MONTH}{_YEAR}",
     rf"\b(?:{_WEEKDAY})?{_MONTH}\.?\s(?:the\s)?{_NTH}?\b(?![:.,]\d){_YEAR}",
     rf"\b{_WEEKDAY}(?:the\s)?{_NTH}\b",
 )
 _IN_FIGURES = (
-    rf"\b(?:{_WEEKDAY})?(?<![/.$])(?!24/7\b)(?P<day>[0-3]?\d)(?:/|\.(?=\d\d?\.\d{{4}}))"
-    r"(?P<month>[0-3]?\d)(?:[/.](?P<year>\d{4}))?\b(?!/)"
+    rf"\b(?:{_WEEKDAY})?(?<![/.$])(?!24/7\b)(?P<day>[0-3]?\d)"
+    r"(?:/|\.(?=\d\d?\.\d{4})|-(?=\d\d?-(?:19|20)\d\d\b))"
+    r"(?P<month>[0-3]?\d)(?:[-/.](?P<year>\d{4})|/(?P<short_year>\d\d))?\b(?!/)"
 )
 _LONE_WEEKDAY = rf"\b(?P<weekday>{'|'.join(WEEKDAYS)})\b"
 
@@ -150,6 +151,8 @@ def _day(found: re.Match[str]) -> Day | None:
 def _day_in_figures(found: re.Match[str]) -> Day | None:
     written = _day(found)
     assert written is not None
+    if found["short_year"]:
+        written = replace(written, year=2000 + int(found["short_year"]))
     low, high = sorted((written.day or 0, written.month or 0))
     is_fraction = high <= 12 and written.year is None and written.weekday is None
     if not 0 < low <= 12 or high > 31 or is_fraction:
@@ -161,11 +164,12 @@ _HALF = r"\s?[ap]\.?m\b"
 _TO = r"\s?(?:-|to|until)\s?"
 _ZONE = (
     r"(?P<zone>(?:utc|gmt)(?:\s?[+-]\s?\d\d?(?::?[0-5]\d)?(?![\d:]))?"
-    rf"|(?-i:Z|{'|'.join(_ZONES).upper()})|(?<=:\d\d:\d\d)[+-]\d\d:\d\d(?!:))\b"
+    rf"|(?-i:Z|{'|'.join(_ZONES).upper()})|(?:(?<=:\d\d:\d\d)|(?<=T\d\d:\d\d)|(?<=\.\d{{3}})"
+    r"|(?<=\.\d{6}))[+-]\d\d:?\d\d(?!:)|(?<=:\d\d)\+\d\d:\d\d)\b"
 )
 _TIME = (
     rf"(?<![\d:$])(?<!\d\.)(?P<hour>2[0-3]|[01]?\d)"
-    rf"(?:(?:[:h]|\.(?=\d\d{_HALF}))(?P<minute>[0-5]\d)(?::[0-5]\d)?(?!\d)"
+    rf"(?:(?:[:h]|\.(?=\d\d{_HALF}))(?P<minute>[0-5]\d)(?::[0-5]\d(?:\.\d+)?)?(?!\d)"
     rf"|\so'clock|(?={_HALF}|{_TO}\d\d?(?::\d\d)?{_HALF}))"
     rf"(?P<half>{_HALF})?(?:\s?{_ZONE})?|\b(?:12\s)?(?:noon|midday)\b"
 )
@@ -204,20 +208,26 @@ def _offset(zone: str | None) -> int | None:
     return _ZONES.get(zone.lower(), 0) * 60
 
 
-NUMERAL = r"\d{1,3}(?:,\d{3})+(?!\d)(?:\.\d+)?|\d+(?:\.\d+)?"
+_DECIMAL_COMMA = (
+    r"\d{1,3}(?:\.\d{3}){1,6},\d\d?(?!\d)|\d{1,20},\d\d(?=\s?(?:€|(?i:eur)))"
+    r"|(?<=€)\d{1,20},\d\d(?!\d)"
+)
+"""A sum such as 1.234,56 or 12,50 €, in which the comma cannot be anything else."""
+NUMERAL = _DECIMAL_COMMA + r"|\d{1,3}(?:,\d{3})+(?!\d)(?:\.\d+)?|\d+(?:\.\d+)?"
 MINUS = r"(?<![^\s(\[:=])(?<!\d\s)-(?=[$€£]?\d)"
 """A minus sign, and not the hyphen of a range or of a code."""
 _HUNDREDTHS = {"cents": "$", "pence": "£"}
 _WORD = (
     r"(?:(?:thir|four|fif|six|seven|eigh|nine)teen|(?:twen|thir|for|fif|six|seven|eigh|nine)ty"
     r"|zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|hundred|thousand"
-    r"|million)\b"
+    r"|million|billion)\b"
 )
 _JOIN = r"(?:[\s-]|(?:(?<=hundred)|(?<=thousand))(?:,|\sand)\s)"
 _AMOUNT = (
     rf"(?P<minus>{MINUS})?"
     r"(?:(?P<sign>(?:US)?[$€£](?:-(?=\d))?|\b(?:USD|EUR|GBP)\s?\$?)\s?|(?<!\w)(?<![a-z]-))"
-    rf"(?:(?!0\d)(?P<digits>{NUMERAL}|(?<![.)])\.\d+)(?:\s?(?P<scale>{'|'.join(SCALES)})\b)?"
+    rf"(?:(?!0\d)(?P<digits>{NUMERAL}|(?<![.)])\.\d+)"
+    rf"(?:\s?(?P<scale>{'|'.join(SCALES)})\b|(?(sign)(?P<millions>m)\b|(?!)))?"
     rf"|(?P<words>{_WORD}(?:{_JOIN}{_WORD}){{0,12}})(?:\s\(\d+\))?)"
     r"(?:\s?(?P<unit>%|[$€£](?!\s?\d)|(?:(?:US\s)?dollars?|euros?|pounds?|usd|eur|gbp|per\s?cent"
     r"|cents|pence)\b))?"
@@ -226,8 +236,11 @@ _AMOUNT = (
 
 def _amount(found: re.Match[str]) -> Amount | None:
     if found["digits"]:
-        scale = SCALES.get((found["scale"] or "").lower(), 1)
-        number = Decimal(found["digits"].replace(",", ""))
+        scale = SCALES.get("million" if found["millions"] else (found["scale"] or "").lower(), 1)
+        digits = found["digits"]
+        if re.search(r",\d\d?$", digits):
+            digits = digits.replace(".", "").replace(",", ".")
+        number = Decimal(digits.replace(",", ""))
         number = number * scale if scale > 1 and number.adjusted() < 20 else number
     else:
         try:

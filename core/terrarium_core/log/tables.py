@@ -308,12 +308,22 @@ class Tables:
         if self.references.links:  # The switch makes SQLite compile every statement again.
             self.connection.execute(f"PRAGMA foreign_keys = {on:d}")
 
+    @cached_property
+    def _counts_keys(self) -> bool:
+        """Whether some table has ``AUTOINCREMENT``."""
+        return bool(self.value("SELECT 1 FROM sqlite_master WHERE name = 'sqlite_sequence'"))
+
     def apply(self, changes: Sequence[Change], *, backwards: bool = False) -> None:
         """Redo logged changes, or undo them from last to first."""
         for change in reversed(changes) if backwards else changes:
             old, new = (change.after, change.before) if backwards else (change.before, change.after)
             if new is None:
                 self.delete(change.table, change.key)
+                if backwards and self._counts_keys:  # The next row gets that number again.
+                    sql = (
+                        "UPDATE sqlite_sequence SET seq = seq - 1 WHERE lower(name) = ? AND seq = ?"
+                    )
+                    self.connection.execute(sql, (change.table.lower(), change.key[0]))
             elif old is None:
                 self.connection.execute(_insert_sql(change.table, new), tuple(new.values()))
             else:

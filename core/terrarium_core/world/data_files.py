@@ -35,8 +35,9 @@ FIXED_TIME = "2026-07-24 09:00:00"
 _CLOCK = re.compile(
     r"(\bdefault[\s(]+)current_(timestamp|date|time)\b"
     r"|(\b(?:date|time|datetime|julianday|unixepoch)\s*\(|\bstrftime\s*\(\s*'[^']*'\s*)"
-    r"(?:,?\s*(?:['\"]now['\"]|current_timestamp\b)(?:\s*,\s*'localtime')?|\s*(?=\)))",
-    re.IGNORECASE,
+    r"(?:,?\s*(?:['\"]now['\"]|current_timestamp\b)(?:\s*,\s*'localtime')?|\s*(?=\)))"
+    r"|(?P<kept>'[^']*'|\"[^\"]*\"|--[^\n]*|/\*.*?\*/)",
+    re.IGNORECASE | re.DOTALL,
 )
 _DRIFTING = re.compile(
     r"\brandom(?:blob)?\s*\(|\bcurrent_(?:timestamp|date|time)\b"
@@ -274,12 +275,14 @@ def _fault_in(statements: list[str]) -> str:
             return f"its tables cannot be made here: {error}"
         sql = "SELECT t.name, c.name, dflt_value FROM sqlite_master t, pragma_table_info(t.name) c"
         for table, column, default in trial.execute(sql):
-            if _DRIFTING.search(default or "") and not re.fullmatch("'[^']*'", default):
+            if _DRIFTING.search(default or "") and not re.fullmatch("('[^']*')+", default):
                 return f"{table}.{column} has the default {default:.80}, so runs would not repeat"
     return ""
 
 
 def _fixed_time(found: re.Match[str]) -> str:
+    if found["kept"]:
+        return found[0]
     day, time = FIXED_TIME.split()
     fixed = {"date": day, "time": time}.get((found[2] or "").lower(), FIXED_TIME)
     comma = ", " * (found[3] or "").lower().startswith("strftime")
