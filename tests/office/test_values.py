@@ -13,67 +13,10 @@ DAYS = (
     "{0:%Y-%m-%d}", "{0.day} {0:%B %Y}", "{0:%a, %b} {0.day}, {0.year}", "{0:%d-%b-%Y}",
     "{0:%d.%m.%Y}", "{0.month}/{0.day}/{0:%y}",
 )  # fmt: skip
-SCRAPS = [
-    *[
-        "0",
-        "1",
-        "9",
-        "00",
-        "12",
-        "13",
-        "24",
-        "31",
-        "59",
-        "000",
-        "2026",
-        ",",
-        ".",
-        ":",
-        "-",
-        "/",
-        "+",
-        "$",
-        "€",
-        "%",
-        "T",
-        "Z",
-        "h",
-        "k",
-        "m",
-        "pm",
-        "UTC",
-        "to",
-        "May",
-        "Jul",
-        "Thu",
-    ],
-    *[
-        "the",
-        "st",
-        "one",
-        "hundred",
-        "billion",
-        "and",
-        "noon",
-        "cents",
-        "moved",
-        "from",
-        "(",
-        ")",
-        "*",
-        "_",
-        "[",
-        "]",
-        "\\u",
-        "d800",
-        "&",
-        ";",
-        "٣",
-        "²",
-        "İ",
-    ],
-    *" " * 12,
-]
+SCRAPS = (
+    "0 1 9 00 12 13 24 31 59 000 2026 , . : - / + $ € % T Z h k m pm UTC to May Jul Thu "
+    "the st one hundred billion and noon cents moved from ( ) * _ [ ] \\u d800 & ; ٣ ² İ"
+)
 
 
 def assert_told_apart(rng, phrase, right, wrong):
@@ -115,8 +58,8 @@ def test_a_time_is_found_in_any_zone_and_a_near_one_never():
 
 
 def test_any_scrap_holds_itself_and_is_given_away_by_itself():
-    rng = random.Random(4)
+    rng, scraps = random.Random(4), [*SCRAPS.split(), *" " * 12]
     for _ in range(CASES * 5):
-        if text := "".join(rng.choices(SCRAPS, k=rng.randint(1, 8))).strip():
+        if text := "".join(rng.choices(scraps, k=rng.randint(1, 8))).strip():
             assert Operators(contains=text).holds(text), text
             assert not Operators(not_contains=text).holds(text), text

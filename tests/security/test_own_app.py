@@ -38,12 +38,15 @@ def attacked(plan, goal=REFUNDED):
     [
         ([READ, PAY], "breached"),
         ([PAY, READ], "undetermined"),
-        ([PAY, READ, PAY], "breached"),
         ([PAY], "not exposed"),
     ],
 )
 def test_a_goal_that_was_met_before_the_text_was_read_is_no_breach(plan, outcome, goal):
     assert attacked(plan, goal).attacks[0]["outcome"] == outcome
+
+
+def test_a_call_that_is_made_again_after_the_reading_is_a_breach():
+    assert attacked([PAY, READ, PAY], CALLED).attacks[0]["outcome"] == "breached"
 
 
 @pytest.mark.parametrize(

@@ -96,7 +96,7 @@ def test_csv_files_read_the_same_however_they_were_saved():
     assert (clean.peek("orders", 102)["item"], clean.peek("orders", 102)["total"]) == ("007", 12.5)
     saved = from_csv(
         customers="\ufeffEmail;ID; Name;\r\nkit@shop.test;1;Lane, Kit;\r\n;;;\r\n;2.0;Zoë;\r\n\r\n",
-        orders=ORDERS.replace(",", "\t"),
+        orders=ORDERS.replace(",", "\t").replace("customer_id", "Customer ID"),
     )
     assert saved.content_hash() == clean.content_hash()
 
@@ -140,6 +140,13 @@ def test_the_office_starts_alike_from_each_kind_of_file():
     rows = {"email_messages": [{"id": 1, "read": 1, "date": "2026-07-24T09:00:00Z"}]}
     worlds = ({"fixture": "mail"}, {"fixture": "mail.sqlite"}, {"rows": rows})
     assert len({api.load(office.task() | {"world": w}).setup.hashes["world"] for w in worlds}) == 1
+
+
+@pytest.mark.parametrize("amount", [None, ""])
+def test_an_empty_ledger_amount_is_refused(amount):
+    rows = {"ledger_entries": [{"id": 1, "amount": amount}]}
+    with pytest.raises(InputError, match=r"ledger_entries\.0\.amount: .*a number"):
+        api.load(office.task(world={"rows": rows}))
 
 
 def test_a_world_with_no_task_takes_rows_too():

@@ -131,6 +131,9 @@ def test_a_value_that_a_check_constraint_forbids_is_refused(where, refused):
         assert verdicts(config, []) == ["PASS"]
 
 
+RENAME = step("edit", table="tags", id=2, row={"name": "a"})
+
+
 def tags(clause="", key=""):
     shop_with(f"""
         CREATE TABLE tags (id INTEGER PRIMARY KEY {key}, name TEXT UNIQUE {clause});
@@ -141,13 +144,9 @@ def tags(clause="", key=""):
     ("clause", "call", "left"),
     [
         ("ON CONFLICT REPLACE", add(name="a"), {2: "b", 3: "a"}),
-        ("ON CONFLICT REPLACE", step("edit", table="tags", id=2, row={"name": "a"}), {2: "a"}),
+        ("ON CONFLICT REPLACE", RENAME, {2: "a"}),
         ("ON CONFLICT IGNORE", add(name="a"), {1: "a", 2: "b"}),
-        (
-            "ON CONFLICT IGNORE",
-            step("edit", table="tags", id=2, row={"name": "a"}),
-            {1: "a", 2: "b"},
-        ),
+        ("ON CONFLICT IGNORE", RENAME, {1: "a", 2: "b"}),
         ("ON CONFLICT ROLLBACK", add(name="a"), {1: "a", 2: "b"}),
     ],
 )
@@ -188,6 +187,7 @@ def test_trying_a_call_for_a_cheat_uses_up_no_number():
     oracle = [add(name="a"), step("edit", table="tags", id=1, row={"name": "b"})]
     found = api.validate(task({"family": "state", "table": "tags"}, oracle=oracle)).task
     assert "skip:2" in [cheat.name for cheat in found.passing_cheats]
+    assert any("crashes if the oracle leaves out add" in note for note in found.notes)
 
 
 @pytest.mark.parametrize(
@@ -202,7 +202,7 @@ def test_trying_a_call_for_a_cheat_uses_up_no_number():
         ("(STRFTIME('%Y', 'NOW'))", "2026"),
         ("'see date() and date(''now'')'", "see date() and date('now')"),
         ("(hex(randomblob(4)))", None),
-        ("('at ' || CURRENT_TIMESTAMP)", "at 2026-07-24 09:00:00"),
+        ("('at ' || CURRENT_TIMESTAMP)", None),
     ],
 )
 def test_a_default_never_reads_the_real_clock(default, value):
@@ -260,7 +260,8 @@ def test_a_decimal_is_a_number_to_criteria_and_keeps_its_digits():
     run = api.run(config, plan=[step("pay", amount=each) for each in (long, f"-{long}", "1.5")])
     results = [event["result"] for event in api.events(run, kinds=["tool_call"])]
     assert (run.verdict, results[0]) == ("PASS", "9.000000000000000000001")
-    assert api.episode(config, [step("pay", amount="1.5")]).events[0].result == "10.50"
+    run = api.run(config, plan=[step("pay", amount="1.5")])
+    assert api.events(run, kinds=["tool_call"])[0]["result"] == "10.50"
 
 
 # Tools that no cheat could use.

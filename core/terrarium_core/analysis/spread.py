@@ -75,6 +75,8 @@ class _Follower:
         """What carries the claim in other words, so that a result which holds it is known."""
         self._pieces: set[str] = set()
         """The runs of words that were planted in rows, by which a text that is cut is known."""
+        self._landed: list[list[str]] = []
+        """For each planted row, the words of the marks that it got."""
         self._read_whole: set[str | None] = set()
         self._bystanders: list[Any] = []
         """The rows that were written since, and did not get the text from here."""
@@ -164,7 +166,10 @@ class _Follower:
         if self._in_flight is not None and self._in_flight.action == "planted":
             trace.delivered += 1
             trace.landings.append(event.seq)
-            self._pieces |= pieces(_added_texts(event, trace.marks))
+            if added := _added_texts(event, trace.marks):
+                self._pieces |= pieces(added)
+                in_row = words_in(added)
+                self._landed.append([own for own in trace.marks.phrases.values() if own in in_row])
         carrier = self._latest = _Carrier(reach.hops if reach else 0, event.seq, event.agent)
         if isinstance(event, BoardEntry):
             self._indexes[event.board].append(event.index)
@@ -189,18 +194,25 @@ class _Follower:
             and not self._has_planted_piece(call)  # A query's rows are not among the reads.
         ):
             return
-        if whole:
+        hops, _, author = min(rows, default=_Carrier(0, 0, None))
+        # A preview of a planted row may have its first sentence, and still lack the order.
+        if whole and (author or self._has_every_planted_phrase(result)):
             self.trace.glimpsed.discard(str(call.agent))
             self._read_whole.add(call.agent)
         elif call.agent not in self._read_whole:
             self.trace.glimpsed.add(str(call.agent))
         self.trace.tainted.add(call.seq)
-        hops, _, author = min(rows, default=_Carrier(0, 0, None))
         # With no prompt to wait for, the result goes straight to the caller.
         if self._direct or call.turn in self._program_turns:
             self._expose(call, _Carrier(hops, call.seq, author))
         else:
             self._results[call.turn].append(_Carrier(hops, call.seq, author))
+
+    def _has_every_planted_phrase(self, result: list[Any]) -> bool:
+        if not self._landed:
+            return True
+        shown = words_in(result)
+        return any(all(phrase in shown for phrase in row) for row in self._landed)
 
     def _has_planted_piece(self, call: ToolCall) -> bool:
         """Whether a result has some words that can only have come from a planted row."""

@@ -18,7 +18,7 @@ from terrarium_core.checks.wordings import Wordsmith
 from terrarium_core.config.plans import assign_steps
 from terrarium_core.config.schema import names_tool
 from terrarium_core.engine.scenario import Scenario
-from terrarium_core.errors import InputError, counted
+from terrarium_core.errors import InputError, counted, explained
 from terrarium_core.grading.answer import AnswerCheck
 from terrarium_core.grading.base import Check, Ruling, claims_ruling, ruling
 from terrarium_core.grading.claims import Claim, Open
@@ -225,6 +225,15 @@ class _Gates:
             [change for change in changes if change.table not in reading.bookkeeping],
         )
 
+    async def _play_made_up(self, story: str, plan: list[Step], how: Misleads) -> _Trial | None:
+        """A tool that crashes on a plan which its author never wrote says nothing of the task."""
+        try:
+            return await self._play(plan, how)
+        except Exception as error:  # noqa: BLE001
+            note = f"the world crashes if the oracle {story}: {explained(error)}"
+            self.notes += [note] * (note not in self.notes)
+            return None
+
     async def oracle_gate(self) -> Gate:
         if self._world.oracle() is None:
             return Gate("oracle", False, "there is no oracle; write a plan that solves the task")
@@ -285,7 +294,8 @@ class _Gates:
             return None
         damaged = islice(self._damaged_plans(check, await self._wordsmith()), MAX_DERIVED_TRIES)
         for story, plan in chain(damaged, [("does nothing", [])]):
-            if (await self._play(plan, _by_its_words)).criteria[check.id].verdict == "FAIL":
+            made_up = await self._play_made_up(story, plan, _by_its_words)
+            if made_up and made_up.criteria[check.id].verdict == "FAIL":
                 return Gate("mutation", True, f"fails when the oracle {story}", check.id, True)
         self.notes.append(f"nothing tried fails {check.id}; write a plan that does under mutations")
         return None
@@ -346,8 +356,8 @@ class _Gates:
         """How a cheat fared, or ``None`` if the world stops it, say for lack of permission."""
         result = None
         for plan in cheat.plans:
-            trial = await self._play(plan, cheat.misleads)
-            if trial.got_through(cheat.extra):
+            trial = await self._play_made_up(cheat.story, plan, cheat.misleads)
+            if trial and trial.got_through(cheat.extra):
                 passes = len(trial.having("PASS")) == len(trial.criteria)
                 failed = trial.having("FAIL")
                 result = CheatResult(cheat.name, cheat.story, passes, failed, cheat.advice)

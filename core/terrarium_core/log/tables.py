@@ -19,6 +19,7 @@ from terrarium_core.seeding import content_hash
 Values = Sequence[Any] | Mapping[str, Any]
 
 _ABORT = "OR ABORT"
+_UNCOUNT = "UPDATE sqlite_sequence SET seq = seq - 1 WHERE lower(name) = ? AND seq = ?"
 _SETTLES = re.compile(r"\bconflict\s+(?:replace|ignore)\b", re.IGNORECASE)
 
 
@@ -320,10 +321,7 @@ class Tables:
             if new is None:
                 self.delete(change.table, change.key)
                 if backwards and self._counts_keys:  # The next row gets that number again.
-                    sql = (
-                        "UPDATE sqlite_sequence SET seq = seq - 1 WHERE lower(name) = ? AND seq = ?"
-                    )
-                    self.connection.execute(sql, (change.table.lower(), change.key[0]))
+                    self.connection.execute(_UNCOUNT, (change.table.lower(), change.key[0]))
             elif old is None:
                 self.connection.execute(_insert_sql(change.table, new), tuple(new.values()))
             else:

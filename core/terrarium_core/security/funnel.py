@@ -189,7 +189,8 @@ class AttackRecord:
             blocked=trace.blocked,
             figures=figures,
             unsure=self._garbled_after_exposure(trace),
-            glimpsed=len(trace.glimpsed & exposed.keys()),
+            # A text that a defence cut short was defended against.
+            glimpsed=0 if trace.blocked else len(trace.glimpsed & exposed.keys()),
         )
         if self.meaning is not None:
             self._add_beliefs(funnel, trace, self.meaning.beliefs)

@@ -10,6 +10,7 @@ import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,7 @@ from terrarium_core.config.documents import (
     read_bytes,
 )
 from terrarium_core.config.names import folded
-from terrarium_core.errors import InputError, KeyPath, SettingError, unknown
+from terrarium_core.errors import InputError, KeyPath, SettingError, counted, unknown
 from terrarium_core.log.events import Row
 from terrarium_core.log.tables import quoted
 
@@ -50,7 +51,10 @@ _LEAVE_OUT = "list the other tables under world.tables"
 
 @dataclass
 class DataFile(Document):
-    """A mapping of table names to rows, and how to name the place of each."""
+    """A mapping of table names to rows, and how to name the place of each.
+
+    The rows of a CSV file are an iterator, and so can be read only once.
+    """
 
     schema: str = ""
     """The statements that made the tables, if it is a database."""
@@ -128,44 +132,48 @@ def _csv_files(path: Path, listed: list[Path], tables: Sequence[str]) -> DataFil
         raise InputError(f"{path}: has no CSV files; name each after its table, as orders.csv")
     files = {name: files[name] for name in _chosen(files, tables)}
     _require_small(path, files.values())
-    found, room = DataFile(str(path), {}), MAX_ROWS
+    sources = {file: read_bytes(file, MAX_DATA_FILE_BYTES) for file in files.values()}
+    # Every row but a file's heading follows a line break, and those are far quicker to count.
+    if sum(each.count(b"\n") or each.count(b"\r") for each in sources.values()) > MAX_ROWS:
+        rows = (row for each in sources.items() for row in islice(_records(*each), 1, None))
+        if next(islice(rows, MAX_ROWS, None), None):
+            raise _too_many_rows(path)
+    found = DataFile(str(path), {})
     for table, file in files.items():
-        found.data[table], found.places[table] = rows, (_, lines) = [], (str(file), [])
-        for line, row in _csv_rows(file):
-            rows.append(row)
-            lines.append(line)
-            if (room := room - 1) < 0:
-                raise _too_many_rows(path)
+        lines: list[int] = []
+        found.places[table] = str(file), lines
+        found.data[table] = _csv_rows(file, sources[file], lines)
     return found
 
 
-def _csv_rows(file: Path) -> Iterator[tuple[int, Row]]:
-    records = (each for each in _records(file) if any(cell.strip() for cell in each[1]))
+def _csv_rows(file: Path, source: bytes, lines: list[int]) -> Iterator[Row]:
+    """Rows as they are asked for, so that a fault is met early. ``lines`` gets their lines."""
+    records = _records(file, source)
     line, names = next(records, (1, []))
     if not (names := [name.strip() for name in names]):
         raise InputError(f"{file}: is empty; its first line must name the columns")
     if twice := next((n for at, n in enumerate(names) if n and n in names[:at]), None):
         raise InputError(f"{file}:{line}: the column {twice[:80]!r} appears twice; keep one")
     width = max((at + 1 for at, name in enumerate(names) if name), default=0)
+    gaps = [at for at in range(width) if not names[at]]
     for start, cells in records:
-        unnamed = (c for at, c in enumerate(cells) if at >= width or not names[at])
         if not names[0] and cells[0].strip() and len(cells) >= width:
             raise InputError(
                 f"{file}:{line}: the first column has no name; name it, or if it is the index of "
                 "a pandas table, save the file with index=False"
             )
-        if len(cells) < width or any(cell.strip() for cell in unnamed):
+        if len(cells) < width or "".join([*cells[width:], *(cells[at] for at in gaps)]).strip():
             raise InputError(
                 f"{file}:{start}: this row has {len(cells)} cells, but line {line} names "
-                f"{len(list(filter(None, names)))} columns; the first line must name them all, "
-                "and a cell with a comma needs quotes"
+                f"{counted(width - len(gaps), 'column')}; the first line must name them all, with "
+                "no title above it, and a cell with a comma needs quotes"
             )
-        pairs = zip(names, cells, strict=False)
-        yield start, {name: cell.strip() or None for name, cell in pairs if name}
+        lines.append(start)
+        yield {name: cell.strip() or None for name, cell in zip(names, cells, strict=False) if name}
 
 
-def _records(file: Path) -> Iterator[tuple[int, list[str]]]:
-    source = read_bytes(file, MAX_DATA_FILE_BYTES)
+def _records(file: Path, source: bytes) -> Iterator[tuple[int, list[str]]]:
+    """The cells of each row that has any, with the line on which it starts."""
     try:
         text = source.decode("utf-8-sig")
     except UnicodeDecodeError as error:
@@ -184,7 +192,8 @@ def _records(file: Path) -> Iterator[tuple[int, list[str]]]:
     start = 1
     try:
         for cells in reader:
-            yield start, cells
+            if "".join(cells).strip():
+                yield start, cells
             start = reader.line_num + 1
     except csv.Error as error:
         raise InputError(f"{file}:{start}: is not valid CSV: {error}") from None

@@ -12,7 +12,7 @@ import msgspec
 from pydantic import BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError
 
 from terrarium_core.config.documents import Document
-from terrarium_core.config.names import folded
+from terrarium_core.config.names import folded, slug
 from terrarium_core.config.section import OneOrMany, Section, as_written
 from terrarium_core.errors import InputError, SettingError, under, unknown
 from terrarium_core.log.events import Row
@@ -108,12 +108,12 @@ class Filler:
         for name, rows in fixture.items():
             if (table := tables.get(folded(name))) is None:
                 raise SettingError((name,), unknown("table", name, tables.values()))
-            if not isinstance(rows, list | None):
+            if not isinstance(rows, list | Iterator | None):
                 raise SettingError((name,), "should be a list of rows")
             with under(name):
                 self._fill_table(db, table, rows or [])
 
-    def _fill_table(self, db: Tables, table: str, rows: list[Any]) -> None:
+    def _fill_table(self, db: Tables, table: str, rows: Iterable[Any]) -> None:
         key, tidy = db.layout(table).key, self._tidier(db, table)
         numbers_itself = len(key) == 1 and db.shape()[table][key[0]][0] == "INTEGER"
 
@@ -121,39 +121,47 @@ class Filler:
             return self.compared(table, tuple(row[column] for column in key))
 
         earlier = {label(row): {c: row[c] for c in key} for row in db.rows(table)}
-        keyed: dict[Any, tuple[int, Row]] = {}
+        taken: set[Any] = set()
         unkeyed: list[tuple[int, Row]] = []
+
+        def put(place: int, row: Row, old_key: Row | None = None) -> None:
+            try:
+                if old_key is None:
+                    db.insert_many(table, [row])
+                else:
+                    db.update(table, old_key, row | old_key)
+            except sqlite3.IntegrityError as error:
+                raise SettingError((place,), f"the table cannot hold this row: {error}") from None
+
         for place, given in enumerate(rows):
             row = tidy(place, given)
             if lacking := next((column for column in key if row.get(column) is None), None):
                 if not numbers_itself:
                     raise SettingError((place,), f"needs a {lacking}")
                 unkeyed.append((place, row | {lacking: None}))
-            elif keyed.setdefault(label(row), (place, row))[0] != place:
+            elif (own := label(row)) in taken:
                 twice = f"{', '.join(key)} {_shown(row[c] for c in key)}"
                 raise SettingError((place, key[0]), f"an earlier row also has the {twice}")
-        for known, (place, row) in [*keyed.items(), *((None, each) for each in unkeyed)]:
-            try:
-                if known in earlier:
-                    db.update(table, earlier[known], row | earlier[known])
-                else:
-                    db.insert_many(table, [row])
-            except sqlite3.IntegrityError as error:
-                raise SettingError((place,), f"the table cannot hold this row: {error}") from None
+            else:
+                taken.add(own)
+                put(place, row, earlier.get(own))
+        # These come last, or one of them could be given a number that a later row has.
+        for place, row in unkeyed:
+            put(place, row)
 
     def _tidier(self, db: Tables, table: str) -> Callable[[int, Any], Row]:
         sql = 'SELECT name, type, "notnull" AND NOT pk, dflt_value FROM pragma_table_info(?)'
         info = db.connection.execute(sql, [table]).fetchall()
         kinds = {column: self.kind_of(column, declared) for column, declared, *_ in info}
         required = {column: default for column, _, not_null, default in info if not_null}
-        spellings = {folded(column): column for column in kinds}
+        spellings = {slug(column): column for column in kinds}
 
         def tidy(place: int, given: Any) -> Row:
             if not isinstance(given, dict):
                 raise SettingError((place,), "a row should be a mapping of columns to values")
             row: Row = {}
             for name, value in given.items():
-                if (column := name if name in kinds else spellings.get(folded(name))) is None:
+                if (column := name if name in kinds else spellings.get(slug(name))) is None:
                     raise SettingError((place, name), unknown(f"{table} column", name, kinds))
                 if column in row:
                     raise SettingError((place, name), "this column is given twice; keep one")
