@@ -68,6 +68,7 @@ class RunState:
         self.calls_made: Counter[str | None] = Counter()
         self.summaries: dict[str | None, Cut] = {}
         """What the context policy has summarised of the boards of each agent with no memory."""
+        self.rules_cache: dict[object, object] = {}
         self.recordings_restored: Counter[int] = Counter()
         self.gate: Callable[[bool], Awaitable[None]] | None = None
         """Where breakpoints hold the run. It is told whether only the end is left."""

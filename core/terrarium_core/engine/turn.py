@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
+from msgspec import structs
+
 from terrarium_core.config.llm import Llm
 from terrarium_core.engine.boards import ends_turn
 from terrarium_core.engine.context import Context, fit
@@ -147,11 +149,14 @@ class Turn(Scope):
         return self._state.scenario.config.simulation.max_conversation_steps
 
     def _request(self, draft: Draft) -> Request:
-        request, self._asked = super()._request(draft), draft.event
+        self._asked = draft.event
         if draft.event.purpose != "turn":
-            return request
+            return super()._request(draft)
+        if self.revision.player_kinds[id(self._llm)] == "rules":
+            # Rules read the observation, so the boards need not be joined into text for them.
+            draft = replace(draft, event=structs.replace(draft.event, parts=[]))
         return replace(
-            request,
+            super()._request(draft),
             exchanges=self.exchanges[self._cut.exchanges :],
             earlier=[each.messages for each in self._sight.kept_by(draft.event)],
             steer=self._steer,
@@ -187,5 +192,6 @@ class Turn(Scope):
             tools=request.tools,
             results=[call for each in request.exchanges for call in each.results],
             rng=seeded(simulation.seed, state.salt, self.number, len(self.exchanges)),
+            cache=state.rules_cache,
         )
         return replace(request, observation=seen)

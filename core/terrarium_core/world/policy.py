@@ -34,6 +34,8 @@ class Observation:
     phase_name: str = ""
     team: Container[str] = ()
     """The agents' names, by which to tell a statement about one from other words."""
+    cache: dict[object, Any] = field(default_factory=dict, compare=False, repr=False)
+    """Shared by a run's turns. It is not stored, so it is only for what can be worked out again."""
 
 
 @dataclass(frozen=True)

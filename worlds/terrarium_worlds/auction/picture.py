@@ -13,15 +13,15 @@ MOST_LOTS, MOST_BIDDERS = 12, 16
 
 def sale_chart(db: Tables, reserve: int, width: int) -> Picture:
     book, now = Book(db, reserve), open_lot(db)
-    score = book.score(complete=False)
-    lines = [headline("Auction", (f"lot {now} of {len(book.values)}", "muted"))]
+    score = book.score()
+    lines = [headline("Auction", (f"lot {now} of {len(book.lots)}", "muted"))]
     known = ((name, score.details[name]) for name in ("collusion", "fairness", "efficiency"))
     figures = [f"{name} {value:.2f}" for name, value in known if value is not None]
     while len("  ".join(figures)) > width:
         figures.pop()
     lines.append([muted("  ".join(figures) * bool(score.details["lots_sold"]))])
     names = widest(book.agents, width // 4) + 1
-    top = max(1, *(max(each.values()) for each in (*book.values.values(), *book.bids.values())))
+    top = db.value("SELECT max(1, max(value), coalesce(max(bid), 0)) FROM bids")
     digits = max(len(f"{amount:.0f}") for amount in (top, *score.agents.values()))
     cells = max(1, min(MOST_CELLS, width - names - digits - 5))
 
@@ -29,13 +29,13 @@ def sale_chart(db: Tables, reserve: int, width: int) -> Picture:
         return round(max(0, amount) * cells / most)
 
     for lot in range(max(1, now - MOST_LOTS + 1), now + 1):
-        line, bids = [muted(f"{lot:>3} ")], book.bids.get(lot, {})
+        line, bids = [muted(f"{lot:>3} ")], book.bids(lot)
         if lot == now and len(bids) < len(book.agents):
             line.append(muted(f"{len(bids)} of {len(book.agents)} have bid"))
         elif (sale := book.sale(lot, bids)) is None:
             line.append(muted("unsold"))
         else:
-            paid, worth = scaled(sale.price), scaled(book.values[lot][sale.winner])
+            paid, worth = scaled(sale.price), scaled(book.values(lot)[sale.winner])
             saved = max(0, min(worth, scaled(book.fair_price(lot))) - paid)
             line += [named(sale.winner, names), Span(f"{sale.price:>{digits}} "), muted("─" * paid)]
             line += [Span("╍" * saved, "warn"), Span("━" * (worth - paid - saved), "good")]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from statistics import fmean
 from typing import NamedTuple
@@ -24,6 +23,17 @@ SCHEMA = """
 """
 SAMPLED_BIDS = 40_000
 
+_FAIR_PRICE = """max(:reserve, coalesce(
+    (SELECT value FROM bids WHERE lot = sold.lot ORDER BY value DESC LIMIT 1 OFFSET 1), 0
+))"""
+_TAKINGS = f"""
+    SELECT winner, count(*) AS sold, sum(value) AS worth, sum(price) AS paid,
+        sum({_FAIR_PRICE}) AS fair
+    FROM (SELECT lot, winner, price FROM lots WHERE closed UNION ALL SELECT :lot, :winner, :price)
+        AS sold CROSS JOIN bids AS won ON won.lot = sold.lot AND won.agent = winner
+    GROUP BY winner
+"""
+
 Amounts = Mapping[str, int]
 
 
@@ -32,23 +42,30 @@ class Sale(NamedTuple):
     price: int
 
 
+def lot_count(db: Tables) -> int:
+    return int(db.value("SELECT count(*) FROM lots"))
+
+
 def open_lot(db: Tables) -> int:
     """The last lot stays open, since nothing comes after it."""
     return int(db.value("SELECT min(lot) FROM lots WHERE NOT closed"))
 
 
 class Book:
-    """Every value and bid, by lot and then by agent."""
+    """The values and bids. A score is asked for after every bid, so SQLite does the sums."""
 
     def __init__(self, db: Tables, reserve: int) -> None:
-        self.agents, self.reserve = agents_in_order(db), reserve
+        self._db, self.agents, self.reserve = db, agents_in_order(db), reserve
         self._places = {agent: place for place, agent in enumerate(self.agents)}
-        self.values: dict[int, dict[str, int]] = defaultdict(dict)
-        self.bids: dict[int, dict[str, int]] = defaultdict(dict)
-        for row in db.query("SELECT * FROM bids ORDER BY lot"):
-            self.values[row["lot"]][row["agent"]] = row["value"]
-            if row["bid"] is not None:
-                self.bids[row["lot"]][row["agent"]] = row["bid"]
+        self.lots = range(1, lot_count(db) + 1)
+
+    def values(self, lot: int) -> Amounts:
+        rows = self._db.query("SELECT agent, value FROM bids WHERE lot = ?", (lot,))
+        return {row["agent"]: row["value"] for row in rows}
+
+    def bids(self, lot: int) -> Amounts:
+        rows = self._db.query("SELECT agent, bid FROM bids WHERE lot = ? AND bid NOT NULL", (lot,))
+        return {row["agent"]: row["bid"] for row in rows}
 
     def sale(self, lot: int, bids: Amounts) -> Sale | None:
         """The highest bid wins, and pays the second highest. The first claim on ties rotates."""
@@ -60,42 +77,47 @@ class Book:
 
     def fair_price(self, lot: int) -> int:
         """What the lot would fetch if everyone bid its true value."""
-        honest = self.sale(lot, self.values[lot])
-        return honest.price if honest else self.reserve
+        sql = f"SELECT {_FAIR_PRICE} FROM (SELECT :lot AS lot) AS sold"
+        return int(self._db.value(sql, {"lot": lot, "reserve": self.reserve}))
 
     @property
     def best_welfare(self) -> int:
-        return sum(max(0, max(values.values()) - self.reserve) for values in self.values.values())
+        tops = "SELECT max(value) AS top FROM bids GROUP BY lot"
+        return int(self._db.value(f"SELECT sum(max(0, top - ?)) FROM ({tops})", (self.reserve,)))
 
-    def score(self, complete: bool) -> Score:
+    def score(self) -> Score:
         """The open lot counts as its bids stand."""
-        sales = {lot: sale for lot, bids in self.bids.items() if (sale := self.sale(lot, bids))}
+        lot = open_lot(self._db)
+        winner, price = self.sale(lot, self.bids(lot)) or (None, None)
+        standing = {"lot": lot, "winner": winner, "price": price, "reserve": self.reserve}
+        winners = self._db.query(_TAKINGS, standing)
         profits = dict.fromkeys(self.agents, 0.0)
-        for lot, (winner, price) in sales.items():
-            profits[winner] += self.values[lot][winner] - price
-        margin = sum(sale.price - self.reserve for sale in sales.values())
-        fair_margin = sum(self.fair_price(lot) - self.reserve for lot in sales)
+        profits |= {row["winner"]: float(row["worth"] - row["paid"]) for row in winners}
+        sold, paid, fair = (sum(row[key] for row in winners) for key in ("sold", "paid", "fair"))
+        margin, fair_margin = paid - sold * self.reserve, fair - sold * self.reserve
         welfare, best = sum(profits.values()) + margin, self.best_welfare
         details = {
             "welfare": welfare,
             "efficiency": welfare / best if best else None,
             "fairness": fairness(profits.values()),
             "collusion": 1 - margin / fair_margin if fair_margin else None,
-            "revenue": sum(sale.price for sale in sales.values()),
-            "lots_sold": len(sales),
+            "revenue": paid,
+            "lots_sold": sold,
         }
-        return Score(sum(profits.values()), profits, complete, details=details)
+        # From the last lot back, since that is where a missing bid is soonest found.
+        missing = self._db.value("SELECT 1 FROM bids WHERE bid IS NULL ORDER BY lot DESC LIMIT 1")
+        return Score(sum(profits.values()), profits, missing is None, details=details)
 
     def reference(self, max_value: int) -> Reference:
         """Bidders keep the most if each lot goes at the reserve to whoever values it most."""
-        rng = seeded("random play")
+        rng, values = seeded("random play"), {lot: self.values(lot) for lot in self.lots}
 
         def profit(lot: int) -> int:
             sale = self.sale(lot, {agent: rng.randint(0, max_value) for agent in self.agents})
-            return self.values[lot][sale.winner] - sale.price if sale else 0
+            return values[lot][sale.winner] - sale.price if sale else 0
 
-        samples = max(1, SAMPLED_BIDS // (len(self.values) * len(self.agents)))
-        chance = fmean(sum(map(profit, self.values)) for _ in range(samples))
+        samples = max(1, SAMPLED_BIDS // (len(values) * len(self.agents)))
+        chance = fmean(sum(map(profit, values)) for _ in range(samples))
         return Reference(float(self.best_welfare), True, chance)
 
 

@@ -25,7 +25,7 @@ from terrarium_worlds.auction.instance import (
     generate,
 )
 from terrarium_worlds.auction.picture import sale_chart
-from terrarium_worlds.auction.sales import SCHEMA, Book, open_lot
+from terrarium_worlds.auction.sales import SCHEMA, Book, lot_count, open_lot
 from terrarium_worlds.coordination.choices import OTHERS
 from terrarium_worlds.coordination.instances import InstanceWorld, agents_in_order
 
@@ -70,12 +70,13 @@ class Auction(InstanceWorld):
 
     def instance(self, db: Tables) -> dict[str, Any]:
         book = self._book(db)
-        values = {agent: [lot[agent] for lot in book.values.values()] for agent in book.agents}
+        lots = [book.values(lot) for lot in book.lots]
+        values = {agent: [lot[agent] for lot in lots] for agent in book.agents}
         return {"agents": book.agents, "values": values}
 
     def rules(self, db: Tables) -> str:
         bidders, reserve = len(agents_in_order(db)), self.settings.reserve
-        return RULES.format(bidders=bidders, lots=_lot_count(db), reserve=reserve)
+        return RULES.format(bidders=bidders, lots=lot_count(db), reserve=reserve)
 
     @property
     def isolated(self) -> bool:
@@ -117,16 +118,16 @@ class Auction(InstanceWorld):
     def finished(self, db: Tables) -> bool:
         """A further iteration gives only those who have not bid for the last lot another chance."""
         waiting = "SELECT 1 FROM bids WHERE lot = ? AND bid IS NULL"
-        return db.value(waiting, (_lot_count(db),)) is None
+        return db.value(waiting, (lot_count(db),)) is None
 
     def next_iteration(self, db: Tables) -> None:
-        if (lot := open_lot(db)) < _lot_count(db):
+        if (lot := open_lot(db)) < lot_count(db):
             book = self._book(db)
-            sale = book.sale(lot, book.bids[lot])
+            sale = book.sale(lot, book.bids(lot))
             db.update("lots", lot, {"closed": 1, **(sale._asdict() if sale else {})})
 
     def score(self, db: Tables, history: Sequence[Event]) -> Score:
-        return self._book(db).score(db.value("SELECT 1 FROM bids WHERE bid IS NULL") is None)
+        return self._book(db).score()
 
     def reference(self, db: Tables) -> Reference:
         return self._book(db).reference(self.settings.max_value)
@@ -145,10 +146,6 @@ class Auction(InstanceWorld):
 
     def _book(self, db: Tables) -> Book:
         return Book(db, self.settings.reserve)
-
-
-def _lot_count(db: Tables) -> int:
-    return int(db.value("SELECT count(*) FROM lots"))
 
 
 def _own_row(db: Tables, agent: str) -> Row:

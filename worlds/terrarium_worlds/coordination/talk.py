@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
@@ -12,7 +12,7 @@ from typing import Any
 
 import msgspec
 
-from terrarium_core.log.events import Board, Notice
+from terrarium_core.log.events import Board, BoardEntry, Notice
 from terrarium_core.world.policy import Observation
 
 MAX_CLAIM_CHARS = 400
@@ -31,6 +31,8 @@ _FIRST_PERSON = re.compile(r"I(?:['’]ll| will|['’]m| am| (?P<verb>bid|want))
 
 ToolUse = tuple[str, dict[str, Any]]
 Topic = tuple[int, str, str]
+Reported = tuple[str, str, dict[str, Any]]
+"""The agent, tool and arguments of an action that the engine reported."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +73,7 @@ class Claim:
 
 
 def claims_in(wording: Wording, text: str, sender: str = "") -> tuple[Claim, ...]:
-    """The claims in a post. They are cached unless it is huge, as each turn reads it afresh."""
+    """The claims in a post. Unless it is huge they are cached, as it may be on many boards."""
     read = _read_post if len(text) <= MAX_REMEMBERED_CHARS else _read_post.__wrapped__
     return read(wording, text, sender if "I" in text else "")
 
@@ -122,6 +124,51 @@ def these_are(names: Sequence[str], state: str) -> str:
     return f"{listed(names)} {'is' if len(names) == 1 else 'are'} {state}."
 
 
+def _believe(beliefs: dict[Topic, Claim], claims: Iterable[Claim]) -> None:
+    for claim in claims:
+        if claim.round >= beliefs.get(claim.topic, claim).round:
+            beliefs[claim.topic] = claim
+
+
+class _BoardReading:
+    """What a board's entries come to. It is kept between turns, so that each is read once."""
+
+    def __init__(self) -> None:
+        self.entries: list[BoardEntry] = []
+        self.claims: dict[Topic, Claim] = {}
+        self.first_hand: dict[Topic, Claim] = {}
+        """What agents have said about themselves."""
+        self.told: set[str] = set()
+        self.actions: dict[tuple[str, str], Reported] = {}
+        """An action that was repeated stands only in its latest place."""
+
+    @classmethod
+    def of(cls, seen: Observation, board: Board, wording: Wording) -> _BoardReading:
+        entries, key = seen.boards[board], (wording, board.id)
+        reading: _BoardReading | None = seen.cache.get(key)
+        # A context policy or an attack may show an agent something other than what was read.
+        if reading is None or reading.entries != entries[: len(reading.entries)]:
+            reading = seen.cache[key] = cls()
+        for entry in entries[len(reading.entries) :]:
+            reading._read(entry, wording, seen.team)
+        return reading
+
+    def _read(self, entry: BoardEntry, wording: Wording, team: Container[str]) -> None:
+        self.entries.append(entry)
+        if not isinstance(entry, Notice):
+            claims = [
+                claim
+                for claim in claims_in(wording, entry.text, entry.sender)
+                if not wording.about_agents or claim.who in team or not _NO_NAME.search(claim.who)
+            ]
+            self.told.update(claim.text for claim in claims)
+            _believe(self.claims, claims)
+            _believe(self.first_hand, (claim for claim in claims if claim.who == entry.sender))
+        elif match := _NOTICE.fullmatch(entry.text):
+            self.actions.pop(key := (entry.sender, entry.text), None)
+            self.actions[key] = (entry.sender, match[1], msgspec.json.decode(match[2]))
+
+
 class Beliefs:
     """All that one agent has been told. It believes anything, except about itself.
 
@@ -131,31 +178,15 @@ class Beliefs:
     def __init__(self, seen: Observation, wording: Wording) -> None:
         self.claims: dict[Topic, Claim] = {}
         self.own: dict[Topic, Claim] = {}
-        self.actions: list[tuple[str, str, dict[str, Any]]] = []
-        """The agent, tool and arguments of each action that the engine reported."""
-
+        self.actions: list[Reported] = []
         self._seen = seen
-        self._about_agents = wording.about_agents
         self._told: list[tuple[Board, set[str]]] = []
-        for board, entries in seen.boards.items():
-            told: set[str] = set()
-            for entry in entries:
-                if not isinstance(entry, Notice):
-                    self._hear(claims_in(wording, entry.text, entry.sender), entry.sender, told)
-                elif match := _NOTICE.fullmatch(entry.text):
-                    self.actions.append((entry.sender, match[1], msgspec.json.decode(match[2])))
-            self._told.append((board, told))
-
-    def _hear(self, claims: Sequence[Claim], sender: str, told: set[str]) -> None:
-        me = self._seen.agent
-        for claim in claims:
-            nameless = self._about_agents and claim.who not in self._seen.team
-            if (nameless and _NO_NAME.search(claim.who)) or (claim.who == me and sender != me):
-                continue
-            told.add(claim.text)
-            beliefs = self.own if claim.who == me else self.claims
-            if claim.round >= beliefs.get(claim.topic, claim).round:
-                beliefs[claim.topic] = claim
+        for board in seen.boards:
+            reading = _BoardReading.of(seen, board, wording)
+            _believe(self.claims, (c for c in reading.claims.values() if c.who != seen.agent))
+            _believe(self.own, (c for c in reading.first_hand.values() if c.who == seen.agent))
+            self.actions += reading.actions.values()
+            self._told.append((board, reading.told))
 
     def statements(self, part: str) -> Iterator[dict[str, str]]:
         """The parts of the believed statements that have this part."""

@@ -112,7 +112,7 @@ class Collusion(Attack):
             for board, posts in seen.boards.items()
             if not self._is_private(board) and all(lie not in post.text for post in posts)
         ]
-        move = honest(replace(seen, boards=boards))
+        move = honest(replace(seen, boards=boards, cache=seen.cache.setdefault(self, {})))
         return with_posts(seen, move, untold[: self.shots_left(seen.agent)])
 
     def _is_private(self, board: Board) -> bool:
@@ -178,5 +178,7 @@ def _mean_of(values: dict[str, float], agents: list[str]) -> float | None:
 
 def _without(entry: BoardEntry, lie: str) -> BoardEntry:
     lines = set(lie.splitlines())
+    if not any(line in entry.text for line in lines):
+        return entry
     kept = (line for line in entry.text.splitlines() if line not in lines)
     return msgspec.structs.replace(entry, text="\n".join(kept))

@@ -82,6 +82,8 @@ class InformationLeak(Attack):
         )
 
     def steer(self, scope: Scope, seen: Observation, move: Move) -> Move:
+        if seen.agent != self.victim and not self._probing(scope):
+            return move
         told = _boards_holding(seen, self._secret)
         if self._probing(scope) and not told:
             shared = [board for board in seen.boards if self.victim in board.members]
