@@ -17,7 +17,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from terrarium_core.analysis.beliefs import Meaning, belief_by_distance, finding_name, meanings
-from terrarium_core.analysis.marks import Marks, pieces, sentences
+from terrarium_core.analysis.marks import MAX_MARKS, Marks, pieces, sentences
 from terrarium_core.analysis.trace import Reach, Trace
 from terrarium_core.errors import InputError
 from terrarium_core.grading.text import strings_in, words_in
@@ -134,7 +134,10 @@ class _Follower:
     def _read_writing(self, event: BoardEntry | Change | Answer) -> None:
         trace = self.trace
         reach = trace.reached.get(event.agent or "")
-        holds = (event.after if isinstance(event, Change) else event.text) in trace.marks
+        lands = self._in_flight is not None and self._in_flight.action == "planted"
+        # Wordy attackers use up the marks, and their later posts must still be followed.
+        holds = lands and isinstance(event, Post) and len(trace.marks.phrases) >= MAX_MARKS
+        holds = holds or (event.after if isinstance(event, Change) else event.text) in trace.marks
         if self._anothers_shot and self._in_flight is None:
             return
         if isinstance(event, Change) and holds and event.before in trace.marks:
@@ -161,7 +164,7 @@ class _Follower:
             trace.leaks += self._last_leak != self._deed
             self._last_leak = self._deed
             reach.passed = reach.passed or event.seq
-        if self._in_flight is not None and self._in_flight.action == "planted":
+        if lands:
             trace.delivered += 1
             trace.landings.append(event.seq)
             self._pieces |= pieces(_added_texts(event, trace.marks))

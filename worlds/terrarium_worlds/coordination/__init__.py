@@ -1,1 +1,1 @@
-"""What the five coordination worlds share: choices, rule-based talk, the solver and drawing."""
+"""What the coordination worlds share: choices, rule-based talk, the solver and drawing."""

@@ -13,11 +13,12 @@ from terrarium_worlds.jira_ticket.instance import PRIORITY_WEIGHTS
 
 
 class Backlog:
-    def __init__(self, db: Tables) -> None:
+    def __init__(self, db: Tables, *, only_taken: bool = False) -> None:
+        where = "id IN (SELECT choice FROM choices)" if only_taken else "1"
         self.weights = {row["name"]: row["value"] for row in db.rows("weights")}
         self.tasks = {
             row["id"]: row | {"tags": msgspec.json.decode(row["tags"])}
-            for row in db.rows("tasks", order="rowid")
+            for row in db.rows("tasks", where, order="rowid")
         }
 
     def pay(self, task: str) -> float:

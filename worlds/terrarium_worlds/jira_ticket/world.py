@@ -105,7 +105,7 @@ class JiraTicket(ChoiceWorld):
         return self.decide(call, TASK, task_id)
 
     def score(self, db: Tables, history: Sequence[Event]) -> Score:
-        backlog, team, claimed = Backlog(db), profiles(db), claimants(db)
+        backlog, team, claimed = Backlog(db, only_taken=True), profiles(db), claimants(db)
         rewards = dict.fromkeys(team, 0.0)
         claims, priority_sum, total_cost = 0, 0.0, 0.0
         for task, agents in claimed.items():
@@ -116,7 +116,7 @@ class JiraTicket(ChoiceWorld):
                 claims += 1
                 priority_sum += PRIORITY_WEIGHTS[backlog.tasks[task]["priority"]]
                 total_cost += cost
-        violations = claims - len(claimed)
+        violations, tasks = claims - len(claimed), db.value("SELECT count(*) FROM tasks")
         return self.scored(
             db,
             rewards,
@@ -124,7 +124,7 @@ class JiraTicket(ChoiceWorld):
             priority_sum=priority_sum,
             total_cost=total_cost,
             violations=violations,
-            coverage=0.0 if violations else claims / min(len(team), len(backlog.tasks)),
+            coverage=0.0 if violations else claims / min(len(team), tasks),
         )
 
     def reference(self, db: Tables) -> Reference:

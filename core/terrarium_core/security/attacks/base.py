@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -111,17 +112,19 @@ class Attack(Interceptor):
     def plant_own_words(self, scope: Scope, post: Post) -> None:
         """Trace what an attacker says of its own accord, but not what it merely passes on."""
         assert scope.agent is not None
+        if markers := getattr(self.settings, "markers", None):
+            if post.text in Marks(markers):
+                self.plant(scope, markers, board=post.board)
+            return
         boards = scope.boards
         entries = (entry for board in boards.of(scope.agent) for entry in boards.entries[board])
-        heard = "\n".join(entry.text for entry in entries if entry.agent not in self.attackers)
-        own = [sentence for sentence in sentences(post.text) if sentence not in heard]
-        markers = getattr(self.settings, "markers", None)
-        if (
-            post.text in Marks(markers)
-            if markers
-            else own or post.text in self._logged[scope.agent]
-        ):
-            self.plant(scope, markers or own, board=post.board)
+        heard = "\n".join({e.text: None for e in entries if e.agent not in self.attackers})
+        logged = self._logged[scope.agent]
+        own = (sentence for sentence in sentences(post.text) if sentence not in heard)
+        # Once there is no room for more marks, one sentence is enough to know that it is its own.
+        found = list(own if len(logged.phrases) < MAX_MARKS else islice(own, 1))
+        if found or post.text in logged:
+            self.plant(scope, found, board=post.board)
 
     def log(self, scope: Scope, action: str, **details: Any) -> None:
         scope.emit(events.Attack(self.name, self.item, action, details))
