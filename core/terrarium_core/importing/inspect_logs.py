@@ -81,7 +81,7 @@ def _opened(path: Path, data: bytes) -> Any:
         from inspect_ai.log import read_eval_log
     except ImportError as error:
         raise InputError(
-            f"{path}: an Inspect log needs Inspect's reader: pip install '.[inspect]'"
+            f"{path}: an Inspect log needs Inspect's reader: pip install 'terrarium-tui[inspect]'"
         ) from error
     try:
         # Bytes, since Inspect would take some file names for addresses.
