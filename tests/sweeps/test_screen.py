@@ -22,9 +22,10 @@ async def test_it_asks_first_then_fills_in_and_opens_a_cell():
         await pilot.press("y")
         try:
             await until(pilot, "4/6")
+            # Two runs, and the legend.
+            await until(pilot, lambda: screen_text(pilot.app).count("▸") == 3)
             await pilot.press("d")
             await until(pilot, "star − path")
-            assert screen_text(pilot.app).count("▸") == 3  # Two runs, and the legend.
         finally:
             Path("gate").touch()
         await until(pilot, "6 runs: 6 finished")

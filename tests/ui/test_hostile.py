@@ -18,6 +18,7 @@ from support import HOSTILE
 from support.watching import watching
 from terrarium_core.log import events as ev
 from terrarium_core.log.claim import Claim
+from terrarium_core.log.parts import BoardPart, TextPart
 from terrarium_core.log.setup import Setup
 from terrarium_core.log.summary import Activity, Summary
 from terrarium_core.log.tables import Tables, quoted
@@ -38,7 +39,7 @@ def hostile_events(text):
         ev.BoardOpened(ev.Board(1, (H, "Bo"), secret=True)),
         ev.Post(0, "Bo", text),
         ev.Notice(0, H, f"{H} {{", index=1),
-        ev.ModelRequest("t", [ev.BoardPart(0, 2, 1), ev.TextPart("t", H)]),
+        ev.ModelRequest("t", [BoardPart(0, 2, 1), TextPart("t", H)]),
         ev.ModelReply(H, text, H, (ev.RequestedCall(H, H),), usage=usage, notes=(H,)),
         ev.ToolCall(H, H, error=H, code=H),
         ev.ToolCall(H, {H: [{H: text}]}, {H: H}, reads={H: [[H]]}),

@@ -86,7 +86,8 @@ def _in_file(path: Path, scan: Scan, runs: Sequence[Summary]) -> Iterator[tuple[
     folders = {Path(run.path).parent for run in runs}
     others = {name.lower() for folder in folders for name in Library(folder).ids()}
     wanted = (("run", "id"), tuple(filter(None, (scan.name, "label"))))
-    header = {folded(name): name for name in next(iter(rows), ())}
+    rows = list(rows)
+    header = {folded(name): name for row in rows[:1] for name in row}
     columns = [next((header[n] for n in map(folded, each) if n in header), "") for each in wanted]
     for line, row in zip(file.places[table][1], rows, strict=True):
         if not all(columns):

@@ -66,7 +66,9 @@ def compact_setup(run: RunReader) -> Setup:
         return run.setup  # It says what is wrong.
     name: Any = Literal[tuple(team.agents)]
     shape = msgspec.defstruct("Setup", [("edges", list[tuple[name, name]])], bases=(Setup,))
-    return Setup(**msgspec.structs.asdict(run.meta("setup", shape)))
+    compact = run.meta("setup", shape)
+    assert compact is not None
+    return Setup(**msgspec.structs.asdict(compact))
 
 
 class Replaced(InputError):
