@@ -21,6 +21,9 @@ import platformdirs
 HERE = Path(__file__).parent
 LAB = str(Path(sys.executable).with_name("terrarium-tui"))
 
+# Release 0.1.0 asks for a key even on loopback, and a real one must not reach the stub.
+os.environ["OPENAI_API_KEY"] = "unused"
+
 
 @dataclass(frozen=True)
 class Cost:

@@ -23,6 +23,7 @@ BENCHMARKS = (
     "endurance",
     "kills",
     "calibration",
+    "gate",
 )
 
 if __name__ == "__main__":

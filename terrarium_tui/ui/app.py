@@ -7,7 +7,7 @@ import os
 import select
 import sys
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
 from traceback import format_exception
@@ -125,7 +125,7 @@ class LabApp(TypeaheadApp, inherit_bindings=False):
         *,
         follow: bool = False,
         at: int | None = None,
-        labels: Mapping[str, str] | None = None,
+        labels: dict[str, str] | None = None,
     ) -> bool:
         """Open a run's file, or a sweep's. ``labels`` name the condition that led to the run."""
         try:

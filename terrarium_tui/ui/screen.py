@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, TypeVar, TypeVarTuple, cast
 
@@ -41,7 +41,7 @@ class Lab(Protocol):
         *,
         follow: bool = ...,
         at: int | None = ...,
-        labels: Mapping[str, str] | None = ...,
+        labels: dict[str, str] | None = ...,
     ) -> bool: ...
     def compare(
         self, a: Path, b: Path, at: int | None = ..., labels: Sequence[dict[str, str]] = ...

@@ -254,7 +254,7 @@ class HomeScreen(TidyingScreen):
 
     def action_start(self) -> None:
         if subject := self._subject:
-            labels = item.labels if isinstance(item := self._item, Listed) else None
+            labels = dict(item.labels or {}) if isinstance(item := self._item, Listed) else None
             self.lab.open_run(Path(subject.path), follow=subject.live, labels=labels)
         elif self.on_runs and (row := self.runs.current):
             self.action_expand(not row.is_open)
