@@ -9,7 +9,6 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -36,20 +35,15 @@ class Cost:
 
 
 def measure(*command: object) -> Cost:
-    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
-        started = time.perf_counter()
-        child = subprocess.Popen(
-            list(map(str, command)), stdin=subprocess.DEVNULL, stdout=output, stderr=errors
+    with tempfile.NamedTemporaryFile("r") as report:
+        words = (sys.executable, "-IS", HERE / "timed.py", report.name, *command)
+        done = subprocess.run(
+            list(map(str, words)), stdin=subprocess.DEVNULL, capture_output=True, text=True
         )
-        _, status, usage = os.wait4(child.pid, 0)
-        wall = time.perf_counter() - started
-        child.returncode = os.waitstatus_to_exitcode(status)
-        output.seek(0)
-        errors.seek(0)
-        if child.returncode:
-            raise SystemExit(f"{command} exited with {child.returncode}:\n{errors.read()[-2000:]}")
-        megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-        return Cost(wall, usage.ru_utime + usage.ru_stime, megabytes, output.read())
+        if done.returncode:
+            raise SystemExit(f"{command} exited with {done.returncode}:\n{done.stderr[-2000:]}")
+        wall, cpu, peak = map(float, report.read().split())
+    return Cost(wall, cpu, peak / 2**20, done.stdout)
 
 
 def middle(costs: Sequence[Cost]) -> Cost:
