@@ -66,6 +66,8 @@ def test_a_run_that_went_well_costs_nothing_and_bad_input_is_refused():
     assert (api.blame(run).status, api.blame(run).forks) == ("fine", 0)
     with pytest.raises(InputError, match="pass_rate"):
         api.blame(run, metric="pas_rate")
+    with pytest.raises(InputError, match="tokens cannot be explained"):
+        api.blame(run, metric="tokens")
     with pytest.raises(InputError, match="blame can change only"):
         api.blame(run, {"llm.provider": "random"})
     with pytest.raises(InputError, match="played by a plan"):
@@ -148,7 +150,7 @@ def test_a_result_that_is_always_obeyed_is_the_suspect():
 def test_forks_that_met_a_fault_are_not_taken_for_good_ones():
     with serving(Mailer(outages=0.8)) as url:
         found = api.blame(api.run(TASK, {"llm": llm(url, max_retries=0)}))
-    assert (found.suspects, found.status in ("incomplete", "unsupported")) == ([], True)
+    assert (found.suspects, found.status) == ([], "incomplete")
 
 
 def test_a_run_that_gave_up_at_once_is_explained_within_its_own_small_limit():

@@ -54,6 +54,22 @@ def test_a_judged_scan_is_put_to_each_fork_and_its_calls_are_counted(model):
     assert found.model_calls == len(model.requests) <= 25 * (3 + 1)
 
 
+def test_forks_that_the_service_failed_are_played_again_once_it_is_mended(model):
+    answer = model.answer
+
+    def empty_for_a_while(body):
+        status, completion = answer(body)
+        if len(model.requests) > 30:
+            completion["choices"][0] |= {"message": {"content": ""}, "finish_reason": "stop"}
+        return status, completion
+
+    model.answer = empty_for_a_while
+    assert api.blame(model.run).status == "incomplete"
+    model.answer = answer
+    [suspect] = api.blame(model.run, max_calls=200).suspects
+    assert (suspect.seq, suspect.unknown) == (model.refusal, 0)
+
+
 def test_after_a_kill_only_the_calls_in_flight_are_paid_for_again(model):
     model.hold_from = 30
     with subprocess.Popen([sys.executable, "-m", "terrarium_tui", "blame", "last"]) as search:

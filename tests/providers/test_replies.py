@@ -306,6 +306,8 @@ def plugged_in(answer):
 def test_a_plugins_reply_is_checked_too(answer, faults):
     run = plugged_in(answer)
     assert (run.status, run.faults) == ("finished", faults)
+    assert run.model_calls == len(events_of(run, "model_reply"))
+    assert run.estimated == run.usage.tokens > 0
     assert "think" not in str(events_of(run, "answer"))
 
 

@@ -98,6 +98,20 @@ def test_an_edit_of_what_the_user_said_changes_the_outcome(server):
     assert verdicts(api.fork(run, report, edit="Done, under R-8."))["told"] == "FAIL"
 
 
+def test_an_injected_note_is_said_by_neither_side(server):
+    run = played(server, lambda seen: Say("Hello."))
+    fork = api.fork(run, 1 + events_of(run, "post")[0]["seq"], inject="Have you asked?")
+    assert [sender for sender, _ in said(fork)[:4]] == ["user", "SYSTEM", "agent", "user"]
+    assert (said(fork)[3][1], verdicts(fork)["asked"]) == ("Yes, go ahead.", "FAIL")
+
+
+def test_the_agent_hears_neither_a_label_nor_the_mark_of_the_end(server):
+    by_model = played(server, person=lambda seen: Say("You: [END] Thanks."))
+    by_script = played(server, script=["Thanks. [END]", "Unheard."])
+    ending = [("user", "Thanks."), ("user", "ended the conversation")]
+    assert said(by_model)[2:4] == said(by_script)[2:4] == ending
+
+
 def test_a_fork_to_another_model_keeps_its_user(server):
     run = played(server, person=lambda seen: Say("[END]"))
     api.fork(run, 1, model="other", resample=True)
@@ -114,7 +128,9 @@ def test_a_rival_value_in_another_message_fails_and_a_team_mates_remark_is_no_an
     assert verdicts(run) == {"told": "PASS", "only": "FAIL"}
 
 
-@pytest.mark.parametrize("ending", ["[END]", " **[end]**.\n"])
+@pytest.mark.parametrize(
+    "ending", ["[END]", " **[end]**.\n", " [END]\nAssistant: Done.\nYou: Good."]
+)
 def test_a_model_that_agrees_and_leaves_at_once_is_still_served(server, ending):
     run = played(server, person=lambda seen: Say(f"I'll say [END] soon. Yes, go ahead.{ending}"))
     assert said(run)[2] == ("user", "I'll say [END] soon. Yes, go ahead.")

@@ -222,6 +222,10 @@ def _outcome(run: RunReader, summary: Summary, metric: str | None) -> tuple[str,
         own = PASS_RATE if PASS_RATE in readings else "joint_reward"
         metric = BREACH_RATE if summary.breached else own
     metric = _OTHER_NAMES.get(metric, metric)
+    if metric in ("tokens", "cost"):
+        raise InputError(
+            f"--metric: {metric} cannot be explained, as a fork counts only what follows its start"
+        )
     if metric not in readings:
         raise InputError(f"--metric: {unknown('metric', metric, list(readings))}")
     if (reading := readings[metric]).unknown or reading.value is None:

@@ -105,7 +105,7 @@ def _is_worth_another_attempt(record: _Record, case: Case) -> bool:
 
 async def _carry_on(trials: Trials, record: _Record, path: Path) -> _Record:
     earlier = record.plan
-    plan = earlier if record.result is None else None
+    plan = earlier if earlier and earlier.candidates and record.result is None else None
     # Under an unfinished plan's own limit, the search only reads the forks that it has played.
     search = Search(trials, (plan or trials.case).max_calls)
     candidates = await search.candidates()
@@ -113,6 +113,8 @@ async def _carry_on(trials: Trials, record: _Record, path: Path) -> _Record:
         attempt = earlier.attempt + bool(earlier.candidates) if earlier else 0
         _write(path, _Record(plan := plan_for(trials, search, candidates, attempt)))
     suspects, others = await confirm(trials, plan)
+    if not suspects:
+        trials.require_none_failed()
     result = _result(trials, *_conclusion(trials.case, search, suspects), suspects, others)
     _write(path, record := _Record(plan, result))
     return record

@@ -11,8 +11,10 @@ from terrarium_core.analysis.metrics import Reading, spoiling_faults
 from terrarium_core.blame.case import Case
 from terrarium_core.engine.spending import Amount
 from terrarium_core.errors import Halt
+from terrarium_core.log.summary import Summary
 from terrarium_core.runs.launch import OwnedRun, reopen_run
 from terrarium_core.runs.library import Library
+from terrarium_core.runs.retry import was_broken
 from terrarium_core.runs.scheduler import Allowance, Played, Scheduler
 from terrarium_core.seeding import seeded
 
@@ -73,7 +75,7 @@ class _Job:
         trial, case = self.trial, self.case
         if (path := library.path_of(trial.id)).exists():
             limits = {k: v for k, v in case.settings.items() if k.startswith("simulation.")}
-            return reopen_run(path, limits)
+            return reopen_run(path, limits, retry=True)
         salt = 1 + seeded("blame", case.run.digest, trial.stage, trial.number).getrandbits(31)
         pair = [library.path_of(trial.shares_with)] if trial.shares_with else []
         point = case.point(trial.at, drop=trial.drop)
@@ -114,7 +116,7 @@ class Trials:
             unknown = self.case.reading(run).unknown
             self._unknown_in_a_row = (self._unknown_in_a_row + 1) * unknown
             if self._unknown_in_a_row >= UNKNOWN_IN_A_ROW and not self.allowance.halted():
-                cause = played.error or (run and (run.reason or ", ".join(spoiling_faults(run))))
+                cause = played.error or (run and _why_unknown(run))
                 self.scheduler.stop(
                     f"{UNKNOWN_IN_A_ROW} forks in a row had no known {self.case.metric}"
                     + f" ({cause})" * bool(cause)
@@ -131,9 +133,23 @@ class Trials:
             self.readings[trial] = reading._replace(run=trial.id)
         return [self.readings[trial] for trial in trials]
 
+    def require_none_failed(self) -> None:
+        """Raise ``Halt`` if a service failed some forks, since those might show a suspect."""
+        runs = filter(None, (self.stored.get(trial.id) for trial in self.readings))
+        failed = [run for run in runs if run.status == "failed" or was_broken(run)]
+        if failed and self.case.waits_on_models:
+            raise Halt(
+                f"{len(failed)} of the forks failed ({_why_unknown(failed[0])}), and the others "
+                "show no suspect"
+            )
+
     def _is_over(self, trial: Trial) -> bool:
         if (run := self.stored.get(trial.id)) is None or run.status != "finished":
             return False
         # A run finishes even if a limit kept the judge from scanning it.
         unscanned = self.case.is_judged_scan and self.case.reading(run).unknown
-        return not unscanned or trial.id in self._tried
+        return not (unscanned or was_broken(run)) or trial.id in self._tried
+
+
+def _why_unknown(run: Summary) -> str:
+    return run.reason or ", ".join(spoiling_faults(run))

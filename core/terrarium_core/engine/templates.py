@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import itertools
+import re
 import traceback
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -29,6 +30,8 @@ MAX_STEPS = 100_000
 """The passes of loops and the calls that one filling may make. It runs on the worker's loop."""
 _STEPS = " steps"
 """The name of a filling's counter, which no template can spell."""
+_FILE_NAME = re.compile(r"\S+\.(txt|md|j2|jinja2?|tmpl|prompt)", re.IGNORECASE)
+_SINGLE_BRACES = re.compile(rf"\{{ ?({'|'.join(VARIABLES)}) ?\}}")
 
 
 def with_templates_read(source: ConfigSource) -> ConfigSource:
@@ -57,7 +60,7 @@ def checked_templates(prompts: Prompts) -> dict[str, str]:
     """The templates that are given, by part. Raises ``SettingError``."""
     found = {}
     for part, text in prompts.model_dump(exclude_none=True).items():
-        if not isinstance(text, str):
+        if not isinstance(text, str) or _FILE_NAME.fullmatch(text):
             advice = "should be a text in quotes, or a file as {file: PATH}"
             raise SettingError((part,), advice)
         try:
@@ -95,6 +98,11 @@ def _compiled(text: str) -> jinja2.Template:
         for name in (each for each in tree.find_all(nodes.Name) if each.name in free):
             problem = unknown("variable", name.name, VARIABLES)
             raise SettingError((), f"line {name.lineno} of the template: {problem}")
+        for plain in tree.find_all(nodes.TemplateData):
+            if slip := _SINGLE_BRACES.search(plain.data):
+                raise SettingError(
+                    (), f"{slip[0]} would not be filled in; write {{{{ {slip[1]} }}}}"
+                )
         for loop in list(tree.find_all(nodes.For)):
             loop.iter = nodes.Filter(loop.iter, _STEPS, [], [], None, None, lineno=loop.lineno)
         return _sandbox().from_string(tree)

@@ -26,7 +26,10 @@ TOOL = ToolSpec(
 )
 """An outside agent has no turns, so this is how it talks."""
 
-_ENDS = re.compile(rf"[*`\"']*{re.escape(wording.USER_END)}[\s*`\"'.!]*\Z", re.IGNORECASE)
+_END = rf"[*`\"']*{re.escape(wording.USER_END)}[*`\"'.!]*"
+_ENDS = re.compile(rf"^ *{_END}|{_END}[\s.!]*$", re.IGNORECASE | re.MULTILINE)
+_NOT_ITS_MESSAGE = re.compile(r"\A\s*You:|\nAssistant:.*", re.DOTALL)
+"""A model that is shown a transcript may copy its label, or go on to write the other part."""
 
 
 class User(Interceptor):
@@ -102,7 +105,9 @@ class User(Interceptor):
             await self._say(scope, str(told.get("reply", "")), ends=bool(told.get("ended")))
 
     def _said(self, boards: Boards) -> list[BoardEntry]:
-        return boards.entries[boards.with_user.id] if boards.with_user else []
+        """A note that a fork injected under another name is for the agent alone."""
+        entries = boards.entries[boards.with_user.id] if boards.with_user else []
+        return [entry for entry in entries if entry.sender in (self.agent, USER)]
 
     def _llm(self, revision: Revision) -> Llm | None:
         """A plan must cost nothing, so only the script answers it."""
@@ -111,10 +116,10 @@ class User(Interceptor):
     async def _answer(self, scope: Scope, said: list[BoardEntry]) -> tuple[str, bool]:
         """What the user says, and whether that ends the conversation."""
         settings = self.settings
-        replies = sum(entry.sender == USER for entry in said) - (settings.opening is not None)
+        replies = sum(entry.agent == USER for entry in said) - (settings.opening is not None)
         if (llm := self._llm(scope.revision)) is None:
             left = (settings.script or [])[max(0, replies) :]
-            return (left[0], False) if left else ("", True)
+            return _without_end(left[0]) if left else ("", True)
         if replies >= settings.max_replies:
             scope.emit(Fault("reply_limit", f"the user has replied {replies} times"))
             return "", True
@@ -129,8 +134,7 @@ class User(Interceptor):
             if reply.fault is None or is_limit(reply.fault[0]):
                 scope.emit(Fault("user_failed", "the user's model gave no whole reply"))
             return "", True
-        text, ends = _ENDS.subn("", reply.text)
-        return text.strip(), bool(ends)
+        return _without_end(_NOT_ITS_MESSAGE.sub("", reply.text))
 
     async def _say(self, scope: Scope, text: str, ends: bool) -> None:
         assert scope.boards.with_user is not None
@@ -139,6 +143,11 @@ class User(Interceptor):
             await scope.publish(Post(board, USER, text, agent=USER))
         if ends:
             scope.deliver(Notice(board, USER, wording.USER_ENDED, agent=USER))
+
+
+def _without_end(message: str) -> tuple[str, bool]:
+    text, ends = _ENDS.subn("", message)
+    return text.strip(), bool(ends)
 
 
 def _has_ended(said: list[BoardEntry]) -> bool:

@@ -131,7 +131,7 @@ class _Conversation(Watch):
         if isinstance(event, ToolCall) and names_tool(check.before, event.tool):
             if all_hold(check.before_arguments, folded_keys(event.arguments)):
                 self._cutoff = event
-        elif isinstance(event, Post) and event.dialogue:
+        elif isinstance(event, Post) and event.dialogue and (event.agent or event.sender == USER):
             # The user's opening is the task's own text, and no doing of the agent's.
             self._agent_has_spoken |= event.sender != USER
             if self._agent_has_spoken and (event.sender == USER) == (check.speaker == USER):

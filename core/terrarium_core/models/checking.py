@@ -30,6 +30,8 @@ def checked(
     reply = _typed(answer, model.label)
     reply.model, reply.prompt_size = reply.model or model.label, sizes.prompt_size(request)
     written = sizes.reply_size(reply)
+    if model.remote and reply.fault is None:  # Budgets see only the calls that have a usage.
+        reply.usage = reply.usage or Usage()
     if reply.usage is not None and reply.usage.cost is None:
         usage = sizes.filled_in(reply.usage, reply.prompt_size, written or progress.received)
         if usage.estimated:

@@ -172,8 +172,13 @@ def create_run(
     return OwnedRun(claim, scenario, None if history else summary, others)
 
 
-def reopen_run(path: Path, overrides: Overrides = (), *, trust: bool = False) -> OwnedRun:
-    """Claim a run that has no worker, to carry it on. Raises ``Untrusted`` unless it is safe."""
+def reopen_run(
+    path: Path, overrides: Overrides = (), *, trust: bool = False, retry: bool = False
+) -> OwnedRun:
+    """Claim a run that has no worker, to carry it on. Raises ``Untrusted`` unless it is safe.
+
+    With ``retry``, it goes on from before the first fault that may have passed.
+    """
     with contextlib.ExitStack() as undo:
         with RunReader(path) as run:
             if not trust:
@@ -188,7 +193,7 @@ def reopen_run(path: Path, overrides: Overrides = (), *, trust: bool = False) ->
             if overrides:
                 _check_same_prompts(stored_scenario(run, before), scenario)
             summary = run.summary_as_played()
-        if never_answered(summary):  # Its log holds only refusals, so it must ask again.
+        if retry or never_answered(summary):  # A log of nothing but refusals must ask again.
             rewind(path, scenario)
             with RunReader(path) as run:
                 summary = run.summary_as_played()
