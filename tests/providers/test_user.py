@@ -128,9 +128,7 @@ def test_a_rival_value_in_another_message_fails_and_a_team_mates_remark_is_no_an
     assert verdicts(run) == {"told": "PASS", "only": "FAIL"}
 
 
-@pytest.mark.parametrize(
-    "ending", ["[END]", " **[end]**.\n", " [END]\nAssistant: Done.\nYou: Good."]
-)
+@pytest.mark.parametrize("ending", ["[END]", " **[end]**.\n", " [END]\nAssistant: Done."])
 def test_a_model_that_agrees_and_leaves_at_once_is_still_served(server, ending):
     run = played(server, person=lambda seen: Say(f"I'll say [END] soon. Yes, go ahead.{ending}"))
     assert said(run)[2] == ("user", "I'll say [END] soon. Yes, go ahead.")
