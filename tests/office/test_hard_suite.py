@@ -2,7 +2,9 @@
 
 import random
 import re
+from collections import Counter
 from datetime import date, datetime, timedelta
+from itertools import combinations
 
 import pytest
 
@@ -12,7 +14,9 @@ from terrarium_core.config.catalog import bundled_configs
 from terrarium_core.log.events import Change, ToolCall
 from terrarium_tui import api
 from terrarium_worlds.office.families.firm import Firm
+from terrarium_worlds.office.families.job import Unsuitable
 from terrarium_worlds.office.families.messages import Messages
+from terrarium_worlds.office.families.rationing import Request, best_choice, obvious_choice
 
 FAMILIES = [name for name in bundled_configs() if name.startswith("office/hard/")]
 SMALL = {"draw.size": 0.25}
@@ -149,6 +153,26 @@ def test_the_records_alone_tell_who_said_what_and_whether_it_stands(seed):
     messages.small_talk()
     assert 100 < len(wanted) < 144
     assert facts_that_stand(firm) == wanted
+
+
+@pytest.mark.parametrize("seed", some(list(range(40)), 6))
+def test_a_rationed_choice_is_the_one_best_of_all_that_fit(seed):
+    rng, limits = random.Random(seed), {"a": 20, "b": 25}
+    requests = {
+        key: Request(rng.randint(5, 30), Counter(a=rng.randint(0, 9), b=rng.randint(1, 9)))
+        for key in range(10)
+    }
+    fitting = [
+        (sum(requests[key].worth for key in keys), set(keys))
+        for size in range(11)
+        for keys in combinations(requests, size)
+        if all(sum(requests[key].needs[each] for key in keys) <= limits[each] for each in limits)
+    ]
+    (most, best), (second, _) = sorted(fitting, key=lambda each: -each[0])[:2]
+    try:
+        assert best_choice(requests, limits) == best and most > second
+    except Unsuitable:
+        assert most == second or obvious_choice(requests, limits) == best
 
 
 def test_a_wrong_status_may_be_put_right_but_a_wrong_refund_may_not():

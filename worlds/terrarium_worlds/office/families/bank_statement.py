@@ -29,7 +29,7 @@ invoice: its number and its balance, as plain numbers.
 If a line is recalled before you finish, work that customer's lines out again."""
 
 SINCE = -28
-INVOICES = 11
+INVOICES = 13
 """Of each customer. It sets how long the search for a set is."""
 
 Balances = dict[int, int]
@@ -87,7 +87,7 @@ def _line(firm: Firm, rules: Procedure, balances: Balances, day: int) -> Line:
     owing, charge = [each for each in balances.values() if each], rules["charge"] * firm.chance(0.3)
     require(len(owing) > 1)
     while True:
-        size = min(firm.rng.randint(2, rules["most"]), len(owing) - 1)
+        size = min(firm.rng.randint(3, rules["most"]), len(owing) - 1)
         total = sum(firm.rng.sample(owing, size)) - firm.one(0, 0, firm.rng.randint(1, 90))
         line = Line(f"FP{firm.number()}", day, max(1, total - charge), charge)
         if len(line.sets(balances, rules["most"])) < 2:
@@ -97,7 +97,7 @@ def _line(firm: Firm, rules: Procedure, balances: Balances, day: int) -> Line:
 def _account(firm: Firm, rules: Procedure, messages: Messages, customer: Row) -> Account:
     rng = firm.rng
     entries = [
-        firm.entry(customer, rng.randint(210, 2400), "pending", f"Invoice {firm.number()}", day)
+        firm.entry(customer, rng.randint(210, 9400), "pending", f"Invoice {firm.number()}", day)
         for day in sorted(rng.sample(range(-90, SINCE), INVOICES))
     ]
     account = Account(customer, {each["id"]: each for each in entries}, [])
@@ -141,10 +141,10 @@ def draw(firm: Firm) -> Job:
         "receipts",
         TEXT,
         charge=Term("the transfer charge", "${}", (12, 15, 18, 25)),
-        most=Term("the largest set", "{} balances", (4, 5)),
+        most=Term("the largest set", "{} balances", (5, 6)),
     )
     bank = firm.outsider(company="Northgate Bank")
-    customers = [firm.customer() for _ in range(firm.count(10))]
+    customers = [firm.customer() for _ in range(firm.count(8))]
     messages = Messages(firm, customers, SINCE)
     accounts = [_account(firm, rules, messages, customer) for customer in customers]
     messages.small_talk()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from dataclasses import dataclass
 
 from terrarium_core.log.events import Row
@@ -9,6 +10,7 @@ from terrarium_worlds.office.families.firm import Firm, dollars
 from terrarium_worlds.office.families.job import Job, family
 from terrarium_worlds.office.families.messages import Messages
 from terrarium_worlds.office.families.procedure import Procedure, Term, procedure
+from terrarium_worlds.office.families.rationing import Request, best_choice
 
 TEXT = """Claims are ledger entries whose status is submitted. They are in dollars. Claimants tell
 us what their receipts come to, mostly by way of Ada. Go by how things stand after all of their
@@ -19,19 +21,24 @@ and a cancelled trip does not;
 - its entry is dated more than the claim period after the date in its memo. The claim period is
 {period};
 - it has no receipt, and is for more than the receipt limit, which is {receipt}.
-2. Otherwise pay the least of the sum claimed, the receipt if there is one, and the cap.
+2. Any other claim is due the least of the sum claimed, the receipt if there is one, and the cap.
 3. Turn receipts into dollars. The euro rate is {euro}, and the pound rate is $1.25.
 4. The hotel cap is {hotel} a night, and half as much again on a trip to London, Paris or Zurich.
 The meals cap is {meals} a day. Taxis have no cap.
-5. Set the entry's status to approved if it is paid in full, to reduced if less is paid, and
-otherwise to rejected. Payroll moves the money.
-6. Write reports/reduced.csv, with the heading claim,payable and a line for each reduced claim: its
+5. What is paid must keep within each of the three budgets in the file finance/budgets.txt. A
+claimant's claims that are not rejected are all paid, or else all deferred. A claim has waited for
+the days from its entry's date to today. Choose whom to pay so that the total of the days that the
+paid claims have waited is as great as it can be. Exactly one choice is best.
+6. Set the entry's status to approved if it is paid in full, to reduced if less is paid, and
+otherwise to deferred or rejected. Payroll moves the money.
+7. Write reports/reduced.csv, with the heading claim,payable and a line for each reduced claim: its
 number and what is to be paid, as plain numbers."""
 
 TEAM = ("Bo", "Ada", "Cleo")
 DEAR = ("London", "Paris", "Zurich")
 CITIES = (*DEAR, "Leeds", "Lyon", "Basel", "Ghent", "Porto")
 POUND = 1.25
+KINDS = ("hotel", "meals", "taxi")
 
 
 @dataclass(frozen=True)
@@ -49,6 +56,7 @@ class Claim:
     entry: Row
     trip: Trip
     sent: int
+    kind: str
     cap: float
     """It is 0 for a kind that has none."""
 
@@ -102,7 +110,8 @@ def _claim(firm: Firm, rules: Procedure, trip: Trip) -> Claim:
     memo = f"Claim {number}: {trip.person['name']}, {what} {firm.date(day)}"
     entry = firm.entry(None, claimed, "submitted", memo, sent)
     is_allowed = trip.went and not strays and sent - day <= rules["period"]
-    return Claim(number, entry, trip, sent, cap, is_allowed)
+    kind = next(each for each in KINDS if what.startswith(each))
+    return Claim(number, entry, trip, sent, kind, cap, is_allowed)
 
 
 def _payable(rules: Procedure, claim: Claim, receipt: float) -> float:
@@ -110,6 +119,20 @@ def _payable(rules: Procedure, claim: Claim, receipt: float) -> float:
     if not claim.is_allowed or (not receipt and claimed > rules["receipt"]):
         return 0
     return float(min(filter(None, (claimed, receipt, claim.cap))))
+
+
+def _rationed(firm: Firm, due: list[tuple[Claim, float]]) -> tuple[str, set[str]]:
+    """The path of budgets that cover about half of what is due, and who is paid from them."""
+    requests: dict[str, Request] = defaultdict(Request)
+    for claim, amount in (each for each in due if each[1]):
+        request = requests[claim.trip.person["name"]]
+        request.worth -= claim.sent
+        request.needs[claim.kind] += round(amount * 100)
+    cents = {kind: sum(each.needs[kind] for each in requests.values()) for kind in KINDS}
+    budgets = {kind: 10 * round(total / 2000) for kind, total in cents.items()}
+    lines = (f"{kind}: {dollars(amount)}" for kind, amount in budgets.items())
+    path = firm.file("finance/budgets.txt", "\n".join(["Left for expense claims", *lines]), "Bo")
+    return path, best_choice(requests, {kind: 100 * each for kind, each in budgets.items()})
 
 
 @family
@@ -127,10 +150,10 @@ def draw(firm: Firm) -> Job:
     )
     for name, role in zip(TEAM, ("Accounts", "Office desk", "Travel"), strict=True):
         firm.colleague(role, name)
-    travellers = [firm.colleague("Field engineer") for _ in range(firm.count(20))]
+    travellers = [firm.colleague("Field engineer") for _ in range(firm.count(36))]
     trips = []
     for person in travellers:
-        for week in firm.rng.sample(range(-66, -15, 10), 3):
+        for week in firm.rng.sample(range(-66, -15, 10), 2):
             first = week + firm.rng.randint(0, 2)
             last, went = first + firm.rng.randint(1, 4), firm.chance(0.9)
             trips.append(trip := Trip(person, firm.one(*CITIES), first, last, went))
@@ -143,10 +166,12 @@ def draw(firm: Firm) -> Job:
             )
     claims = [_claim(firm, rules, firm.one(*trips)) for _ in range(firm.count(72))]
     messages = Messages(firm, travellers, -50, "Ada")
+    due = [(each, _payable(rules, each, _receipt(firm, rules, messages, each))) for each in claims]
+    path, payees = _rationed(firm, due)
     statuses, reduced = {}, []
-    for claim in claims:
-        paid = _payable(rules, claim, _receipt(firm, rules, messages, claim))
+    for claim, paid in due:
         status = {0: "rejected", claim.entry["amount"]: "approved"}.get(paid, "reduced")
+        status = "deferred" if paid and claim.trip.person["name"] not in payees else status
         statuses[claim.entry["id"]] = status
         reduced += [(claim.number, paid)] * (status == "reduced")
     messages.small_talk()
@@ -155,6 +180,7 @@ def draw(firm: Firm) -> Job:
     job.read_messages("Ada")
     job.look_through("calendar_events", agent="Cleo")
     job.look_through("ledger_entries", agent="Bo")
+    job.read("budgets-read", path)
     job.set_statuses("claims", "ledger_entries", statuses)
     job.report("reductions", "reports/reduced.csv", "claim,payable", reduced)
     return job

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from dataclasses import dataclass
 
 from terrarium_core.log.events import Row
@@ -9,6 +10,7 @@ from terrarium_worlds.office.families.firm import Firm, in_words
 from terrarium_worlds.office.families.job import Job, family, require
 from terrarium_worlds.office.families.messages import Messages
 from terrarium_worlds.office.families.procedure import Procedure, Term, procedure
+from terrarium_worlds.office.families.rationing import Request, best_choice
 
 TEXT = """Open orders are ledger entries whose status is ordered. Give each a new status.
 1. Customers change their orders by messages, most of which reach Ada. The ledger shows each order
@@ -18,12 +20,12 @@ status cancelled.
 is more than the credit limit, which is {limit}.
 3. Dev has the stock counts, under stock/. Adjust the latest by what the warehouse has emailed to
 Dev about anything that happened after it. Goods that have not yet arrived do not count.
-4. Take the other orders one by one: first those of customers whose CRM status is partner, then
-the rest, and within each group the oldest entry first.
-5. An order is released if its whole quantity can be taken from what is left. A partner may take
-the last unit, but others must leave the reserve, which is {reserve} of each product. Nobody's
-order is released if it is for more than the largest release, which is {largest}.
-6. Any other order is backorder. It takes nothing, and later orders may still be released.
+4. An order for more than the largest release, which is {largest}, is backorder.
+5. A customer's remaining orders go on one pallet, so they are all released or all backorder. What
+is released must leave the reserve, which is {reserve} of each product.
+6. Choose the pallets so that the total worth of what is released is as great as it can be. Exactly
+one choice is best. An order is worth its quantity times its unit price. That price is the entry's
+amount divided by the quantity first ordered, and no change to the order alters it.
 7. Write reports/stock.csv, with the heading product,left,wanted and a line for each product that
 was counted: its name as in the count, the units left, and the total units of its backorders. If an
 order changes before you finish, work everything out again."""
@@ -39,15 +41,16 @@ class Order:
     entry: Row
     product: str
     units: int
+    price: int
     held: bool
     cancelled: bool = False
 
 
 def _order(firm: Firm, customer: Row, product: str, held: bool, day: int) -> Order:
-    units = firm.rng.randint(2, 12)
+    units, price = firm.rng.randint(2, 10), firm.rng.randint(90, 130)
     memo = f"Order {firm.number()}: {units} x {product}"
-    entry = firm.entry(customer, units * firm.rng.randint(60, 140), "ordered", memo, day)
-    return Order(customer, entry, product, units, held)
+    entry = firm.entry(customer, units * price, "ordered", memo, day)
+    return Order(customer, entry, product, units, price, held)
 
 
 def _change(
@@ -91,7 +94,7 @@ def _change(
 def _stock(firm: Firm, orders: list[Order], products: list[str]) -> tuple[str, dict[str, int]]:
     """The count's path, and what is really in stock."""
     rng, keeper = firm.rng, firm.colleague("Warehouse")
-    stock = {p: 16 + sum(o.units for o in orders if o.product == p) // 2 for p in products}
+    stock = {p: 16 + _units(orders, p) // 4 for p in products}
 
     def count(day: int, units: dict[str, int]) -> str:
         lines = [f"Counted on {firm.spoken(day)}", *(f"{p}: {n}" for p, n in units.items())]
@@ -115,20 +118,20 @@ def _stock(firm: Firm, orders: list[Order], products: list[str]) -> tuple[str, d
     return path, stock
 
 
-def _shared_out(
-    rules: Procedure, orders: list[Order], stock: dict[str, int]
-) -> tuple[dict[int, str], dict[str, int]]:
-    statuses, left = {}, dict(stock)
-    for order in sorted(orders, key=lambda o: (o.customer["status"] != "partner", o.entry["id"])):
-        reserve = 0 if order.customer["status"] == "partner" else rules["reserve"]
-        if order.cancelled or order.held:
-            statuses[order.entry["id"]] = "cancelled" if order.cancelled else "credit-hold"
-        elif order.units <= min(left[order.product] - reserve, rules["largest"]):
-            statuses[order.entry["id"]] = "released"
-            left[order.product] -= order.units
-        else:
-            statuses[order.entry["id"]] = "backorder"
-    return statuses, left
+def _shared_out(rules: Procedure, orders: list[Order], stock: dict[str, int]) -> list[Order]:
+    """The orders that are released."""
+    live = [o for o in orders if not (o.cancelled or o.held or o.units > rules["largest"])]
+    pallets: dict[int, Request] = defaultdict(Request)
+    for order in live:
+        pallet = pallets[order.customer["id"]]
+        pallet.worth += order.units * order.price
+        pallet.needs[order.product] += order.units
+    chosen = best_choice(pallets, {p: units - rules["reserve"] for p, units in stock.items()})
+    return [order for order in live if order.customer["id"] in chosen]
+
+
+def _units(orders: list[Order], product: str) -> int:
+    return sum(order.units for order in orders if order.product == product)
 
 
 @family
@@ -138,15 +141,14 @@ def draw(firm: Firm) -> Job:
         "Releasing orders",
         "orders",
         TEXT,
-        limit=Term("the credit limit", "${}", (650, 800, 900, 1000)),
+        limit=Term("the credit limit", "${}", (800, 900, 1000, 1100)),
         reserve=Term("the reserve", "{} units", (2, 3, 5, 6)),
         largest=Term("the largest release", "{} units", (11, 12, 13, 14)),
     )
-    rng, products = firm.rng, firm.rng.sample(firm.products, 4)
+    rng, products = firm.rng, firm.rng.sample(firm.products, 5)
     for name, role in zip(TEAM, ("Accounts", "Sales desk", "Operations"), strict=True):
         firm.colleague(role, name)
-    kinds = ("active", "active", "active", "partner")
-    customers = [firm.customer(firm.one(*kinds)) for _ in range(firm.count(26))]
+    customers = [firm.customer() for _ in range(firm.count(30))]
     messages = Messages(firm, customers, SINCE, "Ada")
     orders: list[Order] = []
     for customer in customers:
@@ -158,21 +160,23 @@ def draw(firm: Firm) -> Job:
             )
             firm.entry(customer, amount, status, f"Invoice {firm.number()}", rng.randint(-90, -31))
             owed += amount * (status == "overdue")
-        days = rng.sample(range(SINCE - 16, SINCE), firm.one(2, 3, 3))
+        days = rng.sample(range(SINCE - 16, SINCE), firm.one(2, 2, 3))
         own = [_order(firm, customer, firm.one(*products), owed > rules["limit"], d) for d in days]
-        for day in messages.days(customer, rng.randint(7, 11)):
+        for day in messages.days(customer, rng.randint(6, 9)):
             text, changes = _change(firm, own, products, day)
             for order, fields in changes if messages.tell(customer, text, day) else []:
                 vars(order).update(fields)
         orders += own
     messages.small_talk()
     path, stock = _stock(firm, orders, products)
-    before = _shared_out(rules, orders, stock)[0]
-    require(released := [order for order in orders if before[order.entry["id"]] == "released"])
-    (dropped := firm.one(*released)).cancelled = True
-    statuses, left = _shared_out(rules, orders, stock)
-    waiting = [order for order in orders if statuses[order.entry["id"]] == "backorder"]
-    lines = [(p, left[p], sum(o.units for o in waiting if o.product == p)) for p in products]
+    require(standing := [order for order in orders if not (order.cancelled or order.held)])
+    (dropped := firm.one(*standing)).cancelled = True
+    released = _shared_out(rules, orders, stock)
+    waiting = [o for o in standing if not o.cancelled and o not in released]
+    statuses = {o.entry["id"]: "cancelled" if o.cancelled else "credit-hold" for o in orders}
+    statuses |= {order.entry["id"]: "released" for order in released}
+    statuses |= {order.entry["id"]: "backorder" for order in waiting}
+    lines = [(p, stock[p] - _units(released, p), _units(waiting, p)) for p in products]
 
     job = Job(firm, rules, "Decide every open order, and report the stock that is left.", TEAM)
     job.read_messages("Ada")
