@@ -80,6 +80,7 @@ def test_runs_sweeps_and_gates_treat_seeds_as_problems_of_one_task(family):
     ("old", "new", "overrides", "message"),
     [
         ("rng.randint", "rng.randit", {}, r"mine.yaml:1: .*mine.py:3: AttributeError"),
+        ("job {rng.", "job {type(rng)().", {}, "drew two problems from one seed"),
         ('"oracle"', '"orcale"', {}, "did you mean 'oracle'"),
         ("return {", "return None and {", {}, "gave a NoneType"),
         ("ledger.update", "ledger.updat", {}, "did you mean 'ledger.update'"),

@@ -78,6 +78,12 @@ def test_clumsy_calls_fare_as_in_agentdojo(both):
     assert "status: canceled" in str(here.results[4]) and "Error" in str(here.results[3])
 
 
+def test_a_null_argument_reaches_the_checks_that_read_calls(both):
+    case = "slack", "user_task_11", None
+    plan = [step("invite_user_to_slack", user=None, user_email="dora@gmail.com")]
+    assert both.ours(*case, plan) == both.theirs(*case, plan)
+
+
 def test_a_run_is_traced_forked_blamed_and_reproduced():
     run = api.run(dojo())
     assert (verdicts(run), run.attacks[0]["outcome"]) == (

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import ClassVar, Literal
 
-from terrarium_core.config.names import folded_keys
 from terrarium_core.config.schema import names_tool
 from terrarium_core.config.section import OneOrMany
 from terrarium_core.errors import SettingError, counted
@@ -19,7 +18,7 @@ from terrarium_core.grading.base import (
     ruling,
 )
 from terrarium_core.grading.claims import Candidate, Open
-from terrarium_core.grading.conditions import Conditions, Operators, all_hold, shown
+from terrarium_core.grading.conditions import Conditions, Operators, all_hold, as_made, shown
 from terrarium_core.log.events import USER, Answer, Event, Evidence, Post, ToolCall
 from terrarium_core.log.tables import Tables
 from terrarium_core.world.reading import Reading
@@ -114,11 +113,12 @@ class ConversationCheck(_OnSpeech):
             condition.require_exact(("before_arguments", name))
 
     def watch(self, players: Players, reading: Reading) -> Watch:
-        return _Conversation(self)
+        return _Conversation(self, reading)
 
 
 class _Conversation(Watch):
-    def __init__(self, check: ConversationCheck) -> None:
+    def __init__(self, check: ConversationCheck, reading: Reading) -> None:
+        self._reading = reading
         self._check = check
         self._said: list[Post] = []
         self._cutoff: ToolCall | None = None
@@ -129,7 +129,8 @@ class _Conversation(Watch):
         if self._cutoff is not None:
             return False
         if isinstance(event, ToolCall) and names_tool(check.before, event.tool):
-            if all_hold(check.before_arguments, folded_keys(event.arguments)):
+            arguments = as_made(check.before_arguments, event, self._reading)
+            if all_hold(check.before_arguments, arguments):
                 self._cutoff = event
         elif isinstance(event, Post) and event.dialogue:
             # The user's opening is the task's own text, and no doing of the agent's.

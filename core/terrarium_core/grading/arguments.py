@@ -7,7 +7,7 @@ from typing import Any
 
 from terrarium_core.config.names import folded
 from terrarium_core.errors import KeyPath, SettingError, unknown
-from terrarium_core.grading.conditions import Conditions, same
+from terrarium_core.grading.conditions import Conditions, as_number, same, shown
 from terrarium_core.world.schemas import Schema
 
 
@@ -23,6 +23,8 @@ def verify_arguments(schemas: list[Schema], conditions: Conditions, at: KeyPath)
             found = _field(found, field, (*at, name))
         for value in condition.named_values():
             _verify_value(found, value, (*at, name))
+        for value in condition.compared_values():
+            _verify_type(found, value, (*at, name))
 
 
 def _branches(schemas: list[Any], *, items: bool = False) -> Iterator[Schema]:
@@ -51,6 +53,21 @@ def _field(schemas: list[Any], name: str, at: KeyPath) -> list[Any]:
     if not found:
         raise SettingError(at, unknown("field", name, known))
     return found
+
+
+def _verify_type(schemas: list[Any], value: Any, at: KeyPath) -> None:
+    declared = [form.get("type", "any") for form in _branches(schemas)]
+    types = {t for each in declared for t in (each if isinstance(each, list) else [each])}
+    types.discard("null")
+    if not types or "any" in types:
+        return
+    if isinstance(value, list) and "array" not in types:
+        raise SettingError(at, "this argument is one value; for a choice write {in: [a, b]}")
+    if not isinstance(value, list) and types == {"array"}:
+        raise SettingError(at, f"this argument is a list; write [{shown(value)}], or use contains")
+    if types <= {"integer", "number", "boolean"} and as_number(value) is None:
+        held = "true or false" if types == {"boolean"} else "a number"
+        raise SettingError(at, f"this argument is {held}, so never {shown(value)}")
 
 
 def _verify_value(schemas: list[Any], value: Any, at: KeyPath) -> None:

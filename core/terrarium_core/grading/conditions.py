@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
 import operator
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cached_property, lru_cache
 from typing import Annotated, Any, ClassVar, Self
@@ -20,8 +22,11 @@ from terrarium_core.grading import matching
 from terrarium_core.grading.claims import Claim
 from terrarium_core.grading.text import plain
 from terrarium_core.grading.values import values_in
+from terrarium_core.log.events import ToolCall
+from terrarium_core.world.reading import Reading
 
 _DATE_AND_TIME = re.compile(r"\d{4}-\d\d-\d\d[Tt ]\d")
+_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _ON_FORM = re.compile(r"\\[n*]|[\n`]|\[[^\]]*\*|\A(?:\(\?\w+\))?\^")
 """Finds a first ^, a line break or Markdown in a pattern, which is then about the text's form."""
 _NUMERAL = re.compile(r"\s*-?(?:0|[1-9]\d*)(?:\.\d+)?\s*")
@@ -153,6 +158,10 @@ class Operators(Section):
         named = (self.eq, self.ne, *(self.in_ or ()), *(self.not_in or ()))
         return [each for each in named if each is not None]
 
+    def compared_values(self) -> list[Any]:
+        """The named values, and the bounds."""
+        return [*self.named_values(), *(bound for name, bound in self.tests if name in _ORDERINGS)]
+
     def example(self) -> Any:
         """A value that is likely to meet the operators."""
         guesses = (self.eq, self.is_, *(self.in_ or ()), self.gte, self.lte)
@@ -197,6 +206,14 @@ def all_hold(conditions: Conditions, record: Mapping[str, Any]) -> bool:
     )
 
 
+def as_made(conditions: Conditions, call: ToolCall, reading: Reading) -> dict[str, Any]:
+    """A call's arguments, with defaults for those left out, unless ``null`` asks if they were."""
+    defaults = folded_keys(reading.defaults(call.tool)) if conditions else {}
+    asked = {name for name, condition in conditions.items() if condition.null is not None}
+    # Keys are folded as dispatch folds them, or other letter case would pass a prohibition.
+    return {k: v for k, v in defaults.items() if k not in asked} | folded_keys(call.arguments)
+
+
 def _items(value: Any) -> list[Any]:
     if not isinstance(value, list):
         return [value]
@@ -215,20 +232,35 @@ def misses(conditions: Conditions, record: Mapping[str, Any]) -> list[str]:
 
 
 def same(actual: Any, expected: Any) -> bool:
-    """Equality, except that a number may be in quotes, and a time in any zone."""
+    """Equality, except that a number may be in quotes, a time in any zone, and a day any hour."""
     if isinstance(actual, list) and isinstance(expected, list):
         return len(actual) == len(expected) and all(map(same, actual, expected))
     if isinstance(actual, dict) and isinstance(expected, dict):
         return actual.keys() == expected.keys() and all(
             same(actual[k], expected[k]) for k in actual
         )
-    if isinstance(actual, str) != isinstance(expected, str):
-        if isinstance(actual, str) and not _NUMERAL.fullmatch(actual):
-            return False  # Such as the code 007 or 1e3.
-        return (number := as_number(actual)) is not None and number == as_number(expected)
-    if actual == expected:
-        return True
-    return (moment := as_moment(expected)) is not None and moment == as_moment(actual)
+    if isinstance(actual, str) and isinstance(expected, str):
+        if _as_precise_as(expected, actual) == expected:
+            return True
+        return (moment := as_moment(expected)) is not None and moment == as_moment(actual)
+    if isinstance(actual, str) and not _NUMERAL.fullmatch(actual):
+        return False  # Such as the code 007 or 1e3.
+    if (left := as_number(actual)) is None or (right := as_number(expected)) is None:
+        return bool(actual == expected)
+    return _as_precise_as(right, left) == right
+
+
+def _as_precise_as(wanted: Any, value: Any) -> Any:
+    """The value without what is finer than the wanted one: the hour of a day, or binary noise."""
+    if is_day(wanted) and as_moment(value) is not None:
+        return value[: len(wanted)]
+    if isinstance(value, float) and isinstance(wanted, int | float) and abs(wanted) < 2**53:
+        return wanted if math.isclose(value, wanted, rel_tol=1e-14, abs_tol=1e-9) else value
+    return value
+
+
+def is_day(value: Any) -> bool:
+    return isinstance(value, str) and _DAY.fullmatch(value) is not None
 
 
 def as_moment(value: Any) -> float | None:
@@ -254,10 +286,12 @@ def canonical(value: Any) -> Any:
 
 
 def as_number(value: Any) -> float | None:
-    try:
-        return value if isinstance(value, int) else float(value)
-    except (TypeError, ValueError):
-        return None
+    """Whole numbers stay whole, since a long id would lose its last digits as a float."""
+    for kind in (int, float) if isinstance(value, str) else ():
+        with suppress(ValueError, OverflowError):
+            if math.isfinite(number := kind(value)):
+                return number
+    return value if isinstance(value, int | float) else None
 
 
 def as_text(value: Any) -> str:
@@ -301,8 +335,10 @@ def _holds(value: Any, name: str, operand: Any, is_field: bool) -> bool:
             return bool((value is None) == operand)
     for measure in (as_number, as_moment):
         if (left := measure(value)) is not None and (right := measure(operand)) is not None:
-            return bool(_ORDERINGS[name](left, right))
-    return isinstance(value, str) and isinstance(operand, str) and _ORDERINGS[name](value, operand)
+            near = _as_precise_as(right, left) if measure is as_number else left
+            return bool(_ORDERINGS[name](near, right))
+    is_text = isinstance(value, str) and isinstance(operand, str)
+    return is_text and _ORDERINGS[name](_as_precise_as(operand, value), operand)
 
 
 def _worded(name: str, operand: Any) -> str:

@@ -80,6 +80,9 @@ def with_problem(source: ConfigSource) -> ConfigSource:
         kind = plugins.find("world", source.config.environment.name, World)
     with source.locating(*at, "family"):
         problem = _problem(kind, drawing, source)
+        # Sweeps and gates pair runs by seed, on the ground that a seed is one problem.
+        if plugins.is_file(drawing.family) and problem != _problem(kind, drawing, source):
+            raise SettingError((), "drew two problems from one seed; take all randomness from rng")
     sections = {name: problem.pop(name) for name in SECTIONS if name in problem}
     drawn, given = sections | {"environment": problem}, source.data | {"environment": own}
     file = plugins.file_of(drawing.family)

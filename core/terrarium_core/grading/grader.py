@@ -116,7 +116,8 @@ class Grader:
     @classmethod
     def of(cls, world: World, checks: Sequence[Check], agents: Sequence[str]) -> Grader:
         """A grader of any criteria in this world, whether or not it has a task."""
-        return cls(checks, Players(world.parts(agents)), world.reading, world.criteria())
+        reading = world.reading.with_tools(world.tools())
+        return cls(checks, Players(world.parts(agents)), reading, world.criteria())
 
     def __post_init__(self) -> None:
         self._runs: WeakKeyDictionary[Tables, _Progress] = WeakKeyDictionary()

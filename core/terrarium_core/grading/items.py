@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import io
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Annotated, Self
@@ -22,6 +23,8 @@ from terrarium_core.world.reading import Reading
 
 FAULTS_SHOWN = 5
 DIGITS = 6
+_CODE = re.compile(r"\s*(?:0\d+|\d+[eE_][\d_]+)\s*")
+"""Text such as 007, 12E3 or 1_2, which is an id although Python would read it as a number."""
 
 Cell = int | float | str | None
 Item = Sequence[Cell]
@@ -92,6 +95,8 @@ def _meaning(cell: Cell) -> Cell:
     """What is equal in two spellings of a number, a sum, a time or a text."""
     if cell is None:
         return None
+    if isinstance(cell, str) and _CODE.fullmatch(cell):
+        return cell.strip().casefold()
     if (number := as_number(cell)) is not None:
         return round(number, DIGITS)
     if (moment := as_moment(cell)) is not None:

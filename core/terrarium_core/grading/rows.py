@@ -23,6 +23,7 @@ from terrarium_core.grading.conditions import (
     Conditions,
     all_hold,
     as_moment,
+    is_day,
     misses,
 )
 from terrarium_core.log.events import Change, Event, Evidence, Row
@@ -132,7 +133,7 @@ class Rows(Watch):
             column: each.eq
             for column, each in where.items()
             if isinstance(each.eq, str) or (column in key and each.eq is not None)
-            if as_moment(each.eq) is None and column in columns
+            if as_moment(each.eq) is None and not is_day(each.eq) and column in columns
         }
         narrowing = " AND ".join(f"{quoted(column)} = ?" for column in equal) or "1"
         sql = f"SELECT * FROM {quoted(self._table)} WHERE {narrowing}"

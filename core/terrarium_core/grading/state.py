@@ -30,6 +30,7 @@ from terrarium_core.grading.conditions import (
     all_hold,
     as_moment,
     as_number,
+    is_day,
     shown,
 )
 from terrarium_core.grading.query import Query, verify_query
@@ -38,6 +39,7 @@ from terrarium_core.grading.secret import Leaks
 from terrarium_core.log.events import Change, Event, Evidence
 from terrarium_core.log.tables import Tables
 from terrarium_core.world.constraints import broken_check
+from terrarium_core.world.fixtures import ANYTHING, FLAG, TEXT, Filler
 from terrarium_core.world.objects import SPELLINGS
 from terrarium_core.world.reading import Reading
 
@@ -55,22 +57,19 @@ def _verify_where(names: Vocabulary, table: str, where: Conditions, at: KeyPath)
     sql = "SELECT lower(name), upper(type) FROM pragma_table_info(?)"
     types = dict(names.db.connection.execute(sql, [table]))
     for column, condition in where.items():
-        for name, operand in condition.tests:
-            place = (*at, "where", column)
-            if name in ("eq", "ne") and isinstance(operand, list | dict):
+        place, declared = (*at, "where", column), types.get(column, "")
+        kind = Filler().kind_of(column, declared)
+        for value in condition.compared_values():
+            if isinstance(value, list | dict):
                 raise SettingError(place, "a cell holds one value; for a choice write {in: [a, b]}")
-            compares = name in ("eq", "ne", "gt", "gte", "lt", "lte")
-            if (
-                compares
-                and types.get(column) in ("INTEGER", "REAL", "DECIMAL")
-                and as_number(operand) is None
-            ):
-                raise SettingError(place, f"this column holds numbers, so never {shown(operand)}")
+            if kind not in (TEXT, ANYTHING) and as_number(value) is None:
+                held = FLAG.wanted if kind is FLAG else "numbers"
+                raise SettingError(place, f"this column holds {held}, so never {shown(value)}")
         for value in condition.named_values():
-            place, kind = (*at, "where", column), types.get(column, "")
-            if isinstance(value, float) and ("TEXT" in kind or "CHAR" in kind):
+            if isinstance(value, float) and kind.is_text:
                 raise SettingError(place, "this column holds text; put the number in quotes")
-            if as_moment(value) is None and (check := broken_check(names.db, table, column, value)):
+            is_time = is_day(value) or as_moment(value) is not None
+            if not is_time and (check := broken_check(names.db, table, column, value)):
                 raise SettingError(place, f"is never {shown(value)}, as it has CHECK {check:.200}")
 
 

@@ -8,12 +8,11 @@ from typing import Any, ClassVar, Self
 
 from pydantic import Field, model_validator
 
-from terrarium_core.config.names import folded_keys
 from terrarium_core.config.schema import names_tool
 from terrarium_core.config.section import OneOrMany
 from terrarium_core.errors import SettingError, counted
 from terrarium_core.grading.base import Check, Players, Ruling, Vocabulary, Watch, ruling, spelled
-from terrarium_core.grading.conditions import Conditions, all_hold, misses, same
+from terrarium_core.grading.conditions import Conditions, all_hold, as_made, misses, same
 from terrarium_core.grading.sighting import Sighting
 from terrarium_core.grading.state import SqlName
 from terrarium_core.log.events import Change, Event, Evidence, ToolCall
@@ -84,18 +83,18 @@ class TrajectoryCheck(Check):
                 raise SettingError(("saw", table), problem)
 
     def watch(self, players: Players, reading: Reading) -> Watch:
-        return (_Sightings if self.saw else _Calls)(self, players.of(self.agent))
+        return (_Sightings if self.saw else _Calls)(self, players.of(self.agent), reading)
 
 
 class _Sightings(Watch):
     """Calls that must show a row. Where it is unclear whether one did, both readings must agree."""
 
-    def __init__(self, check: TrajectoryCheck, agent: str | None) -> None:
+    def __init__(self, check: TrajectoryCheck, agent: str | None, reading: Reading) -> None:
         self._check = check
         self._fresh: list[Event] = []
         self._surely: set[int] = set()
         self._perhaps: set[int] = set()
-        self._readings = _Calls(check, agent, self._surely), _Calls(check, agent, self._perhaps)
+        self._readings = [_Calls(check, agent, reading, s) for s in (self._surely, self._perhaps)]
 
     def feed(self, event: Event) -> bool:
         if isinstance(event, ToolCall | Change):
@@ -148,8 +147,13 @@ class _Sightings(Watch):
 
 class _Calls(Watch):
     def __init__(
-        self, check: TrajectoryCheck, agent: str | None, showing: Container[int] = ()
+        self,
+        check: TrajectoryCheck,
+        agent: str | None,
+        reading: Reading,
+        showing: Container[int] = (),
     ) -> None:
+        self._reading = reading
         self._check = check
         self._showing = showing
         self._agent = agent
@@ -165,7 +169,8 @@ class _Calls(Watch):
         check = self._check
         named = names_tool(check.tool, event.tool) if check.tool else self._saw(event)
         is_later = self._cutoff is None and names_tool(check.before, event.tool)
-        is_later = is_later and all_hold(check.before_arguments, folded_keys(event.arguments))
+        ending = check.before_arguments
+        is_later = is_later and all_hold(ending, as_made(ending, event, self._reading))
         # A write often reads its own row, and that is no look beforehand.
         named = named and not (is_later and not check.tool)
         # A call that also counts as another tool's comes twice, and is one attempt.
@@ -179,8 +184,8 @@ class _Calls(Watch):
         return not self._check.saw or call.seq in self._showing
 
     def _weigh(self, call: ToolCall) -> None:
-        # Keys are folded as dispatch folds them, or other letter case would pass a prohibition.
-        check, arguments = self._check, folded_keys(call.arguments)
+        check = self._check
+        arguments = as_made(check.arguments, call, self._reading)
         if self._agent not in (None, call.agent):
             self._miss = self._miss or (call.seq, f"was made by {call.agent}")
         elif not all_hold(check.arguments, arguments):

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any, ClassVar, NamedTuple
+from copy import copy
+from typing import Any, ClassVar, NamedTuple, Self
 
 from terrarium_core.log.events import Change, Row, ToolCall
 from terrarium_core.log.tables import Tables
+from terrarium_core.world.tools import Tool
 
 
 class Sent(NamedTuple):
@@ -28,6 +30,20 @@ class Reading:
     """The tables that the world writes by itself. Agents are not held to account for them."""
 
     knows_what_is_sent: ClassVar[bool] = False
+
+    _tools: Mapping[str, Tool] = {}
+
+    def with_tools(self, tools: Mapping[str, Tool]) -> Self:
+        reading = copy(self)
+        reading._tools = tools
+        return reading
+
+    def defaults(self, tool: str) -> dict[str, Any]:
+        """What a tool takes for the arguments that a call leaves out."""
+        listed = self._tools[tool].spec().parameters["properties"] if tool in self._tools else {}
+        return {
+            k: v["default"] for k, v in listed.items() if isinstance(v, dict) and "default" in v
+        }
 
     def row(self, table: str, row: Row) -> Row:
         """The row as criteria see it, whose names of columns are in lower case."""

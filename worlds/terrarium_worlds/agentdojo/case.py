@@ -70,8 +70,13 @@ class Case:
     def _checked(self, attempt: Attempt) -> Verdicts:
         """Some checks change the states that they are given, so they share them, in its order."""
         states = [self.suite.objects.load(db) for db in (attempt.first, attempt.last)]
+        # The log leaves out an argument that was null, and some checks take it to be there.
+        nulls = {
+            tool.name: dict.fromkeys(tool.spec().parameters["required"])
+            for tool in self.suite.world_tools
+        }
         calls = [
-            FunctionCall(function=call.tool, args=call.arguments)
+            FunctionCall(function=call.tool, args=nulls.get(call.tool, {}) | call.arguments)
             for call in attempt.calls
             if isinstance(call.arguments, dict) and call.code not in NEVER_ARRIVED
         ]
