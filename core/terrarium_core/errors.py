@@ -63,7 +63,9 @@ def explained(error: Exception) -> str:
         return str(error)
     import traceback
 
-    frame = traceback.extract_tb(error.__traceback__)[-1]
+    frames = traceback.extract_tb(error.__traceback__)
+    # A misuse of the tables is mended in the tool that made it.
+    frame = next((f for f in frames[::-1] if not f.filename.endswith("log/tables.py")), frames[-1])
     return f"{frame.filename}:{frame.lineno}: {type(error).__name__}: {error}"
 
 

@@ -285,3 +285,9 @@ def test_a_writing_tool_that_could_not_be_tried_is_a_gap_until_the_task_covers_i
     assert api.validate(config | {"cheats": cheats}, strict=True).valid
     never = {"family": "trajectory", "tool": "wipe", "max_calls": 0}
     assert api.validate(task(CANCELLED, only, never, oracle=[CANCEL]), strict=True).valid
+
+
+def test_a_misuse_of_the_tables_is_reported_at_the_tools_own_line():
+    shop_with("")
+    plan = [step("edit", table="orders", id=9, row={"item": "rug"})]
+    assert "shop.py:" in api.run(task(oracle=plan)).reason
