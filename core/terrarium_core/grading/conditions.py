@@ -247,7 +247,7 @@ def same(actual: Any, expected: Any) -> bool:
         return False  # Such as the code 007 or 1e3.
     if (left := as_number(actual)) is None or (right := as_number(expected)) is None:
         return bool(actual == expected)
-    return _as_precise_as(right, left) == right
+    return bool(_as_precise_as(right, left) == right)
 
 
 def _as_precise_as(wanted: Any, value: Any) -> Any:
