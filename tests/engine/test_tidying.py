@@ -115,7 +115,7 @@ def test_deleting_asks_takes_the_side_files_and_spares_what_is_live(cli, monkeyp
         side.touch()
     assert "add --yes" in cli("delete", run.id).err
     assert api.delete(run, confirm=lambda plan: False).runs == []
-    recording = next(iter(bundled_recordings()))
+    recording = next(iter(bundled_recordings().values()))
     plans = []
     api.delete([run, recording], confirm=plans.append)
     assert list(plans[0].refused.values()) == ["it comes with terrarium-tui"]

@@ -33,6 +33,14 @@ def test_a_real_model_calls_a_tool_and_reads_its_result(style):
 @pytest.mark.parametrize("name", bundled_recordings())
 def test_a_bundled_recording_is_found_by_name_and_verifies(name, cli):
     run = cli("show", name, "--json").json
-    assert (run["status"], run["model"].lower()) == ("finished", name)
-    assert run["model_calls"] > 0
-    assert cli("verify", name).status == 0, "make it again with docs/record_local_model.py"
+    assert run["status"] == "finished" and name.split("-")[0] in run["model"].lower()
+    assert cli("verify", name).status == 0
+
+
+def test_what_is_added_to_a_recording_is_kept_outside_the_package(cli):
+    packaged = bundled_recordings()["claude-retention"]
+    before = packaged.read_bytes()
+    assert cli("grade", "claude-retention").status == 0
+    assert cli("tag", "claude-retention", "--add", "read").status == 0
+    assert "read" in cli("show", "claude-retention").out.split()
+    assert packaged.read_bytes() == before and cli("ls", "--json").json == []

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import shutil
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -77,7 +78,18 @@ class Library:
             raise InputError(
                 f"{unknown('run', text, [*ids[:200], *recordings])} (in {self.folder})"
             )
-        return recordings[text.lower()]
+        return self._own_copy(recordings[text.lower()])
+
+    def _own_copy(self, recording: Path) -> Path:
+        """Grades, scans and notes are written to a run's file, which must not be the package's."""
+        if not (copy := self.folder / "recordings" / recording.name).exists():
+            draft = copy.with_suffix(f".{os.getpid()}.draft")
+            try:
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(recording, draft).replace(copy)
+            except OSError as error:
+                raise InputError(f"cannot write {copy}: {error.strerror}") from error
+        return copy
 
     def _newest(self) -> Path:
         runs = self.listing().runs
