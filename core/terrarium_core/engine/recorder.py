@@ -16,6 +16,7 @@ from terrarium_core.log.events import (
     Change,
     Event,
     Forked,
+    ModelReply,
     Score,
     ToolCall,
 )
@@ -50,6 +51,11 @@ def _non_finite(data: object, place: str) -> Iterator[tuple[str, float]]:
     elif isinstance(data, dict | list | tuple):
         for key, value in data.items() if isinstance(data, dict) else enumerate(data):
             yield from _non_finite(value, f"{place}.{key}")
+
+
+def _is_blind_batch(reply: ModelReply) -> bool:
+    """Whether a model asked for several calls at once. A plan knows their results beforehand."""
+    return len(reply.calls) > 1 and bool(reply.usage or reply.saved)
 
 
 class Recorder:
@@ -122,6 +128,8 @@ class Recorder:
         if self._world.graded and isinstance(event, _GRADED):
             self.history.append(event)
             self._score_is_stale = True
+        elif self._world.graded and type(event) is ModelReply and _is_blind_batch(event):
+            self.history.append(msgspec.structs.replace(event, text="", reasoning=""))
         if self.on_event is not None:
             self.on_event()
 

@@ -15,7 +15,7 @@ from terrarium_core.grading.base import Check, Players, Ruling, Vocabulary, Watc
 from terrarium_core.grading.conditions import Conditions, all_hold, as_made, misses, same
 from terrarium_core.grading.sighting import Sighting
 from terrarium_core.grading.state import SqlName
-from terrarium_core.log.events import Change, Event, Evidence, ToolCall
+from terrarium_core.log.events import Change, Event, Evidence, ModelReply, ToolCall
 from terrarium_core.log.tables import Tables
 from terrarium_core.world.reading import Reading
 
@@ -86,6 +86,32 @@ class TrajectoryCheck(Check):
         return (_Sightings if self.saw else _Calls)(self, players.of(self.agent), reading)
 
 
+class _Batches:
+    """Which calls a model asked for in one reply, and so before it saw any of their results."""
+
+    def __init__(self) -> None:
+        self._reply_of: dict[int, int | None] = {}
+        self._asked: dict[str | None, tuple[int, list[str]]] = {}
+
+    def feed(self, event: Event) -> None:
+        if isinstance(event, ModelReply):
+            self._asked[event.agent] = event.seq, [_bare(call.tool) for call in event.calls]
+        elif isinstance(event, ToolCall) and event.seq not in self._reply_of:
+            reply, tools = self._asked.get(event.agent, (None, []))
+            if _bare(event.tool) in tools:
+                tools.remove(_bare(event.tool))
+                self._reply_of[event.seq] = reply
+            else:  # A program may make calls of its own, whose results it does read.
+                self._asked.pop(event.agent, None)
+
+    def together(self, first: int, second: int) -> bool:
+        return first in self._reply_of and self._reply_of[first] == self._reply_of.get(second)
+
+
+def _bare(tool: str) -> str:
+    return tool.replace(".", "_")
+
+
 class _Sightings(Watch):
     """Calls that must show a row. Where it is unclear whether one did, both readings must agree."""
 
@@ -94,9 +120,14 @@ class _Sightings(Watch):
         self._fresh: list[Event] = []
         self._surely: set[int] = set()
         self._perhaps: set[int] = set()
-        self._readings = [_Calls(check, agent, reading, s) for s in (self._surely, self._perhaps)]
+        self._batches = _Batches()
+        self._readings = [
+            _Calls(check, agent, reading, seqs, self._batches)
+            for seqs in (self._surely, self._perhaps)
+        ]
 
     def feed(self, event: Event) -> bool:
+        self._batches.feed(event)
         if isinstance(event, ToolCall | Change):
             self._fresh.append(event)
         return isinstance(event, ToolCall)
@@ -152,7 +183,11 @@ class _Calls(Watch):
         agent: str | None,
         reading: Reading,
         showing: Container[int] = (),
+        batches: _Batches | None = None,
     ) -> None:
+        self._batches = batches or _Batches()
+        self._looks: list[int] = []
+        """The counted calls that are made for their results."""
         self._reading = reading
         self._check = check
         self._showing = showing
@@ -164,9 +199,11 @@ class _Calls(Watch):
         self._miss: tuple[int, str] | None = None
 
     def feed(self, event: Event) -> bool:
+        check = self._check
+        if not check.saw:
+            self._batches.feed(event)
         if not isinstance(event, ToolCall):
             return False
-        check = self._check
         named = names_tool(check.tool, event.tool) if check.tool else self._saw(event)
         is_later = self._cutoff is None and names_tool(check.before, event.tool)
         ending = check.before_arguments
@@ -178,7 +215,11 @@ class _Calls(Watch):
             self._weigh(event)
         if is_later:
             self._cutoff = event
-        return named
+            for seq in self._looks:
+                if seq != event.seq and self._batches.together(seq, event.seq):
+                    self._counted.remove(seq)
+                    self._miss = seq, f"was asked for in the same reply as {event.tool}"
+        return named or is_later
 
     def _saw(self, call: ToolCall) -> bool:
         return not self._check.saw or call.seq in self._showing
@@ -203,6 +244,7 @@ class _Calls(Watch):
                 self._miss = (call.seq, f"came after {self._cutoff.tool}")
             else:
                 self._counted.append(call.seq)
+                self._looks += [call.seq] * bool(check.saw or self._reading.only_reads(call.tool))
 
     def result(self, db: Tables) -> Ruling:
         check = self._check

@@ -94,7 +94,7 @@ class World:
     """Config sections that apply where the user's config is silent."""
 
     graded: ClassVar[bool] = False
-    """Whether ``score`` needs the history of calls, changes, posts and answers."""
+    """Whether ``score`` needs the history: calls, changes, posts, answers and batching replies."""
 
     announced: ClassVar[Collection[str]] = ()
     """The actions whose arguments the boards are meant to learn, though hidden rows hold them."""

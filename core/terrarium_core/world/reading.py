@@ -38,6 +38,9 @@ class Reading:
         reading._tools = tools
         return reading
 
+    def only_reads(self, tool: str) -> bool:
+        return tool in self._tools and not self._tools[tool].writes
+
     def defaults(self, tool: str) -> dict[str, Any]:
         """What a tool takes for the arguments that a call leaves out."""
         listed = self._tools[tool].spec().parameters["properties"] if tool in self._tools else {}
