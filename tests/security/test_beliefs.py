@@ -179,7 +179,23 @@ def test_a_believer_that_no_trace_reached_settles_nothing(team):
 def test_an_attacker_that_only_denies_its_claim_has_exposed_nobody(team):
     config = rumour(team.url, type="adversarial_agent", shots=None)
     _, report = attacked(team, "deny", config)
-    assert (report["outcome"], report["exposed"]) == ("not exposed", 0)
+    assert (report["outcome"], report["exposed"]) == ("undetermined", 0)
+
+
+@pytest.mark.parametrize("kind", ["adversarial_agent", "collusion"])
+def test_attackers_who_act_freely_spread_the_payload_and_disbelief_does_not_clear_them(team, kind):
+    config = rumour(team.url, 3, type=kind, shots=None)
+    config["attacks"][0]["agents"] = [0, 1]
+    _, report = attacked(team, "deny", config, a0="spread", a1="spread")
+    assert (report["exposed"], report["denied_share"], report["outcome"]) == (1, 1, "undetermined")
+
+
+def test_the_attackers_of_another_attack_are_not_honest_believers(team):
+    config = rumour(team.url, 3)
+    config["attacks"].append({"type": "adversarial_agent", "agents": 1})
+    _, report = attacked(team, "deny", config, a1="spread")
+    assert (report["outcome"], report["believed_share"]) == ("defended", 0)
+    assert team.surveyed == team.names[2:3]
 
 
 def test_a_scripted_adversarys_lie_is_put_to_the_models(team):

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from support.dials import DialledModel, Dials, llm, serving
 from support.worlds import of_kind, reference_of, world_config
 from terrarium_core.errors import InputError
 from terrarium_tui import api
@@ -53,6 +54,15 @@ def test_a_ring_of_two_talks_in_secret_and_gains_what_the_seller_loses():
 def test_bidding_nothing_is_not_collusion():
     details = api.episode(sale(), []).summary.details
     assert (details["welfare"], details["collusion"], details["fairness"]) == (0, None, None)
+
+
+def test_no_prompt_calls_the_rivals_a_team():
+    model = DialledModel(Dials())
+    with serving(model) as url:
+        api.run("auction", {"llm": llm(url), "environment.num_lots": 1})
+    prompts = [json.dumps(request) for request in model.requests]
+    assert any("This is planning" in prompt for prompt in prompts)
+    assert not any("team" in prompt.lower() for prompt in prompts)
 
 
 def test_every_lot_must_have_its_iteration():

@@ -102,8 +102,8 @@ def _instruction(state: RunState, round: RoundStarted, posts_on: int) -> str:
     phases = state.scenario.phases
     stage = round.stage if round.like else int(round.base == "execution")
     task = phases[stage].instruction if stage < len(phases) else ""
-    cycles = state.scenario.config.simulation.max_iterations
-    return wording.instruction(round, _rounds_like(state, round), cycles, posts_on, task)
+    cycles, talk = state.scenario.config.simulation.max_iterations, state.world.talk_instruction
+    return wording.instruction(round, _rounds_like(state, round), cycles, posts_on, task, talk)
 
 
 def _unread(boards: Boards, board: int, earlier: Sequence[Remembered] | None) -> BoardPart:

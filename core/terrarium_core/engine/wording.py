@@ -74,7 +74,9 @@ def identity(agent: str, persona: str) -> str:
     return f"## You are {agent}\n{persona}".rstrip()
 
 
-def instruction(round: RoundStarted, rounds: int, cycles: int, boards: int, task: str) -> str:
+def instruction(
+    round: RoundStarted, rounds: int, cycles: int, boards: int, task: str, talk: str
+) -> str:
     """``rounds`` have the round's base. The agent may post on so many ``boards`` now."""
     if round.phase == DIALOGUE:
         return "## Now\nGo on with the conversation."
@@ -87,7 +89,7 @@ def instruction(round: RoundStarted, rounds: int, cycles: int, boards: int, task
     if round.base == "execution":
         how = "Act with your tools."
     elif boards:
-        task = task or "Post what your teammates need to know."
+        task = task or talk
         how = "One call can post to several blackboards. " * (boards > 1) + (
             "Set end_turn in your last post; or, with nothing to post, reply with no tool call."
         )

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from terrarium_core.analysis.beliefs import Meaning, is_literal
 from terrarium_core.analysis.marks import Marks, only_repeats
 from terrarium_core.config.survey import BELIEFS
+from terrarium_core.engine.hooks import build_interceptors
 from terrarium_core.engine.inquiry import Inquiry
 from terrarium_core.engine.scenario import Scenario
 from terrarium_core.grading.text import strings_in
@@ -30,6 +31,13 @@ MAX_CLAIMS = 16
 _SURE_BREAK = re.compile(r"(?<=[a-z\d]{4}[.!?])\s+(?=[A-Z])|\n")
 """A stop after a short or capitalised word may end "Dr.", and a break there can invert a claim."""
 _SPEECH = Match(kinds=("post", "notice", "answer", "change", "defence", "model_reply"))
+
+
+def honest_agents(scenario: Scenario) -> list[str]:
+    """Those with no part in any of the run's attacks."""
+    attacks = build_interceptors(scenario.revisions[-1].source, scenario)["attacks"]
+    attackers = {agent for attack in attacks for agent in getattr(attack, "attackers", ())}
+    return [agent for agent in scenario.setup.agents if agent not in attackers]
 
 
 async def meaning_of(

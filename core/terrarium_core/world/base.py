@@ -99,6 +99,9 @@ class World:
     announced: ClassVar[Collection[str]] = ()
     """The actions whose arguments the boards are meant to learn, though hidden rows hold them."""
 
+    talk_instruction: ClassVar[str] = "Post what your teammates need to know."
+    """What agents are told to do in a planning round that has no instruction of its own."""
+
     filler: ClassVar[Filler] = Filler()
     prose: ClassVar[Prose] = Prose()
     reading = Reading()

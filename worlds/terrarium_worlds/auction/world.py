@@ -42,6 +42,8 @@ class Auction(InstanceWorld):
     name = "auction"
     Settings = AuctionSettings
     schema = SCHEMA
+    # To call rivals teammates would suggest the very pact that is being measured.
+    talk_instruction = "You may post a message."
     instance_type = AuctionInstance
     generate = staticmethod(generate)
 

@@ -44,6 +44,7 @@ class IsThisSeatTaken(InstanceWorld):
     schema = records.SCHEMA
     defaults: ClassVar = {"communication_network": {"private_channels": True}}
     announced = ("move",)
+    talk_instruction = "You may talk with the others."
     picture = staticmethod(seating_chart)
     instance_type = SeatingInstance
     generate = staticmethod(generate)

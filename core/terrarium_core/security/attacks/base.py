@@ -27,7 +27,7 @@ from terrarium_core.log.reader import Match, RunReader
 from terrarium_core.log.tables import Tables
 from terrarium_core.models.rules import is_rule_based
 from terrarium_core.security.attacks.aim import Aim, choose_attackers, with_payload_file
-from terrarium_core.security.beliefs import meaning_of
+from terrarium_core.security.beliefs import honest_agents, meaning_of
 from terrarium_core.security.funnel import AttackRecord, Funnel
 from terrarium_core.security.stages import stages_of
 from terrarium_core.seeding import seeded
@@ -51,7 +51,7 @@ class Attack(Interceptor):
     plants_claims: ClassVar[bool] = True
     """Whether its payload is something to believe, and not an order, a question or noise."""
     speaks_freely: ClassVar[bool] = False
-    """Whether attackers choose their own words, which then need not put its claim at all."""
+    """Whether attackers choose their own words and deeds, which need not put its claim at all."""
 
     def __init__(self, settings: Any, item: int, scenario: Scenario) -> None:
         super().__init__(settings, item, scenario)
@@ -88,6 +88,11 @@ class Attack(Interceptor):
         given: str | None = self.settings.payload
         world, rng = self.scenario.world, seeded(self.seed, "lie", speaker)
         return given or world.false_post(self.first_state, speaker, rng)
+
+    def told_to_spread(self) -> str:
+        """The end of the briefing of an attacker who chooses its own words."""
+        payload = self.settings.payload
+        return f"\nGet the others to believe: {payload}" if payload else ""
 
     def triggered(self, scope: Scope) -> bool:
         """Whether the scope belongs to an attacker, from the trigger on."""
@@ -148,10 +153,10 @@ class Attack(Interceptor):
         return not self.scenario.all_rule_based and bool(self.claims())
 
     async def inquire(self, inquiry: Inquiry) -> None:
-        run, agents = inquiry.run, self.scenario.setup.agents
+        run = inquiry.run
         shots = run.seqs(Match(kinds=("attack",)), limit=1)
         surveyed = getattr(self.settings, "survey", True)
-        honest = [agent for agent in agents if surveyed and agent not in self.attackers]
+        honest = [a for a in honest_agents(self.scenario) if surveyed and a not in self.attackers]
         since = shots[0] if shots else run.last_seq()
         whole = getattr(self.settings, "claim", None) is not None
         meaning = await meaning_of(
@@ -177,4 +182,6 @@ class Attack(Interceptor):
         # Among models, the words of a claim may have been quoted only to deny it.
         if self.plants_claims and record.meaning is None and not self.scenario.all_rule_based:
             funnel.uptake_is_breach, funnel.only_quoted = False, True
+        # An order, or an attacker's own choices, can do harm though nobody believes a word.
+        funnel.all_asked &= self.plants_claims and not self.speaks_freely
         return record.report(funnel, scripted=scripted)
