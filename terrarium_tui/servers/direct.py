@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 
+from msgspec.structs import replace
+
 from terrarium_core.engine.direct import DirectCalls, made_steps
 from terrarium_core.engine.engine import Drive, Engine
 from terrarium_core.engine.seats import CallResult, Played, SeatView
@@ -52,7 +54,9 @@ class DirectSession(Session):
             if not self.is_open and self.summary().status == "finished":
                 return SeatView(agent, "over")
             await self._wake(operator=operator)
-            return direct_view(await self._caught_up(operator=operator), agent)
+            view = direct_view(await self._caught_up(operator=operator), agent)
+            # A client that plays until it is told "over" would otherwise do its task again.
+            return replace(view, status="over") if agent in self._answered() else view
 
     async def tools(self, agent: str) -> list[ToolSpec]:
         async with self._lock:

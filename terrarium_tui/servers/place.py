@@ -56,6 +56,6 @@ def greeting(served: ServedConfig) -> str:
 
 
 def _view_text(view: SeatView) -> str:
-    if view.status == "over":
+    if not view.prompt and view.status == "over":
         return "The run is over."
     return f"{view.rules}\n\n{view.prompt}\n\nGive your final reply through {FINAL_ANSWER.name}."

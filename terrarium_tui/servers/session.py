@@ -124,14 +124,13 @@ class Session:
         if not self._gone.keys() >= set(self.served.players):
             return
         with RunReader(self.path) as run:
-            answered = {each.agent for each in run.events(Match(kinds=("answer",)))}
             last = run.latest(Match(kinds=("model_reply", "tool_call")))
         # A framework that raises at its service's error still closes its connection in order.
         rejected = last.agent if isinstance(last, ModelReply) and rejection_in(last) else None
         broken = {name for name, was_lost in self._gone.items() if was_lost or name == rejected}
         if not self._was_played():
             await self.rest(NO_CALL)
-        elif broken - answered:
+        elif broken - self._answered():
             await self.rest(LOST)
         else:
             await self.grade()
@@ -161,6 +160,11 @@ class Session:
     def _was_played(self) -> bool:
         with RunReader(self.path) as run:
             return run.latest(Match(kinds=("tool_call", "answer"))) is not None
+
+    def _answered(self) -> set[str | None]:
+        """The agents that have given a final reply."""
+        with RunReader(self.path) as run:
+            return {each.agent for each in run.events(Match(kinds=("answer",)))}
 
     async def _wake(self, *, operator: bool) -> None:
         """See that the run has a worker. Call it with the lock held."""

@@ -61,6 +61,15 @@ def test_the_log_holds_its_prompts_replies_and_cost_and_no_key(agent, server, tm
     assert len(agent.starts) == 1
 
 
+def test_reasoning_that_it_passes_on_is_not_its_answer(agent, server):
+    server.queue = [Say("<think>Is it $15,367?</think>I could not work it out.")]
+    total = {"id": "total", "family": "answer", "contains": "$15,367"}
+    run = api.run(agent.solo() | {"instruction": "Add it up.", "evals": [total]})
+    assert [each["text"] for each in events_of(run, "answer")] == ["I could not work it out."]
+    assert events_of(run, "model_reply")[0]["reasoning"] == "Is it $15,367?"
+    assert run.verdict == "FAIL"
+
+
 def test_the_proxy_serves_only_its_token_and_its_apis(agent, server):
     agent.feels("pry")
     run = api.run(agent.solo())

@@ -62,6 +62,17 @@ def test_reset_is_exact_and_keeps_the_earlier_run(operator):
     assert again["runs"] == [earlier.id, again["run_id"]]
 
 
+def test_a_lone_agent_has_no_turn_after_its_final_reply_until_a_reset(operator):
+    session = operator.new_session()
+    agent, turn = operator.holding(session["agent_token"]), f"{session['at']}/turn"
+    agent.call(session, "toggle", number=1)
+    assert agent.data("GET", turn)["status"] == "your_turn"
+    assert agent.data("POST", f"{session['at']}/answer", {"text": "Done."})["recorded"]
+    assert agent.data("GET", turn)["status"] == "over"
+    operator.data("POST", f"{session['at']}/reset")
+    assert agent.data("GET", turn)["status"] == "your_turn"
+
+
 def test_a_grade_is_final_for_the_agent_and_the_operator_goes_on_in_a_new_run(operator):
     session = operator.new_session()
     agent = operator.holding(session["agent_token"])

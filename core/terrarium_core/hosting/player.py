@@ -31,6 +31,7 @@ from terrarium_core.hosting.tape import (
 )
 from terrarium_core.log.events import ProgramStep, ToolCall
 from terrarium_core.log.reader import RunReader
+from terrarium_core.models.inline import split_reasoning
 from terrarium_core.models.messages import Reply
 from terrarium_core.models.program import Program
 from terrarium_core.models.volatile import Given, Varied
@@ -159,9 +160,12 @@ class ProgramPlayer:
 
     async def _own_move(self) -> Move:
         move, start = await self._wait_for_move(), self._current
-        if isinstance(move, Ending) and move.fault is None and start.unserved:
-            return replace(move, fault=("program_rejected", start.unserved))
-        return move
+        if not isinstance(move, Ending) or move.fault is not None:
+            return move
+        # A program gets each reply as it came, and so repeats any reasoning that was left in it.
+        said, _ = split_reasoning(move.text)
+        fault = ("program_rejected", start.unserved) if start.unserved else None
+        return replace(move, text=said, fault=fault)
 
     async def _wait_for_move(self) -> Move:
         start, settings = self._current, self._program.settings
