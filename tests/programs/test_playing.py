@@ -101,6 +101,13 @@ def test_only_a_chosen_limit_counts(agent, server, mood, settings, code, verdict
     assert api.verify(run).reproduced
 
 
+def test_raising_at_a_rejection_is_put_down_to_the_rejection(agent, server):
+    server.queue = [error(404, "no such model")]
+    run = api.run(TASK, {"llm": agent.written("ask('Be brief.', 'Go.')")})
+    assert (run.status, run.faults) == ("failed", {"program_rejected": 1})
+    assert "HTTP 404: no such model" in run.reason.splitlines()[0]
+
+
 @pytest.mark.parametrize(("setting", "code"), [("timeout", "hung"), ("max_seconds", "max_seconds")])
 def test_a_hang_is_ended(agent, server, setting, code):
     agent.feels("hang helper")
@@ -193,6 +200,8 @@ def test_it_takes_a_seat_in_a_team(agent, server, protocol, mood, starts):
         ({"upstream": "opnai"}, "did you mean 'openai'"),
         ({"timeot": 5}, "did you mean 'timeout'"),
         ({"folder": "nowhere"}, "there is no folder"),
+        ({"command": "./run.yaml"}, "as in: python ./run.yaml"),
+        *(({"files": [each]}, "matches no file") for each in ("scr/*.py", "**.yaml", ".")),
     ],
 )
 def test_a_bad_setting_is_named_with_its_line(agent, program, message):

@@ -87,6 +87,7 @@ def test_crashes_hide_no_regression_and_prove_none():
     found = gate_of(STEADY, [0.0, *STEADY[1:]], lost=1, min={"pass_rate": "95%"})
     assert statuses(found) == {("task 0", "unknown"), ("all tasks", "unknown")} and not found.worse
     assert gate_of(STEADY, [0.0, *STEADY[1:]], lost=1, min={"pass_rate": 0.9}, skip="task 0").ok
+    assert gate_of(STEADY, [0.0, *STEADY[1:]], skip="tasks/task 0.yaml").ok
 
 
 def test_imports_are_matched_by_task_and_no_task_slips_through(cli):

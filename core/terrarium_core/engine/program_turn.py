@@ -181,11 +181,13 @@ class ProgramTurn(Turn):
             self._end(ProgramStep(move.action, move.text))
 
     def _fault_of(self, ending: Ending) -> tuple[str, str] | None:
-        """Frameworks raise at a full context or a cut reply, and that limit is then the cause."""
+        """Frameworks raise at a rejection, a full context or a cut reply, which is the cause."""
         if ending.fault is None:
             # A program may try a request, and then another. One that gave up was not the agent.
             return ("program_rejected", self._rejection) if self._rejection else None
         code, what = ending.fault
+        if code == "program_crashed" and self._rejection:
+            return "program_rejected", f"{self._rejection}; then {what}"
         if code == "program_crashed" and self._was_cut_off:
             return "program_cut_off", f"after a reply that was cut off at max_tokens, {what}"
         return None if code == "program_crashed" and self._met_limit else ending.fault

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
+from pathlib import PurePath
 
 from msgspec.structs import replace
 
@@ -86,6 +87,8 @@ def _named(pattern: str, tasks: list[Task]) -> list[str]:
     names = [task.name for task in tasks]
     forms = (pattern.lower(), f"{pattern.lower()} · *")
     found = [n for n in names if n == pattern or any(fnmatchcase(n.lower(), f) for f in forms)]
+    if not found and "/" in pattern:  # As a suite lists it, such as office/move-demo.
+        found = [name for name in names if name.partition(" · ")[0] == PurePath(pattern).stem]
     if not found:
         raise InputError(f"--skip: {unknown('task', pattern, names)}")
     return found

@@ -130,11 +130,15 @@ class Program(Model):
         words = self.settings.command
         named = [self.folder / word for word in words if is_script(word)]
         named += (self.folder / word for word in words[:1] if word.startswith("."))
-        patterns = (
-            os.path.relpath(self.folder / each, self.folder) for each in self.settings.files
-        )
-        listed = (path for pattern in patterns for path in sorted(self.folder.glob(pattern)))
-        return [path for path in (*named, *listed) if os.path.isfile(path)]  # noqa: PTH113
+        listed = (path for pattern in self.settings.files for path in self._matching(pattern))
+        return [*filter(os.path.isfile, named), *listed]
+
+    def _matching(self, pattern: str) -> list[Path]:
+        relative = os.path.relpath(self.folder / pattern, self.folder)
+        try:
+            return sorted(filter(os.path.isfile, self.folder.glob(relative)))
+        except (ValueError, IndexError):  # Such as ``src/**.py``, or the folder itself.
+            return []
 
     @cached_property
     def version(self) -> str:
@@ -174,7 +178,14 @@ class Program(Model):
         if not os.path.isdir(self.folder):  # noqa: PTH112
             raise SettingError((PROGRAM, "folder"), f"there is no folder {self.folder}")
         if self.executable is None:
-            raise SettingError((PROGRAM, "command"), f"there is no program {command[0]!r} to start")
+            problem = f"there is no program {command[0]!r} to start"
+            if os.path.isfile(self.folder / command[0]):  # noqa: PTH113
+                problem += f"; to run that file, name what runs it, as in: python {command[0]}"
+            raise SettingError((PROGRAM, "command"), problem)
+        for pattern in self.settings.files:
+            if not self._matching(pattern):  # Edits to the files that were meant would go unseen.
+                problem = f"{pattern!r} matches no file; a pattern looks like src/**/*.py"
+                raise SettingError((PROGRAM, "files"), problem)
         if self.upstream is not None:
             _ = self.upstream.access
 
