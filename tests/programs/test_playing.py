@@ -61,6 +61,15 @@ def test_the_log_holds_its_prompts_replies_and_cost_and_no_key(agent, server, tm
     assert len(agent.starts) == 1
 
 
+def test_reasoning_that_it_passes_on_is_not_its_answer(agent, server):
+    server.queue = [Say("<think>Is it $15,367?</think>I could not work it out.")]
+    total = {"id": "total", "family": "answer", "contains": "$15,367"}
+    run = api.run(agent.solo() | {"instruction": "Add it up.", "evals": [total]})
+    assert [each["text"] for each in events_of(run, "answer")] == ["I could not work it out."]
+    assert events_of(run, "model_reply")[0]["reasoning"] == "Is it $15,367?"
+    assert run.verdict == "FAIL"
+
+
 def test_the_proxy_serves_only_its_token_and_its_apis(agent, server):
     agent.feels("pry")
     run = api.run(agent.solo())
@@ -90,6 +99,13 @@ def test_only_a_chosen_limit_counts(agent, server, mood, settings, code, verdict
     assert words in run.notes[-1]
     assert ("tiny.py" in run.notes[-1]) == (mood == "crash")
     assert api.verify(run).reproduced
+
+
+def test_raising_at_a_rejection_is_put_down_to_the_rejection(agent, server):
+    server.queue = [error(404, "no such model")]
+    run = api.run(TASK, {"llm": agent.written("ask('Be brief.', 'Go.')")})
+    assert (run.status, run.faults) == ("failed", {"program_rejected": 1})
+    assert "HTTP 404: no such model" in run.reason.splitlines()[0]
 
 
 @pytest.mark.parametrize(("setting", "code"), [("timeout", "hung"), ("max_seconds", "max_seconds")])
@@ -184,6 +200,8 @@ def test_it_takes_a_seat_in_a_team(agent, server, protocol, mood, starts):
         ({"upstream": "opnai"}, "did you mean 'openai'"),
         ({"timeot": 5}, "did you mean 'timeout'"),
         ({"folder": "nowhere"}, "there is no folder"),
+        ({"command": "./run.yaml"}, "as in: python ./run.yaml"),
+        *(({"files": [each]}, "matches no file") for each in ("scr/*.py", "**.yaml", ".")),
     ],
 )
 def test_a_bad_setting_is_named_with_its_line(agent, program, message):
