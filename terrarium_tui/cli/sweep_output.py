@@ -55,11 +55,11 @@ def print_results(
         print_table(*cases_table(results), limit=120)
     elif metrics and each_task:
         _print_conditions(results, metrics)
-    if metrics and results.imported:
+    if metrics and results.suites:
         _print_overall(results, metrics if wanted else [])
     compared = Comparisons(results)
     differing = metrics if wanted else compared.main_metrics
-    keys = {k: name for k, name in key_names(results.keys).items() if each_task or k != "task"}
+    keys = key_names(results.keys)
     shown = [_print_differences(keys, compared, metric) for metric in differing]
     shown += [_print_interactions(compared, metric) for metric in differing]
     if any(shown):
@@ -91,7 +91,7 @@ def _next_step(sweep: Sweep, results: Results) -> str:
 def _print_conditions(results: Results, metrics: list[str]) -> None:
     say(f"\n{MEANS}")
     print_table(*means_table(results, metrics), limit=120)
-    if not results.imported and (chances := tries(results.rows)):
+    if not results.suites and (chances := tries(results)):
         say(f"Averaged over conditions: {', '.join(map(' '.join, chances))}")
 
 
@@ -99,7 +99,7 @@ def _print_overall(results: Results, metrics: list[str]) -> None:
     tasks = len({row.labels["task"] for row in results.rows if "task" in row.labels})
     over = f"Over {counted(tasks, 'task')}" if tasks else "Over all transcripts"
     say(f"\n{over}, with 95% intervals" + " clustered by task" * (tasks > 1))
-    figures = [*overall(results, metrics), *tries(results.rows)]
+    figures = [*overall(results, metrics), *tries(results)]
     width = max((len(name) for name, _ in figures), default=0)
     for name, figure in figures:
         say(f"  {display(name, one_line=True):<{width}}  {figure}")

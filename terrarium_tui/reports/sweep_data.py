@@ -56,7 +56,7 @@ def sweep_data(results: Results) -> dict[str, Any]:
         "names": [*key_names(results.keys).items(), *((m, metric_name(m)) for m in metrics)],
         "counts": {name: getattr(results.counts, name) for name in ("runs", *get_args(State))},
         "overall": overall(results),
-        "tries": tries(results.rows),
+        "tries": tries(results),
         "reasons": results.reasons(),
         "conditions": [_condition(row, metrics) for row in results.rows],
         "comparisons": [_comparison(each) for each in contrasts],

@@ -10,7 +10,8 @@ from terrarium_core.analysis.direction import better
 from terrarium_core.errors import counted
 from terrarium_core.sweeps.comparisons import Comparisons, Contrast, Difference, Interaction
 from terrarium_core.sweeps.record import key_names, short_key
-from terrarium_core.sweeps.results import Results, Row, identical_conditions
+from terrarium_core.sweeps.results import Results, identical_conditions
+from terrarium_core.sweeps.suites import over_tasks
 from terrarium_tui.reports.rows import Table, table_rows
 from terrarium_tui.text.figures import (
     STARS,
@@ -26,6 +27,7 @@ from terrarium_tui.text.figures import (
     remarks_text,
     size_text,
     tally_text,
+    tries_of,
 )
 
 if TYPE_CHECKING:
@@ -49,17 +51,22 @@ def usual_metrics(results: Results) -> list[str]:
     return list(dict.fromkeys([*results.headlines, *results.scans[:SCANS_SHOWN]]))
 
 
-def means_table(results: Results, metrics: Sequence[str]) -> Worded:
-    means = [list(map(row.estimate, metrics)) for row in results.rows]
-    digits = list(map(digits_for, zip(*means, strict=True)))
+def means_table(results: Results, metrics: Sequence[str], *, totals: bool = False) -> Worded:
+    """With ``totals``, a suite ends with its means over all tasks."""
+    lines = [(r.labels, list(map(r.estimate, metrics)), remarks_text(r)) for r in results.rows]
+    for rows in results.suites.values() if totals and "task" in results.keys else ():
+        labels = rows[0].labels | {"task": f"all {counted(len(rows), 'task')}"}
+        chances = ", ".join(map(" ".join, tries_of(rows, last_only=True)))
+        lines.append((labels, [over_tasks(rows, metric) for metric in metrics], chances))
+    digits = list(map(digits_for, zip(*(means for _, means, _ in lines), strict=True)))
 
-    def cells(row: Row, own: list[Estimate]) -> Sequence[str]:
-        columns = zip(own, digits, strict=True)
+    def cells(labels: dict[str, str], means: list[Estimate], remarks: str) -> Sequence[str]:
+        columns = zip(means, digits, strict=True)
         figures = (f"{estimate_text(e, digits=n)} {size_text(e)}" for e, n in columns)
-        return [*(row.labels.get(key, "") for key in results.keys), *figures, remarks_text(row)]
+        return [*(labels.get(key, "") for key in results.keys), *figures, remarks]
 
     header = [*key_names(results.keys).values(), *map(metric_name, metrics), "remarks"]
-    return _filled(Worded(header, list(map(cells, results.rows, means))))
+    return _filled(Worded(header, [cells(*line) for line in lines]))
 
 
 def cases_table(results: Results) -> Worded:
@@ -107,7 +114,7 @@ def worded_table(table: Table, results: Results, metrics: list[str]) -> tuple[Wo
     if table == "conditions" and results.sweep and results.sweep.figures and not metrics:
         return cases_table(results), [CASE_MEANS, *notes]
     if table == "conditions":
-        return means_table(results, metrics or usual_metrics(results)), [MEANS, *notes]
+        return means_table(results, metrics or usual_metrics(results), totals=True), [MEANS, *notes]
     compared, keys = Comparisons(results), key_names(results.keys)
     parts = {
         metric_name(metric): differences_table(keys, compared, metric)
@@ -154,7 +161,7 @@ def findings_text(
         if any(gap.estimate.excludes_zero and not gap.significant for _, gap in gaps):
             words += ", once the number of comparisons is allowed for"
         found.append(("muted", f"{words}. That does not show that there is no effect."))
-    direction = f"A {'higher' if way > 0 else 'lower'} {name} is better."
+    direction = f"For {name}, {'higher' if way > 0 else 'lower'} is better."
     return [
         ("muted", direction if way else f"Which way {name} is better is for you to say."),
         *found,

@@ -81,18 +81,26 @@ def interaction_name(interaction: Interaction) -> str:
     return f"({interaction.treated} − {interaction.control}) at {gap.treated} − at {gap.control}"
 
 
-def tries(rows: list[Row], *, last_only: bool = False) -> list[tuple[str, str]]:
-    """pass^k for tasks and pass@k for attacks, as names and figures, arm by arm."""
-    from terrarium_core.analysis.metrics import BREACH_RATE, PASS_RATE
+def tries(results: Results) -> list[tuple[str, str]]:
+    """pass^k for tasks and pass@k for attacks, as names and figures, by suite or else by arm."""
     from terrarium_core.sweeps.results import pools
+
+    groups = results.suites or pools(results.rows)
+    return [
+        (f"{group} {name}".strip(), figure)
+        for group, rows in groups.items()
+        for name, figure in tries_of(rows)
+    ]
+
+
+def tries_of(rows: list[Row], *, last_only: bool = False) -> list[tuple[str, str]]:
+    from terrarium_core.analysis.metrics import BREACH_RATE, PASS_RATE
     from terrarium_core.sweeps.suites import repeated_tries
 
-    arms = pools(rows) if len(rows) > 1 else {"": rows}
     return [
-        (f"{arm} {name}{k}".strip(), " to ".join(dict.fromkeys(f"{end:.3f}" for end in ends)))
-        for arm, members in arms.items()
+        (f"{name}{k}", " to ".join(dict.fromkeys(f"{end:.3f}" for end in ends)))
         for metric, name in ((PASS_RATE, "pass^"), (BREACH_RATE, "breach pass@"))
-        for k, ends in list(repeated_tries(members, metric).items())[-1 if last_only else 0 :]
+        for k, ends in list(repeated_tries(rows, metric).items())[-1 if last_only else 0 :]
     ]
 
 
@@ -107,7 +115,7 @@ def case_figures(results: Results) -> list[tuple[dict[str, str], dict[str, str]]
 
 
 def overall(results: Results, metrics: Sequence[str] = ()) -> list[tuple[str, str]]:
-    """The main figures of each suite of cases, or of each imported model, as names and figures."""
+    """The main figures of each suite, whether of cases or of tasks, as names and figures."""
     from terrarium_core.sweeps.suites import over_tasks
 
     return [
@@ -116,9 +124,9 @@ def overall(results: Results, metrics: Sequence[str] = ()) -> list[tuple[str, st
         for name, figure in figures.items()
     ] or [
         (f"{model} {metric_name(metric)}".strip(), f"{estimate_text(mean)} {size_text(mean)}")
-        for model, rows in results.imported.items()
+        for model, rows in results.suites.items()
         for metric in metrics or dict.fromkeys([*results.headlines, *results.scans])
-        for mean in [over_tasks(rows, metric)]
+        if (mean := over_tasks(rows, metric)).n or mean.unknown
     ]
 
 
@@ -129,7 +137,7 @@ def remarks_text(row: Row) -> str:
     known = row.attack_outcomes().items()
     outcomes = [f"{n:,} {word}" for word, n in known if word not in ("undetermined", "errored")]
     limits = [f"{times:,} met {limit}" for limit, times in row.limits.items()]
-    chances = map(" ".join, tries([row], last_only=True))
+    chances = map(" ".join, tries_of([row], last_only=True))
     mixed = [f"{n:,} by {name}" for name, n in row.players.items() if len(row.players) > 1]
     remarks = [*mixed, counts.states(), *outcomes, *limits, *_among(counts), *chances]
     return ", ".join(filter(None, remarks))

@@ -96,6 +96,8 @@ def scale_among(metric: str, runs: Sequence[Summary], values: list[float]) -> Sc
     scans = [r.scans[name] for r in runs if r.scans and name in r.scans] if family == "scan" else []
     if not scans:
         scale = scale_of(metric, values)
+        if metric == "joint_reward" and all(run.is_imported for run in runs):
+            return Scale(0, 1, seen=scale.seen) if all(0 <= x <= 1 for x in values) else scale
         tasks = [len(r.criteria) for r in runs if r.criteria and not r.is_imported]
         if metric == "joint_reward" and tasks and not any(r.has_own_reward for r in runs):
             return Scale(min(0, *scale.seen), max(*tasks, *scale.seen), seen=scale.seen)

@@ -79,8 +79,15 @@ def _read(
             continue
         transcripts += found
         _check_count(path, len(transcripts))
-    if score is not None and all(each.score is None for each in transcripts):
-        raise InputError(f"{paths[0]}: no transcript has a score named {score!r}")
+    if all(each.score is None for each in transcripts):
+        if score is not None:
+            raise InputError(f"{paths[0]}: no transcript has a score named {score!r}")
+        # Further scores are stored with the main one, so they would be lost.
+        if further := dict.fromkeys(name for each in transcripts for name in each.further_scores):
+            raise InputError(
+                f"{paths[0]}: its scores are {', '.join(further)[:200]}; "
+                "say which is the main one with --score NAME"
+            )
     return transcripts
 
 

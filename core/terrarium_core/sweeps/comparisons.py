@@ -232,7 +232,11 @@ class Comparisons:
         return found
 
     def _main_slices(self, key: str) -> list[_Slice]:
+        """A suite's tasks are its samples. To test each too would only cost the rest its stars."""
         averaged, single = self._slices.get(key, ([], []))
+        tasks = {row.labels.get(key) for row in self._results.rows} if key == "task" else ()
+        if len(tasks) > (0 if self._results.imported else MAX_VALUES_FOR_ALL_PAIRS):
+            return []
         return averaged or single
 
     def _scale(self, metric: str) -> Scale:

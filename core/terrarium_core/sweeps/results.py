@@ -239,7 +239,8 @@ class Results:
         """The metrics that are shown unless others are asked for. A task's reward is a detail."""
         if self.sweep and self.sweep.figures:
             return [m for m in self.metrics if m in {each.metric for each in self.sweep.figures}]
-        minor = "joint_reward" if all(run.criteria for run in self.summaries) else ""
+        rewarded = (run for run in self.summaries if run.joint_reward is not None)
+        minor = "joint_reward" if all(run.criteria for run in rewarded) else ""
         return [m for m in self.metrics if m in HEADLINES and m != minor] or self.metrics[:1]
 
     def metric_named(self, name: str) -> str:
@@ -258,6 +259,17 @@ class Results:
     def imported(self) -> dict[str, list[Row]]:
         """The tasks of each imported model."""
         return pools(row for row in self.rows if row.is_imported)
+
+    @cached_property
+    def suites(self) -> dict[str, list[Row]]:
+        """The tasks of each imported model, or of each setting of a sweep over several tasks."""
+        tasks = {row.labels.get("task") for row in self.rows}
+        if self.imported or len(tasks) < 2 or (self.sweep and self.sweep.figures):
+            return self.imported
+        found: dict[str, list[Row]] = defaultdict(list)
+        for row in self.rows:
+            found[" · ".join(v for key, v in row.labels.items() if key != "task")].append(row)
+        return found
 
     @cached_property
     def void_keys(self) -> dict[str, str]:

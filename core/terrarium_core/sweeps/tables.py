@@ -31,7 +31,7 @@ def results_json(results: Results) -> Record:
         "metrics": results.metrics,
         "counts": results.counts,
         **({} if ARM in results.keys or len(pools(results.rows)) > 1 else _tries(results.rows)),
-        "overall": [_overall(rows, results.metrics) for rows in results.imported.values()],
+        "overall": [_overall(rows, results.metrics) for rows in results.suites.values()],
         "table": case_table(results),
         "conditions": [_condition(row, results.metrics) for row in results.rows],
         "comparisons": compared.all(),
