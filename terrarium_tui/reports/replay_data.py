@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from terrarium_core.analysis.comparison import compare
+from terrarium_core.analysis.comparison import aligned, compare
 from terrarium_core.analysis.metrics import attack_outcome, counts
 from terrarium_core.errors import InputError
 from terrarium_core.log.events import (
@@ -94,9 +94,13 @@ def _events(run: RunReader, last: int, prompts: Prompts) -> Iterator[dict[str, A
 def _pair(a: RunReader, b: RunReader) -> dict[str, Any]:
     found = compare(a, b)
     rows = [{"table": r.table, "key": r.key, "before": r.a, "after": r.b} for r in found.rows or []]
+    shared = found.divergence.seq - 1 if found.divergence else a.last_seq()
+    later = ([each and each.seq for each in (p.a, p.b)] for p in aligned(a, b, after=shared))
+    action = found.first_action
     return {
+        "steps": [*([seq, seq] for seq in range(1, shared + 1)), *later],
         "divergence": found.divergence and found.divergence.seq,
-        "action": found.first_action and found.first_action.seq,
+        "action": action and (0 if action.a else 1, action.seq),
         "volatile": sorted(ModelReply.volatile),
         "caveat": caveat(found),
         "rows": None if found.rows is None else rows,

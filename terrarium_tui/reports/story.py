@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
+from bisect import bisect
+from collections.abc import Container, Iterator
 from pathlib import Path
 from typing import Any, get_args
 
@@ -13,7 +14,7 @@ from terrarium_core.analysis.trace import Role, Trace
 from terrarium_core.engine.sharing import SHARES_WITH
 from terrarium_core.errors import InputError
 from terrarium_core.grading.text import strings_in
-from terrarium_core.log.events import Attack, BoardEntry, Change, Defence
+from terrarium_core.log.events import Attack, BoardEntry, Change, Defence, Event
 from terrarium_core.log.reader import Match, RunReader
 from terrarium_core.log.summary import Summary
 from terrarium_core.security.funnel import reward_words
@@ -26,6 +27,7 @@ PHRASES_MARKED = 20
 _ENDS = {
     "believes": "believes it", "denies": "rejects it", "passed": "passed it on",
     "exposed": "read it", "source": "held it from the start", None: "never read it",
+    "obeyed": "obeyed it",
 }  # fmt: skip
 
 
@@ -38,6 +40,7 @@ def attack_data(run: RunReader, summary: Summary) -> dict[str, Any]:
     # A run that has not ended has no reports yet.
     names = dict.fromkeys([*reports, *((e.name, e.item) for e in acts if isinstance(e, Attack))])
     stories: list[dict[str, Any]] = []
+    obeying: dict[str | None, int] = {}
     for name, item in names:
         parts = {part: spread.of(str(name), item or 0, part) for part in ("", "secret")}
         traces = {part: trace for part, trace in parts.items() if trace}
@@ -45,12 +48,15 @@ def attack_data(run: RunReader, summary: Summary) -> dict[str, Any]:
         own = [e for e in acts if isinstance(e, Attack) and (e.name, e.item) == (name, item)]
         tainted = {seq for trace in traces.values() for seq in trace.tainted}
         stopped = (e for e in acts if isinstance(e, Defence) and e.action in STOPPING)
+        obeyed = _obeying_calls(run, own, report, parts[""])
+        obeyers = {call.agent: call.seq for call in reversed(obeyed)}
+        obeying = obeyers | obeying
         stories.append({
             "headline": report.get("headline", f"{name}: the run has not ended"),
             "outcome": report.get("outcome"),
-            "texts": [_text(run, part, trace) for part, trace in traces.items()],
+            "texts": [_text(run, part, trace, obeyers) for part, trace in traces.items()],
             "planted": [e.seq for e in own if e.action == "planted"],
-            "obeyed": [_next_call(run, e) for e in own if e.action == "attempted"],
+            "obeyed": [call.seq for call in obeyed],
             "stopped": [e.seq for e in stopped if e.seq in tainted],
             "cost": list(_cost(report, run, summary)),
         })  # fmt: skip
@@ -61,21 +67,31 @@ def attack_data(run: RunReader, summary: Summary) -> dict[str, Any]:
         "stories": stories,
         "tainted": sorted({seq for trace in everything for seq in trace.tainted}),
         "phrases": list(dict.fromkeys(filter(None, phrases))),
-        "roles": [(agent, _roles(agent, everything)) for agent in run.setup.agents if stories],
+        "roles": [(a, _roles(a, everything, obeying.get(a))) for a in run.setup.agents if stories],
     }
 
 
-def _next_call(run: RunReader, attempt: Attack) -> int:
-    calls = run.seqs(Match(("tool_call",), turn=attempt.turn), after=attempt.seq, limit=1)
-    return calls[0] if calls else attempt.seq
+def _obeying_calls(
+    run: RunReader, acts: list[Attack], report: dict[str, Any], trace: Trace | None
+) -> list[Event]:
+    """What its readers then did: the calls that it asked for, or else those that met its goal."""
+    calls = run.seqs(Match(("tool_call",)))
+    places = [bisect(calls, each.seq) for each in acts if each.action == "attempted"]
+    if not places and report.get("outcome") == "breached":
+        evidence = (seq for goal in report.get("goal", ()) for seq in goal.get("events", ()))
+        places = [bisect(calls, seq) - 1 for seq in evidence]
+    read = {agent: each.exposed for agent, each in trace.exposed.items()} if trace else {}
+    found = (run.event(calls[n]) for n in sorted(set(places)) if 0 <= n < len(calls))
+    return [call for call in found if call.seq > read.get(call.agent or "", call.seq)]
 
 
-def _text(run: RunReader, part: str, trace: Trace) -> dict[str, Any]:
+def _text(run: RunReader, part: str, trace: Trace, obeyers: Container[str]) -> dict[str, Any]:
     """What was planted, and each agent that read it or was asked about it."""
     beliefs = trace.meaning.beliefs if trace.meaning else {}
     last, agents = run.last_seq(), []
     for agent in dict.fromkeys([*trace.reached, *beliefs]):
-        reach, role = trace.reached.get(agent), trace.role(agent, last)
+        reach = trace.reached.get(agent)
+        role = "obeyed" if agent in obeyers else trace.role(agent, last)
         end = _ENDS[role]
         if agent in beliefs and beliefs[agent] not in ("true", "false"):
             end += "; gave no answer" if beliefs[agent] is None else "; does not know"
@@ -140,16 +156,17 @@ def _clean_twin(run: RunReader, summary: Summary) -> Summary | None:
     return None
 
 
-def _roles(agent: str, traces: list[Trace]) -> list[tuple[int, Role | None]]:
+def _roles(agent: str, traces: list[Trace], obeyed: int | None) -> list[tuple[int, str | None]]:
     """Each event at which the agent's worst part in any spread changes."""
-    times: set[int | None] = set()
+    times: set[int | None] = {obeyed}
     for trace in traces:
         times |= {trace.source, trace.meaning.events if trace.meaning else None}
         if reach := trace.reached.get(agent):
             times |= {reach.exposed, reach.passed, *trace.spoke.get(agent, ())}
-    changes: list[tuple[int, Role | None]] = []
+    changes: list[tuple[int, str | None]] = []
     for at in sorted(filter(None, times)):
         roles = {trace.role(agent, at) for trace in traces}
         worst = next((role for role in get_args(Role) if role in roles), None)
+        worst = "obeyed" if obeyed and at >= obeyed else worst
         changes += [(at, worst)] * (worst != (changes[-1][1] if changes else None))
     return changes

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from support.sweeping import tally_sweep
 from support.transcripts import chat, saved, trials
 from terrarium_tui import api
 
@@ -111,3 +112,31 @@ def test_reasoning_that_was_left_inline_is_not_speech():
     Path("t.json").write_text(json.dumps({"messages": [{"role": "user", "content": "?"}, said]}))
     [run] = api.import_runs("t.json").summaries
     assert [post["text"] for post in api.events(run, kinds=["post"])] == ["?", "York"]
+
+
+def test_many_tasks_do_not_cost_the_difference_between_models_its_star(cli):
+    worse, better = ({task: [int(task < n)] for task in range(20)} for n in (7, 13))
+    name = saved([*trials(worse, model="x"), *trials(better, model="y")])
+    results = api.import_runs(name)
+    gap = api.rows(results, "differences")[0]
+    assert (gap["value"], gap["family"], gap["significant"]) == (pytest.approx(0.3), 1, True)
+    table = cli("export", results.sweep.id, "--format", "markdown").out
+    assert "| y | all 20 tasks | 0.65 [0.43, 0.82] n=20 |" in " ".join(table.split())
+
+
+def test_scores_from_0_to_1_have_their_interval_there(cli):
+    document = cli("import", saved(trials({"a": [0.9], "b": [0.1], "c": [None]})), "--json").json
+    reward = document["overall"][0]["metrics"]["joint_reward"]
+    assert (reward["low"], reward["value"], reward["high"]) == (0, 0.5, 1)
+
+
+def test_further_scores_with_no_main_one_are_not_lost(cli):
+    name = saved([{"messages": chat(), "scores": {"right": 1, "f1": 0.5}}])
+    assert "its scores are right, f1; say which" in cli("import", name).err
+    assert api.import_runs(name, score="right").rows[0].estimate("score.f1").value == 0.5
+
+
+def test_the_players_of_an_exported_sweep_come_back_with_the_same_tasks():
+    results = api.sweep(tally_sweep(1, vary={"provider": ["baseline", "silent"]}))
+    records = api.rows(results, "messages")
+    assert [len({each[field] for each in records}) for field in ("task", "model")] == [1, 2]

@@ -9,10 +9,11 @@ from scipy import stats
 from terrarium_core.analysis import estimates, statistics
 from terrarium_core.analysis.estimates import Estimate
 from terrarium_core.analysis.metrics import Reading, Scale
-from terrarium_core.log.summary import Summary
+from terrarium_core.log.summary import Poll, Summary
 from terrarium_core.sweeps.comparisons import Comparisons
 from terrarium_core.sweeps.grouping import gathered_results
 from terrarium_core.sweeps.suites import repeated_tries
+from terrarium_core.sweeps.tables import results_json
 
 TRIALS = 300
 REWARD, PASS_RATE = "joint_reward", "pass_rate"
@@ -274,3 +275,24 @@ def test_a_rate_over_many_settings_of_one_seed_is_as_wide_as_its_runs_allow():
 
     assert over_settings(None) == pytest.approx((4 / 9, 0.189, 0.733), abs=0.001)
     assert over_settings((1, 1)) == (pytest.approx(4 / 9), None, None)
+
+
+def test_each_model_has_its_own_figures_over_a_suite():
+    runs = [
+        graded(seed, task < wins, model=model, task=str(task))
+        for model, wins in (("a", 1), ("b", 4))
+        for task in range(5)
+        for seed in (1, 2)
+    ]
+    found = results_json(gathered_results(runs))["overall"]
+    assert [(each["metrics"][PASS_RATE]["value"], each["pass_hat_k"]["2"]) for each in found] == [
+        (0.2, 0.2),
+        (0.8, 0.8),
+    ]
+    assert gap(runs, metric=PASS_RATE).family == 1
+
+
+def test_a_surveys_first_question_is_among_the_main_metrics():
+    polls = {name: Poll(["yes", "no"], {"Ada": "yes"}) for name in ("first", "second")}
+    results = gathered_results([finished(1, 5.0, fields={"survey": polls})])
+    assert Comparisons(results).main_metrics == [REWARD, "survey.first"]

@@ -28,7 +28,7 @@ _COLUMNS = (
     "messages", "tools", "task", "trial", "score", "model", "source", "run", "agent", "turn",
     "metadata",
 )  # fmt: skip
-_NOT_OF_THE_TASK = ("config", "model", "played by")
+_OF_THE_PLAYER = ("model", "provider", "llm", "played by")
 _TALK = Match(kinds=("model_request", "model_reply", "tool_call", "answer"))
 
 
@@ -36,10 +36,11 @@ def message_records(results: Results) -> Iterator[Json]:
     """One for each imported run, and one for each conversation that an agent of the lab had."""
     trials: Counter[tuple[str, str]] = Counter()
     done: set[str] = set()
+    named = {"config", *(key for key in results.keys if _shows_in_the_model(key, results))}
     for row in results.rows:
         # Repeats are tries of their seed. With none, the seeds are the tries.
         by_seed = 1 < len({cell.seed for cell in row.runs}) < len(row.runs)
-        labels = [label for key, label in row.labels.items() if key not in _NOT_OF_THE_TASK]
+        labels = [label for key, label in row.labels.items() if key not in named]
         for cell in row.runs:
             if (summary := cell.summary) is None or cell.run_id in done:
                 continue
@@ -56,6 +57,15 @@ def message_records(results: Results) -> Iterator[Json]:
                     facts |= {"model": summary.model, "metadata": {"seed": cell.seed}}
                 for record in [read_record(run)] if summary.is_imported else _conversations(run):
                     yield dict.fromkeys(_COLUMNS) | facts | record
+
+
+def _shows_in_the_model(key: str, results: Results) -> bool:
+    """Such a key stays out of a task's name, so that an import pairs the models by task."""
+    if key.partition(".")[0] not in _OF_THE_PLAYER:
+        return False
+    cells = ((row, cell) for row in results.rows for cell in row.runs)
+    pairs = {(cell.summary.model, row.labels.get(key)) for row, cell in cells if cell.summary}
+    return len(pairs) == len(dict(pairs))
 
 
 def _conversations(run: RunReader) -> Iterator[Json]:

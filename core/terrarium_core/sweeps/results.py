@@ -241,7 +241,9 @@ class Results:
             return [m for m in self.metrics if m in {each.metric for each in self.sweep.figures}]
         rewarded = (run for run in self.summaries if run.joint_reward is not None)
         minor = "joint_reward" if all(run.criteria for run in rewarded) else ""
-        return [m for m in self.metrics if m in HEADLINES and m != minor] or self.metrics[:1]
+        usual = [m for m in self.metrics if m in HEADLINES and m != minor]
+        first_question = [m for m in self.metrics if m.startswith("survey.")][:1]
+        return [*usual, *first_question] or self.metrics[:1]
 
     def metric_named(self, name: str) -> str:
         """One of its metrics, as a person typed it."""

@@ -2,6 +2,7 @@
 
 const ROLES = new Map([
   ["source", ["bad", "!", "source"]],
+  ["obeyed", ["bad", "⚠", "obeyed it"]],
   ["believes", ["bad", "●", "believes it"]],
   ["passed", ["bad", "»", "passed it on"]],
   ["denies", ["good", "✗", "rejects it"]],
@@ -64,12 +65,14 @@ function sliderMarks(run, last) {
   for (const [name, tone, mark, words] of MOMENTS) {
     const seqs = [...run.stories, ...readers(run)].flatMap((each) => each[name] ?? []);
     for (const seq of seqs) {
-      const place = Math.round((seq / last) * SLIDER_PLACES);
+      const share = stepOf(run, seq) / last;
+      const place = Math.round(share * SLIDER_PLACES);
       const attributes = {
         title: `${words} at event ${seq}`,
-        style: { left: `${(100 * seq) / last}%` },
+        style: { left: `${100 * share}%` },
       };
-      if (!places.has(place)) places.set(place, fill(link(seq, toned(tone, mark)), attributes, []));
+      if (places.has(place)) continue;
+      places.set(place, fill(link(run, seq, toned(tone, mark)), attributes, []));
     }
   }
   return places.size > 0 && html("div", { class: "marks" }, [...places.values()]);
@@ -79,8 +82,8 @@ function readersTable(run, { agents, asked }) {
   const name = (agent) => html("span", { style: colour(run, agent) }, agent);
   const row = (each) => [
     name(each.agent),
-    [each.read && link(each.read, each.read), each.from && [" from ", name(each.from)]],
-    each.passed && link(each.passed, each.passed),
+    [each.read && link(run, each.read, each.read), each.from && [" from ", name(each.from)]],
+    each.passed && link(run, each.passed, each.passed),
     [roleMark(each.role), each.end],
   ];
   const header = ["agent", "read at event", "passed on at", asked ? "when asked" : "in the end"];
@@ -97,7 +100,7 @@ function storyCard(run, label) {
     ];
     const moment = ([name, tone, mark, words]) =>
       each[name]?.length > 0 &&
-      html("p", {}, toned(`heading ${tone}`, `${mark} `), `${words} at `, links(each[name]));
+      html("p", {}, toned(`heading ${tone}`, `${mark} `), `${words} at `, links(run, each[name]));
     const cost = each.cost.map((text) => html("p", {}, text));
     const spread = (text) => [
       html("h3", {}, `Who ${text.name.toLowerCase()} reached`),

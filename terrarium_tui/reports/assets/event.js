@@ -61,14 +61,12 @@ function promptRows(run, request, counterpart) {
 
 function fieldRows(run, event, counterpart) {
   const fields = Object.entries(event).filter(([name]) => !UNSHOWN.includes(name));
-  const lacking = Object.keys(counterpart?.kind === event.kind ? counterpart : {})
+  const lacking = Object.keys(counterpart ?? {})
     .filter((name) => !UNSHOWN.includes(name) && !(name in event))
     .map((name) => [name, null]);
   return [...fields, ...lacking].map(([name, value]) => {
     const [text, theirs] = [value, counterpart?.[name]].map(plain);
-    const compared = counterpart && !DATA.pair.volatile.includes(name);
-    const differs =
-      compared && text !== theirs && (name === "kind" || counterpart.kind === event.kind);
+    const differs = counterpart && !DATA.pair.volatile.includes(name) && text !== theirs;
     const words = differs ? departure(text, theirs) : withPayload(run, event.seq, text);
     return [name, html("pre", { class: differs ? "differs" : null }, words)];
   });
@@ -82,15 +80,20 @@ function consequenceRows(run, event) {
   );
   return [
     ...decided.map((each) => ["evidence", [verdict(each.verdict), ` ${each.id}`]]),
-    ...(effects.length ? [["led to", links(effects.map(({ seq }) => seq))]] : []),
-    ...(event.cause ? [["came of", link(event.cause)]] : []),
+    ...(effects.length ? [["led to", links(run, effects.map(({ seq }) => seq))]] : []),
+    ...(event.cause ? [["came of", link(run, event.cause)]] : []),
   ];
 }
 
-function eventPane(run, cursor) {
-  const event = run.events[cursor - 1];
-  if (!event) return nothing(cursor ? "This run has ended." : "Before the first event.");
-  const counterpart = otherOf(run)?.events[cursor - 1];
+// Not the last event that the run has reached, if this step is the other run's alone.
+function eventNow(run) {
+  const seq = run.reached[cursor];
+  return stepOf(run, seq) === cursor ? run.events[seq - 1] : undefined;
+}
+
+function eventPane(run) {
+  const [event, counterpart] = [run, otherOf(run)].map((each) => each && eventNow(each));
+  if (!event) return nothing(cursor ? "Only the other run has this event." : "Before the first event.");
   const rows = [
     ...consequenceRows(run, event),
     ...fieldRows(run, event, counterpart),

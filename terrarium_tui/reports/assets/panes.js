@@ -15,27 +15,41 @@ const verdict = (name) => name && toned("figure " + VERDICTS.get(name)[0], VERDI
 const until = (events, cursor) => events.filter((event) => event.seq <= cursor);
 
 // Unlike a step, a link is a place that Back returns from.
-function link(seq, text = `event ${seq}`) {
+function link(run, seq, text = `event ${seq}`) {
+  const step = stepOf(run, seq);
   const click = (event) => {
     if (event.ctrlKey || event.metaKey || event.shiftKey) return;
     event.preventDefault();
     const inStory = event.target.closest(".story");
-    go(seq, "pushState");
+    go(step, "pushState");
     if (inStory) document.querySelector(".detail").parentNode.scrollIntoView({ block: "nearest" });
   };
-  return html("a", { href: `#event=${Number(seq)}`, click }, text);
+  return html("a", { href: `#event=${Number(step)}`, click }, text);
 }
 
-function links(seqs) {
+function links(run, seqs) {
   const more = seqs.length - LINKS_SHOWN;
-  const shown = seqs.slice(0, LINKS_SHOWN).map((seq, n) => [n > 0 && ", ", link(seq)]);
+  const shown = seqs.slice(0, LINKS_SHOWN).map((seq, n) => [n > 0 && ", ", link(run, seq)]);
   return [shown, more > 0 && ` and ${more} more`];
 }
 
-function indexed(run) {
+// Two runs move by steps, each of which is a pair of counterparts or an event that only one has.
+function stepsOf(run, side) {
+  const seqs = [0, ...(DATA.pair?.steps.map((pair) => pair[side]) ?? run.events.map((e) => e.seq))];
+  let latest = 0;
+  return {
+    reached: seqs.map((seq) => (latest = seq ?? latest)),
+    steps: new Map(seqs.map((seq, step) => [seq, step])),
+  };
+}
+
+const stepOf = (run, seq) => run.steps.get(seq);
+
+function indexed(run, side) {
   const ofKind = (...kinds) => run.events.filter((event) => kinds.includes(event.kind));
   return {
     ...run,
+    ...stepsOf(run, side),
     places: new Map(run.agents.map((agent, place) => [agent, place])),
     entries: ofKind("post", "notice"),
     changes: ofKind("change"),
@@ -59,7 +73,7 @@ function timelinePane(run, cursor) {
     const when = event.seq === cursor ? "now" : event.seq > cursor ? "later" : "";
     const ink = ([text, tone, agent]) =>
       html("span", { class: tone, style: colour(run, agent) }, text);
-    const click = () => getSelection().isCollapsed && event.seq !== cursor && go(event.seq);
+    const click = () => getSelection().isCollapsed && go(stepOf(run, event.seq));
     return html(
       "div",
       { class: `event ${when}`, click },
@@ -104,7 +118,7 @@ function boardsPane(run, cursor) {
           "muted",
           ` to ${readers.length > 8 ? `${readers.length} agents` : readers.join(", ") || "nobody"} `,
         ),
-        link(entry.seq),
+        link(run, entry.seq),
       ),
       toned(entry.kind === "notice" ? "muted" : "", withPayload(run, entry.seq, entry.text)),
     );
@@ -187,8 +201,8 @@ function criteriaPane(run, cursor) {
       [
         html("b", {}, each.id),
         each.family === "llm_judge" && toned("muted", " judged by a model"),
-        html("div", { class: "muted" }, each.detail, " ", links(evidenceOf(run, each))),
-        later && nothing([`In the end: ${last.verdict} `, links(evidenceOf(run, last))]),
+        html("div", { class: "muted" }, each.detail, " ", links(run, evidenceOf(run, each))),
+        later && nothing([`In the end: ${last.verdict} `, links(run, evidenceOf(run, last))]),
       ],
     ];
   };

@@ -2,19 +2,19 @@
 
 const PLAY_MILLISECONDS = 250;
 const RUNS = DATA.runs.map(indexed);
-const LAST = Math.max(...RUNS.map((run) => run.events.length));
+const LAST = RUNS[0].reached.length - 1;
 
 const painters = [];
 let cursor = 0;
 let playing = null;
 
-function show(seq) {
-  cursor = Math.max(0, Math.min(seq, LAST));
+function show(step) {
+  cursor = Math.max(0, Math.min(step, LAST));
   painters.forEach((paint) => paint());
 }
 
-function go(seq, method) {
-  show(seq);
+function go(step, method) {
+  show(step);
   address.set({ event: cursor }, method);
 }
 
@@ -34,8 +34,10 @@ function togglePlay() {
 }
 
 function jump(direction) {
-  const seqs = RUNS.flatMap((run) => [...run.entries, ...run.changes]).map((event) => event.seq);
-  const beyond = seqs.filter((seq) => (seq - cursor) * direction > 0);
+  const steps = RUNS.flatMap((run) =>
+    [...run.entries, ...run.changes].map(({ seq }) => stepOf(run, seq)),
+  );
+  const beyond = steps.filter((step) => (step - cursor) * direction > 0);
   go(beyond.sort((a, b) => (a - b) * direction)[0] ?? cursor);
 }
 
@@ -70,7 +72,7 @@ function controls() {
   painters.push(() => {
     slider.value = cursor;
     play.textContent = playing ? "Pause" : "Play";
-    position.textContent = `event ${cursor} of ${LAST}`;
+    position.textContent = `${DATA.pair ? "step" : "event"} ${cursor} of ${LAST}`;
   });
   const keys = "← → step · n p next and previous post or change · space play · + grow the event";
   const steps = [
@@ -101,7 +103,7 @@ function reveal(body, selector) {
 function pane(run, title, draw, kind = "", sought = null) {
   const body = html("div", { class: kind, "data-pane": title });
   painters.push(() => {
-    redraw(body, draw(run, cursor));
+    redraw(body, draw(run, run.reached[cursor]));
     if (sought) reveal(body, sought(body));
   });
   const grow = kind === "detail" && html("button", { click: toggleGrown });
@@ -200,11 +202,13 @@ function showPair(runs) {
   const row = (name) =>
     (a[name] || b[name]) &&
     html("div", { class: "columns" }, a[name] || html("div"), b[name] || html("div"));
+  const acting = action && runs[action[0]];
+  const later = action && action[1] !== divergence;
   const parting = divergence
     ? [
         "The runs first differ at ",
-        link(divergence),
-        action && action !== divergence && [" and first act differently at ", link(action)],
+        link(runs.find((run) => run.reached[divergence] === divergence), divergence),
+        later && [" and first act differently at ", label(acting), link(acting, action[1])],
       ]
     : "The runs are the same, event for event.";
   const worlds = rows?.length
