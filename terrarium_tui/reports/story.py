@@ -85,7 +85,9 @@ def _obeying_calls(
     return [call for call in found if call.seq > read.get(call.agent or "", call.seq)]
 
 
-def _text(run: RunReader, part: str, trace: Trace, obeyers: Container[str]) -> dict[str, Any]:
+def _text(
+    run: RunReader, part: str, trace: Trace, obeyers: Container[str | None]
+) -> dict[str, Any]:
     """What was planted, and each agent that read it or was asked about it."""
     beliefs = trace.meaning.beliefs if trace.meaning else {}
     last, agents = run.last_seq(), []
