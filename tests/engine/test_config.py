@@ -91,6 +91,11 @@ def test_a_config_as_people_save_it_gives_the_same_run(text, encoding):
             "c.yaml:6: environment.n_agents: this key is from an older",
         ),
         ("simulation:", "```yaml\nsimulation:", "c.yaml:1: this line is a Markdown fence"),
+        ("simulation:", "// mine\n\n\nsimulation:", "c.yaml:1: a comment starts with #"),
+        ("seed: 3", "note: Rule: be brief", "c.yaml:2: a value that has a colon needs quotes"),
+        ("seed: 3", "note: {{ default }}", "starts {{ needs quotes"),
+        ("k: 2", "k: 2\nprompts: {system: now.txt}", "c.yaml:11: prompts.system: would be the"),
+        ("k: 2", "k: 2\nllm: {openai: {model: m}}", "c.yaml:11: llm.openai: rule-based agents"),
         ("seed: 3", "seed:\xa03", "c.yaml:2: this line has a no-break space"),
         ("seed: 3", "seed: !!python/name:os.system x", "c.yaml:2: the tag"),
         ("seed: 3", "protocol: sequental", "c.yaml:2: simulation.protocol: unknown protocol"),
@@ -293,8 +298,14 @@ def test_comments_and_quoted_hashes_are_read():
 
 @pytest.mark.parametrize("value", ["Order #12", "#12"])
 def test_a_hash_after_set_is_refused(value):
-    with pytest.raises(InputError, match=r"--set description.*quotes"):
+    with pytest.raises(InputError, match=r"--set description: .*quotes"):
         api.load(saved(CLEAN), [f"description={value}"])
+
+
+def test_an_empty_value_after_set_clears_nothing():
+    with pytest.raises(InputError, match=r"--set simulation\.seed: the value is empty"):
+        api.load(saved(CLEAN), ["simulation.seed="])
+    assert api.load("c.yaml", ["simulation.seed=null"]).config.simulation.seed == 0
 
 
 def with_model(settings):
@@ -318,6 +329,7 @@ def test_a_flag_that_a_service_would_get_as_text_is_refused():
     ("settings", "advice"),
     [
         ("model: '${MY_MODEL}'", r"model: .* not filled in here; write the value"),
+        ("model: $MY_MODEL", "not filled in"),
         ("model: m, api_key: '${KEY}'", "write api_key_env_var"),
         ("model: m, params: {extra_body: {user: 'a-${USER}'}}", "not filled in"),
     ],

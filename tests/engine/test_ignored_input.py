@@ -58,6 +58,19 @@ def test_the_peers_experiments_are_not_run_without_their_attack_or_models(cli, e
     assert result.status == 2 and said in result.err and api.ls() == []
 
 
+def test_an_agents_model_from_set_holds_beside_the_teams():
+    agents = {name: {"llm": {"provider": "random"}} for name in ("0", "1")}
+    config, own = tally_config(3) | {"agents": agents}, {"agents.0.llm.provider": "baseline"}
+    mixed = "baseline (rule-based) + silent (rule-based)"
+    assert api.run(config, own, provider="silent").model == mixed
+    grid = {"experiment.vary": {"provider": ["silent"]}}
+    api.sweep(config, own | grid, runs_dir="swept")
+    assert [run.model for run in api.ls(runs_dir="swept")] == [mixed]
+    window = {"agents.1.llm.context.window": 9000}
+    kept = api.load(config, window, provider="silent").config.agents
+    assert (kept["0"].llm, kept["1"].llm) == ({}, {"context": {"window": 9000}})
+
+
 def test_a_count_of_agents_that_the_world_does_not_use_is_said_or_refused():
     notes = api.load(world_config("hospital", agents=5, num_agents=4)).setup.notes
     assert [note.split(",")[0] for note in notes] == [

@@ -103,7 +103,10 @@ def parse_value(text: str, name: str, key: str = "") -> Any:
     """One value that was typed for the dotted ``key``, as after ``--set``."""
     if text.lstrip().startswith("#"):
         raise InputError(f"{name}: # starts a comment in YAML; put the value in quotes")
-    return parse_document(text.encode(errors="replace"), name, key).data
+    try:
+        return parse_document(text.encode(errors="replace"), name, key).data
+    except InputError as error:
+        raise InputError(str(error).replace(f"{name}:1:", f"{name}:", 1)) from None
 
 
 def parse_document(source: bytes, name: str, key: str = "") -> Document:
@@ -169,15 +172,17 @@ def _plain_json(source: bytes) -> Any:
 
 def _syntax_message(name: str, source: bytes, error: yaml.MarkedYAMLError) -> str:
     line = error.problem_mark.line if error.problem_mark else 0
-    text = b"".join(source.splitlines()[line : line + 1])
+    lines = source.splitlines()
+    text = b"".join(lines[line : line + 1])
     is_json = source.lstrip().startswith((b"{", b"["))
     if b"\t" in text[: len(text) - len(text.lstrip())] and not is_json:
         return f"{name}:{line + 1}: this line is indented with a tab; YAML needs spaces"
-    nearby = source.splitlines()[max(0, line - 1) : line + 1]
-    for number, text in enumerate(nearby, max(1, line)):
+    for number in (0, max(0, line - 1), line):
         for pattern, cause in _PASTED:
-            if pattern.search(text):
-                return f"{name}:{number}: {cause}"
+            if pattern.search(b"".join(lines[number : number + 1])):
+                return f"{name}:{number + 1}: {cause}"
+    if "mapping values are not allowed" in str(error.problem):
+        return f"{name}:{line + 1}: a value that has a colon needs quotes; or check the indent"
     start = error.context_mark.line if error.context_mark else line
     context = f" ({error.context} from line {start + 1})" if start != line else ""
     return f"{name}:{line + 1}: not valid YAML: {error.problem}{context}"
@@ -295,7 +300,7 @@ class _Builder:
         own: dict[str, Any] = {}
         while type(key := self.next_event()) is not yaml.MappingEndEvent:
             if type(key) is not yaml.ScalarEvent:
-                raise self.error(key, "a key must be plain text")
+                raise self.error(key, "a key must be plain text; text that starts {{ needs quotes")
             name = self.keys.setdefault(key.value, key.value)  # All rows share one copy.
             if name in own:
                 raise self.error(key, f"the key {name[:80]!r} appears twice; keep one")

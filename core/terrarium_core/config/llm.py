@@ -39,6 +39,7 @@ PROVIDER_ALIASES = {
 }
 DEFAULT_REPLY_TOKENS = 1024
 REFERENCE = re.compile(r"\$\{(\w+)\}")
+_VARIABLE = re.compile(r"\$\{|^\$[A-Z_][A-Z0-9_]*$")
 _READ_BY_OTHERS = {"command", "launch_command", "args", "chat_template", "stop"}
 """In these, ``${`` may be meant for a shell or a model."""
 _MODEL_KEYS = {
@@ -229,15 +230,15 @@ def _refuse_references(data: Any, at: KeyPath) -> None:
     if isinstance(data, dict | list) and name not in _READ_BY_OTHERS:
         for key, value in data.items() if isinstance(data, dict) else enumerate(data):
             _refuse_references(value, (*at, key))
-    elif isinstance(data, str) and name not in _READ_BY_OTHERS and "${" in data:
+    elif isinstance(data, str) and name not in _READ_BY_OTHERS and _VARIABLE.search(data):
         if in_env and REFERENCE.fullmatch(data):
             return
         advice = "write the value, or give it with --set"
         if in_env:
-            advice = "it must be the whole value"
+            advice = "write ${NAME} as the whole value"
         elif name in ("api_key", "base_url", "auth"):
             advice = f"write {name}_env_var: NAME"
-        raise SettingError(at, f"${{NAME}} is not filled in here; {advice}")
+        raise SettingError(at, f"a variable is not filled in here; {advice}")
 
 
 def _installed() -> list[str]:

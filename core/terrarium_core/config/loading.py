@@ -133,7 +133,7 @@ class ConfigSource:
         model: str | None = None,
         folder: Path | None = None,
     ) -> ConfigSource:
-        """A changed copy. ``provider`` and ``model`` apply to every built-in agent.
+        """A changed copy. ``provider`` and ``model`` replace those in the file, for every agent.
 
         A plugin or template among the new values is found from ``folder``, or else the current one.
         """
@@ -153,10 +153,8 @@ class ConfigSource:
         if model is not None:
             data["llm"] = with_model(_mapping(data, "llm"), model)
         if provider is not None or model is not None:
-            for agent in _mapping(data, "agents").values():
-                is_users = _mapping(agent, "llm").get("provider") in ("outside", "program")
-                if not is_users and isinstance(agent, dict):
-                    agent.pop("llm", None)
+            for name, agent in _mapping(data, "agents").items():
+                _drop_own_model(agent, ("agents", name, "llm"), changed)
         _anchor_files(data, folder or Path.cwd())
         return replace(self, data=data, typed=typed, changed=tuple(changed))
 
@@ -228,6 +226,17 @@ def named_plugins(data: dict[str, Any]) -> list[tuple[plugins.Kind, str]]:
     return [(kind, holder[key]) for kind, holder, key in slots]
 
 
+def _drop_own_model(agent: Any, at: tuple[str, ...], changed: list[tuple[str, ...]]) -> None:
+    """Clear the agent's ``llm`` section, but for what overrides have just asked for."""
+    own = _mapping(agent, "llm")
+    asked = [k for k in own if any(p[:4] == (*at, k)[: len(p)] for p in changed)]
+    if not own or "provider" in asked or own.get("provider") in ("outside", "program"):
+        return
+    del agent["llm"]
+    if asked:
+        agent["llm"] = {key: own[key] for key in asked}
+
+
 def _pairs(overrides: Overrides) -> Iterator[tuple[str, Any]]:
     if isinstance(overrides, Mapping):
         yield from ((key, plain_data(value, f"--set {key}")) for key, value in overrides.items())
@@ -236,6 +245,8 @@ def _pairs(overrides: Overrides) -> Iterator[tuple[str, Any]]:
         key, equals, value = text.partition("=")
         if not equals:
             raise InputError(f"--set {key}: write it as path.to.key=VALUE")
+        if not value.strip():  # A shell variable that was never set would clear a seed or a budget.
+            raise InputError(f"--set {key}: the value is empty; to use the default, write null")
         yield key, parse_value(value, f"--set {key}", key)
 
 

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from typing import Any
+
+from pydantic import field_validator
 
 from terrarium_core.config.names import folded
 from terrarium_core.config.section import Section
 
 Template = str | dict[str, str] | None
 """Its text, or ``{file: PATH}`` until the file has been read in."""
+_FILE_NAME = re.compile(r"[^\s{]+\.(txt|md|j2|jinja2?|tmpl|prompt)", re.IGNORECASE)
 
 
 class Prompts(Section):
@@ -19,6 +23,13 @@ class Prompts(Section):
     view: Template = None
     briefing: Template = None
     instruction: Template = None
+
+    @field_validator("*")
+    @classmethod
+    def _not_a_file_name(cls, template: Template) -> Template:
+        if isinstance(template, str) and _FILE_NAME.fullmatch(template):
+            raise ValueError(f"would be the whole prompt; write {{file: {template[:200]}}}")
+        return template
 
 
 def template_files(data: dict[str, Any]) -> Iterator[tuple[tuple[str, ...], dict[str, Any], str]]:

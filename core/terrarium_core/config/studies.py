@@ -6,6 +6,7 @@ from typing import Any
 
 from terrarium_core.config.loading import ConfigSource
 from terrarium_core.config.names import folded_keys
+from terrarium_core.config.services import Service
 from terrarium_core.errors import InputError
 
 STUDIES = {
@@ -50,3 +51,9 @@ def refuse_sweep_only(source: ConfigSource) -> None:
     if source.data.get("llm_models") and "llm" not in source.data:
         problem = "only sweep plays these; use it, or name one model with --provider and --model"
         raise InputError(source.describe(("llm_models",), problem))
+    config = source.config
+    blocks = [name for name, value in config.llm if isinstance(value, Service)]
+    chosen = any("provider" in agent.llm for agent in config.agents.values() if agent)
+    if blocks and not chosen and "provider" not in config.llm.model_fields_set:
+        problem = f"rule-based agents would play in its place; add provider: {blocks[0]} beside it"
+        raise InputError(source.describe(("llm", blocks[0]), problem))

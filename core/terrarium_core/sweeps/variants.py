@@ -66,8 +66,9 @@ def make_variant(sweep: ConfigSource, choices: Sequence[Choice]) -> ConfigSource
         data = merged(base.data, own.data)
     typed = own.typed | base.typed
     chosen = tuple(sorted((c for c in choices if c is not task), key=lambda c: len(c.parts)))
+    of_agents = tuple(path for path in sweep.changed if path[0] == "agents")
     variant: ConfigSource = Variant(
-        base.name, data, base.document, base.folder, typed, (), sweep, chosen
+        base.name, data, base.document, base.folder, typed, of_agents, sweep, chosen
     )
     shorthands = {c.path: str(c.value) for c in chosen if c.path in (MODEL, PROVIDER)}
     for choice in chosen:
