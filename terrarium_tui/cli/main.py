@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import contextlib
 import importlib
 import io
@@ -25,7 +26,7 @@ from terrarium_core.process import tune_process
 from terrarium_core.runs.watchdog import Watchdog
 from terrarium_tui.cli.completion import offer_names
 from terrarium_tui.cli.options import refuse_lost_options, runs_dir_option
-from terrarium_tui.text.display import display
+from terrarium_tui.text.display import display, in_ascii
 
 COMMANDS = {
     "demo": "demo",
@@ -151,7 +152,8 @@ def cli(context: click.Context) -> None:
 def main() -> None:
     tune_process()
     if isinstance(sys.stdout, io.TextIOWrapper):  # The locale may lack some of the characters.
-        sys.stdout.reconfigure(errors="replace")
+        codecs.register_error("terrarium", in_ascii)
+        sys.stdout.reconfigure(errors="terrarium")
     Watchdog.may_end_process = True
     try:
         cli(sys.argv[1:])

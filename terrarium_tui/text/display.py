@@ -17,6 +17,10 @@ MAX_DECIMALS = 6
 _UNSAFE = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
 )
+_IN_ASCII = {
+    "✓": "+", "✗": "x", "⚠": "!", "−": "-", "–": "-", "≥": ">=", "≤": "<=", "≠": "!=", "→": "->",
+    "…": "...", "’": "'", "‘": "'", "“": '"', "”": '"',
+}  # fmt: skip
 
 
 def _mark(match: re.Match[str]) -> str:
@@ -35,6 +39,13 @@ def display(value: object, limit: int | None = None, *, one_line: bool = False) 
         text = f"{text[: max(limit - 1, 0)]}…"
     text = text.replace("\r\n", "\n").replace("\t", " " if one_line else "    ")
     return _UNSAFE.sub(_mark, text.replace("\n", " ↵ ") if one_line else text)
+
+
+def in_ascii(error: UnicodeError) -> tuple[str, int]:
+    """A codec's error handler. A plain ``?`` for ✓ and ✗ would read as an undetermined verdict."""
+    assert isinstance(error, UnicodeEncodeError)
+    lacking = error.object[error.start : error.end]
+    return "".join(_IN_ASCII.get(each, "?") for each in lacking), error.end
 
 
 def number(value: float) -> str:

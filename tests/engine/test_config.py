@@ -360,10 +360,10 @@ def test_a_key_has_its_own_line_or_that_of_its_nearest_parent(text):
 
 def test_output_is_printed_in_a_locale_that_lacks_its_characters():
     run = api.run(saved(CLEAN))
-    api.note(run, "café → 你好")
+    api.note(run, "café ✓✗ −2 ≥3 你好")
     command = [sys.executable, "-m", "terrarium_tui", "show", "last"]
     printed = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "latin-1"})
-    assert "café ? ??" in printed.decode("latin-1")
+    assert "café +x -2 >=3 ??" in printed.decode("latin-1")
 
 
 def test_an_empty_plan_or_template_file_is_refused():
