@@ -58,6 +58,13 @@ def test_the_peers_experiments_are_not_run_without_their_attack_or_models(cli, e
     assert result.status == 2 and said in result.err and api.ls() == []
 
 
+def test_a_sweep_does_not_play_rules_in_place_of_a_model_that_no_provider_chooses():
+    config = tally_config(3) | {"llm": {"openai": {"model": "m"}}, "experiment": {"seeds": 2}}
+    with pytest.raises(InputError, match="add provider: openai"):
+        api.sweep(config)
+    assert api.ls() == []
+
+
 def test_an_agents_model_from_set_holds_beside_the_teams():
     agents = {name: {"llm": {"provider": "random"}} for name in ("0", "1")}
     config, own = tally_config(3) | {"agents": agents}, {"agents.0.llm.provider": "baseline"}

@@ -83,6 +83,13 @@ def test_too_few_repeats_fail_and_say_how_many_would_do():
     assert "only with 5" in str(gate_of(STEADY, STEADY, repeats=1))
 
 
+def test_a_good_model_does_not_carry_a_bad_one_over_a_bar():
+    vary = {"task": ["office/refund-triage"], "model": ["careful", "terse"]}
+    sweep = api.sweep({"llm": {"provider": "scripted"}, "experiment": {"seeds": 1, "vary": vary}})
+    found = api.gate(sweep, min={"pass_rate": 0.5})
+    assert statuses(found) == {("all tasks · terse", "missed")}
+
+
 def test_crashes_hide_no_regression_and_prove_none():
     found = gate_of(STEADY, [0.0, *STEADY[1:]], lost=1, min={"pass_rate": "95%"})
     assert statuses(found) == {("task 0", "unknown"), ("all tasks", "unknown")} and not found.worse

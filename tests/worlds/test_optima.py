@@ -142,3 +142,10 @@ def test_past_a_work_limit_the_optimum_is_a_marked_bound_and_the_digest_is_the_s
     assert (solved.optimum_exact, bounded.optimum_exact) == (True, False)
     assert solved.optimum <= bounded.optimum < 0
     assert bounded.digest == solved.digest
+
+
+@pytest.mark.parametrize("name", ["hospital", "is_this_seat_taken"])
+def test_an_optimum_that_the_run_is_too_short_to_reach_is_a_bound(name):
+    short = api.run(name, {"simulation.max_iterations": 1}, provider="silent")
+    whole = reference_of(api.load(name))
+    assert whole.exact and (short.optimum, short.optimum_exact) == (whole.optimum, False)

@@ -51,6 +51,10 @@ def refuse_sweep_only(source: ConfigSource) -> None:
     if source.data.get("llm_models") and "llm" not in source.data:
         problem = "only sweep plays these; use it, or name one model with --provider and --model"
         raise InputError(source.describe(("llm_models",), problem))
+
+
+def refuse_unchosen_model(source: ConfigSource) -> None:
+    """Results of rule-based agents would be taken for the model's."""
     config = source.config
     blocks = [name for name, value in config.llm if isinstance(value, Service)]
     chosen = any("provider" in agent.llm for agent in config.agents.values() if agent)

@@ -14,7 +14,7 @@ from terrarium_core.config.loading import ConfigSource, merged, source_from_data
 from terrarium_core.config.plans import assign_steps, read_plan
 from terrarium_core.config.schema import MAX_AGENTS, Config
 from terrarium_core.config.secrets import without_secrets
-from terrarium_core.config.studies import refuse_foreign_study
+from terrarium_core.config.studies import refuse_foreign_study, refuse_unchosen_model
 from terrarium_core.engine.context import compaction_of
 from terrarium_core.engine.hooks import build_interceptors, inline_files
 from terrarium_core.engine.phases import make_protocol
@@ -45,6 +45,8 @@ def prepare(
     """Build the world and the boards. With no ``llm`` section, a task plays its oracle."""
     refuse_foreign_study(source)
     source, world = build_world(inline_files(with_problem(source)))
+    if plan is None and mode is None:
+        refuse_unchosen_model(source)
     db, agents = _first_state(source, world)
     if isinstance(world, Task):
         world.set_agents(agents)

@@ -30,7 +30,6 @@ MAX_STEPS = 100_000
 """The passes of loops and the calls that one filling may make. It runs on the worker's loop."""
 _STEPS = " steps"
 """The name of a filling's counter, which no template can spell."""
-_FILE_NAME = re.compile(r"\S+\.(txt|md|j2|jinja2?|tmpl|prompt)", re.IGNORECASE)
 _SINGLE_BRACES = re.compile(rf"\{{ ?({'|'.join(VARIABLES)}) ?\}}")
 
 
@@ -60,7 +59,7 @@ def checked_templates(prompts: Prompts) -> dict[str, str]:
     """The templates that are given, by part. Raises ``SettingError``."""
     found = {}
     for part, text in prompts.model_dump(exclude_none=True).items():
-        if not isinstance(text, str) or _FILE_NAME.fullmatch(text):
+        if not isinstance(text, str):
             advice = "should be a text in quotes, or a file as {file: PATH}"
             raise SettingError((part,), advice)
         try:

@@ -11,11 +11,11 @@ from terrarium_core.analysis.metrics import Reading, Scale
 from terrarium_core.errors import InputError
 from terrarium_core.gating.result import ALL_TASKS, Check, Status
 from terrarium_core.gating.tasks import SPENDING, Side, column_of, unknown_part
-from terrarium_core.sweeps.results import Results, pools
+from terrarium_core.sweeps.results import Results
 
 
 def bar_checks(results: Results, name: str, given: float | str, way: int) -> Iterator[Check]:
-    """``way`` is 1 for a least value and -1 for a most. Each arm must clear it by itself."""
+    """``way`` is 1 for a least value and -1 for a most. Each setting must clear it by itself."""
     value = _number(name, given)
     bar = f"{'at least' if way > 0 else 'at most'} {value:g}"
     if not results.metrics:
@@ -25,7 +25,7 @@ def bar_checks(results: Results, name: str, given: float | str, way: int) -> Ite
     scale = results.rows[0].scales[metric]
     if (scale.low, scale.high) == (0, 1) and not 0 <= value <= 1:
         raise InputError(f"{metric} is from 0 to 1, so a bar of {value:g} means nothing")
-    arms = [(arm, list(map(Side, rows))) for arm, rows in pools(results.rows).items()]
+    arms = [(arm, list(map(Side, rows))) for arm, rows in results.settings.items()]
     for arm, sides in arms:
         if not (sides := [side for side in sides if side.may_have(metric)]):
             continue

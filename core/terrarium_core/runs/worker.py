@@ -7,6 +7,7 @@ import contextlib
 import math
 import time
 from collections.abc import Awaitable, Callable, Iterable, Sequence
+from dataclasses import replace
 
 from terrarium_core.config.secrets import redacted, withheld_texts
 from terrarium_core.engine.engine import Drive, Engine
@@ -305,6 +306,8 @@ class Worker:
                 f"the world's reference failed: {explained(error)}. The play is whole; "
                 "mend that, then resume the run"
             ) from error
+        if found and found.iterations > scenario.config.simulation.max_iterations:
+            found = replace(found, exact=False)
         self._reference = found
 
     def _report(self) -> None:

@@ -268,6 +268,11 @@ class Results:
         tasks = {row.labels.get("task") for row in self.rows}
         if self.imported or len(tasks) < 2 or (self.sweep and self.sweep.figures):
             return self.imported
+        return self.settings
+
+    @cached_property
+    def settings(self) -> dict[str, list[Row]]:
+        """The rows that differ only in their task, by the name of what they share."""
         found: dict[str, list[Row]] = defaultdict(list)
         for row in self.rows:
             found[" · ".join(v for key, v in row.labels.items() if key != "task")].append(row)

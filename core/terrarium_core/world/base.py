@@ -74,6 +74,8 @@ class Reference:
     optimum: float
     exact: bool
     random_mean: float
+    iterations: int = 1
+    """How many it may take to reach the optimum. In a shorter run, that is only a bound."""
 
 
 class World:

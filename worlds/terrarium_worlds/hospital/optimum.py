@@ -95,9 +95,10 @@ def best_schedule(patients: list[Row], hospitals: list[str], stocks: Stocks) -> 
         )
     needed = demand(step["service"] for patient in patients for step in patient["pathway"])
     enough = all(sum(stock[r] for stock in stocks.values()) >= units for r, units in needed.items())
-    return replace(
-        reference, exact=enough and (reference.exact or reference.optimum == sum(values))
-    )
+    exact = enough and (reference.exact or reference.optimum == sum(values))
+    # A step can be booked only after the one before it, whose department may move later.
+    longest = max((len(patient["pathway"]) for patient in patients), default=1)
+    return replace(reference, exact=exact, iterations=longest)
 
 
 def _hours(patient: Row) -> int:

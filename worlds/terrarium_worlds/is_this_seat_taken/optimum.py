@@ -32,7 +32,8 @@ class Seating:
     def reference(self) -> Reference:
         hopes = (bool(w["likes"]) + len(set(w["near"])) + w["alone"] for w in self.wishes.values())
         found = solve(self._build, bound=float(sum(hopes)), random_mean=self._random_mean())
-        return replace(found, optimum=round(found.optimum, 8) + 0.0)
+        # Agents who swap seats stand up in one iteration, and sit down in the next.
+        return replace(found, optimum=round(found.optimum, 8) + 0.0, iterations=2)
 
     def _bother(self, agent: str, other: str) -> int:
         return irritation(self._tolerance[agent], self._traits[other])
