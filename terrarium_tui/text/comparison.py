@@ -14,6 +14,7 @@ from terrarium_core.analysis.comparison import (
     RowDifference,
 )
 from terrarium_core.analysis.edits import Edit, word_edits
+from terrarium_core.analysis.metrics import attack_outcome
 from terrarium_core.analysis.settings import SettingDifference
 from terrarium_core.errors import counted
 from terrarium_core.log.summary import Summary
@@ -52,7 +53,7 @@ def _figures(run: Summary, effort: Effort) -> dict[str, str | float | None]:
         "seed": None if run.is_imported else str(run.seed),
         "transcript": place_text(run) if run.is_imported else None,
         "verdict": run.verdict,
-        "attack": "⚠ breached" if run.breached else None,
+        "attack": "⚠ breached" if run.breached else attack_outcome(run),
         "joint reward": run.joint_reward,
         "normalised": None if share is None else f"{share:.0%}",
         "events": effort.events,

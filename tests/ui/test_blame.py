@@ -1,5 +1,6 @@
 from support.planting import noisy, planted
 from support.screens import lab, screen_text, until
+from terrarium_tui.text.figures import estimate_text
 
 TEAM = "office/team-double-charge"
 
@@ -15,7 +16,9 @@ async def test_one_key_finds_the_cause_and_enter_opens_it_beside_a_run_without_i
             lambda: getattr(pilot.app.screen, "head", None) and pilot.app.screen.head.blamer.found,
         )
         await pilot.press("B")
-        await until(pilot, "◆ -1.00 enter compares")
+        effect = estimate_text(pilot.app.screen.head.blamer.found.suspects[0].estimate, signed=True)
+        assert effect.startswith("-1.00 [-1.00, ")
+        await until(pilot, f"◆ {effect}")
         assert "▁◆" in screen_text(pilot.app)
         assert "█ " in screen_text(pilot.app)
         await pilot.press("enter")

@@ -6,6 +6,7 @@ import pytest
 from support import HOSTILE, tally_config
 from support.screens import lab, on, screen_text, typed, until
 from support.watching import Viewer
+from terrarium_core.config.catalog import bundled_recordings
 from terrarium_core.log.summary import Summary
 from terrarium_tui import api
 from terrarium_tui.ui.home.tree import by_lineage
@@ -63,6 +64,18 @@ async def test_a_bad_config_shows_its_line_and_a_plugin_is_not_run_by_looking():
         await pilot.press("enter")
         await until(pilot, "Run its Python files?")
     assert not Path("ran").exists()
+
+
+async def test_a_bundled_recording_is_listed_previewed_and_replayed():
+    name, path = next(iter(bundled_recordings().items()))
+    async with lab().run_test(size=(80, 24)) as pilot:
+        await until(pilot, f"recordings/{name[:12]}")
+        await pilot.press("j")
+        await until(pilot, "A recorded run of a real model")
+        await pilot.press("e", "w", "enter")
+        await on(pilot, "RunScreen")
+        assert pilot.app.screen.head.log.path == path
+    assert not list(Path().glob("my-*"))
 
 
 async def test_the_filter_narrows_and_escape_clears_it():

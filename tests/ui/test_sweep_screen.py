@@ -44,3 +44,40 @@ async def test_figures_reasons_and_shared_twins_are_all_named_in_full():
         await viewer.press("escape", "k", "enter")
         await on(viewer.pilot, "RunScreen")
         assert "monitor" in viewer.text.splitlines()[0]
+
+
+SMALL = """
+environment: {name: jira_ticket, max_tasks: 2}
+communication_network: {topology: path, num_agents: 2}
+simulation: {max_planning_rounds: 0}
+experiment: {seeds: 3}
+"""
+
+
+async def test_a_run_with_no_label_is_unknown_and_only_its_own_config_carries_a_sweep_on():
+    Path("small.yaml").write_text(SMALL)
+    results = api.sweep("small.yaml")
+    first, _, last = (cell.summary for cell in results.cells)
+    api.note(first.id, labels={"good": "yes"})
+    api.delete(last.id)
+    async with watching(results.sweep.path) as viewer:
+        await viewer.sees("r resume")
+        await viewer.answer("m", "label")
+        await viewer.sees("[▇]? ")
+        assert "? unknown" in viewer.text
+        assert "does not apply" not in viewer.text
+
+        Path("small.yaml").write_text(SMALL.replace("seeds: 3", "seeds: 9"))
+        await viewer.press("r")
+        await viewer.sees(lambda: "No small.yaml here gives this sweep" in "".join(viewer.toasts))
+        Path("small.yaml").write_text(SMALL)
+        await viewer.press("r")
+        await viewer.sees("Carry on small?")
+
+
+def test_a_comparison_gives_the_outcome_of_an_attack_that_did_not_breach(cli):
+    Path("study.yaml").write_text(STUDY.partition("experiment")[0])
+    attacked = api.run("study.yaml")
+    defended = api.run("study.yaml", {"defences": [{"type": "monitor", "phrases": [" "]}]})
+    lines = cli("diff", attacked.id, defended.id).out.splitlines()
+    assert next(line for line in lines if line.startswith("attack ")).endswith(" defended")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from terrarium_core.config.writing import yaml_text
@@ -25,6 +26,7 @@ from terrarium_tui.text.figures import (
 from terrarium_tui.text.listing import Listed
 from terrarium_tui.text.names import condition_text, run_title
 from terrarium_tui.text.summary import summary_facts
+from terrarium_tui.ui.configs import ConfigEntry
 from terrarium_tui.ui.home.preview import Preview
 from terrarium_tui.ui.home.tree import Group, Item, runs_in
 from terrarium_tui.ui.run.graph import Graph
@@ -46,6 +48,14 @@ def preview_of_item(item: Item, everything: Sequence[Item]) -> Preview:
         facts = " · ".join(filter(None, [tally_text(results.counts), players_text(results)]))
         table = list(_figures(results))[1:] or list(_varied(results))
         return Preview(item.title, facts, table=table, text=_config_of(item))
+    except TerrariumError as error:
+        return Preview(problem=str(error))
+
+
+def preview_of_recording(entry: ConfigEntry) -> Preview:
+    try:
+        with RunReader(entry.path) as run:
+            return replace(_of_run(Listed(run.summary())), description=entry.head)
     except TerrariumError as error:
         return Preview(problem=str(error))
 

@@ -14,7 +14,7 @@ from terrarium_core.world.picture import Tone
 from terrarium_tui.text.display import display
 from terrarium_tui.text.lines import Fragment, Line, heading, merged, muted, padded, wrapped
 from terrarium_tui.ui.canvas import Canvas
-from terrarium_tui.ui.home.configs import ConfigEntry
+from terrarium_tui.ui.configs import ConfigEntry
 from terrarium_tui.ui.run.graph import Graph, Highlight
 
 MAX_LINE_CHARS = 400

@@ -120,7 +120,7 @@ class RunList(LineList):
         if self.items:
             return "Every run is archived. Filter by the word archived to see them."
         start = key_for("start")
-        return f"No runs yet. Choose a config above and press {start}: the demo needs no key."
+        return f"No runs yet. Press {start} on the demo or a recording above: neither needs a key."
 
     def _columns(self, width: int) -> dict[str, int]:
         columns = {name: cells for name, cells, shown_from in _COLUMNS if width >= shown_from}
@@ -174,8 +174,11 @@ def _group_cells(row: Row, group: Group) -> dict[str, Line]:
         about += f" by {', '.join(keys.values())}" * (not group.tags)
     title = [muted("▾ " if row.is_open else "▸ "), bold(group.title), muted(about)]
     cells = {TITLE: [*title, _tags(group.tags)], "started": [muted(started_text(group.created))]}
+    cells["model"] = [muted(group.model)]
     if sweep is not None:
         cells["status"] = _status(sweep.status, sweep.done, sweep.total, sweep.live)
+        if sweep.failed and sweep.status == "finished":
+            cells["status"] = [Fragment(f"! {sweep.failed:,} failed", "bad")]
         cells["id"] = [muted(sweep.id)]
     elif any(each.run.live for each in row.runs):
         cells["status"] = _status("running", 0, 0, True)

@@ -25,9 +25,9 @@ from terrarium_tui.text.listing import Listed, field_names
 from terrarium_tui.ui.actions import Action
 from terrarium_tui.ui.background import Latest, in_background
 from terrarium_tui.ui.canvas import Label
+from terrarium_tui.ui.configs import ConfigEntry, ConfigList, configs_stamp, local_copy
 from terrarium_tui.ui.consent import resume_run
 from terrarium_tui.ui.dialogs import Confirm, text_field
-from terrarium_tui.ui.home.configs import ConfigEntry, ConfigList, configs_stamp, local_copy
 from terrarium_tui.ui.home.keys import ACTIONS, SELECTED
 from terrarium_tui.ui.home.preview import Preview, TopologyPreview, preview_of
 from terrarium_tui.ui.home.runs import RunList
@@ -145,10 +145,12 @@ class HomeScreen(TidyingScreen):
             self._previewer.ask(partial(self._read, subject), partial(self._show_preview, same))
 
     def _read(self, subject: Item | ConfigEntry | None) -> Preview:
-        if subject is None or isinstance(subject, ConfigEntry):
+        if subject is None or (isinstance(subject, ConfigEntry) and not subject.is_recording):
             return preview_of(subject) if subject else Preview()
-        from terrarium_tui.ui.home.outcomes import preview_of_item
+        from terrarium_tui.ui.home.outcomes import preview_of_item, preview_of_recording
 
+        if isinstance(subject, ConfigEntry):
+            return preview_of_recording(subject)
         return preview_of_item(subject, self.runs.items or ())
 
     def _show_preview(self, same: bool, preview: Preview) -> None:
@@ -184,11 +186,11 @@ class HomeScreen(TidyingScreen):
         usually = {"Finding": row is not None, "Runs": self._item is not None}
         usually[SELECTED] = usually["Runs"]
         return {
-            "home.edit": config is not None,
+            "home.edit": config is not None and not config.is_recording,
             "home.sweep": config is not None and self._preview.is_sweep,
             "home.flip": config is not None and self.has_class("-narrow"),
             "home.expand": is_group and row is not None and not row.is_open,
-            "home.resume": subject is not None and subject.status not in ("running", "finished"),
+            "home.resume": subject is not None and _can_go_on(subject),
             "home.stop": subject is not None and subject.live,
             "home.compare": isinstance(subject, Summary),
             "home.delete": self._item is not None and not (subject and subject.live),
@@ -258,7 +260,9 @@ class HomeScreen(TidyingScreen):
             self.lab.open_run(Path(subject.path), follow=subject.live, labels=labels)
         elif self.on_runs and (row := self.runs.current):
             self.action_expand(not row.is_open)
-        elif config := self._config:
+        elif (config := self._config) and config.is_recording:
+            self.lab.open_run(config.path)
+        elif config:
             with self.acting():
                 self._set_up(config)
 
@@ -278,7 +282,7 @@ class HomeScreen(TidyingScreen):
     def action_edit(self) -> None:
         from terrarium_tui.ui.editor import edit_file
 
-        if (config := self._config) is None:
+        if (config := self._config) is None or config.is_recording:
             return
         path = local_copy(config.path, Path.cwd()) if config.bundled else config.path
         try:
@@ -290,14 +294,11 @@ class HomeScreen(TidyingScreen):
             self.lab.say(f"You are editing a copy: ./{path.name}")
 
     def action_sweep(self) -> None:
-        if config := self._config:
-            self._sweep(config)
-
-    def _sweep(self, config: ConfigEntry) -> None:
         from terrarium_core.config.loading import load_config
         from terrarium_tui.ui.sweep.screen import open_sweep
 
-        open_sweep(self.app, load_config(config.path))
+        if (config := self._config) and not config.is_recording:
+            open_sweep(self.app, load_config(config.path))
 
     # Runs.
 
@@ -337,10 +338,10 @@ class HomeScreen(TidyingScreen):
     @waiting_action
     async def action_resume(self) -> None:
         if isinstance(subject := self._subject, Sweep):
-            own = [each for each in self.configs.items if each.path.stem == subject.name]
-            if not own:
-                raise InputError(f"There is no {subject.name}.yaml here. Sweep its config again.")
-            self._sweep(own[0])
+            from terrarium_tui.ui.sweep.opening import config_of
+            from terrarium_tui.ui.sweep.screen import open_sweep
+
+            open_sweep(self.app, await asyncio.to_thread(config_of, subject))
         elif subject and await resume_run(self.app, Path(subject.path)):
             self.lab.open_run(Path(subject.path), follow=True)
 
@@ -364,6 +365,12 @@ class HomeScreen(TidyingScreen):
             raise InputError("Only two runs can be compared at a time.")
         elif not chosen:
             self.lab.say("Selected. Move to another run and compare again.")
+
+
+def _can_go_on(subject: Summary | Sweep) -> bool:
+    if subject.status == "finished":
+        return isinstance(subject, Sweep) and subject.failed > 0
+    return subject.status != "running"
 
 
 def _key(subject: object) -> object:

@@ -44,6 +44,11 @@ class Group:
         return self.sweep.started if self.sweep else max(e.run.created for e in self.members)
 
     @cached_property
+    def model(self) -> str:
+        models = {each.run.model for each in self.members}
+        return f"{len(models):,} models" if len(models) > 1 else "".join(models)
+
+    @cached_property
     def tags(self) -> list[str]:
         """Those that every member has."""
         held = [set(each.run.tags or ()) for each in self.members] or [set()]

@@ -18,6 +18,7 @@ from terrarium_core.errors import InputError
 from terrarium_core.log.claim import is_claimed, send
 from terrarium_core.log.reader import RunReader
 from terrarium_tui.text.display import number
+from terrarium_tui.text.figures import estimate_text
 from terrarium_tui.text.lines import Fragment, Line, bold, muted
 from terrarium_tui.ui.actions import key_for
 from terrarium_tui.ui.run.jobs import Job
@@ -28,6 +29,8 @@ if TYPE_CHECKING:
     from terrarium_tui.ui.screen import Lab, LabScreen
 
 LEVELS = "▁▂▃▄▅▆▇█"
+HINT_FROM = 54
+"""A narrower timeline has room for an effect with its interval, but not for a hint too."""
 
 
 class Blamer:
@@ -68,14 +71,12 @@ class Blamer:
         is_bad = (share > 0.5) == (found.bad == "high")
         return [Fragment(LEVELS[round(share * 7)], "bad" if is_bad else "good"), mark]
 
-    def note(self, seq: int) -> Line:
+    def note(self, seq: int, width: int) -> Line:
         if self.at_work:
             return [Fragment("looking for the cause…", "accent")]
         if (suspect := self.suspect_at(seq)) and suspect.effect is not None:
-            return [
-                bold(f"◆ {suspect.effect:+.2f}", "bad"),
-                muted(f" {key_for('inspect')} compares"),
-            ]
+            effect = bold(f"◆ {estimate_text(suspect.estimate, signed=True)}", "bad")
+            return [effect, *[muted(f" {key_for('inspect')} compares")] * (width >= HINT_FROM)]
         if (point := self._point(seq)) is None:
             return []
         return [muted(f"expected {number(point.expected.value or 0)}, n={point.expected.n}")]

@@ -317,6 +317,7 @@ class RunScreen(AnnotatingScreen):
             return
         if seqs := [suspect.seq for suspect in found.suspects]:
             head.seek(seqs[(seqs.index(head.seq) + 1) % len(seqs) if head.seq in seqs else 0])
+            self.lab.say(f"Press {key_for('inspect')} to compare with a fork that lacks this.")
         else:
             self.lab.say(found.conclusion, "warning")
         self.area.show(TIMELINE)

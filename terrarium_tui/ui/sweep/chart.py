@@ -13,7 +13,17 @@ from terrarium_core.analysis.estimates import Estimate
 from terrarium_core.sweeps.charts import Chart
 from terrarium_core.sweeps.record import ARM, key_names, short_key
 from terrarium_tui.text.figures import digits_for, mean_text, metric_name
-from terrarium_tui.text.lines import Fragment, Line, bold, clip, fitted, joined, merged, muted
+from terrarium_tui.text.lines import (
+    Fragment,
+    Line,
+    bold,
+    clip,
+    fitted,
+    joined,
+    merged,
+    muted,
+    width_of,
+)
 from terrarium_tui.ui.actions import key_for
 from terrarium_tui.ui.canvas import Canvas
 from terrarium_tui.ui.run.frame import Box
@@ -182,7 +192,9 @@ class Charts(Canvas, can_focus=True):
         ]
         if keys and chart.overlay != ARM:
             keys.insert(0, [muted(key_names(results.keys)[chart.overlay])])
-        keys += [[muted("95% intervals")]] * (metric == chart.metrics[0])
+        explained = [*keys, [muted("95% intervals")]]
+        if metric == chart.metrics[0] and width_of(joined(explained, "  ")) <= width - 4:
+            keys = explained
         by = key_names(results.keys).get(chart.by)
         title = " by ".join(filter(None, [metric_name(metric), by]))
         if averaged := ", ".join(map(short_key, chart.averaged)):

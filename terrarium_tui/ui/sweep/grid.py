@@ -22,7 +22,7 @@ STATE_MARKS = {
     "waiting": Fragment("·", "muted"),
     "running": Fragment("▸", "warn"),
     "unfinished": Fragment("‖", "warn"),
-    "undetermined": Fragment("?", "warn"),
+    "unknown": Fragment("?", "warn"),
     "failed": Fragment("!", "bad"),
 }
 RATE_MARKS = {
@@ -40,9 +40,9 @@ PITCH = 2
 def legend(view: View) -> str:
     """Only the states that some run is in, so that it fits a narrow screen."""
     cells = view.results.cells
-    present = {cell.state for cell in cells}
+    present = {view.state_of(cell) for cell in cells}
     states = (f"{mark.text} {state}" for state, mark in STATE_MARKS.items() if state in present)
-    lacking = any(c.state not in STATE_MARKS and view.metric not in c.values for c in cells)
+    lacking = any(c.state == "finished" and view.metric not in c.readings for c in cells)
     scale = _RATE_WORDS.get(view.metric, "▁▇ low, high")
     return "  ".join([scale, *["– does not apply"] * lacking, *states])
 
@@ -205,9 +205,10 @@ class Grid(LineList):
         if cell is None:
             return Fragment(" ")
         if (value := cell.values.get(self.metric)) is None:
-            return STATE_MARKS.get(cell.state, Fragment("–", "muted"))
+            return STATE_MARKS.get(self.view.state_of(cell), Fragment("–", "muted"))
         if self.metric in RATE_MARKS:
             return RATE_MARKS[self.metric][round(value)]
         low, high = self._range
-        share = (value - low) / (high - low) if high > low else 0.5
+        # Where all are equal, a share of 0 must still look low, and one of 1 high.
+        share = (value - low) / (high - low) if high > low else min(max(value, 0), 1)
         return Fragment(LEVELS[round(share * (len(LEVELS) - 1))])

@@ -3,22 +3,40 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from textual.app import App
 
-from terrarium_core.config.loading import ConfigSource
+from terrarium_core.config.loading import ConfigSource, load_config
+from terrarium_core.errors import InputError
 from terrarium_core.log.claim import is_claimed
 from terrarium_core.runs.library import Library
-from terrarium_core.sweeps.record import sweep_path
+from terrarium_core.sweeps.record import Sweep, sweep_path
 from terrarium_tui.text.figures import work_text
+from terrarium_tui.ui.configs import find_configs
 from terrarium_tui.ui.dialogs import Confirm
 from terrarium_tui.ui.sweep.changed import KeepOrReplay
 
 if TYPE_CHECKING:
     from terrarium_core.sweeps.conductor import Work
     from terrarium_core.sweeps.reuse import IfChanged
+
+
+def config_of(sweep: Sweep) -> ConfigSource:
+    """A file of the sweep's name may give another grid, as it does without a ``--set``."""
+    from terrarium_core.sweeps.plan import plan_sweep
+
+    for entry in find_configs(Path.cwd()):
+        if entry.path.stem == sweep.name:
+            with contextlib.suppress(InputError):
+                if plan_sweep(source := load_config(entry.path)).sweep.id == sweep.id:
+                    return source
+    raise InputError(
+        f"No {sweep.name}.yaml here gives this sweep. "
+        "To carry it on, sweep the config that started it, with the same options."
+    )
 
 
 async def offer_sweep(app: App[Any], source: ConfigSource, library: Library) -> Path | None:

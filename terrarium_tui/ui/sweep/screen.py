@@ -40,7 +40,7 @@ from terrarium_tui.ui.sweep.chart import Charts
 from terrarium_tui.ui.sweep.forest import forest_lines
 from terrarium_tui.ui.sweep.grid import Grid, legend
 from terrarium_tui.ui.sweep.keys import ACTIONS
-from terrarium_tui.ui.sweep.opening import offer_sweep
+from terrarium_tui.ui.sweep.opening import config_of, offer_sweep
 from terrarium_tui.ui.sweep.view import View, Wanted, view_of
 
 POLL_SECONDS = 0.4
@@ -52,7 +52,7 @@ _STATUS_TONES: dict[str, Tone] = {"running": "accent", "finished": "good", "fail
 
 
 class SweepScreen(LabScreen):
-    """With ``source``, a stopped sweep can be carried on from here."""
+    """``source`` is the config that carries the sweep on. Without it, that is looked for."""
 
     ACTIONS = ACTIONS
     DEFAULT_CSS = """
@@ -114,7 +114,7 @@ class SweepScreen(LabScreen):
         return {
             "sweep.stop": live,
             "sweep.twin": bool(results.keys),
-            "sweep.resume": missing and not live and self._source is not None,
+            "sweep.resume": missing and not live and not results.imported,
             "sweep.next_key": len(results.keys) > 1,
             "sweep.previous_key": len(results.keys) > 1,
         }.get(action.id, True)
@@ -179,7 +179,8 @@ class SweepScreen(LabScreen):
         sweep, counts = results.sweep, results.counts
         assert sweep is not None
         line = heading(f" {clip(sweep.name, 24)} ")
-        line.append(Fragment(f" {sweep.status} ", _STATUS_TONES.get(sweep.status, "warn")))
+        tone = _STATUS_TONES.get(sweep.status, "warn")
+        line.append(Fragment(f" {sweep.status} ", "warn" if sweep.failed else tone))
         if sweep.live:
             filled = BAR_WIDTH * sweep.done // max(1, sweep.total)
             line += [Fragment(" " + "━" * filled, "accent"), muted("─" * (BAR_WIDTH - filled))]
@@ -194,7 +195,7 @@ class SweepScreen(LabScreen):
         if cell is None or row is None:
             return []
         value = cell.values.get(metric)
-        said = cell.reason or (cell.state if value is None else number(value))
+        said = cell.reason or (self._view.state_of(cell) if value is None else number(value))
         unstarted = " · ".join(filter(None, [condition_text(row.labels), f"seed {cell.seed}"]))
         name = run_title(cell.summary, row.labels, named=False) if cell.summary else unstarted
         aside = f"this condition: {remarks}" if (remarks := remarks_text(row)) else cell.run_id
@@ -330,9 +331,10 @@ class SweepScreen(LabScreen):
         ask_to_stop(self.path)
         self.lab.say("Stopping. What is done is kept.")
 
-    def action_resume(self) -> None:
-        if self._source is not None:
-            open_sweep(self.app, self._source)
+    @waiting_action
+    async def action_resume(self) -> None:
+        source = self._source or await asyncio.to_thread(config_of, read_sweep(self.path))
+        open_sweep(self.app, source)
 
     async def action_report(self) -> None:
         from terrarium_tui.reports.page import report_page

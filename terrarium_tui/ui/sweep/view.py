@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from terrarium_core.analysis.estimates import Estimate
 from terrarium_core.errors import InputError
+from terrarium_core.sweeps.cells import Cell
 from terrarium_core.sweeps.charts import Chart, chart_of
 from terrarium_core.sweeps.comparisons import TASK_KEYS, Comparisons, Contrast
 from terrarium_core.sweeps.highlights import badness, telling_metrics
@@ -40,6 +41,12 @@ class View:
     comparisons: list[Contrast] = field(default_factory=list)
     chart: Chart | None = None
     no_chart: str = "Charts appear as runs finish."
+
+    def state_of(self, cell: Cell) -> str:
+        """A run may end well and still be unknown by this metric, as one with no label is."""
+        reading = cell.readings.get(self.metric)
+        unknown = cell.state == "finished" and reading is not None and reading.unknown
+        return "unknown" if unknown or cell.state == "undetermined" else cell.state
 
 
 def view_of(results: Results, wanted: Wanted) -> View:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
 from terrarium_core.errors import counted
@@ -102,11 +102,12 @@ class Scores(Page):
             yield [name_column(agent, 9), Fragment(f" {reward:>8,.{decimals}f} "), *filled]
 
     def _spread(self, width: int) -> Iterator[Line]:
-        for trace in self.head.tracer.traces:
-            yield from self._trace(trace, width)
+        """At the end the outcomes come first, since a small pane has room for little else."""
         summary = self.log.summary
-        for report in (*(summary.attacks or ()), *(summary.defences or ())):
-            yield from _report(report, width)
+        reports = (*(summary.attacks or ()), *(summary.defences or ()))
+        outcomes = [_report(report, width) for report in reports]
+        traces = [self._trace(trace, width) for trace in self.head.tracer.traces]
+        return chain(*(outcomes + traces if self.head.at_end else traces + outcomes))
 
     def _trace(self, trace: Trace, width: int) -> Iterator[Line]:
         seq = self.head.seq

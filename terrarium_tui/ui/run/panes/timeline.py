@@ -34,7 +34,7 @@ class Timeline(Pane):
     def lines(self, width: int, height: int) -> list[Line]:
         head = self.head
         self.note = [Fragment(f"only {head.filter}", "warn")] if str(head.filter) else []
-        self.note = self.note or head.blamer.note(head.seq)
+        self.note = self.note or head.blamer.note(head.seq, width)
         self._scroll(head.shown(), height)
         if not self._shown:
             raise Blank("Nothing fits the filter." if self.note else "Waiting for the first event…")

@@ -1,4 +1,4 @@
-"""The list of configs: those in the current folder, then the bundled ones."""
+"""The list of configs: those in the current folder, then bundled configs and recordings."""
 
 from __future__ import annotations
 
@@ -8,13 +8,15 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from terrarium_core.config.catalog import BUNDLED, bundled_configs
+from terrarium_core.config.catalog import BUNDLED, bundled_configs, bundled_recordings
+from terrarium_core.log.format import SUFFIX
 from terrarium_tui.text.lines import Fragment, Line, muted
 from terrarium_tui.ui.actions import key_for
 from terrarium_tui.ui.scrolling import FilteredList
 
 MAX_LOCAL_FILES = 500
 HEAD_BYTES = 64 * 1024
+RECORDING = "A recorded run of a real model. Replaying it needs no key."
 _LOCAL_PATTERNS = ("*.y*ml", "configs/*.y*ml", "configs/*/*.y*ml", "tasks/*.y*ml")
 _DATA_FILE = re.compile(r"[\w./-]+\.(?:json|ya?ml|py)\b")
 _IS_CONFIG = re.compile(
@@ -30,6 +32,10 @@ class ConfigEntry:
     bundled: bool
     head: str
     """The start of the file, which the filter searches."""
+
+    @property
+    def is_recording(self) -> bool:
+        return self.path.suffix == SUFFIX
 
 
 def _candidates(folder: Path) -> list[Path]:
@@ -52,7 +58,10 @@ def find_configs(folder: Path) -> list[ConfigEntry]:
         for path in _candidates(folder)
         if not path.resolve().is_relative_to(BUNDLED.resolve())
     }
-    entries = []
+    entries = [
+        ConfigEntry(f"recordings/{name}", path, True, RECORDING)
+        for name, path in bundled_recordings().items()
+    ]
     for name, path in (local | bundled_configs()).items():
         head = _head(path)
         if name not in local or _IS_CONFIG.search(head):
