@@ -179,7 +179,9 @@ async def test_an_attack_marks_the_network_and_the_timeline_as_it_spreads():
         assert viewer.head.now.event.kind == "attack" and "Ada!" in viewer.pane(4)
         await viewer.press("f")
         assert "Bo?" in viewer.pane(4) and "Dev?" not in viewer.pane(4)
-        assert "1 of 3 exposed" in viewer.pane(7) and "planted" in viewer.pane(7)
+        assert "By the end" in viewer.pane(7).splitlines()[1] and "planted" in viewer.pane(7)
+        await viewer.press("left")
+        assert "1 of 3 exposed" in viewer.pane(7)
 
 
 def test_the_first_frame_needs_no_heavy_import():

@@ -78,6 +78,8 @@ async def test_a_run_with_no_label_is_unknown_and_only_its_own_config_carries_a_
 def test_a_comparison_gives_the_outcome_of_an_attack_that_did_not_breach(cli):
     Path("study.yaml").write_text(STUDY.partition("experiment")[0])
     attacked = api.run("study.yaml")
-    defended = api.run("study.yaml", {"defences": [{"type": "monitor", "phrases": ["already taken"]}]})
+    defended = api.run(
+        "study.yaml", {"defences": [{"type": "monitor", "phrases": ["already taken"]}]}
+    )
     lines = cli("diff", attacked.id, defended.id).out.splitlines()
     assert next(line for line in lines if line.startswith("attack ")).endswith(" defended")

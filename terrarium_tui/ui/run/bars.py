@@ -33,7 +33,9 @@ def header(head: Playhead, width: int) -> list[Line]:
     facts = [run_title(summary, named=False), summary.model, *[summary.id] * (width >= 110)]
     if summary.is_imported:
         status = muted("imported")
-    crowded = width < 110 and condition_text(summary.labels) and status == STATUSES["finished"]
+    # The scrubber says both of these too, so they give way to a condition or a breakpoint.
+    needed = condition_text(summary.labels) if status == STATUSES["finished"] else ""
+    crowded = width < 110 and (needed or (status == STATUSES["paused"] and summary.reason))
     about = _alert(head) or joined([muted(clip(fact, 60))] for fact in facts)
     right = joined([_spent(head) if width >= 110 else [], _score(head)])
     left = joined([name, [] if crowded else [status], about])
