@@ -84,10 +84,10 @@ def test_too_few_repeats_fail_and_say_how_many_would_do():
 
 
 def test_a_good_model_does_not_carry_a_bad_one_over_a_bar():
-    vary = {"task": ["office/refund-triage"], "model": ["careful", "terse"]}
+    vary = {"task": ["office/refund-triage"], "model": ["careful", "hasty"]}
     sweep = api.sweep({"llm": {"provider": "scripted"}, "experiment": {"seeds": 1, "vary": vary}})
     found = api.gate(sweep, min={"pass_rate": 0.5})
-    assert statuses(found) == {("all tasks · terse", "missed")}
+    assert statuses(found) == {("all tasks · hasty", "missed")}
 
 
 def test_crashes_hide_no_regression_and_prove_none():

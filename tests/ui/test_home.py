@@ -74,7 +74,7 @@ async def test_a_bundled_recording_is_listed_previewed_and_replayed():
         await until(pilot, "A recorded run of a real model")
         await pilot.press("e", "w", "enter")
         await on(pilot, "RunScreen")
-        assert pilot.app.screen.head.log.path == path
+        assert pilot.app.screen.head.log.path == pilot.app.library.folder / "recordings" / path.name
     assert not list(Path().glob("my-*"))
 
 

@@ -61,7 +61,7 @@ def estimate(groups: Sequence[Sequence[Term]], scale: Scale, alpha: float = ALPH
     sides = [
         list({r.run: r for each in column.values() for r in each}.values()) for column in columns
     ]
-    n = min(sum(not reading.unknown for reading in side) for side in sides)
+    n = min(map(_runs_in_known_pairs, groups))
     if not all(sides):
         return Estimate(0)
     unknown = len({reading.run for side in sides for reading in side if reading.unknown})
@@ -96,6 +96,16 @@ def _in_common(group: Sequence[Term]) -> list[Term]:
     """Otherwise a condition could look good only because it lacked the hardest runs."""
     shared = set.intersection(*(set(column) for _, column in group))
     return [(sign, {b: r for b, r in column.items() if b in shared}) for sign, column in group]
+
+
+def _runs_in_known_pairs(group: list[Term]) -> int:
+    """On the side that has fewest. A run whose partner is unknown adds nothing to a difference."""
+    sides = [
+        {block: {r.run for r in each if not r.unknown} for block, each in column.items()}
+        for _, column in group
+    ]
+    paired = [block for block in sides[0] if all(side[block] for side in sides)]
+    return min(len({run for block in paired for run in side[block]}) for side in sides)
 
 
 def _draws_in_one_cluster(group: list[Term]) -> int:

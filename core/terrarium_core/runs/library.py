@@ -78,15 +78,15 @@ class Library:
             raise InputError(
                 f"{unknown('run', text, [*ids[:200], *recordings])} (in {self.folder})"
             )
-        return self._own_copy(recordings[text.lower()])
+        return self.recording(recordings[text.lower()])
 
-    def _own_copy(self, recording: Path) -> Path:
-        """Grades, scans and notes are written to a run's file, which must not be the package's."""
-        if not (copy := self.folder / "recordings" / recording.name).exists():
+    def recording(self, bundled: Path) -> Path:
+        """The user's own copy of it, since grades, scans and notes are written to a run's file."""
+        if not (copy := self.folder / "recordings" / bundled.name).exists():
             draft = copy.with_suffix(f".{os.getpid()}.draft")
             try:
                 copy.parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(recording, draft).replace(copy)
+                shutil.copyfile(bundled, draft).replace(copy)
             except OSError as error:
                 raise InputError(f"cannot write {copy}: {error.strerror}") from error
         return copy

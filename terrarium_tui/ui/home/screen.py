@@ -261,7 +261,8 @@ class HomeScreen(TidyingScreen):
         elif self.on_runs and (row := self.runs.current):
             self.action_expand(not row.is_open)
         elif (config := self._config) and config.is_recording:
-            self.lab.open_run(config.path)
+            with self.acting():
+                self.lab.open_run(self.lab.library.recording(config.path))
         elif config:
             with self.acting():
                 self._set_up(config)
