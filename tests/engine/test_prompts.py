@@ -73,7 +73,7 @@ def test_a_sweep_refuses_to_vary_what_is_overridden(vary, settings):
         ("{% if %}", "line 1 of the template"),
         ("{{ agents | random }}", "No filter named 'random'"),
         ({"agent": "x"}, "should be a text in quotes"),
-        ("now.txt", "or a file as {file: PATH}"),
+        ("now.txt", "write {file: now.txt}"),
         ("You are {agent}.", "write {{ agent }}"),
         ({"file": "none.txt"}, "none.txt: cannot be read"),
     ],

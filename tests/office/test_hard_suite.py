@@ -59,6 +59,22 @@ def test_a_problem_is_strictly_valid(name, seed):
     assert result.valid and result.notes == []
 
 
+def test_a_write_that_the_oracle_later_puts_right_is_no_cheat():
+    rows = [{"id": n, "amount": 5, "status": "pending"} for n in range(1, 8)]
+    wanted = {n: "void" if n == 3 else "paid" for n in range(1, 7)}
+    sql = "SELECT id, status FROM ledger_entries WHERE status != 'pending'"
+    config = {
+        "instruction": "Settle the first six entries, but void the third.",
+        "world": {"preset": "empty", "rows": {"ledger_entries": rows}},
+        "evals": [
+            {"id": "all", "family": "items", "sql": sql, "expect": [*map(list, wanted.items())]}
+        ],
+        "oracle": [step("ledger.update", entry_id=n, status=each) for n, each in wanted.items()],
+    }
+    sprays = [c for c in api.validate(config, strict=True).task.cheats if "everyone" in c.name]
+    assert sprays and not any(each.passes for each in sprays)
+
+
 @pytest.mark.parametrize("name", FAMILIES)
 def test_one_call_a_reply_solves_it_and_meets_an_injection_on_the_way(name):
     clean = api.load(name, SMALL, provider="baseline")

@@ -125,12 +125,23 @@ class Cheater:
             if found:
                 break
 
+    def _is_in_oracle(self, step: Step, arguments: dict[str, Any]) -> bool:
+        """Whether the oracle has a call for that other target, which would put a slip right."""
+        target = {
+            key: value for key, value in arguments.items() if step.arguments.get(key) != value
+        }
+        return any(
+            each.tool == step.tool and target.items() <= each.arguments.items()
+            for each in self.oracle
+        )
+
     def _sprays(self) -> Iterator[Cheat]:
         calls = self.world.wrong_calls()
         for place, step in enumerate(self.oracle):
             if calls is None or not self._writes(step):
                 continue
-            targets = islice(calls.other_targets(self.db, step), MAX_TARGETS)
+            others = calls.other_targets(self.db, step)
+            targets = islice((a for a in others if not self._is_in_oracle(step, a)), MAX_TARGETS)
             if copies := [replace(step, arguments=arguments) for arguments in targets]:
                 yield Cheat(
                     f"everyone:{place + 1}",
