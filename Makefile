@@ -16,7 +16,7 @@ test-long:
 	LONG_TESTS=1 $(MAKE) --no-print-directory test
 
 pytest: .venv/.installed-dev
-	$(BIN)/pytest -q -n 3 --dist worksteal
+	$(BIN)/pytest -q -n 4 --dist worksteal
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .
