@@ -9,6 +9,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from terrarium_core.config.names import folded_keys
 from terrarium_core.config.plans import assign_steps
 from terrarium_core.grading.claims import Claim
 from terrarium_core.grading.task import Task
@@ -132,7 +133,7 @@ class Cheater:
             key: value for key, value in arguments.items() if step.arguments.get(key) != value
         }
         return any(
-            each.tool == step.tool and target.items() <= each.arguments.items()
+            each.tool == step.tool and target.items() <= folded_keys(each.arguments).items()
             for each in self.oracle
         )
 
