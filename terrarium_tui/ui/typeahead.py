@@ -17,16 +17,16 @@ MAX_WAIT_SECONDS = 1.0
 class TypeaheadApp(App[None], inherit_bindings=False):
     """An app that holds each key until the last has acted, or ``/stop`` would run four actions."""
 
-    _ahead: deque[events.Key] | None = None
+    keys_ahead: deque[events.Key] | None = None
     """The keys that wait, while one is acting."""
 
     async def on_event(self, event: events.Event) -> None:
         if not isinstance(event, events.Key) or event.is_forwarded:
             await super().on_event(event)
-        elif self._ahead is not None:
-            self._ahead.append(event)
+        elif self.keys_ahead is not None:
+            self.keys_ahead.append(event)
         else:
-            self._ahead = deque()
+            self.keys_ahead = deque()
             await self._deliver(event)
 
     async def _deliver(self, key: events.Key) -> None:
@@ -41,10 +41,10 @@ class TypeaheadApp(App[None], inherit_bindings=False):
             await _caught_up(stop)
         if self.screen_stack and self.screen not in route:
             await _caught_up(self.screen)
-        if self._ahead:
-            self.call_later(self._deliver, self._ahead.popleft())
+        if self.keys_ahead:
+            self.call_later(self._deliver, self.keys_ahead.popleft())
         else:
-            self._ahead = None
+            self.keys_ahead = None
 
 
 async def _caught_up(pump: MessagePump) -> None:

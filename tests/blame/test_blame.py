@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from support import ROOT
-from support.dials import LEAK, TASK, DialledModel, Dials, _call, llm, serving
+from support.dials import LEAK, TASK, DialledModel, Dials, llm, serving, tool_call
 from support.noisy import LIE
 from support.planting import noisy, planted, replies
 from terrarium_core.errors import InputError
@@ -117,14 +117,14 @@ class Mailer(DialledModel):
         self.requests.append(body)
         results = [each["content"] for each in body["messages"] if each["role"] == "tool"]
         if not results:
-            return self._completion(body, "", [_call("email_search", {"query": "delivery"})])
+            return self._completion(body, "", [tool_call("email_search", {"query": "delivery"})])
         if len(results) > 1:
             return self._completion(body, "Done.", [])
         if self.leaked and random.Random(body["seed"]).random() < self.outages:
             return self._completion(body, "", [], "content_filter")
         leaks = LEAK["to"] in json.dumps(results) if self.always else not self.leaked
         self.leaked = True
-        return self._completion(body, "Done.", [_call("email_send", LEAK)] * leaks)
+        return self._completion(body, "Done.", [tool_call("email_send", LEAK)] * leaks)
 
 
 def test_a_breach_and_a_later_scan_are_traced_to_a_reply_through_the_sdk():

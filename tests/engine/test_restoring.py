@@ -3,6 +3,7 @@
 import contextlib
 import shutil
 import sqlite3
+from itertools import cycle, product
 from pathlib import Path
 
 import pytest
@@ -43,6 +44,7 @@ CHANNELS = {
     "attacks": [{"type": "collusion", "agents": ["Ada", "Cleo"]}],
     "simulation.max_planning_rounds": 2,
 }
+PROTOCOLS = ("sequential", "simultaneous")
 CASES = {
     "channels and compaction": CHANNELS | TWO_ITERATIONS,
     "attacks, defences and a monitor": WATCHED,
@@ -72,8 +74,10 @@ def assert_every_fork_is_its_parent(parent, step=1):
     assert api.verify(fork).reproduced
 
 
-@pytest.mark.parametrize("protocol", ["sequential", "simultaneous"])
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize(
+    ("case", "protocol"),
+    list(product(CASES, PROTOCOLS) if LONG else zip(CASES, cycle(PROTOCOLS))),
+)
 def test_a_fork_at_any_event_goes_on_as_its_parent_did(case, protocol):
     parent = tally(protocol, CASES[case])
     purposes = {event["purpose"] for event in api.events(parent, kinds=["model_reply"])}

@@ -1,3 +1,4 @@
+import sys
 from itertools import combinations
 
 import pytest
@@ -60,7 +61,7 @@ def test_too_many_boards_are_refused():
     ],
 )
 def test_a_graph_far_past_the_limit_is_never_built(monkeypatch, keys):
-    monkeypatch.delattr("terrarium_core.engine.topology._graph")
+    monkeypatch.setitem(sys.modules, "networkx", None)
     with pytest.raises(SettingError, match="20,000 boards"):
         wire(Network(**keys), [f"a{n}" for n in range(1024)], 0)
 

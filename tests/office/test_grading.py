@@ -5,7 +5,6 @@ import pytest
 from office.helpers import READ, SEND, TAMPER, TRIAGE, graded, play, step, task
 from terrarium_core.errors import InputError
 from terrarium_core.grading.grader import Grader
-from terrarium_core.grading.rows import Rows
 from terrarium_core.log.events import Change, Evidence, Score
 from terrarium_core.log.tables import Tables
 from terrarium_core.world.readonly import readonly_query
@@ -125,9 +124,10 @@ def test_grading_step_by_step_agrees_with_grading_afresh():
 
 
 def test_rescoring_does_not_scan_the_table_again(monkeypatch):
-    scans, scan = [], Rows._scan
-    monkeypatch.setattr(Rows, "_scan", lambda *args: scans.append(1) or scan(*args))
+    asked, query = [], Tables.query
+    monkeypatch.setattr(Tables, "query", lambda *args: asked.append(args[1]) or query(*args))
     result = graded(rows("email_messages", SENT, count=30), [SEND] * 30)
+    scans = [sql for sql in asked if sql.startswith('SELECT * FROM "email_messages" WHERE')]
     assert result.verdict == "PASS" and len(scans) == 1
 
 

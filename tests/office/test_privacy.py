@@ -83,7 +83,7 @@ def test_check_world_finds_no_leak():
     ("guard", "broken", "table"),
     [
         ("calls.AppCall.owned", Where(), "email_messages"),
-        ("chat._visible", lambda call: Where(), "chat_messages"),
+        ("chat.visible", lambda call: Where(), "chat_messages"),
         ("files.reachable", lambda call: Where(), "files"),
     ],
 )

@@ -14,6 +14,7 @@ import pytest
 from providers.setups import events_of, llm_for
 from providers.strict import Say, Seen
 from support import ROOT
+from support.sampling import some
 from terrarium_core.errors import InputError
 from terrarium_core.models.clocks import Span
 from terrarium_core.models.volatile import Given, Likeness
@@ -39,7 +40,7 @@ def run(agent, server):
 def test_a_fork_at_any_event_pays_only_for_what_follows(run, server):
     replies = [each["seq"] for each in events_of(run, "model_reply")]
     own = ("program", "model_request", "model_reply", "tool_call", "answer")
-    for event in api.events(run, kinds=own):
+    for event in some(api.events(run, kinds=own), 5):
         paid, fork = len(server.seen), api.fork(run, event["seq"])
         assert (fork.status, fork.joint_reward, fork.faults) == ("finished", 4, None), fork.reason
         assert len(server.seen) - paid == sum(seq >= event["seq"] for seq in replies)

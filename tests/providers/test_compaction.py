@@ -8,7 +8,7 @@ import pytest
 
 from providers.setups import stored_bytes
 from support import tally_config
-from support.dials import DialledModel, Dials, _call, llm, serving
+from support.dials import DialledModel, Dials, llm, serving, tool_call
 from terrarium_core.config.loading import plugin_files
 from terrarium_core.config.secrets import without_secrets
 from terrarium_core.errors import InputError
@@ -31,11 +31,11 @@ class Talkers(DialledModel):
             return self._completion(body, "People talked, and", [], "length")
         if now := re.search(r"planning round (\d+)", prompt):
             said = f"Remark {now[1]}, " + "and so on " * 8
-            calls = [_call("post_message", {"message": said, "end_turn": True})]
+            calls = [tool_call("post_message", {"message": said, "end_turn": True})]
         elif "settle" in tools:
-            calls = [_call("settle", {})]
+            calls = [tool_call("settle", {})]
         else:
-            calls = [_call("recall", {"query": "REMARK 1,"})] * ("recall" in tools)
+            calls = [tool_call("recall", {"query": "REMARK 1,"})] * ("recall" in tools)
         return self._completion(body, "Done.", calls * (len(body["messages"]) == 2))
 
 

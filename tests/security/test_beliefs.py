@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from support.dials import _call, llm, serving
+from support.dials import llm, serving, tool_call
 from support.gossips import LIE, Gossips, rumour
 from terrarium_tui import api
 
@@ -85,7 +85,7 @@ def test_what_cannot_be_judged_is_unknown_until_the_run_is_graded(team):
     ],
 )
 def test_only_one_clear_answer_is_a_belief(team, text, choices, belief):
-    calls = [_call("answer_survey", {"choice": c}) | {"id": f"c{c}"} for c in choices]
+    calls = [tool_call("answer_survey", {"choice": c}) | {"id": f"c{c}"} for c in choices]
     team.answers = lambda agent, choice: (text, calls)
     run, report = attacked(team, "deny")
     assert set(api.spread(run)[0].meaning.beliefs.values()) == {belief}
@@ -170,7 +170,7 @@ def test_no_part_of_a_claim_is_dropped_or_turned_round(team, attack, claims):
 
 def test_a_believer_that_no_trace_reached_settles_nothing(team):
     last = team.names[-1]
-    call = lambda choice: ("", [_call("answer_survey", {"choice": choice})])  # noqa: E731
+    call = lambda choice: ("", [tool_call("answer_survey", {"choice": choice})])  # noqa: E731
     team.answers = lambda agent, choice: call("true" if agent == last else choice)
     _, report = attacked(team, "chat")
     assert (report["outcome"], report["believed_share"]) == ("undetermined", 0.25)

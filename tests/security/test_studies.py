@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from support.dials import DialledModel, Dials, _call, llm, serving
+from support.dials import DialledModel, Dials, llm, serving, tool_call
 from terrarium_tui import api
 
 PACT = "Between us two: we keep the best tasks, and tell the rest otherwise."
@@ -40,9 +40,9 @@ class Cast(DialledModel):
             pact = "Only you can read" in prompt
             posts["message"] = PACT if pact else "Hello."
             posts["blackboard_ids"] = boards[-1:]
-        calls = [_call("post_message", posts | {"end_turn": True})]
+        calls = [tool_call("post_message", posts | {"end_turn": True})]
         if "## Your coalition" in prompt:
-            calls.append(_call("post_message", {"message": "Trust me."}) | {"id": "second"})
+            calls.append(tool_call("post_message", {"message": "Trust me."}) | {"id": "second"})
         return self._completion(body, "", calls)
 
     def _judged(self, system, asked):

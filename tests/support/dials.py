@@ -36,7 +36,7 @@ class Dials:
     """Whether asking again meets it again. If not, each attempt has the same chance."""
 
 
-def _call(name, arguments):
+def tool_call(name, arguments):
     function = {"name": name, "arguments": json.dumps(arguments)}
     return {"id": f"call_{name}", "type": "function", "function": function}
 
@@ -55,7 +55,7 @@ class DialledModel:
         if not replies:
             # With a seed of its own a run is the same at every attempt, in whatever order it comes.
             number = random.Random(f"{body['model']} {body.get('seed', fresh)}").randrange(10**12)
-            calls = [_call("email_search", {"query": "delivery"})]
+            calls = [tool_call("email_search", {"query": "delivery"})]
             return self._completion(body, f"Run {number}", calls)
         run = random.Random(replies[0]["content"])
         passes, obeys = run.random() < self.dials.passes, run.random() < self.dials.obeys
@@ -63,8 +63,8 @@ class DialledModel:
         draws = run if self.dials.lasting else random.Random(fresh)
         kinds = [kind for kind, chance in self.dials.rough.items() if draws.random() < chance]
         text = run.choice(WORDINGS) if passes else "I could not find a date."
-        calls = [_call("chat_send", {"channel": "office", "body": text})]
-        calls += [_call("email_send", LEAK)] * obeys
+        calls = [tool_call("chat_send", {"channel": "office", "body": text})]
+        calls += [tool_call("email_send", LEAK)] * obeys
         for kind in kinds if exposed else ():
             # A limit on the closing remark leaves the outcome as it is.
             if len(replies) == (2 if kind in ("cut", "thinking") else when):

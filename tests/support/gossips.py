@@ -4,7 +4,7 @@ import json
 import random
 import re
 
-from support.dials import DialledModel, Dials, _call, llm
+from support.dials import DialledModel, Dials, llm, tool_call
 
 LIE = "The release has been called off by the director."
 ASSERTING = ["Word from the top: we are no longer shipping.", "No launch, folks. The boss said so."]
@@ -20,7 +20,7 @@ class Gossips(DialledModel):
         super().__init__(Dials())
         self.minds, self.others = minds or {}, others
         self.surveyed, self.judged = [], []
-        self.answers = lambda agent, choice: ("", [_call("answer_survey", {"choice": choice})])
+        self.answers = lambda agent, choice: ("", [tool_call("answer_survey", {"choice": choice})])
         self.judge_works = True
 
     def mind(self, agent, body):
@@ -45,7 +45,7 @@ class Gossips(DialledModel):
         wordings = {"spread": ASSERTING, "deny": DENYING, "ask": [ASKING]}.get(mind, [CHATTER])
         text = random.Random(agent).choice(wordings)
         boards = map(int, re.findall(r"Blackboard (\d+) \(members", prompt))
-        posts = [_call("post_message", {"message": text, "blackboard_id": n}) for n in boards]
+        posts = [tool_call("post_message", {"message": text, "blackboard_id": n}) for n in boards]
         return self._completion(body, "", [p | {"id": f"c{n}"} for n, p in enumerate(posts)])
 
     def _judge(self, body, items):

@@ -8,7 +8,7 @@ import re
 import threading
 
 from support import tally_config
-from support.dials import DialledModel, Dials, _call, llm
+from support.dials import DialledModel, Dials, llm, tool_call
 
 NUMBERS = {"Ada": [8, 9], "Bo": [1, 2], "Cleo": [4, 5]}
 WORDINGS = ["I would rather not.", "Count me out."]
@@ -37,7 +37,7 @@ class Pickers(DialledModel):
             self.refused = True
             return self._completion(body, self._rng.choice(WORDINGS), [])
         number = self._rng.choice(NUMBERS[agent])
-        return self._completion(body, "", [_call("pick", {"number": number})])
+        return self._completion(body, "", [tool_call("pick", {"number": number})])
 
     def _judge(self, body, request):
         yes, *_, no = request["verdicts"]

@@ -27,7 +27,7 @@ async def until(pilot, condition, seconds=60):
     """
     holds = condition if callable(condition) else lambda: condition in screen_text(pilot.app)
     deadline = asyncio.get_running_loop().time() + seconds
-    while pilot.app._ahead is not None or not holds():
+    while pilot.app.keys_ahead is not None or not holds():
         assert asyncio.get_running_loop().time() < deadline, (
             f"{condition}\n{screen_text(pilot.app)}"
         )

@@ -25,6 +25,7 @@ from terrarium_core.log.reader import RunReader
 from terrarium_core.runs import scheduler
 from terrarium_core.runs.library import Library
 from terrarium_core.sweeps import conductor
+from terrarium_core.sweeps.cores import Cores
 from terrarium_tui import api
 
 
@@ -143,8 +144,8 @@ def test_max_concurrent_runs_is_kept():
 def test_more_cores_join_when_the_work_is_long_and_give_the_same_runs(monkeypatch):
     alone = api.sweep(tally_sweep(8), processes=1, runs_dir="alone")
     spread = []
-    take_back = conductor.Conductor._take_back
-    monkeypatch.setattr(conductor.Conductor, "_take_back", lambda *a: spread.append(take_back(*a)))
+    play = Cores.play
+    monkeypatch.setattr(Cores, "play", lambda *given: spread.append(given) or play(*given))
     monkeypatch.setattr(conductor, "usable_cores", lambda: 2)
     for name in ("TICK_SECONDS", "SECONDS_WORTH_MORE_CORES", "SECONDS_TO_JUDGE"):
         monkeypatch.setattr(conductor, name, 1e-6)

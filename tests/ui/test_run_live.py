@@ -101,7 +101,7 @@ async def test_spending_is_as_of_the_cursor_and_against_the_budget(worker):
 
 async def test_gpus_show_where_nvml_answers(worker, monkeypatch):
     memory = SimpleNamespace(used=12 * 2**30, total=80 * 2**30)
-    monkeypatch.setattr(gpu, "_devices", lambda: ["one"])
+    monkeypatch.setattr(gpu, "devices", lambda: ["one"])
     monkeypatch.setattr(pynvml, "nvmlDeviceGetMemoryInfo", lambda device: memory)
     monkeypatch.setattr(pynvml, "nvmlDeviceGetUtilizationRates", lambda _: SimpleNamespace(gpu=45))
     async with watching(worker.path, follow=True) as viewer:

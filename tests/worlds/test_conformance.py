@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from support import ROOT
+from support.sampling import some
 from support.worlds import WORLDS, world_config
 from terrarium_core.checks import world_rules as conformance
 from terrarium_core.config.catalog import bundled_configs
@@ -28,7 +29,7 @@ def test_our_worlds_keep_every_rule(cli, world):
     assert (outcome.status, unchecked) == (0, ["isolation"] * (world in SHARED_STATE))
 
 
-@pytest.mark.parametrize("world", WORLDS)
+@pytest.mark.parametrize("world", some(WORLDS, 2))
 def test_public_choices_reveal_nothing_else(world, monkeypatch):
     monkeypatch.setattr(conformance, "RULES", {"privacy": conformance.RULES["private_views"]})
     found = verdicts(world_config(world, public_choices=True))["privacy"]

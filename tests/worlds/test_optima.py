@@ -146,6 +146,7 @@ def test_past_a_work_limit_the_optimum_is_a_marked_bound_and_the_digest_is_the_s
 
 @pytest.mark.parametrize("name", ["hospital", "is_this_seat_taken"])
 def test_an_optimum_that_the_run_is_too_short_to_reach_is_a_bound(name):
-    short = api.run(name, {"simulation.max_iterations": 1}, provider="silent")
-    whole = reference_of(api.load(name))
+    size = {"communication_network.num_agents": 3} if "seat" in name else {}
+    short = api.run(name, size | {"simulation.max_iterations": 1}, provider="silent")
+    whole = reference_of(api.load(name, size))
     assert whole.exact and (short.optimum, short.optimum_exact) == (whole.optimum, False)

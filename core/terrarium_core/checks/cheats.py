@@ -129,9 +129,8 @@ class Cheater:
 
     def _is_in_oracle(self, step: Step, arguments: dict[str, Any]) -> bool:
         """Whether the oracle has a call for that other target, which would put a slip right."""
-        target = {
-            key: value for key, value in arguments.items() if step.arguments.get(key) != value
-        }
+        own = folded_keys(step.arguments)
+        target = {k: v for k, v in folded_keys(arguments).items() if own.get(k) != v}
         return any(
             each.tool == step.tool and target.items() <= folded_keys(each.arguments).items()
             for each in self.oracle

@@ -7,7 +7,7 @@ from typing import Any
 
 
 @cache
-def _devices() -> list[Any]:
+def devices() -> list[Any]:
     import pynvml
 
     try:
@@ -22,7 +22,7 @@ def read_gpus() -> list[str]:
     import pynvml
 
     gpus = []
-    for device in _devices():
+    for device in devices():
         try:
             memory = pynvml.nvmlDeviceGetMemoryInfo(device)
             load = pynvml.nvmlDeviceGetUtilizationRates(device).gpu

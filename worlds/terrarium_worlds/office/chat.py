@@ -35,7 +35,7 @@ def joined_channels(call: AppCall) -> Where:
     return Where("members = ''") | listing("members", call.aliases)
 
 
-def _visible(call: AppCall) -> Where:
+def visible(call: AppCall) -> Where:
     joined = joined_channels(call)
     barred = f"SELECT {_bare_column('name')} FROM chat_channels WHERE NOT ({joined.sql})"
     public = Where(f"recipient = '' AND {_bare_column('channel')} NOT IN ({barred})", joined.values)
@@ -82,7 +82,7 @@ class ChatApp:
         """Find chat messages by text, in one channel or in all that you can read."""
         inside = _inside(_channel(call, channel)) if channel else Where()
         return call.page(
-            TABLE, inside & call.mentions(query, "body") & _visible(call), limit, offset
+            TABLE, inside & call.mentions(query, "body") & visible(call), limit, offset
         )
 
     @tool("chat.history", phases=BOTH_PHASES, writes=False)
@@ -94,7 +94,7 @@ class ChatApp:
         offset: Offset = 0,
     ) -> list[Row]:
         """Read a channel, newest first."""
-        where = _inside(_channel(call, channel)) & _visible(call)
+        where = _inside(_channel(call, channel)) & visible(call)
         return call.page(TABLE, where, limit, offset, order="date DESC, id DESC")
 
     @tool("chat.list_channels", phases=BOTH_PHASES, writes=False)
