@@ -127,7 +127,7 @@ def test_rescoring_does_not_scan_the_table_again(monkeypatch):
     asked, query = [], Tables.query
     monkeypatch.setattr(Tables, "query", lambda *args: asked.append(args[1]) or query(*args))
     result = graded(rows("email_messages", SENT, count=30), [SEND] * 30)
-    scans = [sql for sql in asked if sql.startswith('SELECT * FROM "email_messages" WHERE')]
+    scans = [sql for sql in asked if '"email_messages"' in sql and sql.endswith('ORDER BY "id"')]
     assert result.verdict == "PASS" and len(scans) == 1
 
 
