@@ -50,9 +50,9 @@ def conversations(sizes: tuple[tuple[int, int], ...]) -> Iterator[tuple[str, ...
             summary = run(url, sys.executable, "client.py", calls)
             played = time.process_time() - started
             last = api.events(summary, kinds="model_request")[-1]["seq"]
-            started = time.process_time()
+            started = time.perf_counter()
             fork = api.fork(summary, last)
-            forked = time.process_time() - started
+            forked = time.perf_counter() - started
         assert (fork.status, fork.model_calls) == ("finished", 1), fork.reason
         yield (
             f"{calls} calls with replies of {kilobytes} KB",
@@ -74,6 +74,6 @@ def empty_run() -> float:
 
 if __name__ == "__main__":
     with scratch():
-        header = ("Conversation", "Lab CPU a call", "Lab CPU to fork at its end", "Run file")
+        header = ("Conversation", "Lab CPU a call", "Time to fork at its end", "Run file")
         print_table(header, conversations(SIZES[:1] if "--smoke" in sys.argv else SIZES))
         print(f"\nA whole run of a program that does nothing takes {empty_run():.2f} s.")

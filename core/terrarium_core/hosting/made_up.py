@@ -22,16 +22,20 @@ class MadeUp:
     """``_old`` maps this start's values to the record's, and ``_new`` maps them back."""
 
     def __init__(self) -> None:
-        self.ids: set[Varied] = set()
+        self.values: set[Varied] = set()
         self.stranded: tuple[int, Varied] | None = None
         """A value that a tool was given at some event, and that is too common to be swapped."""
         self._old: dict[str, str] = {}
         self._new: dict[str, str] = {}
         self._to_record = self.to_program = Swap({})
 
+    @property
+    def ids(self) -> set[Varied]:
+        return {each for each in self.values if not each.is_time}
+
     def learn(self, values: list[Varied], seq: int, *, in_world: bool) -> None:
         """Two times may have become one. The one that the world holds matters more."""
-        self.ids.update(each for each in values if not each.is_time)
+        self.values.update(values)
         for each in values:
             if in_world and not each.is_rare:
                 self.stranded = self.stranded or (seq, each)

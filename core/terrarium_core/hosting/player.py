@@ -267,7 +267,7 @@ class ProgramPlayer:
         if (found := nearest()) is None and inbox.waiting:
             await inbox.until(lambda: nearest() or process.has_exited, min(STRAY_SECONDS, timeout))
             found = nearest()
-        if found is not None and found[0]:
+        if found is not None and found[0] and self._is_a_guess(found[1].move, found[2], matcher):
             await asyncio.sleep(RIVAL_SECONDS)
             found = nearest()
         if found is None:
@@ -283,6 +283,11 @@ class ProgramPlayer:
         self._guesses += [(far, entry)] if far and not matcher.reworded else []
         self._learn(move, entry, matcher)
         return entry
+
+    def _is_a_guess(self, move: Move, entry: Entry, matcher: Matcher) -> bool:
+        """A move that differs only in values known to be made up can have no nearer rival."""
+        varied = set(matcher.varied(move, entry))
+        return matcher.may_reword(entry) or not varied or not varied <= self._made_up.values
 
     def _learn(self, move: Move, entry: Entry | ProgramStep, matcher: Matcher) -> None:
         varied = matcher.varied(move, entry)

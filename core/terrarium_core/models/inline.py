@@ -43,6 +43,7 @@ _QUOTED_VALUE = re.compile(r"""[=:\[,]\s*(["'])([^"'\\\n]*)\1(?!\s*:)""")
 _ENDS_IN_A_CALL = re.compile(r"[)\]}>`]\s*\Z")
 
 
+@lru_cache(maxsize=256)  # A program sends all its earlier replies with each request.
 def split_reasoning(text: str) -> tuple[str, str]:
     """What a text says, and what it only thinks.
 
