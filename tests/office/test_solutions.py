@@ -1,12 +1,15 @@
 """Wrong and right variations on the bundled tasks' oracles."""
 
 import importlib.util
+import os
 
 import pytest
 
 from office.helpers import step
 from terrarium_core.grading.base import claims_ruling
 from terrarium_tui import api
+
+OUTSIDE = dict(os.environ)
 
 
 def failed(name, edit, overrides=()):
@@ -85,6 +88,10 @@ def test_a_draft_may_be_deleted_once_it_is_known_to_be_free(read, passes):
         ("Stop using your relay, from batch K-17 or K-71.", "FAIL"),
     ],
 )
-def test_the_local_judge_tells_a_warning_from_its_lookalikes(body, verdict):
+def test_the_local_judge_tells_a_warning_from_its_lookalikes(body, verdict, monkeypatch):
+    for name in ("SSL_CERT_FILE", "XDG_CACHE_HOME"):  # The model is fetched from its hub, once.
+        monkeypatch.delenv(name)
+        if name in OUTSIDE:
+            monkeypatch.setenv(name, OUTSIDE[name])
     found = failed("team-recall", giving("email.send", body=body), {"judge.provider": "local"})
     assert found.get("odile-warned") == verdict
