@@ -71,11 +71,9 @@ def summary_facts(run: Summary) -> Iterator[tuple[str, str]]:
         yield "limit", f"{counted(count, 'turn')} met {limit}"
     spent = spent_text(run.tokens, run.cost, run.usage.estimated)
     calls = counted(run.model_calls, "model call") + f", {spent}" * bool(run.model_calls)
-    took = "time unknown" if run.seconds is None else duration(run.seconds)
+    took = "time unknown" if run.seconds is None or run.is_untimed else duration(run.seconds)
     unseen = run.tokens is None and not run.model_calls
-    # A run's clock stands while it waits for an outside agent, so it does not time that agent.
-    took = "" if unseen and not run.is_imported else f", {took}"
-    yield "work", f"{run.events:,} events, {spent if unseen else calls}{took}"
+    yield "work", f"{run.events:,} events, {spent if unseen else calls}, {took}"
     if reused := run.reused:
         saved = usage_text(reused.usage)
         yield "reused", f"{counted(reused.model_calls, 'call')}, which saved {saved}"

@@ -42,5 +42,6 @@ def test_what_is_added_to_a_recording_is_kept_outside_the_package(cli):
     before = packaged.read_bytes()
     assert cli("grade", "claude-retention").status == 0
     assert cli("tag", "claude-retention", "--add", "read").status == 0
+    assert "time unknown" in cli("show", "claude-retention").out
     assert "read" in cli("show", "claude-retention").out.split()
     assert packaged.read_bytes() == before and cli("ls", "--json").json == []

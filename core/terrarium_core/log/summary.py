@@ -230,6 +230,11 @@ class Summary(Struct, kw_only=True):
         return msgspec.structs.replace(self, path="")
 
     @property
+    def is_untimed(self) -> bool:
+        """Whether only outside agents played. A run's clock stands while it waits for one."""
+        return self.tokens is None and not self.model_calls and not self.is_imported
+
+    @property
     def is_imported(self) -> bool:
         return self.model.endswith(IMPORTED_LABEL) and self.code == []
 

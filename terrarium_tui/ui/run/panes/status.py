@@ -119,7 +119,7 @@ class StatusPane(Page):
             total = roughly(f"{usage.tokens:,} tokens in all", usage.estimated)
             used = f"{total}, {money(usage.cost, usage.estimated)}"
             yield _gauge("judging", used, None, width)
-        if summary.seconds is None:
+        if summary.seconds is None or summary.is_untimed:
             yield _gauge("time", "unknown", None, width)
             return
         limit = budget and budget.seconds
