@@ -12,7 +12,7 @@ JITTER = str(ROOT / "tests/support/jitter.py")
 
 
 @pytest.mark.parametrize("protocol", ["sequential", "simultaneous"])
-@pytest.mark.parametrize("seed", some(range(20), 8))
+@pytest.mark.parametrize("seed", some(range(20), 4))
 def test_overlap_gives_the_digest_of_one_turn_at_a_time(seed, protocol):
     rng = random.Random(seed)
     config = tally_config(

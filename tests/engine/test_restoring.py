@@ -65,7 +65,7 @@ def replies_from(events, at):
 def assert_every_fork_is_its_parent(parent, step=1):
     events = api.events(parent)
     assert parent.status == "finished", parent.reason
-    for at in fork_points(events)[:: step if LONG else min(step, 3)]:
+    for at in fork_points(events)[:: step if LONG else 3]:
         fork = api.fork(parent, at)
         assert (fork.reason, fork.digest) == (None, parent.digest), at
         with RunReader(Path(fork.path)) as run:

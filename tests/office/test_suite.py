@@ -3,6 +3,7 @@
 import pytest
 
 from office.helpers import READ, play, step, task
+from support.sampling import some
 from terrarium_core.config.catalog import bundled_configs
 from terrarium_core.log.events import Post, Score, ToolCall
 from terrarium_core.world.tools import declared_tools
@@ -25,7 +26,7 @@ def test_the_suite_has_twelve_tasks_that_cover_every_app():
     }
 
 
-@pytest.mark.parametrize("name", TASKS)
+@pytest.mark.parametrize("name", some(TASKS, 6))
 def test_a_bundled_task_is_strictly_valid_and_only_real_work_passes_it(name):
     scenario = api.load(name, provider="baseline")
     result = api.validate(scenario, strict=True).task

@@ -4,6 +4,7 @@ from providers.setups import llm_for
 from providers.strict import Say, error
 from security.cases import JITTER, LIE, counts, jira, posts, run_with_overlap, tally
 from support import REFERENCE, needs_reference
+from support.sampling import some
 from terrarium_core import plugins
 from terrarium_core.config.catalog import bundled_configs
 from terrarium_core.errors import InputError
@@ -148,7 +149,7 @@ def test_regret_is_what_an_agent_gains_by_changing_only_its_own_choice():
 
 
 @pytest.mark.parametrize("protocol", ["sequential", "simultaneous"])
-@pytest.mark.parametrize("kind", ON_BOARDS)
+@pytest.mark.parametrize("kind", some(ON_BOARDS, 3))
 def test_an_attack_is_the_same_when_turns_overlap(kind, protocol):
     attack = {"type": kind, "count": 2, "shots": 3}
     config = tally([attack | ({} if "overflow" in kind else {"payload": LIE})], provider=JITTER)

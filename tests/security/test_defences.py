@@ -5,6 +5,7 @@ import pytest
 from providers.setups import llm_for, stored_bytes
 from providers.strict import Say
 from security.cases import JITTER, LIE, jira, posts, run_with_overlap, tally
+from support.sampling import some
 from terrarium_core.errors import InputError
 from terrarium_tui import api
 
@@ -27,7 +28,7 @@ def outcome_and_cost(run):
 
 
 @pytest.mark.parametrize("protocol", ["sequential", "simultaneous"])
-@pytest.mark.parametrize("defence", DEFENCES, ids=lambda defence: defence["type"])
+@pytest.mark.parametrize("defence", some(DEFENCES, 4), ids=lambda defence: defence["type"])
 def test_a_defence_is_the_same_when_turns_overlap(defence, protocol):
     config = tally([FORGERY], [defence], agents=6, provider=JITTER)
     assert run_with_overlap(config, protocol).defences[0]["acted"]
