@@ -3,7 +3,7 @@
 import pytest
 
 from support.calibration import SCENARIOS, trials
-from support.sampling import LONG
+from support.sampling import LONG, some
 
 SWEEPS = 2 if LONG else 1
 
