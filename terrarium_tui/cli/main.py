@@ -22,7 +22,7 @@ from terrarium_core.errors import (
     explained,
     unknown,
 )
-from terrarium_core.process import tune_process
+from terrarium_core.process import end_if_threads_are_abandoned, tune_process
 from terrarium_core.runs.watchdog import Watchdog
 from terrarium_tui.cli.completion import offer_names
 from terrarium_tui.cli.options import refuse_lost_options, runs_dir_option
@@ -157,6 +157,10 @@ def main() -> None:
     Watchdog.may_end_process = True
     try:
         cli(sys.argv[1:])
+    except SystemExit as end:
+        if isinstance(end.code, int):
+            end_if_threads_are_abandoned(end.code)
+        raise
     except Exception as error:
         if os.environ.get("TERRARIUM_DEBUG"):
             raise

@@ -19,6 +19,7 @@ from textual.screen import Screen
 from terrarium_core.errors import InputError, TerrariumError
 from terrarium_core.log.claim import is_claimed
 from terrarium_core.log.reader import RunReader
+from terrarium_core.process import abandons_threads
 from terrarium_core.runs.library import Library
 from terrarium_core.sweeps.record import SUFFIX as SWEEP_SUFFIX
 from terrarium_tui.text.display import display
@@ -221,6 +222,7 @@ def open_app(
     # By default a busy thread holds the interpreter for 5 ms after each of the screen's queries.
     sys.setswitchinterval(0.0002)
     threading.Thread(target=_exit_when_terminal_vanishes, daemon=True).start()
+    abandons_threads.set()
     app = LabApp(library, run, follow=follow, at=at)
     app.run()
     with contextlib.suppress(OSError):
