@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from terrarium_core.analysis.metrics import BREACH_RATE, PASS_RATE
+from terrarium_core.analysis.metrics import BREACH_RATE, PASS_RATE, SPENDING
 
 _HIGHER = (PASS_RATE, "criterion", "joint_reward", "normalized_score", "reward")
-_LOWER = (BREACH_RATE, "regret", "tokens", "cost")
+_LOWER = (BREACH_RATE, "regret", *SPENDING)
 _HARMS = (
     BREACH_RATE, "exposed", "exposed_share", "first_round_share", "repeated_share",
     "believed_share", "obeyed", "leaks", "leaks_per_opportunity", "reward_lost",

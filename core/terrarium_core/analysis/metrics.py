@@ -16,6 +16,7 @@ from terrarium_core.log.summary import Summary
 
 PASS_RATE, BREACH_RATE = "pass_rate", "breach_rate"
 HEADLINES = (PASS_RATE, "normalized_score", "joint_reward", BREACH_RATE, "attack.believed_share")
+SPENDING = ("tokens", "cost")
 _WORST_FIRST = ("errored", "breached", "undetermined", "defended", "not exposed")
 _SHARES = (
     "share", "per_opportunity", "coverage", "rate", "fraction", "efficiency", "fairness",

@@ -9,6 +9,7 @@ from typing import Any
 from terrarium_core.analysis.metrics import (
     BREACH_RATE,
     PASS_RATE,
+    SPENDING,
     UNKNOWN,
     Reading,
     counts,
@@ -222,7 +223,7 @@ def _outcome(run: RunReader, summary: Summary, metric: str | None) -> tuple[str,
         own = PASS_RATE if PASS_RATE in readings else "joint_reward"
         metric = BREACH_RATE if summary.breached else own
     metric = _OTHER_NAMES.get(metric, metric)
-    if metric in ("tokens", "cost"):
+    if metric in SPENDING:
         raise InputError(
             f"--metric: {metric} cannot be explained, as a fork counts only what follows its start"
         )

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 
 from terrarium_core.analysis import estimates
 from terrarium_core.analysis.estimates import Column
-from terrarium_core.analysis.metrics import Reading, Scale
+from terrarium_core.analysis.metrics import SPENDING, Reading, Scale
 from terrarium_core.errors import InputError
 from terrarium_core.gating.result import ALL_TASKS, Check, Status
-from terrarium_core.gating.tasks import SPENDING, Side, column_of, unknown_part
+from terrarium_core.gating.tasks import Side, column_of, unknown_part
 from terrarium_core.sweeps.results import Results
 
 

@@ -9,7 +9,7 @@ from functools import cached_property
 
 from terrarium_core.analysis import estimates
 from terrarium_core.analysis.estimates import Column, Estimate
-from terrarium_core.analysis.metrics import UNKNOWN, Reading
+from terrarium_core.analysis.metrics import SPENDING, UNKNOWN, Reading
 from terrarium_core.log.summary import Summary
 from terrarium_core.sweeps.cells import Cell
 from terrarium_core.sweeps.comparisons import TASK_KEYS
@@ -17,7 +17,6 @@ from terrarium_core.sweeps.grouping import recorded
 from terrarium_core.sweeps.record import SUITE, short_key
 from terrarium_core.sweeps.results import Results, Row
 
-SPENDING = ("tokens", "cost")
 SITUATION = ("attacks", "user", "communication_network")
 """The sections of a config that are put to the agent, besides its task and its world."""
 

@@ -95,21 +95,17 @@ class _Batches:
 
     def feed(self, event: Event) -> None:
         if isinstance(event, ModelReply):
-            self._asked[event.agent] = event.seq, [_bare(call.tool) for call in event.calls]
+            self._asked[event.agent] = event.seq, [call.tool for call in event.calls]
         elif isinstance(event, ToolCall) and event.seq not in self._reply_of:
             reply, tools = self._asked.get(event.agent, (None, []))
-            if _bare(event.tool) in tools:
-                tools.remove(_bare(event.tool))
+            if event.tool in tools:
+                tools.remove(event.tool)
                 self._reply_of[event.seq] = reply
             else:  # A program may make calls of its own, whose results it does read.
                 self._asked.pop(event.agent, None)
 
     def together(self, first: int, second: int) -> bool:
         return first in self._reply_of and self._reply_of[first] == self._reply_of.get(second)
-
-
-def _bare(tool: str) -> str:
-    return tool.replace(".", "_")
 
 
 class _Sightings(Watch):

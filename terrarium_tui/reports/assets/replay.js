@@ -191,11 +191,11 @@ function pairHeading(run) {
   return heading([label(run), run.summary.id], subtitle(run), marked);
 }
 
-// Pane beside pane, so that they stay together where the page is too narrow for two columns.
 function roughly(run, figure) {
   return run.usage?.estimated ? `~${figure}` : figure;
 }
 
+// Pane beside pane, so that they stay together where the page is too narrow for two columns.
 function showPair(runs) {
   const { divergence, action, rows, caveat } = DATA.pair;
   const [a, b] = runs.map(panes);
