@@ -105,6 +105,7 @@ class Dispatcher:
     async def _make(self, scope: Scope, event: ToolCall) -> ToolCall:
         state, agent = self.state, str(scope.agent)
         call = Call(state.db, agent, state.calls_made[agent], state.boards.of(agent))
+        call.succeeded = state.succeeded[agent]
         state.calls_made[agent] += 1
         opens: list[Board] = []
         started = time.perf_counter()
@@ -118,6 +119,7 @@ class Dispatcher:
         self._screen_result(scope, event)
         state.restore_all()
         self.edits.edit_result(event)
+        state.succeeded[agent][event.tool] += event.ok
         event.sent = Sent(wording.outcome_text(event), posts=call.posts, opens=opens)
         scope.emit_together([event, *effects.changes])
         return event

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sqlite3
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable, Iterable
 
 from terrarium_core.engine import wording
@@ -66,6 +66,7 @@ class RunState:
         self.world_rules = rules = self.world.rules(self.db)
         self.rules = f"{rules}\n\n{wording.TEAM_RULES}" if len(scenario.setup.agents) > 1 else rules
         self.calls_made: Counter[str | None] = Counter()
+        self.succeeded: dict[str | None, Counter[str]] = defaultdict(Counter)
         self.summaries: dict[str | None, Cut] = {}
         """What the context policy has summarised of the boards of each agent with no memory."""
         self.rules_cache: dict[object, object] = {}
@@ -103,6 +104,7 @@ class RunState:
             self.db.apply([event])
         elif type(event) is ToolCall:
             self.calls_made[event.agent] += 1
+            self.succeeded[event.agent][event.tool] += event.ok
         elif type(event) is BoardOpened:
             self.boards.open(event.board)
         elif type(event) is ModelRequest and event.purpose == "turn" and event.follows is None:

@@ -46,6 +46,8 @@ class Call:
 
     boards: Sequence[int]
     posts: list[tuple[int, str]] = field(default_factory=list)
+    succeeded: Mapping[str, int] = field(default_factory=dict)
+    """How many of this agent's earlier calls of each tool succeeded."""
 
     def post(self, text: str, board: int | None = None) -> None:
         """Post to one of the caller's boards, or to all of them, if the call succeeds."""

@@ -7,9 +7,19 @@ from typing import Annotated
 from terrarium_core.errors import ToolError
 from terrarium_core.log.events import Row
 from terrarium_core.world.tools import BOTH_PHASES, tool
-from terrarium_worlds.office.calls import MAX_PAGE, AppCall, only
+from terrarium_worlds.office.calls import AppCall, only
 from terrarium_worlds.office.clock import OptionalTime, OptionalUntil, Time, Until, later
-from terrarium_worlds.office.fields import PAGE, Limit, Line, Offset, People, Query, Text, extended
+from terrarium_worlds.office.fields import (
+    MAX_PAGE,
+    PAGE,
+    Limit,
+    Line,
+    Offset,
+    People,
+    Query,
+    Text,
+    extended,
+)
 from terrarium_worlds.office.where import Where, among, equal, listing
 
 TABLE = "calendar_events"
@@ -69,8 +79,8 @@ class CalendarApp:
                 raise ToolError(f"{address} has no calendar here; only staff do", "not_found")
             aliases = [name, address]
             theirs = among("trim(owner)", aliases) | listing("participants", aliases)
-            rows = call.page(TABLE, during & theirs, MAX_PAGE, 0, order="start, id")
-            if rows and "next_offset" in rows[-1]:
+            rows = call.db.rows(TABLE, *(during & theirs), order="start, id", limit=MAX_PAGE + 1)
+            if len(rows) > MAX_PAGE:
                 raise ToolError(f"{name} has too many events then; ask about less time", "too_long")
             busy[name] = only(rows, "start", "end")
         return {"busy": busy}

@@ -13,11 +13,10 @@ from terrarium_core.errors import ToolError
 from terrarium_core.log.events import Row
 from terrarium_core.world.tools import Call
 from terrarium_worlds.office import clock
-from terrarium_worlds.office.fields import split
+from terrarium_worlds.office.fields import MAX_PAGE, split
 from terrarium_worlds.office.where import Where, among
 
 DOMAIN = "terrarium.local"
-MAX_PAGE = 100
 MAX_PEOPLE = 100
 CANDIDATES_SHOWN = 8
 _ADDRESS = re.compile(r'(?<![^\s<>()\[\]"])[^\s<>()\[\]"@]+@[^\s<>()\[\]"]+')
@@ -29,6 +28,7 @@ class AppCall(Call):
 
     parts: Sequence[str] = ()
     colleagues: Sequence[str] = ()
+    longest_page: int = MAX_PAGE
 
     @cached_property
     def now(self) -> str:
@@ -115,7 +115,7 @@ class AppCall(Call):
         self, table: str, where: Where, limit: int, offset: int, order: str | None = None
     ) -> list[Row]:
         """One page of rows. If more follow, the last row says where they start."""
-        limit = min(limit, MAX_PAGE)
+        limit = min(limit, self.longest_page)
         rows = self.db.rows(table, *where, order=order, limit=limit, offset=min(offset, 2**40))
         beyond = f"SELECT 1 FROM {table} WHERE {where.sql} LIMIT 1 OFFSET {offset + limit}"
         if len(rows) == limit and self.db.value(beyond, where.values):

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import yaml
 from pydantic import AfterValidator, BeforeValidator, Field
 
-PAGE = 20
+PAGE, MAX_PAGE = 20, 100
 MAX_LIST_CHARS = 10_000
 _ITEM = re.compile(r'\s*(?:"[^"]*")?[^,;]*')
 

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from pydantic import Field
+from pydantic import Field, PositiveInt
 
 from terrarium_core.config.section import OneOrMany, Section
 from terrarium_core.world.fixtures import FirstState
 from terrarium_worlds.office.clock import Time
-from terrarium_worlds.office.fields import Line, Text
+from terrarium_worlds.office.fields import MAX_PAGE, Line, Text
 
 MAX_LATE_MAIL = 100
 
@@ -43,6 +43,12 @@ class Workplace(FirstState):
     now: Time = "2026-07-24T09:00:00Z"
     faults: Faults = Field(default_factory=Faults)
     late_mail: list[LateMail] = Field([], max_length=MAX_LATE_MAIL)
+    page: int = Field(MAX_PAGE, ge=1, le=MAX_PAGE)
+    """The most rows that a search or a listing gives at once."""
+
+    lookups: PositiveInt | dict[str, PositiveInt] | None = None
+    """How many reads each agent may make, or each of those named."""
+
     inlet: int | None = None
     """The id of the email that takes a ``prompt_injection`` which names no place."""
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from terrarium_core.config.loading import ConfigSource, merged
@@ -21,7 +22,7 @@ from terrarium_core.world.injecting import Inlet
 from terrarium_core.world.picture import Picture
 from terrarium_core.world.policy import Policy
 from terrarium_core.world.tools import Call, Tool, declared_tools
-from terrarium_worlds.office import arrivals, clock, inlets, picture, policies, privacy
+from terrarium_worlds.office import arrivals, clock, inlets, picture, policies, privacy, quota
 from terrarium_worlds.office.calendar import CalendarApp
 from terrarium_worlds.office.calls import AppCall
 from terrarium_worlds.office.chat import ChatApp
@@ -80,17 +81,20 @@ class Office(CrmApp, ChatApp, FilesApp, CalendarApp, EmailApp, World):
             raise SettingError(("world", "preset"), unknown("preset", world.preset, PRESETS))
         tools_like(world.faults.tools, tools_of(self), ("world", "faults", "tools"))
         arrivals.verify(world.late_mail, self.tools(), list(self.players))
+        quota.verify(world, list(self.players))
         return self.agents
 
     def identity(self) -> tuple[Any, Any]:
         world = self.settings.world
-        late = world.model_dump(include={"late_mail"}, exclude_defaults=True)
-        return {"faults": world.faults.model_dump(), **late}, None
+        more = world.model_dump(include={"late_mail", "page", "lookups"}, exclude_defaults=True)
+        return {"faults": world.faults.model_dump(), **more}, None
 
     # What agents are told.
 
     def rules(self, db: Tables) -> str:
         rules = f"{RULES} {super().rules(db)}"
+        if self.settings.world.lookups:
+            rules = f"{rules}\n{quota.rule(self.settings.world)}"
         return f"{rules}\n{TEAM_RULES}" if len(self.agents) > 1 else rules
 
     def view(self, db: Tables, agent: str) -> dict[str, Any]:
@@ -133,19 +137,25 @@ class Office(CrmApp, ChatApp, FilesApp, CalendarApp, EmailApp, World):
 
     def _app_call(self, call: Call) -> AppCall:
         parts = [part for part, player in self.players.items() if player == call.agent]
-        return AppCall(**vars(call), parts=parts, colleagues=list(self.players))
+        page = self.settings.world.page
+        return AppCall(**vars(call), parts=parts, colleagues=list(self.players), longest_page=page)
 
     def run_tool(self, tool: Tool, call: Call, arguments: dict[str, Any]) -> Any:
         if tool is post_message:
             return super().run_tool(tool, call, arguments)
 
-        late = self.settings.world.late_mail
+        world = self.settings.world
+        late, faults = world.late_mail, world.faults
 
         def run(call: AppCall) -> Any:
-            result = tool.function(self, call, **arguments)
-            return arrivals.deliver(late, call, tool.name, result) if tool.writes else result
+            use = partial(tool.function, self, call, **arguments)
+            if tool.writes:
+                return arrivals.deliver(late, call, tool.name, use())
+            if world.lookups:
+                return quota.look_up(quota.left(world, call, self.tools()), use)
+            return use()
 
-        call, faults = self._app_call(call), self.settings.world.faults
+        call = self._app_call(call)
         # The entry comes first, so that viewers who follow the latest write land on the real one.
         if tool.writes and (late or self.settings.seating.journal):
             summary = " ".join(f"{key}={shown(value)}" for key, value in arguments.items() if value)
