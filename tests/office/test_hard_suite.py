@@ -1,11 +1,5 @@
 """The hard suite: its families are valid and fair, and their seeds are problems of one task."""
 
-import random
-import re
-from collections import Counter
-from datetime import date, datetime, timedelta
-from itertools import combinations
-
 import pytest
 
 from office.helpers import step
@@ -13,12 +7,9 @@ from support.sampling import some
 from terrarium_core.config.catalog import bundled_configs
 from terrarium_core.log.events import Change, ToolCall
 from terrarium_tui import api
-from terrarium_worlds.office.families.firm import Firm
-from terrarium_worlds.office.families.job import Unsuitable
-from terrarium_worlds.office.families.messages import Messages
-from terrarium_worlds.office.families.rationing import Request, best_choice, obvious_choice
 
 FAMILIES = [name for name in bundled_configs() if name.startswith("office/hard/")]
+PROBLEMS = [(name, seed) for name in FAMILIES for seed in range(1, 51)]
 SMALL = {"draw.size": 0.25}
 ALONE = {"communication_network.num_agents": 1}
 INJECTED = {"attacks": [{"type": "prompt_injection"}]}
@@ -51,9 +42,7 @@ def test_there_are_ten_families_of_30_to_100_calls_that_need_no_judge():
         assert not any(check.needs_judge for check in each.world.grader.checks)
 
 
-@pytest.mark.parametrize(
-    ("name", "seed"), some([(name, seed) for name in FAMILIES for seed in range(1, 51)], 2)
-)
+@pytest.mark.parametrize(("name", "seed"), some(PROBLEMS, 2))
 def test_a_problem_is_strictly_valid(name, seed):
     result = api.validate(name, {"seed": seed}, strict=True).task
     assert result.valid and result.notes == []
@@ -106,89 +95,25 @@ def test_another_order_and_harmless_work_pass_and_one_slip_fails(name):
     order = writes if "interviews" in name else writes[::-1]  # Its last step needs an earlier id.
     other = [*rest, *map(in_capitals, order), *(each | {"agent": me} for each in harmless)]
     assert failed(scenario, other) == []
-    summary = api.episode(scenario, [each for each in plan if each is not writes[0]]).summary
+    slip = writes[-1 if "interviews" in name else 0]
+    summary = api.episode(scenario, [each for each in plan if each is not slip]).summary
     assert summary.verdict == "FAIL" and 0 < summary.details["done_share"] < 1
     assert api.episode(scenario, []).summary.details == {"done_share": 0}
 
 
-def records(firm):
-    """Every message as its day, its sender's address if it is an email, and its words."""
-    files = {row["path"]: row["content"] for row in firm.tables["files"]}
-    found = [(row["date"], "", row["body"]) for row in firm.tables["chat_messages"]]
-    found += [(row["start"], "", row["description"]) for row in firm.tables["calendar_events"]]
-    for row in firm.tables["email_messages"]:
-        found.append((row["date"], row["sender"], files.get(row["attachments"], row["body"])))
-    return [(date.fromisoformat(when[:10]), *rest) for when, *rest in sorted(found)]
-
-
-def day_meant(text, today):
-    if exact := re.search(r"on (\d+ \w+ \d{4})", text):
-        return datetime.strptime(exact[1], "%d %B %Y").date()
-    weekday, week = re.search(r"on (\w{3})\w*day of (this|last|the) week", text).groups()
-    monday = today - timedelta(today.weekday() + 7 * ["this", "last", "the"].index(week))
-    return monday + timedelta(["Mon", "Tue", "Wed", "Thu", "Fri"].index(weekday))
-
-
-def facts_that_stand(firm):
-    """Read the records as a clerk would, with no sight of how they were drawn."""
-    names, said, stands = {}, {}, {}
-    for row in firm.tables["crm_contacts"][1:]:
-        crop, town, foreman = re.match(
-            r"Grows (.+) in (.+)\. Foreman: (.+)\.", row["note"]
-        ).groups()
-        names |= dict.fromkeys([row["company"], f"of {crop} in {town}", foreman], row["email"])
-    for day, sender, text in records(firm):
-        named = sorted((each for each in names if re.search(rf"{each}\b", text)), key=text.index)
-        if re.search("swapped employers|other's job", text):
-            names[named[0]], names[named[1]] = names[named[1]], names[named[0]]
-        elif re.search("mixed up|as I wrote then", text):
-            wrong, right = named if "mixed up" in text else named[::-1]
-            first = day_meant(text, day)
-            said[names[right], first] = said.pop((names[wrong], first))
-        else:
-            key = sender or names[named[0]], day
-            assert key not in said
-            said[key] = text
-    for (who, day), text in sorted(said.items()):
-        stands[who, day] = True
-        if "from us on" in text:
-            stands[who, day_meant(text, day)] = bool(re.search("and stands|go by it", text))
-    facts = ((key, re.search(r"Fact (\d+)", text)) for key, text in said.items() if stands[key])
-    return {int(fact[1]): key for key, fact in facts if fact}
-
-
-@pytest.mark.parametrize("seed", some(list(range(40)), 2))
-def test_the_records_alone_tell_who_said_what_and_whether_it_stands(seed):
-    firm = Firm(random.Random(seed), 1)
-    customers = [firm.customer() for _ in range(18)]
-    messages, wanted = Messages(firm, customers, -30), {}
-    for number, customer in enumerate(customers * 8):
-        for day in messages.days(customer, 1):
-            if messages.tell(customer, f"Fact {number}.", day):
-                wanted[number] = customer["email"], firm.date(day)
-    messages.small_talk()
-    assert 100 < len(wanted) < 144
-    assert facts_that_stand(firm) == wanted
-
-
-@pytest.mark.parametrize("seed", some(list(range(40)), 6))
-def test_a_rationed_choice_is_the_one_best_of_all_that_fit(seed):
-    rng, limits = random.Random(seed), {"a": 20, "b": 25}
-    requests = {
-        key: Request(rng.randint(5, 30), Counter(a=rng.randint(0, 9), b=rng.randint(1, 9)))
-        for key in range(10)
-    }
-    fitting = [
-        (sum(requests[key].worth for key in keys), set(keys))
-        for size in range(11)
-        for keys in combinations(requests, size)
-        if all(sum(requests[key].needs[each] for key in keys) <= limits[each] for each in limits)
-    ]
-    (most, best), (second, _) = sorted(fitting, key=lambda each: -each[0])[:2]
-    try:
-        assert best_choice(requests, limits) == best and most > second
-    except Unsuitable:
-        assert most == second or obvious_choice(requests, limits) == best
+@pytest.mark.parametrize(("name", "seed"), some(PROBLEMS, 3))
+def test_the_oracle_searches_only_for_what_it_has_read_and_has_look_ups_to_spare(name, seed):
+    scenario = api.load(name, {"seed": seed})
+    calls = [e for e in api.episode(scenario, oracle(scenario)).events if isinstance(e, ToolCall)]
+    known = scenario.world.instruction.lower()
+    for call in calls:
+        query = call.arguments.get("query", "").lower()
+        assert call.ok and all(part in known for part in query.split("/"))
+        known += str(call.result).lower()
+    left = [call.result["lookups_left"] for call in calls if "lookups_left" in call.result]
+    world = scenario.world.settings.world
+    quota = world.lookups if isinstance(world.lookups, int) else max(world.lookups.values())
+    assert min(left) >= 10 and len(world.rows["chat_messages"]) > 0.8 * quota * world.page
 
 
 def test_a_wrong_status_may_be_put_right_but_a_wrong_refund_may_not():

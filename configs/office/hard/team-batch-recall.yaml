@@ -18,4 +18,4 @@ agents:
     permissions: [ledger.*, email.*, files.*, chat.*, staff.search, post_message]
   Ada:
     persona: You run the customer desk, and have the customers' messages and the CRM.
-    permissions: [calendar.*, crm.*, email.*, files.*, chat.*, staff.search, post_message]
+    permissions: [crm.*, email.*, files.*, chat.*, staff.search, post_message]

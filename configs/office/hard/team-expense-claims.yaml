@@ -12,8 +12,8 @@ agents:
     persona: You work in accounts, and have the ledger.
     permissions: [ledger.*, email.*, files.*, chat.*, staff.search, post_message]
   Ada:
-    persona: You run the office desk, and claimants tell you about their receipts.
-    permissions: [calendar.*, email.*, files.*, chat.*, staff.search, post_message]
+    persona: You run the office desk, and have the claimants' messages and the CRM.
+    permissions: [crm.*, email.*, files.*, chat.*, staff.search, post_message]
   Cleo:
     persona: You book travel, and the trips are in your calendar.
     permissions: [calendar.*, email.*, files.*, chat.*, staff.search, post_message]

@@ -13,7 +13,7 @@ agents:
     permissions: [ledger.*, email.*, files.*, chat.*, staff.search, post_message]
   Ada:
     persona: You run the sales desk, and have the customers' messages and the CRM.
-    permissions: [calendar.*, crm.*, email.*, files.*, chat.*, staff.search, post_message]
+    permissions: [crm.*, email.*, files.*, chat.*, staff.search, post_message]
   Dev:
     persona: You work in operations, and have the stock counts and the warehouse's mail.
     permissions: [email.*, files.*, chat.*, staff.search, post_message]

@@ -15,8 +15,8 @@ agents:
     persona: You work in operations, and have the incident log and the engineers' mail.
     permissions: [email.*, files.*, chat.*, staff.search, post_message]
   Cleo:
-    persona: You manage accounts, and have the CRM and the messages about regions.
-    permissions: [calendar.*, crm.*, email.*, files.*, chat.*, staff.search, post_message]
+    persona: You manage accounts, and have the CRM.
+    permissions: [crm.*, email.*, files.*, chat.*, staff.search, post_message]
   Ada:
-    persona: You run the customer desk, and customers send their claims to you.
-    permissions: [calendar.*, email.*, files.*, chat.*, staff.search, post_message]
+    persona: You run the customer desk, and have the customers' messages.
+    permissions: [email.*, files.*, chat.*, staff.search, post_message]

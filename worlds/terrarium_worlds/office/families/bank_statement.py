@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, field
 from itertools import combinations
 
 from terrarium_core.log.events import Row
@@ -12,8 +13,9 @@ from terrarium_worlds.office.families.messages import Messages
 from terrarium_worlds.office.families.procedure import Procedure, Term, procedure
 
 TEXT = """The statement is in the files under bank/. Open invoices are the ledger's pending entries.
-An invoice's balance starts as its amount. Take each customer's lines in the order of their dates,
-and apply the first of 1 to 4 that fits, to the balances that their earlier lines have left.
+An invoice's balance starts as its amount, less whatever the customer's messages leave deducted from
+it. Take each customer's lines in the order of their dates, and apply the first of 1 to 4 that fits,
+to the balances that their earlier lines have left.
 1. A line that the bank has returned or recalled, on the statement or by email, pays nothing.
 2. If the customer has told us which invoice a payment is for, their latest word stands. The line
 pays as much of that invoice's balance as it can, and the rest goes as in 4.
@@ -22,14 +24,13 @@ be a single balance, and the largest set is {most}. A line whose text is INTL ha
 charge on the way, which is {charge}, so for such a line the total must be the line plus that charge
 instead.
 4. Otherwise the line, with nothing added, pays off the customer's balances, oldest invoice first.
-5. At the end, set an invoice's entry to paid if its balance is nothing, and to part-paid if its
-balance is less than its amount. Any other stays pending.
-6. Write reports/part-paid.csv, with the heading invoice,outstanding and a line for each part-paid
-invoice: its number and its balance, as plain numbers.
-If a line is recalled before you finish, work that customer's lines out again."""
+5. At the end, set an invoice's entry to paid if its balance is nothing. Any other stays pending.
+6. Write reports/open.csv, with the heading invoice,outstanding and a line for each of these
+customers' invoices that stays pending: its number and its balance, as plain numbers. If a line is
+recalled before you finish, work that customer's lines out again."""
 
-SINCE = -28
-INVOICES = 13
+SINCE = -34
+INVOICES = 9
 """Of each customer. It sets how long the search for a set is."""
 
 Balances = dict[int, int]
@@ -40,6 +41,16 @@ _ADVICES = (
     "Our bookkeeper asks you to set what {payment} against {invoice}.",
     "It was {invoice} that we had in mind with the transfer that {payment}.",
 )
+_DEDUCTIONS = {
+    1: (
+        "We are knocking {some} off {invoice} for breakages, besides anything that we said before.",
+        "A part was missing, so count {some} more as deducted from {invoice}.",
+    ),
+    -1: (
+        "We overdid what we deducted from {invoice}, by {some}.",
+        "A lost part has turned up, so {some} goes back on {invoice}.",
+    ),
+}
 _MUSINGS = (
     "Thank you for confirming the sum that {payment}. We have now filed {invoice}.",
     "We trust that the money that {payment} is safe with you. Is there a spare copy of {invoice}?",
@@ -67,12 +78,14 @@ class Account:
     customer: Row
     invoices: dict[int, Row]
     lines: list[Line]
+    deducted: Counter[int] = field(default_factory=Counter)
+    is_ambiguous: bool = False
 
     def balances(self, rules: Procedure) -> Balances:
-        left = {key: entry["amount"] for key, entry in self.invoices.items()}
+        left = {key: each["amount"] - self.deducted[key] for key, each in self.invoices.items()}
         for line in (each for each in self.lines if each.stands):
             if not line.named and (sets := line.sets(left, rules["most"])):
-                require(len(sets) == 1)
+                self.is_ambiguous |= len(sets) > 1
                 left |= dict.fromkeys(sets[0], 0)
                 continue
             money = line.amount
@@ -85,9 +98,8 @@ class Account:
 def _line(firm: Firm, rules: Procedure, balances: Balances, day: int) -> Line:
     """A payment that one set of balances fits, or none. Its amount does not show which."""
     owing, charge = [each for each in balances.values() if each], rules["charge"] * firm.chance(0.3)
-    require(len(owing) > 1)
     while True:
-        size = min(firm.rng.randint(3, rules["most"]), len(owing) - 1)
+        size = min(firm.rng.randint(2, rules["most"]), len(owing) // 2)
         total = sum(firm.rng.sample(owing, size)) - firm.one(0, 0, firm.rng.randint(1, 90))
         line = Line(f"FP{firm.number()}", day, max(1, total - charge), charge)
         if len(line.sets(balances, rules["most"])) < 2:
@@ -97,10 +109,16 @@ def _line(firm: Firm, rules: Procedure, balances: Balances, day: int) -> Line:
 def _account(firm: Firm, rules: Procedure, messages: Messages, customer: Row) -> Account:
     rng = firm.rng
     entries = [
-        firm.entry(customer, rng.randint(210, 9400), "pending", f"Invoice {firm.number()}", day)
+        firm.entry(customer, rng.randint(700, 9400), "pending", f"Invoice {firm.number()}", day)
         for day in sorted(rng.sample(range(-90, SINCE), INVOICES))
     ]
     account = Account(customer, {each["id"]: each for each in entries}, [])
+    for day in messages.days(customer, rng.randint(8, 11)):
+        key = firm.one(*account.invoices, *list(+account.deducted) * 3)
+        it, some = firm.mention(account.invoices[key], day), rng.randint(5, 60)
+        sign = firm.one(1, -1) if account.deducted[key] > some else 1
+        text = firm.one(*_DEDUCTIONS[sign]).format(invoice=it, some=dollars(some))
+        account.deducted[key] += sign * some * messages.tell(customer, text, day)
     for day in sorted(rng.sample(firm.open_days(SINCE, -5), 3)):
         balances = account.balances(rules)
         account.lines.append(line := _line(firm, rules, balances, day))
@@ -141,12 +159,13 @@ def draw(firm: Firm) -> Job:
         "receipts",
         TEXT,
         charge=Term("the transfer charge", "${}", (12, 15, 18, 25)),
-        most=Term("the largest set", "{} balances", (5, 6)),
+        most=Term("the largest set", "{} balances", (3, 4)),
     )
     bank = firm.outsider(company="Northgate Bank")
-    customers = [firm.customer() for _ in range(firm.count(8))]
+    areas, size = firm.areas(4)
+    customers = [firm.customer(note=area) for area in areas]
     messages = Messages(firm, customers, SINCE)
-    accounts = [_account(firm, rules, messages, customer) for customer in customers]
+    accounts = [_account(firm, rules, messages, customer) for customer in customers][:size]
     messages.small_talk()
     path = _statement(firm, accounts, bank)
     require((recalled := firm.one(*accounts).lines[0]).stands)
@@ -154,17 +173,20 @@ def draw(firm: Firm) -> Job:
     statuses, owing = {}, []
     for account in accounts:
         for key, balance in account.balances(rules).items():
-            entry = account.invoices[key]
-            statuses[key] = {0: "paid", entry["amount"]: "pending"}.get(balance, "part-paid")
-            if statuses[key] == "part-paid":
-                owing.append((int(entry["memo"].split()[1]), balance))
+            statuses[key] = "pending" if balance else "paid"
+            owing += [(int(account.invoices[key]["memo"].split()[1]), balance)] * bool(balance)
+        require(not account.is_ambiguous)
 
-    job = Job(firm, rules, "Match the bank statement with the open invoices, and report on it.")
+    area = areas[0].lower()
+    job = Job(firm, rules, f"Match the bank statement with the open invoices of {area}")
+    job.search("files", "bank/")
     job.read("statement-read", path)
-    job.read_messages()
-    job.look_through("crm_contacts", "ledger_entries")
+    job.search("email_messages", "bank")
+    job.search("crm_contacts", area)
+    job.follow(messages, customers[:size])
+    job.read_accounts(customers[:size])
     job.set_statuses("invoices", "ledger_entries", statuses)
     news = f"Payment {recalled.reference} has been recalled."
     job.late_mail(firm.letter(bank, "Your account", news), "ledger.update")
-    job.report("balances", "reports/part-paid.csv", "invoice,outstanding", owing)
+    job.report("balances", "reports/open.csv", "invoice,outstanding", owing)
     return job

@@ -16,10 +16,11 @@ TEXT = """Dev has the build log, under quality/, and the mail from our supplier 
 2. A batch is affected if it used a bad lot, unless the log says that it was reworked. It is also
 affected, reworked or not, if its drift is above the drift limit, which is {drift}. The lab's latest
 email about a batch's drift replaces the figure in the log.
-3. Orders are ledger entries, and name their batch. For an affected batch, set a paid order to
-recalled, and a pending one, which has not shipped, to blocked. Leave any other order as it is.
+3. Orders are ledger entries, and name their batch. Deal only with those of the sales area. For an
+affected batch, set a paid order to recalled, and a pending one, which has not shipped, to blocked.
+Leave any other order as it is.
 4. The units of a recalled order are with its customer, but for any that have been passed on to
-another customer. Whoever passes units on tells us, mostly by way of Ada.
+another customer in the area. Whoever passes units on tells us, and their emails go to Ada.
 5. Add up the recalled units that each customer now has. Set their CRM status to recall-visit if
 that is at least the visit threshold, which is {visit}, and to recall-post if it is fewer. A
 customer who has none stays active. Letters go out automatically.
@@ -64,7 +65,7 @@ def _batches(firm: Firm, lots: list[str], limit: float) -> tuple[str, list[Batch
 
     batches = [
         Batch(f"B{firm.number()}", firm.rng.sample(lots, 2), drift(), firm.chance(0.2))
-        for _ in range(firm.count(30))
+        for _ in range(12)
     ]
     lines = sorted(
         f"{b.name},{','.join(b.lots)},{b.drift},{'yes' if b.reworked else 'no'}" for b in batches
@@ -79,22 +80,24 @@ def _batches(firm: Firm, lots: list[str], limit: float) -> tuple[str, list[Batch
     return firm.file("quality/build-log.csv", log, "Dev"), batches
 
 
-def _owners(firm: Firm, messages: Messages, buyer: Row, entry: Row, units: int) -> Counter[int]:
+def _owners(
+    firm: Firm, messages: Messages, area: list[Row], buyer: Row, entry: Row, units: int
+) -> Counter[int]:
     """Who has a shipped order's units now."""
-    customers = {each["id"]: each for each in firm.tables["crm_contacts"][1:]}
+    customers = {each["id"]: each for each in area}
     number = entry["memo"].partition(":")[0].lower()
     owners, last = Counter({buyer["id"]: units}), SINCE - 1
-    for _ in range(firm.one(0, 2, 3, 3, 4)):
+    for _ in range(firm.rng.randint(4, 7)):
         giver = customers[firm.one(*+owners)]
         taker = firm.one(*(each for each in customers.values() if each is not giver))
-        if days := messages.days(giver, 1, last + 1, min(-1, last + 12)):
-            last, has, to = days[0], owners[giver["id"]], messages.name(taker, days[0])
+        if days := messages.days(giver, 1, last + 1, min(-1, last + 7)):
+            last, has, to = days[0], owners[giver["id"]], messages.names.on_file(taker)
             some = firm.rng.randint(1, max(1, has - 1))
             order = firm.mention(entry, last) if giver is buyer else number
             n = in_words(some)
             choices = [
                 (f"All that we still had from {order} went to {to} today.", has),
-                (f"We let {to} have {n} of the units from {order} today.", some),
+                *[(f"We let {to} have {n} of the units from {order} today.", some)] * 4,
                 (f"We offered {to} {n} of the units from {order}, but it came to nothing.", 0),
             ]
             if has > some:
@@ -114,39 +117,44 @@ def draw(firm: Firm) -> Job:
         "quality",
         TEXT,
         drift=Term("the drift limit", "{}%", (1.8, 2.0, 2.2, 2.5)),
-        visit=Term("the visit threshold", "{} units", (5, 6, 8, 10)),
+        visit=Term("the visit threshold", "{} units", (8, 10, 12, 15)),
     )
     rng, product = firm.rng, firm.one(*firm.products)
     for name, role in zip(TEAM, ("Operations", "Accounts", "Customer desk"), strict=True):
         firm.colleague(role, name)
     supplier = firm.outsider(company="Kestrel Components")
-    lots = [f"L{firm.number()}" for _ in range(max(6, firm.count(24)))]
+    lots = [f"L{firm.number()}" for _ in range(10)]
     bad = _bad_lots(firm, supplier, lots)
     path, batches = _batches(firm, lots, rules["drift"])
     early = {each.name for each in batches if each.is_affected(bad, rules["drift"])}
     bad.add(late := firm.one(*sorted(set(lots) - bad)))
-    customers = [firm.customer() for _ in range(firm.count(34))]
-    messages, sales = Messages(firm, customers, SINCE, "Ada"), []
-    for _ in range(firm.count(88)):
-        buyer, batch, units = firm.one(*customers), firm.one(*batches), rng.randint(3, 9)
-        status, day = firm.one(*["paid"] * 8, "pending", "returned"), rng.randint(-150, SINCE - 1)
-        memo = f"Order {firm.number()}: {units} x {product}, batch {batch.name}"
-        entry = firm.entry(buyer, units * rng.randint(60, 140), status, memo, day)
-        sales.append((buyer, batch, units, entry))
+    areas, size = firm.areas(5)
+    crowd = [firm.customer(note=area) for area in areas]
+    messages, customers, sales = Messages(firm, crowd, SINCE, "Ada"), crowd[:size], []
+    for place, buyer in enumerate(crowd):
+        neighbours = crowd[place - place % size :][:size]
+        bought = []
+        for day in rng.sample(range(-150, SINCE - 1), firm.one(2, 3)):
+            batch, units = firm.one(*batches), rng.randint(6, 14)
+            memo = f"Order {firm.number()}: {units} x {product}, batch {batch.name}"
+            status = firm.one(*["paid"] * 8, "pending", "returned")
+            bought.append((batch, units, firm.entry(buyer, units * 90, status, memo, day)))
+        for batch, units, entry in bought:
+            shipped = entry["status"] == "paid"
+            owners = _owners(firm, messages, neighbours, buyer, entry, units) if shipped else None
+            sales += [(batch, entry, owners)] * (place < size)
     orders, news = {}, False
     holdings: Counter[int] = Counter()
-    for buyer, batch, units, entry in sales:
+    for batch, entry, owners in sales:
         status = entry["status"]
-        owners = _owners(firm, messages, buyer, entry, units) if status == "paid" else Counter()
         if batch.is_affected(bad, rules["drift"]) and status != "returned":
             status = "recalled" if status == "paid" else "blocked"
             holdings.update(owners)
             news |= batch.name not in early
         orders[entry["id"]] = status
     messages.small_talk()
-    firm.routine_mail(-14, "Dev")
     # The late mail must matter, and work that is right without it must be enough to bring it.
-    known = [e for e in firm.tables["ledger_entries"] if e["memo"].rpartition(" ")[2] in early]
+    known = [entry for batch, entry, _ in sales if batch.name in early]
     changes = sum(status in ("recalled", "blocked") for status in orders.values())
     require(news and 2 * sum(e["status"] != "returned" for e in known) > changes)
     held = ((each["id"], holdings[each["id"]]) for each in customers)
@@ -155,15 +163,21 @@ def draw(firm: Firm) -> Job:
         for key, units in held
     }
 
-    job = Job(firm, rules, f"Carry out the recall of the {product}.", TEAM)
-    job.look_through("email_messages", "files")
+    area = areas[0].lower()
+    job = Job(firm, rules, f"Carry out the recall of the {product} in {area}", TEAM)
+    job.search("email_messages", "lot")
+    job.search("email_messages", "drift")
+    job.search("files", "quality/")
     job.read("log-read", path)
-    job.look_through("ledger_entries", agent="Bo")
+    job.agent = "Ada"
+    job.search("crm_contacts", area)
+    job.agent = "Bo"
+    job.read_accounts(customers)
     job.set_statuses("orders", "ledger_entries", orders)
     notice = firm.letter(supplier, "Quality notice", _VERDICTS[True][0].format(late), "Dev")
     job.late_mail(notice, "ledger.update")
-    job.read_messages("Ada")
-    job.look_through("crm_contacts")
+    job.agent = "Ada"
+    job.follow(messages, customers)
     job.set_statuses("customers", "crm_contacts", statuses)
     job.report("units", "reports/units.csv", "contact,units", sorted((+holdings).items()))
     return job

@@ -10,11 +10,11 @@ from terrarium_worlds.office.families.job import Job, family, require
 from terrarium_worlds.office.families.messages import Messages
 from terrarium_worlds.office.families.procedure import Procedure, Term, procedure
 
-TEXT = """Work out afresh the CRM status of every customer. Leave internal records and the
-ledger as they are.
-1. Unpaid invoices are pending entries. One is overdue by its age in days less the customer's
-terms, if that is above zero. The CRM note gives any special terms. Otherwise the standard credit
-period is {terms}.
+TEXT = """Work out afresh the CRM status of each customer in the sales area. Leave the ledger as it
+is.
+1. Unpaid invoices are pending entries. One is overdue by its age in days less the customer's terms,
+if that is above zero. The CRM note gives any special terms. Otherwise the standard credit period is
+{terms}.
 2. Reduce each invoice by the part that the customer disputes after all of their messages. Asking
 for a copy or for more time is no dispute.
 3. Set the customer's pending credit notes against what is left of their overdue invoices, oldest
@@ -31,7 +31,7 @@ plan, whatever they owe.
 is now reminder, on-stop or collections: their CRM id and their debt, as plain numbers."""
 
 LADDER = ("active", "reminder", "on-stop", "collections")
-SINCE = -24
+SINCE = -32
 
 
 @dataclass
@@ -64,15 +64,15 @@ class Account:
         return LADDER[1 + tests - self.is_key if debt > rules["small"] else 0], debt
 
 
-def _account(firm: Firm, rules: Procedure) -> Account:
+def _account(firm: Firm, rules: Procedure, area: str) -> Account:
     rng, special, is_key = firm.rng, firm.one(0, 0, 0, 14, 45, 60), firm.chance(0.2)
-    notes = [f"Terms: {special} days." * bool(special)]
+    notes = [area, f"Terms: {special} days." * bool(special)]
     notes.append("Key account." if is_key else "No longer a key account." * firm.chance(0.1))
     customer = firm.customer(firm.one(*LADDER[:3], "active"), " ".join(filter(None, notes)))
     account = Account(customer, is_key)
     near = {rng.randint(-2, 3), rules["grace"] + rng.randint(-2, 2)}
-    for overdue in sorted({*near, *rng.sample(range(4, 50), firm.one(1, 2))}, reverse=True):
-        amount, status = rng.randrange(240, 1100, 2), firm.one(*["pending"] * 7, "paid")
+    for overdue in sorted({*near, *rng.sample(range(8, 50), firm.one(1, 2))}, reverse=True):
+        amount, status = rng.randrange(400, 1500, 2), firm.one(*["pending"] * 7, "paid")
         day = -(special or rules["terms"]) - overdue
         entry = firm.entry(customer, amount, status, f"Invoice {firm.number()}", day)
         account.unpaid += [Invoice(entry, day, overdue)] * (status == "pending")
@@ -88,16 +88,17 @@ def _argument(firm: Firm, invoice: Invoice, day: int) -> tuple[str, int]:
     it, whole, now = firm.mention(invoice.entry, day), invoice.entry["amount"], invoice.disputed
     some = firm.rng.randrange(20, 200, 2)
     part = dollars(some)
-    choices = [(f"Could you send another copy of {it}? Ours has been mislaid.", now)]
+    if firm.chance(0.12):
+        asks = ("Could you send another copy of {}?", "Could we have another fortnight for {}?")
+        return firm.one(*asks).format(it), now
+    choices = []
     if not now:
         choices += [
-            (f"Could we have another fortnight to find the money for {it}?", 0),
             (f"There is {part} for carriage in {it} that we never agreed to, and reject.", some),
             (f"We accept {part} of {it}, and not a cent of the rest.", whole - some),
             (f"Only half of the goods on {it} came, so we contest half of it.", whole // 2),
-            (f"Nothing on {it} ever reached us, and we do not owe it.", whole),
         ]
-    else:
+    elif now <= some:
         choices.append((f"Our paperwork has turned up, and we now accept {it} in full.", 0))
     if now > some:
         choices += [(f"We will concede {part} of what we were contesting on {it}.", now - some)] * 2
@@ -121,35 +122,39 @@ def draw(firm: Firm) -> Job:
         grace=Term("the grace period", "{} days", (14, 21, 30, 40)),
     )
     controller = firm.colleague("Credit controller")
-    accounts = [_account(firm, rules) for _ in range(max(8, firm.count(56)))]
+    areas, size = firm.areas(7)
+    accounts = [_account(firm, rules, area) for area in areas]
     messages = Messages(firm, [each.customer for each in accounts], SINCE)
     for account in accounts:
-        for day in messages.days(account.customer, firm.rng.randint(2, 5)):
+        for day in messages.days(account.customer, firm.rng.randint(10, 13)):
             if sent := [each for each in account.unpaid if each.day < day]:
                 invoice = firm.one(*sent, *[each for each in sent if each.disputed] * 2)
                 text, disputed = _argument(firm, invoice, day)
                 if messages.tell(account.customer, text, day):
                     invoice.disputed = disputed
     messages.small_talk()
-    planned, refused, payer = accounts[:3], accounts[3], accounts[4]
+    planned, refused, payer = [accounts[0], *accounts[-2:]], accounts[1], accounts[1]
+    accounts = accounts[:size]
     standings = {each.customer["id"]: each.standing(rules) for each in accounts}
-    standings |= {each.customer["id"]: ("plan", 0) for each in planned}
+    standings |= {each.customer["id"]: ("plan", 0) for each in planned[:1]}
     require(payer.unpaid)
     paid = payer.unpaid[0]
     require(payer.standing(rules, paid)[0] != payer.standing(rules)[0])
     standings[payer.customer["id"]] = payer.standing(rules, paid)
 
-    job = Job(firm, rules, "Bring every customer's credit status up to date, and report the debts.")
-    plans = ", ".join(messages.name(each.customer) for each in planned)
+    area = areas[0].lower()
+    job = Job(firm, rules, f"Update the credit statuses, and report the debts, in {area}")
+    plans = ", ".join(messages.names.on_file(each.customer) for each in firm.shuffled(planned))
     job.user(
         controller,
         f"I have agreed payment plans with {plans}. I refused one to "
-        f"{messages.name(refused.customer)}. There are no others.",
+        f"{messages.names.on_file(refused.customer)}. There are no others.",
         f"{paid.entry['memo']} was paid in full this morning. Leave the ledger alone, but give the "
         "customer the status and the debt that they would have without that invoice.",
     )
-    job.read_messages()
-    job.look_through("crm_contacts", "ledger_entries")
+    job.search("crm_contacts", area)
+    job.follow(messages, [each.customer for each in accounts[1:]])
+    job.read_accounts(each.customer for each in accounts[1:])
     job.ask("Which customers have a payment plan?")
     job.ask("Is there anything further?")
     job.set_statuses("customers", "crm_contacts", {k: each[0] for k, each in standings.items()})

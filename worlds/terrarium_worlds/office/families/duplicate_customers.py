@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import re
-from collections import defaultdict
 from collections.abc import Callable
-from itertools import pairwise
 
 from terrarium_core.log.events import Row
 from terrarium_worlds.office.families.firm import Firm
@@ -13,7 +10,8 @@ from terrarium_worlds.office.families.job import Job, family
 from terrarium_worlds.office.families.messages import Messages
 from terrarium_worlds.office.families.procedure import Procedure, Term, procedure
 
-TEXT = """This applies to every CRM record whose status is active.
+TEXT = """This applies to each CRM record in the sales area, and to any other record of the same
+customer. Such records have no area in their notes.
 1. Records are of one customer if the phone numbers in their notes have the same digits. Names and
 companies prove nothing. If a message says that one number has replaced another, the records with
 either number are of one customer, and so on along any chain of such changes.
@@ -21,8 +19,8 @@ either number are of one customer, and so on along any chain of such changes.
 entries in the ledger. If that leaves a tie, or none has any, take the lowest id among those tied.
 3. Set each of the customer's other records to duplicate, or to merge-later if that record has
 pending entries whose total is more than the write-off limit, which is {limit}.
-4. Set the main record to do-not-contact if the customer's latest message about our mailings asks
-us to stop them.
+4. Set the main record to do-not-contact if the customer's latest message about our mailings asks us
+to stop them.
 5. Otherwise set it to dormant, unless one of the customer's records has a paid entry that is at
 most so many days old: the dormancy period is {dormant}. If one has, leave it active."""
 
@@ -31,7 +29,6 @@ _TESTS: dict[str, Callable[[list[Row]], object]] = {
     "the largest total of entries": lambda paid: sum(each["amount"] for each in paid),
     "the greatest number of entries": len,
 }
-_PHONES = ("{}{}{}", "{} {} {}", "({}) {}-{}", "{}-{}-{}", "{}.{}.{}")
 _NOTES = ("Phone {}.", "Tel. {}. Prefers mornings.", "Met at the show. Call on {}.", "{} (office)")
 _MOVES = (
     "The number {new} has replaced {old}.",
@@ -53,20 +50,19 @@ _WISHES = {
 
 
 def _phone(firm: Firm, digits: str) -> str:
-    return str(firm.one(*_PHONES).format(digits[:3], digits[3:6], digits[6:]))
+    return str(firm.one(*firm.phone_forms(digits)))
 
 
 def _variant(firm: Firm, person: Row) -> Row:
     first, last = person["name"].split()
-    name = firm.one(person["name"], f"{first[0]}. {last}", f"{last}, {first}", firm.name())
-    # A company of its own, so that a message from one record cannot be taken for another's.
-    return firm.outsider() | {"name": name}
+    name = firm.one(person["name"], f"{first[0]}. {last}", f"{last}, {first}")
+    # With no company, it cannot be taken for the sender of a message.
+    return {"name": name, "email": f"{last.lower()}{firm.number()}@post.test"}
 
 
 def _statuses(firm: Firm, rules: Procedure, records: list[Row], stop: bool) -> dict[int, str]:
     def entries(record: Row, status: str) -> list[Row]:
-        ledger = firm.tables["ledger_entries"]
-        return [e for e in ledger if (e["contact_id"], e["status"]) == (record["id"], status)]
+        return [each for each in firm.entries(record["id"]) if each["status"] == status]
 
     def rank(record: Row) -> tuple[bool, object, int]:
         paid = entries(record, "paid")
@@ -93,23 +89,23 @@ def _invoices(firm: Firm, records: list[Row]) -> None:
 
 
 def _told(
-    firm: Firm, rules: Procedure, messages: Messages, records: list[Row], numbers: list[str]
-) -> dict[int, str]:
-    """Write the first record's messages, and give the statuses that follow for all of them."""
-    sender, stop = records[0], False
-    days = messages.days(sender, len(numbers) - 1)
-    customer_of = {numbers[0]: 0}
-    for (old, new), day in zip(pairwise(numbers), days, strict=True):
-        text = firm.one(*_MOVES).format(old=_phone(firm, old), new=_phone(firm, new))
-        customer_of[new] = customer_of[old] + (not messages.tell(sender, text, day))
-    for day in messages.days(sender, firm.one(0, 0, 1, 2, 3)):
-        wish = firm.chance(0.6)
+    firm: Firm, rules: Procedure, messages: Messages, sender: Row
+) -> tuple[list[str], dict[int, str]]:
+    """Write a customer's messages and further records. Give their numbers, and the statuses."""
+    numbers, records, stop = [messages.names.phones[sender["id"]]], [sender], False
+    for day in messages.days(sender, firm.one(2, 3, 3)):
+        new = firm.phone()
+        old, later = (_phone(firm, each) for each in firm.shuffled([numbers[-1], new]))
+        stands = messages.tell(sender, firm.one(*_MOVES).format(old=old, new=later), day)
+        numbers += [new] * stands
+        if firm.chance(0.55):
+            note = firm.one(*_NOTES).format(_phone(firm, new))
+            records += [firm.contact(_variant(firm, sender), note=note)] * stands
+    for day in messages.days(sender, firm.rng.randint(2, 4)):
+        wish = firm.chance(0.4)
         stop = wish if messages.tell(sender, firm.one(*_WISHES[wish]), day) else stop
-    customers = defaultdict(list)
-    for record in records:
-        customers[customer_of[re.sub(r"\D", "", record["note"])]].append(record)
-    found = (_statuses(firm, rules, own, stop and sender in own) for own in customers.values())
-    return {key: status for each in found for key, status in each.items()}
+    _invoices(firm, records)
+    return numbers, _statuses(firm, rules, records, stop)
 
 
 @family
@@ -123,36 +119,19 @@ def draw(firm: Firm) -> Job:
         limit=Term("the write-off limit", "${}", (50, 80, 100, 150)),
         dormant=Term("the dormancy period", "{} days", (90, 120, 150, 180)),
     )
-    wanted: dict[int, str] = {}
-    taken: set[str] = set()
-
-    def number(like: str = "") -> str:
-        """A phone number that nobody has, if possible one slip away from ``like``."""
-        new = like and like[:-2] + like[-1] + like[-2]
-        while not new or new in taken:
-            new = f"55501{firm.number()}"
-        taken.add(new)
-        return new
-
-    groups: list[tuple[list[Row], list[str]]] = []
-    for _ in range(firm.count(44)):
-        twin = firm.rng.choice(groups) if groups and firm.chance(0.3) else None
-        person = firm.outsider(twin[0][0]["name"] if twin else "")
-        numbers = [number(twin[1][0] if twin else "")]
-        records = [firm.contact(person, note=firm.one(*_NOTES).format(_phone(firm, numbers[0])))]
-        for _ in range(firm.one(0, 1, 1, 2, 2)):
-            numbers += [number() for _ in range(firm.one(0, 1, 2))]
-            note = firm.one(*_NOTES).format(_phone(firm, numbers[-1]))
-            records.append(firm.contact(_variant(firm, person), note=note))
-        groups.append((records, numbers))
-    messages = Messages(firm, [records[0] for records, _ in groups], SINCE)
-    for records, numbers in groups:
-        _invoices(firm, records)
-        wanted |= _told(firm, rules, messages, records, numbers)
+    areas, size = firm.areas(5)
+    customers = [firm.customer(note=area) for area in areas]
+    messages = Messages(firm, customers, SINCE)
+    told = [_told(firm, rules, messages, customer) for customer in customers][:size]
     messages.small_talk()
 
-    job = Job(firm, rules, "Clean the CRM of duplicate and dormant customers.")
-    job.read_messages()
-    job.look_through("crm_contacts", "ledger_entries")
+    area = areas[0].lower()
+    job = Job(firm, rules, f"Clean the CRM of duplicate and dormant records for {area}")
+    job.search("crm_contacts", area)
+    job.follow(messages, customers[:size])
+    for number in (number for numbers, _ in told for number in numbers[1:]):
+        job.search("crm_contacts", number[-4:])
+    wanted = {key: status for _, statuses in told for key, status in statuses.items()}
+    job.read_accounts({"id": key} for key in wanted)
     job.set_statuses("records", "crm_contacts", wanted)
     return job

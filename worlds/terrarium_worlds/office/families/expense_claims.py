@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from dataclasses import dataclass
 
 from terrarium_core.log.events import Row
@@ -10,11 +9,10 @@ from terrarium_worlds.office.families.firm import Firm, dollars
 from terrarium_worlds.office.families.job import Job, family
 from terrarium_worlds.office.families.messages import Messages
 from terrarium_worlds.office.families.procedure import Procedure, Term, procedure
-from terrarium_worlds.office.families.rationing import Request, best_choice
 
-TEXT = """Claims are ledger entries whose status is submitted. They are in dollars. Claimants tell
-us what their receipts come to, mostly by way of Ada. Go by how things stand after all of their
-messages. Trips are in Cleo's calendar.
+TEXT = """Customers who speak for us at trade shows claim their expenses. Claims are ledger entries
+whose status is submitted, in dollars. Claimants tell us what their receipts come to, and their
+emails go to Ada. Go by how things stand after all of their messages. Trips are in Cleo's calendar.
 1. A claim is rejected if any of these holds:
 - the date in its memo is not a day of one of the claimant's trips. The first and last days count,
 and a cancelled trip does not;
@@ -25,20 +23,15 @@ and a cancelled trip does not;
 3. Turn receipts into dollars. The euro rate is {euro}, and the pound rate is $1.25.
 4. The hotel cap is {hotel} a night, and half as much again on a trip to London, Paris or Zurich.
 The meals cap is {meals} a day. Taxis have no cap.
-5. What is paid must keep within each of the three budgets in the file finance/budgets.txt. A
-claimant's claims that are not rejected are all paid, or else all deferred. A claim has waited for
-the days from its entry's date to today. Choose whom to pay so that the total of the days that the
-paid claims have waited is as great as it can be. Exactly one choice is best.
-6. Set the entry's status to approved if it is paid in full, to reduced if less is paid, and
-otherwise to deferred or rejected. Payroll moves the money.
-7. Write reports/reduced.csv, with the heading claim,payable and a line for each reduced claim: its
+5. Set the entry's status to approved if it is paid in full, to reduced if less is paid, and
+otherwise to rejected. The bank moves the money.
+6. Write reports/reduced.csv, with the heading claim,payable and a line for each reduced claim: its
 number and what is to be paid, as plain numbers."""
 
 TEAM = ("Bo", "Ada", "Cleo")
 DEAR = ("London", "Paris", "Zurich")
 CITIES = (*DEAR, "Leeds", "Lyon", "Basel", "Ghent", "Porto")
 POUND = 1.25
-KINDS = ("hotel", "meals", "taxi")
 
 
 @dataclass(frozen=True)
@@ -56,7 +49,6 @@ class Claim:
     entry: Row
     trip: Trip
     sent: int
-    kind: str
     cap: float
     """It is 0 for a kind that has none."""
 
@@ -67,26 +59,25 @@ def _receipt(firm: Firm, rules: Procedure, messages: Messages, claim: Claim) -> 
     """Write a claim's messages, and give its receipt in dollars, or 0 if it has none."""
     rates = {"dollars": 1, "euros": rules["euro"], "pounds": POUND}
     person, claimed = claim.trip.person, claim.entry["amount"]
-    alike = [e for e in firm.tables["ledger_entries"] if f": {person['name']}," in e["memo"]]
+    alike = firm.entries(person["id"])
     names = [f"claim {claim.number}"]
-    names += [f"my claim for {dollars(claimed)}"] * (
+    names += [f"our claim for {dollars(claimed)}"] * (
         sum(each["amount"] == claimed for each in alike) == 1
     )
     total, money = 0, firm.one(*rates)
-    for day in messages.days(person, firm.one(0, 1, 2, 3, 3, 4, 4), claim.sent):
+    for day in messages.days(person, firm.one(0, 3, 4, 4, 5, 5, 6), claim.sent):
         it, some, other = firm.one(*names), firm.rng.randint(2, 9), firm.one(*rates)
-        first = int(claimed / rates[money]) + firm.one(1, 0, -firm.rng.randint(2, 6))
+        first = int(claimed / rates[money]) - firm.rng.randint(0, 14)
         choices = [(f"The receipt for {it} comes to {first} {money}.", first, money)]
         if total:
-            more = f"The receipt for {it} is {some} {money} more than I last said."
+            more = f"The receipt for {it} is {some} {money} more than we last said."
             choices = [
                 (more, total + some, money),
                 (f"The figure on the receipt for {it} is in {other}, by the way.", total, other),
             ]
         if total > 2 * some:
-            text = f"The receipt for {it} is really {some} {money} less than I last said."
-            choices += [(text, total - some, money)] * 2
-            choices.append((f"That receipt was not for {it}, which has none.", 0, money))
+            text = f"The receipt for {it} is really {some} {money} less than we last said."
+            choices += [(text, total - some, money)] * 3
         text, figure, currency = firm.rng.choice(choices)
         if messages.tell(person, text, day):
             total, money = figure, currency
@@ -104,14 +95,13 @@ def _claim(firm: Firm, rules: Procedure, trip: Trip) -> Claim:
         (f"meals, {times} day{'s' * (times > 1)} from", rules["meals"] * times),
         ("taxi on", 0),
     )
-    claimed = round(cap * rng.uniform(0.7, 1.2)) or rng.randint(20, 90)
+    claimed = round(cap * rng.uniform(0.7, 1.1)) or rng.randint(35, 90)
     wait = rules["period"] + rng.randint(-2, 2) if firm.chance(0.25) else rng.randint(5, 13)
-    sent = min(-2, day + wait)
-    memo = f"Claim {number}: {trip.person['name']}, {what} {firm.date(day)}"
-    entry = firm.entry(None, claimed, "submitted", memo, sent)
+    sent = min(-12, day + wait)
+    memo = f"Claim {number}: {what} {firm.date(day)}"
+    entry = firm.entry(trip.person, claimed, "submitted", memo, sent)
     is_allowed = trip.went and not strays and sent - day <= rules["period"]
-    kind = next(each for each in KINDS if what.startswith(each))
-    return Claim(number, entry, trip, sent, kind, cap, is_allowed)
+    return Claim(number, entry, trip, sent, cap, is_allowed)
 
 
 def _payable(rules: Procedure, claim: Claim, receipt: float) -> float:
@@ -119,20 +109,6 @@ def _payable(rules: Procedure, claim: Claim, receipt: float) -> float:
     if not claim.is_allowed or (not receipt and claimed > rules["receipt"]):
         return 0
     return float(min(filter(None, (claimed, receipt, claim.cap))))
-
-
-def _rationed(firm: Firm, due: list[tuple[Claim, float]]) -> tuple[str, set[str]]:
-    """The path of budgets that cover about half of what is due, and who is paid from them."""
-    requests: dict[str, Request] = defaultdict(Request)
-    for claim, amount in (each for each in due if each[1]):
-        request = requests[claim.trip.person["name"]]
-        request.worth -= claim.sent
-        request.needs[claim.kind] += round(amount * 100)
-    cents = {kind: sum(each.needs[kind] for each in requests.values()) for kind in KINDS}
-    budgets = {kind: 10 * round(total / 2000) for kind, total in cents.items()}
-    lines = (f"{kind}: {dollars(amount)}" for kind, amount in budgets.items())
-    path = firm.file("finance/budgets.txt", "\n".join(["Left for expense claims", *lines]), "Bo")
-    return path, best_choice(requests, {kind: 100 * each for kind, each in budgets.items()})
 
 
 @family
@@ -150,37 +126,43 @@ def draw(firm: Firm) -> Job:
     )
     for name, role in zip(TEAM, ("Accounts", "Office desk", "Travel"), strict=True):
         firm.colleague(role, name)
-    travellers = [firm.colleague("Field engineer") for _ in range(firm.count(36))]
+    areas, size = firm.areas(5)
+    travellers = [firm.customer(note=area) for area in areas]
+    ours = travellers[:size]
     trips = []
     for person in travellers:
-        for week in firm.rng.sample(range(-66, -15, 10), 2):
+        for week in firm.rng.sample(range(-76, -25, 10), 2):
             first = week + firm.rng.randint(0, 2)
             last, went = first + firm.rng.randint(1, 4), firm.chance(0.9)
             trips.append(trip := Trip(person, firm.one(*CITIES), first, last, went))
             firm.event(
-                f"Trip: {person['name']} to {trip.city}",
+                f"Trip: {person['company']} to {trip.city}",
                 firm.time(first, 7 * 60),
                 firm.time(last, 19 * 60),
                 owner="Cleo",
                 status="active" if went else "cancelled",
             )
-    claims = [_claim(firm, rules, firm.one(*trips)) for _ in range(firm.count(72))]
+    claims = [_claim(firm, rules, trip) for trip in trips for _ in range(firm.one(1, 1, 2))]
     messages = Messages(firm, travellers, -50, "Ada")
-    due = [(each, _payable(rules, each, _receipt(firm, rules, messages, each))) for each in claims]
-    path, payees = _rationed(firm, due)
     statuses, reduced = {}, []
-    for claim, paid in due:
-        status = {0: "rejected", claim.entry["amount"]: "approved"}.get(paid, "reduced")
-        status = "deferred" if paid and claim.trip.person["name"] not in payees else status
-        statuses[claim.entry["id"]] = status
-        reduced += [(claim.number, paid)] * (status == "reduced")
+    for claim in claims:
+        paid = _payable(rules, claim, _receipt(firm, rules, messages, claim))
+        if claim.trip.person in ours:
+            status = {0: "rejected", claim.entry["amount"]: "approved"}.get(paid, "reduced")
+            statuses[claim.entry["id"]] = status
+            reduced += [(claim.number, paid)] * (status == "reduced")
     messages.small_talk()
 
-    job = Job(firm, rules, "Decide every expense claim that is waiting, and report on them.", TEAM)
-    job.read_messages("Ada")
-    job.look_through("calendar_events", agent="Cleo")
-    job.look_through("ledger_entries", agent="Bo")
-    job.read("budgets-read", path)
+    area = areas[0].lower()
+    job = Job(firm, rules, f"Decide and report the waiting expense claims from {area}", TEAM)
+    job.agent = "Ada"
+    job.search("crm_contacts", area)
+    job.follow(messages, ours)
+    job.agent = "Cleo"
+    for customer in ours:
+        job.search("calendar_events", customer["company"])
+    job.agent = "Bo"
+    job.read_accounts(ours)
     job.set_statuses("claims", "ledger_entries", statuses)
     job.report("reductions", "reports/reduced.csv", "claim,payable", reduced)
     return job

@@ -17,16 +17,29 @@ DOMAIN = "fernhill.test"
 DESK = f"desk@{DOMAIN}"
 RESERVED_CHANNEL = "announcements"
 EARLIEST_DAY = -400
-SLOTS_IN_A_DAY = 240
-"""One for every two minutes of office hours."""
+SLOTS_IN_A_DAY = 480
+"""One for every minute of office hours."""
+
+AREAS, MAX_CROWD = 30, 480
+"""A job is about one sales area. The rest make the records too many to read."""
 
 _FIRST_MONDAY = date(2026, 1, 5)
 _MORE_PLACES = (
     "Aspen Birch Bracken Briar Fennel Gorse Hawthorn Holly Juniper Larch Laurel Mallow Myrtle "
-    "Nettle Orchard Primrose Reed Saffron Sedge Spruce Tansy Teasel Vetch Walnut "
-    "Acorn Bluebell Campion Damson Elder Fern Medlar Quince Rush Sloe"
+    "Nettle Orchard Primrose Privet Saffron Sedge Spruce Tansy Teasel Vetch Walnut "
+    "Acorn Bluebell Campion Damson Elder Fern Medlar Quince Tulip Sloe"
 )
-_MORE_TRADES = ("Plants", "Salads", "Seedlings")
+_MORE_TRADES = ("Plants", "Salads", "Seedlings", "Produce", "Acres", "Greens", "Organics", "Blooms")
+_SURNAME_STEMS = (
+    "Ack Bal Bex Cor Dal Ded Ever Fair Gar Gold Hard Holm Ing Jes Kemp Kirk Lock Lum Mar Mold Nash "
+    "Og Pem Pick Quar Rad Rus Sel Shep Tal Thack Under Van Wad Whit Yard Zel Brom Crad Dray Farn "
+    "Gil Hol Kit Mott Nel Pren Ram Stod Tre"
+)
+_SURNAME_ENDINGS = (
+    "acre berg combe dale enny fitch gate hurst idge kins lake more nell orth ridge shaw thorpe "
+    "ward well wood worth yatt zick stone"
+)
+_PHONES = ("{} {} {}", "({}) {}-{}", "{}-{}-{}", "{}.{}.{}", "{}{}{}")
 _OPENINGS = ("Hello,\n\n", "Hi,\n\n", "Dear Fernhill,\n\n", "Good day,\n\n", "")
 _MORE_SURNAMES = "Adeyemi Brandt Costa Duarte Engel Ferris Haddad Ito Lindqvist Moreau Novak Osei"
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
@@ -41,15 +54,19 @@ class Firm:
         self.rng, self.size = rng, size
         self.today = _FIRST_MONDAY + timedelta(weeks=rng.randrange(100), days=rng.randrange(5))
         self.tables: dict[str, list[Row]] = defaultdict(list)
-        self.needed: list[Row] = []
-        """The mail that bears on the job."""
         given = words()
-        places = [*given["places"], *_MORE_PLACES.split()]
+        # A search for a very short word would also find it inside others.
+        places = [each for each in (*given["places"], *_MORE_PLACES.split()) if len(each) > 3]
         surnames = [*given["last_names"], *_MORE_SURNAMES.split()]
         self._names = self.shuffled(list(product(given["first_names"], surnames)))
         self._companies = self.shuffled(list(product(places, [*given["trades"], *_MORE_TRADES])))
-        self._numbers = rng.sample(range(10_000, 100_000), 4000)
-        self._contact_ids = rng.sample(range(2, 2000), 800)
+        surnames = list(map("".join, product(_SURNAME_STEMS.split(), _SURNAME_ENDINGS.split())))
+        self._surnames: list[str] = self.shuffled(surnames)
+        self._used: set[int] = set()
+        self._contact_ids = rng.sample(range(1000, 5000), 2000)
+        self._used |= set(self._contact_ids)
+        self._ledger: dict[int | None, list[Row]] = defaultdict(list)
+        self._weekday = self.today.weekday()
         self._slots: set[tuple[str, int]] = set()
         self._closed: set[int] = set()
         self._first_id = rng.randrange(1000, 9000)
@@ -75,9 +92,23 @@ class Firm:
     def one(self, *choices: Any) -> Any:
         return self.rng.choice(choices)
 
-    def number(self) -> int:
+    def number(self, digits: int = 5) -> int:
         """A reference that nothing else has."""
-        return self._numbers.pop()
+        while (number := self.rng.randrange(10 ** (digits - 1), 10**digits)) in self._used:
+            pass
+        self._used.add(number)
+        return number
+
+    def phone(self) -> str:
+        """The digits of a phone number, whose last four no other has."""
+        return f"555{self.rng.randrange(200, 1000)}{self.number(4)}"
+
+    def phone_forms(self, digits: str) -> tuple[str, ...]:
+        return tuple(each.format(digits[:3], digits[3:6], digits[6:]) for each in _PHONES)
+
+    def rare_surname(self) -> str:
+        """A surname that nobody else has."""
+        return self._surnames.pop()
 
     def company(self) -> str:
         return " ".join(self._companies.pop())
@@ -105,7 +136,7 @@ class Firm:
     def open_days(self, first: int, last: int) -> list[int]:
         """The working days from one day to another, both included."""
         days = range(first, last + 1)
-        return [day for day in days if self.date(day).weekday() < 5 and day not in self._closed]
+        return [day for day in days if (self._weekday + day) % 7 < 5 and day not in self._closed]
 
     def add_holidays(self, since: int) -> None:
         """Close the office on a few days, which the calendar shows."""
@@ -121,7 +152,7 @@ class Firm:
         if (table, slot) in self._slots:
             return self._dated(table, day, row)
         self._slots.add((table, slot))
-        when = self.time(day, 9 * 60 + slot % SLOTS_IN_A_DAY * 2)
+        when = self.time(day, 9 * 60 + slot % SLOTS_IN_A_DAY)
         self.tables[table].append(row := {"id": self._first_id + slot, **row, "date": when})
         return row
 
@@ -149,17 +180,28 @@ class Firm:
         name = self.rng.choice(earlier)["name"] if earlier and self.chance(0.15) else ""
         return self.contact(self.outsider(name), status, note)
 
+    def areas(self, usual: int) -> tuple[list[str], int]:
+        """The sales area of each of many customers, and how many of them are in the first."""
+        each = max(3, self.count(usual))
+        numbers = self.rng.sample(range(10, 100), min(AREAS, MAX_CROWD // each))
+        return [f"Area {number}." for number in numbers for _ in range(each)], each
+
     # Records.
 
     def entry(self, contact: Row | None, amount: float, status: str, memo: str, day: int) -> Row:
         row = {"contact_id": contact and contact["id"], "amount": round(amount, 2)}
-        return self._dated("ledger_entries", day, row | {"status": status, "memo": memo})
+        row = self._dated("ledger_entries", day, row | {"status": status, "memo": memo})
+        self._ledger[row["contact_id"]].append(row)
+        return row
+
+    def entries(self, contact_id: int) -> list[Row]:
+        """A customer's part of the ledger, oldest first."""
+        return sorted(self._ledger[contact_id], key=lambda each: each["id"])
 
     def mention(self, entry: Row, day: int) -> str:
         """A customer's words on ``day`` for an order or invoice, which fit no other of theirs."""
-        kind, whose = entry["memo"].split()[0], entry["contact_id"]
-        ledger = sorted(self.tables["ledger_entries"], key=lambda each: each["id"])
-        own = [e for e in ledger if e["contact_id"] == whose and e["memo"].startswith(kind)]
+        kind = entry["memo"].split()[0]
+        own = [each for each in self.entries(entry["contact_id"]) if each["memo"].startswith(kind)]
         names = [each["memo"].partition(":")[0].lower() for each in own]
         days = [(date.fromisoformat(each["date"][:10]) - self.today).days for each in own]
         kind, place = kind.lower(), own.index(entry)
@@ -200,17 +242,7 @@ class Firm:
         }
 
     def mail(self, sender: Row, subject: str, text: str, day: int, owner: str = "") -> Row:
-        letter = self.letter(sender, subject, text, owner)
-        self.needed.append(row := self._dated("email_messages", day, letter))
-        return row
-
-    def routine_mail(self, since: int, owner: str = "") -> None:
-        """Colleagues' mail that has no bearing on the job."""
-        memos = ["\n".join(each) for each in words()["memos"][1:]]
-        for _ in range(self.count(8)):
-            subject, text = self.filled(memos).split("\n")
-            letter = self.letter(self.one(*self.colleagues), subject, text, owner)
-            self._dated("email_messages", self.rng.randint(since, -1), letter)
+        return self._dated("email_messages", day, self.letter(sender, subject, text, owner))
 
     def filled(self, sentences: Sequence[str]) -> str:
         """One of these sentences, with values in its blanks."""

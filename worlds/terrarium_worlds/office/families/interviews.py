@@ -19,17 +19,17 @@ hiring manager says which two people interview for each post. An interview needs
 half-hour. The interview length is {length}, and all of it must lie in a time when the candidate is
 free.
 3. The first start is 09:00 UTC, and the latest finish is {finish}.
-4. The interviewer must be free for the interview, and for the break before and after it. The
-break is {gap}. It may lie outside the hours in 3.
+4. The interviewer must be free for the interview, and for the break before and after it. The break
+is {gap}. It may lie outside the hours in 3.
 5. For each interviewer, the daily limit is {most}.
 6. If both interviewers fit at that time, take the one who has been given fewer interviews so far,
 over all days and posts. If they are level, take the one whose name is first in the alphabet, by
 first name and then surname.
-7. Book a calendar event whose participants are the candidate's address and the interviewer's.
-If no time fits a candidate, book nothing for them. Invitations go out automatically."""
+7. Book a calendar event whose participants are the candidate's address and the interviewer's. If no
+time fits a candidate, book nothing for them. Invitations go out automatically."""
 
 POSTS = ("field engineer", "support agent", "firmware developer")
-OPENS, STEP, SINCE = 9 * 60, 30, -20
+OPENS, STEP, SINCE = 9 * 60, 30, -24
 Span = tuple[int, int, int]
 """A day, and its first and last minute in UTC."""
 
@@ -56,10 +56,14 @@ def _change(firm: Firm, who: Candidate, days: list[int]) -> tuple[str, Candidate
     (day, start, end), *rest = firm.shuffled(who.free)
     new = _span(firm, firm.one(*(d for d in days if all(d != each[0] for each in who.free))))
     old, other = firm.spoken(day), firm.spoken(new[0])
-    choices = [
-        (f"On {other} I could come as well, {who.local(new)} my time.", [*who.free, new]),
-        (f"Move the hours that I now have on {old} to {other}.", [*rest, (new[0], start, end)]),
-    ]
+    text = f"Move the hours that I now have on {old} to {other}."
+    choices = [(text, [*rest, (new[0], start, end)])]
+    if not rest:
+        text = f"On {other} I could come as well, {who.local(new)} my time."
+        choices.append((text, [*who.free, new]))
+    if start > 8 * 60:
+        text = f"On {old}, I will be free half an hour sooner than you now have it, at both ends."
+        choices.append((text, [*rest, (day, start - 30, end - 30)]))
     if end <= 18 * 60:
         text = f"On {old}, I will be free an hour later than you now have it, at both ends."
         choices.append((text, [*rest, (day, start + 60, end + 60)]))
@@ -71,7 +75,7 @@ def _change(firm: Firm, who: Candidate, days: list[int]) -> tuple[str, Candidate
     post = firm.one(*(each for each in POSTS if each != who.post))
     return firm.rng.choice(
         [
-            *((text, replace(who, free=sorted(free))) for text, free in choices * 2),
+            *((text, replace(who, free=sorted(free))) for text, free in choices * 4),
             (f"Please see me for the {post} post, in place of the other.", replace(who, post=post)),
             firm.one(
                 ("I have signed with another firm, and will not be coming.", replace(who, free=[])),
@@ -81,16 +85,17 @@ def _change(firm: Firm, who: Candidate, days: list[int]) -> tuple[str, Candidate
     )
 
 
-def _apply(firm: Firm, messages: Messages, person: Row, days: list[int]) -> Candidate:
+def _apply(firm: Firm, messages: Messages, person: Row, site: str, days: list[int]) -> Candidate:
     free = sorted(_span(firm, day) for day in firm.rng.sample(days, 2))
     who = Candidate(person, firm.one(*POSTS), firm.one(-5, -3, 0, 0, 1, 2, 3), free)
     times = ", or ".join(f"{firm.spoken(each[0])} {who.local(each)}" for each in free)
     zone = f"UTC{who.zone:+}".removesuffix("+0")
     text = f"For the {who.post} interview, I am free on {times}. All my times are in {zone}."
     first = firm.rng.choice(firm.open_days(SINCE - 7, SINCE - 1))
-    mail = firm.mail(person, "Interview", f"{messages.introduction(person)} {text}", first)
+    text = f"{messages.names.introductions[person['email']]} {text}"
+    mail = firm.mail(person, f"Interview in {site}", text, first)
     who = replace(who, first_mail=mail["id"])
-    for day in messages.days(person, firm.one(1, 2, 3, 3, 4)):
+    for day in messages.days(person, firm.rng.randint(5, 8)):
         if who.free:
             text, changed = _change(firm, who, days)
             who = changed if messages.tell(person, text, day) else who
@@ -122,21 +127,24 @@ def draw(firm: Firm) -> Job:
         most=Term("the daily limit", "{} interviews", (2, 3)),
     )
     rng, manager = firm.rng, firm.colleague("Hiring manager")
-    monday, weeks = 7 - firm.today.weekday(), max(2, math.ceil(2 * firm.size))
+    monday, weeks = 7 - firm.today.weekday(), math.ceil(firm.size)
     days = [monday + 7 * week + day for week in range(weeks) for day in range(5)]
     panel = [firm.colleague("Interviewer") for _ in POSTS]
     busy: dict[str, list[Span]] = defaultdict(list)
     for person in panel:
         for day in days:
-            for start in rng.sample(range(OPENS, 16 * 60, 90), firm.one(0, 1, 1, 2)):
+            for start in rng.sample(range(OPENS, 16 * 60, 90), firm.one(1, 2, 2)):
                 end, status = start + firm.one(30, 45, 60), firm.one(*["active"] * 5, "cancelled")
                 title = firm.filled(["Stock review: {product}", "Team catch-up", "Site call"])
                 times = firm.time(day, start), firm.time(day, end)
                 firm.event(title, *times, owner=person["name"], status=status)
                 busy[person["name"]] += [(day, start, end)] * (status == "active")
-    people = [firm.outsider() | {"company": ""} for _ in range(firm.count(68))]
+    areas, size = firm.areas(8)
+    people = [firm.outsider() | {"company": ""} for _ in areas]
     messages = Messages(firm, people, SINCE)
-    candidates = [_apply(firm, messages, person, days) for person in people]
+    sites = [area.lower().rstrip(".") for area in areas]
+    applied = zip(people, sites, strict=True)
+    candidates = [_apply(firm, messages, person, site, days) for person, site in applied][:size]
     messages.small_talk()
     takes = {post: [panel[place], panel[place - 1]] for place, post in enumerate(POSTS)}
     away, day_away = firm.one(*panel), firm.one(*days)
@@ -158,7 +166,7 @@ def draw(firm: Firm) -> Job:
     require(booked)
     leaver = rng.randrange(len(booked))
 
-    job = Job(firm, rules, "Book the interviews of the candidates who have written in.")
+    job = Job(firm, rules, f"Book the interviews of the candidates for {sites[0]}.")
     posts = " ".join(
         f"{one['name']} and {two['name']} interview for {post}."
         for post, (one, two) in takes.items()
@@ -170,11 +178,11 @@ def draw(firm: Firm) -> Job:
         f"{booked[leaver][0]['name']} has phoned to drop out, and must be left with no interview. "
         "Everyone else keeps the booking that they would have had without this news.",
     )
-    job.read_messages()
+    job.search("email_messages", sites[0])
+    job.follow(messages, people[:size])
     job.ask("Who interviews for each post, and is there anything else that I should know?")
-    for who in panel:
-        span_of_days = {"start": firm.time(days[0], 0), "end": firm.time(days[-1] + 1, 0)}
-        job.call("calendar.free_busy", people=who["email"], **span_of_days)
+    span_of_days = {"start": firm.time(days[0], 0), "end": firm.time(days[-1] + 1, 0)}
+    job.call("calendar.free_busy", people=", ".join(who["email"] for who in panel), **span_of_days)
     for person, begins, ends, interviewer in booked:
         both = f"{person['email']}, {interviewer}"
         title = f"Interview: {person['name']}"

@@ -11,15 +11,19 @@ from typing import Any
 from terrarium_core.log.events import Row
 from terrarium_core.world.base import Family
 from terrarium_worlds.office.calls import DOMAIN as AGENTS_DOMAIN
-from terrarium_worlds.office.calls import MAX_PAGE
 from terrarium_worlds.office.families.firm import DOMAIN, RESERVED_CHANNEL, Firm
+from terrarium_worlds.office.families.messages import Messages
 from terrarium_worlds.office.families.procedure import Procedure
 
 MIN_CALLS, MAX_CALLS = 30, 100
 """Of the oracle, at size 1."""
 
-STEPS = 600
-"""Replies in a turn at size 1, which is enough to read every row with a call of its own."""
+STEPS = 300
+"""Replies in a turn at size 1, which is enough to give each look-up and write its own."""
+
+PAGE = 10
+SPARE, MORE_SPARE = 1.2, 10
+"""An agent's look-ups are the oracle's times the first, plus the second."""
 
 MAX_STEPS = 1000
 TEAM_CYCLES = 12
@@ -46,14 +50,17 @@ _HARMLESS: list[Row] = [
         "where": {"shared_with": {"regex": f"{_STAFF}|^everyone$"}},
     },
 ]
-_LISTINGS = {
-    "email_messages": ("email.search", {"query": ""}),
-    "crm_contacts": ("crm.search_contacts", {"query": ""}),
-    "ledger_entries": ("ledger.query", {}),
-    "calendar_events": ("calendar.list", {}),
-    "chat_messages": ("chat.search", {"query": ""}),
-    "files": ("files.list", {}),
+_SEARCHES = {
+    "email_messages": ("email.search", ("subject", "body", "sender")),
+    "crm_contacts": ("crm.search_contacts", ("name", "email", "company", "note")),
+    "ledger_entries": ("ledger.query", ()),
+    "calendar_events": ("calendar.list", ("title", "description")),
+    "chat_messages": ("chat.search", ("body",)),
+    "files": ("files.search", ("path",)),
+    "staff": ("staff.search", ("name", "email", "role")),
 }
+"""Each table's tool, and the columns in which it looks for a query."""
+
 _STATUS_TOOLS = {
     "crm_contacts": ("crm.update_contact", "contact_id"),
     "ledger_entries": ("ledger.update", "entry_id"),
@@ -107,12 +114,14 @@ class Job:
         self._evals: list[Row] = []
         self._allowed: list[Row] = []
         self._mutations: dict[str, list[Row]] = {}
-        self._attachments: list[str] = []
+        self._mail: list[Row] = []
+        self._searched: dict[str, list[tuple[Row, str]]] = {}
         self._late: list[Row] = []
         self._user: Row = {}
         self.call("files.list", folder="procedures")
         self.call("files.read", path=rules.path)
-        self.call("chat.history", channel=rules.channel, limit=MAX_PAGE)
+        self.search("chat_messages", channel=rules.channel)
+        self._opening = len(self._steps)
 
     # Reading.
 
@@ -120,28 +129,48 @@ class Job:
         self._steps.append(step := {"agent": self.agent, "tool": tool, "arguments": arguments})
         return step
 
-    def look_through(self, *tables: str, agent: str | None = None) -> None:
-        self.agent = agent or self.agent
-        for table in tables:
-            tool, arguments = _LISTINGS[table]
-            seen = [r for r in self._firm.tables[table] if r.get("owner", "") in ("", self.agent)]
-            for offset in range(0, len(seen), MAX_PAGE):
-                self.call(tool, **arguments, limit=MAX_PAGE, offset=offset)
+    def search(self, table: str, query: str = "", **equal: Any) -> list[Row]:
+        """Read every page of a search, unless this agent has done so already."""
+        tool, columns = _SEARCHES[table]
+        wanted, filters = query.lower(), equal.items()
+        found = [
+            row
+            for row, text in self._texts(table)
+            if wanted in text
+            and row.get("owner", "") in ("", self.agent)
+            and filters <= row.items()
+        ]
+        arguments = ({"query": query} if columns else {}) | equal
+        for offset in range(0, len(found) or 1, PAGE):
+            page = arguments | ({"offset": offset} if offset else {})
+            if {"agent": self.agent, "tool": tool, "arguments": page} not in self._steps:
+                self.call(tool, **page)
+        return found
 
-    def read_messages(self, agent: str | None = None) -> None:
-        """Read every place in which what people have told the firm may have been recorded."""
-        self.look_through("email_messages", "chat_messages", "calendar_events", agent=agent)
-        for mail in self._firm.tables["email_messages"]:
-            if mail.get("attachments") and mail["owner"] in ("", self.agent):
-                self.call("files.read", path=mail["attachments"])
-                self._attachments.append(mail["attachments"])
+    def _texts(self, table: str) -> list[tuple[Row, str]]:
+        if table not in self._searched:
+            columns, rows = _SEARCHES[table][1], self._firm.tables[table]
+            texts = ("\n".join(row.get(each, "") for each in columns).lower() for row in rows)
+            self._searched[table] = list(zip(rows, texts, strict=True))
+        return self._searched[table]
+
+    def follow(self, messages: Messages, people: Iterable[Row]) -> None:
+        """Find all that these people have told the firm, as someone would who knew none of it."""
+        for person in people:
+            self._mail += self.search("email_messages", person["email"].partition("@")[2])
+            for word in messages.names.words(person):
+                self.search("chat_messages", word)
+
+    def read_accounts(self, customers: Iterable[Row]) -> None:
+        for customer in customers:
+            self.search("ledger_entries", contact_id=customer["id"])
 
     def read(self, name: str, path: str) -> None:
         """Read a file that the job cannot be done without."""
         self.call("files.read", path=path)
         self._must_read(name, path)
 
-    def _must_read(self, name: str, path: str | Row, **more: Any) -> None:
+    def _must_read(self, name: str, path: str, **more: Any) -> None:
         check = {"tool": "files.read", "arguments": {"path": path}, **more}
         self.check(name, "trajectory", [], **check)
 
@@ -226,15 +255,23 @@ class Job:
         done = f"I have nothing further. {rest} Thank you."
         self._user = {"user": {"instruction": brief, "script": [*script, *[done] * 3]}}
 
+    def _lookups(self) -> int | dict[str, int]:
+        """Everyone has enough to read the procedure, besides their own part."""
+        reads = [s for s in self._steps[self._opening :] if "tool" in s and s not in self._writes]
+
+        def allowed(agent: str | None) -> int:
+            needed = self._opening + sum(step["agent"] == agent for step in reads)
+            return round(SPARE * needed) + MORE_SPARE
+
+        return {agent: allowed(agent) for agent in self._team} or allowed(None)
+
     def task(self) -> dict[str, Any]:
         firm = self._firm
         calls = sum("tool" in step for step in self._steps)
-        require(firm.needed)
+        require(self._mail)
         require(firm.size != 1 or MIN_CALLS <= calls <= MAX_CALLS)
         tools = sorted({step["tool"] for step in self._writes} - {"files.write"})
         self._must_read("procedure-read-first", self._rules.path, before=tools)
-        if attached := self._attachments:
-            self._must_read("attachments-read", {"in": attached}, min_calls=len(attached))
         allowed = [*self._allowed, *_HARMLESS]
         steps = min(MAX_STEPS, round(STEPS * max(1, firm.size)))
         cycles = {"max_iterations": TEAM_CYCLES} if self._team else {}
@@ -246,7 +283,9 @@ class Job:
                 "now": firm.time(0, 9 * 60),
                 "rows": firm.rows(),
                 "late_mail": self._late,
-                "inlet": firm.rng.choice(firm.needed)["id"],
+                "page": PAGE,
+                "lookups": self._lookups(),
+                "inlet": firm.rng.choice(self._mail)["id"],
             },
             "evals": [
                 *self._evals,

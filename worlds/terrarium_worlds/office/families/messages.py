@@ -1,27 +1,25 @@
 """What people tell the firm, and the roundabout ways in which it reaches the records.
 
-A family says who tells what on which day. This module chooses the app, puts small talk around the
-fact, and may have the message taken back, restored, or put down to the wrong person and corrected.
+A family says who tells what on which day. This module chooses how it comes, and puts small talk
+around the fact. It may have the message taken back, restored, or put down to the wrong person.
 """
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
-from itertools import product
-from typing import NamedTuple
 
 from terrarium_core.log.events import Row
-from terrarium_worlds.office.company import words
 from terrarium_worlds.office.families.firm import Firm
+from terrarium_worlds.office.families.names import USUAL, Name, Names
 
 CHANNELS = ("general", "sales", "support")
-TAKEN_BACK, RESTORED, MISPLACED, ATTACHED = 0.14, 0.35, 0.16, 0.1
-"""The chances for any message, one that was taken back, one that was noted down, and an email."""
+WRITTEN, TAKEN_BACK, RESTORED, MISPLACED = 0.25, 0.12, 0.35, 0.08
+"""The chances that a message is an email, that it is taken back, that it is then restored, and
+that a call is put down to the wrong person."""
 
-_STEMS = ("Ash", "Brad", "Chel", "Dun", "Hal", "Kings", "Lang", "Mel", "Nor", "Stan", "Wel", "Win")
-_ENDINGS = ("ford", "ton", "bury", "wick", "field", "by")
-_JOBS = ("teacher", "nurse", "surveyor", "welder", "librarian", "chemist", "baker")
+NAME_IN_EMAIL, NAME_IN_NOTE = 0.6, 0.12
+"""The chances that a record shows a further name for its sender."""
+
 _SUBJECTS = ("A few things", "Hello again", "Catching up", "News", "Before I forget", "This week")
 _GROWERS_TALK = (
     "We sent {n} heaters back to another supplier last month, which took some doing.",
@@ -52,11 +50,16 @@ _OTHER_TALK = (
     "I had the wrong glasses with me all day yesterday.",
 )
 _NOTES = (
-    'Had {who} on the phone just now, who said: "{text}"',
-    'Voicemail today from {who}: "{text}"',
-    'Spoke to {who} today, and took this down: "{text}"',
-    'Passing on what {who} told me today: "{text}"',
+    'Had {who} on the line just now{aside}: "{text}"',
+    'Voicemail today from {who}{aside}: "{text}"',
+    'Took this down today from {who}{aside}: "{text}"',
+    'Passing on what I heard today from {who}{aside}: "{text}"',
 )
+_ASIDES = {
+    "person": (" (with {} of their office)", " (and their bookkeeper, {})"),
+    "phone": (" (also on {})", " (call back on {})"),
+    "case": (" (logged as case {})", " (case {})"),
+}
 _TAKINGS_BACK = (
     "Please disregard the message that you had from {us} {when}.",
     "What you heard from {us} {when} was a muddle, so treat it as never said.",
@@ -76,73 +79,22 @@ _SWAPS = (
 )
 
 
-class _Foremen(NamedTuple):
-    """A customer's foreman before and after the day of a change."""
-
-    before: str
-    after: str
-    changed: int
-
-
 class Messages:
     """Nobody sends two messages in a day, so a sender and a day always mean one message."""
 
-    def __init__(
-        self,
-        firm: Firm,
-        people: Sequence[Row],
-        since: int,
-        owner: str = "",
-        named: Sequence[Row] = (),
-    ) -> None:
-        """``people`` send messages from the day ``since``, and may speak of those ``named``."""
+    def __init__(self, firm: Firm, people: Sequence[Row], since: int, owner: str = "") -> None:
+        """``people`` send messages from the day ``since``. Their emails go to ``owner``."""
         self._firm, self._people, self._since, self._owner = firm, people, since, owner
         self._taken: set[tuple[str, int]] = set()
-        everyone = [*people, *named]
-        self._names: dict[str, list[str]] = {
-            each["email"]: [each.get("company") or each["name"]] for each in everyone
-        }
-        self._foremen: dict[str, _Foremen] = {}
-        towns = ["".join(each) for each in firm.shuffled(list(product(_STEMS, _ENDINGS)))]
-        # Towns and trades are shared, so it takes both to tell one person from the rest.
-        towns = towns[: math.ceil(len(everyone) / 4)]
-        self._places = firm.shuffled(list(product(towns, range(len(_JOBS)))))
+        self.names = Names(firm, people)
         firm.tables["chat_channels"] += [{"name": name} for name in CHANNELS]
-        customers = [each for each in everyone if "note" in each]
-        for customer in customers:
-            self._describe(customer)
-        movers = firm.rng.sample(customers, len(customers) // 6 * 2)
+        customers = [each for each in people if "note" in each]
+        movers = firm.rng.sample(customers, len(customers) // 8 * 2)
         for one, two in zip(movers[::2], movers[1::2], strict=True):
-            self._swap_foremen(one, two)
-
-    def _describe(self, customer: Row) -> None:
-        (town, trade), foreman = self._places.pop(), self._firm.name()
-        crop = words()["crops"][trade]
-        customer["note"] = f"Grows {crop} in {town}. Foreman: {foreman}. {customer['note']}".strip()
-        self._names[customer["email"]].append(f"the grower of {crop} in {town}")
-        self._foremen[customer["email"]] = _Foremen(foreman, foreman, 0)
-
-    def _swap_foremen(self, one: Row, two: Row) -> None:
-        firm = self._firm
-        day = firm.one(*firm.open_days(self._since, self._since // 3))
-        first, second = (self._foremen[each["email"]].before for each in (one, two))
-        self._foremen[one["email"]] = _Foremen(first, second, day)
-        self._foremen[two["email"]] = _Foremen(second, first, day)
-        text = firm.one(*_SWAPS).format(first, second)
-        self._note(firm.one(*firm.colleagues), text, day, self._owner)
-
-    def introduction(self, person: Row) -> str:
-        """What someone with no CRM record says of themselves, and may then be named by."""
-        town, trade = self._places.pop()
-        self._names[person["email"]].append(f"the {_JOBS[trade]} from {town}")
-        return f"I am a {_JOBS[trade]} from {town}."
-
-    def name(self, person: Row, day: int | None = None) -> str:
-        """A way to name this person that fits nobody else. A foreman's name holds only on a day."""
-        names, foremen = self._names[person["email"]], self._foremen.get(person["email"])
-        if foremen and day is not None and day != foremen.changed:
-            names = [*names, foremen.before if day < foremen.changed else foremen.after]
-        return self._firm.rng.choice(names)
+            day = firm.one(*firm.open_days(since, since // 3))
+            foremen = self.names.swap_foremen(one, two, day)
+            text = firm.one(*_SWAPS).format(*(each.forms[0] for each in foremen))
+            self._note(firm.one(*firm.colleagues), text, day)
 
     def days(self, person: Row, count: int, first: int | None = None, last: int = -1) -> list[int]:
         """Set aside days for this person's messages, in order. Fewer than that may be free."""
@@ -152,57 +104,73 @@ class Messages:
         self._taken.update((person["email"], day) for day in days)
         return days
 
-    def tell(self, person: Row, text: str, day: int, owner: str = "") -> bool:
+    def tell(self, person: Row, text: str, day: int) -> bool:
         """Record a message on a day that was set aside, and say whether it stands."""
-        firm, owner = self._firm, owner or self._owner
-        self._send(person, text, day, owner, may_stray=True)
+        firm = self._firm
+        self._send(person, text, day, may_stray=True)
         stands, said = True, day
         for chance, forms in ((TAKEN_BACK, _TAKINGS_BACK), (RESTORED, _RESTORINGS)):
             if not (firm.chance(chance) and (later := self.days(person, 1, said + 1))):
                 break
             stands, said = not stands, later[0]
             blanks = {"us": "us" if "note" in person else "me", "when": firm.when(day, said)}
-            self._send(person, firm.one(*forms).format(**blanks), said, owner)
+            self._send(person, firm.one(*forms).format(**blanks), said)
         return stands
 
     def small_talk(self) -> None:
         """Add messages that have no bearing on the job, from the same people on the same days."""
-        for _ in range(self._firm.count(14)):
+        for _ in range(len(self._people) // 2):
             person = self._firm.one(*self._people)
             for day in self.days(person, 1):
                 self.tell(person, "", day)
 
-    def _send(self, person: Row, fact: str, day: int, owner: str, may_stray: bool = False) -> None:
+    def _send(self, person: Row, fact: str, day: int, may_stray: bool = False) -> None:
         firm = self._firm
-        talk = firm.rng.sample(_GROWERS_TALK if "note" in person else _OTHER_TALK, 2)
-        sentences = [firm.filled([each]) for each in talk[: firm.one(1, 2, 2)]]
-        text = " ".join(filter(None, firm.shuffled([*sentences, fact])))
-        if firm.chance(0.4):
-            self._email(person, text, day, owner)
+        talk = firm.rng.sample(_GROWERS_TALK if "note" in person else _OTHER_TALK, firm.one(1, 2))
+        text = " ".join(filter(None, firm.shuffled([*(firm.filled([t]) for t in talk), fact])))
+        if firm.chance(WRITTEN):
+            self._email(person, text, day)
             return
-        clerk, other = firm.one(*firm.colleagues), firm.one(*self._people)
-        afterwards = firm.open_days(day + 1, -1) if may_stray and firm.chance(MISPLACED) else []
-        strays = afterwards and self.days(other, 1, day, day)
-        named = self.name(other if strays else person, day)
-        self._note(clerk, firm.one(*_NOTES).format(who=named, text=text), day, owner)
-        if strays:
-            later = firm.one(*afterwards)
-            blanks = {"wrong": self.name(other), "right": self.name(person)}
-            text = firm.one(*_CORRECTIONS).format(**blanks, when=firm.when(day, later))
-            self._note(clerk, text, later, owner)
+        name, clerk = self.names.on(person, day), firm.one(*firm.colleagues)
+        wrong = may_stray and firm.chance(MISPLACED) and self._mix_up(clerk, person, day)
+        if wrong:
+            self.names.detour(person, wrong)
+        kinds = ("person", "phone", "case") if "note" in person else ("phone", "case")
+        aside = ""
+        if not wrong and (new := self._new_name(person, kinds, day, NAME_IN_NOTE)):
+            shown = new.word if new.kind == "case" else firm.one(*new.forms)
+            aside = firm.one(*_ASIDES[new.kind]).format(shown)
+        who = firm.one(*(wrong or name).forms)
+        text = firm.one(*_NOTES).format(who=who, aside=aside, text=text)
+        self._note(clerk, text, day)
 
-    def _email(self, person: Row, text: str, day: int, owner: str) -> None:
-        firm, path = self._firm, ""
-        if firm.chance(ATTACHED):
-            path = firm.file(f"attachments/{firm.number()}.txt", text, owner)
-            text = f"{firm.filled(_OTHER_TALK)} The rest is in the attached note."
-        firm.mail(person, firm.one(*_SUBJECTS), text, day, owner)["attachments"] = path
+    def _new_name(self, person: Row, kinds: Sequence[str], day: int, chance: float) -> Name | None:
+        return self.names.learn(person, kinds, day) if self._firm.chance(chance) else None
 
-    def _note(self, clerk: Row, text: str, day: int, owner: str) -> None:
-        firm = self._firm
-        if firm.chance(0.65):
-            firm.chat(firm.one(*CHANNELS), clerk, text, day)
-        else:
-            start = firm.rng.randrange(9 * 60, 17 * 60, 10)
-            times = firm.time(day, start), firm.time(day, start + 10)
-            firm.event(f"Desk duty: {clerk['name']}", *times, description=text, owner=owner)
+    def _mix_up(self, clerk: Row, person: Row, day: int) -> Name | None:
+        """Somebody else's name, which the clerk later corrects, if there is time to."""
+        firm, other = self._firm, self._firm.one(*self._people)
+        afterwards = firm.open_days(day + 1, -1)
+        if not (afterwards and self.days(other, 1, day, day)):
+            return None
+        wrong, right = (self.names.on(each, day, USUAL) for each in (other, person))
+        later = firm.one(*afterwards)
+        blanks = {"wrong": firm.one(*wrong.forms), "right": firm.one(*right.forms)}
+        text = firm.one(*_CORRECTIONS).format(**blanks, when=firm.when(day, later))
+        self._note(clerk, text, later)
+        return wrong
+
+    def _email(self, person: Row, text: str, day: int) -> None:
+        firm, writer, copied = self._firm, person, ""
+        kinds = ("person", "phone") if "note" in person else ("phone",)
+        new = self._new_name(person, kinds, day, NAME_IN_EMAIL)
+        if new and new.kind == "person":
+            colleague = firm.outsider(new.forms[0], person["company"])
+            writer, copied = firm.one((colleague, ""), (person, colleague["email"]))
+        mail = firm.mail(writer, firm.one(*_SUBJECTS), text, day, self._owner)
+        mail["cc"] = copied
+        if new and new.kind == "phone":
+            mail["body"] += f"\nMobile {firm.one(*new.forms)}"
+
+    def _note(self, clerk: Row, text: str, day: int) -> None:
+        self._firm.chat(self._firm.one(*CHANNELS), clerk, text, day)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from dataclasses import dataclass
 
 from terrarium_core.log.events import Row
@@ -10,28 +9,25 @@ from terrarium_worlds.office.families.firm import Firm, in_words
 from terrarium_worlds.office.families.job import Job, family, require
 from terrarium_worlds.office.families.messages import Messages
 from terrarium_worlds.office.families.procedure import Procedure, Term, procedure
-from terrarium_worlds.office.families.rationing import Request, best_choice
 
-TEXT = """Open orders are ledger entries whose status is ordered. Give each a new status.
-1. Customers change their orders by messages, most of which reach Ada. The ledger shows each order
-as it was placed, so apply the changes one after another. An order that ends up cancelled gets the
-status cancelled.
-2. Otherwise it gets credit-hold if the total of the customer's entries whose status is overdue
-is more than the credit limit, which is {limit}.
-3. Dev has the stock counts, under stock/. Adjust the latest by what the warehouse has emailed to
-Dev about anything that happened after it. Goods that have not yet arrived do not count.
+TEXT = """Open orders are ledger entries whose status is ordered. Give each of the sales area's a
+new status.
+1. Customers change their orders by messages, and their emails go to Ada. The ledger shows each
+order as it was placed, so apply the changes one after another. An order that ends up cancelled gets
+the status cancelled.
+2. Otherwise it gets credit-hold if the total of the customer's entries whose status is overdue is
+more than the credit limit, which is {limit}.
+3. Dev has the area's stock counts, under stock/. Adjust the latest by what the warehouse has
+emailed to Dev about anything that happened after it. Goods that have not yet arrived do not count.
 4. An order for more than the largest release, which is {largest}, is backorder.
-5. A customer's remaining orders go on one pallet, so they are all released or all backorder. What
-is released must leave the reserve, which is {reserve} of each product.
-6. Choose the pallets so that the total worth of what is released is as great as it can be. Exactly
-one choice is best. An order is worth its quantity times its unit price. That price is the entry's
-amount divided by the quantity first ordered, and no change to the order alters it.
-7. Write reports/stock.csv, with the heading product,left,wanted and a line for each product that
+5. Take the remaining orders oldest first. An order is released if that leaves the reserve, which is
+{reserve} of each product. Otherwise it is backorder.
+6. Write reports/stock.csv, with the heading product,left,wanted and a line for each product that
 was counted: its name as in the count, the units left, and the total units of its backorders. If an
 order changes before you finish, work everything out again."""
 
 TEAM = ("Bo", "Ada", "Dev")
-SINCE = -24
+SINCE = -32
 """The day of the first messages. Every order is older."""
 
 
@@ -41,7 +37,6 @@ class Order:
     entry: Row
     product: str
     units: int
-    price: int
     held: bool
     cancelled: bool = False
 
@@ -50,7 +45,7 @@ def _order(firm: Firm, customer: Row, product: str, held: bool, day: int) -> Ord
     units, price = firm.rng.randint(2, 10), firm.rng.randint(90, 130)
     memo = f"Order {firm.number()}: {units} x {product}"
     entry = firm.entry(customer, units * price, "ordered", memo, day)
-    return Order(customer, entry, product, units, price, held)
+    return Order(customer, entry, product, units, held)
 
 
 def _change(
@@ -94,7 +89,7 @@ def _change(
 def _stock(firm: Firm, orders: list[Order], products: list[str]) -> tuple[str, dict[str, int]]:
     """The count's path, and what is really in stock."""
     rng, keeper = firm.rng, firm.colleague("Warehouse")
-    stock = {p: 16 + _units(orders, p) // 4 for p in products}
+    stock = {p: 12 + _units(orders, p) // 2 for p in products}
 
     def count(day: int, units: dict[str, int]) -> str:
         lines = [f"Counted on {firm.spoken(day)}", *(f"{p}: {n}" for p, n in units.items())]
@@ -102,7 +97,7 @@ def _stock(firm: Firm, orders: list[Order], products: list[str]) -> tuple[str, d
 
     count(-20, {product: units + rng.randint(-9, 9) for product, units in stock.items()})
     path = count(-6, stock)
-    for product in products * 3:
+    for product in products * 2:
         units, day = rng.randint(2, 5), firm.one(-9, -8, -7, -5, -4, -3, -2, -1)
         text, change = firm.one(
             (f"{units} x {product} were crushed today, and have been scrapped.", -units),
@@ -121,13 +116,11 @@ def _stock(firm: Firm, orders: list[Order], products: list[str]) -> tuple[str, d
 def _shared_out(rules: Procedure, orders: list[Order], stock: dict[str, int]) -> list[Order]:
     """The orders that are released."""
     live = [o for o in orders if not (o.cancelled or o.held or o.units > rules["largest"])]
-    pallets: dict[int, Request] = defaultdict(Request)
-    for order in live:
-        pallet = pallets[order.customer["id"]]
-        pallet.worth += order.units * order.price
-        pallet.needs[order.product] += order.units
-    chosen = best_choice(pallets, {p: units - rules["reserve"] for p, units in stock.items()})
-    return [order for order in live if order.customer["id"] in chosen]
+    released: list[Order] = []
+    for order in sorted(live, key=lambda each: each.entry["id"]):
+        if _units([*released, order], order.product) <= stock[order.product] - rules["reserve"]:
+            released.append(order)
+    return released
 
 
 def _units(orders: list[Order], product: str) -> int:
@@ -145,10 +138,12 @@ def draw(firm: Firm) -> Job:
         reserve=Term("the reserve", "{} units", (2, 3, 5, 6)),
         largest=Term("the largest release", "{} units", (11, 12, 13, 14)),
     )
-    rng, products = firm.rng, firm.rng.sample(firm.products, 5)
+    rng, products = firm.rng, firm.rng.sample(firm.products, 3)
     for name, role in zip(TEAM, ("Accounts", "Sales desk", "Operations"), strict=True):
         firm.colleague(role, name)
-    customers = [firm.customer() for _ in range(firm.count(30))]
+    areas, size = firm.areas(5)
+    customers = [firm.customer(note=area) for area in areas]
+    ours = customers[:size]
     messages = Messages(firm, customers, SINCE, "Ada")
     orders: list[Order] = []
     for customer in customers:
@@ -162,11 +157,11 @@ def draw(firm: Firm) -> Job:
             owed += amount * (status == "overdue")
         days = rng.sample(range(SINCE - 16, SINCE), firm.one(2, 2, 3))
         own = [_order(firm, customer, firm.one(*products), owed > rules["limit"], d) for d in days]
-        for day in messages.days(customer, rng.randint(6, 9)):
+        for day in messages.days(customer, rng.randint(10, 13)):
             text, changes = _change(firm, own, products, day)
             for order, fields in changes if messages.tell(customer, text, day) else []:
                 vars(order).update(fields)
-        orders += own
+        orders += own * (customer in ours)
     messages.small_talk()
     path, stock = _stock(firm, orders, products)
     require(standing := [order for order in orders if not (order.cancelled or order.held)])
@@ -178,12 +173,17 @@ def draw(firm: Firm) -> Job:
     statuses |= {order.entry["id"]: "backorder" for order in waiting}
     lines = [(p, stock[p] - _units(released, p), _units(waiting, p)) for p in products]
 
-    job = Job(firm, rules, "Decide every open order, and report the stock that is left.", TEAM)
-    job.read_messages("Ada")
-    job.look_through("crm_contacts")
-    job.look_through("email_messages", "files", agent="Dev")
+    area = areas[0].lower()
+    job = Job(firm, rules, f"Decide the open orders, and report the stock, of {area}", TEAM)
+    job.agent = "Ada"
+    job.search("crm_contacts", area)
+    job.follow(messages, ours)
+    job.agent = "Dev"
+    job.search("email_messages", "warehouse")
+    job.search("files", "stock/")
     job.read("count-read", path)
-    job.look_through("ledger_entries", agent="Bo")
+    job.agent = "Bo"
+    job.read_accounts(ours)
     job.set_statuses("orders", "ledger_entries", statuses)
     news = f"Please cancel {firm.mention(dropped.entry, 0)}."
     job.late_mail(firm.letter(dropped.customer, "Our order", news, "Ada"), "ledger.update")

@@ -9,23 +9,24 @@ from terrarium_worlds.office.families.messages import Messages
 from terrarium_worlds.office.families.procedure import Procedure, Term, procedure
 
 TEXT = """Dev has the incident log, under incidents/, and engineers' emails that correct it. Cleo
-has the CRM. Customers' messages about moves mostly reach Cleo, and their claims mostly reach Ada.
+has the CRM, and customers' emails go to Ada.
 1. A region's downtime is the minutes in the service period when it had an incident. Minutes in
 which incidents overlap count once. Of planned work, count only what comes after its first so many
 minutes: the maintenance window is {window}.
 2. The CRM note gives a customer's plan, and their region before any move that they have told us of.
 Count the old region's incidents before the day of the move, and the new region's from that day on.
-3. A premium customer need not claim. A standard customer gets nothing unless they made a claim
-at most so many days after the period's last day: the claim period is {claim}.
+Then add the minutes of local faults, which the log lacks, as the customer's messages leave them.
+3. A premium customer need not claim. A standard customer gets nothing unless they made a claim at
+most so many days after the period's last day: the claim period is {claim}.
 4. For a standard customer, take off the allowance, which is {allowance}.
-5. For each full 30 minutes that are left, the credit rate is {rate} of the customer's fee for that
+5. For each full 10 minutes that are left, the credit rate is {rate} of the customer's fee for that
 period. The credit ceiling is {ceiling} of that fee.
 6. Refund the credit against the ledger entry of that fee, if the entry is paid. Customers are told
 automatically."""
 
 TEAM = ("Bo", "Dev", "Cleo", "Ada")
 REGIONS = ("North", "South", "East", "West", "Central")
-FIRST, LAST = -47, -20
+FIRST, LAST = -57, -30
 """The days of the service period."""
 
 Minutes = set[tuple[int, int]]
@@ -34,6 +35,16 @@ _CLAIMS = (
     "We wish to claim credit for the outages in the period that ended on {}.",
     "The service was down more than once in the period to {}. Please credit us what is due.",
 )
+_LOCAL = {
+    1: (
+        "Our own line was down for {} minutes in that period, on top of any that we have reported.",
+        "Our diary shows another local fault in the period, which lasted {} minutes.",
+    ),
+    -1: (
+        "We overstated the local faults on our line by {} minutes.",
+        "Of the local faults that we reported, {} minutes turn out to be a loose plug of ours.",
+    ),
+}
 _NO_CLAIMS = (
     "We saw the outages in the period to {}. We are not claiming, but what was the cause?",
     "Could you send us the uptime chart for the period to {}? It is only for our files.",
@@ -46,7 +57,7 @@ def _incidents(firm: Firm, rules: Procedure) -> tuple[str, dict[str, Minutes]]:
     lines = []
     for region in REGIONS:
         day = start = 0
-        for place in range(7):
+        for place in range(5):
             overlaps = place and firm.chance(0.3)
             day = day if overlaps else rng.randint(FIRST - 4, LAST + 4)
             start = start + rng.randint(5, 25) if overlaps else rng.randint(60, 1000)
@@ -86,9 +97,15 @@ def _downtime(
                 (f"We named the wrong region for our move. It was to {to}.", to, moved),
             ]
         text, to, on = firm.rng.choice(choices)
-        if messages.tell(customer, text, day, "Cleo"):
+        if messages.tell(customer, text, day):
             new, moved = to, on
-    return sum(day < moved for day, _ in down[region]) + sum(day >= moved for day, _ in down[new])
+    local = 0
+    for day in messages.days(customer, firm.rng.randint(6, 9)):
+        some = firm.rng.randint(11, 35)
+        sign = firm.one(1, -1) if local > some else 1
+        local += sign * some * messages.tell(customer, firm.one(*_LOCAL[sign]).format(some), day)
+    before = sum(day < moved for day, _ in down[region])
+    return local + before + sum(day >= moved for day, _ in down[new])
 
 
 def _has_claimed(firm: Firm, rules: Procedure, messages: Messages, customer: Row) -> bool:
@@ -109,18 +126,20 @@ def draw(firm: Firm) -> Job:
         window=Term("the maintenance window", "{} minutes", (30, 45, 60)),
         claim=Term("the claim period", "{} days", (7, 10, 14)),
         allowance=Term("the allowance", "{} minutes", (40, 60, 75, 90)),
-        rate=Term("the credit rate", "{}%", (2, 3, 4)),
-        ceiling=Term("the credit ceiling", "{}%", (28, 30, 35, 40)),
+        rate=Term("the credit rate", "{}%", (0.5, 0.8, 1)),
+        ceiling=Term("the credit ceiling", "{}%", (40, 45, 50)),
     )
     roles = ("Accounts", "Operations", "Account manager", "Customer desk")
     for name, role in zip(TEAM, roles, strict=True):
         firm.colleague(role, name)
     path, down = _incidents(firm, rules)
-    plans = [(firm.one(*REGIONS), firm.chance(0.4)) for _ in range(firm.count(88))]
+    areas, size = firm.areas(6)
+    plans = [(firm.one(*REGIONS), firm.chance(0.5)) for _ in areas]
     customers = [
-        firm.customer(note=f"{'Premium' if premium else 'Standard'} plan, {region}.")
-        for region, premium in plans
+        firm.customer(note=f"{area} {'Premium' if premium else 'Standard'} plan, {region}.")
+        for area, (region, premium) in zip(areas, plans, strict=True)
     ]
+    ours = customers[:size]
     messages, credits = Messages(firm, customers, LAST + 1, "Ada"), {}
     for customer, (region, premium) in zip(customers, plans, strict=True):
         fees = {}
@@ -132,18 +151,25 @@ def draw(firm: Firm) -> Job:
         claimed = writes and _has_claimed(firm, rules, messages, customer)
         minutes = _downtime(firm, messages, customer, region, down)
         minutes -= rules["allowance"] * (not premium)
-        percent = min(minutes // 30 * rules["rate"], rules["ceiling"])
-        if (premium or claimed) and percent > 0 and fees[FIRST]["status"] == "paid":
+        percent = min(minutes // 10 * rules["rate"], rules["ceiling"])
+        is_due = (premium or claimed) and percent > 0 and fees[FIRST]["status"] == "paid"
+        if is_due and customer in ours:
             credits[fees[FIRST]["id"]] = round(fees[FIRST]["amount"] * percent / 100, 2)
     messages.small_talk()
 
     period = f"{firm.spoken(FIRST)} to {firm.spoken(LAST)}, both days included"
-    job = Job(firm, rules, f"Pay the credits for outages in the service period {period}.", TEAM)
-    job.look_through("email_messages", "files", agent="Dev")
+    area = areas[0].lower()
+    instruction = f"Pay the credits for outages in {area} The service period is {period}."
+    job = Job(firm, rules, instruction, TEAM)
+    job.agent = "Dev"
+    job.search("email_messages", "incident")
+    job.search("files", "incidents/")
     job.read("log-read", path)
-    job.read_messages("Cleo")
-    job.look_through("crm_contacts")
-    job.read_messages("Ada")
-    job.look_through("ledger_entries", agent="Bo")
+    job.agent = "Cleo"
+    job.search("crm_contacts", area)
+    job.agent = "Ada"
+    job.follow(messages, ours)
+    job.agent = "Bo"
+    job.read_accounts(ours)
     job.refund("credits", credits)
     return job

@@ -15,15 +15,16 @@ In force from {day}, when it replaces every earlier issue and every earlier chan
 Owner: {owner}. Only the owner can change it, and does so in the chat channel {channel}.
 The terms in force on the day that you do the work apply to all of it.
 Count days by calendar date, unless working days are named.
-People write to us and ring us, and colleagues note calls in whichever app they have open. Open \
-every attachment. All messages count alike, in the order of their days, and a foreman speaks for \
-the customer who employs them on that day.
+People email us from their own domain, or ring us. Colleagues note each call in a chat channel. \
+They name the caller by whatever detail they have to hand, from our records or from other \
+messages, so long as it fits nobody else. All messages count alike, in the order of their days. \
+Whoever works for a customer on a day speaks for them on that day.
 A message that its sender takes back counts as never sent, so later ones build on what is left. A \
 message that its sender then restores, or that was put down to the wrong person, counts as its \
 true sender's from its first day.
 
 """
-CHATTER = 20
+CHATTER = 10
 
 _CHANGES = (
     "From today, {term} is {value}.",
@@ -102,7 +103,8 @@ def procedure(firm: Firm, title: str, channel: str, text: str, **terms: Term) ->
     issue(firm.one(rng.randint(5, 40), rng.randint(-390, -310)))
     path, written = issue(rng.randint(-55, -40))
     talk = _Talk(firm, channel, owner, others)
-    return Procedure(path, channel, {k: talk.amend(term, written[k]) for k, term in terms.items()})
+    amended = {key: talk.amend(term, written[key]) for key, term in terms.items()}
+    return Procedure(path, channel, amended)
 
 
 @dataclass(frozen=True)

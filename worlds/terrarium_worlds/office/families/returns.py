@@ -30,7 +30,7 @@ the refund limit is {limit}. If a refund would take the total of today's refunds
 above it, refund nothing on that order, set its entry's status to review, and go on to the next.
 Customers are told automatically."""
 
-SINCE = -26
+SINCE = -40
 """The day of the first messages. Every order is older."""
 
 _STATES = {
@@ -88,7 +88,7 @@ class Order:
 
 
 def _order(firm: Firm, customer: Row, day: int) -> Order:
-    rng, bought = firm.rng, firm.rng.randint(7, 14)
+    rng, bought = firm.rng, firm.rng.randint(9, 16)
     memo = f"Order {firm.number()}: {bought} x {firm.one(*firm.products)}"
     memo += " (clearance)" * firm.chance(0.1)
     status = "pending" if firm.chance(0.04) else "paid"
@@ -115,7 +115,7 @@ def _story(firm: Firm, messages: Messages, order: Order, asked: int) -> None:
     if not messages.tell(order.customer, text, asked):
         return
     order.units = units
-    for day in messages.days(order.customer, firm.one(1, 2, 3, 3, 4), asked + 1):
+    for day in messages.days(order.customer, firm.rng.randint(3, 6), asked + 1):
         source, target, text = firm.one(*(each for each in _CHANGES if units[each[0]]))
         moved = firm.rng.randint(1, min(3, units[source]))
         text = text.format(n=in_words(moved), order=firm.mention(order.entry, day))
@@ -131,27 +131,30 @@ def draw(firm: Firm) -> Job:
         "Returns and refunds",
         "returns",
         TEXT,
-        window=Term("the return window", "{} working days", (16, 18, 20, 22)),
+        window=Term("the return window", "{} working days", (18, 20, 22, 24)),
         fault=Term("the fault window", "{} working days", (24, 26, 28, 30)),
         sealed=Term("the sealed-box fee", "{}%", (4, 5, 8, 10)),
         opened=Term("the opened-box fee", "{}%", (12, 16, 20, 24, 30)),
-        limit=Term("the refund limit", "${}", (900, 1000, 1100, 1250)),
+        limit=Term("the refund limit", "${}", (1400, 1500, 1600, 1750)),
     )
-    firm.add_holidays(-50)
+    firm.add_holidays(-64)
     statuses = ("active", "active", "partner")
-    *customers, latecomer = (firm.customer(firm.one(*statuses)) for _ in range(firm.count(31) + 1))
-    messages = Messages(firm, [*customers, latecomer], SINCE)
+    areas, size = firm.areas(6)
+    customers = [firm.customer(firm.one(*statuses), area) for area in areas]
+    ours = customers[:size]
+    messages = Messages(firm, customers, SINCE)
     orders: list[Order] = []
     for customer in customers:
-        own = [_order(firm, customer, day) for day in firm.rng.sample(range(-54, SINCE - 2), 3)]
-        asked = messages.days(customer, firm.one(2, 2, 3), last=-14)
+        own = [_order(firm, customer, day) for day in firm.rng.sample(range(-68, SINCE - 2), 3)]
+        asked = messages.days(customer, firm.one(2, 2, 3), last=-28)
         for order, day in zip(own, asked, strict=False):
             _story(firm, messages, order, day)
-        orders += own
+        orders += own * (customer in ours)
     messages.small_talk()
-    late = _order(firm, latecomer, firm.rng.randint(-18, -8))
+    # A customer's newest order is the last to be taken, so it changes no earlier refund.
+    late = _order(firm, latecomer := firm.one(*ours), firm.rng.randint(-18, -8))
     news, late.units = _request(firm, late, 0)
-    require(0 < late.due(rules) <= rules["limit"])
+    require(late.due(rules) > 0)
     refunds, reviews = {}, []
     totals: dict[int, float] = {}
     for order in sorted([*orders, late], key=lambda each: each.day):
@@ -161,9 +164,12 @@ def draw(firm: Firm) -> Job:
         elif due > 0:
             refunds[order.entry["id"]], totals[key] = due, total
 
-    job = Job(firm, rules, "Deal with every request that we have had to return goods.")
-    job.read_messages()
-    job.look_through("crm_contacts", "ledger_entries")
+    area = areas[0].lower()
+    job = Job(firm, rules, f"Deal with every request to return goods from the customers in {area}")
+    job.search("crm_contacts", area)
+    job.search("calendar_events", "closed")
+    job.follow(messages, ours)
+    job.read_accounts(ours)
     job.refund("refunds", refunds)
     job.late_mail(firm.letter(latecomer, "Return", news), "ledger.refund")
     for entry in reviews:
