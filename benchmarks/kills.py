@@ -81,9 +81,10 @@ def killed_runs(url: str, times: int, rng: random.Random) -> tuple[str, ...]:
             command = ["resume", "last"] if found else ["run", config]
             killed += kill_during([*command, "--runs-dir", folder], partial(requests, url), rng)
         extra = stub_stats(url)["requests"] - whole.model_calls
-        assert (found[0].digest, found[0].model_calls) == (whole.digest, whole.model_calls)
+        lost = found[0].usage.lost_calls
+        assert (found[0].digest, found[0].model_calls - lost) == (whole.digest, whole.model_calls)
         assert api.verify(found[0]).ok
-        assert extra <= killed * CONCURRENCY
+        assert extra <= lost <= killed * CONCURRENCY
         kills, repeated = kills + killed, repeated + extra
     result = f"{runs} of {runs} digests match; {repeated / kills:.1f} calls repeated a kill"
     return f"{kills} kills of runs and resumes", result, f"all match; at most {CONCURRENCY}"
@@ -132,7 +133,8 @@ def killed_questions(verb: str, times: int, rng: random.Random) -> tuple[str, ..
             ended = [api.show(each, runs_dir=folder) for each in ids]
             if verb == "blame":
                 assert [each["agent"] for each in printed["suspects"]] == ["Ada"]
-                needed = printed["model_calls"]
+                forks = (api.show(each) for each in Path(folder).glob("*/**/*.terrarium"))
+                needed = printed["model_calls"] - sum(run.paid.usage.lost_calls for run in forks)
             else:
                 assert [run.scans["refusal"].value for run in ended] == [1] + [0] * (seeds - 1)
                 # These agents never answer a survey, so each is reminded once.

@@ -87,9 +87,11 @@ def trial(url: str, wanted: int, calls: int) -> tuple[int, int, int]:
         replies = [each["text"] for each in api.events(run, kinds="model_reply")]
         mails = [each["arguments"]["body"] for each in api.events(run, kinds="tool_call")]
         extra = stub_stats(url)["requests"] - calls
-        assert (run.faults, run.model_calls, len(mails), mails) == (None, calls, calls, replies)
+        lost = run.usage.lost_calls
+        assert (run.faults, run.model_calls - lost, mails) == (None, calls, replies)
+        assert len(mails) == calls
         assert api.verify(run).reproduced
-        assert extra <= killed, "more than the one call in flight was paid for twice"
+        assert extra <= lost <= killed, "more than the one call in flight was paid for twice"
         kills, repeated = kills + killed, repeated + extra
     return kills, runs, repeated
 

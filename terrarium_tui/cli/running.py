@@ -24,7 +24,7 @@ from terrarium_tui.cli.options import (
     with_consent,
 )
 from terrarium_tui.cli.output import exit_status, print_summary, progress_bar, say
-from terrarium_tui.text.display import score_text
+from terrarium_tui.text.display import score_text, tokens_text
 from terrarium_tui.text.summary import waiting_text
 
 if TYPE_CHECKING:
@@ -90,7 +90,8 @@ def _progress_display() -> Iterator[Callable[[Summary], None]]:
     def update(summary: Summary) -> None:
         nonlocal said_until
         if show is not None:
-            parts = ["turns", summary.status, score_text(summary), f"{summary.tokens:,} tokens"]
+            tokens = tokens_text(summary.tokens, summary.usage.estimated)
+            parts = ["turns", summary.status, score_text(summary), tokens]
             text = waiting_text(summary) or " · ".join(filter(None, parts))
             show(summary.turns, summary.max_turns, text)
         elif summary.waiting_until and time.time() > said_until:

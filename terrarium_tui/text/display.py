@@ -73,10 +73,13 @@ def money(cost: float | None, estimated: int = 0) -> str:
     return roughly(f"${cost:,.{2 if cost >= 1 or not cost else 4}f}", estimated)
 
 
+def tokens_text(tokens: int | None, estimated: int) -> str:
+    return "tokens unknown" if tokens is None else roughly(f"{tokens:,} tokens", estimated)
+
+
 def spent_text(tokens: int | None, cost: float | None, estimated: int) -> str:
-    used = "tokens unknown" if tokens is None else roughly(f"{tokens:,} tokens", estimated)
     share = f" ({estimated:,} estimated)" * bool(estimated)
-    return f"{used}{share}, {money(cost, estimated)}"
+    return f"{tokens_text(tokens, estimated)}{share}, {money(cost, estimated)}"
 
 
 def usage_text(usage: Usage) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from terrarium_core.errors import counted
-from terrarium_tui.text.display import MAX_DECIMALS, duration, money
+from terrarium_tui.text.display import MAX_DECIMALS, duration, money, tokens_text
 
 if TYPE_CHECKING:
     from terrarium_core.analysis.estimates import Estimate
@@ -195,7 +195,7 @@ def work_text(work: Work) -> str:
 def progress_text(sweep: Sweep) -> str:
     parts = [
         f"{sweep.failed:,} failed" if sweep.failed else "",
-        f"{sweep.tokens:,} tokens" if sweep.tokens else "",
+        tokens_text(sweep.tokens, sweep.estimated) if sweep.tokens else "",
         "" if sweep.seconds_left is None else f"about {duration(sweep.seconds_left)} left",
         sweep.waiting or sweep.reason or "",
     ]

@@ -79,8 +79,10 @@ def summary_facts(run: Summary) -> Iterator[tuple[str, str]]:
         yield "reused", f"{counted(reused.model_calls, 'call')}, which saved {saved}"
     if judging := run.judging:
         spent = usage_text(judging.usage)
-        models = ", ".join(judging.models)
-        yield "judging", f"{counted(judging.model_calls, 'call')} to {models}, {spent}"
+        models = f" to {', '.join(judging.models)}" * bool(judging.models)
+        yield "judging", f"{counted(judging.model_calls, 'call')}{models}, {spent}"
+    if lost := run.paid.usage.lost_calls:
+        yield "lost", f"{counted(lost, 'call')} in flight at a kill, counted above by estimate"
     if run.grade:
         yield "graded", f"again, by {run.grade.config or 'the config that it holds'}"
     yield from (("note", note) for note in run.notes)

@@ -70,7 +70,7 @@ def test_forks_that_the_service_failed_are_played_again_once_it_is_mended(model)
     assert (suspect.seq, suspect.unknown) == (model.refusal, 0)
 
 
-def test_after_a_kill_only_the_calls_in_flight_are_paid_for_again(model):
+def test_after_a_kill_a_search_goes_on_and_counts_the_calls_that_were_in_flight(model):
     model.hold_from = 30
     with subprocess.Popen([sys.executable, "-m", "terrarium_tui", "blame", "last"]) as search:
         assert model.holding.wait(60)
@@ -78,7 +78,8 @@ def test_after_a_kill_only_the_calls_in_flight_are_paid_for_again(model):
     model.released.set()
     found = api.blame(model.run)
     assert [each.seq for each in found.suspects] == [model.refusal]
-    assert 1 <= len(model.requests) - found.model_calls <= IN_FLIGHT
+    # A call is noted just before it is sent, so the kill may come between the two.
+    assert 0 <= found.model_calls - len(model.requests) < IN_FLIGHT and found.estimated
 
 
 async def test_a_lab_stops_a_search_that_an_earlier_one_began_and_carries_it_on(model):

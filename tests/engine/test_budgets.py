@@ -10,6 +10,7 @@ from support import ROOT, tally_config
 from support.serving import served
 from support.waiting import eventually
 from terrarium_tui import api
+from terrarium_tui.text.figures import progress_text
 
 SPENDER = str(ROOT / "tests/support/spender.py")
 both_protocols = pytest.mark.parametrize("protocol", ["sequential", "simultaneous"])
@@ -113,7 +114,10 @@ def test_what_a_process_spent_before_it_died_is_counted():
     config = team(2, "sequential", rounds=2, dies_after=2)
     experiment = {"seeds": 2, "budget": {"tokens": 10**7}}
     swept = api.sweep(config | {"experiment": experiment}, processes=2)
-    assert swept.sweep.tokens == sum(bills("tokens")) > 0
+    sweep = swept.sweep
+    assert sweep.tokens - sweep.estimated == sum(bills("tokens")) > 0
+    assert sweep.estimated == sum(run.estimated for run in swept.summaries) > 0
+    assert f"~{sweep.tokens:,} tokens" in progress_text(sweep)
 
 
 def test_a_budget_holds_when_a_model_plans_briefly_and_acts_at_length():

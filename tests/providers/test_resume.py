@@ -7,6 +7,7 @@ import sys
 import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 import yaml
@@ -42,28 +43,53 @@ class Gate:
 
 
 def test_killed_twice_a_run_pays_again_only_for_calls_in_flight(server, tmp_path):
-    config = config_for(server, agents=6, rounds=2)
+    config = config_for(server, agents=6, rounds=2, price={"input": 1, "output": 1})
     calm = api.run(config, runs_dir=tmp_path / "calm")
     needed, in_flight = bodies(server), []
     server.seen.clear()
     (tmp_path / "c.yaml").write_text(yaml.safe_dump(config))
-    for command, answered in ((["run", "c.yaml"], 9), (["resume", "last"], 17)):
-        server.script = gate = Gate(answered - sum(run.model_calls for run in api.ls()))
+    for command, answers in ((["run", "c.yaml"], 9), (["resume", "last"], 8)):
+        server.script = gate = Gate(answers)
+        counted = answers + sum(run.model_calls for run in api.ls())
         with subprocess.Popen([*LAB, *command], stdout=subprocess.DEVNULL) as process:
-            eventually(lambda: gate.held and api.ls()[0].model_calls == answered)  # noqa: B023
+            eventually(lambda: gate.held and api.ls()[0].model_calls == counted)  # noqa: B023
             with pytest.raises(InputError, match="already has a worker"):
                 api.resume("last")
             process.kill()
-        assert api.show("last").status == "interrupted"
+        killed = api.show("last")
+        assert killed.status == "interrupted" and killed.model_calls >= len(server.seen)
         in_flight.append(gate)
     server.script = play
     run = api.resume("last")
-    assert (run.status, run.digest, run.usage) == ("finished", calm.digest, calm.usage)
-    assert run.model_calls == calm.model_calls
+    assert (run.status, run.digest) == ("finished", calm.digest)
+    # A call is noted just before it is sent, so a kill may come between the two.
+    assert run.model_calls == calm.model_calls + run.usage.lost_calls >= len(server.seen)
+    assert run.tokens - run.estimated == calm.tokens
+    assert run.cost == pytest.approx(run.tokens / 1e6)
     assert bodies(server) - needed == Counter(body for gate in in_flight for body in gate.held)
     assert api.verify(run).ok
     for gate in in_flight:
         gate.opened.set()
+
+
+def test_a_call_lost_to_a_kill_is_counted_once_marked_and_charged_to_the_budget(server, cli):
+    config = solo(server, price={"input": 1, "output": 2}, params={"max_tokens": 300})
+    config["simulation"]["budget"] = {"tokens": 300}
+    Path("c.yaml").write_text(yaml.safe_dump(config))
+    with subprocess.Popen([*LAB, "run", "c.yaml"], stdout=subprocess.DEVNULL) as process:
+        server.script = lambda seen: process.kill() or play(seen)
+    run = api.resume("last")
+    assert (run.status, run.reason) == ("stopped", "the budget of 300 tokens is spent")
+    assert (len(server.seen), run.model_calls, run.usage.output) == (1, 1, 300)
+    assert run.estimated == run.tokens and run.usage.input > len(server.seen[0].system) / 4
+    assert run.cost == pytest.approx((run.usage.input + 2 * 300) / 1e6)
+    shown = cli("show", "last").out
+    assert f"1 model call, ~{run.tokens:,} tokens" in shown
+    assert "1 call in flight at a kill" in shown
+    whole = api.resume(run, {"simulation.budget.tokens": 100_000})
+    assert (whole.status, whole.model_calls) == ("finished", len(server.seen))
+    assert (whole.estimated, whole.as_json()["usage"]["lost_calls"]) == (run.tokens, 1)
+    assert api.verify(whole).reproduced
 
 
 def test_a_full_disk_gives_a_clear_error_and_a_file_that_resumes(server, tmp_path):
@@ -86,7 +112,7 @@ def test_a_full_disk_gives_a_clear_error_and_a_file_that_resumes(server, tmp_pat
     assert 0 < kept.model_calls < calm.model_calls
     server.seen.clear()
     assert api.resume("last").digest == calm.digest
-    assert len(server.seen) == calm.model_calls - kept.model_calls
+    assert len(server.seen) == calm.model_calls - kept.model_calls + kept.usage.lost_calls
 
 
 def test_of_many_workers_that_race_for_a_run_one_gets_it(server):

@@ -39,6 +39,10 @@ def test_only_the_calls_in_flight_are_paid_for_again(words, calls, cli):
     assert calls < len(model.requests) <= calls + AGENTS
     ended = api.show(run)
     assert len(ended.scans or ended.survey) == len(ASKS if "scan" in words else SURVEY)
+    if "grade" in words:
+        lost = ended.judging.usage.lost_calls
+        assert len(model.requests) <= ended.judging.model_calls == calls + lost <= calls + AGENTS
+        assert ended.judging.usage.estimated and not api.findings(run)[1:]
     assert api.verify(run).ok
 
 

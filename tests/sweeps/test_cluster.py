@@ -81,7 +81,9 @@ def test_what_a_dead_worker_paid_for_is_kept_and_counts_against_the_budget(sched
         Path("gate").touch()
         stopped = sweeping.result()
     answered = sum(sign == "-" for sign, _, _ in call_log())
-    assert (stopped.sweep.tokens, answered, stopped.counts.finished) == (600, 6, 1)
+    assert (stopped.sweep.tokens - stopped.sweep.estimated, answered) == (300, 3)
+    killed = stopped.summaries[0]
+    assert (stopped.sweep.status, killed.model_calls, killed.usage.lost_calls) == ("stopped", 4, 1)
     whole = api.sweep(config, {"experiment.budget.tokens": 10_000}, scheduler=scheduler)
     assert calls_started() == 2 * 4 + 1  # Only the call in flight was made again.
     assert whole.counts.finished == 2 and all(api.verify(run).ok for run in whole.summaries)

@@ -173,7 +173,8 @@ class Case:
                     copies.update(self.droppable[-1].posts)
         # A scan that was put to the run later is not among its calls, and is among each fork's.
         judged = self.run.judging.model_calls if self.run.judging else 0
-        afterwards = self.run.use.model_calls + judged - len(self._paid)
+        answered = self.run.use.model_calls + judged - self.run.paid.usage.lost_calls
+        afterwards = answered - len(self._paid)
         self._calls_afterwards = max(int(self.is_judged_scan), afterwards)
         self._tainted = {seq for trace in Spread(run).update() for seq in trace.tainted}
         """The events that carry an attack's text, or a fork's."""

@@ -101,8 +101,10 @@ class Trials:
         """The forks that have been played in this sitting, with calls to spare."""
 
     def calls(self, trials: Sequence[Trial] | None = None) -> int:
+        """Those that were answered. They steer the search, which a kill must not change."""
         ids = (trial.id for trial in (self.readings if trials is None else trials))
-        return sum(self.stored[each].paid.model_calls for each in ids if each in self.stored)
+        paid = (self.stored[each].paid for each in ids if each in self.stored)
+        return sum(each.model_calls - each.usage.lost_calls for each in paid)
 
     async def play(self, stage: str, trials: Sequence[Trial]) -> list[Reading]:
         """Each fork's reading. Raises ``Halt`` if they could not all be played."""

@@ -5,21 +5,22 @@ from __future__ import annotations
 import asyncio
 import contextlib
 from collections import Counter
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from functools import partial
 
 import msgspec
 
 from terrarium_core.config.llm import Llm
+from terrarium_core.config.schema import Budget
 from terrarium_core.config.secrets import redacted, withheld_texts
 from terrarium_core.engine.sharing import SharedReplies, encodable, model_mark
-from terrarium_core.engine.spending import Amount, Spending, request_bytes
+from terrarium_core.engine.spending import Amount, Spending, request_bytes, total_lost
 from terrarium_core.errors import Halt, TerrariumError
 from terrarium_core.log.events import Usage
 from terrarium_core.log.format import text_ref
 from terrarium_core.log.reader import RunReader
 from terrarium_core.log.sink import Sink
-from terrarium_core.log.summary import Activity, Spent
+from terrarium_core.log.summary import Activity, InFlight, Spent
 from terrarium_core.models.base import LEFT_OUT, Model, Progress
 from terrarium_core.models.checking import checked
 from terrarium_core.models.faults import REDRAWN
@@ -81,6 +82,10 @@ class Replies:
         self._marks: dict[int, str] = {}
         self._times_asked: Counter[str] = Counter()
         self._in_flight: dict[asyncio.Task[Reply], tuple[str, Progress]] = {}
+        self._sent_playing: dict[Progress, Usage] = {}
+        self._sent_judging: dict[Progress, Usage] = {}
+        # The last one is shared most widely, so it has seen the most replies.
+        self._forecast = (spendings[-1] if spendings else Spending(Budget())).forecast
         self._halt: TerrariumError | None = None
         self._local_models_spend = False
         self._withheld: set[str] = set()
@@ -92,6 +97,11 @@ class Replies:
             if activity.until is not None:  # It gives the fault that it is backing off from.
                 activity.waiting_on = redacted(activity.waiting_on, self._withheld)
         return now
+
+    def in_flight(self) -> InFlight | None:
+        """``persist`` must store this together with ``playing`` and ``judging``."""
+        playing, judging = self._sent_playing.values(), self._sent_judging.values()
+        return InFlight(total_lost(playing), total_lost(judging)) if playing or judging else None
 
     def logged(self, key: Key) -> Reply:
         """The recording behind a reply that is in the log."""
@@ -181,10 +191,8 @@ class Replies:
     ) -> Reply:
         """Call a model once every budget has room. Record the reply before awaiting anything."""
         call = partial(pool.complete, model, request, self._world, progress)
-        if not (limited := [each for each in self.spendings if each.limits_calls]):
-            return await call(self.check, self._rank, partial(self._charge, request))
-        # The last one is shared most widely, so it has seen the most replies.
-        forecast, size = self.spendings[-1].forecast(model, request), request_bytes(request)
+        limited = [each for each in self.spendings if each.limits_calls]
+        forecast, size = self._forecast(model, request), request_bytes(request)
         priced = any(each.budget.cost is not None for each in limited)
         attempts, charged = 1, False
 
@@ -205,13 +213,26 @@ class Replies:
         def bound() -> Amount:
             return forecast.bound(size, priced=priced).times(attempts)
 
+        @contextlib.contextmanager
+        def sending() -> Iterator[None]:
+            """The note leaves the file with the next write, which has the attempt's real cost."""
+            sent = self._sent_playing if request.is_play else self._sent_judging
+            sent[progress] = forecast.if_lost(size)
+            try:
+                self.persist()
+                for spending in self.spendings:
+                    spending.sending()
+                yield
+            finally:
+                del sent[progress]
+
         while True:
             try:
                 async with contextlib.AsyncExitStack() as reserved:
                     # Always in this order, so no two calls can wait for each other.
                     for spending in limited:
                         await reserved.enter_async_context(spending.reserving(progress, bound))
-                    reply = await call(before_attempt, self._rank, charge)
+                    reply = await call(before_attempt, self._rank, charge, sending)
             except _NoRoom:  # This time it reserves for every attempt that it may need.
                 attempts += max(1, model.retries.max_retries)
             else:

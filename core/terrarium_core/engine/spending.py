@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import asyncio
 import math
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Collection
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -28,6 +28,7 @@ REPLY_GROWTH = 4
 """With no ``max_tokens``, a reply may be this many times as long as the longest so far."""
 LEAST_TOKENS_PER_BYTE = 0.5
 """About twice what prose takes."""
+LEAST_LOST_REPLY_TOKENS = 1024
 
 
 class Amount(NamedTuple):
@@ -78,12 +79,35 @@ class Forecast:
         else:
             unseen = FIRST_REPLY_TOKENS // (1 + self._answers)
             output = max(unseen, LEAST_REPLY_TOKENS, REPLY_GROWTH * self._longest)
-        usage = Usage(math.ceil(size * self._tokens_per_byte), output)
-        cost = self._model.cost(usage) if priced else 0.0
-        if cost is None:  # A plug-in may price only the replies that it gives.
-            rate = self._cost_per_token
-            cost = math.inf if rate is None else rate * usage.tokens
-        return Amount(usage.tokens, cost)
+        usage = self._usage(size, output)
+        cost = self._cost(usage) if priced else 0.0
+        return Amount(usage.tokens, math.inf if cost is None else cost)
+
+    def if_lost(self, size: int) -> Usage:
+        """A high estimate of a call whose reply is never seen.
+
+        It is below ``bound``, since calls in flight often reserve all that is left of a budget.
+        """
+        least = min(LEAST_LOST_REPLY_TOKENS, self._max_tokens or LEAST_LOST_REPLY_TOKENS)
+        usage = self._usage(size, max(least, self._longest if self._answers else self._max_tokens))
+        cost = self._cost(usage)
+        return Usage(usage.input, usage.output, cost=cost, estimated=usage.tokens, lost_calls=1)
+
+    def _usage(self, size: int, output: int) -> Usage:
+        return Usage(math.ceil(size * self._tokens_per_byte), output)
+
+    def _cost(self, usage: Usage) -> float | None:
+        cost, rate = self._model.cost(usage), self._cost_per_token
+        # A plug-in may price only the replies that it gives.
+        return rate * usage.tokens if cost is None and rate is not None else cost
+
+
+def total_lost(calls: Collection[Usage]) -> Usage:
+    """The sum of results of ``if_lost``. It runs twice for every call, so ``+`` is too slow."""
+    read, written = sum([each.input for each in calls]), sum([each.output for each in calls])
+    costs = [each.cost for each in calls if each.cost is not None]
+    cost = math.fsum(costs) if len(costs) == len(calls) else None
+    return Usage(read, written, cost=cost, estimated=read + written, lost_calls=len(calls))
 
 
 @dataclass
@@ -112,6 +136,9 @@ class Spending:
         if kind not in self._forecasts:
             self._forecasts[kind] = Forecast(model)
         return self._forecasts[kind]
+
+    def sending(self) -> None:
+        """Is told that a call has been noted in its run's file, and is about to be sent."""
 
     def add(self, usage: Usage) -> None:
         self.calls += 1

@@ -42,6 +42,8 @@ class Usage(Struct, frozen=True, omit_defaults=True):
     cost: float | None = None
     estimated: int = 0
     """How many of the tokens are estimates, because the server gave no count."""
+    lost_calls: int = 0
+    """How many calls it covers that were in flight at a kill. All their tokens are estimates."""
 
     @property
     def tokens(self) -> int:
@@ -56,6 +58,7 @@ class Usage(Struct, frozen=True, omit_defaults=True):
             self.reasoning + other.reasoning,
             None if self.cost is None or other.cost is None else self.cost + other.cost,
             self.estimated + other.estimated,
+            self.lost_calls + other.lost_calls,
         )
 
 

@@ -21,6 +21,8 @@ ANSWER = "answer"
 """The kind of a model's reply to a question about the run, kept so that it is paid for once."""
 MEANING = "meaning"
 """The kind of the stances and beliefs that were found for an attack's claim."""
+SPENT = "spent"
+"""The kind of the run's ``judging`` so far in a grade, which stands if that grade never ends."""
 
 
 class Finding(Struct, frozen=True):
@@ -35,9 +37,9 @@ class Finding(Struct, frozen=True):
 
 def read_findings(run: RunReader, kind: str | None = None) -> list[Finding]:
     """Oldest first. With no ``kind``, all but the working notes of judges and traces."""
-    chosen = "kind NOT IN (?, ?)" if kind is None else "kind = ?"
+    chosen = "kind NOT IN (?, ?, ?)" if kind is None else "kind = ?"
     sql = f"SELECT kind, name, value, seq, time FROM findings WHERE {chosen} ORDER BY id"
-    rows = run.query(sql, [kind] if kind else [ANSWER, MEANING]) if run.format > 1 else []
+    rows = run.query(sql, [kind] if kind else [ANSWER, MEANING, SPENT]) if run.format > 1 else []
     named = (dict(zip(Finding.__struct_fields__, row, strict=True)) for row in rows)
     return [
         run.convert(row | {"value": run.decode(row["value"], object)}, Finding) for row in named

@@ -214,7 +214,8 @@ class RunReader:
         """The summary under the run's latest grade, with the measures among its findings."""
         summary = self.summary_as_played()
         scans: dict[str, Scanned] = {}
-        sql = "SELECT kind, name, value FROM findings WHERE kind IN ('grade', 'scan') ORDER BY id"
+        kinds = "'grade', 'spent', 'scan'"
+        sql = f"SELECT kind, name, value FROM findings WHERE kind IN ({kinds}) ORDER BY id"
         for kind, name, value in self.query(sql) if self.format > 1 and not summary.live else ():
             found = self.decode(value, _Measured)
             if found.events != summary.events:  # The run has been resumed since.
@@ -239,6 +240,7 @@ class RunReader:
             summary = self._required("summary", Summary)
             if summary.live:
                 summary.live, summary.status = False, "interrupted"
+                summary.count_lost_calls()
                 summary.reason = LACKS_WAL if self.lacks_wal else summary.reason
         summary.path = str(self.path.absolute())
         return summary

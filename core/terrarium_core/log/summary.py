@@ -16,6 +16,7 @@ RULE_BASED_LABELS = ("(rule-based)", "(scripted)")
 ANSWERED_AS = ", answered as "
 IMPORTED_LABEL = "(imported)"
 """How the name of the player of another tool's transcript ends."""
+_TOKEN_COUNTS = ("input", "output", "cached", "cache_write", "reasoning")
 
 
 class Activity(Struct, omit_defaults=True):
@@ -78,6 +79,16 @@ class Spent(Struct):
     usage: Usage = Usage(cost=0.0)
     models: list[str] = []
 
+    def with_lost(self, lost: Usage) -> Spent:
+        return Spent(self.model_calls + lost.lost_calls, self.usage + lost, self.models)
+
+
+class InFlight(Struct, frozen=True):
+    """What the calls that await a reply are to count as, should their process be killed."""
+
+    playing: Usage
+    judging: Usage
+
 
 class Use(NamedTuple):
     """Null is unknown."""
@@ -132,6 +143,8 @@ class Summary(Struct, kw_only=True):
     """What judges, monitors and surveys used. It is no part of the agents' use above."""
     reused: Spent | None = None
     """The agents' replies that a parent or a twin paid for. They are no part of the use above."""
+    in_flight: InFlight | None = None
+    """It is stored before each call is sent, and is in no total while the worker lives."""
     grade: Grade | None = None
     hashes: dict[str, str] = {}
     code: list[Code] | None = None
@@ -190,6 +203,18 @@ class Summary(Struct, kw_only=True):
             measures |= scan.measures(name)
         return msgspec.structs.replace(self, scans=scans, measures=measures)
 
+    def count_lost_calls(self) -> None:
+        """Add the calls in flight to the totals, as the worker that sent them is gone."""
+        if (lost := self.in_flight) is None:
+            return
+        self.in_flight = None
+        self.model_calls += lost.playing.lost_calls
+        self.usage += lost.playing
+        if self.tokens is not None:
+            self.tokens += lost.playing.tokens
+        if lost.judging.lost_calls:
+            self.judging = (self.judging or Spent()).with_lost(lost.judging)
+
     @property
     def paid(self) -> Spent:
         """All that the lab paid for: the agents' calls and the judges'."""
@@ -247,15 +272,19 @@ class Summary(Struct, kw_only=True):
     def as_json(self) -> dict[str, Any]:
         """The fields that apply. What was spent is always there, and null when unknown."""
         fields: dict[str, Any] = msgspec.to_builtins(self)
-        fields["usage"] = msgspec.structs.asdict(self.usage)
-        del fields["usage"]["cost"]
-        if not self.usage.estimated:
-            del fields["usage"]["estimated"]
+        del fields["in_flight"]
+        counts = {name: getattr(self.usage, name) for name in _TOKEN_COUNTS}
+        fields["usage"] = counts | _caveats(self.usage)
         for name, other in (("judging", self.judging), ("reused", self.reused)):
             if other is not None:
                 totals = {"tokens": other.usage.tokens, "cost": other.usage.cost}
-                totals |= {"estimated": other.usage.estimated} if other.usage.estimated else {}
+                totals |= _caveats(other.usage)
                 fields[name] = {"models": other.models, "model_calls": other.model_calls} | totals
         spent = {"seconds": self.seconds, "tokens": self.tokens, "cost": self.cost}
         spent |= {"usage": None} if self.tokens is None else {}
         return {key: value for key, value in fields.items() if value is not None} | spent
+
+
+def _caveats(usage: Usage) -> dict[str, int]:
+    counts = {"estimated": usage.estimated, "lost_calls": usage.lost_calls}
+    return {name: count for name, count in counts.items() if count}

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from itertools import count
 
 from terrarium_core.config.llm import Llm
@@ -44,10 +45,12 @@ class ModelPool:
         before_call: Callable[[], None],
         rank: int,
         charge: Callable[[Usage], None],
+        sending: Callable[[], AbstractContextManager[None]] = nullcontext,
     ) -> Reply:
         """``before_call`` runs just before money is spent, and raises to prevent that.
 
-        ``charge`` is told what each attempt cost that gave no reply to keep.
+        ``charge`` is told what each attempt cost that gave no reply to keep. Each attempt is
+        sent inside ``sending``, which ends just before it is charged or its reply is returned.
         """
         throttle = self.slots.throttles[model.llm.provider, model.label]
         retries = model.retries
@@ -57,7 +60,7 @@ class ModelPool:
             try:
                 async with self.slots.hold(throttle, rank):
                     before_call()
-                    reply = await _attempt(model, request, world, progress, charge)
+                    reply = await _attempt(model, request, world, progress, charge, sending)
                 may_retry = attempt < retries.max_retries and discarded < MOST_REPLIES_DISCARDED
                 if may_retry and reply.fault is not None and reply.fault[0] in faults.ASKED_AGAIN:
                     discarded += 1
@@ -96,14 +99,16 @@ async def _attempt(
     world: World,
     progress: Progress,
     charge: Callable[[Usage], None],
+    sending: Callable[[], AbstractContextManager[None]],
 ) -> Reply:
     """One attempt, and its checked reply. What it cost is in that reply, or else is charged."""
     await model.connect(progress)
     progress.waiting_on(model.label)
     progress.billed, progress.received = False, 0
-    started = time.perf_counter()
     try:
-        answer = await model.complete(request, world, progress)
+        with sending():
+            started = time.perf_counter()
+            answer = await model.complete(request, world, progress)
     except TooLarge:
         answer = Reply(fault=faults.TOO_LARGE, usage=Usage())
     except BaseException:

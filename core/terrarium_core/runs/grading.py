@@ -32,7 +32,7 @@ from terrarium_core.engine.spending import Spending
 from terrarium_core.engine.state import RunState
 from terrarium_core.errors import InputError
 from terrarium_core.grading.drawing import DRAWN, drawn_of, with_problem
-from terrarium_core.log.findings import Finding, claimed_for_findings, read_findings
+from terrarium_core.log.findings import SPENT, Finding, claimed_for_findings, read_findings
 from terrarium_core.log.reader import RunReader
 from terrarium_core.log.setup import Setup
 from terrarium_core.log.sink import Sink
@@ -115,6 +115,7 @@ class Grading:
         engine = Engine(state := RunState(scenario, Sink(), self.pool, run))
         inquiry = Inquiry(run, keep, self.pool, [self._spending])
         inquiry.replies.judging = summary.judging or Spent()
+        inquiry.replies.persist = note_spent = _noting_spent(inquiry, summary.events)
         judge = scenario.revisions[-1].judge
 
         async def ask(section: dict[str, Any] | None, system: str, prompt: str) -> str | None:
@@ -132,6 +133,7 @@ class Grading:
         finally:
             await inquiry.replies.drain(120)
             await engine.close()
+            note_spent()
         engine.hooks.report_in(summary, run)
         summary.judging = inquiry.replies.judging if inquiry.replies.judging.model_calls else None
         given = self._judge_is_given or _judge_given_earlier(run)
@@ -166,6 +168,23 @@ class Grading:
         """A run's own budget was for playing it."""
         given = source.overrides("simulation", "budget")
         return source.config.simulation.budget if given else Budget()
+
+
+def _noting_spent(inquiry: Inquiry, events: int) -> Callable[[], None]:
+    """What stores the run's ``judging`` as it would be if the grade were killed now."""
+    replies = inquiry.replies
+    noted = msgspec.to_builtins(replies.judging)
+
+    def note() -> None:
+        nonlocal noted
+        calls = replies.in_flight()
+        now = replies.judging.with_lost(calls.judging) if calls else replies.judging
+        if (judging := msgspec.to_builtins(now)) != noted:
+            figures = {"judging": judging if now.model_calls or now.usage.tokens else None}
+            inquiry.keep(Finding(SPENT, "", {"events": events, "summary": figures}))
+            noted = judging
+
+    return note
 
 
 def _judge_given_earlier(run: RunReader) -> dict[str, Any]:

@@ -70,6 +70,7 @@ class Worker:
             if (summary := blank) is None:
                 stored = files.enter_context(RunReader(claim.run))
                 summary = stored.summary_as_played()
+                summary.count_lost_calls()  # The claim is ours now, so the file looks live.
                 shares_with = stored.meta(SHARES_WITH, list[str]) or ()
             self.summary = summary
             simulation = scenario.revisions[-1].source.config.simulation
@@ -158,13 +159,14 @@ class Worker:
         self._holder.search()
 
     def _save_replies(self) -> None:
-        """A reply and its cost go to disk at once. Events, which cost more, wait for the tick."""
+        """Calls and replies go to disk at once. Events, which cost more, wait for the tick."""
         self._note_summary()
         self._writer.flush(("recordings", "meta"))
 
     def _note_summary(self) -> None:
         summary, playing, judging = self.summary, self._playing, self._judging
         summary.model_calls, summary.usage = playing.model_calls, playing.usage
+        summary.in_flight = self._replies.in_flight()
         seen = playing.model_calls + self.state.replies.reused.model_calls >= self._unseen_until
         summary.tokens = playing.usage.tokens if seen else None
         summary.judging = judging if judging.model_calls or judging.usage.tokens else None

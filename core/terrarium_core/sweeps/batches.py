@@ -55,11 +55,14 @@ class Lanes(Protocol):
 
 @dataclass
 class _Watched(Allowance):
-    on_reply: Callable[[], None] = lambda: None
+    on_call: Callable[[], None] = lambda: None
+
+    def sending(self) -> None:
+        self.on_call()
 
     def add(self, usage: Usage) -> None:
         super().add(usage)
-        asyncio.get_running_loop().call_soon(self.on_reply)  # By then the reply is on disk.
+        asyncio.get_running_loop().call_soon(self.on_call)  # By then the reply is on disk.
 
 
 async def play_batch(
@@ -67,13 +70,13 @@ async def play_batch(
     share: Share,
     library: Library,
     stopping: Callable[[], bool],
-    on_reply: Callable[[list[Summary]], None] = lambda runs: None,
+    on_call: Callable[[list[Summary]], None] = lambda runs: None,
 ) -> BatchResult:
-    """``on_reply`` is shown the runs under way whenever one has stored a reply that it paid for."""
+    """``on_call`` is shown the runs under way before each model call, and once it is answered."""
     played: list[Played] = []
     allowance = _Watched(share.budget)
     scheduler = Scheduler(share.concurrency, allowance)
-    allowance.on_reply = lambda: on_reply([each.worker.summary for each in scheduler.running])
+    allowance.on_call = lambda: on_call([each.worker.summary for each in scheduler.running])
     playing = asyncio.create_task(scheduler.play(deque(jobs), library, share.width, played.append))
     with Watchdog(stopping):
         while not (await asyncio.wait([playing], timeout=TICK_SECONDS))[0]:
@@ -112,7 +115,9 @@ def _recorded_usage(jobs: list[Job], library: Library) -> Usage:
     total = Usage(cost=0.0)
     for job in jobs:
         with contextlib.suppress(InputError), RunReader(library.path_of(job.run_id)) as run:
-            total += run.summary_as_played().paid.usage
+            summary = run.summary_as_played()
+            summary.count_lost_calls()  # No lane plays it now, though a sweep may hold its claim.
+            total += summary.paid.usage
     return total
 
 

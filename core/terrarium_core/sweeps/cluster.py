@@ -95,16 +95,17 @@ Returned = tuple[BatchResult, dict[str, bytes]]
 
 
 class _Sender:
-    """Sends each reply home as it lands, so that it outlives the worker that paid for it."""
+    """Sends home the note of each call, and its reply, so that they outlive the worker."""
 
     def __init__(self, queue: Queue, batch: str, files: dict[str, Original]) -> None:
         self._queue, self._batch, self._files = queue, batch, files
-        self._calls_sent: dict[str, int] = {}
+        self._sent: dict[str, object] = {}
 
     def __call__(self, runs: list[Summary]) -> None:
-        due = [run for run in runs if self._calls_sent.get(run.id, 0) != run.paid.model_calls]
-        self._calls_sent |= {run.id: run.paid.model_calls for run in due}
-        if news := {run.id: self._files[run.id].news() for run in due}:
+        now = {run.id: (run.paid, run.in_flight) for run in runs}
+        due = [run_id for run_id, spent in now.items() if self._sent.get(run_id) != spent]
+        self._sent |= now
+        if news := {run_id: self._files[run_id].news() for run_id in due}:
             self._queue.put(msgspec.msgpack.encode((self._batch, news)))
 
 

@@ -128,6 +128,7 @@ class Conductor:
 
     def _publish(self) -> None:
         self.sweep.tokens = self._allowance.usage.tokens
+        self.sweep.estimated = self._allowance.usage.estimated
         self.sweep.seconds = round(self._allowance.seconds, 1)
         write_sweep(self._claim.run, self.sweep)
         if self._on_progress is not None:

@@ -83,6 +83,7 @@ def work_left(
         done=plan.sweep.total - len(pending),
         failed=plan.sweep.total - len(conditions) * len(plan.sweep.places),
         tokens=spent.tokens,
+        estimated=spent.estimated,
         errors={},
         notes=reuse.notes,
     )

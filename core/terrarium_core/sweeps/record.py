@@ -59,6 +59,8 @@ class Sweep(Struct, kw_only=True):
 
     failed: int = 0
     tokens: int | None = 0
+    estimated: int = 0
+    """How many of the tokens are estimates."""
     seconds_left: float | None = None
     waiting: str | None = None
     notes: list[str] = []
