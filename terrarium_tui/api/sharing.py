@@ -12,7 +12,7 @@ from terrarium_core.errors import InputError, unknown
 from terrarium_core.log.format import SUFFIX
 from terrarium_core.log.summary import Summary
 from terrarium_core.paths import require_suffix, typed_path
-from terrarium_core.runs.library import Library
+from terrarium_core.runs.library import Library, UnknownRun
 from terrarium_core.sweeps import record
 from terrarium_core.sweeps.grouping import gathered_results
 from terrarium_core.sweeps.results import Results
@@ -185,9 +185,15 @@ def _resolve(item: RunLike | Results, runs_dir: Folder) -> Sequence[Results | Su
     if path := record.find_sweep(Library(runs_dir), item):
         return [show_sweep(path)]
     # An unset variable in a script gives an empty name, which must not mean this folder.
-    if str(item) and os.path.isdir(folder := typed_path(item)) and (found := _in_folder(folder)):  # noqa: PTH112
+    is_folder = bool(str(item)) and os.path.isdir(typed_path(item))  # noqa: PTH112
+    if is_folder and (found := _in_folder(typed_path(item))):
         return found
-    return [show(item, runs_dir=runs_dir)]
+    try:  # A folder with no runs may only share its name with a run, as "last" could.
+        return [show(item, runs_dir=runs_dir)]
+    except UnknownRun:
+        if is_folder:
+            raise InputError(f"there are no runs in the folder {item}") from None
+        raise
 
 
 def _in_folder(folder: Path) -> Sequence[Results | Summary]:

@@ -200,3 +200,12 @@ def test_a_reward_is_compared_seed_by_seed():
 def test_bad_input_is_refused(cli, words, message):
     done = cli("gate", imported("m", {"a": [1]}).sweep.id, *words)
     assert done.status == 2 and message in done.err
+
+
+def test_a_folder_with_no_runs_is_said_to_have_none(cli):
+    run = imported("m", {"a": [1]}).summaries[0]
+    for name in ("nightly", run.id):
+        Path(name).mkdir()
+    for words in (("nightly", "--min", "pass_rate=1"), (run.id, "--against", "nightly")):
+        done = cli("gate", *words)
+        assert done.status == 2 and "there are no runs in the folder nightly" in done.err

@@ -35,6 +35,10 @@ class Listing:
     """One message for each file that cannot be read."""
 
 
+class UnknownRun(InputError):
+    """No run has this name."""
+
+
 class Library:
     def __init__(self, folder: Path | str | None = None) -> None:
         chosen = folder or os.environ.get("TERRARIUM_RUNS_DIR") or data_folder() / "runs"
@@ -75,7 +79,7 @@ class Library:
             return self.path_of(matches[0])
         recordings = bundled_recordings()
         if text.lower() not in recordings:
-            raise InputError(
+            raise UnknownRun(
                 f"{unknown('run', text, [*ids[:200], *recordings])} (in {self.folder})"
             )
         return self.recording(recordings[text.lower()])
