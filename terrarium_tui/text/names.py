@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from terrarium_core.sweeps.record import key_names
+from terrarium_core.sweeps.record import TASK_KEYS, key_names
 from terrarium_tui.text.display import place_text
 
 if TYPE_CHECKING:
@@ -38,6 +38,8 @@ def run_title(run: Summary, labels: Mapping[str, Any] | None = None, *, named: b
     varied = dict(own if labels is None else labels)
     if run.is_imported:  # Its place names its task and its trial.
         varied.pop("task", None)
+    if named:  # A sweep labels each task by the name of its config.
+        varied = {k: v for k, v in varied.items() if k not in TASK_KEYS or v != run.name}
     place = f"fork at {run.forked_at}" if run.parent else place_text(run)
     repeat = "" if run.is_imported or "repeat" not in own else f"repeat {str(own['repeat'])[:12]}"
     return " · ".join(filter(None, [run.name * named, condition_text(varied), place, repeat]))

@@ -180,3 +180,10 @@ def test_the_tutorials_lie_is_blamed_for_its_breach_even_in_a_twin_that_paid_for
     server.shutdown()
     assert run.reused.model_calls > run.model_calls
     assert [(each.kind, each.text) for each in found.suspects] == [("post", example["RUMOUR"][0])]
+
+
+def test_the_heading_names_a_swept_task_once(cli):
+    experiment = {"seeds": 1, "vary": {"task": [TEAM, "office/book-review"]}}
+    api.sweep({"llm": {"provider": "baseline"}, "experiment": experiment}, processes=1)
+    [run] = (each for each in api.ls() if each.name == "team-double-charge")
+    assert " in team-double-charge · seed 1. " in cli("blame", run.id, "--dry-run").out

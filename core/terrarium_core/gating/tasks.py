@@ -12,9 +12,8 @@ from terrarium_core.analysis.estimates import Column, Estimate
 from terrarium_core.analysis.metrics import SPENDING, UNKNOWN, Reading
 from terrarium_core.log.summary import Summary
 from terrarium_core.sweeps.cells import Cell
-from terrarium_core.sweeps.comparisons import TASK_KEYS
 from terrarium_core.sweeps.grouping import recorded
-from terrarium_core.sweeps.record import SUITE, short_key
+from terrarium_core.sweeps.record import SUITE, TASK_KEYS, short_key
 from terrarium_core.sweeps.results import Results, Row
 
 SITUATION = ("attacks", "user", "communication_network")

@@ -9,9 +9,9 @@ from msgspec import Struct
 from terrarium_core.analysis.estimates import Estimate
 from terrarium_core.errors import InputError, unknown
 from terrarium_core.sweeps.case_table import case_table
-from terrarium_core.sweeps.comparisons import TASK_KEYS, Comparisons, means_by
+from terrarium_core.sweeps.comparisons import Comparisons, means_by
 from terrarium_core.sweeps.highlights import telling_metrics
-from terrarium_core.sweeps.record import ARM, INJECTION, SUITE, key_names
+from terrarium_core.sweeps.record import ARM, INJECTION, SUITE, TASK_KEYS, key_names
 from terrarium_core.sweeps.results import Results, Row, identical_conditions
 from terrarium_core.sweeps.rounds import after_each_round, spread_metrics
 

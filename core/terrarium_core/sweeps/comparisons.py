@@ -15,11 +15,10 @@ from terrarium_core.analysis import estimates
 from terrarium_core.analysis.estimates import Column, Estimate, Term
 from terrarium_core.analysis.metrics import Scale
 from terrarium_core.analysis.statistics import ALPHA
-from terrarium_core.sweeps.record import ARM, CASE_KEYS, SUITE, short_key
+from terrarium_core.sweeps.record import ARM, CASE_KEYS, SUITE, TASK_KEYS, short_key
 from terrarium_core.sweeps.results import Results, Row
 
 MAX_VALUES_FOR_ALL_PAIRS = 4
-TASK_KEYS = ("task", "config")
 Setting = tuple[tuple[str, str], ...]
 Values = tuple[str, ...]
 """One value for each of the keys that are compared."""

@@ -9,8 +9,7 @@ from typing import NamedTuple
 from terrarium_core.analysis.direction import better
 from terrarium_core.analysis.metrics import BREACH_RATE
 from terrarium_core.sweeps.cells import Cell
-from terrarium_core.sweeps.comparisons import TASK_KEYS
-from terrarium_core.sweeps.record import ARM
+from terrarium_core.sweeps.record import ARM, TASK_KEYS
 from terrarium_core.sweeps.results import Results, Row
 
 _ALSO_TELLING = ("believed_share", "exposed_share", "collateral")

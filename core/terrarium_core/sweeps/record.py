@@ -20,6 +20,8 @@ from terrarium_core.runs.library import Library
 from terrarium_core.world.benchmark import Figure
 
 SUFFIX = ".sweep"
+TASK_KEYS = ("task", "config")
+"""The labels that say which task a run played."""
 MAX_RUNS = 100_000
 ARM = "arm"
 """The key whose values tell twins apart."""

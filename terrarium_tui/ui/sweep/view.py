@@ -8,9 +8,9 @@ from terrarium_core.analysis.estimates import Estimate
 from terrarium_core.errors import InputError
 from terrarium_core.sweeps.cells import Cell
 from terrarium_core.sweeps.charts import Chart, chart_of
-from terrarium_core.sweeps.comparisons import TASK_KEYS, Comparisons, Contrast
+from terrarium_core.sweeps.comparisons import Comparisons, Contrast
 from terrarium_core.sweeps.highlights import badness, telling_metrics
-from terrarium_core.sweeps.record import ARM
+from terrarium_core.sweeps.record import ARM, TASK_KEYS
 from terrarium_core.sweeps.results import Results
 
 COMPARISONS_SHOWN = 60
