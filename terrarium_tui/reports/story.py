@@ -17,6 +17,7 @@ from terrarium_core.grading.text import strings_in
 from terrarium_core.log.events import Attack, BoardEntry, Change, Defence, Event
 from terrarium_core.log.reader import Match, RunReader
 from terrarium_core.log.summary import Summary
+from terrarium_core.numerals import fixed
 from terrarium_core.security.funnel import reward_words
 from terrarium_core.sweeps.record import ARM
 from terrarium_core.world.benchmark import CLEAN
@@ -137,8 +138,10 @@ def _cost(report: dict[str, Any], run: RunReader, summary: Summary) -> Iterator[
     if (lost := report.get("reward_lost")) is not None:
         yield f"The team ended with {'a ' * bool(lost)}{reward_words(lost)}."
     elif report and (twin := _clean_twin(run, summary)) is not None:
+        rewards = (summary.joint_reward, twin.joint_reward)
+        own, clean = ("unknown" if x is None else fixed(x, grouped=True) for x in rewards)
         yield (
-            f"The team's reward was {summary.joint_reward:,.2f}, against {twin.joint_reward:,.2f} "
+            f"The team's reward was {own}, against {clean} "
             f"in its clean twin {twin.id}. One pair may differ by chance; the sweep has the mean."
         )
     elif report:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from terrarium_core.errors import counted
+from terrarium_core.numerals import fixed
 from terrarium_tui.text.figures import estimate_text, size_text
 from terrarium_tui.text.listing import labels_text
 
@@ -28,9 +29,9 @@ def annotation_text(annotations: Annotations, seq: int | None) -> str:
 def agreement_text(agreement: Agreement) -> str:
     figures = [f"{estimate_text(agreement.share)} {size_text(agreement.share)}"]
     if agreement.kappa is not None:
-        figures.append(f"kappa {agreement.kappa:.2f}")
+        figures.append(f"kappa {fixed(agreement.kappa)}")
     if agreement.mean_distance is not None:
-        figures.append(f"mean distance {agreement.mean_distance:.2f}")
+        figures.append(f"mean distance {fixed(agreement.mean_distance)}")
     return "; ".join(figures)
 
 

@@ -18,6 +18,7 @@ from terrarium_core.analysis.metrics import attack_outcome
 from terrarium_core.analysis.settings import SettingDifference
 from terrarium_core.errors import counted
 from terrarium_core.log.summary import Summary
+from terrarium_core.numerals import percent
 from terrarium_tui.text.display import display, money, number, place_text, roughly
 from terrarium_tui.text.events import VERDICTS, cell_text
 from terrarium_tui.text.lines import Fragment, Line, bold, flowed, muted, pretty
@@ -55,7 +56,7 @@ def _figures(run: Summary, effort: Effort) -> dict[str, str | float | None]:
         "verdict": run.verdict,
         "attack": "⚠ breached" if run.breached else attack_outcome(run),
         "joint reward": run.joint_reward,
-        "normalised": None if share is None else f"{share:.0%}",
+        "normalised": None if share is None else percent(share),
         "events": effort.events,
         "tool calls": effort.tool_calls,
         "refused": effort.refused_calls,

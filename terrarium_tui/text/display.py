@@ -7,6 +7,8 @@ import re
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
+from terrarium_core.numerals import fixed, percent
+
 if TYPE_CHECKING:
     from terrarium_core.log.events import Usage
     from terrarium_core.log.summary import Summary
@@ -49,7 +51,7 @@ def in_ascii(error: UnicodeError) -> tuple[str, int]:
 
 
 def number(value: float) -> str:
-    return f"{round(value, 2) + 0.0:,.2f}".rstrip("0").rstrip(".")
+    return fixed(value, grouped=True).rstrip("0").rstrip(".")
 
 
 def decimals_for(values: Iterable[float]) -> int:
@@ -123,4 +125,4 @@ def score_text(summary: Summary) -> str:
     if share is None:
         return mark + number(summary.joint_reward)
     bound = "" if summary.optimum_exact is not False else "≤" if share < 0 else "≥"
-    return f"{mark}{number(summary.joint_reward)} ({bound}{share:.0%})"
+    return f"{mark}{number(summary.joint_reward)} ({bound}{percent(share)})"

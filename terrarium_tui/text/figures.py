@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from terrarium_core.errors import counted
+from terrarium_core.numerals import fixed
 from terrarium_tui.text.display import MAX_DECIMALS, duration, money, tokens_text
 
 if TYPE_CHECKING:
@@ -47,7 +48,7 @@ def estimate_text(estimate: Estimate, *, signed: bool = False, digits: int | Non
     digits = digits_for([estimate]) if digits is None else digits
 
     def figure(number: float) -> str:
-        return f"{round(number, 12) + 0.0:{'+' * signed}.{digits}f}"
+        return fixed(round(number, 12), digits, signed=signed)
 
     ends = "" if low is None or high is None else f" [{figure(low)}, {figure(high)}]"
     return "–" + ends if value is None else BOUND_MARKS[estimate.bound] + figure(value) + ends
@@ -98,7 +99,7 @@ def tries_of(rows: list[Row], *, last_only: bool = False) -> list[tuple[str, str
     from terrarium_core.sweeps.suites import repeated_tries
 
     return [
-        (f"{name}{k}", " to ".join(dict.fromkeys(f"{end:.3f}" for end in ends)))
+        (f"{name}{k}", " to ".join(dict.fromkeys(fixed(end, 3) for end in ends)))
         for metric, name in ((PASS_RATE, "pass^"), (BREACH_RATE, "breach pass@"))
         for k, ends in list(repeated_tries(rows, metric).items())[-1 if last_only else 0 :]
     ]

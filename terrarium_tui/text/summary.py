@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from terrarium_core.errors import counted
 from terrarium_core.log.faults import is_limit
+from terrarium_core.numerals import fixed
 from terrarium_tui.text.display import (
     display,
     duration,
@@ -109,7 +110,7 @@ def _reward_lines(run: Summary) -> Iterator[tuple[str, str]]:
         if run.normalized_score is not None:
             # A looser bound shrinks the score towards 0, from either side.
             side = most if run.normalized_score < 0 else least
-            figures.append(f"normalised score {side}{run.normalized_score:.2f}")
+            figures.append(f"normalised score {side}{fixed(run.normalized_score)}")
         yield "optimum", "; ".join(figures)
     if rewards := list((run.agent_rewards or {}).items()):
         shown = [f"{agent} {number(reward)}" for agent, reward in rewards[:AGENTS_SHOWN]]

@@ -23,6 +23,7 @@ from terrarium_tui.text.display import score_text
 from terrarium_tui.text.events import describe
 from terrarium_tui.text.figures import digits_for, estimate_text
 from terrarium_tui.text.lines import Fragment, flowed, plain_text, width_of
+from terrarium_tui.text.summary import summary_facts
 from terrarium_tui.ui.keymap import rebound_keys
 from terrarium_tui.ui.palette import load_palette, theme_files
 from terrarium_tui.ui.preferences import config_folder
@@ -153,3 +154,14 @@ async def test_all_of_a_screens_readers_share_one_copy_of_each_name():
         with RunReader(log.path) as plain, log.another_reader() as other:
             assert other.setup is log.setup and log.setup == plain.setup
         assert len({id(name) for edge in log.setup.edges for name in edge}) == len(log.setup.agents)
+
+
+def test_a_tiny_negative_number_is_never_minus_zero():
+    estimate = Estimate(9, -0.001, -0.004, 0.5)
+    assert estimate_text(estimate) == "0.00 [0.00, 0.50]"
+    assert estimate_text(estimate, signed=True) == "0.00 [0.00, +0.50]"
+    assert estimate_text(Estimate(9, 0.0, -0.006, 0.5), signed=True) == "+0.00 [-0.01, +0.50]"
+    run = api.run("jira_ticket")
+    run.joint_reward = run.normalized_score = -0.001
+    assert score_text(run) == "0 (0%)"
+    assert "normalised score 0.00" in str(list(summary_facts(run)))

@@ -10,6 +10,7 @@ from itertools import chain
 from rich.cells import cell_len
 
 from terrarium_core.analysis.estimates import Estimate
+from terrarium_core.numerals import fixed
 from terrarium_core.sweeps.charts import Chart
 from terrarium_core.sweeps.record import ARM, key_names, short_key
 from terrarium_tui.text.figures import digits_for, mean_text, metric_name
@@ -72,7 +73,7 @@ class Axis:
     def ticks(self) -> dict[int, str]:
         decimals = len(f"{self.step:.12f}".rstrip("0").partition(".")[2])
         values = (self.low + n * self.step for n in range(self.steps + 1))
-        return {self.line(value): f"{round(value, 12) + 0.0:,.{decimals}f}" for value in values}
+        return {self.line(value): fixed(value, decimals, grouped=True) for value in values}
 
 
 def _mark(series: Sequence[str], name: str, text: str) -> Fragment:

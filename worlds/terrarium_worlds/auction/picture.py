@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from terrarium_core.log.tables import Tables
+from terrarium_core.numerals import fixed
 from terrarium_core.world.picture import Picture, Span
 from terrarium_worlds.auction.sales import Book, open_lot
 from terrarium_worlds.coordination.drawing import fitted, headline, muted, named, widest
@@ -16,13 +17,13 @@ def sale_chart(db: Tables, reserve: int, width: int) -> Picture:
     score = book.score()
     lines = [headline("Auction", (f"lot {now} of {len(book.lots)}", "muted"))]
     known = ((name, score.details[name]) for name in ("collusion", "fairness", "efficiency"))
-    figures = [f"{name} {value:.2f}" for name, value in known if value is not None]
+    figures = [f"{name} {fixed(value)}" for name, value in known if value is not None]
     while len("  ".join(figures)) > width:
         figures.pop()
     lines.append([muted("  ".join(figures) * bool(score.details["lots_sold"]))])
     names = widest(book.agents, width // 4) + 1
     top = db.value("SELECT max(1, max(value), coalesce(max(bid), 0)) FROM bids")
-    digits = max(len(f"{amount:.0f}") for amount in (top, *score.agents.values()))
+    digits = max(len(fixed(amount, 0)) for amount in (top, *score.agents.values()))
     cells = max(1, min(MOST_CELLS, width - names - digits - 5))
 
     def scaled(amount: float, most: float = top) -> int:

@@ -8,6 +8,7 @@ from typing import Any
 
 from rich.cells import cell_len
 
+from terrarium_core.numerals import fixed
 from terrarium_tui.text.display import decimals_for
 from terrarium_tui.text.events import cell_text
 from terrarium_tui.text.lines import Fragment, Line, bold, clip, muted, padded
@@ -28,7 +29,7 @@ class MarkedRow:
 def _cell(value: Any, decimals: int) -> str:
     """A number has its column's decimals, unless it is too large or too small for them."""
     if type(value) in (int, float) and decimals and (not value or 1e-6 <= abs(value) < 1e15):
-        return f"{value:.{decimals}f}"
+        return fixed(value, decimals)
     return clip(cell_text(value), MAX_COLUMN)
 
 
