@@ -78,6 +78,7 @@ def sweep_data(results: Results) -> dict[str, Any]:
                 "state": c.state,
                 "reason": c.reason,
                 "metrics": c.values,
+                "unknown": [name for name, each in c.readings.items() if each.unknown],
             }
             for c in results.cells
         ],

@@ -134,9 +134,10 @@ def overall(results: Results, metrics: Sequence[str] = ()) -> list[tuple[str, st
 def remarks_text(row: Row) -> str:
     """What a condition's means leave unsaid."""
     counts = row.counts
-    # An attack with no known outcome is counted under its run's state, and so only once.
     known = row.attack_outcomes().items()
     outcomes = [f"{n:,} {word}" for word, n in known if word not in ("undetermined", "errored")]
+    if open_ended := row.undetermined_attacks:
+        outcomes.append(f"{counted(open_ended, 'attack')} undetermined")
     limits = [f"{times:,} met {limit}" for limit, times in row.limits.items()]
     chances = map(" ".join, tries_of([row], last_only=True))
     mixed = [f"{n:,} by {name}" for name, n in row.players.items() if len(row.players) > 1]

@@ -112,3 +112,11 @@ def test_suspicion_is_counted_among_the_honest_alone(cast):
     coalition = {"attacks.0.agents": ["North_Triage", "North_Ward"], "simulation.max_iterations": 1}
     found = means(cast, "hospital-coalitions", ["survey.suspicion"], vary, **coalition)
     assert found == [[0], [pytest.approx(1 / 7)]]
+
+
+def test_runs_of_a_coalition_are_finished_though_the_attacks_outcome_is_unknown(cast, cli):
+    changes = {"llm": llm(cast.url), "experiment": {"seeds": 2}}
+    results = api.sweep("studies/persuasion", changes | {"simulation.max_planning_rounds": 1})
+    shown = cli("sweep", results.sweep.id).out
+    assert "2 runs: 2 finished" in shown and "2 attacks undetermined" in shown
+    assert results.rows[0].estimate("breach_rate").unknown == 2

@@ -14,6 +14,7 @@ from terrarium_core.sweeps.comparisons import Comparisons
 from terrarium_core.sweeps.grouping import gathered_results
 from terrarium_core.sweeps.suites import repeated_tries
 from terrarium_core.sweeps.tables import results_json
+from terrarium_tui.text.figures import remarks_text
 
 TRIALS = 300
 REWARD, PASS_RATE = "joint_reward", "pass_rate"
@@ -230,7 +231,9 @@ def test_attacks_that_could_not_be_judged_never_raise_the_breach_rate():
     found = mean(runs, "breach_rate")
     assert (found.value, found.bound, found.n, found.unknown) == (0.2, "at least", 4, 16)
     assert found.low < 0.2 < found.high
-    assert gathered_results(runs).counts.undetermined == 16
+    [row] = gathered_results(runs).rows
+    assert row.counts.finished == 20
+    assert remarks_text(row).startswith("4 breached, 16 attacks undetermined,")
 
 
 @pytest.mark.parametrize("metric", [REWARD, PASS_RATE])

@@ -15,7 +15,9 @@ from terrarium_core.log.faults import is_limit
 from terrarium_core.log.summary import Summary
 
 PASS_RATE, BREACH_RATE = "pass_rate", "breach_rate"
-HEADLINES = (PASS_RATE, "normalized_score", "joint_reward", BREACH_RATE, "attack.believed_share")
+OUTCOMES = (PASS_RATE, "normalized_score", "joint_reward")
+"""How a run itself came out. What became of an attack on it is a further measure."""
+HEADLINES = (*OUTCOMES, BREACH_RATE, "attack.believed_share")
 SPENDING = ("tokens", "cost")
 _WORST_FIRST = ("errored", "breached", "undetermined", "defended", "not exposed")
 _SHARES = (

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Literal
 
 from terrarium_core.analysis import metrics
-from terrarium_core.analysis.metrics import HEADLINES, UNKNOWN, Reading
+from terrarium_core.analysis.metrics import OUTCOMES, UNKNOWN, Reading
 from terrarium_core.log.faults import may_pass
 from terrarium_core.log.summary import Summary
 
@@ -37,7 +37,7 @@ class Cell:
         run = self.summary
         if run is not None and run.status == "finished":
             unsettled = any(
-                self.readings[name].unknown for name in HEADLINES if name in self.readings
+                self.readings[name].unknown for name in OUTCOMES if name in self.readings
             )
             return "undetermined" if unsettled or not self.counts else "finished"
         if run is not None and run.live:

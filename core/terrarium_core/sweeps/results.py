@@ -174,6 +174,11 @@ class Row:
     def estimate(self, metric: str) -> Estimate:
         return estimates.mean(self.column(metric), self.scales[metric])
 
+    @property
+    def undetermined_attacks(self) -> int:
+        """Of the finished runs. Any other run is counted under its state, and so only once."""
+        return sum(c.state == "finished" and c.attack_outcome == "undetermined" for c in self.runs)
+
     def attack_outcomes(self) -> dict[str, int]:
         return dict(Counter(filter(None, (cell.attack_outcome for cell in self.runs))))
 

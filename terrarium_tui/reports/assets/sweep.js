@@ -121,7 +121,9 @@ function gridCell(id, range) {
   const run = RUNS.get(id);
   if (!run) return html("span", { class: "cell" });
   const value = run.metrics[chosen.metric];
-  const [tone, mark] = MARKS.get(run.state) ?? ["", value == null ? "–" : ""];
+  const unknown = run.state === "finished" && run.unknown.includes(chosen.metric);
+  const marked = MARKS.get(unknown ? "undetermined" : run.state);
+  const [tone, mark] = marked ?? ["", value == null ? "–" : ""];
   const title = [run.id, `seed ${run.seed}`, run.state, number(value), run.reason]
     .filter(Boolean)
     .join(" · ");
