@@ -17,6 +17,7 @@ from terrarium_core.log.claim import Claim, is_claimed
 from terrarium_core.log.format import SUFFIX
 from terrarium_core.log.reader import RunReader
 from terrarium_core.log.summary import Summary
+from terrarium_core.paths import claimed_draft
 from terrarium_core.runs.launch import slug
 from terrarium_core.runs.library import Library
 from terrarium_core.runs.retry import SUPERSEDED
@@ -112,7 +113,7 @@ def _delete_run(path: Path, beside: list[Path]) -> None:
             else:
                 each.unlink(missing_ok=True)
         leftovers = [Path(f"{path}{ending}") for ending in _LEFTOVERS]
-        for each in (path.with_suffix(".draft"), *leftovers, path):
+        for each in (claimed_draft(path), *leftovers, path):
             each.unlink(missing_ok=True)
     finally:
         claim.release()

@@ -11,7 +11,7 @@ from typing import IO, TYPE_CHECKING, Any, TypeVar, get_args
 from terrarium_core.errors import InputError, unknown
 from terrarium_core.log.format import SUFFIX
 from terrarium_core.log.summary import Summary
-from terrarium_core.paths import require_suffix, typed_path
+from terrarium_core.paths import replacing, require_suffix, typed_path
 from terrarium_core.runs.library import Library, UnknownRun
 from terrarium_core.sweeps import record
 from terrarium_core.sweeps.grouping import gathered_results
@@ -214,17 +214,13 @@ def writing(path: Path, encoding: str | None) -> Iterator[IO[Any]]:
     if path.suffix.lower() in (SUFFIX, record.SUFFIX):
         raise InputError(f"{path}: that is the name of a run or a sweep; choose another")
     device = path.exists() and not path.is_file()
-    draft = path if device else path.resolve().with_name(f".{path.name[:100]}.{os.getpid()}")
     try:
         with (
-            draft.open("w", encoding=encoding, newline="") if encoding else draft.open("wb") as file
+            contextlib.nullcontext(path) if device else replacing(path.resolve()) as draft,
+            draft.open("w", encoding=encoding, newline="")
+            if encoding
+            else draft.open("wb") as file,
         ):
             yield file
-        if not device:
-            draft.replace(path.resolve())
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}") from error
-    finally:
-        if not device:
-            with contextlib.suppress(OSError):
-                draft.unlink()

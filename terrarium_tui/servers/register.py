@@ -15,6 +15,7 @@ import msgspec
 from msgspec import Struct
 
 from terrarium_core.errors import RunError
+from terrarium_core.paths import replacing
 
 _SESSION_ID = re.compile(r"[a-z0-9-]{1,64}")
 
@@ -68,11 +69,10 @@ class Register:
 
     def write(self, entry: Entry) -> None:
         path = self._path(entry.id)
-        draft = path.with_suffix(".draft")
         try:
             self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            draft.write_bytes(msgspec.json.encode(entry))
-            draft.replace(path)
+            with replacing(path, claimed=True) as draft:
+                draft.write_bytes(msgspec.json.encode(entry))
         except OSError as error:
             raise RunError(f"cannot write {path}: {error.strerror}") from error
 

@@ -24,10 +24,11 @@ from terrarium_core.blame.result import (
 )
 from terrarium_core.blame.search import Search
 from terrarium_core.blame.trials import OnProgress, Trials
-from terrarium_core.errors import Halt, InputError, RunError
+from terrarium_core.errors import Halt, InputError
 from terrarium_core.log.claim import Claim, is_claimed
 from terrarium_core.log.findings import Finding, add_findings
 from terrarium_core.log.reader import RunReader
+from terrarium_core.paths import write_whole
 from terrarium_core.runs.launch import slug
 from terrarium_core.runs.library import Library
 from terrarium_core.runs.loops import stopping_on_signals
@@ -168,8 +169,4 @@ def _read(path: Path) -> _Record:
 
 
 def _write(path: Path, record: _Record) -> None:
-    try:
-        (draft := path.with_suffix(".draft")).write_bytes(msgspec.json.encode(record))
-        draft.replace(path)
-    except OSError as error:
-        raise RunError(f"cannot write {path}: {error.strerror}") from error
+    write_whole(path, msgspec.json.encode(record), claimed=True)

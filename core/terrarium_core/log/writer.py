@@ -17,6 +17,7 @@ from terrarium_core.errors import RunError
 from terrarium_core.log.events import Event
 from terrarium_core.log.format import APPLICATION_ID, empty_run_file, event_row
 from terrarium_core.log.sink import Sink
+from terrarium_core.paths import replacing
 
 LOCAL_FILE_SYSTEMS = {
     "apfs", "btrfs", "ext2", "ext3", "ext4", "f2fs", "overlay", "tmpfs", "xfs", "zfs",
@@ -66,18 +67,13 @@ def create_run_file(
             db.executemany(INSERTS["meta"], [(key, _json(value)) for key, value in meta.items()])
             db.execute(INSERTS["checkpoints"], (0, zlib.compress(snapshot, 1)))
         image = db.serialize()
-    draft = path.with_suffix(".draft")
-    try:
+    with replacing(path, claimed=True) as draft:
         draft.write_bytes(image)
         if fill is not None:
             _fill(draft, fill)
         if path.exists():  # The only copy of a run is about to go, so this one must be on disk.
             with draft.open("rb") as file:
                 os.fsync(file.fileno())
-            draft.chmod(path.stat().st_mode)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def _fill(draft: Path, fill: Fill) -> None:
@@ -179,15 +175,11 @@ class RunWriter(Sink):
 
     def _replace_with_plain_copy(self) -> None:
         """Swap the file for a copy of what it holds, and close it. Viewers then reopen it."""
-        draft = self.path.with_suffix(".draft")
-        try:
+        with replacing(self.path, claimed=True) as draft:
             with contextlib.closing(sqlite3.connect(draft)) as copy:
                 self._db.backup(copy)
                 copy.execute("PRAGMA journal_mode = DELETE")
-            draft.chmod(self.path.stat().st_mode if self.path.exists() else self._mode)
-            draft.replace(self.path)
-        finally:
-            draft.unlink(missing_ok=True)
+            draft.chmod(self._mode)  # The file may have been deleted.
         self._db.close()
         for suffix in ("-wal", "-shm"):
             Path(f"{self.path}{suffix}").unlink(missing_ok=True)

@@ -17,7 +17,12 @@ from terrarium_core.log.format import SUFFIX
 from terrarium_core.log.reader import RunReader
 from terrarium_core.log.sqlite import require_sqlite
 from terrarium_core.log.summary import Summary
-from terrarium_core.paths import data_folder, exists, typed_path
+from terrarium_core.paths import (
+    data_folder,
+    exists,
+    replacing,
+    typed_path,
+)
 
 CLOCK_SLACK_SECONDS = 0.02
 """A file's time comes from a coarser clock than a run's."""
@@ -87,10 +92,10 @@ class Library:
     def recording(self, bundled: Path) -> Path:
         """The user's own copy of it, since grades, scans and notes are written to a run's file."""
         if not (copy := self.folder / "recordings" / bundled.name).exists():
-            draft = copy.with_suffix(f".{os.getpid()}.draft")
             try:
                 copy.parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(bundled, draft).replace(copy)
+                with replacing(copy) as draft:
+                    shutil.copyfile(bundled, draft)
             except OSError as error:
                 raise InputError(f"cannot write {copy}: {error.strerror}") from error
         return copy
@@ -182,8 +187,6 @@ class Library:
             return {}
 
     def _write_index(self, index: _Index) -> None:
-        draft = self._index_path.with_suffix(f".{os.getpid()}")
         # The index is only a cache, and the folder may be read-only.
-        with contextlib.suppress(OSError):
+        with contextlib.suppress(OSError), replacing(self._index_path) as draft:
             draft.write_bytes(msgspec.json.encode(index))
-            draft.replace(self._index_path)

@@ -22,6 +22,7 @@ from terrarium_core.log.reader import RunReader
 from terrarium_core.log.setup import Setup
 from terrarium_core.log.summary import Summary
 from terrarium_core.log.writer import fold_journal
+from terrarium_core.paths import write_whole
 from terrarium_core.runs.launch import OwnedRun
 from terrarium_core.runs.library import Library
 from terrarium_core.runs.loops import play_blocking
@@ -262,10 +263,4 @@ class Cluster:
             raise RunError("the Dask scheduler was lost")
 
     def _store(self, run_id: str, image: bytes) -> None:
-        path = self._library.path_of(run_id)
-        draft = path.with_suffix(".draft")
-        try:
-            draft.write_bytes(image)
-            draft.replace(path)
-        except OSError as error:
-            raise RunError(f"cannot write {path}: {error.strerror}") from error
+        write_whole(self._library.path_of(run_id), image, claimed=True)

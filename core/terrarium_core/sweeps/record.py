@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
@@ -11,11 +10,11 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta, Struct
 
-from terrarium_core.errors import InputError, RunError
+from terrarium_core.errors import InputError
 from terrarium_core.log.claim import is_claimed, send
 from terrarium_core.log.format import SUFFIX as RUN_SUFFIX
 from terrarium_core.log.summary import Status
-from terrarium_core.paths import exists, typed_path
+from terrarium_core.paths import exists, typed_path, write_whole
 from terrarium_core.runs.library import Library
 from terrarium_core.world.benchmark import Figure
 
@@ -129,12 +128,7 @@ def read_sweep(path: Path) -> Sweep:
 
 
 def write_sweep(path: Path, sweep: Sweep) -> None:
-    draft = path.with_suffix(f".{os.getpid()}")
-    try:
-        draft.write_bytes(msgspec.json.encode(sweep))
-        draft.replace(path)
-    except OSError as error:
-        raise RunError(f"cannot write {path}: {error.strerror}") from error
+    write_whole(path, msgspec.json.encode(sweep))
 
 
 def sweep_paths(library: Library) -> list[Path]:

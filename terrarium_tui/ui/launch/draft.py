@@ -21,6 +21,7 @@ from terrarium_core.config.secrets import public_urls, without_secrets
 from terrarium_core.config.spelling import normalised, normalised_path
 from terrarium_core.config.writing import yaml_text
 from terrarium_core.errors import InputError, SettingError, TerrariumError
+from terrarium_core.paths import replacing
 from terrarium_core.sweeps.experiment import Experiment, is_sweep
 from terrarium_core.sweeps.variants import lookup
 from terrarium_tui.ui.launch.catalog import KeyPath, plugin_class, settings_class
@@ -187,13 +188,10 @@ class Draft:
         text = yaml_text(_moved(self.data, (), self.source.folder, path.parent)).encode()
         if len(text) > MAX_FILE_BYTES:
             raise InputError(f"it is larger than the limit of {MAX_FILE_BYTES // 2**20} MiB")
-        whole = path.with_name(f".{path.name}.{os.getpid()}")
         try:
-            whole.write_bytes(text)
-            whole.replace(path)
+            with replacing(path) as draft:
+                draft.write_bytes(text)
         except OSError as error:
-            with contextlib.suppress(OSError):
-                whole.unlink()
             raise InputError(f"cannot write {path}: {error.strerror}") from error
         return Draft.of(load_config(path))
 
