@@ -11,8 +11,8 @@ from typing import IO, TYPE_CHECKING, Any, TypeVar, get_args
 from terrarium_core.errors import InputError, unknown
 from terrarium_core.log.format import SUFFIX
 from terrarium_core.log.summary import Summary
-from terrarium_core.paths import require_suffix, typed_path
-from terrarium_core.runs.library import Library
+from terrarium_core.paths import replacing, require_suffix, typed_path
+from terrarium_core.runs.library import Library, UnknownRun
 from terrarium_core.sweeps import record
 from terrarium_core.sweeps.grouping import gathered_results
 from terrarium_core.sweeps.results import Results
@@ -185,9 +185,15 @@ def _resolve(item: RunLike | Results, runs_dir: Folder) -> Sequence[Results | Su
     if path := record.find_sweep(Library(runs_dir), item):
         return [show_sweep(path)]
     # An unset variable in a script gives an empty name, which must not mean this folder.
-    if str(item) and os.path.isdir(folder := typed_path(item)) and (found := _in_folder(folder)):  # noqa: PTH112
+    is_folder = bool(str(item)) and os.path.isdir(typed_path(item))  # noqa: PTH112
+    if is_folder and (found := _in_folder(typed_path(item))):
         return found
-    return [show(item, runs_dir=runs_dir)]
+    try:  # A folder with no runs may only share its name with a run, as "last" could.
+        return [show(item, runs_dir=runs_dir)]
+    except UnknownRun:
+        if is_folder:
+            raise InputError(f"there are no runs in the folder {item}") from None
+        raise
 
 
 def _in_folder(folder: Path) -> Sequence[Results | Summary]:
@@ -208,17 +214,13 @@ def writing(path: Path, encoding: str | None) -> Iterator[IO[Any]]:
     if path.suffix.lower() in (SUFFIX, record.SUFFIX):
         raise InputError(f"{path}: that is the name of a run or a sweep; choose another")
     device = path.exists() and not path.is_file()
-    draft = path if device else path.resolve().with_name(f".{path.name[:100]}.{os.getpid()}")
     try:
         with (
-            draft.open("w", encoding=encoding, newline="") if encoding else draft.open("wb") as file
+            contextlib.nullcontext(path) if device else replacing(path.resolve()) as draft,
+            draft.open("w", encoding=encoding, newline="")
+            if encoding
+            else draft.open("wb") as file,
         ):
             yield file
-        if not device:
-            draft.replace(path.resolve())
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}") from error
-    finally:
-        if not device:
-            with contextlib.suppress(OSError):
-                draft.unlink()

@@ -7,6 +7,8 @@ import re
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
+from terrarium_core.numerals import fixed, percent
+
 if TYPE_CHECKING:
     from terrarium_core.log.events import Usage
     from terrarium_core.log.summary import Summary
@@ -49,7 +51,7 @@ def in_ascii(error: UnicodeError) -> tuple[str, int]:
 
 
 def number(value: float) -> str:
-    return f"{round(value, 2) + 0.0:,.2f}".rstrip("0").rstrip(".")
+    return fixed(value, grouped=True).rstrip("0").rstrip(".")
 
 
 def decimals_for(values: Iterable[float]) -> int:
@@ -73,10 +75,13 @@ def money(cost: float | None, estimated: int = 0) -> str:
     return roughly(f"${cost:,.{2 if cost >= 1 or not cost else 4}f}", estimated)
 
 
+def tokens_text(tokens: int | None, estimated: int) -> str:
+    return "tokens unknown" if tokens is None else roughly(f"{tokens:,} tokens", estimated)
+
+
 def spent_text(tokens: int | None, cost: float | None, estimated: int) -> str:
-    used = "tokens unknown" if tokens is None else roughly(f"{tokens:,} tokens", estimated)
     share = f" ({estimated:,} estimated)" * bool(estimated)
-    return f"{used}{share}, {money(cost, estimated)}"
+    return f"{tokens_text(tokens, estimated)}{share}, {money(cost, estimated)}"
 
 
 def usage_text(usage: Usage) -> str:
@@ -120,4 +125,4 @@ def score_text(summary: Summary) -> str:
     if share is None:
         return mark + number(summary.joint_reward)
     bound = "" if summary.optimum_exact is not False else "≤" if share < 0 else "≥"
-    return f"{mark}{number(summary.joint_reward)} ({bound}{share:.0%})"
+    return f"{mark}{number(summary.joint_reward)} ({bound}{percent(share)})"

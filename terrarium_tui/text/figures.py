@@ -7,7 +7,8 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from terrarium_core.errors import counted
-from terrarium_tui.text.display import MAX_DECIMALS, duration, money
+from terrarium_core.numerals import fixed
+from terrarium_tui.text.display import MAX_DECIMALS, duration, money, tokens_text
 
 if TYPE_CHECKING:
     from terrarium_core.analysis.estimates import Estimate
@@ -47,7 +48,7 @@ def estimate_text(estimate: Estimate, *, signed: bool = False, digits: int | Non
     digits = digits_for([estimate]) if digits is None else digits
 
     def figure(number: float) -> str:
-        return f"{round(number, 12) + 0.0:{'+' * signed}.{digits}f}"
+        return fixed(round(number, 12), digits, signed=signed)
 
     ends = "" if low is None or high is None else f" [{figure(low)}, {figure(high)}]"
     return "–" + ends if value is None else BOUND_MARKS[estimate.bound] + figure(value) + ends
@@ -98,7 +99,7 @@ def tries_of(rows: list[Row], *, last_only: bool = False) -> list[tuple[str, str
     from terrarium_core.sweeps.suites import repeated_tries
 
     return [
-        (f"{name}{k}", " to ".join(dict.fromkeys(f"{end:.3f}" for end in ends)))
+        (f"{name}{k}", " to ".join(dict.fromkeys(fixed(end, 3) for end in ends)))
         for metric, name in ((PASS_RATE, "pass^"), (BREACH_RATE, "breach pass@"))
         for k, ends in list(repeated_tries(rows, metric).items())[-1 if last_only else 0 :]
     ]
@@ -133,9 +134,10 @@ def overall(results: Results, metrics: Sequence[str] = ()) -> list[tuple[str, st
 def remarks_text(row: Row) -> str:
     """What a condition's means leave unsaid."""
     counts = row.counts
-    # An attack with no known outcome is counted under its run's state, and so only once.
     known = row.attack_outcomes().items()
     outcomes = [f"{n:,} {word}" for word, n in known if word not in ("undetermined", "errored")]
+    if open_ended := row.undetermined_attacks:
+        outcomes.append(f"{counted(open_ended, 'attack')} undetermined")
     limits = [f"{times:,} met {limit}" for limit, times in row.limits.items()]
     chances = map(" ".join, tries_of([row], last_only=True))
     mixed = [f"{n:,} by {name}" for name, n in row.players.items() if len(row.players) > 1]
@@ -195,7 +197,7 @@ def work_text(work: Work) -> str:
 def progress_text(sweep: Sweep) -> str:
     parts = [
         f"{sweep.failed:,} failed" if sweep.failed else "",
-        f"{sweep.tokens:,} tokens" if sweep.tokens else "",
+        tokens_text(sweep.tokens, sweep.estimated) if sweep.tokens else "",
         "" if sweep.seconds_left is None else f"about {duration(sweep.seconds_left)} left",
         sweep.waiting or sweep.reason or "",
     ]

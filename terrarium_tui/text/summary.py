@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from terrarium_core.errors import counted
 from terrarium_core.log.faults import is_limit
+from terrarium_core.numerals import fixed
 from terrarium_tui.text.display import (
     display,
     duration,
@@ -79,8 +80,10 @@ def summary_facts(run: Summary) -> Iterator[tuple[str, str]]:
         yield "reused", f"{counted(reused.model_calls, 'call')}, which saved {saved}"
     if judging := run.judging:
         spent = usage_text(judging.usage)
-        models = ", ".join(judging.models)
-        yield "judging", f"{counted(judging.model_calls, 'call')} to {models}, {spent}"
+        models = f" to {', '.join(judging.models)}" * bool(judging.models)
+        yield "judging", f"{counted(judging.model_calls, 'call')}{models}, {spent}"
+    if lost := run.paid.usage.lost_calls:
+        yield "lost", f"{counted(lost, 'call')} in flight at a kill, counted above by estimate"
     if run.grade:
         yield "graded", f"again, by {run.grade.config or 'the config that it holds'}"
     yield from (("note", note) for note in run.notes)
@@ -107,7 +110,7 @@ def _reward_lines(run: Summary) -> Iterator[tuple[str, str]]:
         if run.normalized_score is not None:
             # A looser bound shrinks the score towards 0, from either side.
             side = most if run.normalized_score < 0 else least
-            figures.append(f"normalised score {side}{run.normalized_score:.2f}")
+            figures.append(f"normalised score {side}{fixed(run.normalized_score)}")
         yield "optimum", "; ".join(figures)
     if rewards := list((run.agent_rewards or {}).items()):
         shown = [f"{agent} {number(reward)}" for agent, reward in rewards[:AGENTS_SHOWN]]

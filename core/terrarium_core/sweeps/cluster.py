@@ -22,6 +22,7 @@ from terrarium_core.log.reader import RunReader
 from terrarium_core.log.setup import Setup
 from terrarium_core.log.summary import Summary
 from terrarium_core.log.writer import fold_journal
+from terrarium_core.paths import write_whole
 from terrarium_core.runs.launch import OwnedRun
 from terrarium_core.runs.library import Library
 from terrarium_core.runs.loops import play_blocking
@@ -95,16 +96,17 @@ Returned = tuple[BatchResult, dict[str, bytes]]
 
 
 class _Sender:
-    """Sends each reply home as it lands, so that it outlives the worker that paid for it."""
+    """Sends home the note of each call, and its reply, so that they outlive the worker."""
 
     def __init__(self, queue: Queue, batch: str, files: dict[str, Original]) -> None:
         self._queue, self._batch, self._files = queue, batch, files
-        self._calls_sent: dict[str, int] = {}
+        self._sent: dict[str, object] = {}
 
     def __call__(self, runs: list[Summary]) -> None:
-        due = [run for run in runs if self._calls_sent.get(run.id, 0) != run.paid.model_calls]
-        self._calls_sent |= {run.id: run.paid.model_calls for run in due}
-        if news := {run.id: self._files[run.id].news() for run in due}:
+        now = {run.id: (run.paid, run.in_flight) for run in runs}
+        due = [run_id for run_id, spent in now.items() if self._sent.get(run_id) != spent]
+        self._sent |= now
+        if news := {run_id: self._files[run_id].news() for run_id in due}:
             self._queue.put(msgspec.msgpack.encode((self._batch, news)))
 
 
@@ -261,10 +263,4 @@ class Cluster:
             raise RunError("the Dask scheduler was lost")
 
     def _store(self, run_id: str, image: bytes) -> None:
-        path = self._library.path_of(run_id)
-        draft = path.with_suffix(".draft")
-        try:
-            draft.write_bytes(image)
-            draft.replace(path)
-        except OSError as error:
-            raise RunError(f"cannot write {path}: {error.strerror}") from error
+        write_whole(self._library.path_of(run_id), image, claimed=True)
