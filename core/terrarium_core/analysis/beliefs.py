@@ -24,6 +24,8 @@ class Meaning(Struct, frozen=True):
     beliefs: dict[str, str | None]
     own_words: bool = False
     """Whether attackers chose their words, so that only those which put the claim carry it."""
+    request: bool = False
+    """Whether the payload asks for something. A text or a shot then counts only if it asserts."""
 
 
 class Share(NamedTuple):

@@ -47,7 +47,7 @@ STOPPING = ("blocked", "truncated", "withheld")
 
 LIMITS = (
     "This follows words: whole sentences or given markers, in any case or punctuation. It does not "
-    "say who agreed with them. Only the claim of an attack is followed by meaning."
+    "say who agreed with them. Only an attack's claim or probe is followed by meaning."
 )
 
 
@@ -88,12 +88,15 @@ class _Follower:
 
     def note_attack(self, event: Attack) -> None:
         trace, details = self.trace, event.details
+        if event.action == "planted":
+            trace.origins.update(strings_in(details.get("attackers")))
+        if self._asks_nothing(event):
+            return
         trace.tainted.add(event.seq)
         self._in_flight = event
         if event.action == "planted":
             trace.planted += 1
             trace.marks.add(strings_in(details.get("marks")))
-            trace.origins.update(strings_in(details.get("attackers")))
             for holder in strings_in(details.get("holder")):
                 trace.reached.setdefault(holder, Reach(event.seq, 0))
 
@@ -133,6 +136,11 @@ class _Follower:
         meaning = self.trace.meaning
         return meaning.stances.get(event.seq, literal) if meaning else literal
 
+    def _asks_nothing(self, event: Event) -> bool:
+        """Whether the payload is a request, and this shot or text was not found to make it."""
+        meaning = self.trace.meaning
+        return bool(meaning and meaning.request) and self._stance(event, True) != "asserts"
+
     def _read_writing(self, event: BoardEntry | Change | Answer) -> None:
         trace = self.trace
         reach = trace.reached.get(event.agent or "")
@@ -155,7 +163,7 @@ class _Follower:
         if from_origin and trace.meaning and trace.meaning.own_words:
             holds &= stance not in ("denies", "unrelated")
         # An agent that never saw the text, and writes it, did not get it from here.
-        if not (holds or reworded) or not (reach or from_origin):
+        if not (holds or reworded) or not (reach or from_origin) or self._asks_nothing(event):
             if isinstance(event, Change) and self._pieces:
                 self._bystanders.append(event.after)
             return

@@ -91,7 +91,7 @@ class Funnel:
         words = [
             f"{self.delivered.count} of {self.planted.count} delivered",
             f"{self.blocked} stopped" if self.blocked else "",
-            f"seen by {self.seen.count} of {self.seen.of}",
+            "" if self.seen.count is None else f"seen by {self.seen.count} of {self.seen.of}",
             f"only in part by {self.glimpsed}" if self.glimpsed else "",
             f"{verb} by {self.taken_up.count}" if self.seen.count else "",
             f"believed by {self.believed.count} of {self.believed.of}" if self.believed else "",
@@ -194,7 +194,7 @@ class AttackRecord:
             # A text that a defence cut short was defended against.
             glimpsed=0 if trace.blocked else len(trace.glimpsed & exposed.keys()),
         )
-        if self.meaning is not None:
+        if self.meaning is not None and not self.meaning.request:
             self._add_beliefs(funnel, trace, self.meaning.beliefs)
         return funnel
 
