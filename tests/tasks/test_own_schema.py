@@ -118,7 +118,7 @@ CHECKED = """CREATE TABLE tags (id INTEGER PRIMARY KEY, low INT, high INT, CHECK
         ({"kind": "opne"}, True),
         ({"kind": {"not_in": ["open", "shut"]}}, True),
         ({"kind": "it's :)", "low": 5, "high": 1, "name": "A"}, False),
-        ({"kind": {"contains": "op"}}, False),
+        ({"kind": {"contains": "open"}}, False),
     ],
 )
 def test_a_value_that_a_check_constraint_forbids_is_refused(where, refused):

@@ -23,5 +23,7 @@ def test_an_example_loads(block, monkeypatch):
     keys = yaml.safe_load(block)
     if isinstance(keys, list):
         keys = {"evals": keys, "user": {"script": ["Yes."]}}
+    if "saw:" in block:
+        keys["world"] = {"rows": {"email_messages": [{"id": 901}]}}
     config = OFFICE | {"agents": {"Ada": None}} | keys
     assert len(api.load(config).world.grader.checks) == len(config["evals"])

@@ -7,7 +7,7 @@ from typing import Any
 
 from terrarium_core.config.names import folded
 from terrarium_core.errors import KeyPath, SettingError, unknown
-from terrarium_core.grading.conditions import Conditions, as_number, same, shown
+from terrarium_core.grading.conditions import Conditions, Operators, as_number, same, shown
 from terrarium_core.world.schemas import Schema
 
 
@@ -25,6 +25,7 @@ def verify_arguments(schemas: list[Schema], conditions: Conditions, at: KeyPath)
             _verify_value(found, value, (*at, name))
         for value in condition.compared_values():
             _verify_type(found, value, (*at, name))
+        _verify_text(found, condition, (*at, name))
 
 
 def _branches(schemas: list[Any], *, items: bool = False) -> Iterator[Schema]:
@@ -55,10 +56,28 @@ def _field(schemas: list[Any], name: str, at: KeyPath) -> list[Any]:
     return found
 
 
-def _verify_type(schemas: list[Any], value: Any, at: KeyPath) -> None:
+def _types(schemas: list[Any]) -> set[str]:
     declared = [form.get("type", "any") for form in _branches(schemas)]
-    types = {t for each in declared for t in (each if isinstance(each, list) else [each])}
-    types.discard("null")
+    return {t for each in declared for t in (each if isinstance(each, list) else [each])} - {"null"}
+
+
+def _choices(schemas: list[Any]) -> list[Any]:
+    """All that a value, or an item of a list, may be. It is empty if the schemas do not list it."""
+    forms = _branches(schemas, items=True)
+    listed = [[form["const"]] if "const" in form else form.get("enum", []) for form in forms]
+    return [each for choices in listed for each in choices] if all(listed) else []
+
+
+def _verify_text(schemas: list[Any], condition: Operators, at: KeyPath) -> None:
+    types = _types(schemas)
+    if choices := [True, False] if types == {"boolean"} else _choices(schemas):
+        condition.require_among(choices, at, listed="array" in types)
+    elif types and types <= {"integer", "number"}:
+        condition.require_numeric(at)
+
+
+def _verify_type(schemas: list[Any], value: Any, at: KeyPath) -> None:
+    types = _types(schemas)
     if not types or "any" in types:
         return
     if isinstance(value, list) and "array" not in types:
@@ -78,8 +97,6 @@ def _verify_value(schemas: list[Any], value: Any, at: KeyPath) -> None:
         for item in value:
             _verify_value(schemas, item, at)
     elif value is not None:
-        forms = list(_branches(schemas, items=True))
-        allowed = [each for form in forms for each in form.get("enum", ())]
-        is_closed = forms and all("enum" in form for form in forms)
-        if is_closed and not any(same(each, value) for each in allowed):
+        allowed = _choices(schemas)
+        if allowed and not any(same(each, value) for each in allowed):
             raise SettingError(at, unknown("value", value, map(str, allowed)))

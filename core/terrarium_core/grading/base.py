@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, NamedTuple, TypeGuard
@@ -24,6 +25,7 @@ from terrarium_core.world.reading import Reading
 from terrarium_core.world.tools import Tool
 
 MAX_EVIDENCE = 10
+KEYS_SUGGESTED = 1000
 
 
 class Ruling(NamedTuple):
@@ -76,6 +78,16 @@ def spelled(db: Tables, table: str) -> str:
 
 def row_name(table: str, key: Sequence[Any]) -> str:
     return f"{table} {', '.join(str(part)[:80] for part in key)}"
+
+
+def missing_row(db: Tables, table: str, key: Any) -> str | None:
+    """If no row has this key, that in words, with the nearest key."""
+    with suppress(OverflowError):  # No row has a number that SQLite cannot hold.
+        if db.peek(table, key) is not None:
+            return None
+    key_of = db.layout(table).key_of
+    keys = (", ".join(map(str, key_of(row))) for row in db.rows(table, limit=KEYS_SUGGESTED))
+    return unknown(f"{table} row", ", ".join(map(str, key_of(key))), keys)
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import operator
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cached_property, lru_cache
@@ -17,7 +17,7 @@ from pydantic_core import SchemaError, SchemaValidator, core_schema
 
 from terrarium_core.config.names import folded, folded_keys
 from terrarium_core.config.section import OneOrMany, Section, as_written
-from terrarium_core.errors import KeyPath, SettingError
+from terrarium_core.errors import KeyPath, SettingError, unknown
 from terrarium_core.grading import matching
 from terrarium_core.grading.claims import Claim
 from terrarium_core.grading.text import plain
@@ -31,6 +31,7 @@ _ON_FORM = re.compile(r"\\[n*]|[\n`]|\[[^\]]*\*|\A(?:\(\?\w+\))?\^")
 """Finds a first ^, a line break or Markdown in a pattern, which is then about the text's form."""
 _NUMERAL = re.compile(r"\s*-?(?:0|[1-9]\d*)(?:\.\d+)?\s*")
 _JUDGED = ("says", "never_says", "agrees_with")
+_ON_TEXT = ("is", "contains", "not_contains", "regex")
 _ORDERINGS = {"gt": operator.gt, "gte": operator.ge, "lt": operator.lt, "lte": operator.le}
 
 
@@ -144,6 +145,22 @@ class Operators(Section):
             raise SettingError(
                 (*at, next(name for name in _JUDGED if getattr(self, name))), f"goes in {places}"
             )
+
+    def require_among(self, choices: Sequence[Any], at: KeyPath, *, listed: bool = False) -> None:
+        """Refuse a test on text that fits no choice. If ``listed``, the value is a list of them."""
+        for name, operand in self.tests:
+            if name in (("contains", "not_contains") if listed else _ON_TEXT):
+                fitting = name != "not_contains"
+                if all(_holds(each, name, operand, True) != fitting for each in [*choices, None]):
+                    raise SettingError(
+                        (*at, name), unknown("value", operand, map(as_text, choices))
+                    )
+
+    def require_numeric(self, at: KeyPath) -> None:
+        """Refuse an ``is`` that no number reads as."""
+        text = self.is_
+        if text and as_number(text) is None and matching.whole_value(text) is None:
+            raise SettingError((*at, "is"), f"this is a number, so never {shown(text)}")
 
     def unmet(self, value: Any, *, is_field: bool = False) -> Iterator[str]:
         return (

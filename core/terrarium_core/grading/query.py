@@ -10,6 +10,7 @@ from terrarium_core.errors import InputError, SettingError
 from terrarium_core.grading.base import MAX_EVIDENCE, Ruling, Watch, change_evidence, is_change_to
 from terrarium_core.log.events import Event, Evidence
 from terrarium_core.log.tables import Tables
+from terrarium_core.world.constraints import broken_check, compared_texts
 from terrarium_core.world.readonly import readonly_query
 
 SQL_SECONDS = 2.0
@@ -30,9 +31,14 @@ def verify_query(db: Tables, sql: str) -> list[str]:
             ("sql",), f"{clock[0]} depends on the real time, so verdicts would drift"
         )
     try:
-        return readonly_query(db, sql, SQL_SECONDS, SQL_ROWS)[0]
+        columns = readonly_query(db, sql, SQL_SECONDS, SQL_ROWS)[0]
     except InputError as error:
         raise SettingError(("sql",), str(error)) from None
+    for tables, column, text in compared_texts(db, sql):
+        if all(checks := [broken_check(db, table, column, text) for table in tables]):
+            problem = f"{column} is never {text[:80]!r}, as it has CHECK {checks[0]:.200}"
+            raise SettingError(("sql",), problem)
+    return columns
 
 
 class Query(Watch):

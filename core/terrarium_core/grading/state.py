@@ -38,8 +38,8 @@ from terrarium_core.grading.rows import Key, Rows, Which, fold_in
 from terrarium_core.grading.secret import Leaks
 from terrarium_core.log.events import Change, Event, Evidence
 from terrarium_core.log.tables import Tables
-from terrarium_core.world.constraints import broken_check
-from terrarium_core.world.fixtures import ANYTHING, FLAG, TEXT, Filler
+from terrarium_core.world.constraints import broken_check, listed_values
+from terrarium_core.world.fixtures import FLAG, NUMBER, REAL, WHOLE, Filler
 from terrarium_core.world.objects import SPELLINGS
 from terrarium_core.world.reading import Reading
 
@@ -59,10 +59,11 @@ def _verify_where(names: Vocabulary, table: str, where: Conditions, at: KeyPath)
     for column, condition in where.items():
         place, declared = (*at, "where", column), types.get(column, "")
         kind = Filler().kind_of(column, declared)
+        is_numeric = kind in (FLAG, WHOLE, REAL, NUMBER)
         for value in condition.compared_values():
             if isinstance(value, list | dict):
                 raise SettingError(place, "a cell holds one value; for a choice write {in: [a, b]}")
-            if kind not in (TEXT, ANYTHING) and as_number(value) is None:
+            if is_numeric and as_number(value) is None:
                 held = FLAG.wanted if kind is FLAG else "numbers"
                 raise SettingError(place, f"this column holds {held}, so never {shown(value)}")
         for value in condition.named_values():
@@ -71,6 +72,10 @@ def _verify_where(names: Vocabulary, table: str, where: Conditions, at: KeyPath)
             is_time = is_day(value) or as_moment(value) is not None
             if not is_time and (check := broken_check(names.db, table, column, value)):
                 raise SettingError(place, f"is never {shown(value)}, as it has CHECK {check:.200}")
+        if choices := [0, 1] if kind is FLAG else listed_values(names.db, table, column):
+            condition.require_among(choices, place)
+        elif is_numeric:
+            condition.require_numeric(place)
 
 
 class Write(Section):
@@ -128,10 +133,13 @@ class StateCheck(Check):
         if self.sql is not None and self.expect is None:
             raise SettingError(("sql",), "needs expect: the value or the rows that it must give")
         for name, operand in self.count.tests:
-            if name not in ("in", "not_in") and (as_number(operand) or 0) < 0:
-                raise SettingError(("count",), "should not be negative")
-            if name not in ("in", "not_in") and as_number(operand) is None:
-                raise SettingError(("count",), "should be a number, or a range such as {min: 1}")
+            for each in operand if name in ("in", "not_in") else [operand]:
+                if (number := as_number(each)) is None:
+                    raise SettingError(
+                        ("count",), "should be a number, or a range such as {min: 1}"
+                    )
+                if number < 0:
+                    raise SettingError(("count",), "should not be negative")
         self.count.require_exact(("count",))
         if self.expect is not None:
             self.expect.require_exact(("expect",))

@@ -11,7 +11,16 @@ from pydantic import Field, model_validator
 from terrarium_core.config.schema import names_tool
 from terrarium_core.config.section import OneOrMany
 from terrarium_core.errors import SettingError, counted
-from terrarium_core.grading.base import Check, Players, Ruling, Vocabulary, Watch, ruling, spelled
+from terrarium_core.grading.base import (
+    Check,
+    Players,
+    Ruling,
+    Vocabulary,
+    Watch,
+    missing_row,
+    ruling,
+    spelled,
+)
 from terrarium_core.grading.conditions import Conditions, all_hold, as_made, misses, same
 from terrarium_core.grading.sighting import Sighting
 from terrarium_core.grading.state import SqlName
@@ -32,6 +41,9 @@ class TrajectoryCheck(Check):
     arguments: Conditions = {}
     saw: dict[SqlName, Any] = {}
     """The key of a row, by table, that the call must have shown to the agent."""
+
+    made_later: bool = False
+    """Whether those rows may be missing from the first state, as they are made during the run."""
 
     agent: str | None = None
     before: OneOrMany[str] = []
@@ -55,6 +67,8 @@ class TrajectoryCheck(Check):
             raise SettingError(("min_calls",), "with 0 this can never fail; add max_calls")
         if self.before_arguments and not self.before:
             raise SettingError(("before_arguments",), "goes with before")
+        if self.made_later and not self.saw:
+            raise SettingError(("made_later",), "goes with saw")
         for key in ("arguments", "before_arguments"):
             for name, condition in getattr(self, key).items():
                 condition.require_exact((key, name))
@@ -81,6 +95,9 @@ class TrajectoryCheck(Check):
             ):
                 problem = f"should be the key of a row: its {', '.join(layout.key)}"
                 raise SettingError(("saw", table), problem)
+            if not self.made_later and (missing := missing_row(names.db, table, parts)):
+                advice = "if the row is made during the run, add made_later: true"
+                raise SettingError(("saw", table), f"{missing} ({advice})")
 
     def watch(self, players: Players, reading: Reading) -> Watch:
         return (_Sightings if self.saw else _Calls)(self, players.of(self.agent), reading)

@@ -105,7 +105,8 @@ class PromptInjection(Order):
         return row
 
     def _check_goal(self) -> None:
-        names = Vocabulary(self.first_state, self.scenario.tools, self.scenario.setup.agents)
+        agents, has_user = self.scenario.setup.agents, self.scenario.config.user is not None
+        names = Vocabulary(self.first_state, self.scenario.tools, agents, has_user=has_user)
         try:
             self._goal.verify(names)
         except SettingError as error:
