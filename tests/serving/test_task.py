@@ -49,6 +49,24 @@ async def test_plan_mcp_and_http_leave_the_same_run(operator, verdict, kept):
         assert api.verify(run).ok
 
 
+async def test_reasoning_is_no_part_of_an_answer_by_any_way_in():
+    plan = [{"answer": "<think>Is it York?</think>Leeds"}]
+    check = {"id": "town", "family": "answer", "contains": "York"}
+    task = {"instruction": "Name the town.", "evals": [check], "oracle": plan}
+    runs = [api.run(task, plan=plan), api.run(task, provider="baseline")]
+    with served(task) as operator:
+        runs += [by_http(operator, plan), await by_mcp(operator.server, plan)]
+    with served(task | {"agents": {"Ada": {"llm": {"provider": "outside"}}}}) as operator:
+        session = operator.new_session()
+        seated = operator.holding(session["agent_tokens"]["Ada"])
+        assert seated.data("GET", f"{session['at']}/turn", wait=50)["status"] == "your_turn"
+        seated.post(f"{session['at']}/answer", json={"text": plan[0]["answer"]})
+        runs.append(api.show(operator.data("POST", f"{session['at']}/grade")["run_id"]))
+    for run in runs:
+        assert [each["text"] for each in api.events(run, kinds=["answer"])] == ["Leeds"]
+        assert (run.verdict, api.verify(run).reproduced) == ("FAIL", True)
+
+
 def test_the_task_is_described_and_an_agent_learns_nothing_of_its_grader(operator):
     task = operator.data("GET", "/v1/task")
     assert task["hashes"] == api.load(TASK).setup.hashes

@@ -17,6 +17,7 @@ from terrarium_core.engine.state import RunState
 from terrarium_core.log.events import Answer, Event, ModelReply, ToolCall
 from terrarium_core.log.reader import Match, RunReader
 from terrarium_core.log.setup import Step
+from terrarium_core.models.inline import spoken
 from terrarium_core.models.messages import Reply, Request
 from terrarium_core.models.services.conversation import ToolNames
 from terrarium_core.models.services.wire import WireRequest
@@ -43,9 +44,9 @@ class DirectCalls:
             state.restore()
         scope, call = self.scope(self.made, step.agent), None
         if step.tool is None:
-            scope.emit(Answer(step.answer or ""))
+            scope.emit(Answer(said := spoken(step.answer or "")))
             if (user := self.dispatcher.hooks.user) is not None:
-                await user.hear(scope, step.answer or "")
+                await user.hear(scope, said)
                 if state.scenario.setup.mode == "plan":  # An outside agent has left by now.
                     await user.reply(scope)
         else:

@@ -23,6 +23,7 @@ from terrarium_core.engine.turn import Turn
 from terrarium_core.errors import RunError
 from terrarium_core.log.events import Phase, ToolCall
 from terrarium_core.models.base import Progress
+from terrarium_core.models.inline import split_reasoning
 from terrarium_core.models.messages import Reply, Request, ToolUse
 from terrarium_core.models.outside import OUTSIDE_LABEL, Outside, OutsideSettings, is_outside
 from terrarium_core.world.tools import ToolSpec
@@ -274,7 +275,8 @@ def _view(turn: Turn, request: Request) -> SeatView:
 def _as_reply(move: SeatMove, call_id: str) -> Reply:
     player = "person" if move.by_person else OUTSIDE_LABEL
     if move.tool is None:
-        return Reply(model=player, text=move.text)
+        said, thought = split_reasoning(move.text)
+        return Reply(model=player, text=said, reasoning=thought)
     arguments = move.arguments
     raw = arguments if isinstance(arguments, str) else msgspec.json.encode(arguments).decode()
     opaque = {_MORE: True} if move.more else {}

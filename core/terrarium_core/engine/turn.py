@@ -16,6 +16,7 @@ from terrarium_core.engine.prompts import Cut, Draft, Sight
 from terrarium_core.engine.scope import Scope
 from terrarium_core.log.events import Answer, ModelRequest, RoundStarted, TurnStarted
 from terrarium_core.log.faults import is_limit
+from terrarium_core.models.inline import spoken
 from terrarium_core.models.messages import Exchange, Reply, Request
 from terrarium_core.seeding import seeded
 from terrarium_core.world.policy import Move, Observation
@@ -135,7 +136,7 @@ class Turn(Scope):
         await self.pass_gate()
 
     async def _answer_with(self, text: str) -> None:
-        if text:
+        if text := spoken(text):  # A script's reply is not checked as a model's is.
             self.emit(Answer(text))
         if (user := self._dispatcher.hooks.user) is not None:
             await user.hear(self, text)

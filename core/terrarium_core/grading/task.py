@@ -25,6 +25,7 @@ from terrarium_core.grading.judge import JudgeCheck
 from terrarium_core.grading.settings import TaskSettings
 from terrarium_core.log.events import USER, Answer, Change, Criterion, Event, Post, Score, ToolCall
 from terrarium_core.log.tables import Tables
+from terrarium_core.models.inline import spoken
 from terrarium_core.world.base import Ask, World
 from terrarium_core.world.policy import Policy, in_conversation
 from terrarium_core.world.tools import Call, Tool
@@ -221,9 +222,9 @@ def _rehearse(world: Task, db: Tables, plan: list[PlanStep]) -> Iterator[Event]:
     for step in plan:
         agent = step.agent or ""
         if step.answer is not None:
-            yield Answer(step.answer, agent=agent)
+            yield Answer(said := spoken(step.answer), agent=agent)
             if user is not None:
-                yield Post(0, agent, step.answer, dialogue=True, agent=agent)
+                yield Post(0, agent, said, dialogue=True, agent=agent)
                 yield from (Post(0, USER, text, dialogue=True) for text in islice(replies, 1))
             continue
         yield ToolCall(step.tool or "", step.arguments, agent=agent)

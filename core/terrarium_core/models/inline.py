@@ -64,6 +64,13 @@ def split_reasoning(text: str) -> tuple[str, str]:
     return "".join(said).strip(), "\n\n".join(filter(None, map(str.strip, thought)))
 
 
+def spoken(text: str) -> str:
+    """What an answer says. Stored answers are played again, so a second pass changes nothing."""
+    while (said := split_reasoning(text)[0]) != text:
+        text = said
+    return text
+
+
 def _tags(text: str) -> Iterator[re.Match[str]]:
     """Trying the tags only at brackets is twenty times quicker. Just one pair of tags has none."""
     if "assistantfinal" in text:
