@@ -18,6 +18,11 @@ TUTORIAL = FILES["potluck.py"]
 SHARED_STATE = ("hospital", "is_this_seat_taken")
 
 
+@pytest.fixture(autouse=True)
+def _one_other_process(monkeypatch):
+    monkeypatch.setattr(conformance, "OTHER_PROCESSES", 1)
+
+
 def verdicts(config, overrides=()):
     return {rule.id: rule for rule in api.check_world(config, overrides)}
 
@@ -104,6 +109,22 @@ def test_a_broken_rule_is_named(cli, monkeypatch, rule, edits, said):
     assert outcome.status == 1
     assert outcome.out.startswith(f"✗ {rule}")
     assert said in outcome.out
+
+
+FAMILY = """
+def draw(rng, size):
+    town = rng.choice(ORDER({"Leeds", "York"}))
+    return {"instruction": "Guess.", "evals": [{"id": "a", "family": "answer", "is": town}]}
+"""
+
+
+@pytest.mark.parametrize(("order", "verdict"), [("list", "FAIL"), ("sorted", "PASS")])
+def test_a_family_whose_criteria_follow_the_order_of_a_set_is_caught(monkeypatch, order, verdict):
+    monkeypatch.setattr(conformance, "OTHER_PROCESSES", 4 if verdict == "FAIL" else 1)
+    monkeypatch.setattr(conformance, "RULES", {"same": conformance.RULES["determinism"]})
+    Path("mine.py").write_text(FAMILY.replace("ORDER", order))
+    found = verdicts({"draw": {"family": "mine.py:draw"}})["same"]
+    assert (found.verdict, "the drawn task differs" in found.detail) == (verdict, order == "list")
 
 
 def test_a_listed_choice_that_is_hidden_yet_announced_does_not_pass(monkeypatch):

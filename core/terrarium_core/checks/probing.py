@@ -24,7 +24,7 @@ from terrarium_core.log.sink import MemorySink, Sink
 from terrarium_core.log.tables import Tables
 from terrarium_core.runs.episode import play_episode
 from terrarium_core.runs.loops import run_blocking
-from terrarium_core.seeding import seeded
+from terrarium_core.seeding import content_hash, seeded
 
 GOOD_CALLS = 40
 RANDOM_CALLS = 40
@@ -123,21 +123,25 @@ class Probe:
         return rng.choice(likely if rng.random() < 0.6 else odd)
 
 
-async def fingerprint(source: ConfigSource) -> dict[str, str]:
-    """All that must be the same in every process."""
+async def fingerprint(source: ConfigSource, *, calls: bool = True) -> dict[str, str]:
+    """All that must be the same in every process. Making the ``calls`` takes most of the time."""
     scenario = prepare(source)
     state, world = open_world(scenario).state, scenario.world
     views = [world.describe(world.view(state.db, agent)) for agent in scenario.setup.agents[:8]]
-    return {
+    drawn = {
+        "the drawn task": content_hash(scenario.source.data if source.draw_key else None),
         "the first state": scenario.setup.hashes["world"],
         "the text of the prompts": "".join([state.rules, *views]),
-        "the outcome of the same calls": await Probe(scenario).digest(),
     }
+    return drawn | (
+        {"the outcome of the same calls": await Probe(scenario).digest()} if calls else {}
+    )
 
 
 if __name__ == "__main__":
     given = Document("config", msgspec.json.decode(sys.stdin.buffer.read()))
-    found = run_blocking(fingerprint(config_source(given, "config", Path(sys.argv[1]))))
+    source = config_source(given, "config", Path(sys.argv[1]))
+    found = run_blocking(fingerprint(source, calls="calls" in sys.argv[2:]))
     # The world may print too, so the answer is the last line.
     print(flush=True)
     sys.stdout.buffer.write(msgspec.json.encode(found))

@@ -28,6 +28,8 @@ from terrarium_core.log.tables import Tables, quoted
 from terrarium_core.world.schemas import BadSchema, require_valid
 
 AGENTS_WATCHED = 6
+OTHER_PROCESSES = 4
+"""A set of two texts has the same order under two hash seeds half of the time."""
 PICTURE_WIDTHS = (36, 80, 120)
 TOLERANCE = 1e-6
 ALTERED = "{0} = iif(typeof({0}) = 'text', replace(upper({0}), '1', '2') || ' ', {0} + 7)"
@@ -50,7 +52,7 @@ async def check_world(source: ConfigSource) -> list[Criterion]:
 
 async def _verdict(name: str, rule: Rule, source: ConfigSource) -> Criterion:
     try:
-        return Criterion(name, "PASS", await rule(prepare(source)))
+        return Criterion(name, "PASS", await rule(source))
     except NotChecked as reason:
         return Criterion(name, "UNDETERMINED", str(reason))
     except Broken as reason:
@@ -71,26 +73,31 @@ async def _tool_schemas(scenario: Scenario) -> str:
     return f"{counted(len(tools), 'tool')}, each with a schema that is valid and stands alone"
 
 
-async def _determinism(scenario: Scenario) -> str:
-    source = scenario.source
-    here = await fingerprint(source)
-    other_seed = "2" if os.environ.get("PYTHONHASHSEED") == "1" else "1"
+async def _determinism(source: ConfigSource) -> str:
+    """Each process gets the config as it was written, so that it draws any task for itself."""
+    here, own = await fingerprint(source), os.environ.get("PYTHONHASHSEED")
+    seeds = [str(n + 1) for n in range(OTHER_PROCESSES + 1) if str(n + 1) != own]
+    for seed in seeds[:OTHER_PROCESSES]:
+        there = _fingerprint_elsewhere(source, seed, calls=seed == seeds[0])
+        if differing := next((part for part in there if here[part] != there[part]), None):
+            raise Broken(
+                f"{differing} differs between two processes; "
+                "draw only from the given rng, read no clock, and sort sets"
+            )
+    return "other processes agree on the task, the first state, the prompts and each call's outcome"
+
+
+def _fingerprint_elsewhere(source: ConfigSource, hash_seed: str, *, calls: bool) -> dict[str, str]:
     child = subprocess.run(
-        [sys.executable, "-P", "-m", probing.__name__, source.folder],
+        [sys.executable, "-P", "-m", probing.__name__, source.folder, *["calls"] * calls],
         input=msgspec.json.encode(source.data),
-        env=os.environ | {"PYTHONHASHSEED": other_seed},
+        env=os.environ | {"PYTHONHASHSEED": hash_seed},
         capture_output=True,
     )
     if child.returncode:
         last_words = child.stderr.decode(errors="replace").strip().rpartition("\n")[2]
         raise Broken(f"the world fails in a fresh process: {last_words}")
-    there = msgspec.json.decode(child.stdout.rpartition(b"\n")[2])
-    if differing := next((part for part in here if here[part] != there[part]), None):
-        raise Broken(
-            f"{differing} differs between two processes; "
-            "draw only from the given rng, read no clock, and sort sets"
-        )
-    return "two processes agree on the first state, the prompts and each call's outcome"
+    return msgspec.json.decode(child.stdout.rpartition(b"\n")[2], type=dict[str, str])
 
 
 async def _replay(scenario: Scenario) -> str:
@@ -258,16 +265,21 @@ def _worded(step: Step) -> str:
     return f"{step.agent}'s {step.tool} {msgspec.json.encode(step.arguments).decode()[:200]}"
 
 
-Rule = Callable[[Scenario], Awaitable[str]]
+Rule = Callable[[ConfigSource], Awaitable[str]]
+
+
+def _prepared(rule: Callable[[Scenario], Awaitable[str]]) -> Rule:
+    return lambda source: rule(prepare(source))
+
 
 RULES: dict[str, Rule] = {
-    "tool_schemas": _tool_schemas,
+    "tool_schemas": _prepared(_tool_schemas),
     "determinism": _determinism,
-    "replay": _replay,
-    "refusals": _refusals,
-    "private_views": _private_views,
-    "isolation": _isolation,
-    "rewards": _rewards,
-    "instance_files": _instance_files,
-    "picture": _pictures,
+    "replay": _prepared(_replay),
+    "refusals": _prepared(_refusals),
+    "private_views": _prepared(_private_views),
+    "isolation": _prepared(_isolation),
+    "rewards": _prepared(_rewards),
+    "instance_files": _prepared(_instance_files),
+    "picture": _prepared(_pictures),
 }
