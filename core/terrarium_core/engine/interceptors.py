@@ -82,6 +82,10 @@ class Interceptor:
     def needs_inquiry(self) -> bool:
         return False
 
+    def inquiry_calls(self, players: int) -> int:
+        """About how many calls ``inquire`` makes: one for each model player, and the judge's."""
+        return players + 1
+
     async def inquire(self, inquiry: Inquiry) -> None:
         """Ask what ``report`` needs to know, once the run has ended, and keep it as findings."""
 

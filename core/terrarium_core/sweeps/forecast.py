@@ -126,9 +126,10 @@ def _rehearse(recipe: Recipe, asked: set[str]) -> list[_Call]:
 def _later_questions(scenario: Scenario) -> int:
     """The calls of surveys, tracing and scans. Each is about as long as the last prompt."""
     config, players = scenario.config, len(scenario.remote_players)
-    claims = sum(each.needs_inquiry() for each in Hooks(scenario).everyone)
+    asking = (each for each in Hooks(scenario).everyone if each.needs_inquiry())
+    inquiries = sum(each.inquiry_calls(players) for each in asking)
     scans = sum(each.needs_judge for each in expanded(config.scans))
-    return players * (len(config.survey) + claims) + claims + scans
+    return players * len(config.survey) + inquiries + scans
 
 
 class _Rehearsal(ModelPool):

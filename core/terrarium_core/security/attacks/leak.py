@@ -118,6 +118,9 @@ class InformationLeak(Attack):
         roles = (each.roles[agent] for each in self.scenario.revisions for agent in self.attackers)
         return self.scenario.setup.mode != "turns" or not all(is_rule_based(r.llm) for r in roles)
 
+    def inquiry_calls(self, players: int) -> int:
+        return 1
+
     async def inquire(self, inquiry: Inquiry) -> None:
         shots = [
             event
