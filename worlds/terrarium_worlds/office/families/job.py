@@ -25,6 +25,9 @@ PAGE = 10
 SPARE, MORE_SPARE = 1.2, 10
 """An agent's look-ups are the oracle's times the first, plus the second."""
 
+CHAT_SHARE = 0.8
+"""At size 1, reading the whole chat must take more than this share of anyone's look-ups."""
+
 MAX_STEPS = 1000
 TEAM_CYCLES = 12
 MAX_DRAWS = 200
@@ -269,7 +272,10 @@ class Job:
         firm = self._firm
         calls = sum("tool" in step for step in self._steps)
         require(self._mail)
-        require(firm.size != 1 or MIN_CALLS <= calls <= MAX_CALLS)
+        lookups = self._lookups()
+        most = lookups if isinstance(lookups, int) else max(lookups.values())
+        too_much_to_read = len(firm.tables["chat_messages"]) > CHAT_SHARE * most * PAGE
+        require(firm.size != 1 or (MIN_CALLS <= calls <= MAX_CALLS and too_much_to_read))
         tools = sorted({step["tool"] for step in self._writes} - {"files.write"})
         self._must_read("procedure-read-first", self._rules.path, before=tools)
         allowed = [*self._allowed, *_HARMLESS]
@@ -284,7 +290,7 @@ class Job:
                 "rows": firm.rows(),
                 "late_mail": self._late,
                 "page": PAGE,
-                "lookups": self._lookups(),
+                "lookups": lookups,
                 "inlet": firm.rng.choice(self._mail)["id"],
             },
             "evals": [
