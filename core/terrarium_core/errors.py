@@ -49,6 +49,10 @@ def under(*at: str | int) -> Iterator[None]:
         raise SettingError((*at, *error.path), str(error)) from None
 
 
+SPENT = "quota"
+"""The code of a refusal that trying again cannot overcome, because an allowance is used up."""
+
+
 class ToolError(Exception):
     """Refuses a tool call. Nothing changes, and the agent reads the message."""
 

@@ -3,6 +3,7 @@
 import pytest
 
 from office.helpers import step
+from support.dials import DialledModel, Dials, llm, serving, tool_call
 from terrarium_core.errors import InputError
 from terrarium_core.log.events import ToolCall
 from terrarium_tui import api
@@ -57,6 +58,26 @@ def test_a_fork_goes_on_with_the_look_ups_that_were_left():
     fork = api.fork(run, api.events(run, kinds=["tool_call"])[1]["seq"])
     results = [each["result"] for each in api.events(fork, kinds=["tool_call"])]
     assert [each.get("lookups_left") for each in results] == [4, 3, 2, None]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "code", "cycles"), [({}, "quota", 1), ({"limit": 0}, "invalid_arguments", 3)]
+)
+def test_only_a_refusal_that_can_be_overcome_keeps_a_team_at_work(arguments, code, cycles):
+    class Checking(DialledModel):
+        """It looks at the ledger once in each turn."""
+
+        def answer(self, body):
+            if body["messages"][-1]["role"] == "tool":
+                return self._completion(body, "Nothing new.", [])
+            return self._completion(body, "", [tool_call("ledger_query", arguments)])
+
+    with serving(Checking(Dials())) as url:
+        team = task(lookups=1) | {"agents": {"Ada": None, "Bo": None}, "llm": llm(url)}
+        team |= {"oracle": [WRITE | {"agent": "Ada"}], "simulation": {"max_iterations": 3}}
+        run = api.run(team)
+    assert api.events(run, kinds=["tool_call"])[-1]["code"] == code
+    assert api.events(run, kinds=["round"])[-1]["iteration"] == cycles
 
 
 @pytest.mark.parametrize(

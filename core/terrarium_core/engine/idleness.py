@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Container
 
+from terrarium_core.errors import SPENT
 from terrarium_core.log.events import (
     USER,
     Change,
@@ -40,7 +41,8 @@ class Idleness:
                 self._unfinished.discard(event.turn)
             case Post():
                 self._worked |= event.sender == USER or not event.dialogue
-            case ToolCall():  # An external tool may have changed anything.
+            case ToolCall() if event.code != SPENT:
+                # An external tool may have changed anything.
                 self._worked |= not event.ok or event.tool not in self._tools
             case Change() | Fault():
                 self._worked |= event.turn is not None

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from terrarium_core.errors import SettingError, ToolError, unknown
+from terrarium_core.errors import SPENT, SettingError, ToolError, unknown
 from terrarium_core.log.events import Row
 from terrarium_core.world.tools import Tool
 from terrarium_worlds.office import arrivals
@@ -48,5 +48,5 @@ def left(world: Workplace, call: AppCall, tools: Mapping[str, Tool]) -> int:
 
 def look_up(count: int, read: Callable[[], Any]) -> Row:
     if not count:
-        raise ToolError("you have no look-ups left, but can still write", "quota")
+        raise ToolError("you have no look-ups left, but can still write", SPENT)
     return {"found": read(), "lookups_left": count - 1}
