@@ -72,7 +72,7 @@ def test_a_status_or_folder_counts_in_any_letter_case():
 
 def private_views():
     scenario = api.load(task(agents=("Ada", "Bo"), oracle=LOOKS))
-    return run_blocking(RULES["private_views"](scenario))
+    return run_blocking(RULES["private_views"](scenario.source))
 
 
 def test_check_world_finds_no_leak():

@@ -40,8 +40,10 @@ def test_only_the_calls_in_flight_are_paid_for_again(words, calls, cli):
     ended = api.show(run)
     assert len(ended.scans or ended.survey) == len(ASKS if "scan" in words else SURVEY)
     if "grade" in words:
-        lost = ended.judging.usage.lost_calls
-        assert len(model.requests) <= ended.judging.model_calls == calls + lost <= calls + AGENTS
+        counted, lost = ended.judging.model_calls, ended.judging.usage.lost_calls
+        assert len(model.requests) <= counted <= calls + AGENTS
+        # A reply that was stored just before the kill may be counted as lost, and not asked again.
+        assert calls + lost - counted in (0, 1)
         assert ended.judging.usage.estimated and not api.findings(run)[1:]
     assert api.verify(run).ok
 
