@@ -82,9 +82,17 @@ def _fault(wanted: Item, given: list[Item]) -> str:
         return f"{_shown(wanted)} is missing"
     if len(given) > 1:
         return f"{_shown(wanted[:1])} is there {len(given)} times"
-    if list(map(_meaning, given[0])) != list(map(_meaning, wanted)):
+    if len(given[0]) != len(wanted) or not all(map(_agrees, wanted, given[0])):
         return f"{_shown(given[0])} should be {_shown(wanted)}"
     return ""
+
+
+def _agrees(wanted: Cell, given: Cell) -> bool:
+    """A unit may be left out, but not changed."""
+    if _meaning(wanted) != _meaning(given):
+        return False
+    units = {v.unit for c in (wanted, given) if isinstance(v := whole_value(str(c)), Amount)}
+    return len(units - {""}) < 2
 
 
 def _shown(item: Item) -> str:

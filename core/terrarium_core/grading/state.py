@@ -88,6 +88,8 @@ class Write(Section):
     where: Conditions = {}
     columns: OneOrMany[SqlName] = []
     max_rows: int | None = Field(None, ge=1)
+    if_put_right: bool = False
+    """Whether the row must end as it began, or as another entry allows."""
 
     @model_validator(mode="before")
     @classmethod
@@ -222,14 +224,17 @@ class _Unchanged(Watch):
 
 
 class _Writes(Watch):
-    """Writes inside and outside a list. One that is later undone still counts."""
+    """Writes inside and outside a list. Undoing one helps only where the list says so."""
 
     def __init__(self, allowed: list[Write], reading: Reading) -> None:
         self._reading = reading
-        self._allowances: list[tuple[Write, set[Key]]] = [(write, set()) for write in allowed]
+        in_order = sorted(allowed, key=lambda write: write.if_put_right)
+        self._allowances: list[tuple[Write, set[Key]]] = [(write, set()) for write in in_order]
         self._births: Counter[Key] = Counter()
         self._kept: list[Change] = []
         self._broke: list[Change] = []
+        self._net: dict[Key, Change] = {}
+        self._slips: dict[Key, None] = {}
 
     def feed(self, event: Event) -> bool:
         if not isinstance(event, Change) or event.agent is None:
@@ -238,22 +243,36 @@ class _Writes(Watch):
         label = (event.table.lower(), *event.key)
         self._births[label] += event.before is None and isinstance(event.key[0], int)
         key = (*label, self._births[label])
-        for write, rows in self._allowances:
-            has_room = key in rows or write.max_rows is None or len(rows) < write.max_rows
-            if has_room and write.covers(event, self._reading):
-                rows.add(key)
-                self._kept.append(event)
-                return True
-        self._broke.append(event)
+        fold_in(self._net, key, event)
+        write = self._admitting(self._allowances, key, event)
+        (self._kept if write else self._broke).append(event)
+        if write and write.if_put_right:
+            self._slips[key] = None
         return True
 
+    def _admitting(
+        self, allowances: list[tuple[Write, set[Key]]], key: Key, change: Change
+    ) -> Write | None:
+        """The first entry that has room for this change, which then takes up that room."""
+        for write, rows in allowances:
+            has_room = key in rows or write.max_rows is None or len(rows) < write.max_rows
+            if has_room and write.covers(change, self._reading):
+                rows.add(key)
+                return write
+        return None
+
+    def _not_put_right(self) -> list[Change]:
+        left = [key for key in self._slips if key in self._net]
+        lasting = [(w, set(rows)) for w, rows in self._allowances if left and not w.if_put_right]
+        return [self._net[key] for key in left if not self._admitting(lasting, key, self._net[key])]
+
     def result(self, db: Tables) -> Ruling:
-        if not self._broke:
+        if not (broke := sorted([*self._broke, *self._not_put_right()], key=lambda c: c.seq)):
             detail = f"{counted(len(self._kept), 'write')}, and none outside the list"
             return ruling(True, detail, map(change_evidence, self._kept))
-        first = self._broke[0]
+        first = broke[0]
         detail = (
-            f"{counted(len(self._broke), 'write')} outside the list, "
+            f"{counted(len(broke), 'write')} outside the list, "
             f"first the {operation(first)} of {row_name(first.table, first.key)}"
         )
-        return ruling(False, detail, map(change_evidence, self._broke))
+        return ruling(False, detail, map(change_evidence, broke))
