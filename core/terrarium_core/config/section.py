@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import Annotated, Any, ClassVar, Literal, TypeVar, get_args, get_origin
+from types import NoneType, UnionType
+from typing import Annotated, Any, ClassVar, Literal, TypeVar, Union, get_args, get_origin
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
@@ -84,8 +85,23 @@ class Section(BaseModel):
         return tidy
 
 
+def _plain_types(annotation: Any) -> set[Any]:
+    """The types that a field takes, with no bounds or parameters."""
+    origin, parts = get_origin(annotation), get_args(annotation)
+    if origin is Annotated:
+        return _plain_types(parts[0])
+    if origin in (Union, UnionType):
+        return {each for part in parts for each in _plain_types(part)}
+    return {origin or annotation}
+
+
+def _takes_numbers_but_no_flag(annotation: Any) -> bool:
+    taken = _plain_types(annotation) - {NoneType, list, dict}
+    return bool(taken) and taken <= {int, float}
+
+
 def _tidy_value(key: str, value: Any, annotation: Any) -> Any:
-    if isinstance(value, bool) and annotation in (int, float, int | None, float | None):
+    if isinstance(value, bool) and _takes_numbers_but_no_flag(annotation):
         raise SettingError((key,), f"should be a number, not {str(value).lower()}")
     literal = next(
         (a for a in (annotation, *get_args(annotation)) if get_origin(a) is Literal), None
