@@ -50,6 +50,8 @@ def test_one_who_plays_several_parts_has_all_their_look_ups():
     plan = [LOOK | {"agent": name} for name in ("Ada", "Bo", "Ada")]
     assert left(calls(team, plan)) == [1, 4, 0]
     assert left(calls(team, plan[:1], {"communication_network.num_agents": 1})) == [6]
+    spare = [LOOK | {"agent": "Cleo"}]
+    assert left(calls(team, spare, {"communication_network.num_agents": 3})) == [1]
 
 
 def test_a_fork_goes_on_with_the_look_ups_that_were_left():
@@ -82,7 +84,7 @@ def test_only_a_refusal_that_can_be_overcome_keeps_a_team_at_work(arguments, cod
 
 @pytest.mark.parametrize(
     ("lookups", "cause"),
-    [({"Ada": 1, "Bob": 1}, "unknown agent"), ({"Ada": 1}, "no number for Bo"), (0, "0")],
+    [({"Ada": 1, "Bob": 1}, "unknown agent"), ({}, "names no agent"), (True, "not true"), (0, "0")],
 )
 def test_a_wrong_quota_is_refused(lookups, cause):
     team = task(lookups=lookups) | {"agents": {"Ada": None, "Bo": None}}

@@ -25,8 +25,8 @@ def verify(world: Workplace, parts: Sequence[str]) -> None:
     for name in given:
         if name not in parts:
             raise SettingError(("world", "lookups", name), unknown("agent", name, parts))
-    if missing := [part for part in parts if part not in given]:
-        raise SettingError(("world", "lookups"), f"gives no number for {', '.join(missing)}")
+    if not given:
+        raise SettingError(("world", "lookups"), "names no agent")
 
 
 def rule(world: Workplace) -> str:
@@ -40,7 +40,8 @@ def rule(world: Workplace) -> str:
 def left(world: Workplace, call: AppCall, tools: Mapping[str, Tool]) -> int:
     """How many look-ups the caller has before this call."""
     given = world.lookups or 0
-    quota = sum(given[part] if isinstance(given, dict) else given for part in call.parts)
+    own, least = (given, min(given.values())) if isinstance(given, dict) else ({}, given)
+    quota = sum(own.get(part, least) for part in call.parts)
     quota += FOR_NEW_MAIL * arrivals.arrived(world.late_mail, call)
     used = (n for name, n in call.succeeded.items() if name in tools and not tools[name].writes)
     return max(0, quota - sum(used))
