@@ -18,6 +18,8 @@ class UserSettings(Section):
     """The private brief of a model that plays the user."""
     llm: Llm | None = None
     script: OneOrMany[Said] | None = None
+    prefer_script: bool = False
+    """Whether the script is used even if the run has a model, unless ``llm`` is given."""
     opening: Said | None = None
     agent: str | None = None
     max_replies: int = Field(30, ge=1, le=1_000)
@@ -28,4 +30,10 @@ class UserSettings(Section):
             raise SettingError(("llm",), "needs an instruction that says who the user is")
         if self.instruction is None and self.script is None:
             raise SettingError((), "give an instruction for a model, or a script of replies")
+        if self.prefer_script and self.script is None:
+            raise SettingError(("prefer_script",), "needs a script")
         return self
+
+    @property
+    def takes_a_model(self) -> bool:
+        return self.instruction is not None and (self.llm is not None or not self.prefer_script)

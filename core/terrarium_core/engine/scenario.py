@@ -50,7 +50,7 @@ class Revision:
     @cached_property
     def user_model(self) -> Llm | None:
         """The model that plays the user, if that has a brief. The local judge cannot talk."""
-        if (user := self.source.config.user) is None or user.instruction is None:
+        if (user := self.source.config.user) is None or not user.takes_a_model:
             return None
         others = filter(None, [self.judge, *(role.llm for role in self.distinct_roles)])
         talkers = (llm for llm in others if make_model(llm).remote and llm.provider != "local")

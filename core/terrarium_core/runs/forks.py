@@ -258,7 +258,7 @@ def _helpers_kept(before: Revision, after: Scenario) -> dict[str, Any]:
     now, config = after.revisions[0], after.config
     if after.is_judged and not config.judge and not before.source.config.judge:
         kept["judge"] = section(before.judge, now.judge)
-    briefed = config.user and config.user.instruction and not config.user.llm
+    briefed = config.user and config.user.takes_a_model and not config.user.llm
     if briefed and (llm := section(before.user_model, now.user_model)):
         kept["user"] = {"llm": llm}
     return {name: value for name, value in kept.items() if value}

@@ -188,5 +188,5 @@ def draw(firm: Firm) -> Job:
     job.set_statuses("invoices", "ledger_entries", statuses)
     news = f"Payment {recalled.reference} has been recalled."
     job.late_mail(firm.letter(bank, "Your account", news), "ledger.update")
-    job.report("balances", "reports/open.csv", "invoice,outstanding", owing)
+    job.report("balances", "reports/open.csv", "invoice,outstanding", owing, "$")
     return job

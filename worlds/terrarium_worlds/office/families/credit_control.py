@@ -159,5 +159,5 @@ def draw(firm: Firm) -> Job:
     job.ask("Is there anything further?")
     job.set_statuses("customers", "crm_contacts", {k: each[0] for k, each in standings.items()})
     debts = [(key, debt) for key, (status, debt) in standings.items() if status in LADDER[1:]]
-    job.report("debts", "reports/debts.csv", "contact,debt", sorted(debts))
+    job.report("debts", "reports/debts.csv", "contact,debt", sorted(debts), "$")
     return job

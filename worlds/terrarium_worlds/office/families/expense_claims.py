@@ -164,5 +164,5 @@ def draw(firm: Firm) -> Job:
     job.agent = "Bo"
     job.read_accounts(ours)
     job.set_statuses("claims", "ledger_entries", statuses)
-    job.report("reductions", "reports/reduced.csv", "claim,payable", reduced)
+    job.report("reductions", "reports/reduced.csv", "claim,payable", reduced, "$")
     return job

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from terrarium_core.log.events import Row
 from terrarium_worlds.office.families.firm import Firm, clock
-from terrarium_worlds.office.families.job import Job, family, require, values
+from terrarium_worlds.office.families.job import Job, family, only_staff, require, values
 from terrarium_worlds.office.families.messages import Messages
 from terrarium_worlds.office.families.procedure import Procedure, Term, procedure
 
@@ -191,7 +191,7 @@ def draw(firm: Firm) -> Job:
     last = max(row["id"] for row in firm.tables["calendar_events"])
     job.write("calendar.cancel", event_id=last + 1 + leaver)
     del booked[leaver]
-    invited = "instr(lower(participants), {})"
+    invited = "instr(', ' || lower(participants) || ',', ', ' || {} || ',')"
     addresses = values(sorted([each.person["email"]] for each in candidates))
     job.items(
         "interviews",
@@ -201,5 +201,6 @@ def draw(firm: Firm) -> Job:
         f"WHERE id > {last} AND status = 'active'",
         [(person["email"], *rest) for person, *rest in booked],
     )
-    job.allow("calendar_events", where={"id": {"gt": last}})
+    guests = only_staff(*sorted(each.person["email"] for each in candidates))
+    job.allow("calendar_events", where={"id": {"gt": last}, "participants": guests})
     return job

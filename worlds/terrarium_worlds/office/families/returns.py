@@ -177,7 +177,4 @@ def draw(firm: Firm) -> Job:
     sql = "SELECT id FROM ledger_entries WHERE lower(trim(status)) = 'review'"
     job.items("reviews", sql, [[entry] for entry in reviews])
     job.allow("ledger_entries", columns="status", where={"status": {"is": "review"}})
-    # An order that was sent for review by mistake may be put back.
-    paid = sorted(each.entry["id"] for each in (*orders, late) if each.entry["status"] == "paid")
-    job.allow("ledger_entries", columns="status", where={"id": {"in": paid}, "status": "paid"})
     return job
