@@ -139,8 +139,10 @@ class ConfigSource:
         """
         data, typed, changed = copy.deepcopy(self.data), dict(self.typed), list(self.changed)
         chosen = [] if provider is None else [("llm.provider", provider)]
+        # A sweep that names no world of its own gets its worlds from its tasks.
+        takes_task_keys = self.is_task or "environment" not in map(folded, self.document.data)
         for key, value in (*_pairs(overrides), *chosen):
-            parts = _config_path(key)
+            parts = _config_path(key, takes_task_keys)
             path, hint = normalised_path(parts, Config)
             parents = {path[:depth]: part for depth, part in enumerate(parts, 1)}
             typed = parents | typed | {path: parts[-1]}
@@ -256,13 +258,13 @@ def _from_here(value: Any) -> Any:
     return str(Path(value).absolute()) if here else value
 
 
-def _config_path(key: str) -> tuple[str, ...]:
+def _config_path(key: str, task: bool) -> tuple[str, ...]:
     path = tuple(part.strip() for part in key.split("."))
     if not all(path):
         raise InputError(f"--set {key}: the path has an empty part")
     if folded_path(path) == ("seed",):
         return ("simulation", "seed")
-    return ("environment", *path) if folded(path[0]) in TASK_KEYS else path
+    return ("environment", *path) if task and folded(path[0]) in TASK_KEYS else path
 
 
 def _assign(data: Any, path: tuple[str, ...], value: Any) -> tuple[str, ...]:
