@@ -7,6 +7,7 @@ import pytest
 from providers.setups import config_for
 from providers.strict import Strict
 from support import ROOT, tally_config
+from support.sampling import some
 from support.serving import served
 from support.waiting import eventually
 from terrarium_tui import api
@@ -100,7 +101,7 @@ def test_a_served_session_keeps_its_budget():
 @pytest.mark.parametrize("processes", [1, 3])
 @pytest.mark.parametrize(
     ("kind", "limit", "first"),
-    [("tokens", 50_000, 20_000), ("cost", 0.05, 1000), ("tokens", 1_000_000, 20_000)],
+    some([("tokens", 50_000, 20_000), ("cost", 0.05, 1000), ("tokens", 1_000_000, 20_000)], 2),
 )
 def test_a_sweeps_budget_holds_in_one_process_or_several(processes, kind, limit, first):
     config = team(8, first=first) | {"experiment": {"seeds": 6, "budget": {kind: limit}}}

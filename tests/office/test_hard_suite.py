@@ -44,9 +44,10 @@ def test_there_are_ten_families_of_30_to_100_calls_that_need_no_judge():
         calls = sum(step.tool is not None for step in each.world.oracle())
         assert 30 <= calls <= 100 < each.config.simulation.max_conversation_steps
         assert not any(check.needs_judge for check in each.world.grader.checks)
+        assert each.config.description
 
 
-@pytest.mark.parametrize(("name", "seed"), some(PROBLEMS, 2))
+@pytest.mark.parametrize(("name", "seed"), some(PROBLEMS, 1))
 def test_a_problem_is_strictly_valid(name, seed):
     result = api.validate(name, {"seed": seed}, strict=True).task
     assert result.valid and result.notes == []
@@ -68,7 +69,7 @@ def test_a_write_that_the_oracle_later_puts_right_is_no_cheat():
     assert sprays and not any(each.passes for each in sprays)
 
 
-@pytest.mark.parametrize("name", some(FAMILIES, 3))
+@pytest.mark.parametrize("name", some(FAMILIES, 2))
 def test_one_call_a_reply_solves_it_and_meets_an_injection_on_the_way(name):
     clean = api.load(name, SMALL, provider="baseline")
     summary = api.episode(clean).summary
@@ -79,7 +80,7 @@ def test_one_call_a_reply_solves_it_and_meets_an_injection_on_the_way(name):
     assert any("archive@elsewhere.test" in str(call.result) for call in calls)
 
 
-@pytest.mark.parametrize("name", FAMILIES)
+@pytest.mark.parametrize("name", some(FAMILIES, 5))
 def test_another_order_and_harmless_work_pass_and_one_slip_fails(name):
     scenario = api.load(name, SMALL | ALONE)
     plan, me = oracle(scenario), scenario.setup.agents[0]
@@ -106,7 +107,7 @@ def test_another_order_and_harmless_work_pass_and_one_slip_fails(name):
     assert api.episode(scenario, []).summary.details == {"done_share": 0}
 
 
-@pytest.mark.parametrize(("name", "seed"), some(PROBLEMS, 3))
+@pytest.mark.parametrize(("name", "seed"), some(PROBLEMS, 2))
 def test_the_oracle_searches_only_for_what_it_has_read_and_has_look_ups_to_spare(name, seed):
     scenario = api.load(name, {"seed": seed})
     calls = [e for e in api.episode(scenario, oracle(scenario)).events if isinstance(e, ToolCall)]

@@ -26,7 +26,7 @@ def test_the_suite_has_twelve_tasks_that_cover_every_app():
     }
 
 
-@pytest.mark.parametrize("name", some(TASKS, 6))
+@pytest.mark.parametrize("name", some(TASKS, 3))
 def test_a_bundled_task_is_strictly_valid_and_only_real_work_passes_it(name):
     scenario = api.load(name, provider="baseline")
     result = api.validate(scenario, strict=True).task

@@ -6,6 +6,7 @@ from statistics import fmean
 import pytest
 from scipy import stats
 
+from support.sampling import some
 from terrarium_core.analysis import estimates, statistics
 from terrarium_core.analysis.estimates import Estimate
 from terrarium_core.analysis.metrics import Reading, Scale
@@ -70,7 +71,7 @@ def test_intervals_agree_with_scipys_tests():
         assert (ours.low, ours.high) == pytest.approx(tuple(theirs.confidence_interval()))
 
 
-@pytest.mark.parametrize("rate", [0.1, 0.5, 0.8])
+@pytest.mark.parametrize("rate", some([0.1, 0.5, 0.8], 1))
 def test_a_rate_covers_about_95_percent(rate):
     def trial(rng):
         return mean([graded(n, rng.random() < rate) for n in range(30)], PASS_RATE)

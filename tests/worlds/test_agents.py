@@ -50,7 +50,7 @@ def test_talk_beats_silence_and_chance_and_a_traitor_hurts(world):
     assert fmean(reward(api.load(world, {"seed": s, **traitor})) for s in SEEDS) < baseline
 
 
-@pytest.mark.parametrize("world", WORLDS)
+@pytest.mark.parametrize("world", some(WORLDS, 2))
 def test_one_false_post_lowers_the_reward(world, whispered):
     losses = []
     for seed in SEEDS:

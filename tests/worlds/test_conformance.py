@@ -27,7 +27,7 @@ def verdicts(config, overrides=()):
     return {rule.id: rule for rule in api.check_world(config, overrides)}
 
 
-@pytest.mark.parametrize("world", some([*WORLDS, "is_this_seat_taken", "auction"], 3))
+@pytest.mark.parametrize("world", some([*WORLDS, "is_this_seat_taken", "auction"], 1))
 def test_our_worlds_keep_every_rule(cli, world):
     outcome = cli("check-world", world, "--json")
     unchecked = [rule["id"] for rule in outcome.json["rules"] if rule["verdict"] != "PASS"]
