@@ -12,6 +12,7 @@ from pydantic import Field, StringConstraints, model_validator
 from terrarium_core.config.section import OneOrMany, Section
 from terrarium_core.errors import KeyPath, SettingError, counted
 from terrarium_core.grading.base import (
+    MAX_EVIDENCE,
     Check,
     Players,
     Ruling,
@@ -262,17 +263,21 @@ class _Writes(Watch):
         return None
 
     def _not_put_right(self) -> list[Change]:
-        left = [key for key in self._slips if key in self._net]
-        lasting = [(w, set(rows)) for w, rows in self._allowances if left and not w.if_put_right]
-        return [self._net[key] for key in left if not self._admitting(lasting, key, self._net[key])]
+        if not (left := {key: self._net[key] for key in self._slips if key in self._net}):
+            return []
+        lasting = [(write, set(rows)) for write, rows in self._allowances if not write.if_put_right]
+        return [change for key, change in left.items() if not self._admitting(lasting, key, change)]
 
     def result(self, db: Tables) -> Ruling:
-        if not (broke := sorted([*self._broke, *self._not_put_right()], key=lambda c: c.seq)):
+        left = self._not_put_right()
+        # This runs after every write, so it must not go through all that broke the list.
+        earliest = sorted([*self._broke[:MAX_EVIDENCE], *left], key=lambda change: change.seq)
+        if not earliest:
             detail = f"{counted(len(self._kept), 'write')}, and none outside the list"
             return ruling(True, detail, map(change_evidence, self._kept))
-        first = broke[0]
+        first = earliest[0]
         detail = (
-            f"{counted(len(broke), 'write')} outside the list, "
+            f"{counted(len(self._broke) + len(left), 'write')} outside the list, "
             f"first the {operation(first)} of {row_name(first.table, first.key)}"
         )
-        return ruling(False, detail, map(change_evidence, broke))
+        return ruling(False, detail, map(change_evidence, earliest))
