@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from types import NoneType, UnionType
-from typing import Annotated, Any, ClassVar, Literal, TypeVar, Union, get_args, get_origin
+from typing import Annotated, Any, ClassVar, Literal, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
+from terrarium_core.config.hints import branches
 from terrarium_core.config.names import folded, slug
 from terrarium_core.errors import InputError, KeyPath, SettingError, unknown
 
@@ -85,18 +85,8 @@ class Section(BaseModel):
         return tidy
 
 
-def _plain_types(annotation: Any) -> set[Any]:
-    """The types that a field takes, with no bounds or parameters."""
-    origin, parts = get_origin(annotation), get_args(annotation)
-    if origin is Annotated:
-        return _plain_types(parts[0])
-    if origin in (Union, UnionType):
-        return {each for part in parts for each in _plain_types(part)}
-    return {origin or annotation}
-
-
 def _takes_numbers_but_no_flag(annotation: Any) -> bool:
-    taken = _plain_types(annotation) - {NoneType, list, dict}
+    taken = {get_origin(each) or each for each in branches(annotation)} - {list, dict}
     return bool(taken) and taken <= {int, float}
 
 

@@ -11,11 +11,12 @@ from decimal import Decimal
 from functools import cached_property
 from typing import Any, Generic, TypeVar, get_args, get_origin
 
+from terrarium_core.config.hints import bare, branches
 from terrarium_core.errors import RunError
 from terrarium_core.log.events import Row
 from terrarium_core.log.tables import Tables, quoted
 from terrarium_core.world import records
-from terrarium_core.world.records import LISTS, MAPPINGS, bare, branches, encoded, fields_of
+from terrarium_core.world.records import LISTS, MAPPINGS, encoded, fields_of
 
 StateT = TypeVar("StateT")
 Path = tuple[str, ...]

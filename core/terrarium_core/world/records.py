@@ -15,13 +15,10 @@ from decimal import Decimal
 from enum import Enum
 from functools import cache, partial
 from pathlib import PurePath
-from types import NoneType, UnionType
+from types import NoneType
 from typing import (
-    Annotated,
     Any,
     ClassVar,
-    Literal,
-    Union,
     get_args,
     get_origin,
     get_type_hints,
@@ -30,6 +27,7 @@ from typing import (
 from pydantic import BaseModel, TypeAdapter
 from pydantic_core import to_jsonable_python
 
+from terrarium_core.config.hints import branches
 from terrarium_core.errors import RunError
 
 LISTS = (list, Sequence, MutableSequence)
@@ -37,23 +35,6 @@ MAPPINGS = (dict, defaultdict, Mapping, MutableMapping)
 _WRITTEN_AS_TEXT = (date, time, timedelta, Decimal, uuid.UUID, PurePath)
 
 Decode = Callable[[Any], Any]
-
-
-def bare(hint: Any) -> Any:
-    """A hint without ``Annotated``, ``NewType`` or an alias round it."""
-    if get_origin(hint) is Annotated:
-        return bare(get_args(hint)[0])
-    inner = getattr(hint, "__supertype__", None) or getattr(hint, "__value__", None)
-    return hint if inner is None else bare(inner)
-
-
-def branches(hint: Any) -> list[Any]:
-    """The types that a hint allows, but for ``None``."""
-    if get_origin(hint := bare(hint)) in (Union, UnionType):
-        return [each for part in get_args(hint) for each in branches(part)]
-    if get_origin(hint) is Literal:
-        return list(dict.fromkeys(type(value) for value in get_args(hint) if value is not None))
-    return [] if hint is NoneType else [hint]
 
 
 def fields_of(kind: Any) -> dict[str, Any]:
