@@ -79,9 +79,9 @@ def test_the_page_of_keys_is_current():
     assert page("keys.md").endswith(keys_page()), "run: make docs"
 
 
-@pytest.mark.parametrize("name", [n for n in bundled_configs() if "hard" not in n or LONG])
+@pytest.mark.parametrize("name", [n for n in bundled_configs() if "/hard/" not in n or LONG])
 def test_every_bundled_config_loads_and_describes_itself(name):
-    """The hard suite's problems are slow to draw, and its own tests load them all."""
+    """The hard families are slow to draw, and their own tests load them all."""
     if name == "agentdojo":
         pytest.importorskip("agentdojo")
     if name == "hard-suite":  # Each of its tasks brings a world.
