@@ -42,10 +42,41 @@ def test_only_the_calls_in_flight_are_paid_for_again(words, calls, cli):
     if "grade" in words:
         counted, lost = ended.judging.model_calls, ended.judging.usage.lost_calls
         assert len(model.requests) <= counted <= calls + AGENTS
-        # A reply that was stored just before the kill may be counted as lost, and not asked again.
-        assert calls + lost - counted in (0, 1)
+        assert counted == calls + lost
         assert ended.judging.usage.estimated and not api.findings(run)[1:]
     assert api.verify(run).ok
+
+
+DIES_AFTER_AN_ANSWER = """
+import json, os, sqlite3, sys
+from terrarium_tui import api
+
+connect, written = sqlite3.connect, []
+
+def trace(statement):
+    if written and statement.startswith("BEGIN"):
+        os.kill(os.getpid(), 9)
+    if all(word in statement for word in ("INSERT", "findings", "'answer'")):
+        written.append(statement)
+
+def traced(*arguments, **named):
+    (db := connect(*arguments, **named)).set_trace_callback(trace)
+    return db
+
+sqlite3.connect = traced
+getattr(api, sys.argv[1])(json.loads(sys.argv[2]), overrides=json.loads(sys.argv[3]))
+"""
+
+
+@pytest.mark.parametrize("command", ["run", "grade"])
+def test_an_answer_is_stored_in_the_same_write_as_its_cost(command):
+    with serving(Pickers()) as url:
+        target = pickers(url) if command == "run" else api.run(pickers(url)).id
+        arguments = [command, json.dumps(target), json.dumps({"survey": SURVEY[:1]})]
+        program = [sys.executable, "-c", DIES_AFTER_AN_ANSWER, *arguments]
+        assert subprocess.run(program).returncode == -9
+    judging = api.show("last").judging
+    assert judging.model_calls - judging.usage.lost_calls == 1
 
 
 def test_a_killed_import_stores_nothing_and_the_next_clears_up():

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
@@ -14,7 +14,7 @@ from terrarium_core.engine.replies import Replies
 from terrarium_core.engine.sharing import identity
 from terrarium_core.engine.spending import Spending
 from terrarium_core.log.faults import GARBLED
-from terrarium_core.log.findings import ANSWER, Finding, read_findings
+from terrarium_core.log.findings import ANSWER, Finding, Keep, read_findings
 from terrarium_core.log.reader import RunReader
 from terrarium_core.log.sink import Sink
 from terrarium_core.models.judge import PURPOSE, Judge, whole_text
@@ -29,11 +29,12 @@ _FINAL = {*GARBLED, "refused_by_service", "output_limit"}
 class _Answers(Sink):
     """Keeps each reply as it lands, even if whoever asked has been stopped since."""
 
-    def __init__(self, keep: Callable[[Finding], None], known: dict[str, Any]) -> None:
+    def __init__(self, keep: Keep, known: dict[str, Any]) -> None:
         self.known = known
         self.asked: list[tuple[str, str]] = []
         """The name and the purpose of each question, by its number."""
         self._keep = keep
+        self._landed: list[Finding] = []
 
     def recording(self, turn: int, call: int, data: object) -> None:
         assert isinstance(data, Reply)
@@ -42,16 +43,24 @@ class _Answers(Sink):
         # A fault that its server may have caused is on record for its cost, and is asked again.
         lasting = data.fault is None or data.fault[0] in _FINAL
         self.known |= {name: value} if lasting else {}
-        self._keep(Finding(ANSWER, name if lasting else "", value))
+        self._landed.append(Finding(ANSWER, name if lasting else "", value))
+
+    def flush(self) -> None:
+        landed, self._landed = self._landed, []
+        self._keep(*landed)
 
 
 class Inquiry:
-    """``keep`` stores a finding in the run's file at once. Its caller holds the run's claim."""
+    """The questions about one run, whose claim the caller holds.
+
+    ``keep`` is called whenever what is spent or in flight changes, even with no finding. It can
+    therefore store those figures in the same write as the answers that they count.
+    """
 
     def __init__(
         self,
         run: RunReader,
-        keep: Callable[[Finding], None],
+        keep: Keep,
         pool: ModelPool,
         spendings: Iterable[Spending] = (),
         *,
@@ -71,7 +80,9 @@ class Inquiry:
             return self.run.convert(known[name]["reply"], Reply)
         self._answers.asked.append((name, request.purpose))
         key = (0, len(self._answers.asked) - 1)
-        return await self.replies.from_model(key, request.purpose, llm, request, lambda same: same)
+        reply = await self.replies.from_model(key, request.purpose, llm, request, lambda same: same)
+        self._answers.flush()  # Nothing else stores the reply of a model in this process.
+        return reply
 
     async def ask(self, llm: Llm, system: str, prompt: str) -> str | None:
         return whole_text(await self.reply(llm, Request(system, [prompt], purpose=PURPOSE)))

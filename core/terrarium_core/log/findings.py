@@ -15,6 +15,7 @@ from msgspec import Struct
 from terrarium_core.errors import InputError
 from terrarium_core.log.claim import Claim, is_claimed
 from terrarium_core.log.reader import RunReader
+from terrarium_core.log.writer import INSERTS
 
 MAX_FINDING_BYTES = 2**20
 ANSWER = "answer"
@@ -23,6 +24,9 @@ MEANING = "meaning"
 """The kind of the stances and beliefs that were found for an attack's claim."""
 SPENT = "spent"
 """The kind of the run's ``judging`` so far in a grade, which stands if that grade never ends."""
+
+Keep = Callable[..., None]
+"""Stores the findings that it is given at once, all of them or none."""
 
 
 class Finding(Struct, frozen=True):
@@ -46,38 +50,31 @@ def read_findings(run: RunReader, kind: str | None = None) -> list[Finding]:
     ]
 
 
+def finding_row(finding: Finding) -> tuple[object, ...]:
+    """The values for ``INSERTS["findings"]``."""
+    when = finding.time or round(time.time(), 3)
+    return finding.kind, finding.name, finding.seq, when, _stored(finding)
+
+
 @contextlib.contextmanager
-def keeping_findings(path: Path) -> Iterator[Callable[..., None]]:
-    """Yields what stores findings, each call's all or none. Hold the run's ``Claim``."""
-    from sqlite_utils import Database  # Slow to import, and readers never need it.
+def claimed_for_findings(path: Path) -> Iterator[Keep]:
+    """Takes the claim of a run that has no worker, and yields what stores findings in it."""
+    from terrarium_core.log.copying import upgrade
 
     def keep(*findings: Finding) -> None:
-        now = round(time.time(), 3)
-        rows = [
-            msgspec.structs.asdict(each) | {"value": _stored(each), "time": each.time or now}
-            for each in findings
-        ]
         try:
-            with db.atomic():
-                db.table("findings").insert_all(rows)
+            with db:
+                for finding in findings:
+                    db.execute(INSERTS["findings"], finding_row(finding))
         except sqlite3.Error as error:
             raise InputError(f"cannot write {path}: {error}") from error
-
-    with contextlib.closing(Database(path)) as db:
-        yield keep
-
-
-@contextlib.contextmanager
-def claimed_for_findings(path: Path) -> Iterator[Callable[..., None]]:
-    """Like ``keeping_findings``, for a run that has no worker. It takes the claim."""
-    from terrarium_core.log.copying import upgrade
 
     if is_claimed(path):  # A worker replaces its file as it ends, which would lose them.
         raise InputError(f"run {path.stem} still has a worker; add this once it has ended")
     claim = Claim.take(path)
     try:
         upgrade(path)
-        with keeping_findings(path) as keep:
+        with contextlib.closing(sqlite3.connect(path)) as db:
             yield keep
     finally:
         claim.release()

@@ -33,6 +33,7 @@ INSERTS = {
     "recordings": "INSERT OR REPLACE INTO recordings VALUES (?, ?, ?)",
     "checkpoints": "INSERT OR IGNORE INTO checkpoints VALUES (?, ?)",
     "events": "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+    "findings": "INSERT INTO findings (kind, name, seq, time, value) VALUES (?, ?, ?, ?, ?)",
 }
 
 
@@ -144,6 +145,9 @@ class RunWriter(Sink):
 
     def meta(self, key: str, value: object) -> None:
         self._pending["meta"].append((key, _json(value)))
+
+    def finding(self, row: tuple[object, ...]) -> None:
+        self._pending["findings"].append(row)
 
     def flush(self, tables: Sequence[str] = tuple(INSERTS)) -> None:
         self._keep_in_place()

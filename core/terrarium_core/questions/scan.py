@@ -274,8 +274,7 @@ async def scan_as_configured(inquiry: Inquiry, config: Config, judge_llm: Llm | 
             questions, await outcomes_of(questions, inquiry, summary), strict=True
         )
     ]
-    for finding in news(run, findings):
-        inquiry.keep(finding)
+    inquiry.keep(*news(run, findings))
 
 
 async def _reply(inquiry: Inquiry, llm: Llm, system: str, prompt: str) -> str | None:

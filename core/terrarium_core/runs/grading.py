@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -32,7 +31,7 @@ from terrarium_core.engine.spending import Spending
 from terrarium_core.engine.state import RunState
 from terrarium_core.errors import InputError
 from terrarium_core.grading.drawing import DRAWN, drawn_of, with_problem
-from terrarium_core.log.findings import SPENT, Finding, claimed_for_findings, read_findings
+from terrarium_core.log.findings import SPENT, Finding, Keep, claimed_for_findings, read_findings
 from terrarium_core.log.reader import RunReader
 from terrarium_core.log.setup import Setup
 from terrarium_core.log.sink import Sink
@@ -107,15 +106,11 @@ class Grading:
             await self._measure(run, scenario, by, keep)
             return run.summary()
 
-    async def _measure(
-        self, run: RunReader, scenario: Scenario, by: str, keep: Callable[..., None]
-    ) -> None:
+    async def _measure(self, run: RunReader, scenario: Scenario, by: str, keep: Keep) -> None:
         assert self._spending is not None
         summary, world = run.summary(), scenario.world
         engine = Engine(state := RunState(scenario, Sink(), self.pool, run))
-        inquiry = Inquiry(run, keep, self.pool, [self._spending])
-        inquiry.replies.judging = summary.judging or Spent()
-        inquiry.replies.persist = note_spent = _noting_spent(inquiry, summary.events)
+        inquiry = _counting_inquiry(run, keep, self.pool, self._spending, summary)
         judge = scenario.revisions[-1].judge
 
         async def ask(section: dict[str, Any] | None, system: str, prompt: str) -> str | None:
@@ -133,7 +128,7 @@ class Grading:
         finally:
             await inquiry.replies.drain(120)
             await engine.close()
-            note_spent()
+            inquiry.keep()
         engine.hooks.report_in(summary, run)
         summary.judging = inquiry.replies.judging if inquiry.replies.judging.model_calls else None
         given = self._judge_is_given or _judge_given_earlier(run)
@@ -170,21 +165,27 @@ class Grading:
         return source.config.simulation.budget if given else Budget()
 
 
-def _noting_spent(inquiry: Inquiry, events: int) -> Callable[[], None]:
-    """What stores the run's ``judging`` as it would be if the grade were killed now."""
-    replies = inquiry.replies
-    noted = msgspec.to_builtins(replies.judging)
+def _counting_inquiry(
+    run: RunReader, keep: Keep, pool: ModelPool, spending: Spending, summary: Summary
+) -> Inquiry:
+    """Each of its writes has the run's ``judging`` as it would be if the grade were killed then."""
+    before = summary.judging or Spent()
+    noted = msgspec.to_builtins(before)
 
-    def note() -> None:
+    def keep_with_spent(*findings: Finding) -> None:
         nonlocal noted
         calls = replies.in_flight()
         now = replies.judging.with_lost(calls.judging) if calls else replies.judging
         if (judging := msgspec.to_builtins(now)) != noted:
             figures = {"judging": judging if now.model_calls or now.usage.tokens else None}
-            inquiry.keep(Finding(SPENT, "", {"events": events, "summary": figures}))
-            noted = judging
+            findings += (Finding(SPENT, "", {"events": summary.events, "summary": figures}),)
+        keep(*findings)
+        noted = judging
 
-    return note
+    inquiry = Inquiry(run, keep_with_spent, pool, [spending])
+    replies = inquiry.replies
+    replies.judging = before
+    return inquiry
 
 
 def _judge_given_earlier(run: RunReader) -> dict[str, Any]:

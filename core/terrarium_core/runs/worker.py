@@ -22,7 +22,7 @@ from terrarium_core.errors import Halt, RunError, counted, explained
 from terrarium_core.hosting.programs import host_programs
 from terrarium_core.log.claim import Claim
 from terrarium_core.log.copying import upgrade
-from terrarium_core.log.findings import keeping_findings
+from terrarium_core.log.findings import Finding, finding_row
 from terrarium_core.log.reader import RunReader
 from terrarium_core.log.summary import ANSWERED_AS, Spent, Status, Summary
 from terrarium_core.log.tables import Tables
@@ -123,8 +123,8 @@ class Worker:
                 await asyncio.gather(solving, return_exceptions=True)
                 await self._drain()
                 await self._outcome(self.engine.close())
-                # This ends the cycle through this worker.
-                state.replies.persist = self._replies.persist = self._writer.flush
+                # This ends the cycles through this worker.
+                self._replies, state.replies.persist = state.replies, self._writer.flush
                 if self._own_pool is not None:
                     await self._own_pool.close()
             try:
@@ -158,10 +158,12 @@ class Worker:
         self._writer.flush()
         self._holder.search()
 
-    def _save_replies(self) -> None:
+    def _save_replies(self, *findings: Finding) -> None:
         """Calls and replies go to disk at once. Events, which cost more, wait for the tick."""
+        for finding in findings:
+            self._writer.finding(finding_row(finding))
         self._note_summary()
-        self._writer.flush(("recordings", "meta"))
+        self._writer.flush(("recordings", "findings", "meta"))
 
     def _note_summary(self) -> None:
         summary, playing, judging = self.summary, self._playing, self._judging
@@ -213,10 +215,10 @@ class Worker:
         scenario, hooks = self.state.scenario, self.engine.hooks
         assert self._pool is not None
         self.save()
-        with RunReader(self._claim.run) as run, keeping_findings(self._claim.run) as keep:
-            inquiry = Inquiry(run, keep, self._pool, self._replies.spendings)
+        with RunReader(self._claim.run) as run:
+            inquiry = Inquiry(run, self._save_replies, self._pool, self._replies.spendings)
             self._replies = inquiry.replies
-            self._replies.persist, self._replies.judging = self._save_replies, self._judging
+            self._replies.judging = self._judging
             asking = asyncio.create_task(ask_questions(inquiry, scenario, hooks, self.summary))
             try:
                 await self._supervise(asking)

@@ -219,10 +219,11 @@ class _AnswersAside:
                 if (finding := msgspec.json.decode(line, type=Finding)).kind == ANSWER:
                     yield finding
 
-    def keep(self, finding: Finding) -> None:
+    def keep(self, *findings: Finding) -> None:
         try:
-            self._path.parent.mkdir(parents=True, exist_ok=True)
-            with self._path.open("ab") as file:
-                file.write(b"\n" + msgspec.json.encode(finding))
+            for finding in findings:
+                self._path.parent.mkdir(parents=True, exist_ok=True)
+                with self._path.open("ab") as file:
+                    file.write(b"\n" + msgspec.json.encode(finding))
         except OSError as error:
             raise InputError(f"cannot write {self._path}: {error.strerror}") from error
