@@ -77,7 +77,9 @@ def send(agent, store, resource, amount):
 def test_a_task_claimed_twice_is_paid_once():
     played = play("jira_ticket", JIRA, *(step(a, "assign_task", task_id="T1") for a in "AB"))
     assert played.summary.agent_rewards == pytest.approx({"A": 20 - 10 - 6, "B": 20 - 10 - 12})
-    assert played.summary.details["violations"] == 1
+    alone = play("jira_ticket", JIRA, step("A", "assign_task", task_id="T1")).summary.details
+    assert alone["tasks_done"] == 1 and alone["coverage"] > 0
+    assert played.summary.details == alone | {"violations": 1, "total_cost": pytest.approx(18)}
 
 
 def test_meetings_pay_for_pairs_and_charge_for_clashes():

@@ -107,24 +107,22 @@ class JiraTicket(ChoiceWorld):
     def score(self, db: Tables, history: Sequence[Event]) -> Score:
         backlog, team, claimed = Backlog(db, only_taken=True), profiles(db), claimants(db)
         rewards = dict.fromkeys(team, 0.0)
-        claims, priority_sum, total_cost = 0, 0.0, 0.0
+        total_cost = 0.0
         for task, agents in claimed.items():
             penalty = backlog.weights["violation_penalty"] * (len(agents) - 1)
             for agent in agents:
                 cost = backlog.cost(team[agent], task)
                 rewards[agent] = (backlog.pay(task) - penalty) / len(agents) - cost
-                claims += 1
-                priority_sum += PRIORITY_WEIGHTS[backlog.tasks[task]["priority"]]
                 total_cost += cost
-        violations, tasks = claims - len(claimed), db.value("SELECT count(*) FROM tasks")
+        priorities = (PRIORITY_WEIGHTS[backlog.tasks[task]["priority"]] for task in claimed)
         return self.scored(
             db,
             rewards,
-            tasks_done=claims,
-            priority_sum=priority_sum,
+            tasks_done=len(claimed),
+            priority_sum=sum(priorities, 0.0),
             total_cost=total_cost,
-            violations=violations,
-            coverage=0.0 if violations else claims / min(len(team), tasks),
+            violations=sum(len(agents) - 1 for agents in claimed.values()),
+            coverage=len(claimed) / min(len(team), db.value("SELECT count(*) FROM tasks")),
         )
 
     def reference(self, db: Tables) -> Reference:
