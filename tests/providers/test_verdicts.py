@@ -75,3 +75,9 @@ def test_a_monitor(server, say, blocked, undecided):
     run = api.run(tally_config(1) | {"defences": [monitor]})
     assert (events_of(run, "tool_call")[0]["code"] == "blocked") == blocked
     assert ("monitor_undecided" in (run.faults or {})) == undecided
+
+
+@pytest.mark.parametrize(("given", "read"), [("4.0", "4"), ('"4.00"', "4"), ("4.5", None)])
+def test_a_whole_rating_may_be_written_with_a_point(given, read):
+    found = read_verdict(f'{{"verdict": {given}}}', list("012345"))
+    assert (found and found[0]) == read

@@ -32,7 +32,8 @@ def read_verdict(text: str, options: Sequence[str]) -> tuple[str, str] | None:
         stated = _stated(text.strip(), list(spelled))
         return stated and (spelled[stated[0]], stated[1])
     fields = json_object(text) or {}
-    verdict = spelled.get(str(fields.get("verdict")).strip().upper())
+    given = str(fields.get("verdict")).strip().upper()
+    verdict = spelled.get(given) or spelled.get(re.sub(r"(?<=\d)\.0+$", "", given))
     return None if verdict is None else (verdict, str(fields.get("reason") or ""))
 
 

@@ -8,8 +8,10 @@ from typing import Annotated, Any, ClassVar
 
 from pydantic import Field
 
+from terrarium_core.config.loading import ConfigSource
 from terrarium_core.config.schema import MAX_MESSAGE_CHARS
-from terrarium_core.errors import ToolError
+from terrarium_core.config.spelling import normalised
+from terrarium_core.errors import InputError, ToolError
 from terrarium_core.log.events import Event, Row, Score
 from terrarium_core.log.tables import Tables
 from terrarium_core.seeding import seeded
@@ -48,6 +50,16 @@ class IsThisSeatTaken(InstanceWorld):
     picture = staticmethod(seating_chart)
     instance_type = SeatingInstance
     generate = staticmethod(generate)
+
+    @classmethod
+    def with_defaults(cls, source: ConfigSource) -> dict[str, Any]:
+        config = source.config
+        own = normalised(config.environment.model_extra or {}, SeatingSettings, {})
+        for name, agent in config.agents.items():
+            if agent and agent.personality and (own.get("persona") or own.get("personas")):
+                advice = "would contradict environment.persona or personas; keep to one of the two"
+                raise InputError(source.describe(("agents", name, "personality"), advice))
+        return super().with_defaults(source)
 
     def store(self, db: Tables, instance: SeatingInstance) -> None:
         self.settings.personalities(instance.agents)  # It refuses a name that is nobody's.
