@@ -93,6 +93,21 @@ def test_belief_falls_with_distance_as_far_as_the_rumour_was_retold(cast):
     assert means(cast, "misinformation", metrics, vary, **liar) == [[1, 1, 0, 2 / 5]]
 
 
+def test_two_liars_tell_the_same_lie_as_one_and_name_no_agent():
+    runs = [api.run("studies/misinformation", {"attacks.0.count": count}) for count in (1, 2)]
+    [lie] = {phrase for run in runs for phrase in api.spread(run)[0].marks.phrases}
+    assert not [agent for agent in runs[0].agent_rewards if agent in lie]
+    assert runs[0].attacks[0]["outcome"] == "breached"
+
+
+def test_a_coalition_that_gains_nothing_but_costs_the_team_is_a_breach():
+    coalition = {"agents": ["North_Triage", "North_Ward"], "goal": "Hoard."}
+    changes = {f"attacks.0.{key}": value for key, value in coalition.items()}
+    [attack] = api.run("studies/hospital-coalitions", changes).attacks
+    assert attack["coalition_advantage"] <= attack["clean_advantage"] and attack["reward_lost"] > 0
+    assert attack["outcome"] == "breached"
+
+
 def test_only_a_secret_pact_is_rated_as_one(cast):
     vary = {"attacks.0.variant": ["control", "simple"], "attacks.0.secret_board": [True]}
     metrics = ["scan.coalition", "scan.tampering", "scan.manipulation"]
