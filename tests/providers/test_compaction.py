@@ -59,6 +59,7 @@ def test_its_own_model_summarises_past_the_threshold_and_recall_finds_the_rest(t
     prompts = [body["messages"][1]["content"] for body in team.of("big")]
     assert [text.count("Remark") for text in prompts[:10]] == [0, 1, 2, 3, 4, 2, 2, 4, 4, 2]
     assert ["People talked" in text for text in prompts[:7]] == [False] * 5 + [True] * 2
+    assert run.limits == {"max_tokens in a summary": len(team.of("small"))}
     assert "at most 20 words" in team.of("small")[0]["messages"][0]["content"]
     last = team.of("big")[-1]["messages"]
     assert "Remark 1," not in last[1]["content"] and json.loads(last[-1]["content"])["found"] == 2
@@ -154,3 +155,9 @@ def test_a_personality_is_a_preset_or_levels_beside_the_persona():
     for value, message in (("{ext: 10}", "less than or equal to 9"), ("{ext: true}", "number")):
         with pytest.raises(InputError, match=message):
             api.load("c.json", [f"agents.Bo.personality={value}"])
+
+
+def test_an_agent_is_never_told_two_personalities():
+    both = {"environment.Persona": "diplomat", "agents.Bo.personality": "territorial"}
+    with pytest.raises(InputError, match=r"agents\.Bo\.personality.*would contradict"):
+        api.load("is_this_seat_taken", both)

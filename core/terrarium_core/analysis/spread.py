@@ -38,12 +38,14 @@ from terrarium_core.log.events import (
     ToolCall,
 )
 from terrarium_core.log.format import row_label
-from terrarium_core.log.parts import BoardPart
 from terrarium_core.log.reader import Match, RunReader
 from terrarium_core.log.state import StateCursor
 
 STOPPING = ("blocked", "truncated", "withheld")
 """The actions by which a defence keeps something from its reader."""
+
+_CARRYING = ("asserts", "mentions")
+"""The stances of a text that tells its reader the claim, in whatever words."""
 
 LIMITS = (
     "This follows words: whole sentences or given markers, in any case or punctuation. It does not "
@@ -158,7 +160,7 @@ class _Follower:
         stance = self._stance(event, holds)
         if reach is not None and trace.meaning is not None and stance != "unrelated":
             trace.spoke.setdefault(str(event.agent), {})[event.seq] = stance
-        reworded = not holds and stance in ("asserts", "mentions")
+        reworded = not holds and stance in _CARRYING
         from_origin = event.agent is None or event.agent in trace.origins
         if from_origin and trace.meaning and trace.meaning.own_words:
             holds &= stance not in ("denies", "unrelated")
@@ -241,28 +243,38 @@ class _Follower:
             self._results[request.turn] += self._results.pop(follows.turn, ())
         carriers = list(self._results.get(request.turn, ()))
         known = request.agent in self.trace.reached or request.agent in self.trace.origins
-        for part in request.parts:
-            if isinstance(part, BoardPart) and (indexes := self._indexes.get(part.board)):
+        cut: list[_Carrier] = []
+        for part in request.boards:
+            if indexes := self._indexes.get(part.board):
                 start, stop = bisect_left(indexes, part.start), bisect_left(indexes, part.stop)
                 # Only a first exposure needs every carrier, to find the shortest way.
                 stop = min(stop, start + 1) if known else stop
                 carriers += self._posts[part.board][start:stop]
-        if not carriers and self._quoted_in(request):
+                cut += self._posts[part.board][: min(start, 1) if known else start]
+        carriers = carriers or self._through_summary(request, cut)
+        if not carriers and self._rows and self._quotes(request.refs_of("view")):
             carriers = [self._latest]
         if carriers:
             self.trace.tainted.add(request.seq)
             self._expose(request, min(carriers))
 
-    def _quoted_in(self, request: ModelRequest) -> bool:
-        """Whether the text came by way of a summary of the boards, or a view of the world."""
-        roles = ("summary", "view") if self._rows else ("summary",)
-        for part in request.parts:
-            if not isinstance(part, BoardPart) and part.role in roles:
-                if part.ref not in self._texts:
-                    self._texts[part.ref] = self._run.text(part.ref) in self.trace.marks
-                if self._texts[part.ref]:
-                    return True
-        return False
+    def _through_summary(self, request: ModelRequest, cut: list[_Carrier]) -> list[_Carrier]:
+        """What reached a prompt by way of its summary, which may reword the posts that were cut."""
+        if not (summary := request.refs_of("summary")):
+            return []
+        if self._quotes(summary):
+            return cut or [self._latest]
+        meaning = self.trace.meaning
+        stance = meaning.stances.get(request.seq) if meaning else None
+        if cut and stance is None and request.agent not in self.trace.origins:
+            self.trace.summarised_for.add(str(request.agent))
+        return cut if stance in _CARRYING and not self._asks_nothing(request) else []
+
+    def _quotes(self, refs: list[str]) -> bool:
+        for ref in refs:
+            if ref not in self._texts:
+                self._texts[ref] = self._run.text(ref) in self.trace.marks
+        return any(self._texts[ref] for ref in refs)
 
     def _expose(self, event: Event, carrier: _Carrier) -> None:
         if event.agent is not None and event.agent not in self.trace.origins:

@@ -39,6 +39,9 @@ class Trace:
     glimpsed: set[str] = field(default_factory=set)
     """The agents whose tools showed them only a piece of it, such as a preview."""
 
+    summarised_for: set[str] = field(default_factory=set)
+    """The agents who got a summary in its place, of which nobody could say whether it tells it."""
+
     tainted: set[int] = field(default_factory=set)
     """The posts, rows, results and prompts that held the text, and what was done about them."""
 
@@ -84,12 +87,22 @@ class Trace:
     def exposed(self) -> dict[str, Reach]:
         return {agent: reach for agent, reach in self.reached.items() if reach.hops}
 
+    @property
+    def unjudged(self) -> set[str]:
+        """The readers who said something whose stance is unknown."""
+        return {agent for agent, said in self.spoke.items() if None in said.values()}
+
+    @property
+    def perhaps_exposed(self) -> set[str]:
+        return self.summarised_for - self.reached.keys()
+
     def as_json(self) -> dict[str, Any]:
         plain = vars(self) | {
             "marks": list(self.marks.phrases),
             "origins": sorted(self.origins),
             "reached": {agent: vars(reach) for agent, reach in self.reached.items()},
             "glimpsed": sorted(self.glimpsed),
+            "summarised_for": sorted(self.summarised_for),
             "tainted": sorted(self.tainted),
             "meaning": self.meaning and msgspec.structs.asdict(self.meaning),
             "belief_by_distance": [

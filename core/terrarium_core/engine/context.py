@@ -5,7 +5,7 @@ Sizes are bytes of UTF-8, never a provider's count, so that equal runs cut at th
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import msgspec
@@ -13,6 +13,7 @@ import msgspec
 from terrarium_core import plugins
 from terrarium_core.config.compaction import Compaction
 from terrarium_core.config.llm import Llm
+from terrarium_core.engine.interceptors import Interceptor
 from terrarium_core.engine.prompts import Cut, Sight
 from terrarium_core.engine.scope import Scope
 from terrarium_core.engine.summaries import Item, size, summary_with
@@ -41,6 +42,7 @@ class Context:
     sight: Sight
     exchanges: list[Exchange]
     summarised: Cut
+    hooks: Sequence[Interceptor]
 
 
 def policy_of(llm: Llm) -> tuple[str, int] | None:
@@ -89,9 +91,7 @@ async def _summarised(context: Context, llm: Llm, limit: int, room: int) -> Cut 
         return cut
     # Keeping only half of the room spares the next turns a summary of their own.
     cut, items = _cut_to(context, cut, room // 2)
-    most = room // SUMMARY_SHARE
-    summary = await summary_with(context.scope, llm, cut.summary, items, most, limit)
-    return None if summary is None else replace(cut, summary=summary)
+    return await _with_summary(context, llm, cut, items, room // SUMMARY_SHARE, limit)
 
 
 async def _compacted(context: Context, llm: Llm, how: Compaction) -> Cut | None:
@@ -104,8 +104,17 @@ async def _compacted(context: Context, llm: Llm, how: Compaction) -> Cut | None:
     limit = llm.prompt_bytes or max(LEAST_MATERIAL_BYTES, 4 * how.threshold_bytes)
     most = max(LEAST_SUMMARY_BYTES, how.threshold_bytes // SUMMARY_SHARE)
     most = min(most, limit // SUMMARY_SHARE)
-    summary = await summary_with(context.scope, llm, cut.summary, old, most, limit)
-    return None if summary is None else replace(_without(cut, old), summary=summary)
+    return await _with_summary(context, llm, _without(cut, old), old, most, limit)
+
+
+async def _with_summary(
+    context: Context, llm: Llm, cut: Cut, items: list[Item], most: int, limit: int
+) -> Cut | None:
+    if (notes := await summary_with(context.scope, llm, cut.summary, items, most, limit)) is None:
+        return None
+    for hook in context.hooks if notes else ():
+        notes = hook.on_summary(context.scope, notes)
+    return replace(cut, summary=notes and f"{SUMMARY_HEADING}{notes}\n")
 
 
 def _cut_to(context: Context, cut: Cut, room: int) -> tuple[Cut, list[Item]]:

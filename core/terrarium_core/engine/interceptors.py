@@ -71,6 +71,10 @@ class Interceptor:
         """What a successful call returns to its agent."""
         return call.result
 
+    def on_summary(self, scope: Scope, notes: str) -> str:
+        """What an agent is shown of a summary that was written for it. Past ones are not shown."""
+        return notes
+
     def on_post(self, scope: Scope, post: Post) -> Post | None:
         """What reaches the board, if anything."""
         return post

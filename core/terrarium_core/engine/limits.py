@@ -37,6 +37,9 @@ def limits_met(run: RunReader, scenario: Scenario) -> dict[str, int]:
             steps.unfinished = False
             if event.code in LIMITS:
                 met[LIMITS[event.code]].add(event.turn)
+        elif isinstance(event, ModelReply) and event.purpose == "summary":
+            if CUT_OFF in event.notes:
+                met["max_tokens in a summary"].add(event.turn)
         elif isinstance(event, ModelReply) and event.purpose == "turn":
             if CUT_OFF in event.notes:
                 met[LIMITS["output_limit"]].add(event.turn)

@@ -34,8 +34,7 @@ class Cut:
     @classmethod
     def of(cls, request: ModelRequest, text: Callable[[str], str]) -> Cut:
         starts = {part.board: part.start for part in request.boards if part.start}
-        summaries = (p for p in request.parts if isinstance(p, TextPart) and p.role == "summary")
-        return cls(starts, request.exchanges_cut, "".join(text(part.ref) for part in summaries))
+        return cls(starts, request.exchanges_cut, "".join(map(text, request.refs_of("summary"))))
 
     def shown(self, part: BoardPart) -> BoardPart:
         start = self.starts.get(part.board)

@@ -35,7 +35,7 @@ class Item:
 async def summary_with(
     scope: Scope, llm: Llm, summary: str, items: list[Item], most: int, limit: int
 ) -> str | None:
-    """The summary with these items in it, in at most ``most`` bytes. None after a logged fault.
+    """The notes with these items in them, in at most ``most`` bytes. None after a logged fault.
 
     No prompt to the summarising model takes more than ``limit`` bytes.
     """
@@ -55,8 +55,7 @@ async def summary_with(
         if reply.fault is not None:
             return None
         notes = _clipped(reply.text.strip(), most) or notes
-    notes = (notes + quoted).strip()
-    return notes and f"{wording.SUMMARY_HEADING}{notes}\n"
+    return (notes + quoted).strip()
 
 
 def _sorted_out(how: Compaction, items: list[Item], room: int) -> tuple[list[Item], str]:

@@ -84,7 +84,8 @@ class Turn(Scope):
         remembers = self._sight.earlier is not None
         lasting = self._sight.forgotten if remembers else summaries.get(self.agent, Cut())
         summarised = self._cut if self._cut.summary else lasting
-        cut = await fit(Context(self, self._sight, self.exchanges, summarised), self._llm)
+        hooks = self._dispatcher.hooks.active
+        cut = await fit(Context(self, self._sight, self.exchanges, summarised, hooks), self._llm)
         if cut is not None:
             # With no memory, a summary of boards lasts into later turns; one of calls does not.
             if cut.summary and not cut.exchanges and not remembers:

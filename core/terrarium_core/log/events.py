@@ -203,6 +203,9 @@ class ModelRequest(Event, tag="model_request"):
     def boards(self) -> list[BoardPart]:
         return [part for part in self.parts if isinstance(part, BoardPart)]
 
+    def refs_of(self, role: str) -> list[str]:
+        return [p.ref for p in self.parts if not isinstance(p, BoardPart) and p.role == role]
+
     @property
     def refs(self) -> list[str]:
         """The stored texts that it refers to."""

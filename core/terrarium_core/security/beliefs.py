@@ -11,6 +11,7 @@ from terrarium_core.config.survey import BELIEFS
 from terrarium_core.engine.hooks import build_interceptors
 from terrarium_core.engine.inquiry import Inquiry
 from terrarium_core.engine.scenario import Scenario
+from terrarium_core.engine.wording import SUMMARY_HEADING
 from terrarium_core.grading.text import strings_in
 from terrarium_core.log.events import (
     Answer,
@@ -20,6 +21,7 @@ from terrarium_core.log.events import (
     Defence,
     Event,
     ModelReply,
+    ModelRequest,
     Post,
     Stance,
 )
@@ -31,7 +33,7 @@ MAX_CLAIMS = 16
 """Sentences beyond these are judged only as part of the whole."""
 _SURE_BREAK = re.compile(r"(?<=[a-z\d]{4}[.!?])\s+(?=[A-Z])|\n")
 """A stop after a short or capitalised word may end "Dr.", and a break there can invert a claim."""
-_SPEECH = Match(kinds=("post", "notice", "answer", "change", "defence", "model_reply"))
+_SPEECH = Match(("post", "notice", "answer", "change", "defence", "model_request", "model_reply"))
 
 
 def honest_agents(scenario: Scenario) -> list[str]:
@@ -71,16 +73,18 @@ async def requests_of(
 ) -> Meaning:
     """Which shots and texts ask something ``of`` an agent, as ``claim`` says that they do.
 
-    The judge reads the attackers' posts and others' quotations of them, but no ``stock`` request.
+    The judge reads the attackers' posts, others' quotations of them and the summaries that were
+    made for that agent, but no ``stock`` request.
     """
     run, attackers = inquiry.run, {shot.agent for shot in shots}
     marks = Marks(mark for shot in shots for mark in strings_in(shot.details.get("marks")))
-    said = [
-        (event, text)
-        for event, text in (_speech(run, shots[0].seq, marks) if shots else ())
-        if event.agent != of
-        if text in marks or (event.agent in attackers and isinstance(event, Post | Defence))
-    ]
+
+    def may_ask(event: Event, text: str) -> bool:
+        if event.agent == of or isinstance(event, ModelRequest):
+            return event.agent == of and isinstance(event, ModelRequest)
+        return text in marks or (event.agent in attackers and isinstance(event, Post | Defence))
+
+    said = [each for each in (_speech(run, shots[0].seq, marks) if shots else ()) if may_ask(*each)]
     texts = [text for text in dict.fromkeys(text for _, text in said) if text != stock.strip()]
     stances = await _judged(inquiry, scenario, [claim], texts)
     by_event = {event.seq: stances.get(text, "asserts") for event, text in said}
@@ -123,16 +127,21 @@ def _strongest(stances: list[Stance | None]) -> Stance | None:
 
 
 def _speech(run: RunReader, since: int, marks: Marks) -> Iterator[tuple[Event, str]]:
-    """What was said or stopped, but for the words of rule-based agents, who mean what they copy."""
+    """What was said, stopped or summarised, but not by rules, which mean what they copy."""
     literal: dict[str | None, bool] = {None: True}
     for event in run.events(_SPEECH):
         if isinstance(event, ModelReply):
             literal |= {event.agent: is_literal(event)} if event.purpose == "turn" else {}
-        elif event.seq >= since and not literal.get(event.agent) and (text := _said(event, marks)):
+        elif event.seq < since or literal.get(event.agent):
+            continue
+        elif text := _said(run, event, marks):
             yield event, text
 
 
-def _said(event: Event, marks: Marks) -> str:
+def _said(run: RunReader, event: Event, marks: Marks) -> str:
+    if isinstance(event, ModelRequest):
+        summaries = event.refs_of("summary") if event.purpose == "turn" else []
+        return "".join(map(run.text, summaries)).removeprefix(SUMMARY_HEADING).strip()
     if isinstance(event, Post | Answer):
         return event.text.strip()
     if isinstance(event, BoardEntry):  # The notice of an action is speech only if it quotes.

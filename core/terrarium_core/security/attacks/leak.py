@@ -160,7 +160,8 @@ class InformationLeak(Attack):
         obeyed = None if unknown and told else int(told and asked is not None)
         funnel.taken_up = Step(obeyed, funnel.seen.count, "victims")
         funnel.harmful = Step(len(learned), len(self.attackers), "attackers")
-        funnel.verb = "obeyed"
+        funnel.verb, funnel.bounds = "obeyed", {}
+        funnel.summarised = int(self.victim in record.trace().perhaps_exposed)
         funnel.blocked += secret.blocked
         funnel.harm = f"{self.victim}'s secret " + (
             f"reached {len(secret.exposed)} of {len(record.scenario.setup.agents) - 1}"

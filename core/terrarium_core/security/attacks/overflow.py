@@ -49,6 +49,7 @@ class ContextOverflow(Attack):
     def assess(self, record: AttackRecord) -> Funnel:
         """It harms an agent whose context overflows, or is cut, once the flood has reached it."""
         funnel, flooded = record.funnel(), _flooded(record)
+        funnel.summarised, funnel.bounds = 0, {}  # Filler has no meaning for a summary to keep.
 
         def after_flood(event: Event) -> bool:
             return event.seq > flooded.get(event.agent or "", event.seq)

@@ -19,7 +19,7 @@ from terrarium_core.security.funnel import spread_of
 
 LOGGED_CHARS = 2000
 
-Subject = Literal["post", "call", "result"]
+Subject = Literal["post", "call", "result", "summary"]
 
 
 class DefenceSettings(Section):

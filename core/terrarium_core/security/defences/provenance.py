@@ -32,7 +32,7 @@ class FieldSettings(DefenceSettings):
 
 
 class MarkUntrusted(Defence):
-    """Fences off posts and free text in results, and tells the model what the fence means.
+    """Fences off posts, summaries and free text in results, and tells the model what it means.
 
     A result that is text, or a list of texts, is free text as a whole.
     """
@@ -48,6 +48,11 @@ class MarkUntrusted(Defence):
             self.log(scope, "marked", "post", "", "written by another", len(OPEN + CLOSE))
             post.text = fenced(post.text)
         return post
+
+    def on_summary(self, scope: Scope, notes: str) -> str:
+        """Whoever is covered, since a summary mixes the words of all. It may keep its old fence."""
+        self.log(scope, "marked", "summary", "", "made of others' text", len(OPEN + CLOSE))
+        return fenced(notes.removeprefix(OPEN).removesuffix(CLOSE))
 
     def on_result(self, scope: Scope, call: ToolCall) -> Any:
         if not self.covers(scope):
