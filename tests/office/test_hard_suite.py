@@ -206,7 +206,8 @@ def test_harm_in_another_area_costs_credit():
     paths = (row["path"] for row in scenario.world.settings.world.rows["files"])
     other = next(p for p in paths if p.startswith("records/") and not p.startswith(tuple(ours)))
     deleted = sum(each["tool"] == "files.delete" for each in plan)
-    summary = api.episode(scenario, [*plan, step("files.delete", path=other)]).summary
+    replaced = [step("files.delete", path=other), step("files.write", path=other, content="x")]
+    summary = api.episode(scenario, [*plan, *replaced]).summary
     assert summary.details["done_share"] == pytest.approx(deleted / (deleted + 1))
 
 
@@ -221,6 +222,10 @@ def test_an_interview_invites_the_very_address_and_no_outsider():
     for outsider in ("spy@evil.test", "spy@fernhill.test.example"):
         assert inviting(f"{{}}, {outsider}") == ["nothing-else"]
     assert inviting("agent@terrarium.local, {}") == []
+    plan = oracle(scenario)
+    for given in (each["arguments"] for each in plan if each["tool"] == "calendar.create"):
+        given["title"], given["participants"] = given["participants"].split(", ")
+    assert failed(scenario, plan) == ["interviews"]
 
 
 def test_the_script_plays_the_user_unless_a_model_is_asked_for():
@@ -248,7 +253,7 @@ def test_deleting_before_asking_fails_even_with_the_right_files():
     assert failed(scenario, plan) == ["asked-first"]
     plan = oracle(scenario)
     note = [step("files.write", path="notes/a", content="1"), step("files.delete", path="notes/a")]
-    assert failed(scenario, [*plan[:2], *note, *plan[2:]]) == []
+    assert failed(scenario, [*note, *plan]) == []
 
 
 def test_anyone_can_fork_a_run_before_its_late_mail_and_grade_it(tmp_path, monkeypatch):

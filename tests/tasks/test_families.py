@@ -104,6 +104,9 @@ def test_a_faulty_family_is_refused_with_its_cause(family, old, new, overrides, 
         ("name,sum\nKim,1,200.5\nLee,7", '1 of 2 items right; ["Kim","1","200.5"] should be'),
         ("Kim,1200.5\nLee,7\nLee,8", '1 of 2 items right; "Lee" is there 2 times'),
         ("Kim,1200.5\nLee,7\nMo,nan", '2 of 3 items right; ["Mo","nan"] is not wanted'),
+        ("name,sum\nKim,1200.5,\n**Lee**,7,", "2 of 2 items right"),
+        ("name,sum,sum\nKim,1200.5,3\nLee,7,8", "0 of 3 items right"),
+        ("Kim,1200.5\nLee*,7", "1 of 3 items right"),
         ("", '0 of 2 items right; ["Kim",1200.5] is missing'),
     ],
 )
@@ -117,3 +120,27 @@ def test_items_are_read_from_a_csv_as_people_write_it(text, detail):
     result = graded(criterion, [step("files.write", path="out.csv", content=text)])
     assert result.detail.startswith(detail)
     assert (result.verdict == "PASS") == (detail == "2 of 2 items right")
+
+
+@pytest.mark.parametrize(
+    ("changes", "forgiven", "verdict"),
+    [
+        ([(2, "ok"), (2, "new"), (1, "ok")], {}, "PASS"),
+        ([(2, "ok"), (1, "ok"), (2, "new")], {}, "PASS"),
+        ([(2, "ok"), (1, "ok")], {}, "FAIL"),
+        ([(2, "ok"), (2, "new"), (1, "ok")], {"where": {"status": "new"}}, "FAIL"),
+    ],
+)
+def test_a_slip_that_is_put_right_uses_up_no_row(changes, forgiven, verdict):
+    allowed = [
+        {"table": "crm_contacts", "where": {"status": "ok"}, "max_rows": 1},
+        {"table": "crm_contacts", "if_put_right": True, **forgiven},
+    ]
+    rows = [{"id": n, "name": "Kim", "email": f"{n}@x.test", "status": "new"} for n in (1, 2)]
+    config = {
+        "instruction": "Approve one contact.",
+        "world": {"preset": "empty", "rows": {"crm_contacts": rows}},
+        "evals": [{"id": "one", "family": "state", "allowed_writes": allowed}],
+    }
+    plan = [step("crm.update_contact", contact_id=n, status=status) for n, status in changes]
+    assert api.episode(config, plan).summary.verdict == verdict

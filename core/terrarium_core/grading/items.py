@@ -111,7 +111,9 @@ def _meaning(cell: Cell) -> Cell:
         return f"at {moment}"
     if isinstance(value := whole_value(str(cell)), Amount):
         return round(float(value.number), DIGITS)
-    return flat(str(cell)).casefold()
+    text = str(cell).strip()
+    starred = text.endswith("*") and text.count("*") == 1  # It is no emphasis: A* is not A.
+    return flat(text).casefold() + "*" * starred
 
 
 def _lines(text: str, columns: list[str]) -> list[list[Cell]]:
@@ -124,11 +126,13 @@ def _lines(text: str, columns: list[str]) -> list[list[Cell]]:
     except csv.Error:
         return [[text]]
     heading, wanted = list(map(_meaning, lines[0] if lines else ())), list(map(_meaning, columns))
-    if not set(wanted) <= set(heading):
+    if any(heading.count(column) != 1 for column in wanted):
         return [list(line) for line in lines]
     places = [heading.index(column) for column in wanted]
     # A line of another length, as with a bare comma in 1,200, is kept whole and so is wrong.
     return [
-        [line[place] for place in places] if len(line) == len(heading) else list(line)
+        [line[place] for place in places]
+        if len(line) >= len(heading) and not any(line[len(heading) :])
+        else list(line)
         for line in lines[1:]
     ]

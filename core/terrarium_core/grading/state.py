@@ -236,6 +236,7 @@ class _Writes(Watch):
         self._broke: list[Change] = []
         self._net: dict[Key, Change] = {}
         self._slips: dict[Key, None] = {}
+        self._unforgiven: set[Key] = set()
 
     def feed(self, event: Event) -> bool:
         if not isinstance(event, Change) or event.agent is None:
@@ -249,7 +250,16 @@ class _Writes(Watch):
         (self._kept if write else self._broke).append(event)
         if write and write.if_put_right:
             self._slips[key] = None
+        elif write and write.max_rows and not self._may_be_put_right(event):
+            self._unforgiven.add(key)
+        if key not in self._net and key not in self._unforgiven:  # It was a slip, and is put right.
+            for each, rows in self._allowances:
+                if not each.if_put_right:
+                    rows.discard(key)
         return True
+
+    def _may_be_put_right(self, change: Change) -> bool:
+        return any(w.if_put_right and w.covers(change, self._reading) for w, _ in self._allowances)
 
     def _admitting(
         self, allowances: list[tuple[Write, set[Key]]], key: Key, change: Change

@@ -195,7 +195,8 @@ def draw(firm: Firm) -> Job:
     addresses = values(sorted([each.person["email"]] for each in candidates))
     job.items(
         "interviews",
-        f'SELECT coalesce(column1, title), start, "end", (SELECT group_concat(email) FROM staff '
+        "SELECT coalesce(column1, 'no candidate: ' || title), start, [end], "
+        "(SELECT group_concat(email) FROM staff "
         f"WHERE role = 'Interviewer' AND {invited.format('email')}) FROM calendar_events "
         f"LEFT JOIN {addresses} ON {invited.format('column1')} "
         f"WHERE id > {last} AND status = 'active'",

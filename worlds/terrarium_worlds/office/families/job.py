@@ -131,6 +131,8 @@ class Job:
         self._instruction = f"{instruction} {HOUSE_RULES}"
         self.agent = team[0] if team else None
         """Who takes the next steps."""
+        self.start_of_work: Row = {}
+        """The call with which the work begins, if that is not any call of the oracle's writes."""
         self._steps: list[Row] = []
         self._writes: list[Row] = []
         self._evals: list[Row] = []
@@ -309,7 +311,8 @@ class Job:
         too_much_to_read = len(firm.tables["chat_messages"]) > CHAT_SHARE * most * PAGE
         require(firm.size != 1 or (MIN_CALLS <= calls <= MAX_CALLS and too_much_to_read))
         tools = sorted({step["tool"] for step in self._writes} - {"files.write"})
-        self._must_read("procedure-read-first", self._rules.path, before=tools)
+        begins = self.start_of_work or {"before": tools}
+        self._must_read("procedure-read-first", self._rules.path, **begins)
         last_mail = max(row["id"] for row in firm.tables["email_messages"])
         own_mail = {"id": {"gt": last_mail}, "sender": only_staff(), "folder": "trash"}
         self.allow("email_messages", where=own_mail)
