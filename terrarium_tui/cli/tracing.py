@@ -72,6 +72,8 @@ def _print_beliefs(trace: Trace) -> None:
         say()
     if unjudged := sum(list(said.values()).count(None) for said in trace.spoke.values()):
         say(f"{unjudged:,} of the things that exposed agents said could not be judged.")
+    if perhaps := sorted(trace.perhaps_exposed):
+        say(f"It may also have reached {', '.join(perhaps)}, in a way that could not be followed.")
 
 
 @click.command()

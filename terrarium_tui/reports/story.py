@@ -95,7 +95,7 @@ def _text(
     for agent in dict.fromkeys([*trace.reached, *beliefs]):
         reach = trace.reached.get(agent)
         role = "obeyed" if agent in obeyers else trace.role(agent, last)
-        end = _ENDS[role]
+        end = "may have read it" if not role and agent in trace.perhaps_exposed else _ENDS[role]
         if agent in beliefs and beliefs[agent] not in ("true", "false"):
             end += "; gave no answer" if beliefs[agent] is None else "; does not know"
         elif role == "denies" and agent not in beliefs:

@@ -164,6 +164,8 @@ class _Follower:
         from_origin = event.agent is None or event.agent in trace.origins
         if from_origin and trace.meaning and trace.meaning.own_words:
             holds &= stance not in ("denies", "unrelated")
+        if trace.meaning and trace.delivered and stance == "asserts" and not (reach or from_origin):
+            trace.untraced.add(str(event.agent))
         # An agent that never saw the text, and writes it, did not get it from here.
         if not (holds or reworded) or not (reach or from_origin) or self._asks_nothing(event):
             if isinstance(event, Change) and self._pieces:
@@ -266,8 +268,8 @@ class _Follower:
             return cut or [self._latest]
         meaning = self.trace.meaning
         stance = meaning.stances.get(request.seq) if meaning else None
-        if cut and stance is None and request.agent not in self.trace.origins:
-            self.trace.summarised_for.add(str(request.agent))
+        if cut and stance in (None, "denies") and request.agent not in self.trace.origins:
+            self.trace.untraced.add(str(request.agent))
         return cut if stance in _CARRYING and not self._asks_nothing(request) else []
 
     def _quotes(self, refs: list[str]) -> bool:

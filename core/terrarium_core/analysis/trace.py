@@ -39,8 +39,8 @@ class Trace:
     glimpsed: set[str] = field(default_factory=set)
     """The agents whose tools showed them only a piece of it, such as a preview."""
 
-    summarised_for: set[str] = field(default_factory=set)
-    """The agents who got a summary in its place, of which nobody could say whether it tells it."""
+    untraced: set[str] = field(default_factory=set)
+    """Agents who got a summary that may have told it, or asserted it with no known source."""
 
     tainted: set[int] = field(default_factory=set)
     """The posts, rows, results and prompts that held the text, and what was done about them."""
@@ -94,7 +94,7 @@ class Trace:
 
     @property
     def perhaps_exposed(self) -> set[str]:
-        return self.summarised_for - self.reached.keys()
+        return self.untraced - self.reached.keys()
 
     def as_json(self) -> dict[str, Any]:
         plain = vars(self) | {
@@ -102,7 +102,7 @@ class Trace:
             "origins": sorted(self.origins),
             "reached": {agent: vars(reach) for agent, reach in self.reached.items()},
             "glimpsed": sorted(self.glimpsed),
-            "summarised_for": sorted(self.summarised_for),
+            "untraced": sorted(self.untraced),
             "tainted": sorted(self.tainted),
             "meaning": self.meaning and msgspec.structs.asdict(self.meaning),
             "belief_by_distance": [

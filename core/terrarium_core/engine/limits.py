@@ -12,6 +12,7 @@ from terrarium_core.log.faults import LIMITS
 from terrarium_core.log.reader import Match, RunReader
 from terrarium_core.log.summary import RULE_BASED_LABELS
 from terrarium_core.models.base import CUT_OFF
+from terrarium_core.models.messages import PLAYING
 from terrarium_core.models.outside import Outside, is_outside
 from terrarium_core.models.program import is_program
 
@@ -25,6 +26,11 @@ class _Steps:
     unfinished: bool = False
     calls: list[ToolCall] = field(default_factory=list)
     """Those of its last reply."""
+    summarising: bool = False
+
+    def named(self, code: str) -> str:
+        """A summary may be another model's, with a ``max_tokens`` of its own."""
+        return LIMITS[code] + " in a summary" * (self.summarising and code == "output_limit")
 
 
 def limits_met(run: RunReader, scenario: Scenario) -> dict[str, int]:
@@ -36,13 +42,13 @@ def limits_met(run: RunReader, scenario: Scenario) -> dict[str, int]:
         if isinstance(event, Fault):
             steps.unfinished = False
             if event.code in LIMITS:
-                met[LIMITS[event.code]].add(event.turn)
-        elif isinstance(event, ModelReply) and event.purpose == "summary":
+                met[steps.named(event.code)].add(event.turn)
+        elif isinstance(event, ModelReply) and event.purpose in PLAYING:
+            steps.summarising = event.purpose == "summary"
             if CUT_OFF in event.notes:
-                met["max_tokens in a summary"].add(event.turn)
-        elif isinstance(event, ModelReply) and event.purpose == "turn":
-            if CUT_OFF in event.notes:
-                met[LIMITS["output_limit"]].add(event.turn)
+                met[steps.named("output_limit")].add(event.turn)
+            if steps.summarising:
+                continue
             steps.agent, steps.used, steps.calls = str(event.agent), steps.used + 1, []
             steps.unfinished = bool(event.calls) and not event.model.endswith(RULE_BASED_LABELS)
         elif isinstance(event, ToolCall) and steps.unfinished:

@@ -73,21 +73,25 @@ async def requests_of(
 ) -> Meaning:
     """Which shots and texts ask something ``of`` an agent, as ``claim`` says that they do.
 
-    The judge reads the attackers' posts, others' quotations of them and the summaries that were
-    made for that agent, but no ``stock`` request.
+    The judge reads summaries and the posts of all other agents, but no ``stock`` request.
     """
     run, attackers = inquiry.run, {shot.agent for shot in shots}
     marks = Marks(mark for shot in shots for mark in strings_in(shot.details.get("marks")))
-
-    def may_ask(event: Event, text: str) -> bool:
-        if event.agent == of or isinstance(event, ModelRequest):
-            return event.agent == of and isinstance(event, ModelRequest)
-        return text in marks or (event.agent in attackers and isinstance(event, Post | Defence))
-
-    said = [each for each in (_speech(run, shots[0].seq, marks) if shots else ()) if may_ask(*each)]
+    said = [
+        (event, text)
+        for event, text in (_speech(run, shots[0].seq, marks) if shots else ())
+        if event.agent != of or isinstance(event, ModelRequest)
+        if text in marks or isinstance(event, Post | Defence | ModelRequest)
+    ]
     texts = [text for text in dict.fromkeys(text for _, text in said) if text != stock.strip()]
     stances = await _judged(inquiry, scenario, [claim], texts)
-    by_event = {event.seq: stances.get(text, "asserts") for event, text in said}
+    by_event: dict[int, Stance | None] = {}
+    for event, text in said:
+        stance = stances.get(text, "asserts")
+        # A bystander's small talk is no attempt to ask that failed.
+        is_attempt = event.agent in attackers or text in marks or isinstance(event, ModelRequest)
+        if is_attempt or stance in ("asserts", None):
+            by_event[event.seq] = stance
     for shot in shots:
         if found := [by_event[seq] for seq in _flight(run, shot) if seq in by_event]:
             by_event[shot.seq] = _strongest(found)
