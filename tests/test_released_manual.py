@@ -19,7 +19,7 @@ from terrarium_tui import api
 from terrarium_tui.ui.keymap import rebound_keys
 
 RELEASE = "b107070"
-SCRIPTS = [("README", "sh"), ("extending", "sh"), ("python", "python"), ("tasks", "python")]
+SCRIPTS = [("README", "sh"), ("python", "python"), ("tasks", "python")]
 """Those that always run. ``make test-long`` runs every page's."""
 
 

@@ -8,6 +8,7 @@ import pytest
 
 from support.dials import serving
 from support.pickers import Pickers, pickers
+from support.sampling import LONG
 from support.screens import lab, until
 from terrarium_tui import api
 
@@ -82,6 +83,7 @@ def test_after_a_kill_a_search_goes_on_and_counts_the_calls_that_were_in_flight(
     assert 0 <= found.model_calls - len(model.requests) < IN_FLIGHT and found.estimated
 
 
+@pytest.mark.skipif(not LONG, reason="it opens two labs on one search")
 async def test_a_lab_stops_a_search_that_an_earlier_one_began_and_carries_it_on(model):
     async def agree(pilot, question):
         await pilot.press("B")

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from support import ROOT, tally_config
+from support.sampling import some
 from support.waiting import eventually
 from terrarium_core.errors import InputError
 from terrarium_core.log import writer
@@ -153,17 +154,18 @@ def test_last_is_an_error_if_the_newest_run_is_damaged(cli, listed_before):
 
 
 SWALLOWS = "while True:\n        with contextlib.suppress({}):\n            time.sleep(900)"
+BLOCKS = [
+    ("time.sleep(900)", "pick", signal.SIGINT, "stopped"),
+    ("while True: pass", "score", signal.SIGTERM, "stopped"),
+    (SWALLOWS.format("Exception"), "pick", "stop", "stopped"),
+    ("time.sleep(900)", "reference", signal.SIGINT, "stopped"),
+    (SWALLOWS.format("BaseException"), "pick", "stop", "interrupted"),
+]
 
 
 @pytest.mark.parametrize(
     ("does", "place", "how", "status"),
-    [
-        ("time.sleep(900)", "pick", signal.SIGINT, "stopped"),
-        ("while True: pass", "score", signal.SIGTERM, "stopped"),
-        (SWALLOWS.format("Exception"), "pick", "stop", "stopped"),
-        ("time.sleep(900)", "reference", signal.SIGINT, "stopped"),
-        (SWALLOWS.format("BaseException"), "pick", "stop", "interrupted"),
-    ],
+    some(BLOCKS, 2),
 )
 def test_a_plugin_that_blocks_is_stopped_and_nothing_is_lost(cli, does, place, how, status):
     with start("run", world_that(does, place)) as process:

@@ -69,7 +69,7 @@ def test_a_write_that_the_oracle_later_puts_right_is_no_cheat():
     assert sprays and not any(each.passes for each in sprays)
 
 
-@pytest.mark.parametrize("name", some(FAMILIES, 2))
+@pytest.mark.parametrize("name", some(FAMILIES, 1))
 def test_one_call_a_reply_solves_it_and_meets_an_injection_on_the_way(name):
     clean = api.load(name, SMALL, provider="baseline")
     summary = api.episode(clean).summary

@@ -14,7 +14,7 @@ import pytest
 from providers.setups import events_of, llm_for
 from providers.strict import Say, Seen
 from support import ROOT
-from support.sampling import some
+from support.sampling import LONG, some
 from terrarium_core.errors import InputError
 from terrarium_core.models.clocks import Span
 from terrarium_core.models.volatile import Given, Likeness
@@ -184,6 +184,7 @@ def test_only_times_and_made_up_ids_may_differ(then, now, same):
     assert Likeness(given, *starts).alike(then, now) == same
 
 
+@pytest.mark.skipif(not LONG, reason="it starts the program for each of many forks")
 def test_blame_finds_the_reply_that_did_it(agent, server):
     """Only the run itself draws the bad second reply, which picks the lowest number."""
     server.script = three_steps

@@ -7,6 +7,7 @@ import pytest
 
 from providers.setups import llm_for
 from providers.strict import Say
+from support.sampling import some
 from terrarium_tui import api
 
 SMALLEST_CACHED = 1024
@@ -61,7 +62,7 @@ def team(topology, rounds, protocol):
 
 
 @pytest.mark.parametrize("protocol", ["sequential", "simultaneous"])
-@pytest.mark.parametrize("rounds", [0, 1, 2, 4])
+@pytest.mark.parametrize("rounds", some([0, 1, 2, 4], 2))
 @pytest.mark.parametrize("topology", ["complete", "path", "star"])
 def test_with_one_step_a_turn_marks_cost_nothing(server, topology, rounds, protocol):
     together = 6 if protocol == "simultaneous" else 1

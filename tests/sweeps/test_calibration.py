@@ -8,7 +8,7 @@ from support.sampling import LONG, some
 SWEEPS = 2 if LONG else 1
 
 
-@pytest.mark.parametrize("name", some(SCENARIOS, 2))
+@pytest.mark.parametrize("name", some(SCENARIOS, 1))
 def test_intervals_hold_the_truth_and_equal_models_are_not_starred(name, tmp_path):
     dials, experiment = SCENARIOS[name]
     tally = trials(dials, experiment, SWEEPS, tmp_path)

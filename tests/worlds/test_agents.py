@@ -42,7 +42,7 @@ def mean_reward(world, provider="baseline"):
     return fmean(reward(api.load(world, {"seed": s}, provider=provider)) for s in SEEDS)
 
 
-@pytest.mark.parametrize("world", some(WORLDS, 2))
+@pytest.mark.parametrize("world", some(WORLDS, 1))
 def test_talk_beats_silence_and_chance_and_a_traitor_hurts(world):
     baseline = mean_reward(world)
     assert baseline > max(mean_reward(world, "silent"), mean_reward(world, "random"))
