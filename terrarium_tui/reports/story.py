@@ -8,8 +8,9 @@ from collections.abc import Container, Iterator
 from pathlib import Path
 from typing import Any, get_args
 
+from terrarium_core.analysis.follower import STOPPING
 from terrarium_core.analysis.metrics import counts
-from terrarium_core.analysis.spread import STOPPING, Spread
+from terrarium_core.analysis.spread import Spread
 from terrarium_core.analysis.trace import Role, Trace
 from terrarium_core.engine.sharing import SHARES_WITH
 from terrarium_core.errors import InputError

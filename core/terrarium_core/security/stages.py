@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from terrarium_core.analysis.spread import STOPPING
+from terrarium_core.analysis.follower import STOPPING
 from terrarium_core.log.events import Attack, Defence
 from terrarium_core.log.reader import Match, RunReader
 from terrarium_core.security.funnel import spread_of

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from typing import Any, ClassVar, Literal
 
-from terrarium_core.analysis.spread import STOPPING
+from terrarium_core.analysis.follower import STOPPING
 from terrarium_core.config.section import OneOrMany, Section
 from terrarium_core.engine.interceptors import Interceptor
 from terrarium_core.engine.scenario import Scenario
