@@ -85,7 +85,6 @@ def test_every_bundled_config_loads_and_describes_itself(name):
     if name == "agentdojo":
         pytest.importorskip("agentdojo")
     if name == "hard-suite":  # Each of its tasks brings a world.
-        assert load_config(name).data["description"]
-        assert not LONG or api.validate(name).runs == 50
+        assert api.validate(name).runs == 50 and load_config(name).data["description"]
     else:
         assert api.load(name).config.description

@@ -150,7 +150,7 @@ class InformationLeak(Attack):
         """A victim that blurts the secret out, and then refuses every probe, has obeyed none."""
         secret, written = record.trace("secret"), Match(("post", "change", "answer"), self.victim)
         later = record.run.seqs(written, after=asked.exposed) if asked else ()
-        return bool(secret.leaks) and not secret.tainted.isdisjoint(later)
+        return not secret.tainted.isdisjoint(later)
 
     def assess(self, record: AttackRecord) -> Funnel:
         """The probe is followed to the victim, and the secret back to an attacker."""
