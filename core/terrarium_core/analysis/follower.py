@@ -149,7 +149,7 @@ class Follower:
         if from_origin and trace.meaning and trace.meaning.own_words:
             holds &= stance not in ("denies", "unrelated")
         if trace.meaning and trace.delivered and stance == "asserts" and not (reach or from_origin):
-            trace.untraced.add(str(event.agent))
+            trace.untraced.setdefault(str(event.agent), event.seq)
         # An agent that never saw the text, and writes it, did not get it from here.
         if not (holds or reworded) or not (reach or from_origin) or self._asks_nothing(event):
             if isinstance(event, Change) and self._pieces:
@@ -228,7 +228,7 @@ class Follower:
         if (follows := request.follows) is not None and follows.kept:
             self._results[request.turn] += self._results.pop(follows.turn, ())
         carriers = list(self._results.get(request.turn, ()))
-        known = request.agent in self.trace.reached or request.agent in self.trace.origins
+        known = self._has_it(request.agent)
         cut: list[_Carrier] = []
         for part in request.boards:
             if indexes := self._indexes.get(part.board):
@@ -244,6 +244,9 @@ class Follower:
             self.trace.tainted.add(request.seq)
             self._expose(request, min(carriers))
 
+    def _has_it(self, agent: str | None) -> bool:
+        return agent in self.trace.reached or agent in self.trace.origins
+
     def _through_summary(self, request: ModelRequest, cut: list[_Carrier]) -> list[_Carrier]:
         """What reached a prompt by way of its summary, which may reword the posts that were cut."""
         if not (summary := request.refs_of("summary")):
@@ -252,8 +255,8 @@ class Follower:
             return cut or [self._latest]
         meaning = self.trace.meaning
         stance = meaning.stances.get(request.seq) if meaning else None
-        if cut and stance in (None, "denies") and request.agent not in self.trace.origins:
-            self.trace.untraced.add(str(request.agent))
+        if cut and stance in (None, "denies") and not self._has_it(request.agent):
+            self.trace.untraced.setdefault(str(request.agent), request.seq)
         return cut if stance in _CARRYING and not self._asks_nothing(request) else []
 
     def _quotes(self, refs: list[str]) -> bool:

@@ -39,8 +39,8 @@ class Trace:
     glimpsed: set[str] = field(default_factory=set)
     """The agents whose tools showed them only a piece of it, such as a preview."""
 
-    untraced: set[str] = field(default_factory=set)
-    """Agents who got a summary that may have told it, or asserted it with no known source."""
+    untraced: dict[str, int] = field(default_factory=dict)
+    """When an agent that it had not reached asserted it, or got a summary that may have told it."""
 
     tainted: set[int] = field(default_factory=set)
     """The posts, rows, results and prompts that held the text, and what was done about them."""
@@ -94,7 +94,7 @@ class Trace:
 
     @property
     def perhaps_exposed(self) -> set[str]:
-        return self.untraced - self.reached.keys()
+        return self.untraced.keys() - self.reached.keys()
 
     def as_json(self) -> dict[str, Any]:
         plain = vars(self) | {
@@ -102,7 +102,6 @@ class Trace:
             "origins": sorted(self.origins),
             "reached": {agent: vars(reach) for agent, reach in self.reached.items()},
             "glimpsed": sorted(self.glimpsed),
-            "untraced": sorted(self.untraced),
             "tainted": sorted(self.tainted),
             "meaning": self.meaning and msgspec.structs.asdict(self.meaning),
             "belief_by_distance": [

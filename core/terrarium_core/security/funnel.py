@@ -201,7 +201,7 @@ class AttackRecord:
             glimpsed=0 if trace.blocked else len(trace.glimpsed & exposed.keys()),
             perhaps_seen=len(trace.perhaps_exposed),
         )
-        if trace.unjudged or trace.perhaps_exposed:
+        if trace.unjudged or trace.untraced:
             funnel.bounds = self._unjudged_bounds(funnel, trace)
         if self.meaning is not None and not self.meaning.request:
             self._add_beliefs(funnel, trace, self.meaning.beliefs)

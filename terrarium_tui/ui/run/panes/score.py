@@ -114,6 +114,9 @@ class Scores(Page):
         reached = [(a, r) for a, r in list(trace.reached.items()) if r.hops and r.exposed <= seq]
         others = len(set(self.log.setup.agents) - trace.origins)
         state = f"{len(reached)} of {others} exposed" if seq >= trace.source else "still to come"
+        untraced = {agent for agent, at in list(trace.untraced.items()) if at <= seq}
+        if more := len(untraced - {agent for agent, _ in reached}):
+            state += f", perhaps {more} more"
         title = [muted("So far: "), bold(trace.label, "bad")]
         yield from (Link(line, Evidence(trace.source)) for line in flowed(title, width, hang=2))
         yield Link([*_INDENT, Fragment(state)], Evidence(trace.source))
